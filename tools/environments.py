@@ -1,0 +1,24 @@
+"""The virtual environments that `./dev` works in. pip fills them, so its settings apply."""
+
+import hashlib
+import subprocess
+import sys
+from pathlib import Path
+
+from toolchain import ROOT
+
+
+def environment(name: str = "dev") -> Path:
+    """Returns the `bin` folder of an environment that holds `requirements/<name>.txt`."""
+    folder = ROOT / (".venv" if name == "dev" else f".venv-{name}")
+    pins = ROOT / "requirements" / f"{name}.txt"
+    wanted = hashlib.sha256(pins.read_bytes() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    stamp = folder / "installed"
+    if not stamp.exists() or stamp.read_text() != wanted:
+        print(f"Setting up {folder.name}", flush=True)
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        install = [str(folder / "bin" / "python"), "-m", "pip", "install", "-q", "--no-deps"]
+        subprocess.run([*install, "--no-compile", "-r", pins], check=True)
+        subprocess.run([*install, "--no-build-isolation", "-e", ROOT], check=True)
+        stamp.write_text(wanted)
+    return folder / "bin"

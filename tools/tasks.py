@@ -1,0 +1,82 @@
+"""./dev COMMAND
+
+demo [FILE]   Spark -> files -> TensorFlow Java -> Spark, on digits or a CSV or LibSVM file
+test [ARGS]   all tests; with ARGS, only pytest, which gets them
+lint          ruff, mypy, import-linter, scalafmt, and scalac's warnings
+format        rewrite the code as the linters want it
+sbt ARGS      sbt, fetched if need be
+pin           pin requirements/*.in anew (needs uv)
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from environments import environment
+from toolchain import ROOT, sbt
+
+
+def run(program: str, *arguments: str | Path, env: str = "dev", cwd: Path | None = ROOT) -> None:
+    tools = environment(env)
+    variables = {
+        **os.environ,
+        "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}",
+        "PYSPARK_PYTHON": str(tools / "python"),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+    }
+    variables.pop("SPARK_HOME", None)
+    subprocess.run([tools / program, *arguments], cwd=cwd, env=variables, check=True)
+
+
+def demo(*arguments: str) -> None:
+    sbt("examples/writeClasspath")
+    run("python", ROOT / "examples" / "demo.py", *arguments, cwd=None)
+
+
+def test(*arguments: str) -> None:
+    sbt("stage", *([] if arguments else ["test"]))
+    run("pytest", *arguments)
+
+
+def lint() -> None:
+    run("ruff", "check")
+    run("ruff", "format", "--check")
+    run("mypy")
+    run("lint-imports")
+    sbt("scalafmtCheckAll", "scalafmtSbtCheck", "Test/compile")
+
+
+def format_code() -> None:
+    run("ruff", "check", "--fix-only")
+    run("ruff", "format")
+    sbt("scalafmtAll", "scalafmtSbt")
+
+
+def pin() -> None:
+    options = ["-q", "--universal", "--python-version=3.11", "--no-header", "--no-annotate"]
+    for source in sorted((ROOT / "requirements").glob("*.in")):
+        target = source.with_suffix(".txt")
+        subprocess.run(["uv", "pip", "compile", *options, source, "-o", target], check=True)
+
+
+def main() -> None:
+    commands = {
+        "demo": demo,
+        "test": test,
+        "lint": lint,
+        "format": format_code,
+        "sbt": sbt,
+        "pin": pin,
+    }
+    command = commands.get(sys.argv[1] if len(sys.argv) > 1 else "")
+    if not callable(command):
+        raise SystemExit(__doc__)
+    try:
+        command(*sys.argv[2:])
+    except subprocess.CalledProcessError as failure:
+        raise SystemExit(failure.returncode) from None
+
+
+if __name__ == "__main__":
+    main()
