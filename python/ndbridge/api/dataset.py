@@ -1,0 +1,156 @@
+"""`Dataset`, and the functions that give one."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays.nodes import Struct
+from ..arrays.options import Conversion, check_columns, column_names, whole_number
+from ..arrays.types import ColumnType
+from ..dataset.commit import Commit
+from ..dataset.ingest import tables_of, write_tables
+from ..dataset.locate import open_store
+from ..dataset.manifest import find_manifest, read_manifest
+from ..dataset.reader import Reader
+from ..dataset.view import View
+from ..dataset.writer import DEFAULT_SHARD_BYTES
+from ..errors import NoRowError, UnsupportedError
+from ..format.files import PathLike
+from ..spark import engines
+
+Columns = dict[str, Any]
+
+
+class Dataset:
+    """One version of a dataset. Get it from `open` or `write`."""
+
+    def __init__(self, reader: Reader, view: View) -> None:
+        self._reader = reader
+        self._view = view
+
+    @property
+    def path(self) -> str:
+        return self._reader.store.location
+
+    @property
+    def version(self) -> int:
+        return self._reader.manifest.version
+
+    @property
+    def schema(self) -> dict[str, ColumnType]:
+        """The stored type of each column."""
+        return dict(self._reader.schema.fields)
+
+    def __len__(self) -> int:
+        return self._reader.rows
+
+    def __contains__(self, column: object) -> bool:
+        return column in self._reader.schema.fields
+
+    @overload
+    def __getitem__(self, key: str) -> Any: ...
+    @overload
+    def __getitem__(self, key: slice) -> Columns: ...
+
+    def __getitem__(self, key: str | slice) -> Any:
+        """A whole column by name, or a slice of rows as a dict of columns."""
+        if isinstance(key, str):
+            return self._show(self._reader.read(0, len(self), self._names([key])))[key]
+        if not isinstance(key, slice):
+            raise UnsupportedError(f"expected a column name or a slice, found {key!r}; try take()")
+        start, stop, step = key.indices(len(self))
+        if step != 1:
+            return self.take(np.arange(start, stop, step))
+        return self._show(self._reader.read(start, stop, self._names(None)))
+
+    def take(self, rows: ArrayLike, *, columns: Iterable[str] | None = None) -> Columns:
+        """The rows with these numbers, in this order. Negative ones count from the end."""
+        numbers = np.asarray(rows)
+        if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
+            found = f"{numbers.dtype} of shape {numbers.shape}"
+            raise UnsupportedError(f"expected a list of row numbers, found {found}")
+        for extreme in (numbers.min(), numbers.max()) if numbers.size else ():
+            if not -len(self) <= int(extreme) < len(self):
+                raise NoRowError(f"row {extreme} is outside the dataset's {len(self)} rows")
+        numbers = numbers.astype(np.int64) % max(len(self), 1)
+        return self._show(self._reader.take(numbers, self._names(columns)))
+
+    def to_spark(self, spark: Any, *, engine: str = "auto") -> Any:
+        """The stored rows as a DataFrame, with the schema that they left Spark with."""
+        return engines.read(spark, self._reader, engine)
+
+    def verify(self) -> None:
+        """Reads every byte of this version, and raises if any is damaged."""
+        self._reader.check()
+
+    def __repr__(self) -> str:
+        about = f"{self.path!r}, version {self.version}, {len(self):,} rows"
+        return f"<ndbridge.Dataset {about}: {self.schema}>"
+
+    def _names(self, columns: Iterable[str] | None) -> list[str]:
+        present = self._reader.schema.fields
+        names = column_names(present if columns is None else columns)
+        check_columns(names, present)
+        return names
+
+    def _show(self, table: Struct) -> Columns:
+        return self._view.show(table, self._reader.schema)
+
+
+def open(
+    path: PathLike,
+    *,
+    version: int | None = None,
+    verify: bool = True,
+    dtypes: Mapping[str, Any] | None = None,
+    layouts: Mapping[str, str] | None = None,
+    shapes: Mapping[str, Any] | None = None,
+    fill: Mapping[str, Any] | None = None,
+    masked: Iterable[str] | None = None,
+) -> Dataset:
+    """Opens the current version of a dataset, or the one given, without touching its shards.
+
+    `dtypes`, `layouts` and `shapes` convert columns as they are read. A column with nulls must be
+    named in `masked` or `fill`. `verify=False` skips the checksums of the data.
+    """
+    view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
+    store = open_store(path)
+    manifest = find_manifest(
+        store, None if version is None else whole_number("version", version, 1)
+    )
+    view.check(manifest.schema)
+    return Dataset(Reader(store, manifest, verify), view)
+
+
+def write(
+    data: Any,
+    path: PathLike,
+    *,
+    mode: str = "error",
+    dtypes: Mapping[str, Any] | None = None,
+    layouts: Mapping[str, str] | None = None,
+    shapes: Mapping[str, Any] | None = None,
+    engine: str = "auto",
+    shard_bytes: int = DEFAULT_SHARD_BYTES,
+    commit_id: str | None = None,
+) -> Dataset:
+    """Writes a Spark DataFrame, a dict of columns, or an iterable of such dicts, as one commit.
+
+    `mode` is "error", "overwrite", "append" or "ignore". A `commit_id` that is in the dataset's
+    history already makes this do nothing, so a job can be run again safely.
+    """
+    conversion = Conversion.parse(dtypes, layouts, shapes)
+    shard_bytes = whole_number("shard_bytes", shard_bytes, 1)
+    engines.check_name(engine)
+    commit = Commit(open_store(path), mode, commit_id)
+    if engines.is_dataframe(data):
+        manifest = engines.write(data, commit, conversion, shard_bytes, engine)
+    else:
+        tables = tables_of(data)
+        manifest = commit.begin() or write_tables(commit, tables, conversion, shard_bytes)
+    version = manifest.version_of(commit.id)
+    if version and version != manifest.version:
+        manifest = read_manifest(commit.store, version)
+    return Dataset(Reader(commit.store, manifest), View.parse(Conversion.parse()))

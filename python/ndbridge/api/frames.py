@@ -1,0 +1,40 @@
+"""Between DataFrames and arrays in memory."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..arrays.from_python import to_table
+from ..arrays.options import Conversion, check_columns
+from ..dataset.view import View
+from ..errors import UnsupportedError
+from ..spark import engines
+
+
+def to_numpy(
+    df: Any,
+    *,
+    dtypes: Mapping[str, Any] | None = None,
+    layouts: Mapping[str, str] | None = None,
+    shapes: Mapping[str, Any] | None = None,
+    fill: Mapping[str, Any] | None = None,
+    masked: Iterable[str] | None = None,
+    engine: str = "auto",
+) -> dict[str, Any]:
+    """Collects a DataFrame as a dict of columns. The view options are those of `open`."""
+    if not engines.is_dataframe(df):
+        raise UnsupportedError(f"expected a Spark DataFrame, found {type(df).__name__}")
+    view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
+    check_columns([*view.fill, *view.masked], df.columns)
+    # Executors convert, so that less travels; but a column's nulls must be filled first.
+    early = view.conversion.without(view.fill)
+    table, schema = engines.collect(df, early, engine)
+    late = view.conversion.without(set(df.columns) - view.fill.keys())
+    return View(late, view.fill, view.masked).show(table, schema)
+
+
+def to_spark(spark: Any, columns: Mapping[str, Any], *, schema: Any = None) -> Any:
+    """Makes a DataFrame. Matrices of floats, and sparse ones, become VectorUDT columns.
+
+    `schema`, a StructType or a DDL string, gives other types, nullability and metadata.
+    """
+    return engines.create(spark, to_table(columns), schema)

@@ -1,0 +1,1 @@
+"""The data model in memory: columns, their types, and what can be done to them."""

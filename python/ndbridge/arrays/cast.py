@@ -1,0 +1,127 @@
+"""Changes element types. A cast may round a float; it never overflows or drops a fraction."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import InvalidError, UnsupportedError
+from . import decimals
+from .dtypes import FLOATS, NUMERIC, Array, decimal_digits, is_time, storage
+from .nodes import Dense, Node, Nullable, Sparse, Text
+from .nulls import blank_nulls
+
+
+def cast(node: Node, dtype: str) -> Node:
+    """Casts every element in the column, however deep."""
+    if isinstance(node, Text) or (isinstance(node, Sparse) and dtype not in NUMERIC):
+        found = node.kind if isinstance(node, Text) else "a sparse column"
+        raise UnsupportedError(f"cannot cast {found} to {dtype}")
+    if isinstance(node, Dense | Sparse):
+        return replace(node, values=cast_values(node.values, node.dtype, dtype), dtype=dtype)
+    if isinstance(node, Nullable):
+        node = blank_nulls(node)
+    return node.map_children(lambda child: cast(child, dtype))
+
+
+def cast_exactly(values: Array, source: str, target: str) -> Array:
+    """For casts that nobody asked for: even rounding is an error."""
+    result = cast_values(values, source, target)
+    if source != target and target in FLOATS and result.itemsize <= values.itemsize:
+        before, after = (
+            _number(values, source),
+            _number(cast_values(result, target, source), source),
+        )
+        _refuse((before != after) & (before == before), before, f"would be rounded in {target}")
+    return result
+
+
+def cast_values(values: Array, source: str, target: str) -> Array:
+    if source == target:
+        return values
+    if values.ndim == 0:
+        return cast_values(values.reshape(1), source, target).reshape(())
+    if is_time(source) or is_time(target):
+        return _cast_time(values, source, target)
+    if decimal_digits(source) or decimal_digits(target):
+        return _cast_decimal(values, source, target)
+    values = _number(values, source)
+    with np.errstate(all="ignore"):
+        return _to_float(values, target) if target in FLOATS else _to_integer(values, target)
+
+
+def _number(values: Array, dtype: str) -> Array:
+    return (values.astype(np.uint32) << 16).view(np.float32) if dtype == "bfloat16" else values
+
+
+def _refuse(wrong: Any, values: Array, problem: str) -> None:
+    if np.any(wrong):
+        raise InvalidError(f"the value {values[np.asarray(wrong, bool)][0]} {problem}")
+
+
+def _to_integer(values: Array, target: str) -> Array:
+    low, high = (0, 1) if target == "bool" else (np.iinfo(target).min, np.iinfo(target).max)
+    if values.dtype.kind == "f":
+        _refuse(
+            ~np.isfinite(values) | (values != np.trunc(values)), values, f"is no whole {target}"
+        )
+    for extreme in (values.min(), values.max()) if values.size else ():
+        if not low <= int(extreme) <= high:
+            raise InvalidError(f"the value {extreme} does not fit in {target}")
+    return values.astype(target)
+
+
+def _to_float(values: Array, target: str) -> Array:
+    result = _to_bfloat16(values) if target == "bfloat16" else values.astype(target)
+    infinite = np.isinf(_number(result, target))
+    if infinite.any():
+        _refuse(infinite & np.isfinite(values), values, f"does not fit in {target}")
+    if result.itemsize == 2 and (nan := np.isnan(values)).any():
+        # Libraries differ in what they keep of a payload; both languages give the quiet NaN.
+        quiet = 0x7FC0 if target == "bfloat16" else 0x7E00
+        result.view(np.uint16)[nan] = np.where(np.signbit(values[nan]), 0x8000 | quiet, quiet)
+    return result
+
+
+def _to_bfloat16(values: Array) -> Array:
+    wide = values.astype(np.float64)
+    # Rounding to 8 bits directly, because a stop at float32 would round twice.
+    step = np.ldexp(1.0, np.maximum(np.frexp(wide)[1] - 8, -133))
+    rounded: Array = (np.rint(wide / step) * step).astype(np.float32)
+    return (rounded.view(np.uint32) >> 16).astype(np.uint16)
+
+
+def _cast_time(values: Array, source: str, target: str) -> Array:
+    if "int64" in (source, target):
+        return values
+    if source.partition("[")[0] != target.partition("[")[0]:
+        raise UnsupportedError(f"cannot cast {source} to {target}; times cast to int64 and back")
+    result = values.view(source).astype(target)
+    lost = result.astype(source).view(np.int64) != values
+    _refuse(lost, values.view(source), f"cannot be held exactly in {target}")
+    return result.view(np.int64)
+
+
+def _cast_decimal(values: Array, source: str, target: str) -> Array:
+    if source in FLOATS:
+        return _cast_decimal_from_float(values, source, target)
+    unit = 10 ** (decimal_digits(source) or (0, 0))[1]
+    if target in FLOATS:
+        small = values.dtype == np.int64 and unit <= 10**22 and (abs(values) <= 2**53).all()
+        quotient = values / float(unit) if small else decimals.to_integers(values) / unit
+        return cast_values(quotient.astype(np.float64), "float64", target)
+    digits = decimal_digits(target)
+    integers = decimals.to_integers(values) * 10 ** (digits or (0, 0))[1]
+    if (integers % unit).any():
+        raise InvalidError(f"a value of {source} would lose digits in {target}")
+    if digits:
+        return decimals.from_integers(integers // unit, *digits).values
+    return _to_integer(integers // unit, target).astype(storage(target))
+
+
+def _cast_decimal_from_float(values: Array, source: str, target: str) -> Array:
+    """Rounds to the scale. It is how a decimal that was exported as a float goes back to Spark."""
+    precision, scale = decimal_digits(target) or (0, 0)
+    wide = cast_values(values, source, "float64")
+    _refuse(~np.isfinite(wide), wide, f"does not fit in {target}")
+    return decimals.from_integers(decimals.nearest_integers(wide, scale), precision, scale).values

@@ -1,0 +1,115 @@
+"""The two public containers, for what numpy and scipy have no type."""
+
+import operator
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ..errors import InvalidError, NoRowError
+from .dtypes import Array
+
+
+class Ragged:
+    """Rows of unequal length: row `i` is `values[offsets[i]:offsets[i + 1]]`.
+
+    `values` is any column: an array, a sparse array, a dict of columns, a `Ragged` or a `Masked`.
+    """
+
+    def __init__(self, offsets: ArrayLike, values: Any) -> None:
+        bounds = np.asarray(offsets)
+        if bounds.ndim != 1 or bounds.dtype.kind not in "iu" or not len(bounds):
+            raise InvalidError("offsets must be integers in one dimension, one more than the rows")
+        self.offsets: Array = bounds.astype(np.int64, copy=False)
+        self.values = values
+        rows = _rows(values, int(bounds[-1]))
+        if bounds[0] != 0 or bounds[-1] != rows or (bounds[1:] < bounds[:-1]).any():
+            raise InvalidError(f"offsets must rise from 0 to the {rows} values, found {bounds}")
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, key: int | slice) -> Any:
+        """One row, or a `Ragged` of consecutive rows. Both are views."""
+        if isinstance(key, slice):
+            start, stop, step = key.indices(len(self))
+            if step != 1:
+                raise InvalidError(f"a Ragged can be sliced with a step of 1, found {step}")
+            offsets = self.offsets[start : max(start, stop) + 1]
+            return Ragged(offsets - offsets[0], _cut(self.values, offsets[0], offsets[-1]))
+        if not -len(self) <= operator.index(key) < len(self):
+            raise NoRowError(f"row {key} is outside the {len(self)} rows")
+        row = key % len(self)
+        return _cut(self.values, self.offsets[row], self.offsets[row + 1])
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.offsets)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        lengths = np.unique(self.lengths)
+        if len(lengths) > 1:
+            found = f"{lengths[0]} to {lengths[-1]}"
+            raise InvalidError(f"rows must be equally long to be an array, found lengths {found}")
+        if not isinstance(self.values, np.ndarray | Ragged | Masked | list):
+            raise InvalidError("only a Ragged of dense values can be an array")
+        values = (np.array if copy else np.asarray)(self.values, dtype)
+        return values.reshape(len(self), lengths[0] if len(self) else 0, *values.shape[1:])
+
+    def __repr__(self) -> str:
+        return f"Ragged(offsets={self.offsets!r}, values={self.values!r})"
+
+
+class Masked:
+    """A column with nulls: row `i` is null unless `valid[i]`, whatever `values` holds there."""
+
+    def __init__(self, values: Any, valid: ArrayLike) -> None:
+        flags = np.asarray(valid)
+        rows = _rows(values, flags.size)
+        if flags.shape != (rows,) or (flags.dtype != bool and rows):
+            found = f"{flags.dtype} of shape {flags.shape}"
+            raise InvalidError(f"valid must be {rows} booleans, one for each row, found {found}")
+        self.values = values
+        self.valid: Array = flags.astype(bool, copy=False)
+
+    def __len__(self) -> int:
+        return len(self.valid)
+
+    def __getitem__(self, key: int | slice) -> Any:
+        """One row, which is None if null, or a `Masked` of several."""
+        if isinstance(key, slice):
+            return Masked(_index(self.values, key), self.valid[key])
+        if not -len(self) <= operator.index(key) < len(self):
+            raise NoRowError(f"row {key} is outside the {len(self)} rows")
+        return _index(self.values, key) if self.valid[key] else None
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if not self.valid.all():
+            raise InvalidError("an array cannot hold nulls; use .values and .valid, or fill=")
+        return (np.array if copy else np.asarray)(self.values, dtype)
+
+    def __repr__(self) -> str:
+        return f"Masked(values={self.values!r}, valid={self.valid!r})"
+
+
+def _rows(column: Any, default: int) -> int:
+    if isinstance(column, Mapping):
+        return _rows(next(iter(column.values())), default) if column else default
+    try:
+        return int(column.shape[0]) if hasattr(column, "shape") else len(column)
+    except (IndexError, TypeError):
+        raise InvalidError(f"values must be a column of rows, found {column!r}") from None
+
+
+def _index(column: Any, key: int | slice) -> Any:
+    if isinstance(column, Mapping):
+        return {name: _index(field, key) for name, field in column.items()}
+    return column[key]
+
+
+def _cut(column: Any, start: int, stop: int) -> Any:
+    return _index(column, slice(int(start), int(stop)))

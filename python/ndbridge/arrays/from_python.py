@@ -1,0 +1,188 @@
+"""Turns a caller's columns into nodes, without copying where it can."""
+
+import datetime
+import sys
+from collections.abc import Mapping
+from decimal import Decimal
+from functools import reduce
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ..errors import InvalidError, UnsupportedError, about
+from . import decimals, text
+from .concat import concat
+from .containers import Masked, Ragged
+from .dtypes import Array, name_of, storage
+from .nodes import Dense, List, Node, Reshaped, Struct, Text, with_nulls
+from .nulls import spread
+from .runs import even_offsets, offsets_of
+from .sparse import from_scipy, is_sparse
+from .types import merge, type_of
+
+
+def is_pandas(value: Any, name: str) -> bool:
+    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], name))
+
+
+def is_table(value: Any) -> bool:
+    mapping = isinstance(value, Mapping) and not is_sparse(value)  # scipy's DOK is a dict
+    return mapping or is_pandas(value, "DataFrame")
+
+
+def check_names(names: list[Any]) -> None:
+    seen = set()
+    for name in names:
+        if not isinstance(name, str):
+            raise UnsupportedError(f"names must be strings, found {name!r}")
+        if name in seen:
+            raise InvalidError(f"the name {name!r} is used twice; rename one")
+        if not name.isascii() and name.encode(errors="replace").decode() != name:
+            raise InvalidError(f"the name {name!r} holds a lone surrogate")
+        seen.add(name)
+
+
+def to_table(columns: Any, rows: int = 0) -> Struct:
+    """`rows` counts only if there is no column to say."""
+    if not is_table(columns):
+        raise UnsupportedError(f"expected a dict of columns, found {type(columns).__name__}")
+    check_names(list(columns))
+    fields = {}
+    for name, value in columns.items():
+        with about(f"column {name!r}"):
+            fields[name] = to_column(value)
+    lengths = {name: field.rows for name, field in fields.items()}
+    if len(set(lengths.values())) > 1:
+        raise InvalidError(f"columns must be equally long, found {lengths}")
+    return Struct(fields, next(iter(lengths.values()), rows))
+
+
+def to_column(value: Any, rows: int = 0) -> Node:
+    node = to_table(value, rows) if is_table(value) else to_node(value)
+    if isinstance(node, Reshaped) and isinstance(node.item, Text) and node.shape:
+        shape, node = node.shape, node.item
+        for axis in range(len(shape) - 1, 0, -1):
+            node = List(even_offsets(int(np.prod(shape[:axis])), shape[axis]), node)
+    elif isinstance(node, Reshaped):
+        raise UnsupportedError(f"expected a column of rows, found the shape {node.shape}")
+    _ = node.rows  # refuses a scalar
+    return node
+
+
+def to_node(value: Any) -> Node:
+    """Any one array, which need not have rows."""
+    if type(value) is np.ndarray:
+        return _from_numpy(value)
+    if isinstance(value, Ragged):
+        return List(value.offsets, to_column(value.values, int(value.offsets[-1])))
+    if isinstance(value, Masked):
+        return with_nulls(to_column(value.values, len(value)), value.valid)
+    if is_sparse(value):
+        return from_scipy(value)
+    if isinstance(value, np.ma.MaskedArray):
+        return _from_masked_array(value)
+    if isinstance(value, list | tuple | range):
+        return _from_objects(np.fromiter(value, object, len(value)))
+    if is_pandas(value, "Series") and not isinstance(value.dtype, np.dtype):
+        return _from_pandas_extension(value)
+    if hasattr(value, "__array__") and not isinstance(value, str | bytes):
+        return _from_numpy(np.asarray(value))
+    scalar = np.empty((), object)
+    scalar[()] = value
+    return _from_objects(scalar)
+
+
+def _from_numpy(values: Array) -> Node:
+    kind = values.dtype.kind
+    if kind in "OUST":
+        return _from_objects(values.astype(object, copy=False), "bytes" if kind == "S" else "text")
+    if values.dtype.names is not None:
+        return to_table({name: values[name] for name in values.dtype.names})
+    dtype = name_of(values.dtype)
+    if not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
+    return Dense(values.view(storage(dtype)), dtype)
+
+
+def _from_masked_array(values: np.ma.MaskedArray[Any, Any]) -> Node:
+    hidden = np.ma.getmaskarray(values)
+    axes = tuple(range(1, hidden.ndim))
+    if hidden.dtype.names or (hidden.any(axes) != hidden.all(axes)).any():
+        raise UnsupportedError("a masked array must mask whole rows; or save its mask beside it")
+    return with_nulls(to_column(np.asarray(values.data)), np.asarray(~hidden.any(axes)))
+
+
+def _from_pandas_extension(series: Any) -> Node:
+    """`to_numpy` alone would turn nullable integers into floats."""
+    valid = series.notna().to_numpy()
+    present = series[valid]
+    if getattr(series.dtype, "tz", None) is not None:
+        present = present.dt.tz_convert(None)
+    node = to_column(present.to_numpy(getattr(series.dtype, "numpy_dtype", None)))
+    return node if valid.all() else with_nulls(spread(node, valid), valid)
+
+
+def _from_objects(objects: Array, if_empty: str = "") -> Node:
+    items = objects.reshape(-1).tolist()
+    kinds = set(map(type, items))
+
+    def all_are(*bases: type) -> bool:
+        return all(issubclass(kind, bases) for kind in kinds)
+
+    if type(None) in kinds and objects.ndim == 1:
+        valid = np.fromiter((item is not None for item in items), bool, len(items))
+        return with_nulls(spread(_from_objects(objects[valid], if_empty), valid), valid)
+    if not items and not if_empty:
+        return Dense(np.zeros(objects.shape), "float64")
+    if all_are(str) or all_are(bytes, bytearray):
+        flat = text.from_objects(
+            items, ("text" if all_are(str) else "bytes") if items else if_empty
+        )
+        return flat if objects.ndim == 1 else Reshaped(flat, objects.shape)
+    if all_are(Decimal):
+        return decimals.from_objects(objects)
+    if all_are(int, float, np.number, np.bool_, np.datetime64):
+        return _from_numpy(_numbers(items, kinds).reshape(objects.shape))
+    if kinds in ({datetime.date}, {datetime.datetime}):
+        return _from_numpy(_times(items).reshape(objects.shape))
+    if objects.ndim == 1 and all_are(Mapping):
+        if any(item.keys() != items[0].keys() for item in items):
+            raise InvalidError("the dicts in a column must all have the same keys")
+        return to_table({name: [item[name] for item in items] for name in items[0]}, len(items))
+    if objects.ndim == 1 and all_are(list, tuple):
+        lengths = np.array(list(map(len, items)))
+        return List(offsets_of(lengths), to_column(list(chain.from_iterable(items))))
+    if objects.ndim == 1 and all(hasattr(kind, "__len__") for kind in kinds - {str, bytes}):
+        return _from_rows(items)
+    found = ", ".join(sorted(kind.__name__ for kind in kinds))
+    raise UnsupportedError(f"cannot store Python objects of type {found}; nothing is pickled")
+
+
+def _from_rows(items: list[Any]) -> List:
+    if any(isinstance(item, str | bytes) for item in items):
+        raise UnsupportedError("a column cannot mix text with other values")
+    rows = list(map(to_column, items))
+    reduce(merge, map(type_of, rows))
+    return List(offsets_of(np.array([row.rows for row in rows])), concat(rows))
+
+
+def _numbers(items: list[Any], kinds: set[type]) -> Array:
+    values = np.array(items)
+    if values.dtype.kind == "f" and kinds == {int} and min(items) >= 0:
+        return np.array(items, np.uint64)
+    mixed = values.dtype.kind == "f" and any(issubclass(kind, int | np.integer) for kind in kinds)
+    if values.dtype == object or (mixed and any(map(_changed, items, values.tolist()))):
+        raise InvalidError("no one element type holds all of these numbers exactly")
+    return values
+
+
+def _changed(before: Any, after: float) -> bool:
+    return isinstance(before, int | np.integer) and int(before) != after
+
+
+def _times(items: list[Any]) -> Array:
+    if not isinstance(items[0], datetime.datetime):
+        return np.array(items, "datetime64[D]")
+    in_utc = (t.astimezone(datetime.UTC).replace(tzinfo=None) if t.tzinfo else t for t in items)
+    return np.array(list(in_utc), "datetime64[us]")

@@ -1,0 +1,246 @@
+"""Arrays as they are stored: one class for each kind of node in FORMAT.md.
+
+Elements are raw (see `dtypes.storage`), and offsets are int64 and start at 0.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ..errors import UnsupportedError, about
+from .dtypes import Array
+from .runs import offsets_of, positions
+from .scattered import take_runs
+
+
+class Node:
+    @property
+    def rows(self) -> int:
+        raise self._no_column()
+
+    def slice(self, start: int, stop: int) -> Self:
+        """A view of consecutive rows."""
+        raise self._no_column()
+
+    def take(self, rows: Array) -> Self:
+        """A copy of the rows, which must be in range."""
+        raise self._no_column()
+
+    def take_runs(self, starts: Array, lengths: Array) -> Self:
+        return self.take(positions(starts, lengths))
+
+    def size(self, start: int, stop: int) -> int:
+        """The bytes that these rows take."""
+        raise self._no_column()
+
+    def map_children(self, change: Callable[["Node"], "Node"]) -> "Node":
+        return self
+
+    def _no_column(self) -> UnsupportedError:
+        return UnsupportedError(f"expected a column of rows, found a {type(self).__name__.lower()}")
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Node):
+    values: Array
+    dtype: str
+
+    @property
+    def rows(self) -> int:
+        if not self.values.shape:
+            raise UnsupportedError("expected a column of rows, found a scalar")
+        return len(self.values)
+
+    def slice(self, start: int, stop: int) -> "Dense":
+        return Dense(self.values[start:stop], self.dtype)
+
+    def take(self, rows: Array) -> "Dense":
+        return Dense(self.values.take(rows, axis=0), self.dtype)
+
+    def take_runs(self, starts: Array, lengths: Array) -> "Dense":
+        return Dense(take_runs(self.values, starts, lengths), self.dtype)
+
+    def size(self, start: int, stop: int) -> int:
+        return self.values[start:stop].nbytes
+
+
+@dataclass(frozen=True, eq=False)
+class Runs(Node):
+    """A column in which each row is a run of some flat data."""
+
+    offsets: Array
+
+    @property
+    def rows(self) -> int:
+        return len(self.offsets) - 1
+
+    def _span(self, start: int, stop: int) -> tuple[Array, int, int]:
+        first, last = int(self.offsets[start]), int(self.offsets[stop])
+        offsets = self.offsets[start : stop + 1]
+        return offsets - first if first else offsets, first, last
+
+    def _runs(self, rows: Array) -> tuple[Array, Array, Array]:
+        starts = self.offsets.take(rows)
+        lengths = self.offsets.take(rows + 1) - starts
+        return offsets_of(lengths), starts, lengths
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse(Runs):
+    indices: Array
+    values: Array
+    dtype: str
+    width: int | None  # None if no row says
+    had_dense: bool = False  # some row arrived dense, which counts towards the default view
+
+    def slice(self, start: int, stop: int) -> Self:
+        offsets, first, last = self._span(start, stop)
+        indices, values = self.indices[first:last], self.values[first:last]
+        return replace(self, offsets=offsets, indices=indices, values=values)
+
+    def take(self, rows: Array) -> Self:
+        offsets, starts, lengths = self._runs(rows)
+        indices = take_runs(self.indices, starts, lengths)
+        values = take_runs(self.values, starts, lengths)
+        return replace(self, offsets=offsets, indices=indices, values=values)
+
+    def size(self, start: int, stop: int) -> int:
+        entries = int(self.offsets[stop] - self.offsets[start])
+        return 8 * (stop - start) + entries * (self.indices.itemsize + self.values.itemsize)
+
+
+@dataclass(frozen=True, eq=False)
+class Text(Runs):
+    data: Array
+    kind: str  # "text" or "bytes"
+
+    def slice(self, start: int, stop: int) -> "Text":
+        offsets, first, last = self._span(start, stop)
+        return Text(offsets, self.data[first:last], self.kind)
+
+    def take(self, rows: Array) -> "Text":
+        offsets, starts, lengths = self._runs(rows)
+        return Text(offsets, take_runs(self.data, starts, lengths), self.kind)
+
+    def size(self, start: int, stop: int) -> int:
+        return 8 * (stop - start) + int(self.offsets[stop] - self.offsets[start])
+
+
+@dataclass(frozen=True, eq=False)
+class List(Runs):
+    item: Node
+
+    def slice(self, start: int, stop: int) -> "List":
+        offsets, first, last = self._span(start, stop)
+        return List(offsets, self.item.slice(first, last))
+
+    def take(self, rows: Array) -> "List":
+        offsets, starts, lengths = self._runs(rows)
+        return List(offsets, self.item.take_runs(starts, lengths))
+
+    def size(self, start: int, stop: int) -> int:
+        items = self.item.size(int(self.offsets[start]), int(self.offsets[stop]))
+        return 8 * (stop - start) + items
+
+    def map_children(self, change: Callable[[Node], Node]) -> "List":
+        return List(self.offsets, change(self.item))
+
+
+@dataclass(frozen=True, eq=False)
+class Struct(Node):
+    fields: dict[str, Node]
+    length: int
+
+    @property
+    def rows(self) -> int:
+        return self.length
+
+    def slice(self, start: int, stop: int) -> "Struct":
+        return Struct({n: f.slice(start, stop) for n, f in self.fields.items()}, stop - start)
+
+    def take(self, rows: Array) -> "Struct":
+        return Struct({n: f.take(rows) for n, f in self.fields.items()}, len(rows))
+
+    def size(self, start: int, stop: int) -> int:
+        return sum(field.size(start, stop) for field in self.fields.values())
+
+    def map_children(self, change: Callable[[Node], Node]) -> "Struct":
+        return self.map_fields(lambda _, field: change(field))
+
+    def map_fields(self, change: Callable[[str, Node], Node]) -> "Struct":
+        fields = {}
+        for name, field in self.fields.items():
+            with about(f"column {name!r}"):
+                fields[name] = change(name, field)
+        return Struct(fields, self.length)
+
+
+@dataclass(frozen=True, eq=False)
+class Nullable(Node):
+    inner: Node
+    valid: Array
+
+    @property
+    def rows(self) -> int:
+        return len(self.valid)
+
+    def slice(self, start: int, stop: int) -> "Nullable":
+        return Nullable(self.inner.slice(start, stop), self.valid[start:stop])
+
+    def take(self, rows: Array) -> "Nullable":
+        return Nullable(self.inner.take(rows), self.valid.take(rows))
+
+    def size(self, start: int, stop: int) -> int:
+        return stop - start + self.inner.size(start, stop)
+
+    def map_children(self, change: Callable[[Node], Node]) -> Node:
+        return with_nulls(change(self.inner), self.valid)
+
+
+@dataclass(frozen=True, eq=False)
+class Sequence(Node):
+    which: Array
+    parts: list[Node]
+
+    @property
+    def rows(self) -> int:
+        return len(self.which)
+
+
+@dataclass(frozen=True, eq=False)
+class Dict(Node):
+    fields: dict[str, Node]
+
+
+@dataclass(frozen=True, eq=False)
+class Reshaped(Node):
+    item: Text | Sparse
+    shape: tuple[int, ...]
+
+
+def is_column(node: Node) -> bool:
+    return (
+        node.values.ndim > 0 if isinstance(node, Dense) else not isinstance(node, Dict | Reshaped)
+    )
+
+
+def split_nulls(node: Node) -> tuple[Node, Array | None]:
+    return (node.inner, node.valid) if isinstance(node, Nullable) else (node, None)
+
+
+def valid_rows(node: Node) -> Array:
+    return node.valid if isinstance(node, Nullable) else np.ones(node.rows, bool)
+
+
+def with_nulls(node: Node, valid: Array | None) -> Node:
+    if valid is None:
+        return node
+    if isinstance(node, Nullable):
+        return Nullable(node.inner, node.valid & valid)
+    return Nullable(node, valid)
+
+
+def index_dtype(width: int | None) -> type[np.signedinteger]:
+    return np.int64 if (width or 0) >= 2**31 else np.int32

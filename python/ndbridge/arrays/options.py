@@ -1,0 +1,75 @@
+"""The options that reshape columns: `dtypes=`, `layouts=` and `shapes=`."""
+
+import operator
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import InvalidError, NoColumnError, about
+from .cast import cast
+from .dtypes import name_of
+from .layouts import LAYOUTS, arrange
+from .nodes import Node, Struct
+
+
+@dataclass(frozen=True)
+class Conversion:
+    dtypes: dict[str, str]
+    layouts: dict[str, str]
+    shapes: dict[str, tuple[int, ...]]
+
+    @staticmethod
+    def parse(dtypes: Any = None, layouts: Any = None, shapes: Any = None) -> "Conversion":
+        parsed = Conversion({}, by_column("layouts", layouts), {})
+        for name, dtype in by_column("dtypes", dtypes).items():
+            with about(f"dtypes[{name!r}]"):
+                parsed.dtypes[name] = name_of(dtype)
+        for name, shape in by_column("shapes", shapes).items():
+            axes = shape if isinstance(shape, Iterable) else [shape]
+            parsed.shapes[name] = tuple(whole_number(f"shapes[{name!r}]", n, 0) for n in axes)
+        for name, layout in parsed.layouts.items():
+            check_choice(f"layouts[{name!r}]", layout, LAYOUTS)
+            if layout == "ragged" and name in parsed.shapes:
+                raise InvalidError(f"column {name!r} cannot be ragged and have a shape")
+        return parsed
+
+    def without(self, names: Collection[str]) -> "Conversion":
+        options: Any = (self.dtypes, self.layouts, self.shapes)
+        return Conversion(*({n: v for n, v in o.items() if n not in names} for o in options))
+
+    def apply(self, table: Struct) -> Struct:
+        check_columns([*self.dtypes, *self.layouts, *self.shapes], table.fields)
+        return table.map_fields(self.apply_to)
+
+    def apply_to(self, name: str, node: Node) -> Node:
+        if name in self.dtypes:
+            node = cast(node, self.dtypes[name])
+        return arrange(node, self.layouts.get(name), self.shapes.get(name))
+
+
+def by_column(option: str, value: Any) -> dict[str, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise InvalidError(f"{option}= must be a dict by column name, found {value!r}")
+    return dict(value or {})
+
+
+def column_names(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def check_columns(wanted: Iterable[str], present: Collection[str]) -> None:
+    for name in wanted:
+        if name not in present:
+            raise NoColumnError(f"there is no column {name!r}; the columns are {list(present)}")
+
+
+def check_choice(option: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InvalidError(f"{option} must be one of {', '.join(choices)}, found {value!r}")
+
+
+def whole_number(option: str, value: Any, low: int, high: int = 2**63 - 1) -> int:
+    if not hasattr(value, "__index__") or not low <= operator.index(value) <= high:
+        bounds = f"of at least {low}" if high == 2**63 - 1 and low >= 0 else f"from {low} to {high}"
+        raise InvalidError(f"{option} must be a whole number {bounds}, found {value!r}")
+    return operator.index(value)

@@ -1,0 +1,43 @@
+"""Arithmetic on offsets, which cut a flat array into one run per row."""
+
+import numpy as np
+
+from ..errors import Error
+from .dtypes import Array
+
+
+def offsets_of(lengths: Array) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def even_offsets(rows: int, length: int) -> Array:
+    return np.arange(rows + 1, dtype=np.int64) * length
+
+
+def positions(starts: Array, lengths: Array) -> Array:
+    """Every position in the runs, one run after another."""
+    offsets = offsets_of(lengths)
+    result = np.repeat(starts - offsets[:-1], lengths)
+    result += np.arange(offsets[-1])
+    return result
+
+
+def row_of_each(offsets: Array) -> Array:
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def rise_within_rows(offsets: Array, indices: Array) -> bool:
+    rising = np.ones(len(indices) + 1, bool)
+    np.greater(indices[1:], indices[:-1], out=rising[1:-1])
+    rising[offsets] = True
+    return bool(rising.all())
+
+
+def check_indices(offsets: Array, indices: Array, width: int, error: type[Error]) -> None:
+    if len(indices) and (indices.min() < 0 or int(indices.max()) >= width):
+        found = f"{indices.min()} to {indices.max()}"
+        raise error(f"sparse indices must lie within the width {width}, found {found}")
+    if not rise_within_rows(offsets, indices):
+        raise error("sparse indices must be sorted and unique within each row")

@@ -1,0 +1,42 @@
+"""Text and bytes, between their stored form and Python's objects."""
+
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from ..errors import InvalidError
+from .dtypes import Array
+from .nodes import Text
+from .runs import offsets_of
+
+
+def from_objects(items: list[Any], kind: str) -> Text:
+    if kind == "text":
+        try:
+            items = list(map(str.encode, items))
+        except UnicodeEncodeError:
+            items = list(map(_encode_escaped, items))
+    lengths = np.fromiter(map(len, items), np.int64, len(items))
+    return Text(offsets_of(lengths), np.frombuffer(b"".join(items), np.uint8), kind)
+
+
+def to_objects(node: Text) -> Array:
+    """Bytes that are not UTF-8 become surrogate escapes, which `from_objects` turns back."""
+    bounds = node.offsets.tolist()
+    runs = map(slice, bounds, bounds[1:])
+    items: Iterable[Any] = map(node.data.tobytes().__getitem__, runs)
+    if node.kind == "text":
+        items = map(bytes.decode, items, repeat("utf-8"), repeat("surrogateescape"))
+    return np.fromiter(items, object, node.rows)
+
+
+def _encode_escaped(text: str) -> bytes:
+    try:
+        data = text.encode("utf-8", "surrogateescape")
+        if data.decode("utf-8", "surrogateescape") == text:
+            return data
+    except UnicodeEncodeError:
+        pass
+    raise InvalidError(f"the text {text[:40]!r} holds a lone surrogate, which UTF-8 cannot store")

@@ -1,0 +1,104 @@
+"""Turns what `save` is given, dicts and lists to any depth, into nodes."""
+
+from collections.abc import Hashable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ..errors import InvalidError, about
+from .concat import concat_lazily
+from .from_python import check_names, is_table, to_column, to_node
+from .nodes import Dense, Dict, List, Node, Nullable, Sequence, Sparse, Struct, Text, is_column
+from .runs import offsets_of
+
+MAX_DEPTH = 100
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise InvalidError(f"arrays can be nested {MAX_DEPTH} levels deep, and no deeper")
+
+
+def to_tree(value: Any, depth: int = 1) -> Node:
+    check_depth(depth)
+    if _is_list(value):
+        return _to_sequence(_items(value), depth)
+    if not is_table(value):
+        return to_node(value)
+    check_names(list(value))
+    fields = {}
+    for name, item in value.items():
+        with about(repr(name)):
+            fields[name] = to_tree(item, depth + 1)
+    return Dict(fields)
+
+
+def _is_list(value: Any) -> bool:
+    """An object array of arrays counts too: it is numpy's way to hold a ragged list."""
+    if isinstance(value, np.ndarray) and value.dtype == object and value.ndim and value.size:
+        first = value.flat[0]
+        return isinstance(first, list) or bool(getattr(first, "shape", ()))
+    return isinstance(value, list | tuple)
+
+
+def _items(value: Any) -> list[Any]:
+    return list(np.asarray(value)) if isinstance(value, np.ndarray) else list(value)
+
+
+def _to_sequence(items: list[Any], depth: int) -> Sequence:
+    check_depth(depth)
+    groups: dict[Hashable, tuple[int, list[Any]]] = {}
+    which = []
+    for item in items:
+        likeness, member = _classify(item)
+        number, members = groups.setdefault(likeness, (len(groups), []))
+        members.append(member)
+        which.append(number)
+    parts = [_to_part(members, depth + 1) for _, members in groups.values()]
+    return Sequence(np.array(which, np.int32), parts)
+
+
+def _classify(item: Any) -> tuple[Hashable, Any]:
+    """A key that is equal for items that can share tensors, and the item as `_to_part` takes it."""
+    if _is_list(item):
+        return list, _items(item)
+    if is_table(item):
+        check_names(list(item))
+        return (dict, *item), dict(item.items())
+    if isinstance(item, str | bytes | float | bool):
+        return type(item).__name__, item
+    node = to_node(item)
+    if is_column(node):
+        return (List, _form(node)), node
+    return (node.dtype if isinstance(node, Dense) else object()), node
+
+
+def _form(node: Node) -> Hashable:
+    if isinstance(node, Dense):
+        return node.dtype, node.values.shape[1:]
+    if isinstance(node, Sparse):
+        return node.dtype, node.width
+    if isinstance(node, Text):
+        return node.kind
+    if isinstance(node, Struct):
+        return Struct, *((name, _form(field)) for name, field in node.fields.items())
+    assert isinstance(node, List | Nullable)
+    return type(node).__name__, _form(node.item if isinstance(node, List) else node.inner)
+
+
+def _to_part(members: list[Any], depth: int) -> Node:
+    first = members[0]
+    if isinstance(first, list):
+        offsets = offsets_of(np.array(list(map(len, members))))
+        return List(offsets, _to_sequence(list(chain.from_iterable(members)), depth + 1))
+    if isinstance(first, dict):
+        fields = {name: _to_sequence([m[name] for m in members], depth + 1) for name in first}
+        return Struct(dict(fields), len(members))
+    if not isinstance(first, Node):
+        return to_column(members)
+    if is_column(first):
+        return List(offsets_of(np.array([m.rows for m in members])), concat_lazily(members))
+    if isinstance(first, Dense):
+        return Dense(np.stack([member.values for member in members]), first.dtype)
+    return first

@@ -1,0 +1,1 @@
+"""Many files: manifests, commits, stores, and reading and writing rows."""

@@ -1,0 +1,72 @@
+"""A dataset on a local or mounted disk."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..errors import storage_errors
+from ..format.disk import Blocks, new_file, sync_folder
+from ..format.sources import Source, map_file
+from .store import Entry, Store, new_scratch_path
+
+
+class LocalStore(Store):
+    def __init__(self, folder: str, durable: bool = True) -> None:
+        self.location = os.path.abspath(folder)
+        self._root = Path(self.location)
+        self._durable = durable
+
+    def settings(self) -> dict[str, Any]:
+        return {"path": self.location, "durable": self._durable}
+
+    def list(self, folder: str) -> dict[str, Entry]:
+        entries = {}
+        with storage_errors(f"list {self._root / folder}"), suppress(FileNotFoundError):
+            for name in os.listdir(self._root / folder):
+                with suppress(FileNotFoundError):  # another writer's scratch file
+                    status = os.stat(f"{self.location}/{folder}/{name}")
+                    entries[name] = Entry(status.st_size, status.st_mtime)
+        return entries
+
+    def open(self, path: str) -> Source:
+        return Source(map_file(self._root / path))
+
+    def put(self, path: str, blocks: Blocks) -> None:
+        file = self._root / path
+        with storage_errors(f"write {file}"):
+            self._make_folder(file.parent)
+            with new_file(file, self._durable) as output:
+                output.writelines(blocks)
+
+    def put_if_absent(self, path: str, data: bytes) -> bool:
+        # A rename would replace a rival's file, and an exclusive open would show it half written.
+        scratch = new_scratch_path()
+        try:
+            self.put(scratch, [data])
+            with storage_errors(f"write {self._root / path}"):
+                try:
+                    os.link(self._root / scratch, self._root / path)
+                except FileExistsError:
+                    return False
+        finally:
+            with suppress(OSError):
+                self.delete(scratch)
+        self.sync(os.path.dirname(path))
+        return True
+
+    def delete(self, path: str) -> None:
+        with storage_errors(f"delete {self._root / path}"):
+            (self._root / path).unlink(missing_ok=True)
+
+    def sync(self, folder: str) -> None:
+        if self._durable:
+            with storage_errors(f"sync {self._root / folder}"):
+                sync_folder(self._root / folder)
+
+    def _make_folder(self, folder: Path) -> None:
+        if not folder.is_dir():
+            self._make_folder(folder.parent)
+            folder.mkdir(exist_ok=True)
+            if self._durable:
+                sync_folder(folder.parent)

@@ -1,0 +1,133 @@
+"""Reads the stored rows of one version."""
+
+import threading
+from bisect import bisect_right
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+
+from ..arrays.concat import concat, concat_lazily
+from ..arrays.dtypes import Array
+from ..arrays.nodes import Node, Struct
+from ..arrays.runs import offsets_of
+from ..arrays.types import ColumnType, conform, empty, merge, type_of
+from ..errors import DamagedError, InvalidError, UnsupportedError, about
+from ..format.decode import decode
+from ..format.tensors import TensorFile
+from .manifest import Manifest, Shard
+from .store import Store
+
+_MAX_OPEN_SHARDS = 4096  # Linux allows a process 65,530 mappings
+_GAP_BYTES = 256 << 10  # reading this much that is not wanted costs less than another read
+_STREAM_BYTES = 16 << 20
+
+
+class ShardReader:
+    def __init__(self, store: Store, shard: Shard, schema: ColumnType, verify: bool) -> None:
+        self._name = f"{store.location}/{shard.path}"
+        self._schema = schema
+        self._checked: set[str] = set()
+        self.source = store.open(shard.path)
+        with about(self._name):
+            file = TensorFile(self.source, verify)
+            self._stored = decode(file)
+            if (self.source.size, file.crc32) != (shard.bytes, shard.crc32):
+                raise DamagedError("this is not the file that the manifest lists: it was replaced")
+            if (
+                self._stored.rows != shard.rows
+                or self._stored.fields.keys() != schema.fields.keys()
+            ):
+                raise DamagedError("the shard's rows or columns are not those of the manifest")
+
+    def read(self, start: int, stop: int, names: Iterable[str]) -> Struct:
+        with about(self._name):
+            return Struct({name: self._column(name, start, stop) for name in names}, stop - start)
+
+    def _column(self, name: str, start: int, stop: int) -> Node:
+        node = self._stored.fields[name].read(start, stop)
+        if name not in self._checked:
+            column = self._schema.fields[name]
+            try:
+                fits = merge(column, type_of(node), keep_layout=True) == column
+            except (InvalidError, UnsupportedError):
+                fits = False
+            if not fits:
+                raise DamagedError(f"column {name!r} is not the {column} of the manifest")
+            self._checked.add(name)
+        return node
+
+
+class Reader:
+    """Shards are opened when their rows are first read."""
+
+    def __init__(self, store: Store, manifest: Manifest, verify: bool = True) -> None:
+        self.store = store
+        self.manifest = manifest
+        self.verify = verify
+        self.schema = manifest.schema
+        self.rows = manifest.schema.rows
+        self._starts = [0, *accumulate(shard.rows for shard in manifest.shards)]
+        self._row_bytes = 1 + sum(shard.bytes for shard in manifest.shards) // max(self.rows, 1)
+        self._open: OrderedDict[int, ShardReader] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
+        return concat(self._pieces([(start, stop)], names))
+
+    def gather(self, ranges: Iterable[tuple[int, int]], names: Sequence[str]) -> Struct:
+        """The ranges end to end, uncopied, to `take` from."""
+        return concat_lazily(self._pieces(ranges, names))
+
+    def take(self, rows: Array, names: Sequence[str]) -> Struct:
+        if not len(rows):
+            return self.read(0, 0, names)
+        ordered = np.sort(rows)
+        breaks = np.flatnonzero(np.diff(ordered) > 1 + _GAP_BYTES // self._row_bytes)
+        starts, stops = ordered[np.append(0, breaks + 1)], ordered[np.append(breaks, -1)] + 1
+        run = starts.searchsorted(rows, "right") - 1
+        table = self.gather(zip(starts.tolist(), stops.tolist(), strict=True), names)
+        return table.take(rows - starts[run] + offsets_of(stops - starts)[run])
+
+    def stream(self, names: Sequence[str]) -> Iterator[Struct]:
+        """All rows in tables of bounded size, with vectors as their shard has them."""
+        schema = replace(self.schema, fields={name: self.schema.fields[name] for name in names})
+        for number, shard in enumerate(self.manifest.shards):
+            yield from stream_shard(self._shard(number), shard, schema)
+
+    def check(self) -> None:
+        """Reads every byte anew, and raises on any damage."""
+        for _ in Reader(self.store, self.manifest).stream(list(self.schema.fields)):
+            pass
+
+    def _pieces(self, ranges: Iterable[tuple[int, int]], names: Sequence[str]) -> list[Struct]:
+        pieces = []
+        for start, stop in ranges:
+            while start < stop:
+                number = bisect_right(self._starts, start) - 1
+                first, end = self._starts[number], min(stop, self._starts[number + 1])
+                pieces.append(self._shard(number).read(start - first, end - first, names))
+                start = end
+        return pieces or [Struct({name: empty(self.schema.fields[name]) for name in names}, 0)]
+
+    def _shard(self, number: int) -> ShardReader:
+        with self._lock:
+            shard = self._open.pop(number, None)
+        if shard is None:
+            shard = ShardReader(self.store, self.manifest.shards[number], self.schema, self.verify)
+        with self._lock:
+            self._open[number] = shard
+            while len(self._open) > _MAX_OPEN_SHARDS:
+                self._open.popitem(last=False)
+        return shard
+
+
+def stream_shard(reader: ShardReader, shard: Shard, schema: ColumnType) -> Iterator[Struct]:
+    step = max(1, shard.rows * _STREAM_BYTES // max(shard.bytes, 1))
+    for start in range(0, shard.rows, step):
+        table = reader.read(start, min(start + step, shard.rows), schema.fields)
+        conformed = conform(table, schema, keep_layout=True)
+        assert isinstance(conformed, Struct)
+        yield conformed

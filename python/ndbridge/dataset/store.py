@@ -1,0 +1,61 @@
+"""What a dataset needs from the place where it is kept."""
+
+import re
+import uuid
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from ..format.disk import Blocks
+from ..format.sources import Source
+
+SHARDS = "shards"
+MANIFESTS = "manifests"
+SHARD_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
+SCRATCH_NAME = re.compile(r"[0-9a-f]{32}\.tmp")
+
+
+def new_shard_path() -> str:
+    return f"{SHARDS}/{uuid.uuid4().hex}.safetensors"
+
+
+def new_scratch_path() -> str:
+    return f"{MANIFESTS}/{uuid.uuid4().hex}.tmp"
+
+
+@dataclass(frozen=True)
+class Entry:
+    size: int
+    modified: float  # seconds since the epoch
+
+
+class Store(ABC):
+    """One dataset's folder. Paths are relative to it, and failures are `StorageError`s."""
+
+    location: str  # an absolute path or a URL, safe to show
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """The arguments with which `open_store` gives this store in another process."""
+
+    @abstractmethod
+    def list(self, folder: str) -> dict[str, Entry]:
+        """What is directly in a folder, by name. A missing folder is empty."""
+
+    @abstractmethod
+    def open(self, path: str) -> Source: ...
+
+    @abstractmethod
+    def put(self, path: str, blocks: Blocks) -> None:
+        """Writes a file under a fresh name."""
+
+    @abstractmethod
+    def put_if_absent(self, path: str, data: bytes) -> bool:
+        """Creates the file, whole and durable, in one step. False if it was there."""
+
+    @abstractmethod
+    def delete(self, path: str) -> None:
+        """A file that is already gone is no error."""
+
+    def sync(self, folder: str) -> None:  # noqa: B027
+        """Makes the names in a folder durable, where `put` has not."""

@@ -1,0 +1,48 @@
+"""The view options: how stored columns are shown in Python."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..arrays.fill import fill_nulls
+from ..arrays.nodes import Node, Nullable, Struct, split_nulls, valid_rows
+from ..arrays.options import Conversion, by_column, check_columns, column_names
+from ..arrays.to_python import to_python
+from ..arrays.types import ColumnType, conform, empty, nulls_within
+from ..errors import InvalidError, about
+
+
+@dataclass(frozen=True)
+class View:
+    conversion: Conversion
+    fill: dict[str, Any]
+    masked: list[str]
+
+    @staticmethod
+    def parse(conversion: Conversion, fill: Any = None, masked: Any = None) -> "View":
+        if isinstance(masked, bool):
+            raise InvalidError(f"masked= must name columns, found {masked}")
+        names = [] if masked is None else column_names(masked)
+        return View(conversion, by_column("fill", fill), names)
+
+    def check(self, schema: ColumnType) -> None:
+        """Refuses options that do not fit the schema, before any row is read."""
+        check_columns([*self.fill, *self.masked], schema.fields)
+        self.conversion.apply(Struct({n: empty(t) for n, t in schema.fields.items()}, 0))
+
+    def show(self, table: Struct, schema: ColumnType) -> dict[str, Any]:
+        shown = {}
+        for name, node in table.fields.items():
+            with about(f"column {name!r}"):
+                shown[name] = to_python(self.apply(name, node, schema.fields[name]))
+        return shown
+
+    def apply(self, name: str, node: Node, column: ColumnType) -> Node:
+        if (nulls := nulls_within(column)) and name not in self.fill and name not in self.masked:
+            raise InvalidError(f"it holds {nulls} null(s); name it in masked= or in fill=")
+        chosen = column.kind == "vector" and name in self.conversion.layouts
+        node = conform(node, column, keep_layout=chosen)
+        valid = valid_rows(node) if name in self.masked else None
+        if name in self.fill:
+            node = fill_nulls(node, self.fill[name])
+        node = self.conversion.apply_to(name, node)
+        return node if valid is None else Nullable(split_nulls(node)[0], valid)

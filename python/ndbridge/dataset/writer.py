@@ -1,0 +1,85 @@
+"""Cuts a stream of rows into shards."""
+
+from bisect import bisect_right
+from dataclasses import asdict, dataclass, field
+
+from ..arrays.concat import concat_lazily, copy
+from ..arrays.nodes import Struct
+from ..arrays.types import ColumnType, merge, type_of
+from ..format.documents import Json
+from ..format.encode import Encoded
+from . import schema
+from .manifest import Shard
+from .store import Store, new_shard_path
+
+DEFAULT_SHARD_BYTES = 128 << 20
+_MAX_PENDING = 4096
+
+
+@dataclass
+class Written:
+    """Shards that await a commit. `schema` is None until there has been a table."""
+
+    shards: list[Shard] = field(default_factory=list)
+    schema: ColumnType | None = None
+
+    def add_type(self, more: ColumnType) -> None:
+        self.schema = more if self.schema is None else merge(self.schema, more)
+
+    def to_json(self) -> Json:
+        types = self.schema and schema.to_json(self.schema)
+        return {"shards": list(map(asdict, self.shards)), "schema": types}
+
+    def add_json(self, other: Json) -> None:
+        self.shards += map(Shard.from_json, other["shards"])
+        if other["schema"]:
+            self.add_type(schema.from_json(other["schema"]))
+
+
+class ShardWriter:
+    def __init__(self, store: Store, shard_bytes: int, expected: ColumnType | None) -> None:
+        """`expected` is the schema that is appended to, so that a misfit fails at once."""
+        self._store = store
+        self._shard_bytes = shard_bytes
+        self._expected = expected
+        self._written = Written()
+        self._pending: list[Struct] = []
+        self._pending_bytes = 0
+
+    def add(self, table: Struct, *, borrowed: bool = False) -> None:
+        """A `borrowed` table may change once this returns, so what is held back is copied."""
+        found = type_of(table)
+        if self._expected:
+            merge(self._expected, found)
+        self._written.add_type(found)
+        start = 0
+        while table.size(start, table.rows) + self._pending_bytes > self._shard_bytes:
+            stop = start + self._rows_that_fit(table, start)
+            if stop > start:
+                self._pending.append(table.slice(start, stop))
+            self._flush()
+            start = stop
+        if start < table.rows:
+            rest = table.slice(start, table.rows)
+            self._pending.append(copy(rest) if borrowed else rest)
+            self._pending_bytes += table.size(start, table.rows)
+        if len(self._pending) >= _MAX_PENDING:  # tiny tables cost more than their bytes
+            self._flush()
+
+    def finish(self) -> Written:
+        self._flush()
+        return self._written
+
+    def _rows_that_fit(self, table: Struct, start: int) -> int:
+        room = self._shard_bytes - self._pending_bytes
+        stops = range(start + 1, table.rows + 1)
+        rows = bisect_right(stops, room, key=lambda stop: table.size(start, stop))
+        return rows if self._pending else max(rows, 1)
+
+    def _flush(self) -> None:
+        if self._pending:
+            table = concat_lazily(self._pending)
+            encoded, path = Encoded(table), new_shard_path()
+            self._store.put(path, encoded.blocks())
+            self._written.shards.append(Shard(path, table.rows, encoded.size, encoded.crc32))
+        self._pending, self._pending_bytes = [], 0

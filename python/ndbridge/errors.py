@@ -1,0 +1,90 @@
+"""Every error is an `Error`, and also the built-in exception that fits."""
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+
+
+class Error(Exception):
+    """The base of all ndbridge errors."""
+
+
+class DamagedError(Error, ValueError):
+    """Stored bytes break the rules of their format."""
+
+
+class NewerFormatError(Error, ValueError):
+    """Stored bytes need a later release."""
+
+
+class InvalidError(Error, ValueError):
+    """The caller's values or options cannot be used."""
+
+
+class UnsupportedError(Error, TypeError):
+    """A type has no place in the data model."""
+
+
+class NoColumnError(Error, KeyError):
+    __str__ = Exception.__str__  # KeyError would quote the message
+
+
+class NoRowError(Error, IndexError):
+    pass
+
+
+class StorageError(Error, OSError):
+    pass
+
+
+class NotFoundError(StorageError, FileNotFoundError):
+    pass
+
+
+class ExistsError(StorageError, FileExistsError):
+    pass
+
+
+class DeniedError(StorageError, PermissionError):
+    pass
+
+
+class MissingExtraError(Error, ImportError):
+    pass
+
+
+class EngineError(Error, RuntimeError):
+    """The Spark engine that was asked for cannot run."""
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Puts the file or column in front of the message of an error raised inside."""
+    try:
+        yield
+    except Error as error:
+        error.args = (f"{subject}: {error}",)
+        raise
+
+
+@contextmanager
+def storage_errors(action: str) -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except OSError as error:
+        kinds = {FileNotFoundError: NotFoundError, PermissionError: DeniedError}
+        ours = kinds.get(type(error), StorageError)(f"cannot {action}: {error.strerror or error}")
+        ours.errno = error.errno
+        raise ours from error
+
+
+def require(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"this needs the package {module}; install ndbridge with its [{extra}] extra"
+        ) from error

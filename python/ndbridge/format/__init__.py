@@ -1,0 +1,1 @@
+"""One file: its header, its tensors and their checksums."""

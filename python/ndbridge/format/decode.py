@@ -1,0 +1,194 @@
+"""Reads the tree of arrays in a file.
+
+Opening checks the tree against the header, and gives a `Stored` that reads any range of rows.
+Offsets and indices are checked as those rows are read.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..arrays import nodes
+from ..arrays.dtypes import NUMERIC, WIDE_DECIMAL, Array, storage
+from ..arrays.nodes import Node
+from ..arrays.runs import check_indices
+from ..errors import DamagedError
+from . import documents
+from .documents import Json, get
+from .ranges import Ranges
+from .tensors import Tensor, TensorFile
+
+
+@dataclass(frozen=True)
+class Stored:
+    rows: int | None  # None if it is no column, and `read` then ignores its range
+    read: Callable[[int, int], Node]
+    fields: dict[str, "Stored"] = field(default_factory=dict)
+
+    def whole(self) -> Node:
+        return self.read(0, self.rows or 0)
+
+
+def decode(file: TensorFile) -> Stored:
+    if file.description is not None:
+        return _Decoder(file).node(get(file.description, "root", dict), 1)
+    fields = [
+        {"name": name, "kind": "dense", "dtype": tensor.dtype, "values": name}
+        for name, tensor in file.tensors.items()
+    ]
+    return _Decoder(file).node({"kind": "dict", "fields": fields}, 1)
+
+
+class _Decoder:
+    def __init__(self, file: TensorFile) -> None:
+        self._tensors = file.tensors
+        self._kinds = {
+            "dense": self._dense,
+            "sparse": self._sparse,
+            "text": self._text,
+            "bytes": self._text,
+            "list": self._list,
+            "struct": self._struct,
+            "sequence": self._sequence,
+            "dict": self._dict,
+            "reshaped": self._reshaped,
+        }
+
+    def node(self, spec: Json, depth: int) -> Stored:
+        documents.check_nesting(depth)
+        kind = get(spec, "kind", str)
+        if kind not in self._kinds:
+            raise DamagedError(f"{kind!r:.60} is no kind of array")
+        stored = self._kinds[kind](spec, depth + 1)
+        if "valid" not in spec:
+            return stored
+        valid = self._flat(spec, "valid", "bool")
+        if valid.shape != (stored.rows,) or kind == "sequence":
+            raise DamagedError(f"tensor {valid.name!r} must have one flag for each row")
+        return Stored(stored.rows, lambda a, b: nodes.Nullable(stored.read(a, b), valid.rows(a, b)))
+
+    def _tensor(self, spec: Json, key: str, *dtypes: str) -> Tensor:
+        name = get(spec, key, str)
+        if name not in self._tensors or self._tensors[name].dtype not in dtypes:
+            raise DamagedError(f"there is no tensor {name!r:.60} of type {' or '.join(dtypes)}")
+        return self._tensors[name]
+
+    def _flat(self, spec: Json, key: str, *dtypes: str) -> Tensor:
+        tensor = self._tensor(spec, key, *dtypes)
+        if len(tensor.shape) != 1:
+            raise DamagedError(f"tensor {tensor.name!r} must have one axis, found {tensor.shape}")
+        return tensor
+
+    def _runs(
+        self, spec: Json, total: int | None, build: Callable[[Array, int, int], Node]
+    ) -> Stored:
+        tensor = self._flat(spec, "offsets", "int64")
+        rows = tensor.shape[0] - 1
+        if rows < 0 or total is None:
+            raise DamagedError(f"tensor {tensor.name!r} is empty, or its items are no column")
+
+        def read(start: int, stop: int) -> Node:
+            offsets = tensor.rows(start, stop + 1)
+            first, last = int(offsets[0]), int(offsets[-1])
+            ends_fit = (start > 0 or first == 0) and (stop < rows or last == total)
+            if not ends_fit or first < 0 or last > total or (offsets[1:] < offsets[:-1]).any():
+                raise DamagedError(f"the offsets in {tensor.name!r} must rise from 0 to {total}")
+            return build(offsets - first if first else offsets, first, last)
+
+        return Stored(rows, read)
+
+    def _dense(self, spec: Json, _: int) -> Stored:
+        dtype = documents.dtype(spec)
+        tensor = self._tensor(spec, "values", dtype if dtype in NUMERIC else "int64")
+        wide = storage(dtype) == WIDE_DECIMAL
+        if wide and tensor.shape[-1:] != (2,):
+            raise DamagedError(f"tensor {tensor.name!r} must end in an axis of 2 to hold {dtype}")
+        rows = tensor.shape[0] if len(tensor.shape) > wide else None
+
+        def read(start: int, stop: int) -> Node:
+            values = tensor.whole() if rows is None else tensor.rows(start, stop)
+            return nodes.Dense(values.view(WIDE_DECIMAL)[..., 0] if wide else values, dtype)
+
+        return Stored(rows, read)
+
+    def _sparse(self, spec: Json, _: int) -> Stored:
+        dtype, width = documents.dtype(spec, NUMERIC), documents.width(spec)
+        indices = self._flat(spec, "indices", "int32", "int64")
+        values = self._flat(spec, "values", dtype)
+        if indices.shape != values.shape:
+            raise DamagedError(f"tensors {indices.name!r} and {values.name!r} differ in length")
+        checked = Ranges()
+
+        def build(offsets: Array, first: int, last: int) -> Node:
+            columns = indices.rows(first, last)
+
+            def check(begin: int, end: int) -> None:
+                bounds = offsets.clip(begin - first, end - first) - (begin - first)
+                check_indices(
+                    bounds, columns[begin - first : end - first], width or 0, DamagedError
+                )
+
+            checked.cover(first, last, check)
+            return nodes.Sparse(offsets, columns, values.rows(first, last), dtype, width)
+
+        return self._runs(spec, values.shape[0], build)
+
+    def _text(self, spec: Json, _: int) -> Stored:
+        data, kind = self._flat(spec, "data", "uint8"), spec["kind"]
+        return self._runs(spec, data.shape[0], lambda o, a, b: nodes.Text(o, data.rows(a, b), kind))
+
+    def _list(self, spec: Json, depth: int) -> Stored:
+        item = self.node(get(spec, "item", dict), depth)
+        return self._runs(spec, item.rows, lambda o, a, b: nodes.List(o, item.read(a, b)))
+
+    def _fields(self, spec: Json, depth: int) -> dict[str, Stored]:
+        return {name: self.node(f, depth) for name, f in documents.named_fields(spec).items()}
+
+    def _struct(self, spec: Json, depth: int) -> Stored:
+        rows, fields = documents.count(spec, "rows"), self._fields(spec, depth)
+        if any(child.rows != rows for child in fields.values()):
+            raise DamagedError(f"every field of a struct must have its {rows} rows")
+
+        def read(start: int, stop: int) -> Node:
+            return nodes.Struct({n: f.read(start, stop) for n, f in fields.items()}, stop - start)
+
+        return Stored(rows, read, fields)
+
+    def _dict(self, spec: Json, depth: int) -> Stored:
+        fields = self._fields(spec, depth)
+        return Stored(
+            None, lambda *_: nodes.Dict({n: f.whole() for n, f in fields.items()}), fields
+        )
+
+    def _sequence(self, spec: Json, depth: int) -> Stored:
+        tensor = self._flat(spec, "which", "int32")
+        parts = [self.node(part, depth) for part in get(spec, "parts", list)]
+        counts = [1 if part.rows is None else part.rows for part in parts]
+
+        def read(*_: int) -> Node:
+            which = tensor.whole()
+            in_range = ((which >= 0) & (which < len(parts))).all()
+            if not in_range or np.bincount(which, minlength=len(parts)).tolist() != counts:
+                raise DamagedError(f"tensor {tensor.name!r} must use every row of every part once")
+            return nodes.Sequence(which, [part.whole() for part in parts])
+
+        return Stored(tensor.shape[0], read)
+
+    def _reshaped(self, spec: Json, depth: int) -> Stored:
+        shape, inner = documents.shape(spec), get(spec, "item", dict)
+        item = self.node(inner, depth)
+        if inner["kind"] == "sparse":
+            fits = shape[-1:] == (inner.get("width"),) and item.rows == math.prod(shape[:-1])
+        else:
+            fits = inner["kind"] in ("text", "bytes") and item.rows == math.prod(shape)
+        if not fits or "valid" in inner:
+            raise DamagedError(f"the {inner['kind']} array does not fill the shape {shape}")
+
+        def read(*_: int) -> Node:
+            flat = item.whole()
+            assert isinstance(flat, nodes.Text | nodes.Sparse)
+            return nodes.Reshaped(flat, shape)
+
+        return Stored(None, read)

@@ -1,0 +1,139 @@
+"""The JSON in headers and manifests: strict parsing, the leading checksum, the growth rule."""
+
+import json
+import math
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+from ..arrays.dtypes import is_known
+from ..arrays.trees import MAX_DEPTH
+from ..errors import DamagedError, NewerFormatError
+
+try:
+    from zlib_ng.zlib_ng import crc32
+except ImportError:  # on an executor, perhaps: the same values, four times slower
+    from zlib import crc32  # type: ignore[assignment,unused-ignore]
+
+FORMAT = 1
+MAX_COUNT = 2**56
+MAX_RANK = 32
+MAX_WIDTH = 2**63 - 1
+_MAX_JSON_DEPTH = 400
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+
+def checksum(data: Any) -> str:
+    return f"{crc32(data):08x}"
+
+
+def running_checksum(data: Any, so_far: int) -> int:
+    return crc32(data, so_far)
+
+
+def dump(document: Json) -> str:
+    return json.dumps(document, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+
+
+def seal(data: bytes, prefix: bytes) -> bytes:
+    """Overwrites the 8 bytes after the prefix with the checksum of the rest."""
+    rest = data[len(prefix) + 8 :]
+    return prefix + checksum(rest).encode() + rest
+
+
+def check_seal(data: bytes, prefix: bytes, what: str) -> str:
+    expected = checksum(memoryview(data)[len(prefix) + 8 :])
+    if not data.startswith(prefix + expected.encode()):
+        raise DamagedError(f"the {what} fails its checksum: it was damaged or edited")
+    return expected
+
+
+def parse(data: bytes | str, what: str) -> Json:
+    try:
+        text = data if isinstance(data, str) else data.decode()
+        document = json.loads(text, object_pairs_hook=_unique, parse_constant=int)
+        if "\\ud" in text or "\\uD" in text:
+            json.dumps(document, ensure_ascii=False).encode()  # refuses lone surrogates
+    except (ValueError, RecursionError) as error:
+        raise DamagedError(f"the {what} is not valid JSON: {error}") from None
+    if not isinstance(document, dict):
+        raise DamagedError(f"the {what} is not a JSON object")
+    level: list[Any] = [document]
+    for _ in range(_MAX_JSON_DEPTH):
+        children = (c for v in level for c in (v.values() if isinstance(v, dict) else v))
+        if not (level := [child for child in children if isinstance(child, dict | list)]):
+            return document
+    raise DamagedError(f"the {what} is nested more than {_MAX_JSON_DEPTH} levels deep")
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> Json:
+    document = dict(pairs)
+    if len(document) != len(pairs):
+        raise ValueError("a key is repeated")
+    return document
+
+
+def versioned() -> Json:
+    return {"format": FORMAT, "reader_features": [], "writer_features": []}
+
+
+def check_version(document: Json, role: str) -> None:
+    """`role` is "reader" or "writer"."""
+    version = count(document, "format")
+    if version < 1:
+        raise DamagedError("there is no format version 0")
+    if version > FORMAT:
+        need = f"format version {version}, and this release knows {FORMAT}"
+    elif features := get(document, f"{role}_features", list):
+        need = f"the {role} features {features!r}"
+    else:
+        return
+    raise NewerFormatError(f"written by a newer ndbridge: it needs {need}; upgrade ndbridge")
+
+
+def get(document: Any, key: str, kind: type[T]) -> T:
+    value = document.get(key) if isinstance(document, dict) else None
+    if type(value) is not kind:
+        raise DamagedError(f"expected {key!r} to be of type {kind.__name__}, found {value!r:.60}")
+    return value
+
+
+def count(document: Any, key: str, limit: int = MAX_COUNT) -> int:
+    value = get(document, key, int)
+    if not 0 <= value <= limit:
+        raise DamagedError(f"expected {key!r} to be from 0 to {limit}, found {value}")
+    return value
+
+
+def width(document: Json) -> int | None:
+    return None if document.get("width") is None else count(document, "width", MAX_WIDTH)
+
+
+def shape(document: Any) -> tuple[int, ...]:
+    axes = get(document, "shape", list)
+    if len(axes) > MAX_RANK:
+        raise DamagedError(f"a shape has {len(axes)} axes, over the limit of {MAX_RANK}")
+    if any(type(n) is not int or n < 0 for n in axes) or math.prod(filter(None, axes)) > MAX_COUNT:
+        raise DamagedError(f"the shape {axes!r:.200} is negative, fractional or too large")
+    return tuple(axes)
+
+
+def dtype(document: Json, among: Collection[str] | None = None) -> str:
+    name = get(document, "dtype", str)
+    if not is_known(name) or (among is not None and name not in among):
+        raise DamagedError(f"{name!r:.60} is not an element type of this kind of array")
+    return name
+
+
+def named_fields(document: Json) -> dict[str, Json]:
+    entries = get(document, "fields", list)
+    fields = {get(entry, "name", str): entry for entry in entries}
+    if len(fields) != len(entries):
+        raise DamagedError("two fields have the same name")
+    return fields
+
+
+def check_nesting(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise DamagedError(f"arrays are nested more than {MAX_DEPTH} levels deep")

@@ -1,0 +1,69 @@
+"""Saves and loads single files."""
+
+import os
+from typing import Any
+
+from ..arrays.nodes import Node
+from ..arrays.to_python import to_python
+from ..arrays.trees import to_tree
+from ..errors import InvalidError, UnsupportedError, about
+from .decode import decode
+from .disk import replacing
+from .encode import Encoded
+from .sources import Source, map_file
+from .tensors import TensorFile
+
+PathLike = str | os.PathLike[str]
+
+
+def save(path: PathLike, obj: Any, *, durable: bool = True, checksums: bool = True) -> None:
+    """Saves an array, a sparse array, a `Ragged`, a `Masked`, or dicts and lists of them.
+
+    The file is replaced in one step. `durable=False` does not wait for the disk, and
+    `checksums=False` leaves out those of the data.
+    """
+    write_file(checked_path(path), to_tree(obj), durable=durable, checksums=checksums)
+
+
+def load(path: PathLike, *, verify: bool = True) -> Any:
+    """Loads what `save` saved, or any safetensors file. Arrays are read-only views of the file."""
+    return to_python(read_file(path, verify))
+
+
+def dumps(obj: Any, *, checksums: bool = True) -> bytes:
+    """The bytes that `save` would write."""
+    return Encoded(to_tree(obj), checksums=checksums).to_bytes()
+
+
+def loads(data: bytes | bytearray | memoryview, *, verify: bool = True) -> Any:
+    """As `load`. Arrays are read-only views of `data`."""
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise UnsupportedError(f"expected bytes, found {type(data).__name__}")
+    return to_python(read_bytes(data, verify))
+
+
+def checked_path(path: Any) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise UnsupportedError(f"expected a path, found {type(path).__name__}")
+    if not os.fspath(path):
+        raise InvalidError("the path is empty")
+    return str(os.fspath(path))
+
+
+def write_file(path: PathLike, root: Node, *, durable: bool = True, checksums: bool = True) -> None:
+    encoded = Encoded(root, checksums=checksums)
+    with replacing(path, durable) as file:
+        file.writelines(encoded.blocks())
+
+
+def read_file(path: PathLike, verify: bool = True) -> Node:
+    name = checked_path(path)
+    if os.path.isdir(name):
+        raise InvalidError(f"{name} is a folder; a dataset opens with ndbridge.open")
+    data = map_file(name)
+    with about(name):
+        return read_bytes(data, verify)
+
+
+def read_bytes(data: Any, verify: bool = True) -> Node:
+    return decode(TensorFile(Source(data), verify)).whole()

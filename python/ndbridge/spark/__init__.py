@@ -1,0 +1,1 @@
+"""Spark: its schemas, Arrow to and from nodes, and the engines."""

@@ -1,0 +1,173 @@
+"""Spark types, in Spark's own JSON, so that this runs without pyspark."""
+
+from typing import Any
+
+from ..arrays.dtypes import FLOATS, decimal_digits
+from ..arrays.types import ColumnType
+from ..errors import DamagedError, InvalidError, UnsupportedError, about
+from ..format.documents import Json
+
+SparkType = Any  # a name, or a JSON object
+
+_DTYPES = {
+    "boolean": "bool",
+    "byte": "int8",
+    "short": "int16",
+    "integer": "int32",
+    "long": "int64",
+    "float": "float32",
+    "double": "float64",
+    "date": "datetime64[D]",
+    "timestamp": "datetime64[us]",
+    "timestamp_ntz": "datetime64[us]",
+}
+_WIDENED = {
+    "uint8": "short",
+    "uint16": "integer",
+    "uint32": "long",
+    "uint64": "decimal(20,0)",
+    "float16": "float",
+    "bfloat16": "float",
+    **{f"datetime64[{unit}]": "timestamp" for unit in ("s", "ms", "us", "ns")},
+}
+_SPARK_TYPES = {dtype: name for name, dtype in _DTYPES.items()} | _WIDENED
+
+# Any other user-defined type would make a reader import, or unpickle, what a file names.
+_KNOWN_UDTS = {
+    f"org.apache.spark.{package}.linalg.{name}": f"pyspark.{package}.linalg.{name}"
+    for package in ("ml", "mllib")
+    for name in ("VectorUDT", "MatrixUDT")
+}
+
+
+def struct_field(name: str, spark_type: SparkType, nullable: bool) -> Json:
+    return {"name": name, "type": spark_type, "nullable": nullable, "metadata": {}}
+
+
+def _array(element: SparkType, contains_null: bool = False) -> Json:
+    return {"type": "array", "elementType": element, "containsNull": contains_null}
+
+
+def struct(fields: list[Json]) -> Json:
+    return {"type": "struct", "fields": fields}
+
+
+VECTOR = {
+    "type": "udt",
+    "class": "org.apache.spark.ml.linalg.VectorUDT",
+    "pyClass": "pyspark.ml.linalg.VectorUDT",
+    "sqlType": struct(
+        [
+            struct_field("type", "byte", False),
+            struct_field("size", "integer", True),
+            struct_field("indices", _array("integer"), True),
+            struct_field("values", _array("double"), True),
+        ]
+    ),
+}
+
+
+def kind_of(spark_type: SparkType) -> str:
+    """One of vector, udt, array, map, struct and string, or the name of another simple type."""
+    if isinstance(spark_type, str):
+        return "string" if spark_type.startswith(("string", "char(", "varchar(")) else spark_type
+    name = str(spark_type.get("class"))
+    return "vector" if name in _KNOWN_UDTS and "Vector" in name else str(spark_type["type"])
+
+
+def dtype_of(spark_type: SparkType) -> str | None:
+    kind = kind_of(spark_type)
+    return kind if decimal_digits(kind) else _DTYPES.get(kind)
+
+
+def entry_type(map_type: Json) -> Json:
+    key = struct_field("key", map_type["keyType"], False)
+    return struct(
+        [key, struct_field("value", map_type["valueType"], map_type["valueContainsNull"])]
+    )
+
+
+def checked(spark_type: SparkType) -> SparkType:
+    """The type as a manifest keeps it. Raises if it cannot be stored."""
+    kind = kind_of(spark_type)
+    if kind == "string":
+        return spark_type if spark_type.startswith("string") else "string"
+    if kind == "binary" or dtype_of(spark_type):
+        return spark_type
+    if kind in ("vector", "udt"):
+        stored, name = checked(spark_type["sqlType"]), spark_type.get("class")
+        if name not in _KNOWN_UDTS:
+            return stored
+        return {"type": "udt", "class": name, "pyClass": _KNOWN_UDTS[name], "sqlType": stored}
+    if kind in ("array", "map"):
+        return {k: checked(v) if k.endswith("Type") else v for k, v in spark_type.items()}
+    if kind != "struct":
+        raise UnsupportedError(f"the Spark type {kind} cannot be stored; cast or drop the column")
+    if not spark_type["fields"]:
+        raise UnsupportedError("a DataFrame or struct needs at least one column")
+    fields: dict[str, Json] = {}
+    for field in spark_type["fields"]:
+        if field["name"] in fields:
+            raise InvalidError(f"the name {field['name']!r} is used twice; rename one")
+        with about(f"column {field['name']!r}"):
+            fields[field["name"]] = field | {"type": checked(field["type"])}
+    return struct(list(fields.values()))
+
+
+def spark_schema(schema: ColumnType) -> Json:
+    """The schema that a dataset was written with, or else the one that fits its types."""
+    fields = []
+    for name, column in schema.fields.items():
+        with about(f"column {name!r}"):
+            fields.append(_spark_field(name, column))
+    return checked(struct(fields))  # type: ignore[no-any-return]
+
+
+def _spark_field(name: str, column: ColumnType) -> Json:
+    kept = column.extras.get("spark")
+    if kept is None:
+        return struct_field(name, _default_type(column), column.nulls > 0)
+    try:
+        (field,) = checked(struct([kept]))["fields"]
+        return _allow_nulls(field | {"name": name, "metadata": dict(field["metadata"])}, column)
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        raise DamagedError(f"the manifest's Spark field is malformed: {error!r}") from None
+
+
+def _default_type(column: ColumnType) -> SparkType:
+    if column.kind == "vector" and (column.dtype in FLOATS or column.layout == "sparse"):
+        return VECTOR
+    if column.kind in ("vector", "dense"):
+        spark_type = (
+            column.dtype if decimal_digits(column.dtype) else _SPARK_TYPES.get(column.dtype)
+        )
+        if spark_type is None:
+            raise UnsupportedError(f"Spark has no type for {column.dtype}; cast it first")
+        result: SparkType = spark_type
+        for _ in range(1 if column.kind == "vector" else len(column.shape)):
+            result = _array(result)
+        return result
+    if column.item:
+        return _array(_default_type(column.item), column.item.nulls > 0)
+    if column.kind == "struct":
+        return struct([_spark_field(name, child) for name, child in column.fields.items()])
+    return "string" if column.kind == "text" else "binary"
+
+
+def _allow_nulls(field: Json, column: ColumnType) -> Json:
+    """An append may have brought nulls to where the first commit's schema allowed none."""
+    spark_type, kind = field["type"], kind_of(field["type"])
+    if kind == "array" and column.item:
+        element = struct_field("", spark_type["elementType"], spark_type["containsNull"])
+        element = _allow_nulls(element, column.item)
+        spark_type = _array(element["type"], element["nullable"])
+    elif kind == "map" and column.item:
+        entry = _allow_nulls(struct_field("", entry_type(spark_type), False), column.item)
+        key, value = entry["type"]["fields"]
+        spark_type = spark_type | {"keyType": key["type"], "valueType": value["type"]}
+        spark_type["valueContainsNull"] = value["nullable"]
+    elif kind == "struct":
+        spark_type = struct(
+            [_allow_nulls(f, column.fields[f["name"]]) for f in spark_type["fields"]]
+        )
+    return field | {"type": spark_type, "nullable": field["nullable"] or column.nulls > 0}

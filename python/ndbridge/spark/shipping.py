@@ -1,0 +1,55 @@
+"""Gets our code to executors that do not have it."""
+
+import atexit
+import hashlib
+import re
+import shutil
+import tempfile
+import threading
+import zipfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+_lock = threading.Lock()
+
+
+def is_connect(spark: Any) -> bool:
+    return type(spark).__module__.startswith("pyspark.sql.connect")
+
+
+@cache
+def staging_folder() -> Path:
+    """A private folder with a plain path: Spark mishandles spaces and escapes in some calls."""
+    plain = re.fullmatch(r"[\w./:\\-]+", tempfile.gettempdir(), re.ASCII)
+    folder = tempfile.mkdtemp(prefix="ndbridge-", dir=None if plain else "/tmp")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def ship_package(spark: Any) -> str:
+    """Returns the name under which executors can import this very code.
+
+    The name holds a hash, because Python would silently keep another release that an executor has
+    installed or imported. This is why the package imports itself only relatively.
+    """
+    with _lock:
+        archive = _archive()
+        if is_connect(spark):
+            spark.addArtifact(archive.as_uri(), pyfile=True)
+        elif archive.name not in spark.sparkContext._python_includes:
+            spark.sparkContext.addPyFile(str(archive))
+    return archive.stem
+
+
+@cache
+def _archive() -> Path:
+    root = Path(__file__).parent.parent
+    sources = {p.relative_to(root).as_posix(): p.read_bytes() for p in sorted(root.rglob("*.py"))}
+    sources["__init__.py"] = b""  # tasks need none of the public API
+    name = f"ndbridge_{hashlib.sha256(repr(sources).encode()).hexdigest()[:16]}"
+    path = staging_folder() / f"{name}.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        for relative, source in sources.items():
+            archive.writestr(zipfile.ZipInfo(f"{name}/{relative}"), source)
+    return path

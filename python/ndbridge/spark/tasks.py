@@ -1,0 +1,75 @@
+"""What the arrow engine runs on executors. Each takes Arrow batches and plain JSON settings."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from ..arrays.nodes import Struct
+from ..arrays.options import Conversion
+from ..dataset import schema
+from ..dataset.locate import open_store
+from ..dataset.manifest import Shard
+from ..dataset.reader import ShardReader, stream_shard
+from ..dataset.writer import ShardWriter
+from ..format.documents import Json
+from ..format.encode import Encoded
+from ..format.files import read_bytes
+from .from_arrow import table_from_arrow
+from .to_arrow import small_slices, table_to_arrow
+
+
+def to_table(batch: Any, spark_schema: Json, conversion: Conversion) -> Struct:
+    ragged = [name for name, layout in conversion.layouts.items() if layout == "ragged"]
+    return conversion.apply(table_from_arrow(batch, spark_schema, ragged))
+
+
+def _tables(batches: Iterable[Any], settings: Json) -> Iterator[Struct]:
+    conversion = Conversion.parse(**settings["conversion"])
+    return (to_table(batch, settings["spark"], conversion) for batch in batches if batch.num_rows)
+
+
+def _cell(data: bytes) -> Any:
+    return pa.record_batch([pa.array([data], pa.binary())], ["cell"])
+
+
+def _batches(tables: Iterable[Struct], settings: Json) -> Iterator[Any]:
+    for table in tables:
+        for part in small_slices(table):
+            batch = table_to_arrow(part, settings["spark"])
+            yield pa.record_batch(batch.columns, [f"c{i}" for i in range(batch.num_columns)])
+
+
+def write_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
+    """Rows in; one cell out, which lists the shards written."""
+    expected = settings["expected"] and schema.from_json(settings["expected"])
+    writer = ShardWriter(open_store(**settings["store"]), settings["shard_bytes"], expected)
+    for table in _tables(batches, settings):
+        writer.add(table)
+    yield _cell(json.dumps(writer.finish().to_json()).encode())
+
+
+def read_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
+    """Shard numbers in; their rows out."""
+    store, types = open_store(**settings["store"]), schema.from_json(settings["schema"])
+    for batch in batches:
+        for number in batch.column(0).to_pylist():
+            shard = Shard.from_json(settings["shards"][number])
+            reader = ShardReader(store, shard, types, settings["verify"])
+            yield from _batches(stream_shard(reader, shard, types), settings)
+
+
+def pack(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
+    """Rows in; cells out, each holding a file."""
+    for table in _tables(batches, settings):
+        yield _cell(Encoded(table, checksums=False).to_bytes())
+
+
+def unpack(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
+    """The reverse of `pack`."""
+    for batch in batches:
+        for cell in batch.column(0):
+            table = read_bytes(cell.as_buffer())
+            assert isinstance(table, Struct)
+            yield from _batches([table], settings)

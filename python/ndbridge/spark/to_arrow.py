@@ -1,0 +1,180 @@
+"""Nodes to Arrow arrays of exactly the types that Spark expects, since Spark casts nothing."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..arrays.cast import cast_exactly, cast_values
+from ..arrays.dtypes import WIDE_DECIMAL, Array, decimal_digits, is_time
+from ..arrays.layouts import arrange, stack
+from ..arrays.nodes import (
+    Dense,
+    List,
+    Node,
+    Sparse,
+    Struct,
+    Text,
+    split_nulls,
+)
+from ..arrays.nulls import blank
+from ..arrays.runs import offsets_of
+from ..errors import InvalidError, UnsupportedError, about
+from .schemas import SparkType, dtype_of, entry_type, kind_of
+
+_INT32_MAX = 2**31 - 1
+_BATCH_BYTES = 16 << 20
+_NOT_A_TIME = np.iinfo(np.int64).min
+
+
+def arrow_type(spark_type: SparkType) -> Any:
+    kind = kind_of(spark_type)
+    if kind in ("vector", "udt"):
+        return arrow_type(spark_type["sqlType"])
+    if kind == "array":
+        return pa.list_(pa.field("element", arrow_type(spark_type["elementType"])))
+    if kind == "map":
+        return pa.map_(arrow_type(spark_type["keyType"]), arrow_type(spark_type["valueType"]))
+    if kind == "struct":
+        return pa.struct([(f["name"], arrow_type(f["type"])) for f in spark_type["fields"]])
+    if digits := decimal_digits(kind):
+        return pa.decimal128(*digits)
+    named = {"string": pa.string(), "binary": pa.binary(), "date": pa.date32()}
+    named["timestamp"] = pa.timestamp("us", "UTC")
+    return named[kind] if kind in named else pa.from_numpy_dtype(np.dtype(dtype_of(kind)))
+
+
+def empty_batch(schema: SparkType) -> Any:
+    arrays = [pa.array([], arrow_type(field["type"])) for field in schema["fields"]]
+    return pa.record_batch(arrays, [field["name"] for field in schema["fields"]])
+
+
+def small_slices(table: Struct) -> Iterator[Struct]:
+    """Halves a table until its parts are safe for Arrow's 32-bit offsets and Spark's memory."""
+    if table.rows > 1 and table.size(0, table.rows) > _BATCH_BYTES:
+        yield from small_slices(table.slice(0, table.rows // 2))
+        yield from small_slices(table.slice(table.rows // 2, table.rows))
+    else:
+        yield table
+
+
+def table_to_arrow(table: Struct, schema: SparkType) -> Any:
+    return pa.record_batch(_fields(table, schema), [f["name"] for f in schema["fields"]])
+
+
+def _fields(node: Node, spark_type: SparkType) -> list[Any]:
+    names = [field["name"] for field in spark_type["fields"]]
+    if not isinstance(node, Struct) or set(names) != node.fields.keys():
+        found = list(node.fields) if isinstance(node, Struct) else "no struct"
+        raise InvalidError(f"the Spark schema has the columns {names}, found {found}")
+    arrays = []
+    for field in spark_type["fields"]:
+        with about(f"column {field['name']!r}"):
+            arrays.append(_to_arrow(node.fields[field["name"]], field["type"], field["nullable"]))
+    return arrays
+
+
+def _to_arrow(node: Node, spark_type: SparkType, nullable: bool) -> Any:
+    node, valid = split_nulls(node)
+    mask = None
+    if valid is not None and not valid.all():
+        if not nullable:
+            raise InvalidError("it holds nulls, which its Spark type does not allow")
+        node, mask = blank(node, valid), pa.array(~valid)
+    if kind_of(spark_type) == "udt":
+        spark_type = spark_type["sqlType"]
+    kind, target = kind_of(spark_type), arrow_type(spark_type)
+    if kind == "vector":
+        return pa.StructArray.from_arrays(_vector_fields(node), fields=list(target), mask=mask)
+    if kind == "struct":
+        return pa.StructArray.from_arrays(_fields(node, spark_type), fields=list(target), mask=mask)
+    if kind in ("array", "map"):
+        return _lists(node, spark_type, mask)
+    if isinstance(node, Text) and kind == ("string" if node.kind == "text" else "binary"):
+        buffers = [_int32(node.offsets), node.data]
+    elif isinstance(node, Dense) and node.values.ndim == 1 and (dtype := dtype_of(spark_type)):
+        buffers = [_elements(node, dtype)]
+    else:
+        raise UnsupportedError(f"the values do not fit the Spark type {kind}")
+    flags = None if mask is None or valid is None else np.packbits(valid, bitorder="little")
+    wrapped = [b if b is None else pa.py_buffer(np.ascontiguousarray(b)) for b in (flags, *buffers)]
+    return pa.Array.from_buffers(target, node.rows, wrapped)
+
+
+def _int32(offsets: Array) -> Array:
+    if offsets[-1] > _INT32_MAX:
+        raise InvalidError(f"Spark cannot hold {offsets[-1]} elements in one row")
+    return offsets.astype(np.int32)
+
+
+def _elements(node: Dense, dtype: str) -> Array:
+    if is_time(node.dtype) and (node.values == _NOT_A_TIME).any():
+        raise InvalidError("Spark has no NaT; mark those rows as null with Masked")
+    values = cast_exactly(node.values, node.dtype, dtype)
+    if dtype == "bool":
+        return np.packbits(values, bitorder="little")
+    if dtype == "datetime64[D]":
+        return cast_values(values, "int64", "int32")
+    if decimal_digits(dtype) and values.dtype != WIDE_DECIMAL:
+        return np.stack([values, values >> 63], axis=1)
+    return values
+
+
+def _depth(spark_type: SparkType) -> int:
+    kind = kind_of(spark_type)
+    return 1 + _depth(spark_type["elementType"]) if kind == "array" else int(kind == "vector")
+
+
+def _flat_rows(node: Dense, axes: int) -> Dense:
+    """Undoes `shapes=`: merges the last axes until a row has as many as its Spark type."""
+    kept = node.values.shape[:axes]
+    return Dense(node.values.reshape(*kept, int(np.prod(node.values.shape[axes:]))), node.dtype)
+
+
+def _lists(node: Node, spark_type: SparkType, mask: Any) -> Any:
+    if isinstance(node, Dense) and node.values.ndim > _depth(spark_type) + 1:
+        node = _flat_rows(node, _depth(spark_type))
+    if isinstance(node, Sparse) and node.width is None:
+        node = Dense(np.zeros((node.rows, 0), node.values.dtype), node.dtype)
+    lists = arrange(node, "ragged", None)
+    assert isinstance(lists, List)
+    offsets, target = _int32(lists.offsets), arrow_type(spark_type)
+    if kind_of(spark_type) == "array":
+        items = _to_arrow(lists.item, spark_type["elementType"], spark_type["containsNull"])
+        return pa.ListArray.from_arrays(offsets, items, target, mask=mask)
+    keys, values = _fields(split_nulls(lists.item)[0], entry_type(spark_type))
+    if mask is not None:  # older pyarrow takes a map's nulls only on its offsets
+        offsets = pa.array(offsets, mask=np.append(mask.to_numpy(zero_copy_only=False), False))
+    return pa.MapArray.from_arrays(offsets, keys, values, target)
+
+
+def _vector_fields(node: Node) -> list[Any]:
+    """A row that stores every entry becomes a DenseVector, and any other a SparseVector."""
+    width, indices = 0, np.zeros(0, np.int32)
+    is_dense = np.ones(node.rows, bool)
+    if isinstance(node, Sparse):
+        offsets, width, entries = node.offsets, node.width or 0, Dense(node.values, node.dtype)
+        if width > _INT32_MAX:
+            raise InvalidError(f"a Spark vector cannot be {width} wide")
+        is_dense = np.diff(offsets) == width
+        indices = node.indices.astype(np.int32, copy=False)
+        if is_dense.any():
+            indices = indices[np.repeat(~is_dense, np.diff(offsets))]
+    else:
+        lists = arrange(_flat_rows(node, 1) if isinstance(node, Dense) else node, "ragged", None)
+        assert isinstance(lists, List)
+        offsets, entries = lists.offsets, stack(lists.item)
+    if entries.values.ndim != 1:
+        raise UnsupportedError("a vector must have one dimension")
+    element = pa.field("element", pa.int32()), pa.field("element", pa.float64())
+    index_offsets = _int32(offsets_of(np.diff(offsets) * ~is_dense))
+    values = np.ascontiguousarray(cast_exactly(entries.values, entries.dtype, "float64"))
+    return [
+        pa.array(is_dense.view(np.int8)),
+        pa.array(np.full(node.rows, width, np.int32), mask=is_dense),
+        pa.ListArray.from_arrays(
+            index_offsets, indices, pa.list_(element[0]), mask=pa.array(is_dense)
+        ),
+        pa.ListArray.from_arrays(_int32(offsets), values, pa.list_(element[1])),
+    ]
