@@ -1,0 +1,71 @@
+"""Spark features -> files -> TensorFlow Java -> Spark. Run it with `./dev demo [FILE]`."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from demo_input import read_digits, read_file
+from pyspark.ml import Pipeline
+from pyspark.ml.feature import StandardScaler, StringIndexer, VectorAssembler
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+import ndbridge as nb
+
+CLASSPATH = Path(__file__).parent.parent / ".build" / "examples.classpath"
+
+
+def featurize(raw: DataFrame) -> DataFrame:
+    inputs = [name for name in raw.columns if name != "target"]
+    pipeline = Pipeline(
+        stages=[
+            VectorAssembler(inputCols=inputs, outputCol="assembled"),
+            StandardScaler(inputCol="assembled", outputCol="features"),
+            StringIndexer(inputCol="target", outputCol="label"),
+        ]
+    )
+    rows = pipeline.fit(raw).transform(raw)
+    return rows.select(F.monotonically_increasing_id().alias("id"), "features", "label").cache()
+
+
+def run(spark: SparkSession, raw: DataFrame, folder: Path) -> float:
+    rows = featurize(raw)
+    classes = len(rows.schema["label"].metadata["ml_attr"]["vals"])
+    train, test = rows.randomSplit([0.8, 0.2], seed=7)
+    for name, part in (("train", train), ("test", test)):
+        dataset = nb.write(part, folder / name, dtypes={"features": "float32", "label": "int64"})
+        print(f"Exported {name}: {len(dataset)} rows, {dataset.schema}", flush=True)
+        if not len(dataset):
+            raise SystemExit(f"There are too few rows: none is left to {name} on.")
+
+    java = ["java", "-cp", CLASSPATH.read_text(), "examples.TrainSoftmax"]
+    quiet = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "2"}
+    subprocess.run([*java, str(folder), str(classes)], check=True, env=quiet)
+    print("Weights:", nb.load(folder / "weights.safetensors")["weights"].shape)
+
+    predictions = nb.open(folder / "predictions").to_spark(spark)
+    correct = (F.col("prediction") == F.col("label")).cast("double")
+    return float(predictions.join(test, "id").agg(F.avg(correct)).collect()[0][0])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev demo", description=__doc__)
+    parser.add_argument("file", nargs="?", type=Path, help="CSV or LibSVM; default: digits")
+    parser.add_argument("--label", help="the CSV column to predict; default: label, or the last")
+    arguments = parser.parse_args()
+
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    spark = SparkSession.builder.config("spark.ui.showConsoleProgress", "false").getOrCreate()
+    spark.sparkContext.setLogLevel("ERROR")
+    raw = (
+        read_file(spark, arguments.file, arguments.label) if arguments.file else read_digits(spark)
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        print(f"Accuracy on held-out rows: {run(spark, raw, Path(folder)):.4f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,265 @@
+package ndbridge
+
+import java.math.BigDecimal
+
+import ndbridge.NdbridgeException._
+import ndbridge.arrays._
+import ndbridge.format.{Encoded, Source, Stored, TensorFile}
+import org.tensorflow.ndarray._
+import org.tensorflow.ndarray.impl.sparse._
+
+/** Anything that ndbridge stores: an array, a column, or named or listed ones. It is immutable.
+  *
+  * Unlike an NdArray it knows its exact element type, and it is `Serializable`.
+  *
+  * The dense accessors return read-only views, with no copy, of dense data and of equally long
+  * lists; they copy sparse data. Unsigned integers come as the signed type of their size, and times
+  * as longs. Each accessor also takes a name: `floats("x")` is `get("x").floats()`.
+  */
+class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, subject: String)
+    extends Serializable {
+
+  /** "dense", "sparse", "text", "bytes", "list", "struct", "dict" or "sequence". */
+  def kind: String = Nulls.inner(node) match {
+    case _: Dense => "dense"
+    case Reshaped(item, _) => item.kind
+    case other => other.kind
+  }
+
+  /** The type of the elements, however deep in lists: "float32", "uint8", "text", ... */
+  def dtype: String = named {
+    def of(node: Node): String = Nulls.inner(node) match {
+      case dense: Dense => dense.dtype.name
+      case sparse: Sparse => sparse.values.dtype.name
+      case text: Text => text.kind
+      case Lists(_, item) => of(item)
+      case Reshaped(item, _) => of(item)
+      case other => unsupported(s"a ${other.kind} has no one element type")
+    }
+    of(node)
+  }
+
+  /** A list's axis of lengths is `Shape.UNKNOWN_SIZE`. */
+  def shape: Shape = named {
+    def of(node: Node): Vector[Long] = Nulls.inner(node) match {
+      case dense: Dense => dense.shape
+      case sparse: Sparse => Vector(sparse.rows, sparse.width.getOrElse(0L))
+      case Reshaped(_, shape) => shape
+      case Lists(_, item) => Vector(node.rows, Shape.UNKNOWN_SIZE) ++ of(item).tail
+      case other => Vector(other.rows)
+    }
+    Shape.of(of(node): _*)
+  }
+
+  def rows: Long = named(node.rows)
+
+  /** The names in a struct or a dict, in order. */
+  def names: java.util.List[String] = java.util.List.of(named(fields.names): _*)
+
+  def get(name: String): NdData =
+    new NdData(named(fields(name)), s"${subject}column ${quoted(name)}: ")
+  def apply(name: String): NdData = get(name)
+
+  /** A view of one row of a column, or of one item of a sequence. */
+  def item(row: Long): NdData = derived { node =>
+    if (row < 0 || row >= node.rows)
+      throw new NoRowException(s"row $row is outside the ${node.rows} rows")
+    Trees.item(node, row)
+  }
+
+  /** A view of consecutive rows. */
+  def slice(start: Long, stop: Long): NdData = derived { node =>
+    val column = Trees.column(node)
+    if (start < 0 || stop < start || stop > column.rows)
+      throw new NoRowException(s"rows $start until $stop are outside the ${column.rows} rows")
+    column.slice(start, stop)
+  }
+
+  /** A copy with other elements. Floats round to nearest even; any other loss is an error. */
+  def cast(dtype: String): NdData = derived(Cast(_, DType.named(dtype)))
+
+  /** Which rows are not null. */
+  def valid(): BooleanNdArray = named(
+    ToNdArray.dense(Dense.flat(DType.Bool, Nulls.valid(node)), Primitive.booleans)
+  )
+
+  /** The same column with no nulls marked. What a null row then holds means nothing. */
+  def unmasked(): NdData = derived(Nulls.inner)
+
+  /** Where each row of a list or a vector column starts in `values`, and where the last ends. */
+  def offsets(): LongNdArray = derived(node => Dense.flat(DType.Int64, runs(node).offsets)).longs()
+
+  /** A copy of the column index of each of a vector column's `values`. */
+  def indices(): LongNdArray =
+    derived(node => Cast(ToNdArray.sparseRows(node)._1.indices, DType.Int64)).longs()
+
+  /** A view of the items of a list column, or of the stored entries of a vector column. */
+  def values(): NdData = derived(runs(_) match {
+    case lists: Lists => lists.item
+    case sparse => Layouts.asSparse(sparse).values
+  })
+
+  def doubles(): DoubleNdArray = named(ToNdArray.dense(node, Primitive.doubles))
+
+  /** Also reads float16 and bfloat16, which it widens exactly. */
+  def floats(): FloatNdArray = named(ToNdArray.dense(node, Primitive.floats))
+  def longs(): LongNdArray = named(ToNdArray.dense(node, Primitive.longs))
+  def ints(): IntNdArray = named(ToNdArray.dense(node, Primitive.ints))
+
+  /** Also gives the raw bits of float16 and bfloat16. */
+  def shorts(): ShortNdArray = named(ToNdArray.dense(node, Primitive.shorts))
+  def bytes(): ByteNdArray = named(ToNdArray.dense(node, Primitive.bytes))
+  def booleans(): BooleanNdArray = named(ToNdArray.dense(node, Primitive.booleans))
+
+  // These copy.
+  def strings(): NdArray[String] = named(ToNdArray.strings(node))
+  def binaries(): NdArray[Array[Byte]] = named(ToNdArray.binaries(node))
+  def decimals(): NdArray[BigDecimal] = named(ToNdArray.decimals(node))
+
+  // These view the values and build the coordinates. A dense row gives an entry for every element.
+  def sparseDoubles(): DoubleSparseNdArray = sparse(Primitive.doubles)
+  def sparseFloats(): FloatSparseNdArray = sparse(Primitive.floats)
+  def sparseLongs(): LongSparseNdArray = sparse(Primitive.longs)
+  def sparseInts(): IntSparseNdArray = sparse(Primitive.ints)
+  def sparseShorts(): ShortSparseNdArray = sparse(Primitive.shorts)
+  def sparseBytes(): ByteSparseNdArray = sparse(Primitive.bytes)
+  def sparseBooleans(): BooleanSparseNdArray = sparse(Primitive.booleans)
+
+  def doubles(name: String): DoubleNdArray = get(name).doubles()
+  def floats(name: String): FloatNdArray = get(name).floats()
+  def longs(name: String): LongNdArray = get(name).longs()
+  def ints(name: String): IntNdArray = get(name).ints()
+  def shorts(name: String): ShortNdArray = get(name).shorts()
+  def bytes(name: String): ByteNdArray = get(name).bytes()
+  def booleans(name: String): BooleanNdArray = get(name).booleans()
+  def strings(name: String): NdArray[String] = get(name).strings()
+  def binaries(name: String): NdArray[Array[Byte]] = get(name).binaries()
+  def decimals(name: String): NdArray[BigDecimal] = get(name).decimals()
+  def sparseDoubles(name: String): DoubleSparseNdArray = get(name).sparseDoubles()
+  def sparseFloats(name: String): FloatSparseNdArray = get(name).sparseFloats()
+  def sparseLongs(name: String): LongSparseNdArray = get(name).sparseLongs()
+  def sparseInts(name: String): IntSparseNdArray = get(name).sparseInts()
+  def sparseShorts(name: String): ShortSparseNdArray = get(name).sparseShorts()
+  def sparseBytes(name: String): ByteSparseNdArray = get(name).sparseBytes()
+  def sparseBooleans(name: String): BooleanSparseNdArray = get(name).sparseBooleans()
+
+  override def toString: String = Nulls.inner(node) match {
+    case named: Named => s"NdData($kind of ${listed(named.names)})"
+    case _ => s"NdData($kind, shape $shape)"
+  }
+
+  private[ndbridge] def named[A](body: => A): A =
+    if (subject.isEmpty) body else about(subject.stripSuffix(": "))(body)
+
+  private def derived(change: Node => Node): NdData = new NdData(named(change(node)), subject)
+
+  private def sparse[T, A <: NdArray[T], S](as: Primitive[T, A]): S = named(
+    ToNdArray.sparse[T, A, S](node, as)
+  )
+
+  private def runs(node: Node): Runs = ToNdArray.withoutNulls(node) match {
+    case lists: Lists => lists
+    case other => ToNdArray.sparseRows(other)._1
+  }
+
+  private def fields: Named = ToNdArray.withoutNulls(node) match {
+    case named: Named => named
+    case other => unsupported(s"expected named arrays, found one ${other.kind}; leave the name out")
+  }
+
+  // The serial form is our file format, so it opens in every later release.
+  protected final def writeReplace(): AnyRef =
+    new SerializedData(new Encoded(node).bytes.buffers.map(b => Bytes(Seq(b)).toArray).toArray)
+}
+
+@SerialVersionUID(1L)
+private final class SerializedData(pieces: Array[Array[Byte]]) extends Serializable {
+  protected def readResolve(): AnyRef =
+    NdData.read(Source(Bytes.concat(pieces.toVector.map(Bytes.wrap))), "")
+}
+
+/** Wherever these take a `value`, it is an NdArray, which is copied; an `NdData`; a Scala or Java
+  * map from names to values; or a Scala `Seq` or Java `List` of values.
+  */
+object NdData {
+  def of(value: AnyRef): NdData = wrap(toNode(value))
+
+  /** Gives the elements a type. Integers of its size are taken bit for bit, which is how bytes
+    * become "uint8", longs "datetime64[us]" and shorts "float16". Anything else is cast.
+    */
+  def of(array: NdArray[_], dtype: String): NdData = wrap(FromNdArray(array, Some(dtype)))
+
+  /** Rows of unequal length: row i is `values` from `offsets(i)` until `offsets(i + 1)`. */
+  def ragged(offsets: LongNdArray, values: AnyRef): NdData = {
+    val bounds = FromNdArray.dense(offsets)
+    val item =
+      Trees.column(toNode(values), if (bounds.count == 0) 0 else bounds.data.long(bounds.count - 1))
+    wrap(Lists(checkedOffsets(bounds, item.rows), item))
+  }
+
+  /** Sparse rows from their CSR parts. Indices must rise within each row. */
+  def sparse(offsets: LongNdArray, indices: LongNdArray, values: AnyRef, width: Long): NdData = {
+    val columns = FromNdArray.dense(indices)
+    val entries = toNode(values) match {
+      case dense @ Dense(dtype, Seq(_), _) if dtype.isNumeric && dense.shape == columns.shape =>
+        dense
+      case _ => invalid("indices and values must be numbers of one axis, and equally many")
+    }
+    val node = Sparse(
+      checkedOffsets(FromNdArray.dense(offsets), entries.count),
+      columns,
+      entries,
+      Some(width)
+    )
+    if (width < 0) invalid(s"the width cannot be negative, found $width")
+    node.fault.foreach(invalid)
+    wrap(node.copy(indices = Cast.elements(columns, DType.ofIndices(width))))
+  }
+
+  /** A column with nulls: row i is null unless `valid(i)`. */
+  def masked(values: AnyRef, valid: BooleanNdArray): NdData = {
+    val flags = FromNdArray.dense(valid)
+    val column = Trees.column(toNode(values), flags.count)
+    if (flags.shape != Vector(column.rows) || column.isInstanceOf[Sequence])
+      invalid(
+        s"valid must have one flag for each of a column's ${column.rows} rows, found ${valid.shape}"
+      )
+    wrap(Nulls.masked(column, flags.data))
+  }
+
+  private[ndbridge] def wrap(node: Node): NdData = new NdData(node, "")
+
+  private[ndbridge] def read(source: Source, subject: String, verify: Boolean = true): NdData = {
+    def node = Stored(new TensorFile(source, verify)).whole
+    if (subject.isEmpty) wrap(node) else new NdData(about(subject)(node), s"$subject: ")
+  }
+
+  private[ndbridge] def toNode(value: Any): Node = {
+    def dict(entries: Iterable[(Any, Any)]) = Trees.dict(entries.toVector.map {
+      case (name: String, field) => name -> about(quoted(name))(toNode(field))
+      case (name, _) => unsupported(s"names must be strings, found $name")
+    })
+    value match {
+      case data: NdData => data.node
+      case array: NdArray[_] => FromNdArray(array, None)
+      case map: scala.collection.Map[_, _] => dict(map)
+      case map: java.util.Map[_, _] =>
+        dict(map.keySet.toArray.toVector.map(key => key -> map.get(key)))
+      case items: scala.collection.Seq[_] => Trees.sequence(items.toVector.map(toNode))
+      case items: java.util.List[_] => toNode(items.toArray.toVector)
+      case other =>
+        val found = if (other == null) "null" else other.getClass.getName
+        unsupported(s"expected an NdArray, an NdData, or a map or list of them, found $found")
+    }
+  }
+
+  private def checkedOffsets(bounds: Dense, total: Long): Bytes = {
+    val (data, count) = (bounds.data, bounds.count)
+    if (
+      bounds.shape.size != 1 || count == 0 || data
+        .long(0) != 0 || data.long(count - 1) != total || !Runs.rise(data)
+    )
+      invalid(s"offsets must rise from 0 to the $total values")
+    data
+  }
+}

@@ -1,0 +1,91 @@
+package ndbridge
+
+import java.nio.file.Path
+
+import ndbridge.NdbridgeException.invalid
+import ndbridge.arrays.Trees
+import ndbridge.dataset._
+
+/** One version of a dataset. It holds no file open, and threads may share it. */
+final class NdDataset private (private[ndbridge] val reader: Reader) {
+  def version: Long = reader.manifest.version
+  def rows: Long = reader.rows
+  def names: java.util.List[String] = java.util.List.of(reader.schema.names: _*)
+
+  /** A whole column, as a view of all its shards. */
+  def get(column: String): NdData =
+    NdData.wrap(reader.read(Seq(0L -> rows), Seq(column))).get(column)
+  def apply(column: String): NdData = get(column)
+
+  /** A view of consecutive rows, as named columns. */
+  def slice(start: Long, stop: Long): NdData = {
+    if (start < 0 || stop < start || stop > rows)
+      throw new NoRowException(s"rows $start until $stop are outside the dataset's $rows rows")
+    NdData.wrap(reader.read(Seq(start -> stop), reader.schema.names))
+  }
+
+  /** A copy of the rows with these numbers, in this order. */
+  def take(rowNumbers: Array[Long]): NdData = {
+    java.util.Arrays.stream(rowNumbers).filter(row => row < 0 || row >= rows).forEach { row =>
+      throw new NoRowException(s"row $row is outside the dataset's $rows rows")
+    }
+    NdData.wrap(reader.take(rowNumbers, reader.schema.names))
+  }
+
+  /** Reads every byte of this version, and throws if any is damaged. */
+  def verify(): Unit = reader.check()
+
+  override def toString: String =
+    s"NdDataset(${reader.store.location}, version $version, $rows rows, ${reader.schema})"
+}
+
+object NdDataset {
+
+  /** Reads the current manifest, and touches no shard. */
+  def open(path: Path): NdDataset = open(path, new OpenOptions)
+  def open(path: String): NdDataset = open(path, new OpenOptions)
+  def open(path: String, options: OpenOptions): NdDataset = open(NdFile.toPath(path), options)
+  def open(path: Path, options: OpenOptions): NdDataset = {
+    val store = new NioStore(path)
+    new NdDataset(new Reader(store, Manifest.find(store, options.pinned), options.verifies))
+  }
+
+  /** Writes one commit. `batches` is a table, or a Scala or Java iterable or iterator of tables.
+    * A table is a map from names to equally long columns, or an `NdData` of such.
+    */
+  def write(path: Path, batches: AnyRef): NdDataset = write(path, batches, new WriteOptions)
+  def write(path: String, batches: AnyRef): NdDataset = write(path, batches, new WriteOptions)
+  def write(path: String, batches: AnyRef, options: WriteOptions): NdDataset =
+    write(NdFile.toPath(path), batches, options)
+  def write(path: Path, batches: AnyRef, options: WriteOptions): NdDataset =
+    write(new NioStore(path), batches, options)
+
+  private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset = {
+    val settings = options.settings
+    val manifest = new Commit(store, settings).run { expected =>
+      val writer = new ShardWriter(store, settings.shardBytes, expected)
+      each(batches) { batch =>
+        val table = Trees.table(NdData.toNode(batch))
+        if (table.fields.isEmpty) invalid("a dataset needs at least one column")
+        writer.add(settings.conversion(table))
+      }
+      val written = writer.finish()
+      (
+        written.shards,
+        written.schema.getOrElse(
+          invalid("there were no batches, so no schema; give one batch of zero rows")
+        )
+      )
+    }
+    new NdDataset(new Reader(store, manifest, verify = true))
+  }
+
+  private def each(batches: Any)(body: Any => Unit): Unit = batches match {
+    case table: scala.collection.Map[_, _] => body(table)
+    case all: Iterable[_] => all.foreach(body)
+    case all: Iterator[_] => all.foreach(body)
+    case all: java.lang.Iterable[_] => each(all.iterator)(body)
+    case all: java.util.Iterator[_] => while (all.hasNext) body(all.next())
+    case table => body(table)
+  }
+}

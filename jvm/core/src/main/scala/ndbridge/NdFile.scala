@@ -1,0 +1,64 @@
+package ndbridge
+
+import java.io.{InputStream, OutputStream}
+import java.nio.ByteBuffer
+import java.nio.file.{Files, Path, Paths}
+
+import ndbridge.NdbridgeException.{invalid, storage}
+import ndbridge.arrays.{Bytes, BytesBuilder}
+import ndbridge.format.{Disk, Encoded, Source}
+import org.tensorflow.ndarray.NdArray
+
+/** Saves and loads single files. A `value` is whatever `NdData.of` takes. */
+object NdFile {
+
+  /** Replaces the file in one step, and waits for the disk. */
+  def save(path: Path, value: AnyRef): Unit = Disk.replace(path, encode(value))
+  def save(path: String, value: AnyRef): Unit = save(toPath(path), value)
+
+  /** Leaves the stream open. */
+  def save(stream: OutputStream, value: AnyRef): Unit = {
+    val data = encode(value)
+    storage("write to the stream")(Disk.write(data, stream))
+  }
+
+  def save(path: Path, array: NdArray[_], dtype: String): Unit = save(path, NdData.of(array, dtype))
+  def save(path: String, array: NdArray[_], dtype: String): Unit =
+    save(path, NdData.of(array, dtype))
+  def save(stream: OutputStream, array: NdArray[_], dtype: String): Unit =
+    save(stream, NdData.of(array, dtype))
+
+  /** Maps an ndbridge file or any safetensors file, and verifies its checksums. */
+  def load(path: Path): NdData = {
+    if (Files.isDirectory(path)) invalid(s"$path is a folder; a dataset opens with NdDataset.open")
+    NdData.read(Source.open(path), path.toString)
+  }
+
+  def load(path: String): NdData = load(toPath(path))
+
+  /** Views the buffer's remaining bytes, which must not change afterwards. */
+  def load(buffer: ByteBuffer): NdData = NdData.read(Source(Bytes(Seq(buffer))), "")
+
+  /** Reads the stream to its end, and leaves it open. */
+  def load(stream: InputStream): NdData = NdData.read(Source(readAll(stream)), "")
+
+  private[ndbridge] def readAll(stream: InputStream): Bytes = storage("read the stream") {
+    val (out, block) = (new BytesBuilder, new Array[Byte](1 << 16))
+    Iterator.continually(stream.read(block)).takeWhile(_ >= 0).foreach(out.append(block, 0, _))
+    out.result()
+  }
+
+  private[ndbridge] def toPath(path: String): Path =
+    if (path.isEmpty) invalid("the path is empty")
+    else if (!path.contains("://") && !path.startsWith("file:/")) Paths.get(path)
+    else
+      try Paths.get(java.net.URI.create(path))
+      catch {
+        case _: java.nio.file.FileSystemNotFoundException | _: IllegalArgumentException =>
+          invalid(
+            s"no java.nio file system on the classpath takes this ${path.takeWhile(_ != ':')}: URL"
+          )
+      }
+
+  private def encode(value: AnyRef): Bytes = new Encoded(NdData.toNode(value)).bytes
+}

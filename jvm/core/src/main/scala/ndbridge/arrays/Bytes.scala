@@ -1,0 +1,105 @@
+package ndbridge.arrays
+
+import java.nio.{ByteBuffer, ByteOrder}
+
+/** Immutable little-endian bytes of any length, in pieces, since a ByteBuffer ends at 2 GiB.
+  * Slicing and joining copy nothing.
+  */
+private[ndbridge] final class Bytes private (pieces: Array[ByteBuffer]) {
+  private val starts = new Array[Long](pieces.length + 1)
+  for (i <- pieces.indices) starts(i + 1) = starts(i) + pieces(i).capacity
+
+  val size: Long = starts(pieces.length)
+
+  /** Each piece, with a position of its own. */
+  def buffers: Iterator[ByteBuffer] =
+    pieces.iterator.map(_.duplicate.order(ByteOrder.LITTLE_ENDIAN))
+
+  def single: Option[ByteBuffer] =
+    if (pieces.length > 1) None else Some(pieces.headOption.getOrElse(ByteBuffer.allocate(0)))
+
+  def slice(from: Long, until: Long): Bytes =
+    if (from == until) Bytes.empty
+    else if (from == 0 && until == size) this
+    else
+      Bytes((pieceAt(from) to pieceAt(until - 1)).map { i =>
+        val begin = (math.max(from, starts(i)) - starts(i)).toInt
+        pieces(i).slice(begin, (math.min(until, starts(i + 1)) - starts(i)).toInt - begin)
+      })
+
+  def byte(at: Long): Byte = {
+    val i = pieceAt(at)
+    pieces(i).get((at - starts(i)).toInt)
+  }
+
+  /** The signed integer in `width` bytes. */
+  def integer(at: Long, width: Int): Long = {
+    val i = pieceAt(at)
+    val offset = (at - starts(i)).toInt
+    if (at + width > starts(i + 1)) acrossPieces(at, width)
+    else if (width == 8) pieces(i).getLong(offset)
+    else if (width == 4) pieces(i).getInt(offset).toLong
+    else if (width == 2) pieces(i).getShort(offset).toLong
+    else pieces(i).get(offset).toLong
+  }
+
+  /** Element `index` of an array of longs. */
+  def long(index: Long): Long = integer(index * 8, 8)
+
+  def read(at: Long, target: Array[Byte], offset: Int, length: Int): Unit = {
+    var done = 0
+    while (done < length) {
+      val i = pieceAt(at + done)
+      val count = math.min((length - done).toLong, starts(i + 1) - at - done).toInt
+      pieces(i).get((at + done - starts(i)).toInt, target, offset + done, count)
+      done += count
+    }
+  }
+
+  def toArray: Array[Byte] = {
+    val array = new Array[Byte](Math.toIntExact(size))
+    read(0, array, 0, array.length)
+    array
+  }
+
+  private def acrossPieces(at: Long, width: Int): Long =
+    if (width == 1) byte(at).toLong else (acrossPieces(at + 1, width - 1) << 8) | (byte(at) & 0xff)
+
+  private def pieceAt(at: Long): Int = {
+    var low = 0
+    var span = pieces.length
+    while (span > 1) { // written so that it compiles without a branch to mispredict
+      val half = span >>> 1
+      low = if (starts(low + half) <= at) low + half else low
+      span -= half
+    }
+    low
+  }
+}
+
+private[ndbridge] object Bytes {
+  val empty: Bytes = new Bytes(Array.empty)
+
+  def apply(buffers: Iterable[ByteBuffer]): Bytes =
+    new Bytes(buffers.filter(_.hasRemaining).map(_.slice.order(ByteOrder.LITTLE_ENDIAN)).toArray)
+
+  def wrap(array: Array[Byte]): Bytes = Bytes(Seq(ByteBuffer.wrap(array)))
+
+  def concat(parts: Seq[Bytes]): Bytes = Bytes(parts.flatMap(_.buffers))
+
+  /** `count` integers of `width` bytes each. */
+  def tabulate(count: Long, width: Int)(element: Long => Long): Bytes = {
+    val out = new BytesBuilder(count * width)
+    times(count)(i => out.integer(element(i), width))
+    out.result()
+  }
+
+  /** A loop over longs that boxes nothing. */
+  def times(count: Long)(body: Long => Unit): Unit = {
+    var i = 0L
+    while (i < count) {
+      body(i)
+      i += 1
+    }
+  }
+}

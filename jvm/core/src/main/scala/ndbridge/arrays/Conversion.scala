@@ -1,0 +1,28 @@
+package ndbridge.arrays
+
+import ndbridge.NdbridgeException.{invalid, quoted}
+
+/** The options that reshape columns as they are written. */
+private[ndbridge] final case class Conversion(
+    dtypes: Map[String, String] = Map.empty,
+    layouts: Map[String, String] = Map.empty,
+    shapes: Map[String, Vector[Long]] = Map.empty
+) {
+  dtypes.values.foreach(DType.named)
+  for ((name, layout) <- layouts) {
+    if (!Set("dense", "sparse", "ragged")(layout))
+      invalid(s"a layout must be one of dense, sparse, ragged, found ${quoted(layout)}")
+    if (layout == "ragged" && shapes.contains(name))
+      invalid(s"column ${quoted(name)} cannot be ragged and have a shape")
+  }
+  for (shape <- shapes.values if shape.exists(_ < 0))
+    invalid(s"a shape cannot be negative, found ${Layouts.shown(shape)}")
+
+  def apply(table: Struct): Struct = {
+    (dtypes.keys ++ layouts.keys ++ shapes.keys).foreach(table(_)) // refuses unknown names
+    table.mapFields { (name, node) =>
+      val cast = dtypes.get(name).fold(node)(dtype => Cast(node, DType.named(dtype)))
+      Layouts.arrange(cast, layouts.get(name), shapes.get(name))
+    }
+  }
+}

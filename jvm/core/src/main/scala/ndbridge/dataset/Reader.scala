@@ -1,0 +1,124 @@
+package ndbridge.dataset
+
+import java.util.Arrays
+
+import ndbridge.{InvalidException, UnsupportedException}
+import ndbridge.NdbridgeException.{about, damaged, quoted}
+import ndbridge.arrays.{ColumnType, Concat, Selection, Struct}
+import ndbridge.format.{Stored, TensorFile}
+
+private[ndbridge] final class ShardReader(
+    store: Store,
+    shard: Shard,
+    schema: ColumnType,
+    verify: Boolean
+) {
+  private val StreamBytes = 16L << 20
+  private val name = s"${store.location}/${shard.path}"
+  private val checked = java.util.concurrent.ConcurrentHashMap.newKeySet[String]
+  private val stored = {
+    val source = store.open(shard.path)
+    about(name) {
+      val file = new TensorFile(source, verify)
+      val root = Stored(file)
+      if (source.size != shard.bytes || file.crc32 != shard.crc32)
+        damaged("this is not the file that the manifest lists: it was replaced")
+      if (!root.rows.contains(shard.rows) || root.fields.keySet != schema.names.toSet)
+        damaged("the shard's rows or columns are not those of the manifest")
+      root
+    }
+  }
+
+  def read(start: Long, stop: Long, columns: Seq[String]): Struct = about(name) {
+    val fields = columns.toVector.map { column =>
+      val node = stored.fields(column).read(start, stop)
+      if (!checked.contains(column)) {
+        val expected = schema(column)
+        val fits =
+          try expected.merge(ColumnType.of(node), keepLayout = true).toString == expected.toString
+          catch { case _: InvalidException | _: UnsupportedException => false }
+        if (!fits) damaged(s"column ${quoted(column)} is not the $expected of the manifest")
+        checked.add(column)
+      }
+      column -> schema(column).conform(node)
+    }
+    Struct(fields, stop - start)
+  }
+
+  /** All rows, in tables of bounded size. */
+  def stream(columns: Seq[String]): Iterator[Struct] = {
+    val step =
+      (BigInt(shard.rows) * StreamBytes / math.max(shard.bytes, 1)).min(shard.rows).max(1).toLong
+    Iterator.iterate(0L)(_ + step).takeWhile(_ < shard.rows).map { start =>
+      read(start, math.min(start + step, shard.rows), columns)
+    }
+  }
+}
+
+/** Reads the rows of one version. Shards are opened when their rows are first read. */
+private[ndbridge] final class Reader(val store: Store, val manifest: Manifest, verify: Boolean) {
+  private val MaxOpenShards = 16384 // Linux allows a process 65,530 mappings
+  private val GapBytes =
+    256L << 10 // reading this much that is not wanted costs less than another read
+
+  val schema: ColumnType = manifest.schema
+  val rows: Long = schema.rows
+
+  private val shards = manifest.shards.filter(_.rows > 0)
+  private val starts = shards.scanLeft(0L)(_ + _.rows).toArray
+  private val open = new java.util.LinkedHashMap[Int, ShardReader](16, 0.75f, true) {
+    override def removeEldestEntry(eldest: java.util.Map.Entry[Int, ShardReader]) =
+      size > MaxOpenShards
+  }
+
+  /** The ranges end to end, without copying their elements. */
+  def read(ranges: Seq[(Long, Long)], columns: Seq[String]): Struct = {
+    val selected = schema.select(columns)
+    val pieces = for {
+      (start, stop) <- ranges.toVector if start < stop
+      number <- floor(starts, start) to floor(starts, stop - 1)
+      first = starts(number)
+    } yield shard(number).read(
+      math.max(start, first) - first,
+      math.min(stop, starts(number + 1)) - first,
+      columns
+    )
+    if (pieces.isEmpty)
+      selected.empty.asInstanceOf[Struct].mapFields((n, node) => selected(n).conform(node))
+    else Concat.tables(pieces)
+  }
+
+  def take(wanted: Array[Long], columns: Seq[String]): Struct = {
+    val (sorted, gap) =
+      (wanted.clone, 1 + GapBytes / (1 + shards.map(_.bytes).sum / math.max(rows, 1)))
+    Arrays.sort(sorted)
+    val breaks = java.util.stream.IntStream
+      .rangeClosed(0, sorted.length)
+      .filter(i => i == 0 || i == sorted.length || sorted(i) - sorted(i - 1) > gap)
+      .toArray
+    val ranges = breaks.indices.drop(1).map(i => (sorted(breaks(i - 1)), sorted(breaks(i) - 1) + 1))
+    val (firsts, before) =
+      (ranges.map(_._1).toArray, ranges.scanLeft(0L)((n, r) => n + r._2 - r._1).toArray)
+    val places = Arrays.stream(wanted).map { row =>
+      val run = floor(firsts, row)
+      before(run) + row - firsts(run)
+    }
+    read(ranges, columns).take(Selection.of(places.toArray))
+  }
+
+  /** Reads every byte anew, and throws on any damage. */
+  def check(): Unit = for (shard <- manifest.shards)
+    new ShardReader(store, shard, schema, verify = true).stream(schema.names).foreach(_ => ())
+
+  private def floor(sorted: Array[Long], value: Long): Int = {
+    val found = Arrays.binarySearch(sorted, value)
+    if (found >= 0) found else -found - 2
+  }
+
+  private def shard(number: Int): ShardReader =
+    open.synchronized(Option(open.get(number))).getOrElse {
+      val reader = new ShardReader(store, shards(number), schema, verify)
+      open.synchronized(open.put(number, reader))
+      reader
+    }
+}

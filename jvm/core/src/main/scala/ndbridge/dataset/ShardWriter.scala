@@ -1,0 +1,82 @@
+package ndbridge.dataset
+
+import scala.collection.mutable.ArrayBuffer
+
+import ndbridge.arrays.{ColumnType, Concat, Struct}
+import ndbridge.format.{Encoded, Json}
+
+/** Shards that await a commit. `schema` is None until there has been a table. */
+private[ndbridge] final case class Written(
+    shards: Vector[Shard] = Vector.empty,
+    schema: Option[ColumnType] = None
+) {
+  def ++(other: Written): Written =
+    Written(shards ++ other.shards, (schema ++ other.schema).reduceOption(_.merge(_)))
+  def toJson: String =
+    Json.dump(Json.obj("shards" -> shards.map(_.toJson), "schema" -> schema.map(Schema.toJson)))
+}
+
+private[ndbridge] object Written {
+  def fromJson(text: String): Written = {
+    val document = Json.parse(text, "task result")
+    val schema = Some(document.get("schema")).filterNot(_.isNull).map(Schema.fromJson(_))
+    Written(Json.list(document, "shards").map(Shard.fromJson), schema)
+  }
+}
+
+/** Cuts a stream of rows into shards. `expected` is the schema that is appended to, so that a
+  * misfit fails at once.
+  */
+private[ndbridge] final class ShardWriter(
+    store: Store,
+    shardBytes: Long,
+    expected: Option[ColumnType]
+) {
+  private val MaxPending = 4096
+  private val pending = ArrayBuffer.empty[Struct]
+  private var pendingBytes = 0L
+  private var written = Written()
+
+  def add(table: Struct): Unit = {
+    val found = ColumnType.of(table)
+    expected.foreach(_.merge(found))
+    written ++= Written(schema = Some(found))
+    var start = 0L
+    while (table.size(start, table.rows) + pendingBytes > shardBytes) {
+      val stop = lastThatFits(table, start)
+      if (stop > start) pending += table.slice(start, stop)
+      flush()
+      start = stop
+    }
+    if (start < table.rows) {
+      pending += table.slice(start, table.rows)
+      pendingBytes += table.size(start, table.rows)
+    }
+    if (pending.size >= MaxPending) flush() // tiny tables cost more than their bytes
+  }
+
+  def finish(): Written = {
+    flush()
+    written
+  }
+
+  private def lastThatFits(table: Struct, start: Long): Long = {
+    var low = if (pending.isEmpty) start + 1 else start
+    var high = table.rows
+    while (low < high) {
+      val middle = (low + high + 1) / 2
+      if (table.size(start, middle) + pendingBytes <= shardBytes) low = middle
+      else high = middle - 1
+    }
+    low
+  }
+
+  private def flush(): Unit = if (pending.nonEmpty) {
+    val table = Concat.tables(pending.toVector)
+    val (encoded, path) = (new Encoded(table), Store.newShardPath())
+    store.put(path, encoded.bytes)
+    written ++= Written(Vector(Shard(path, table.rows, encoded.bytes.size, encoded.crc32)))
+    pending.clear()
+    pendingBytes = 0
+  }
+}

@@ -1,0 +1,41 @@
+package ndbridge.dataset
+
+import ndbridge.arrays.Bytes
+import ndbridge.format.{Disk, Source}
+
+/** `modified` is in milliseconds since the epoch. */
+private[ndbridge] final case class Entry(size: Long, modified: Long)
+
+/** One dataset's folder. Paths are relative to it, and failures are `StorageException`s. */
+private[ndbridge] trait Store {
+
+  /** An absolute path or a URL, safe to show. */
+  def location: String
+
+  /** What is directly in a folder, by name. A missing folder is empty. */
+  def list(folder: String): Map[String, Entry]
+
+  def open(path: String): Source
+
+  /** Writes a file under a fresh name. */
+  def put(path: String, data: Bytes): Unit
+
+  /** Creates the file, whole and durable, in one step. False if it was there. */
+  def putIfAbsent(path: String, data: Bytes): Boolean
+
+  /** A file that is already gone is no error. */
+  def delete(path: String): Unit
+
+  /** Makes the names in a folder durable, where `put` has not. */
+  def sync(folder: String): Unit
+}
+
+private[ndbridge] object Store {
+  val Shards = "shards"
+  val Manifests = "manifests"
+
+  def isShard(name: String): Boolean = name.matches("[0-9a-f]{32}\\.safetensors")
+  def isScratch(name: String): Boolean = name.matches("[0-9a-f]{32}\\.tmp")
+  def newShardPath(): String = s"$Shards/${Disk.randomName()}.safetensors"
+  def newScratchPath(): String = s"$Manifests/${Disk.randomName()}.tmp"
+}

@@ -1,0 +1,16 @@
+package ndbridge.dataset
+
+import ndbridge.NdbridgeException.{invalid, quoted}
+import ndbridge.arrays.{Conversion, FromNdArray}
+
+private[ndbridge] final case class WriteSettings(
+    mode: String = "error",
+    conversion: Conversion = Conversion(),
+    shardBytes: Long = 128L << 20,
+    commitId: Option[String] = None
+) {
+  if (!Set("error", "overwrite", "append", "ignore")(mode))
+    invalid(s"mode must be one of error, overwrite, append, ignore, found ${quoted(mode)}")
+  if (shardBytes < 1) invalid(s"shard_bytes must be at least 1, found $shardBytes")
+  if (commitId.exists(FromNdArray.utf8(_).isEmpty)) invalid("commit_id must not be empty")
+}

@@ -1,0 +1,73 @@
+package ndbridge.format
+
+import java.io.OutputStream
+import java.nio.ByteBuffer
+import java.nio.channels.{FileChannel, WritableByteChannel}
+import java.nio.file._
+import java.nio.file.StandardOpenOption.{CREATE_NEW, WRITE}
+import java.util.UUID
+
+import ndbridge.NdbridgeException.storage
+import ndbridge.arrays.Bytes
+
+/** Writes files so that a crash leaves the old bytes or the new. */
+private[ndbridge] object Disk {
+  // A channel copies a heap buffer into a direct one of the same size, which it then keeps.
+  private val Step = 1 << 18
+
+  def using[R <: AutoCloseable, A](resource: R)(body: R => A): A =
+    try body(resource)
+    finally resource.close()
+
+  def randomName(): String = UUID.randomUUID.toString.replace("-", "")
+
+  def create(path: Path, data: Bytes, durable: Boolean): Unit =
+    using(Files.newByteChannel(path, CREATE_NEW, WRITE)) { channel =>
+      write(data, channel)
+      channel match {
+        case file: FileChannel if durable => file.force(true)
+        case _ =>
+      }
+    }
+
+  def write(data: Bytes, stream: OutputStream): Unit = {
+    val block = new Array[Byte](math.min(Step.toLong, data.size).toInt)
+    for (start <- 0L until data.size by Step.toLong) {
+      val length = math.min(Step.toLong, data.size - start).toInt
+      data.read(start, block, 0, length)
+      stream.write(block, 0, length)
+    }
+  }
+
+  private def write(data: Bytes, channel: WritableByteChannel): Unit =
+    for (buffer <- data.buffers) while (buffer.hasRemaining) {
+      val part: ByteBuffer = buffer.slice(buffer.position(), math.min(buffer.remaining, Step))
+      buffer.position(buffer.position() + channel.write(part))
+    }
+
+  def syncFolder(folder: Path): Unit =
+    if (folder.getFileSystem == FileSystems.getDefault && !scala.util.Properties.isWin)
+      using(FileChannel.open(folder))(_.force(true))
+
+  /** Views of the old file stay valid. */
+  def replace(path: Path, data: Bytes): Unit = storage(s"write $path") {
+    val exists = Files.exists(path)
+    val target = if (exists) path.toRealPath() else path.toAbsolutePath
+    val scratch = target.resolveSibling(s".${randomName()}.tmp")
+    if (exists && !Files.isRegularFile(target)) // a device or pipe must not be replaced
+      using(Files.newOutputStream(target))(write(data, _: OutputStream))
+    else
+      try {
+        create(scratch, data, durable = true)
+        if (exists && target.getFileSystem.supportedFileAttributeViews.contains("posix"))
+          Files.setPosixFilePermissions(scratch, Files.getPosixFilePermissions(target))
+        Files.move(
+          scratch,
+          target,
+          StandardCopyOption.ATOMIC_MOVE,
+          StandardCopyOption.REPLACE_EXISTING
+        )
+        syncFolder(target.getParent)
+      } finally Files.deleteIfExists(scratch)
+  }
+}

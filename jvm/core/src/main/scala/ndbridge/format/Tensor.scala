@@ -1,0 +1,95 @@
+package ndbridge.format
+
+import java.util.zip.CRC32
+
+import com.fasterxml.jackson.databind.JsonNode
+import ndbridge.NdbridgeException.{damaged, quoted, unsupported}
+import ndbridge.arrays.{Bytes, DType}
+
+/** One tensor, which is verified as it is read. */
+private[format] final class Tensor(
+    val name: String,
+    entry: JsonNode,
+    source: Source,
+    dataStart: Long
+) {
+  private val code = Json.text(entry, "dtype")
+  private val span = Json.list(entry, "data_offsets")
+  private val verified = new Ranges(source.isResident)
+  private var checksums = ""
+  private var chunkBytes = 0L
+
+  val label: String = s"tensor ${quoted(name)}"
+  val dtype: DType = DType.numeric
+    .find(_.code == code)
+    .getOrElse(unsupported(s"$label has the unsupported dtype ${quoted(code.take(20))}"))
+  val shape: Vector[Long] = Json.shape(entry)
+  val size: Long = shape.product * dtype.size
+  if (
+    span.size != 2 || !span
+      .forall(Json.isCount(_, 1L << 62)) || span(1).asLong - span(0).asLong != size
+  )
+    damaged(s"$label needs $size bytes, but spans ${entry.get("data_offsets").toString.take(60)}")
+  val start: Long = dataStart + span(0).asLong
+
+  def expectChecksums(digits: String, chunk: Long, verify: Boolean): Unit = {
+    if (chunk == 0 || digits.length != 8 * ((size + chunk - 1) / chunk))
+      damaged(s"$label has the wrong number of checksums")
+    if (verify) checksums = digits
+    chunkBytes = chunk
+  }
+
+  def whole: Bytes = read(0, size)
+
+  def rows(first: Long, last: Long): Bytes = {
+    val rowBytes = size / math.max(shape.head, 1)
+    read(first * rowBytes, last * rowBytes)
+  }
+
+  private def read(from: Long, until: Long): Bytes = {
+    val data =
+      if (from == until) Bytes.empty
+      else if (checksums.isEmpty) source.read(start + from, start + until)
+      else {
+        val (first, last) = (from / chunkBytes, (until + chunkBytes - 1) / chunkBytes)
+        val begin = first * chunkBytes
+        val chunks = source.read(start + begin, start + math.min(last * chunkBytes, size))
+        verified.checkOnce(first, last) {
+          if (
+            Tensor
+              .checksums(chunks, chunkBytes) != checksums.substring(8 * first.toInt, 8 * last.toInt)
+          )
+            damaged(s"$label fails its checksum: the file was damaged")
+        }
+        chunks.slice(from - begin, until - begin)
+      }
+    if (dtype == DType.Bool) Tensor.zeroOrOne(data) else data
+  }
+}
+
+private[format] object Tensor {
+  def checksums(data: Bytes, chunkBytes: Long): String = {
+    val (crc, digits) = (new CRC32, new java.lang.StringBuilder)
+    var filled = 0L
+    def finishChunk(): Unit = {
+      digits.append(Json.hex(crc))
+      crc.reset()
+      filled = 0
+    }
+    for (buffer <- data.buffers) while (buffer.position() < buffer.capacity) {
+      val count = math.min((buffer.capacity - buffer.position()).toLong, chunkBytes - filled).toInt
+      crc.update(buffer.limit(buffer.position() + count))
+      filled += count
+      if (filled == chunkBytes) finishChunk()
+    }
+    if (filled > 0) finishChunk()
+    digits.toString
+  }
+
+  private def zeroOrOne(flags: Bytes): Bytes = {
+    var all = 0
+    Bytes.times(flags.size)(i => all |= flags.byte(i))
+    if ((all & ~1) == 0) flags
+    else Bytes.tabulate(flags.size, 1)(i => if (flags.byte(i) == 0) 0 else 1)
+  }
+}

@@ -1,0 +1,80 @@
+package peer
+
+import java.io.{BufferedReader, InputStreamReader, PrintStream}
+import java.nio.charset.StandardCharsets.UTF_8
+
+import scala.jdk.CollectionConverters._
+
+import com.fasterxml.jackson.databind.{JsonNode, ObjectMapper}
+import ndbridge._
+
+/** The Scala side of the cross-language tests: one JSON request a line, and one reply. */
+object Peer {
+  private val mapper = new ObjectMapper
+
+  def main(arguments: Array[String]): Unit = {
+    val out = new PrintStream(System.out, true, UTF_8)
+    new BufferedReader(new InputStreamReader(System.in, UTF_8)).lines.forEach { line =>
+      val reply =
+        try Map("result" -> answer(mapper.readTree(line)))
+        catch {
+          case error: NdbridgeException => Map("error" -> error.getMessage)
+          case stray: Throwable =>
+            Map(
+              "stray" -> (stray.toString +: stray.getStackTrace.take(12).map(_.toString))
+                .mkString("\n")
+            )
+        }
+      out.println(mapper.writeValueAsString(reply.asJava))
+    }
+  }
+
+  private def answer(request: JsonNode): Any = {
+    def path = request.get("path").asText
+    def dataset = {
+      val options = new OpenOptions().verify(request.path("verify").asBoolean(true))
+      NdDataset.open(
+        path,
+        if (request.has("version")) options.version(request.get("version").asLong) else options
+      )
+    }
+    request.get("do").asText match {
+      case "save" => NdFile.save(path, Specs.build(request.get("spec"))); true
+      case "load" => Specs.describe(NdFile.load(path))
+      case "cast" => Specs.describe(NdFile.load(path).cast(request.get("dtype").asText))
+      case "write" =>
+        NdDataset
+          .write(
+            path,
+            request.get("tables").elements.asScala.map(Specs.build),
+            writeOptions(request)
+          )
+          .version
+      case "read" =>
+        val opened = dataset
+        Specs.describe(
+          opened.slice(request.path("start").asLong(0), request.path("stop").asLong(opened.rows))
+        )
+      case "take" =>
+        Specs.describe(dataset.take(request.get("rows").elements.asScala.map(_.asLong).toArray))
+      case "verify" => dataset.verify(); true
+      case other => throw new IllegalArgumentException(other)
+    }
+  }
+
+  private def writeOptions(request: JsonNode): WriteOptions =
+    request.fields.asScala.foldLeft(new WriteOptions) { (options, entry) =>
+      def each(set: (WriteOptions, String, JsonNode) => WriteOptions) =
+        entry.getValue.fields.asScala.foldLeft(options)((o, e) => set(o, e.getKey, e.getValue))
+      entry.getKey match {
+        case "mode" => options.mode(entry.getValue.asText)
+        case "shard_bytes" => options.shardBytes(entry.getValue.asLong)
+        case "commit_id" => options.commitId(entry.getValue.asText)
+        case "dtypes" => each((o, name, value) => o.dtype(name, value.asText))
+        case "layouts" => each((o, name, value) => o.layout(name, value.asText))
+        case "shapes" =>
+          each((o, name, value) => o.shape(name, value.elements.asScala.map(_.asLong).toSeq: _*))
+        case _ => options
+      }
+    }
+}

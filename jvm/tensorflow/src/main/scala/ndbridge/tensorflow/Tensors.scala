@@ -1,0 +1,106 @@
+package ndbridge.tensorflow
+
+import ndbridge.NdData
+import ndbridge.NdbridgeException.unsupported
+import ndbridge.arrays._
+import org.tensorflow.{SparseTensor, Tensor}
+import org.tensorflow.ndarray.{NdArray, Shape}
+import org.tensorflow.types._
+import org.tensorflow.types.family.TType
+
+/** Copies arrays into TensorFlow's memory and back, in bulk. The caller closes every tensor that it
+  * gets, and nothing here keeps a reference to one.
+  */
+object Tensors {
+  private val Step = 1 << 16
+
+  private val types = Map[DType, Class[_ <: TType]](
+    DType.Bool -> classOf[TBool],
+    DType.UInt8 -> classOf[TUint8],
+    DType.UInt16 -> classOf[TUint16],
+    DType.Int32 -> classOf[TInt32],
+    DType.Int64 -> classOf[TInt64],
+    DType.Float16 -> classOf[TFloat16],
+    DType.BFloat16 -> classOf[TBfloat16],
+    DType.Float32 -> classOf[TFloat32],
+    DType.Float64 -> classOf[TFloat64]
+  )
+
+  /** A dense tensor of an NdArray or an `NdData`. int8 and int16 widen to TInt32. uint32 and times
+    * become TInt64, and so does uint64 if every value fits.
+    */
+  def dense(value: AnyRef): TType = {
+    val data = asData(value)
+    if (Set("text", "bytes")(data.dtype)) strings(data.binaries())
+    else data.named(of(Layouts.stack(ToNdArray.withoutNulls(data.node))))
+  }
+
+  /** The coordinates, values and shape of a sparse array. Closing it closes all three. */
+  def sparse(value: AnyRef): SparseTensor[TType] = {
+    val data = asData(value)
+    data.named {
+      val (rows, axes) = ToNdArray.sparseRows(data.node)
+      val values = of(rows.values) // first, since it alone can be refused
+      val coordinates = of(ToNdArray.coordinateTable(rows, axes)).asInstanceOf[TInt64]
+      SparseTensor.of(coordinates, values, TInt64.vectorOf(axes: _*))
+    }
+  }
+
+  /** A copy of a dense or sparse tensor, with its exact element type. */
+  def toData(tensor: Tensor): NdData = tensor match {
+    case strings: TString if !tensor.isSparse => NdData.of(strings.asBytes, "text")
+    case array: NdArray[_] if tensor.isSparse => NdData.of(array)
+    case _ =>
+      val dtype = types
+        .collectFirst { case (dtype, tensorType) if tensorType.isInstance(tensor) => dtype }
+        .getOrElse(unsupported(s"a tensor of ${tensor.dataType} cannot be stored"))
+      val (axes, memory) = (tensor.shape.asArray.toVector, tensor.asRawTensor.data)
+      val size = axes.product * dtype.size
+      val out = new BytesBuilder(size)
+      while (out.size < size) {
+        val piece = out.room(1)
+        memory
+          .slice(out.size, piece.remaining.toLong)
+          .read(piece.array, piece.position(), piece.remaining)
+        piece.position(piece.limit)
+      }
+      NdData.wrap(Dense(dtype, axes, out.result()))
+  }
+
+  private def asData(value: AnyRef): NdData = value match {
+    case data: NdData => data
+    case _ => NdData.of(value)
+  }
+
+  private def strings(rows: NdArray[Array[Byte]]): TType = TString.tensorOfBytes(rows)
+
+  private def of(node: Dense): TType = {
+    val dtype = node.dtype
+    if (dtype.isDecimal) unsupported(s"TensorFlow has no $dtype; cast it to float64 first")
+    val fitted =
+      if (types.contains(dtype)) node
+      else Cast.elements(node, if (dtype.size <= 2) DType.Int32 else DType.Int64)
+    val tensor: TType = Tensor.of(types(fitted.dtype), Shape.of(node.shape: _*))
+    if (fitted.data.size > 0) copy(fitted.data, tensor)
+    tensor
+  }
+
+  // TensorFlow Java copies from a mapped buffer one element at a time, but from an array at once.
+  private def copy(data: Bytes, tensor: Tensor): Unit = {
+    val memory = tensor.asRawTensor.data
+    lazy val block = new Array[Byte](Step)
+    var position = 0L
+    def write(array: Array[Byte], offset: Int, length: Int): Unit = {
+      memory.slice(position, length.toLong).write(array, offset, length)
+      position += length
+    }
+    for (piece <- data.buffers)
+      if (piece.hasArray) write(piece.array, piece.arrayOffset, piece.remaining)
+      else
+        while (piece.hasRemaining) {
+          val length = math.min(Step, piece.remaining)
+          piece.get(block, 0, length)
+          write(block, 0, length)
+        }
+  }
+}

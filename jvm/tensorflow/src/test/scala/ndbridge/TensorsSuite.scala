@@ -1,0 +1,110 @@
+package ndbridge
+
+import java.nio.file.Files
+
+import scala.util.Using
+
+import ndbridge.tensorflow.Tensors
+import org.tensorflow.ndarray._
+import org.tensorflow.types._
+
+class TensorsSuite extends munit.FunSuite {
+  private def mapped(value: AnyRef): NdData = {
+    val path = Files.createTempFile("ndbridge", ".safetensors")
+    NdFile.save(path, value)
+    NdFile.load(path)
+  }
+
+  private def doubles(data: NdData) = StdArrays.array1dCopyOf(data.cast("float64").doubles()).toSeq
+
+  for (
+    (dtype, tensorType, back) <- Seq(
+      ("uint8", classOf[TUint8], "uint8"),
+      ("uint16", classOf[TUint16], "uint16"),
+      ("int16", classOf[TInt32], "int32"),
+      ("int32", classOf[TInt32], "int32"),
+      ("uint32", classOf[TInt64], "int64"),
+      ("int64", classOf[TInt64], "int64"),
+      ("uint64", classOf[TInt64], "int64"),
+      ("float16", classOf[TFloat16], "float16"),
+      ("bfloat16", classOf[TBfloat16], "bfloat16"),
+      ("float32", classOf[TFloat32], "float32"),
+      ("float64", classOf[TFloat64], "float64")
+    )
+  ) test(s"$dtype becomes ${tensorType.getSimpleName}, and comes back") {
+    Using.resource(Tensors.dense(mapped(NdData.of(NdArrays.vectorOf(0.0, 1.0, 200.0), dtype)))) {
+      tensor =>
+        assert(tensorType.isInstance(tensor))
+        for (data <- Seq(Tensors.toData(tensor), mapped(tensor))) {
+          assertEquals(data.dtype, back)
+          assertEquals(doubles(data), Seq(0.0, 1.0, 200.0))
+        }
+    }
+  }
+
+  test("widening keeps the sign and the high bit, and refuses what cannot fit") {
+    Using.resource(Tensors.dense(NdArrays.vectorOf(Array[Byte](-3): _*)))(t =>
+      assertEquals(t.asInstanceOf[TInt32].getInt(0), -3)
+    )
+    Using.resource(Tensors.dense(NdData.of(NdArrays.vectorOf(Array(-1): _*), "uint32"))) { tensor =>
+      assertEquals(tensor.asInstanceOf[TInt64].getLong(0), 4294967295L)
+    }
+    intercept[NdbridgeException](
+      Tensors.dense(NdData.of(NdArrays.vectorOf(Array(-1L): _*), "uint64"))
+    )
+  }
+
+  test("a large mapped array, booleans, a scalar and an empty array") {
+    val values = Array.tabulate(300, 500)((i, j) => i * 500f + j)
+    Using.resource(Tensors.dense(mapped(StdArrays.ndCopyOf(values))).asInstanceOf[TFloat32]) {
+      tensor =>
+        assertEquals(StdArrays.array2dCopyOf(tensor).flatten.toSeq, values.flatten.toSeq)
+    }
+    Using.resource(Tensors.dense(NdArrays.vectorOf(true, false)).asInstanceOf[TBool]) { tensor =>
+      assertEquals(
+        StdArrays.array1dCopyOf(Tensors.toData(tensor).booleans()).toSeq,
+        Seq(true, false)
+      )
+    }
+    Using.resource(Tensors.dense(NdArrays.scalarOf(7L)))(t =>
+      assertEquals(Tensors.toData(t).longs().getLong(), 7L)
+    )
+    Using.resource(Tensors.dense(NdArrays.ofFloats(Shape.of(0, 3)))) { tensor =>
+      assertEquals(Tensors.toData(tensor).shape.asArray.toSeq, Seq(0L, 3L))
+    }
+  }
+
+  test("strings keep their bytes") {
+    for (texts <- Seq(Seq("", "a\u0000b", "🙂" * 40), Nil))
+      Using.resource(
+        Tensors.dense(
+          NdArrays
+            .ofObjects(classOf[String], Shape.of(texts.size.toLong))
+            .copyFrom(buffer.DataBuffers.ofObjects(texts: _*))
+        )
+      ) { tensor =>
+        for (data <- Seq(Tensors.toData(tensor), mapped(tensor)))
+          assertEquals(
+            texts.indices.map(i => data.strings().getObject(i.toLong)): Seq[String],
+            texts
+          )
+      }
+  }
+
+  test("sparse rows become the three parts of a SparseTensor, and come back") {
+    val rows = NdData.sparse(
+      NdArrays.vectorOf(0L, 0L, 2L),
+      NdArrays.vectorOf(1L, 4L),
+      NdArrays.vectorOf(2f, 3f),
+      5
+    )
+    Using.resource(Tensors.sparse(rows)) { tensor =>
+      assertEquals(
+        StdArrays.array2dCopyOf(tensor.indices).map(_.toSeq).toSeq,
+        Seq(Seq(1L, 1L), Seq(1L, 4L))
+      )
+      assertEquals(StdArrays.array1dCopyOf(tensor.denseShape).toSeq, Seq(2L, 5L))
+      assertEquals(Tensors.toData(tensor).sparseFloats().getFloat(1, 4), 3f)
+    }
+  }
+}
