@@ -1,0 +1,78 @@
+"""The two implementations behind one interface, so that a test runs every pairing of them."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import ndbridge as nb
+from support import specs
+
+ROOT = Path(__file__).parent.parent.parent
+
+
+def java(project, main, *options):
+    classpath = ROOT / ".build" / f"{project}.classpath"
+    assert classpath.exists(), "the Scala side is not built; run the tests with ./dev test"
+    return ["java", "-XX:TieredStopAtLevel=1", *options, "-cp", classpath.read_text(), main]
+
+
+class PythonSide:
+    def save(self, path, spec):
+        nb.save(path, specs.build(spec))
+
+    def load(self, path, hint=None):
+        return specs.describe(nb.load(path), hint)
+
+    def write(self, path, tables, **options):
+        return nb.write(map(specs.build, tables), path, **options).version
+
+    def read(self, path, hint=None, start=None, stop=None, **options):
+        return specs.describe(self._open(path, **options)[start:stop], hint)
+
+    def take(self, path, rows, hint):
+        return specs.describe(self._open(path).take(rows), hint)
+
+    def verify(self, path):
+        nb.open(path).verify()
+
+    def _open(self, path, **options):
+        return nb.open(path, masked=list(nb.open(path, **options).schema), **options)
+
+
+class ScalaSide:
+    """An `NdbridgeException` comes back as `nb.Error`, and any other exception fails the test."""
+
+    def __init__(self):
+        command = java("core", "peer.Peer", "-Xmx512m")
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def ask(self, do, path, **arguments):
+        request = json.dumps({"do": do, "path": str(path), **arguments})
+        self.process.stdin.write(request.encode() + b"\n")
+        self.process.stdin.flush()
+        reply = json.loads(self.process.stdout.readline())
+        assert "stray" not in reply, reply["stray"]
+        if "error" in reply:
+            raise nb.Error(reply["error"])
+        return reply["result"]
+
+    def close(self):
+        self.process.communicate()
+
+    def save(self, path, spec):
+        self.ask("save", path, spec=spec)
+
+    def load(self, path, hint=None):
+        return self.ask("load", path)
+
+    def write(self, path, tables, **options):
+        return self.ask("write", path, tables=tables, **options)
+
+    def read(self, path, hint=None, **options):
+        return self.ask("read", path, **options)
+
+    def take(self, path, rows, hint):
+        return self.ask("take", path, rows=rows)
+
+    def verify(self, path):
+        self.ask("verify", path)

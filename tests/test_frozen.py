@@ -1,0 +1,27 @@
+"""Files that released versions wrote. They, and expected.json, are never rewritten."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import specs
+
+V1 = Path(__file__).parent / "frozen" / "v1"
+EXPECTED = json.loads((V1 / "expected.json").read_bytes())
+
+
+@pytest.mark.parametrize("author", ["python", "scala"])
+def test_a_file_of_version_1(side, author):
+    assert side.load(V1 / f"{author}.safetensors", EXPECTED["file"]) == EXPECTED["file"]
+
+
+@pytest.mark.parametrize("author", ["python", "scala"])
+def test_a_dataset_of_version_1(side, author, tmp_path):
+    table = EXPECTED["table"]
+    assert side.read(V1 / author, table, version=1) == table
+    assert side.read(V1 / author, table) == specs.select(table, [0, 1, 2] * 2)
+    copy = shutil.copytree(V1 / author, tmp_path / "copy")
+    assert side.write(copy, [table], mode="append") == 3
+    assert side.read(copy, table) == specs.select(table, [0, 1, 2] * 3)
