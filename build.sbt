@@ -1,4 +1,5 @@
 val scala213 = "2.13.18"
+val scala212 = "2.12.20"
 val tensorflowVersion = "1.1.0"
 
 ThisBuild / organization := "ndbridge"
@@ -12,6 +13,8 @@ ThisBuild / scalacOptions ++= Seq(
   "-Xlint",
   "-Xfatal-warnings"
 )
+// 2.12 takes a class that only other files use for unused.
+ThisBuild / scalacOptions += "-Wconf:msg=private (class|object) .* in package .* never used:s"
 ThisBuild / javacOptions ++= Seq("--release", "17")
 ThisBuild / Test / fork := true
 
@@ -34,12 +37,20 @@ def runnable(configuration: Configuration) = writeClasspath := IO.write(
   (configuration / fullClasspath).value.files.mkString(java.io.File.pathSeparator)
 )
 
+val bundle = taskKey[File]("Packs the jvm engine into one jar, inside the Python package")
+
+val crossBuilt = crossScalaVersions := Seq(scala213, scala212)
+
+// The oldest Spark of each line that the jar runs on.
+val sparkVersion = Def.setting(if (scalaBinaryVersion.value == "2.12") "3.5.10" else "4.0.1")
+
 lazy val root = (project in file("."))
-  .aggregate(core, tensorflow, examples)
-  .settings(name := "ndbridge", publish / skip := true)
+  .aggregate(core, spark, tensorflow, examples)
+  .settings(name := "ndbridge", publish / skip := true, crossScalaVersions := Nil)
 
 lazy val core = (project in file("jvm/core")).settings(
   name := "ndbridge-core",
+  crossBuilt,
   libraryDependencies ++= Seq(
     "org.tensorflow" % "ndarray" % "1.0.0",
     // Spark 3.5's version, so that depending on this never raises a Spark job's Jackson.
@@ -49,10 +60,52 @@ lazy val core = (project in file("jvm/core")).settings(
   runnable(Test)
 )
 
+lazy val spark = (project in file("jvm/spark"))
+  .dependsOn(core)
+  .settings(
+    name := "ndbridge-spark",
+    crossBuilt,
+    libraryDependencies ++= Seq(
+      "org.apache.spark" %% "spark-sql" % sparkVersion.value % Provided,
+      "org.apache.spark" %% "spark-mllib" % sparkVersion.value % Test,
+      munit
+    ),
+    Test / javaOptions ++= Seq(
+      "java.lang",
+      "java.lang.invoke",
+      "java.nio",
+      "java.util",
+      "sun.nio.ch"
+    )
+      .map(name => s"--add-opens=java.base/$name=ALL-UNNAMED"),
+    Compile / sourceGenerators += Def.task {
+      val source = (Compile / sourceManaged).value / "Build.scala"
+      val text = s"""package ndbridge.spark
+        |private[spark] object Build {
+        |  val Release = "${version.value}"
+        |  val SparkMajor = "${sparkVersion.value.takeWhile(_ != '.')}"
+        |}""".stripMargin
+      IO.write(source, text)
+      Seq(source)
+    },
+    bundle := {
+      // Spark brings Scala and Jackson itself.
+      val ndarray = target.value / "ndarray"
+      val jars = (core / Compile / externalDependencyClasspath).value.files
+      jars.filter(_.getName.startsWith("ndarray")).foreach(IO.unzip(_, ndarray, "org/*"))
+      val folders = (core / Compile / products).value ++ (Compile / products).value :+ ndarray
+      val base = (ThisBuild / baseDirectory).value
+      val jar = base / s"python/ndbridge/spark/jars/ndbridge_${scalaBinaryVersion.value}.jar"
+      IO.jar(folders.flatMap(Path.allSubpaths), jar, new java.util.jar.Manifest, Some(0L))
+      jar
+    }
+  )
+
 lazy val tensorflow = (project in file("jvm/tensorflow"))
   .dependsOn(core)
   .settings(
     name := "ndbridge-tensorflow",
+    crossBuilt,
     libraryDependencies ++= Seq(
       "org.tensorflow" % "tensorflow-core-api" % tensorflowVersion,
       tensorflowNative % Test,
@@ -72,4 +125,4 @@ lazy val examples = (project in file("examples/jvm"))
     runnable(Runtime)
   )
 
-addCommandAlias("stage", "writeClasspath")
+addCommandAlias("stage", "writeClasspath; spark/bundle")

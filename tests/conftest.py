@@ -3,6 +3,15 @@ import pytest
 from support.sides import PythonSide, ScalaSide
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cluster", choices=["local-cluster", "connect"], default="local-cluster")
+
+
+@pytest.fixture(params=["jvm", "arrow"])
+def engine(request):
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def scala():
     side = ScalaSide()

@@ -2,6 +2,8 @@
 
 demo [FILE]   Spark -> files -> TensorFlow Java -> Spark, on digits or a CSV or LibSVM file
 test [ARGS]   all tests; with ARGS, only pytest, which gets them
+test-slow     Spark 3.5, packaging, and the tests that need gigabytes
+bench NAME    export; each takes --help
 lint          ruff, mypy, import-linter, scalafmt, and scalac's warnings
 format        rewrite the code as the linters want it
 sbt ARGS      sbt, fetched if need be
@@ -37,6 +39,24 @@ def demo(*arguments: str) -> None:
 def test(*arguments: str) -> None:
     sbt("stage", *([] if arguments else ["test"]))
     run("pytest", *arguments)
+    if not arguments:  # a process holds one kind of Spark, so each kind gets its own
+        for cluster in ("local-cluster", "connect"):
+            run("pytest", "tests/cluster", f"--cluster={cluster}")
+
+
+def test_slow() -> None:
+    sbt("stage", "+spark/bundle", "++2.12 spark/test")
+    run("pytest", "tests/slow")
+    run("pytest", "tests/cluster", "--cluster=local-cluster", env="spark35")
+    run("pytest", "tests/spark", "tests/slow/test_memory.py", env="spark35")
+
+
+def bench(name: str = "", *arguments: str) -> None:
+    script = ROOT / "benchmarks" / f"{name}.py"
+    if name not in ("export",):
+        raise SystemExit(__doc__)
+    sbt("stage")
+    run("python", script, *arguments)
 
 
 def lint() -> None:
@@ -64,6 +84,8 @@ def main() -> None:
     commands = {
         "demo": demo,
         "test": test,
+        "test-slow": test_slow,
+        "bench": bench,
         "lint": lint,
         "format": format_code,
         "sbt": sbt,

@@ -1,6 +1,7 @@
 """Finds or fetches sbt, through the mirror and proxy that the user has set up."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -13,7 +14,11 @@ LAUNCHER_VERSION = "1.11.7"
 
 
 def has_jvm_toolchain() -> bool:
-    return bool(shutil.which("javac") and (shutil.which("sbt") or shutil.which("mvn")))
+    if not shutil.which("javac") or not (shutil.which("sbt") or shutil.which("mvn")):
+        return False
+    banner = subprocess.run(["javac", "-version"], capture_output=True, text=True).stdout
+    version = re.search(r"javac (\d+)", banner)
+    return version is not None and int(version[1]) >= 17
 
 
 def sbt(*commands: str) -> None:

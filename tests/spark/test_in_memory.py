@@ -58,8 +58,8 @@ def test_a_dataset_that_spark_did_not_write(spark, engine, tmp_path):
 
 
 def test_every_type_there_and_back(spark, engine):
-    df = every_type(spark)
-    columns = nb.to_numpy(df, masked=df.columns, engine=engine)
+    df = every_type(spark).drop("old", "vectors")  # whose dense view would come back dense
+    columns = nb.to_numpy(df, masked=df.columns, layouts={"features": "sparse"}, engine=engine)
     assert_same(nb.to_spark(spark, columns, schema=df.schema), df)
 
 

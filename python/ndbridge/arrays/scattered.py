@@ -46,8 +46,8 @@ class Scattered:
         return self._gather(positions(starts, lengths) * self._row_bytes + shift)
 
     def _gather(self, addresses: Array) -> Array:
-        rows: Array = self._layout[0][addresses].view(self.dtype)
-        return rows.reshape((len(addresses), *self.shape[1:]))
+        rows = self._layout[0][addresses].view(self.dtype)
+        return rows.reshape(len(addresses), *self.shape[1:])
 
     @cached_property
     def _layout(self) -> tuple[Array, Array, Array]:
@@ -65,7 +65,9 @@ class Scattered:
     @cached_property
     def _row_addresses(self) -> Array:
         _, first_rows, shifts = self._layout
-        return np.repeat(shifts, np.diff(first_rows)) + np.arange(len(self)) * self._row_bytes
+        addresses = np.repeat(shifts, np.diff(first_rows))
+        addresses += np.arange(len(self)) * self._row_bytes
+        return addresses
 
 
 def scatter(parts: Sequence[Array]) -> Array:

@@ -15,10 +15,13 @@ class LocalStore(Store):
     def __init__(self, folder: str, durable: bool = True) -> None:
         self.location = os.path.abspath(folder)
         self._root = Path(self.location)
-        self._durable = durable
+        self.durable = durable
+
+    def hadoop_url(self) -> str:
+        return f"file:///{self._root.as_posix().lstrip('/')}"  # Hadoop decodes no escapes
 
     def settings(self) -> dict[str, Any]:
-        return {"path": self.location, "durable": self._durable}
+        return {"path": self.location, "durable": self.durable}
 
     def list(self, folder: str) -> dict[str, Entry]:
         entries = {}
@@ -36,7 +39,7 @@ class LocalStore(Store):
         file = self._root / path
         with storage_errors(f"write {file}"):
             self._make_folder(file.parent)
-            with new_file(file, self._durable) as output:
+            with new_file(file, self.durable) as output:
                 output.writelines(blocks)
 
     def put_if_absent(self, path: str, data: bytes) -> bool:
@@ -60,7 +63,7 @@ class LocalStore(Store):
             (self._root / path).unlink(missing_ok=True)
 
     def sync(self, folder: str) -> None:
-        if self._durable:
+        if self.durable:
             with storage_errors(f"sync {self._root / folder}"):
                 sync_folder(self._root / folder)
 
@@ -68,5 +71,5 @@ class LocalStore(Store):
         if not folder.is_dir():
             self._make_folder(folder.parent)
             folder.mkdir(exist_ok=True)
-            if self._durable:
+            if self.durable:
                 sync_folder(folder.parent)

@@ -33,6 +33,11 @@ class Store(ABC):
     """One dataset's folder. Paths are relative to it, and failures are `StorageError`s."""
 
     location: str  # an absolute path or a URL, safe to show
+    durable = True  # whether it waits for the disk
+
+    @abstractmethod
+    def hadoop_url(self) -> str:
+        """The same place, as the jvm engine names it."""
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
-from typing import Any
+from functools import reduce
+from typing import Any, cast
 
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
@@ -11,7 +12,7 @@ from pyspark.sql.types import StructType
 from ..arrays.concat import concat, copy
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion
-from ..arrays.types import ColumnType, type_of
+from ..arrays.types import ColumnType, merge, type_of
 from ..dataset import schema
 from ..dataset.commit import Commit
 from ..dataset.manifest import Manifest
@@ -45,6 +46,8 @@ def empty_table(spark_schema: Json, conversion: Conversion) -> Struct:
 
 
 def write(df: Any, commit: Commit, conversion: Conversion, shard_bytes: int) -> Manifest:
+    if done := commit.begin():
+        return done
     spark_schema = schemas.checked(df.schema.jsonValue())
     no_rows = type_of(empty_table(spark_schema, conversion))
     if commit.expected:
@@ -67,13 +70,11 @@ def collect(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:
     spark_schema = schemas.checked(df.schema.jsonValue())
     no_rows = empty_table(spark_schema, conversion)
     cells = _collect(df, "pack", {"spark": spark_schema, "conversion": asdict(conversion)})
-    tables = [table for cell in cells if isinstance(table := read_bytes(cell), Struct)] or [no_rows]
-    written = Written()
-    for table in tables:
-        written.add_type(type_of(table))
-    assert written.schema
-    joined = concat(tables) if len(tables) > 1 else copy(tables[0])
-    return joined, described(written.schema, spark_schema)
+    if not cells:
+        return no_rows, described(type_of(no_rows), spark_schema)
+    found = reduce(merge, (schema.from_json(json.loads(cell)) for cell in cells[::2]))
+    tables = [cast(Struct, read_bytes(cell)) for cell in cells[1::2]]
+    return concat(tables) if len(tables) > 1 else copy(tables[0]), described(found, spark_schema)
 
 
 def read(spark: Any, reader: Reader) -> Any:

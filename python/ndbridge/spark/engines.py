@@ -1,62 +1,65 @@
-"""The way into this layer. pyspark and pyarrow are imported only once Spark is used."""
+"""Chooses the engine. pyspark and pyarrow are imported only once Spark is used."""
 
+import logging
+import tempfile
 from typing import Any
 
+from ..arrays.concat import copy
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion, check_choice
 from ..arrays.types import ColumnType, type_of
 from ..dataset.commit import Commit, settled
+from ..dataset.local import LocalStore
 from ..dataset.manifest import Manifest
 from ..dataset.reader import Reader
-from ..errors import UnsupportedError, require
-from . import schemas
+from ..dataset.store import Store
+from ..errors import EngineError, UnsupportedError, require
+from . import jvm_engine, schemas
+from .shipping import is_connect
 
-ENGINES = ("auto", "arrow")
+_log = logging.getLogger("ndbridge")
+_SCRATCH_SHARD_BYTES = 32 << 20
 
 
 def check_name(engine: str) -> None:
-    check_choice("engine", engine, ENGINES)
-
-
-def _is_pyspark(value: Any, name: str) -> bool:
-    return any(
-        c.__name__ == name and c.__module__.startswith("pyspark.sql") for c in type(value).__mro__
-    )
+    check_choice("engine", engine, ("auto", "jvm", "arrow"))
 
 
 def is_dataframe(value: Any) -> bool:
     return _is_pyspark(value, "DataFrame")
 
 
-def _check_session(spark: Any) -> None:
-    if not _is_pyspark(spark, "SparkSession"):
-        raise UnsupportedError(f"expected a SparkSession, found {type(spark).__name__}")
-
-
-def _checked_schema(df: Any) -> Any:
-    if df.isStreaming:
-        raise UnsupportedError("a streaming DataFrame has no end; write from foreachBatch")
-    return schemas.checked(df.schema.jsonValue())
-
-
 def write(
     df: Any, commit: Commit, conversion: Conversion, shard_bytes: int, engine: str
 ) -> Manifest:
-    _checked_schema(df)
-    return commit.begin() or _arrow().write(df, commit, conversion, shard_bytes)
-
-
-def collect(df: Any, conversion: Conversion, engine: str) -> tuple[Struct, ColumnType]:
-    check_name(engine)
-    _checked_schema(df)
-    table, found = _arrow().collect(df, conversion)
-    return table, settled(found, conversion.layouts)
+    _check_frame(df)
+    chosen = _choose(df.sparkSession, commit.store, engine)
+    manifest: Manifest = chosen.write(df, commit, conversion, shard_bytes)
+    return manifest
 
 
 def read(spark: Any, reader: Reader, engine: str) -> Any:
     check_name(engine)
     _check_session(spark)
-    return _arrow().read(spark, reader)
+    return _choose(spark, reader.store, engine).read(spark, reader)
+
+
+def collect(df: Any, conversion: Conversion, engine: str) -> tuple[Struct, ColumnType]:
+    check_name(engine)
+    _check_frame(df)
+    spark = df.sparkSession
+    if is_connect(spark) or not spark.sparkContext.master.startswith("local"):
+        if engine == "jvm":
+            raise EngineError('to_numpy has the jvm engine only under a local master; use "auto"')
+        table, found = _arrow().collect(df, conversion)
+        return table, settled(found, conversion.layouts)
+    # Executors on this machine can hand over files, which spares the driver JVM's heap.
+    with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
+        commit = Commit(LocalStore(folder, durable=False), "error")
+        manifest = write(df, commit, conversion, _SCRATCH_SHARD_BYTES, engine)
+        reader = Reader(commit.store, manifest, verify=False)
+        table = reader.read(0, reader.rows, list(reader.schema.fields))
+        return table if len(manifest.shards) > 1 else copy(table), reader.schema
 
 
 def create(spark: Any, table: Struct, schema: Any) -> Any:
@@ -70,8 +73,37 @@ def create(spark: Any, table: Struct, schema: Any) -> Any:
     return _arrow().create(spark, table, schemas.checked(schema.jsonValue()))
 
 
+def _choose(spark: Any, store: Store, engine: str) -> Any:
+    if engine == "arrow":
+        return _arrow()
+    reason = jvm_engine.obstacle(spark, store)
+    if reason is None:
+        _log.info("using the jvm engine")
+        return jvm_engine
+    if engine == "jvm":
+        raise EngineError(f'the jvm engine cannot run: {reason}; use engine="auto" or "arrow"')
+    _log.warning("using the slower arrow engine: %s", reason)
+    return _arrow()
+
+
 def _arrow() -> Any:
     require("pyarrow", "spark")
     from . import arrow_engine
 
     return arrow_engine
+
+
+def _is_pyspark(value: Any, name: str) -> bool:
+    classes = type(value).__mro__
+    return any(c.__name__ == name and c.__module__.startswith("pyspark.sql") for c in classes)
+
+
+def _check_session(spark: Any) -> None:
+    if not _is_pyspark(spark, "SparkSession"):
+        raise UnsupportedError(f"expected a SparkSession, found {type(spark).__name__}")
+
+
+def _check_frame(df: Any) -> None:
+    if df.isStreaming:
+        raise UnsupportedError("a streaming DataFrame has no end; write from foreachBatch")
+    schemas.checked(df.schema.jsonValue())

@@ -40,9 +40,14 @@ def from_arrow(array: Any, spark_type: SparkType, ragged: bool = False) -> Node:
     # Arrow promises nothing about what lies under a null, so convert the other rows alone.
     valid = array.is_valid().to_numpy(zero_copy_only=False)
     node = _present(array.drop_null(), spark_type, ragged)
-    if spark_type and kind_of(spark_type) == "vector" and isinstance(node, Dense):
-        node = in_full(node)
-    return with_nulls(spread(node, valid), valid)
+    return with_nulls(spread(_with_sparse_vectors(node), valid), valid)
+
+
+def _with_sparse_vectors(node: Node) -> Node:
+    """So that a null costs no row of zeros."""
+    if isinstance(node, Dense) and node.values.ndim == 2:
+        return in_full(node)
+    return node if isinstance(node, List) else node.map_children(_with_sparse_vectors)
 
 
 def _present(array: Any, spark_type: SparkType, ragged: bool) -> Node:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion
+from ..arrays.types import type_of
 from ..dataset import schema
 from ..dataset.locate import open_store
 from ..dataset.manifest import Shard
@@ -61,13 +62,14 @@ def read_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
 
 
 def pack(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
-    """Rows in; cells out, each holding a file."""
+    """Rows in; cells out, in pairs of a type and a file."""
     for table in _tables(batches, settings):
+        yield _cell(json.dumps(schema.to_json(type_of(table))).encode())
         yield _cell(Encoded(table, checksums=False).to_bytes())
 
 
 def unpack(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
-    """The reverse of `pack`."""
+    """Cells in, each holding a file; rows out."""
     for batch in batches:
         for cell in batch.column(0):
             table = read_bytes(cell.as_buffer())

@@ -40,13 +40,15 @@ private[ndbridge] object NdbridgeException {
   /** Puts the file or column in front of the message of an error thrown inside. */
   def about[A](subject: => String)(body: => A): A =
     try body
-    catch {
-      case error: NdbridgeException =>
-        error.message = s"$subject: ${error.message}"
-        throw error
-    }
+    catch { case error: NdbridgeException => throw prefixed(subject, error) }
 
-  def inColumn[A](name: String)(body: => A): A = about(s"column ${quoted(name)}")(body)
+  def prefixed(subject: String, error: NdbridgeException): NdbridgeException = {
+    error.message = s"$subject: ${error.message}"
+    error
+  }
+
+  def column(name: String): String = s"column ${quoted(name)}"
+  def inColumn[A](name: String)(body: => A): A = about(column(name))(body)
 
   def storage[A](action: => String)(body: => A): A =
     try body

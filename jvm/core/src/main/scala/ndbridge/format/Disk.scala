@@ -12,8 +12,10 @@ import ndbridge.arrays.Bytes
 
 /** Writes files so that a crash leaves the old bytes or the new. */
 private[ndbridge] object Disk {
-  // A channel copies a heap buffer into a direct one of the same size, which it then keeps.
   private val Step = 1 << 18
+
+  // A channel would copy each heap buffer into a direct one of its full size, and write it alone.
+  private val staging = ThreadLocal.withInitial[ByteBuffer](() => ByteBuffer.allocateDirect(Step))
 
   def using[R <: AutoCloseable, A](resource: R)(body: R => A): A =
     try body(resource)
@@ -39,11 +41,21 @@ private[ndbridge] object Disk {
     }
   }
 
-  private def write(data: Bytes, channel: WritableByteChannel): Unit =
-    for (buffer <- data.buffers) while (buffer.hasRemaining) {
-      val part: ByteBuffer = buffer.slice(buffer.position(), math.min(buffer.remaining, Step))
-      buffer.position(buffer.position() + channel.write(part))
+  private def write(data: Bytes, channel: WritableByteChannel): Unit = {
+    val block = staging.get.clear()
+    def drain(): Unit = {
+      block.flip()
+      while (block.hasRemaining) channel.write(block)
+      block.clear()
     }
+    for (buffer <- data.buffers) while (buffer.hasRemaining) {
+      val count = math.min(buffer.remaining, block.remaining)
+      block.put(buffer.slice(buffer.position(), count))
+      buffer.position(buffer.position() + count)
+      if (!block.hasRemaining) drain()
+    }
+    drain()
+  }
 
   def syncFolder(folder: Path): Unit =
     if (folder.getFileSystem == FileSystems.getDefault && !scala.util.Properties.isWin)

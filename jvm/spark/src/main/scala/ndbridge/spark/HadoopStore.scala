@@ -1,0 +1,63 @@
+package ndbridge.spark
+
+import java.io.FileNotFoundException
+
+import scala.util.Try
+
+import ndbridge.NdbridgeException.storage
+import ndbridge.arrays.Bytes
+import ndbridge.dataset.{Entry, Store}
+import ndbridge.format.{Disk, Source}
+import org.apache.hadoop.fs.{FSDataOutputStream, FileSystem, Path}
+
+/** A dataset on one of Hadoop's file systems, with the cluster's own credentials. */
+private[spark] final class HadoopStore(fs: FileSystem, root: Path) extends Store {
+  val location: String = root.toString
+
+  def list(folder: String): Map[String, Entry] = storage(s"list $location/$folder") {
+    try
+      fs.listStatus(at(folder))
+        .map(s => s.getPath.getName -> Entry(s.getLen, s.getModificationTime))
+        .toMap
+    catch { case _: FileNotFoundException => Map.empty }
+  }
+
+  def open(path: String): Source = new Source {
+    private val status = storage(s"read $location/$path")(fs.getFileStatus(at(path)))
+    def size: Long = status.getLen
+    def read(start: Long, stop: Long): Bytes = storage(s"read $location/$path") {
+      Disk.using(fs.open(status.getPath)) { stream =>
+        var position = start
+        Source.readFully(stop - start) { buffer =>
+          val count = buffer.remaining
+          stream.readFully(position, buffer.array, buffer.position(), count)
+          buffer.position(buffer.limit)
+          position += count
+          count
+        }
+      }
+    }
+  }
+
+  def put(path: String, data: Bytes): Unit =
+    storage(s"write $location/$path")(write(fs.create(at(path), false), data))
+
+  def putIfAbsent(path: String, data: Bytes): Boolean = {
+    val scratch = Store.newScratchPath()
+    try {
+      put(scratch, data)
+      storage(s"write $location/$path")(fs.rename(at(scratch), at(path)))
+    } finally Try(delete(scratch))
+  }
+
+  def delete(path: String): Unit = storage(s"delete $location/$path")(fs.delete(at(path), false))
+
+  def sync(folder: String): Unit = ()
+
+  private def at(path: String) = if (path.isEmpty) root else new Path(root, path)
+
+  private def write(stream: FSDataOutputStream, data: Bytes): Unit = Disk.using(stream) { _ =>
+    Disk.write(data, stream)
+    if (stream.hasCapability("hsync")) stream.hsync()
+  }
+}

@@ -1,0 +1,107 @@
+package ndbridge
+
+import java.nio.file.Files
+
+import ndbridge.spark.NdSpark
+import org.apache.spark.ml.linalg.{SQLDataTypes, Vector => MlVector, Vectors}
+import org.apache.spark.sql.{DataFrame, SparkSession}
+import org.apache.spark.sql.functions.col
+import org.tensorflow.ndarray.{NdArrays, Shape, StdArrays}
+
+class SparkSuite extends munit.FunSuite {
+  override def munitTimeout: scala.concurrent.duration.Duration =
+    scala.concurrent.duration.Duration(3, "min")
+
+  private lazy val spark = {
+    val builder = SparkSession.builder().master("local[2]").config("spark.ui.enabled", "false")
+    val session = builder.config("spark.driver.host", "127.0.0.1").getOrCreate()
+    session.sparkContext.setLogLevel("OFF")
+    session
+  }
+
+  override def afterAll(): Unit = spark.stop()
+
+  private def folder() = Files.createTempDirectory("ndbridge").resolve("data").toString
+  private val rows =
+    Seq(1L -> Vectors.dense(1, 0, 2), 2L -> Vectors.sparse(3, Array(1), Array(5.0)))
+  private def features: DataFrame = spark.createDataFrame(rows).toDF("id", "Features")
+  private def refused(text: String)(body: => Any) = {
+    val message = intercept[NdbridgeException](body).getMessage
+    assert(message.contains(text), message)
+  }
+
+  test("the four save modes, and old versions") {
+    val path = folder()
+    features.write.format("ndbridge").save(path)
+    refused("already")(features.write.format("ndbridge").save(path))
+    for (mode <- Seq("ignore", "append")) features.write.format("ndbridge").mode(mode).save(path)
+    features.limit(1).write.format("ndbridge").mode("overwrite").save(path)
+    def count(version: Long) =
+      spark.read.format("ndbridge").option("version", version).load(path).count()
+    assertEquals(Seq(1L, 2L, 3L).map(count), Seq(2L, 4L, 1L))
+  }
+
+  test("options") {
+    val path = folder()
+    def writer = features.write.format("ndbridge").mode("append")
+    writer
+      .option("dtypes", """{"Features": "float32"}""")
+      .option("shapes", """{"Features": [3, 1]}""")
+      .option("shard_bytes", 1L)
+      .save(path)
+    assertEquals(NdDataset.open(path)("Features").floats().getFloat(1, 1, 0), 5f)
+    assertEquals(spark.read.format("ndbridge").load(path).rdd.getNumPartitions, 2)
+    refused("no option 'dtype'")(writer.option("dtype", "float32").save(path))
+    refused("must be a JSON object")(writer.option("dtypes", "float32").save(path))
+    val ragged = spark.createDataFrame(Seq(1, 2).map(n => Tuple1(Vectors.zeros(n)))).coalesce(1)
+    refused("column '_1': vectors must be equally wide")(
+      ragged.write.format("ndbridge").save(folder())
+    )
+    refused("no partitionBy")(writer.partitionBy("id").save(path))
+    refused("no dataset")(spark.read.format("ndbridge").load(folder()))
+  }
+
+  test("a column that is not selected is not read") {
+    val path = folder()
+    features.coalesce(1).write.format("ndbridge").save(path)
+    val shard = new java.io.File(path, "shards").listFiles.head.toPath
+    val bytes = Files.readAllBytes(shard)
+    Files.write(shard, bytes.updated(bytes.length - 1, 9.toByte)) // the vectors' indices come last
+    val read = spark.read.format("ndbridge").load(path)
+    assertEquals(read.select("id").collect().map(_.getLong(0)).toSeq, Seq(1L, 2L))
+    assert(intercept[Exception](read.collect()).getMessage.contains("fails its checksum"))
+  }
+
+  test("a DataFrame to NdArrays, dense or sparse") {
+    val arrays = NdSpark.toArrays(features)
+    assertEquals(
+      StdArrays.array2dCopyOf(arrays.doubles("Features")).flatten.toSeq,
+      Seq(1.0, 0, 2, 0, 5, 0)
+    )
+    assertEquals(arrays.sparseDoubles("Features").getValues.size, 4L)
+    assertEquals(arrays.longs("id").getLong(1), 2L)
+    assertEquals(NdSpark.toArrays(features.limit(0)).rows, 0L)
+    assertEquals(
+      NdSpark.toDataFrame(spark, arrays, features.schema).collect().toSeq,
+      features.collect().toSeq
+    )
+  }
+
+  test("NdArrays to a DataFrame, and on to Parquet and CSV") {
+    val dense = StdArrays.ndCopyOf(Array(Array(1f, 2f), Array(3f, 4f)))
+    val sparse = NdArrays.sparseOf(
+      StdArrays.ndCopyOf(Array(Array(1L, 8L))),
+      NdArrays.vectorOf(7.0),
+      Shape.of(2, 9)
+    )
+    val frame =
+      NdSpark.toDataFrame(spark, Map[String, AnyRef]("dense" -> dense, "sparse" -> sparse))
+    assertEquals(frame.schema.map(_.dataType).toSet, Set(SQLDataTypes.VectorType))
+    val (parquet, csv) = (folder(), folder())
+    frame.write.parquet(parquet)
+    val last = spark.read.parquet(parquet).collect().last
+    assertEquals(last.getAs[MlVector]("sparse").toString, "(9,[8],[7.0])")
+    frame.select(col("dense").cast("string")).write.csv(csv)
+    assertEquals(spark.read.csv(csv).collect().last.getString(0), "[3.0,4.0]")
+  }
+}

@@ -1,0 +1,51 @@
+"""Real executor processes and Spark Connect, which show what `local` hides."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from pyspark.ml.linalg import Vectors, VectorUDT
+from pyspark.sql.types import StructType
+
+import ndbridge as nb
+from support.frames import FEATURES, assert_same
+
+
+@pytest.fixture
+def df(spark):
+    schema = StructType().add("a.b", "long").add("v", VectorUDT(), True, FEATURES)
+    rows = [(2**53 + 1, None), (1, Vectors.dense(1, -0.0, 3)), (2, Vectors.sparse(3, [1], [5.0]))]
+    return spark.createDataFrame(rows, schema)
+
+
+def test_there_and_back_from_any_thread(spark, df, engine, tmp_path):
+    def on_a_new_thread(action):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(action).result()
+
+    ds = on_a_new_thread(lambda: nb.write(df, tmp_path / "a b#c%20é", engine=engine))
+    assert ds["a.b"].tolist() == [2**53 + 1, 1, 2]
+    back = on_a_new_thread(lambda: ds.to_spark(spark, engine=engine))
+    assert_same(back, df)
+    assert (back.count(), back.select("v").columns) == (3, ["v"])
+
+
+def test_in_memory(spark, df):
+    columns = nb.to_numpy(df, masked="v", layouts={"v": "sparse"})
+    assert isinstance(columns["v"].values, sp.csr_array)
+    assert columns["v"].values.data.tobytes() == np.array([1, -0.0, 3, 5]).tobytes()
+    assert_same(nb.to_spark(spark, columns, schema=df.schema), df)
+    assert nb.to_numpy(df.dropna())["v"].tolist() == [[1, 0, 3], [0, 5, 0]]
+    assert nb.to_numpy(df.limit(0))["v"].shape == (0, 3)
+
+
+def test_an_error_in_a_task_arrives_as_ours(df, engine, tmp_path):
+    with pytest.raises(nb.Error, match=r"column 'a\.b': the value 9007199254740993 does not fit"):
+        nb.write(df, tmp_path, engine=engine, dtypes={"a.b": "int8"})
+
+
+def test_no_setting_is_left_changed(spark, df, engine, tmp_path):
+    before = spark.sql("SET").collect()
+    nb.write(df, tmp_path, engine=engine)
+    assert spark.sql("SET").collect() == before

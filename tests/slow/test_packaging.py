@@ -1,0 +1,77 @@
+"""Every way to install gives a working export outside the checkout."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+
+import pytest
+
+from support.sides import ROOT
+
+EXPORT = """
+import sys, ndbridge as nb
+from pyspark.ml.linalg import Vectors
+from pyspark.sql import SparkSession
+assert "with space" in nb.__file__, nb.__file__
+spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false").getOrCreate()
+df = spark.createDataFrame([(Vectors.dense(1, 2),)], ["v"])
+print(nb.write(df, "exported", engine=sys.argv[1])["v"].tolist())
+"""
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    """The working tree's files in a new repository, with nothing built."""
+    folder = tmp_path_factory.mktemp("checkout")
+    listing = ["git", "ls-files", "-co", "--exclude-standard"]
+    for name in subprocess.check_output(listing, cwd=ROOT, text=True).splitlines():
+        if (ROOT / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for step in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Test"]):
+        subprocess.run([*git, *step], cwd=folder, check=True)
+    return folder
+
+
+def build(checkout, kind, folder):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", kind, "-d", folder],
+        cwd=checkout,
+        check=True,
+    )
+    return next(folder.glob("ndbridge-*"))
+
+
+def install_and_export(source, folder, engine, path=os.environ["PATH"]):
+    environment = folder / "with space"
+    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    python = environment / "bin" / "python"
+    install = [python, "-m", "pip", "install", "-v", "--no-deps", source]
+    log = subprocess.run(install, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert log.returncode == 0, log.stderr
+    # Borrows PySpark from the development environment, which spares half a gigabyte each time.
+    (next(environment.glob("lib/*/site-packages")) / "borrowed.pth").write_text(
+        site.getsitepackages()[0]
+    )
+    run = subprocess.run([python, "-c", EXPORT, engine], cwd=folder, capture_output=True, text=True)
+    assert run.stdout == "[[1.0, 2.0]]\n", run.stderr
+    jars = sorted(jar.name for jar in environment.glob("lib/*/*/ndbridge/spark/jars/*"))
+    return jars, log.stdout + log.stderr, run.stderr
+
+
+@pytest.mark.parametrize("way", ["checkout", "wheel", "sdist", "git"])
+def test_with_the_toolchain(checkout, tmp_path, way):
+    sources = {"checkout": checkout, "git": f"git+{checkout.as_uri()}"}
+    source = sources.get(way) or build(checkout, way, tmp_path)
+    jars, _, _ = install_and_export(source, tmp_path, "jvm")
+    assert jars == ["ndbridge_2.12.jar", "ndbridge_2.13.jar"]
+
+
+def test_without_the_toolchain(checkout, tmp_path):
+    jars, install_log, run_log = install_and_export(checkout, tmp_path, "auto", path=str(tmp_path))
+    assert jars == []
+    assert "only the arrow engine" in install_log
+    assert "only the arrow engine" in run_log
