@@ -17,6 +17,7 @@ ThisBuild / scalacOptions ++= Seq(
 ThisBuild / scalacOptions += "-Wconf:msg=private (class|object) .* in package .* never used:s"
 ThisBuild / javacOptions ++= Seq("--release", "17")
 ThisBuild / Test / fork := true
+ThisBuild / Test / envVars := Map("SPARK_LOCAL_IP" -> "127.0.0.1", "TF_CPP_MIN_LOG_LEVEL" -> "2")
 
 val munit = "org.scalameta" %% "munit" % "1.2.1" % Test
 
@@ -45,7 +46,7 @@ val crossBuilt = crossScalaVersions := Seq(scala213, scala212)
 val sparkVersion = Def.setting(if (scalaBinaryVersion.value == "2.12") "3.5.10" else "4.0.1")
 
 lazy val root = (project in file("."))
-  .aggregate(core, spark, tensorflow, examples)
+  .aggregate(core, spark, tensorflow, examples, benchmarks)
   .settings(name := "ndbridge", publish / skip := true, crossScalaVersions := Nil)
 
 lazy val core = (project in file("jvm/core")).settings(
@@ -55,7 +56,8 @@ lazy val core = (project in file("jvm/core")).settings(
     "org.tensorflow" % "ndarray" % "1.0.0",
     // Spark 3.5's version, so that depending on this never raises a Spark job's Jackson.
     "com.fasterxml.jackson.core" % "jackson-databind" % "2.15.2",
-    munit
+    munit,
+    "com.github.sbt" % "junit-interface" % "0.13.3" % Test
   ),
   runnable(Test)
 )
@@ -121,6 +123,19 @@ lazy val examples = (project in file("examples/jvm"))
     libraryDependencies ++= Seq(
       "org.tensorflow" % "tensorflow-framework" % tensorflowVersion,
       tensorflowNative
+    ),
+    runnable(Runtime)
+  )
+
+lazy val benchmarks = (project in file("benchmarks/jvm"))
+  .dependsOn(tensorflow)
+  .settings(
+    publish / skip := true,
+    libraryDependencies ++= Seq(
+      tensorflowNative,
+      "org.apache.parquet" % "parquet-hadoop" % "1.15.2",
+      "org.apache.hadoop" % "hadoop-client-api" % "3.4.1",
+      "org.apache.hadoop" % "hadoop-client-runtime" % "3.4.1"
     ),
     runnable(Runtime)
   )

@@ -15,6 +15,7 @@ import scipy.sparse as sp
 from pyspark.sql import DataFrame, SparkSession
 
 import ndbridge as nb
+from inputs import sparse_matrix
 from timing import megabytes, print_machine, race, report
 
 CASES = ("dense", "sparse", "embeddings", "scalars")
@@ -32,14 +33,6 @@ def make_columns(case: str, scale: float) -> dict[str, Any]:
     if case == "scalars":
         return {f"c{number}": rng.random(rows) for number in range(200)}
     return {"features": sparse_matrix(rows)}
-
-
-def sparse_matrix(rows: int) -> Any:
-    """2^20 columns, with 40 entries a row."""
-    rng, stride = np.random.default_rng(0), 2**20 // 40
-    indices = rng.integers(0, stride, (rows, 40), np.int32) + np.arange(40, dtype=np.int32) * stride
-    offsets = np.arange(rows + 1, dtype=np.int32) * 40
-    return sp.csr_array((rng.random(rows * 40), indices.ravel(), offsets), (rows, 2**20))
 
 
 def scan(df: DataFrame) -> None:
@@ -65,7 +58,7 @@ def collect_with_loop(df: DataFrame, case: str) -> object:
 
 
 def write_zeros(folder: Path, size: float) -> None:
-    """What the file system alone takes: as many bytes, from two threads, with fsync and no Spark."""
+    """The file system alone: as many bytes from two threads, with fsync and no Spark."""
 
     def write(name: str, block: bytes = bytes(1 << 18)) -> None:
         with open(folder / name, "wb", buffering=0) as file:

@@ -2,8 +2,8 @@
 
 demo [FILE]   Spark -> files -> TensorFlow Java -> Spark, on digits or a CSV or LibSVM file
 test [ARGS]   all tests; with ARGS, only pytest, which gets them
-test-slow     Spark 3.5, packaging, and the tests that need gigabytes
-bench NAME    export; each takes --help
+test-slow     Spark 3.5, PyTorch, packaging, and the tests that need gigabytes
+bench NAME    export or load; each takes --help
 lint          ruff, mypy, import-linter, scalafmt, and scalac's warnings
 format        rewrite the code as the linters want it
 sbt ARGS      sbt, fetched if need be
@@ -47,16 +47,17 @@ def test(*arguments: str) -> None:
 def test_slow() -> None:
     sbt("stage", "+spark/bundle", "++2.12 spark/test")
     run("pytest", "tests/slow")
+    run("pytest", "tests/peers", env="peers")
     run("pytest", "tests/cluster", "--cluster=local-cluster", env="spark35")
     run("pytest", "tests/spark", "tests/slow/test_memory.py", env="spark35")
 
 
 def bench(name: str = "", *arguments: str) -> None:
     script = ROOT / "benchmarks" / f"{name}.py"
-    if name not in ("export",):
+    if name not in ("export", "load"):
         raise SystemExit(__doc__)
     sbt("stage")
-    run("python", script, *arguments)
+    run("python", script, *arguments, env="dev" if name == "export" else "peers")
 
 
 def lint() -> None:

@@ -32,6 +32,13 @@ class PythonSide:
     def take(self, path, rows, hint):
         return specs.describe(self._open(path).take(rows), hint)
 
+    def batches(self, path, values=None, **options):
+        """Each batch's row numbers; with a spec in `values`, pairs of those and its columns."""
+        batches = self._open(path).batches(**options, row_numbers="#")
+        pairs = [(batch.pop("#").tolist(), batch) for batch in batches]
+        assert len(pairs) == len(batches)
+        return [[rows, specs.describe(b, values)] if values else rows for rows, b in pairs]
+
     def verify(self, path):
         nb.open(path).verify()
 
@@ -42,8 +49,8 @@ class PythonSide:
 class ScalaSide:
     """An `NdbridgeException` comes back as `nb.Error`, and any other exception fails the test."""
 
-    def __init__(self):
-        command = java("core", "peer.Peer", "-Xmx512m")
+    def __init__(self, prefix=()):
+        command = [*prefix, *java("core", "peer.Peer", "-Xmx512m")]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def ask(self, do, path, **arguments):
@@ -73,6 +80,9 @@ class ScalaSide:
 
     def take(self, path, rows, hint):
         return self.ask("take", path, rows=rows)
+
+    def batches(self, path, **options):
+        return self.ask("batches", path, **options)
 
     def verify(self, path):
         self.ask("verify", path)

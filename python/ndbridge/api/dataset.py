@@ -9,18 +9,18 @@ from numpy.typing import ArrayLike
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion, check_columns, column_names, whole_number
 from ..arrays.types import ColumnType
+from ..dataset.batches import Batches, Columns
 from ..dataset.commit import Commit
 from ..dataset.ingest import tables_of, write_tables
 from ..dataset.locate import open_store
 from ..dataset.manifest import find_manifest, read_manifest
+from ..dataset.order import DEFAULT_WINDOW, MAX_WINDOW
 from ..dataset.reader import Reader
 from ..dataset.view import View
 from ..dataset.writer import DEFAULT_SHARD_BYTES
-from ..errors import NoRowError, UnsupportedError
+from ..errors import InvalidError, NoRowError, UnsupportedError
 from ..format.files import PathLike
 from ..spark import engines
-
-Columns = dict[str, Any]
 
 
 class Dataset:
@@ -76,6 +76,49 @@ class Dataset:
                 raise NoRowError(f"row {extreme} is outside the dataset's {len(self)} rows")
         numbers = numbers.astype(np.int64) % max(len(self), 1)
         return self._show(self._reader.take(numbers, self._names(columns)))
+
+    def batches(
+        self,
+        batch_size: int,
+        *,
+        columns: Iterable[str] | None = None,
+        seed: int | None = None,
+        epoch: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
+        start: int = 0,
+        drop_last: bool = False,
+        window: int = DEFAULT_WINDOW,
+        prefetch: int = 2,
+        row_numbers: str | None = None,
+    ) -> Batches:
+        """One epoch, as dicts of columns: in stored order, or shuffled if there is a `seed`.
+
+        Ranks deal batches from one order, and all take equally many steps. `start` is the rows of
+        that order which all ranks together have consumed. `window` is about how many rows are
+        shuffled together. `row_numbers` names an extra column with each row's place in the dataset.
+        """
+        names = self._names(columns)
+        if row_numbers is not None and (not isinstance(row_numbers, str) or row_numbers in names):
+            raise InvalidError(
+                f"row_numbers must be the name of a new column, found {row_numbers!r}"
+            )
+        world_size = whole_number("world_size", world_size, 1)
+        return Batches(
+            self._reader,
+            self._view,
+            names,
+            _size=whole_number("batch_size", batch_size, 1),
+            _seed=None if seed is None else whole_number("seed", seed, -(2**63), 2**64 - 1),
+            _epoch=whole_number("epoch", epoch, 0),
+            _rank=whole_number("rank", rank, 0, world_size - 1),
+            _world_size=world_size,
+            _start=whole_number("start", start, 0, len(self)),
+            _drop_last=drop_last,
+            _window=whole_number("window", window, 1, MAX_WINDOW),
+            _prefetch=whole_number("prefetch", prefetch, 0),
+            _row_numbers=row_numbers,
+        )
 
     def to_spark(self, spark: Any, *, engine: str = "auto") -> Any:
         """The stored rows as a DataFrame, with the schema that they left Spark with."""

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ..errors import InvalidError, NoRowError
 from .dtypes import Array
+from .padding import pad
 
 
 class Ragged:
@@ -49,6 +50,24 @@ class Ragged:
     @property
     def lengths(self) -> Array:
         return np.diff(self.offsets)
+
+    def padded(self, length: int | None = None, *, value: Any = None) -> Any:
+        """A copy with every row as long as `length`, or as the longest; see `lengths` for the rest.
+
+        The filler is `value`, or else zero or empty text. Inner lists are padded too, a dict gives
+        a dict, and sparse values give a sparse array of three axes.
+        """
+        longest = int(self.lengths.max(initial=0))
+        if length is not None and length < longest:
+            raise InvalidError(f"a row of {longest} items does not fit the length {length}")
+        values = self.values.padded(value=value) if isinstance(self.values, Ragged) else self.values
+        if isinstance(values, Masked):
+            raise InvalidError("a list with null items cannot be padded; read it with fill=")
+        if isinstance(values, Mapping):
+            return {
+                n: Ragged(self.offsets, v).padded(length, value=value) for n, v in values.items()
+            }
+        return pad(self.offsets, values, longest if length is None else length, value)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         lengths = np.unique(self.lengths)

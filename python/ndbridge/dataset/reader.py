@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from ..arrays.types import ColumnType, conform, empty, merge, type_of
 from ..errors import DamagedError, InvalidError, UnsupportedError, about
 from ..format.decode import decode
 from ..format.tensors import TensorFile
-from .manifest import Manifest, Shard
+from .locate import open_store
+from .manifest import Manifest, Shard, read_manifest
 from .store import Store
 
 _MAX_OPEN_SHARDS = 4096  # Linux allows a process 65,530 mappings
@@ -71,8 +73,12 @@ class Reader:
         self.rows = manifest.schema.rows
         self._starts = [0, *accumulate(shard.rows for shard in manifest.shards)]
         self._row_bytes = 1 + sum(shard.bytes for shard in manifest.shards) // max(self.rows, 1)
+        self.rows_per_read = 1 + _STREAM_BYTES // self._row_bytes
         self._open: OrderedDict[int, ShardReader] = OrderedDict()
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self.store.settings(), self.manifest.version, self.verify)
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
         return concat(self._pieces([(start, stop)], names))
@@ -122,6 +128,11 @@ class Reader:
             while len(self._open) > _MAX_OPEN_SHARDS:
                 self._open.popitem(last=False)
         return shard
+
+
+def _reopen(settings: dict[str, Any], version: int, verify: bool) -> Reader:
+    store = open_store(**settings)
+    return Reader(store, read_manifest(store, version), verify)
 
 
 def stream_shard(reader: ShardReader, shard: Shard, schema: ColumnType) -> Iterator[Struct]:

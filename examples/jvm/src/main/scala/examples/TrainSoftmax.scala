@@ -5,7 +5,7 @@ import java.nio.file.Paths
 import scala.util.Using
 
 import ndbridge._
-import ndbridge.tensorflow.Tensors
+import ndbridge.tensorflow.{BatchTensors, Tensors}
 import org.tensorflow.{Graph, Session}
 import org.tensorflow.framework.optimizers.Adam
 import org.tensorflow.op.Ops
@@ -41,12 +41,12 @@ object TrainSoftmax {
     val predicted = tf.math.argMax(logits, tf.constant(1))
 
     val session = use(new Session(graph))
-    val random = new java.util.Random(7)
-    for (_ <- 1 to Steps) Using.Manager { use =>
-      val batch = train.take(random.longs(BatchSize.toLong, 0, train.rows).toArray)
-      val runner = session.runner.feed(features, use(Tensors.dense(batch("features"))))
-      use(runner.feed(labels, use(Tensors.dense(batch("label")))).addTarget(step).run())
-    }.get
+    val batches = train.batches(BatchSize).columns("features", "label").shuffled(seed = 7)
+    for (epoch <- 0L to Steps / batches.steps; batch <- batches.epoch(epoch))
+      Using.resource(new BatchTensors(batch)) { tensors =>
+        val runner = session.runner.feed(features, tensors.dense("features"))
+        runner.feed(labels, tensors.dense("label")).addTarget(step).run().close()
+      }
 
     val learned = use(session.runner.fetch(weights).fetch(bias).run())
     NdFile.save(

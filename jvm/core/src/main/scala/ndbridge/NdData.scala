@@ -99,6 +99,18 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
     case sparse => Layouts.asSparse(sparse).values
   })
 
+  /** The length of each row of a list column. */
+  def lengths(): LongNdArray = derived { node =>
+    val rows = runs(node)
+    Dense.flat(DType.Int64, Bytes.tabulate(rows.rows, 8)(rows.length))
+  }.longs()
+
+  /** A copy of a list column with every row as long as the longest. Inner lists are padded too. */
+  def padded(): NdData = derived(Padding(_, None, 0))
+
+  /** The same, to a given length, which no row may exceed. Text is padded with empty text. */
+  def padded(length: Long, value: Double): NdData = derived(Padding(_, Some(length), value))
+
   def doubles(): DoubleNdArray = named(ToNdArray.dense(node, Primitive.doubles))
 
   /** Also reads float16 and bfloat16, which it widens exactly. */

@@ -32,6 +32,10 @@ final class NdDataset private (private[ndbridge] val reader: Reader) {
     NdData.wrap(reader.take(rowNumbers, reader.schema.names))
   }
 
+  /** One epoch in stored order. The methods of `Batches` shuffle it, share it out and resume it. */
+  def batches(batchSize: Int): Batches =
+    new Batches(reader, BatchPlan(rows, batchSize, reader.schema.names))
+
   /** Reads every byte of this version, and throws if any is damaged. */
   def verify(): Unit = reader.check()
 

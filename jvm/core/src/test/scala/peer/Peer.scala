@@ -7,6 +7,7 @@ import scala.jdk.CollectionConverters._
 
 import com.fasterxml.jackson.databind.{JsonNode, ObjectMapper}
 import ndbridge._
+import org.tensorflow.ndarray.StdArrays
 
 /** The Scala side of the cross-language tests: one JSON request a line, and one reply. */
 object Peer {
@@ -57,9 +58,29 @@ object Peer {
         )
       case "take" =>
         Specs.describe(dataset.take(request.get("rows").elements.asScala.map(_.asLong).toArray))
+      case "batches" => batches(dataset, request)
       case "verify" => dataset.verify(); true
       case other => throw new IllegalArgumentException(other)
     }
+  }
+
+  /** Each batch's row numbers, and its columns if asked. */
+  private def batches(dataset: NdDataset, request: JsonNode): Any = {
+    var plan = dataset.batches(request.get("batch_size").asInt)
+    if (request.hasNonNull("seed")) plan = plan.shuffled(request.get("seed").asLong)
+    if (request.has("window")) plan = plan.window(request.get("window").asInt)
+    if (request.path("drop_last").asBoolean) plan = plan.dropLast()
+    plan = plan.epoch(request.path("epoch").asLong).start(request.path("start").asLong)
+    plan = plan.rank(request.path("rank").asInt, request.path("world_size").asInt(1))
+    val all = plan
+      .iterator()
+      .map { batch =>
+        val numbers = StdArrays.array1dCopyOf(batch.rowNumbers())
+        if (request.has("values")) Array[Any](numbers, Specs.describe(batch)) else numbers
+      }
+      .toVector
+    assert(all.size == plan.steps)
+    all.asJava
   }
 
   private def writeOptions(request: JsonNode): WriteOptions =

@@ -65,16 +65,7 @@ private[ndbridge] final class Bytes private (pieces: Array[ByteBuffer]) {
   private def acrossPieces(at: Long, width: Int): Long =
     if (width == 1) byte(at).toLong else (acrossPieces(at + 1, width - 1) << 8) | (byte(at) & 0xff)
 
-  private def pieceAt(at: Long): Int = {
-    var low = 0
-    var span = pieces.length
-    while (span > 1) { // written so that it compiles without a branch to mispredict
-      val half = span >>> 1
-      low = if (starts(low + half) <= at) low + half else low
-      span -= half
-    }
-    low
-  }
+  private def pieceAt(at: Long): Int = if (pieces.length == 1) 0 else Bytes.floor(starts, at)
 }
 
 private[ndbridge] object Bytes {
@@ -92,6 +83,18 @@ private[ndbridge] object Bytes {
     val out = new BytesBuilder(count * width)
     times(count)(i => out.integer(element(i), width))
     out.result()
+  }
+
+  /** The index of the last element that is not above the value. */
+  def floor(sorted: Array[Long], value: Long): Int = {
+    var low = 0
+    var span = sorted.length
+    while (span > 1) { // written so that it compiles without a branch to mispredict
+      val half = span >>> 1
+      low = if (sorted(low + half) <= value) low + half else low
+      span -= half
+    }
+    low
   }
 
   /** A loop over longs that boxes nothing. */

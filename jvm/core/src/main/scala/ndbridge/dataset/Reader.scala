@@ -5,6 +5,7 @@ import java.util.Arrays
 import ndbridge.{InvalidException, UnsupportedException}
 import ndbridge.NdbridgeException.{about, damaged, quoted}
 import ndbridge.arrays.{ColumnType, Concat, Selection, Struct}
+import ndbridge.arrays.Bytes.floor
 import ndbridge.format.{Stored, TensorFile}
 
 private[ndbridge] final class ShardReader(
@@ -65,6 +66,7 @@ private[ndbridge] final class Reader(val store: Store, val manifest: Manifest, v
   val rows: Long = schema.rows
 
   private val shards = manifest.shards.filter(_.rows > 0)
+  val rowBytes: Long = 1 + shards.map(_.bytes).sum / math.max(rows, 1)
   private val starts = shards.scanLeft(0L)(_ + _.rows).toArray
   private val open = new java.util.LinkedHashMap[Int, ShardReader](16, 0.75f, true) {
     override def removeEldestEntry(eldest: java.util.Map.Entry[Int, ShardReader]) =
@@ -90,30 +92,21 @@ private[ndbridge] final class Reader(val store: Store, val manifest: Manifest, v
 
   def take(wanted: Array[Long], columns: Seq[String]): Struct = {
     val (sorted, gap) =
-      (wanted.clone, 1 + GapBytes / (1 + shards.map(_.bytes).sum / math.max(rows, 1)))
+      (wanted.clone, 1 + GapBytes / rowBytes)
     Arrays.sort(sorted)
     val breaks = java.util.stream.IntStream
       .rangeClosed(0, sorted.length)
       .filter(i => i == 0 || i == sorted.length || sorted(i) - sorted(i - 1) > gap)
       .toArray
     val ranges = breaks.indices.drop(1).map(i => (sorted(breaks(i - 1)), sorted(breaks(i) - 1) + 1))
-    val (firsts, before) =
-      (ranges.map(_._1).toArray, ranges.scanLeft(0L)((n, r) => n + r._2 - r._1).toArray)
-    val places = Arrays.stream(wanted).map { row =>
-      val run = floor(firsts, row)
-      before(run) + row - firsts(run)
-    }
+    val joined = new Joined(ranges)
+    val places = Arrays.stream(wanted).map(joined.placeOf(_))
     read(ranges, columns).take(Selection.of(places.toArray))
   }
 
   /** Reads every byte anew, and throws on any damage. */
   def check(): Unit = for (shard <- manifest.shards)
     new ShardReader(store, shard, schema, verify = true).stream(schema.names).foreach(_ => ())
-
-  private def floor(sorted: Array[Long], value: Long): Int = {
-    val found = Arrays.binarySearch(sorted, value)
-    if (found >= 0) found else -found - 2
-  }
 
   private def shard(number: Int): ShardReader =
     open.synchronized(Option(open.get(number))).getOrElse {

@@ -1,0 +1,91 @@
+package ndbridge
+
+import java.util.concurrent._
+
+import scala.annotation.varargs
+
+import ndbridge.arrays.{Bytes, DType, Dense, Struct}
+import ndbridge.dataset.{BatchPlan, Cursor, Reader}
+import org.tensorflow.ndarray.LongNdArray
+
+/** Named columns of the same rows. It owns its memory, and needs no closing. */
+final class Batch private[ndbridge] (table: Struct, numbers: Bytes) extends NdData(table, "") {
+
+  /** Each row's place in the dataset, for joining predictions back. */
+  def rowNumbers(): LongNdArray = NdData.wrap(Dense.flat(DType.Int64, numbers)).longs()
+}
+
+/** One epoch of batches, in the same order as Python gives. It can be iterated again, and each
+  * method returns a changed copy.
+  */
+final class Batches private[ndbridge] (reader: Reader, plan: BatchPlan)
+    extends java.lang.Iterable[Batch] {
+  @varargs def columns(names: String*): Batches = changed(
+    plan.copy(columns = reader.schema.select(names.distinct).names)
+  )
+  def shuffled(seed: Long): Batches = changed(plan.copy(seed = Some(seed)))
+  def epoch(epoch: Long): Batches = changed(plan.copy(epoch = epoch))
+
+  /** Ranks deal batches from one order and take equally many steps, so the last may be empty. */
+  def rank(rank: Int, worldSize: Int): Batches = changed(
+    plan.copy(rank = rank, worldSize = worldSize)
+  )
+
+  /** Resumes after this many rows, counted over all ranks. */
+  def start(rows: Long): Batches = changed(plan.copy(start = rows))
+
+  /** Leaves out a last step that would not be full on every rank. */
+  def dropLast(): Batches = changed(plan.copy(dropLast = true))
+
+  /** About how many rows are shuffled together; by default 2^20. */
+  def window(rows: Int): Batches = changed(plan.copy(window = rows))
+
+  /** How many batches a background thread keeps ready; by default 2. */
+  def prefetch(batches: Int): Batches = changed(plan.copy(prefetch = batches))
+
+  def steps: Long = plan.steps
+
+  def iterator(): BatchIterator = new BatchIterator(reader, plan)
+  def foreach[U](body: Batch => U): Unit = iterator().foreach(body)
+
+  private def changed(plan: BatchPlan) = new Batches(reader, plan)
+}
+
+/** Both a Scala and a Java iterator. It may be dropped halfway: its thread ends when idle. */
+final class BatchIterator private[ndbridge] (reader: Reader, plan: BatchPlan)
+    extends scala.collection.AbstractIterator[Batch]
+    with java.util.Iterator[Batch] {
+  private val cursor = new Cursor(reader, plan)
+  private val ahead = new java.util.ArrayDeque[Future[Batch]]
+  private var taken = 0L
+
+  private lazy val worker = {
+    val daemons: ThreadFactory = { task =>
+      val thread = new Thread(task, "ndbridge-prefetch")
+      thread.setDaemon(true)
+      thread
+    }
+    new ThreadPoolExecutor(0, 1, 1, TimeUnit.SECONDS, new LinkedBlockingQueue[Runnable], daemons)
+  }
+
+  def hasNext: Boolean = taken < plan.steps
+
+  def next(): Batch = {
+    if (!hasNext) throw new NoSuchElementException("the epoch is over")
+    taken += 1
+    if (plan.prefetch == 0) make(taken - 1)
+    else {
+      while (ahead.size <= plan.prefetch && taken + ahead.size <= plan.steps) {
+        val step = taken + ahead.size - 1
+        ahead.add(worker.submit(new Callable[Batch] { def call(): Batch = make(step) }))
+      }
+      try ahead.remove().get()
+      catch { case failure: ExecutionException => throw failure.getCause }
+    }
+  }
+
+  private def make(step: Long): Batch = {
+    val (table, numbers) = cursor.take(step)
+    new Batch(table, numbers)
+  }
+}

@@ -1,0 +1,74 @@
+package ndbridge.dataset
+
+import java.util.Arrays
+
+import ndbridge.arrays.Bytes
+
+/** Positions `first` until `end` of an order. `picks` are places among the joined rows. */
+private[ndbridge] final class Window(val first: Long, val rows: Joined, val picks: Array[Long]) {
+  val end: Long = first + picks.length
+}
+
+/** The order of rows in an epoch: see "Batch order" in FORMAT.md. */
+private[ndbridge] trait Order {
+  def windowAt(position: Long): Window
+}
+
+private[ndbridge] final class StoredOrder(rows: Long, readAhead: Long) extends Order {
+  def windowAt(position: Long): Window = {
+    val stop = math.min(rows, position + readAhead)
+    new Window(
+      position,
+      new Joined(Seq(position -> stop)),
+      java.util.stream.LongStream.range(0, stop - position).toArray
+    )
+  }
+}
+
+private[ndbridge] final class ShuffledOrder(rows: Long, seed: Long, epoch: Long, window: Int)
+    extends Order {
+  private val key = hash(hash(0, seed), epoch)
+  private val windows = Math.toIntExact(math.max(1, (rows + window - 1) / window))
+  private val stripes = math.min(128, window)
+  private val dealt =
+    Vector.tabulate(stripes)(s => permutation(hash(hash(key, 0), s.toLong), windows))
+  private val firsts =
+    (0 until windows).scanLeft(0L)(_ + blocks(_).map(b => b._2 - b._1).sum).toArray
+
+  def windowAt(position: Long): Window = {
+    val number = Bytes.floor(firsts, position)
+    val ranges = blocks(number).foldRight(List.empty[(Long, Long)]) {
+      case ((start, stop), (next, end) :: rest) if stop == next =>
+        (start, end) :: rest // read as one
+      case (block, rest) => block :: rest
+    }
+    val picks =
+      permutation(hash(hash(key, 1), number.toLong), (firsts(number + 1) - firsts(number)).toInt)
+    new Window(firsts(number), new Joined(ranges), picks)
+  }
+
+  private def blocks(number: Int): Seq[(Long, Long)] = {
+    val count = windows.toLong * stripes
+    def start(block: Long) = block * (rows / count) + math.min(block, rows % count)
+    (0 until stripes)
+      .map(s => s.toLong * windows + dealt(s)(number))
+      .map(b => (start(b), start(b + 1)))
+  }
+
+  /** SplitMix64. */
+  private def hash(key: Long, number: Long): Long = {
+    var z = key + (number + 1) * 0x9e3779b97f4a7c15L
+    z = (z ^ (z >>> 30)) * 0xbf58476d1ce4e5b9L
+    z = (z ^ (z >>> 27)) * 0x94d049bb133111ebL
+    z ^ (z >>> 31)
+  }
+
+  // The number rides in the low bits of its hash, so that sorting boxes nothing.
+  private def permutation(key: Long, count: Int): Array[Long] = {
+    val packed = new Array[Long](count)
+    Arrays.setAll(packed, (i: Int) => (hash(key, i.toLong) >>> 33 << 32) | i)
+    Arrays.sort(packed)
+    Arrays.setAll(packed, (i: Int) => packed(i) & 0xffffffffL)
+    packed
+  }
+}

@@ -1,0 +1,45 @@
+package fromjava;
+
+import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertThrows;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import ndbridge.Batch;
+import ndbridge.NdDataset;
+import ndbridge.NdFile;
+import ndbridge.NdbridgeException;
+import ndbridge.OpenOptions;
+import ndbridge.WriteOptions;
+import org.junit.Test;
+import org.tensorflow.ndarray.FloatNdArray;
+import org.tensorflow.ndarray.NdArrays;
+import org.tensorflow.ndarray.StdArrays;
+
+public class JavaUseTest {
+  @Test
+  public void opensIteratesAndSaves() throws Exception {
+    Path folder = Files.createTempDirectory("ndbridge");
+    var x = StdArrays.ndCopyOf(new double[][] {{0, 0}, {1, 10}, {2, 20}});
+    var options = new WriteOptions().dtype("x", "float32").shape("x", 2).shardBytes(16);
+    NdDataset.write(folder.resolve("data"), Map.of("x", x, "y", NdArrays.vectorOf(5, 6, 7)), options);
+
+    NdDataset dataset = NdDataset.open(folder.resolve("data"), new OpenOptions().version(1));
+    float sum = 0;
+    for (Batch batch : dataset.batches(2).columns("x").shuffled(7).epoch(1)) {
+      assertEquals(List.of("x"), batch.names());
+      FloatNdArray rows = batch.floats("x");
+      for (long i = 0; i < batch.rows(); i++) {
+        assertEquals(batch.rowNumbers().getLong(i), rows.getFloat(i, 0), 0);
+        sum += rows.getFloat(i, 1);
+      }
+    }
+    assertEquals(30, sum, 0);
+
+    NdFile.save(folder.resolve("sum.safetensors"), NdArrays.scalarOf(sum));
+    assertEquals(30, NdFile.load(folder.resolve("sum.safetensors")).floats().getFloat(), 0);
+    assertThrows(NdbridgeException.class, () -> dataset.get("z"));
+  }
+}

@@ -1,0 +1,35 @@
+package ndbridge
+
+import org.tensorflow.ndarray.{NdArrays, StdArrays}
+
+class PaddingSuite extends munit.FunSuite {
+  private def ragged(values: AnyRef, offsets: Long*) =
+    NdData.ragged(NdArrays.vectorOf(offsets: _*), values)
+  private val numbers = ragged(NdArrays.vectorOf(1, 2, 3), 0, 2, 2, 3)
+
+  test("numbers") {
+    assertEquals(
+      StdArrays.array2dCopyOf(numbers.padded().ints()).flatten.toSeq,
+      Seq(1, 2, 0, 0, 3, 0)
+    )
+    assertEquals(StdArrays.array2dCopyOf(numbers.padded(3, -1).ints()).last.toSeq, Seq(3, -1, -1))
+    assertEquals(StdArrays.array1dCopyOf(numbers.lengths()).toSeq, Seq(2L, 0L, 1L))
+    intercept[NdbridgeException](numbers.padded(1, 0))
+    intercept[NdbridgeException](numbers.padded(2, 0.5))
+  }
+
+  test("inner lists, text and sparse rows") {
+    val nested = StdArrays.array3dCopyOf(ragged(numbers, 0, 1, 3).padded().ints())
+    assertEquals(nested.flatten.flatten.toSeq, Seq(1, 2, 0, 0, 0, 0, 3, 0))
+    val words = ragged(NdArrays.vectorOfObjects("a"), 0, 0, 1).padded().strings()
+    assertEquals(Seq(0L, 1L).map(words.getObject(_, 0)), Seq("", "a"))
+    val rows = NdData.sparse(
+      NdArrays.vectorOf(0L, 0L, 1L),
+      NdArrays.vectorOf(Array(4L): _*),
+      NdArrays.vectorOf(7.0),
+      9
+    )
+    val sparse = ragged(rows, 0, 0, 2).padded().sparseDoubles()
+    assertEquals((sparse.shape.asArray.toSeq, sparse.getDouble(1, 1, 4)), (Seq(2L, 2L, 9L), 7.0))
+  }
+}

@@ -1,0 +1,43 @@
+"""Makes rows of unequal length equally long."""
+
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from ..errors import InvalidError
+from .cast import cast_values
+from .dtypes import Array, name_of, numpy_view
+from .layouts import check_dense_size
+from .runs import row_of_each
+from .sparse import is_sparse
+
+
+def pad(offsets: Array, values: Any, length: int, value: Any) -> Any:
+    rows = row_of_each(offsets)
+    steps = np.arange(len(rows)) - offsets[rows]
+    if is_sparse(values):
+        if value:
+            raise InvalidError(f"sparse rows can only be padded with zero, found {value!r}")
+        entries = values.tocoo()
+        item, *inner = entries.coords
+        shape = (len(offsets) - 1, length, *values.shape[1:])
+        return type(entries)((entries.data, (rows[item], steps[item], *inner)), shape=shape)
+    values = np.asarray(values)
+    shape = (len(offsets) - 1, length, *values.shape[1:])
+    check_dense_size(shape, values.itemsize)
+    result = np.full(shape, _filler(values, value), values.dtype)
+    result[rows, steps] = values
+    return result
+
+
+def _filler(values: Array, value: Any) -> Any:
+    if values.dtype.kind in "OUS":
+        sample = values.flat[0] if values.size else ""
+        blank = Decimal(0) if isinstance(sample, Decimal) else sample[:0]
+        return blank if value is None else value
+    if value is None:
+        return np.zeros((), values.dtype)
+    given, dtype = np.asarray(value), name_of(values.dtype)
+    raw = given.view(np.int64) if given.dtype.kind in "mM" else given
+    return numpy_view(cast_values(raw, name_of(given.dtype), dtype), dtype)

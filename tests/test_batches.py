@@ -1,0 +1,201 @@
+"""Batches: one order in both languages, every row once, and resuming."""
+
+import json
+import pickle
+import random
+import re
+import threading
+import time
+from itertools import chain
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.linear_model import SGDClassifier
+
+import ndbridge as nb
+from support import specs
+from support.forge import manifest_file
+from support.sides import ROOT, PythonSide
+
+
+def numbered(path, rows, shard_rows=10**6):
+    return nb.write({"n": np.arange(rows)}, path, shard_bytes=8 * shard_rows)
+
+
+def order_from_the_specification(n, seed, epoch, window):
+    def mix(k, i):
+        z = (k + (i + 1) * 0x9E3779B97F4A7C15) % 2**64
+        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+        return z ^ z >> 31
+
+    def perm(k, m):
+        return sorted(range(m), key=lambda i: (mix(k, i) >> 33, i))
+
+    key, windows, stripes = mix(mix(0, seed), epoch), max(1, -(-n // window)), min(128, window)
+    blocks = np.array_split(np.arange(n), stripes * windows)
+    dealt = [perm(mix(mix(key, 0), s), windows) for s in range(stripes)]
+    order = []
+    for w in range(windows):
+        rows = [int(row) for s in range(stripes) for row in blocks[s * windows + dealt[s][w]]]
+        order += [rows[i] for i in perm(mix(mix(key, 1), w), len(rows))]
+    return order
+
+
+def dealt_out(side, path, world_size, **options):
+    """The rows of each step, over all ranks."""
+    ranks = [
+        side.batches(path, rank=r, world_size=world_size, **options) for r in range(world_size)
+    ]
+    return [list(chain(*step)) for step in zip(*ranks, strict=True)]
+
+
+def test_the_vectors_in_the_specification(side, tmp_path):
+    vectors = re.findall(
+        r"\| (\d+) \| (-?\d+) \| (\d+) \| (\d+) \| ([\d ]+) \|", (ROOT / "FORMAT.md").read_text()
+    )
+    assert len(vectors) == 3
+    for *numbers, start in vectors:
+        n, seed, epoch, window = map(int, numbers)
+        numbered(tmp_path / str(n), n)
+        first = side.batches(
+            tmp_path / str(n), batch_size=10, seed=seed, epoch=epoch, window=window
+        )[0]
+        assert first == list(map(int, start.split()))
+
+
+def test_order_ranks_and_resuming(side, tmp_path):
+    for case in range(40):
+        rng, path = random.Random(case), tmp_path / str(case)
+        n = rng.choice([0, 1, 17, 256, 700])
+        numbered(path, n, rng.choice([30, 100, 1000]))
+        seed = rng.choice([None, 0, rng.randint(-(2**63), 2**63 - 1)])
+        shuffle = {
+            "seed": seed,
+            "epoch": rng.randrange(3),
+            "window": rng.choice([1, 7, 200, 2**20]),
+        }
+        order = list(range(n)) if seed is None else order_from_the_specification(n, **shuffle)
+        assert sorted(order) == list(range(n))
+
+        size, world = rng.randint(5, 40), rng.randint(1, 4)
+        steps = dealt_out(side, path, world, batch_size=size, **shuffle)
+        assert list(chain(*steps)) == order, case
+        full = dealt_out(side, path, world, batch_size=size, drop_last=True, **shuffle)
+        assert full == [step for step in steps if len(step) == size * world]
+
+        done = len(list(chain(*steps[: rng.randint(0, len(steps))])))
+        rest = dealt_out(
+            side, path, rng.randint(1, 4), batch_size=rng.randint(5, 40), start=done, **shuffle
+        )
+        assert list(chain(*rest)) == order[done:], case
+
+
+def test_every_kind_of_column(side, tmp_path):
+    for case in range(12):
+        rng, path = random.Random(case), tmp_path / str(case)
+        spec = specs.random_table(rng, 25) if case else specs.every_column()
+        PythonSide().write(path, [spec], shard_bytes=300)
+        for rank in range(2):
+            options = {"batch_size": 6, "seed": case, "window": 10, "rank": rank, "world_size": 2}
+            for rows, batch in side.batches(path, values=spec, **options):
+                assert batch == specs.select(spec, rows), case
+
+
+@pytest.mark.parametrize("seed", [None, 5])
+def test_resuming_does_not_read_what_it_skips(side, tmp_path, seed):
+    numbered(tmp_path, 64, shard_rows=2)
+    options = {"batch_size": 8, "seed": seed, "window": 8}
+    whole = side.batches(tmp_path, **options)
+    wanted = {row // 2 for batch in whole[5:] for row in batch}
+    for number, shard in enumerate(json.loads(manifest_file(tmp_path).read_text())["shards"]):
+        if number not in wanted:
+            (tmp_path / shard["path"]).unlink()
+    assert side.batches(tmp_path, start=40, **options) == whole[5:]
+    with pytest.raises(nb.Error, match=r"(?i)no such file"):
+        side.batches(tmp_path, **options)
+
+
+def test_a_sorted_dataset_larger_than_the_window_is_well_mixed(tmp_path):
+    ds = nb.write({"label": np.repeat(np.arange(10), 20_000)}, tmp_path, shard_bytes=100_000)
+    counts = np.array(
+        [np.bincount(b["label"], minlength=10) for b in ds.batches(500, seed=1, window=8000)]
+    )
+    assert counts.min() > 20
+    assert counts.std() < 1.1 * np.sqrt(500 * 0.1 * 0.9)  # what a full shuffle would give
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"batch_size": 0}, {"rank": 1}, {"world_size": 0}, {"start": 6}, {"window": 0}, {"epoch": -1}],
+)
+def test_bad_options(side, tmp_path, options):
+    numbered(tmp_path, 5)
+    with pytest.raises(nb.Error, match="must be"):
+        side.batches(tmp_path, **{"batch_size": 1} | options)
+
+
+def test_a_dense_view_is_made_one_batch_at_a_time(tmp_path, monkeypatch):
+    nb.write({"x": sp.eye_array(1000), "other": np.arange(1000)}, tmp_path, shard_bytes=4000)
+    monkeypatch.setenv("NDBRIDGE_MAX_DENSE_BYTES", "100000")
+    ds = nb.open(tmp_path, layouts={"x": "dense"})
+    for batch in ds.batches(10, columns=["x"], seed=0, row_numbers="row"):
+        assert list(batch) == ["x", "row"]
+        assert batch["x"].argmax(axis=1).tolist() == batch["row"].tolist()
+    with pytest.raises(nb.Error, match="8,000,000 bytes"):
+        ds["x"]
+
+
+def test_padding():
+    numbers = nb.Ragged([0, 2, 2, 3], np.int8([1, 2, 3]))
+    assert numbers.padded().tolist() == [[1, 2], [0, 0], [3, 0]]
+    assert numbers.padded(3, value=-1)[2].tolist() == [3, -1, -1]
+    assert numbers.lengths.tolist() == [2, 0, 1]
+    assert nb.Ragged([0, 1, 3], numbers).padded().tolist() == [[[1, 2], [0, 0]], [[0, 0], [3, 0]]]
+    assert nb.Ragged([0, 0, 1], {"w": np.array(["a"], object)}).padded()["w"].tolist() == [
+        [""],
+        ["a"],
+    ]
+    sparse = nb.Ragged([0, 0, 2], sp.csr_array([[0, 1], [2, 0]])).padded()
+    assert sparse.toarray().tolist() == [[[0, 0], [0, 0]], [[0, 1], [2, 0]]]
+    for options in ({"length": 1}, {"value": 0.5}, {"value": 300}):
+        with pytest.raises(nb.Error):
+            numbers.padded(**options)
+
+
+def test_prefetch_is_bounded_and_ends_with_its_iterator(tmp_path, monkeypatch):
+    from ndbridge.dataset.view import View
+
+    made, show = [], View.show
+    monkeypatch.setattr(View, "show", lambda *arguments: made.append(1) or show(*arguments))
+    before = set(threading.enumerate())
+    batches = iter(numbered(tmp_path, 1000).batches(1, prefetch=3))
+    next(batches)
+    (worker,) = set(threading.enumerate()) - before
+    time.sleep(0.1)
+    del batches
+    worker.join(30)
+    assert not worker.is_alive()
+    assert len(made) <= 4
+
+
+def test_a_dataset_pickles_as_its_path_version_and_view(tmp_path):
+    numbered(tmp_path, 100_000)
+    data = pickle.dumps(nb.open(tmp_path, dtypes={"n": "int32"}))
+    nb.write({"other": [1]}, tmp_path, mode="overwrite")
+    assert len(data) < 1000
+    assert (pickle.loads(data).version, pickle.loads(data)["n"].dtype) == (1, np.int32)
+
+
+def test_partial_fit_on_sparse_batches(tmp_path):
+    features = sp.random_array((2000, 50), density=0.2, rng=0, format="csr")
+    labels = features @ np.linspace(-1, 1, 50) > 0
+    ds, model = (
+        nb.write({"x": features, "y": labels}, tmp_path, shard_bytes=20_000),
+        SGDClassifier(random_state=0),
+    )
+    for epoch in range(5):
+        for batch in ds.batches(128, seed=0, epoch=epoch):
+            model.partial_fit(batch["x"], batch["y"], classes=[False, True])
+    assert model.score(features, labels) > 0.95
