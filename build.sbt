@@ -140,4 +140,23 @@ lazy val benchmarks = (project in file("benchmarks/jvm"))
     runnable(Runtime)
   )
 
+// These two only fetch jars for the tests on real stores. They are large, so nothing aggregates them.
+val hadoopVersion = "3.5.0"
+
+lazy val s3a = (project in file(".build/s3a")).settings(
+  autoScalaLibrary := false,
+  libraryDependencies += "org.apache.hadoop" % "hadoop-aws" % hadoopVersion,
+  runnable(Runtime)
+)
+
+lazy val hdfs = (project in file("tests/hdfs")).settings(
+  libraryDependencies ++= Seq("api", "runtime", "minicluster")
+    .map(part => "org.apache.hadoop" % s"hadoop-client-$part" % hadoopVersion) ++
+    Seq(
+      "org.junit.jupiter" % "junit-jupiter-api" % "5.11.4",
+      "org.mockito" % "mockito-core" % "4.11.0"
+    ),
+  runnable(Runtime)
+)
+
 addCommandAlias("stage", "writeClasspath; spark/bundle")

@@ -8,10 +8,7 @@ import pytest
 import ndbridge as nb
 from support import specs
 from support.forge import edit_manifest, manifest_file
-
-
-def numbers(*values, dtype="int64"):
-    return specs.fields({"n": specs.dense(dtype, [len(values)], values)})
+from support.specs import numbers
 
 
 def one_column(spec):

@@ -1,11 +1,12 @@
 """The virtual environments that `./dev` works in. pip fills them, so its settings apply."""
 
 import hashlib
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from toolchain import ROOT
+from toolchain import BUILD, ROOT
 
 
 def environment(name: str = "dev") -> Path:
@@ -22,3 +23,11 @@ def environment(name: str = "dev") -> Path:
         subprocess.run([*install, "--no-build-isolation", "-e", ROOT], check=True)
         stamp.write_text(wanted)
     return folder / "bin"
+
+
+def install_minio() -> None:
+    """A second S3 server for the tests, where micromamba can fetch it."""
+    folder = BUILD / "minio"
+    if shutil.which("micromamba") and not (folder / "bin" / "minio").exists():
+        create = ["micromamba", "create", "-q", "-y", "-p", str(folder), "-c", "conda-forge"]
+        subprocess.run([*create, "minio-server"], check=True)

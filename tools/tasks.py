@@ -2,8 +2,9 @@
 
 demo [FILE]   Spark -> files -> TensorFlow Java -> Spark, on digits or a CSV or LibSVM file
 test [ARGS]   all tests; with ARGS, only pytest, which gets them
-test-slow     Spark 3.5, PyTorch, packaging, and the tests that need gigabytes
+test-slow     Spark 3.5, real stores, failing executors, PyTorch, packaging, large data
 bench NAME    export or load; each takes --help
+fuzz [SECS]   atheris on the header and manifest parsers
 lint          ruff, mypy, import-linter, scalafmt, and scalac's warnings
 format        rewrite the code as the linters want it
 sbt ARGS      sbt, fetched if need be
@@ -15,7 +16,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from environments import environment
+from environments import environment, install_minio
 from toolchain import ROOT, sbt
 
 
@@ -45,7 +46,8 @@ def test(*arguments: str) -> None:
 
 
 def test_slow() -> None:
-    sbt("stage", "+spark/bundle", "++2.12 spark/test")
+    sbt("stage", "s3a/writeClasspath", "hdfs/writeClasspath", "+spark/bundle", "++2.12 spark/test")
+    install_minio()
     run("pytest", "tests/slow")
     run("pytest", "tests/peers", env="peers")
     run("pytest", "tests/cluster", "--cluster=local-cluster", env="spark35")
@@ -60,18 +62,23 @@ def bench(name: str = "", *arguments: str) -> None:
     run("python", script, *arguments, env="dev" if name == "export" else "peers")
 
 
+def fuzz(seconds: str = "60") -> None:
+    for parser in ("file", "manifest"):
+        run("python", "tests/fuzz.py", parser, f"-max_total_time={seconds}", env="fuzz")
+
+
 def lint() -> None:
     run("ruff", "check")
     run("ruff", "format", "--check")
     run("mypy")
     run("lint-imports")
-    sbt("scalafmtCheckAll", "scalafmtSbtCheck", "Test/compile")
+    sbt("scalafmtCheckAll", "scalafmtSbtCheck", "hdfs/scalafmtCheckAll", "Test/compile")
 
 
 def format_code() -> None:
     run("ruff", "check", "--fix-only")
     run("ruff", "format")
-    sbt("scalafmtAll", "scalafmtSbt")
+    sbt("scalafmtAll", "hdfs/scalafmtAll", "scalafmtSbt")
 
 
 def pin() -> None:
@@ -87,6 +94,7 @@ def main() -> None:
         "test": test,
         "test-slow": test_slow,
         "bench": bench,
+        "fuzz": fuzz,
         "lint": lint,
         "format": format_code,
         "sbt": sbt,

@@ -6,6 +6,7 @@ The names in `__all__` are public. The subpackages are not.
 from .api.dataset import Dataset, open, write
 from .api.frames import to_numpy, to_spark
 from .arrays.containers import Masked, Ragged
+from .dataset.vacuum import vacuum
 from .errors import Error
 from .format.files import dumps, load, loads, save
 from .version import __version__
@@ -23,5 +24,6 @@ __all__ = [
     "save",
     "to_numpy",
     "to_spark",
+    "vacuum",
     "write",
 ]

@@ -23,9 +23,8 @@ def spark():
         "spark.executorEnv.ARROW_DEFAULT_MEMORY_POOL": "system",
         "spark.task.maxFailures": "1",
     }
-    session = sessions.start("local-cluster[1,1,1024]", settings)
-    yield session
-    session.stop()
+    with sessions.own_jvm("local-cluster[1,1,1024]", settings) as session:
+        yield session
 
 
 def test_five_gigabytes_of_wide_rows_in_one_partition(spark, engine, tmp_path):

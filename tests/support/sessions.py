@@ -1,5 +1,10 @@
 """Spark sessions for tests."""
 
+import os
+from contextlib import contextmanager
+from unittest import mock
+
+from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
 QUIET = {
@@ -17,3 +22,19 @@ QUIET = {
 def start(master, settings=None, connect=False):
     builder = SparkSession.builder.config(map=QUIET | (settings or {}))
     return (builder.remote(master) if connect else builder.master(master)).getOrCreate()
+
+
+@contextmanager
+def own_jvm(master, settings, **variables):
+    """A session in a new JVM, so that its class path and memory settings take effect."""
+    with mock.patch.dict(os.environ, variables):
+        session = start(master, settings)
+    gateway = SparkContext._gateway
+    try:
+        yield session
+    finally:
+        session.stop()
+        gateway.shutdown()
+        gateway.proc.stdin.close()
+        gateway.proc.wait()
+        SparkContext._gateway = SparkContext._jvm = None

@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+import sys
+from datetime import timedelta
 from pathlib import Path
 
 import ndbridge as nb
@@ -39,6 +41,17 @@ class PythonSide:
         assert len(pairs) == len(batches)
         return [[rows, specs.describe(b, values)] if values else rows for rows, b in pairs]
 
+    def vacuum(self, path, seconds, dry_run=False):
+        return nb.vacuum(path, grace=timedelta(seconds=seconds), dry_run=dry_run)
+
+    def history(self, path):
+        return [[c["version"], c["commit_id"], c["mode"], c["rows"]] for c in nb.open(path).history]
+
+    def hold(self, path):
+        """Opens the dataset, and returns a function that reads it later."""
+        dataset = nb.open(path)
+        return lambda hint: specs.describe(dataset[:], hint)
+
     def verify(self, path):
         nb.open(path).verify()
 
@@ -50,8 +63,11 @@ class ScalaSide:
     """An `NdbridgeException` comes back as `nb.Error`, and any other exception fails the test."""
 
     def __init__(self, prefix=()):
-        command = [*prefix, *java("core", "peer.Peer", "-Xmx512m")]
+        command = [*prefix, *self.command()]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def command(self):
+        return java("core", "peer.Peer", "-Xmx512m")
 
     def ask(self, do, path, **arguments):
         request = json.dumps({"do": do, "path": str(path), **arguments})
@@ -84,5 +100,33 @@ class ScalaSide:
     def batches(self, path, **options):
         return self.ask("batches", path, **options)
 
+    def vacuum(self, path, seconds, dry_run=False):
+        return self.ask("vacuum", path, seconds=seconds, dry_run=dry_run)
+
+    def history(self, path):
+        return self.ask("history", path)
+
+    def hold(self, path):
+        self.ask("hold", path)
+        return lambda hint: self.ask("read held", path)
+
     def verify(self, path):
         self.ask("verify", path)
+
+
+class PythonProcess(ScalaSide):
+    """Python behind the same protocol, for tests that need it in a process of its own."""
+
+    def command(self):
+        return ["env", f"PYTHONPATH={ROOT / 'tests'}", sys.executable, "-m", "support.sides"]
+
+
+PROCESSES = {"python": PythonProcess, "scala": ScalaSide}
+
+if __name__ == "__main__":
+    for request in map(json.loads, sys.stdin):
+        try:
+            reply = {"result": getattr(PythonSide(), request.pop("do"))(**request)}
+        except nb.Error as error:
+            reply = {"error": str(error)}
+        print(json.dumps(reply), flush=True)

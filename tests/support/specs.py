@@ -76,6 +76,10 @@ def masked(spec, valid):
     return spec if all(valid) else spec | {"valid": [bool(flag) for flag in valid]}
 
 
+def numbers(*values, dtype="int64"):
+    return fields({"n": dense(dtype, [len(values)], values)})
+
+
 def random_column(rng, rows, depth=0):
     kind = rng.choice(
         ["dense", "dense", "sparse", "text", "bytes"] + ["list", "fields"] * (depth < 3)

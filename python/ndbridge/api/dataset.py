@@ -15,7 +15,7 @@ from ..dataset.ingest import tables_of, write_tables
 from ..dataset.locate import open_store
 from ..dataset.manifest import find_manifest, read_manifest
 from ..dataset.order import DEFAULT_WINDOW, MAX_WINDOW
-from ..dataset.reader import Reader
+from ..dataset.reader import DEFAULT_CACHE_BYTES, Reader
 from ..dataset.view import View
 from ..dataset.writer import DEFAULT_SHARD_BYTES
 from ..errors import InvalidError, NoRowError, UnsupportedError
@@ -42,6 +42,11 @@ class Dataset:
     def schema(self) -> dict[str, ColumnType]:
         """The stored type of each column."""
         return dict(self._reader.schema.fields)
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """The `version`, `commit_id`, `mode`, `time` and `rows` of each commit up to this one."""
+        return [dict(commit) for commit in self._reader.manifest.history]
 
     def __len__(self) -> int:
         return self._reader.rows
@@ -147,6 +152,8 @@ def open(
     *,
     version: int | None = None,
     verify: bool = True,
+    storage_options: Mapping[str, Any] | None = None,
+    cache_bytes: int = DEFAULT_CACHE_BYTES,
     dtypes: Mapping[str, Any] | None = None,
     layouts: Mapping[str, str] | None = None,
     shapes: Mapping[str, Any] | None = None,
@@ -156,15 +163,17 @@ def open(
     """Opens the current version of a dataset, or the one given, without touching its shards.
 
     `dtypes`, `layouts` and `shapes` convert columns as they are read. A column with nulls must be
-    named in `masked` or `fill`. `verify=False` skips the checksums of the data.
+    named in `masked` or `fill`. `verify=False` skips the checksums of the data. `cache_bytes`
+    bounds what is kept of a remote dataset, in the temporary folder.
     """
     view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
-    store = open_store(path)
+    cache_bytes = whole_number("cache_bytes", cache_bytes, 0)
+    store = open_store(path, storage_options)
     manifest = find_manifest(
         store, None if version is None else whole_number("version", version, 1)
     )
     view.check(manifest.schema)
-    return Dataset(Reader(store, manifest, verify), view)
+    return Dataset(Reader(store, manifest, verify, cache_bytes), view)
 
 
 def write(
@@ -178,16 +187,19 @@ def write(
     engine: str = "auto",
     shard_bytes: int = DEFAULT_SHARD_BYTES,
     commit_id: str | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    single_writer: bool = False,
 ) -> Dataset:
     """Writes a Spark DataFrame, a dict of columns, or an iterable of such dicts, as one commit.
 
     `mode` is "error", "overwrite", "append" or "ignore". A `commit_id` that is in the dataset's
-    history already makes this do nothing, so a job can be run again safely.
+    history already makes this do nothing, so a job can be run again safely. `single_writer=True`
+    allows a store that cannot keep two writers apart.
     """
     conversion = Conversion.parse(dtypes, layouts, shapes)
     shard_bytes = whole_number("shard_bytes", shard_bytes, 1)
     engines.check_name(engine)
-    commit = Commit(open_store(path), mode, commit_id)
+    commit = Commit(open_store(path, storage_options), mode, commit_id, single_writer)
     if engines.is_dataframe(data):
         manifest = engines.write(data, commit, conversion, shard_bytes, engine)
     else:

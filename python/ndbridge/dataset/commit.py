@@ -4,6 +4,7 @@ import random
 import time
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 
@@ -14,19 +15,30 @@ from ..errors import ExistsError, InvalidError, StorageError, about
 from ..format import documents
 from . import schema
 from .manifest import Manifest, Shard, current_manifest, manifest_path
-from .store import MANIFESTS, SCRATCH_NAME, SHARD_NAME, SHARDS, Store, new_scratch_path
+from .store import (
+    MANIFESTS,
+    SCRATCH_NAME,
+    SHARD_NAME,
+    SHARDS,
+    Store,
+    new_scratch_path,
+    no_conditional_put,
+)
 
 MODES = ("error", "overwrite", "append", "ignore")
 _TRIES_AFTER_FAILURE = 3
 
 
 class Commit:
-    def __init__(self, store: Store, mode: str, commit_id: str | None = None) -> None:
+    def __init__(
+        self, store: Store, mode: str, commit_id: str | None = None, single_writer: bool = False
+    ) -> None:
         check_choice("mode", mode, MODES)
         if commit_id is not None and not (isinstance(commit_id, str) and commit_id):
             raise InvalidError(f"commit_id must be a non-empty string, found {commit_id!r}")
         self.store = store
         self.mode = mode
+        self.single_writer = single_writer
         self.id = commit_id or uuid.uuid4().hex
         check_names([self.id])
         self.expected: ColumnType | None = None  # the schema that this appends to
@@ -40,7 +52,7 @@ class Commit:
             return current
         elif self.mode == "append":
             self.expected = current.schema
-        self._check_put_if_absent()
+        self._check_writable()
         return None
 
     def finish(
@@ -51,19 +63,30 @@ class Commit:
         found = settled(found, layouts)
         failures = 0
         while True:
-            current = current_manifest(self.store)
-            if current and self._is_settled(current):
-                self.store.sync(MANIFESTS)  # a failed put may have stopped short of this
-                return current
-            manifest = self._next_manifest(current, shards, found)
             try:
-                if self.store.put_if_absent(manifest_path(manifest.version), manifest.to_bytes()):
+                if manifest := self._attempt(shards, found):
                     return manifest
-            except StorageError:
+            except ExistsError:
+                raise
+            except StorageError as error:
                 failures += 1  # it may have landed all the same, which the history will show
                 if failures > _TRIES_AFTER_FAILURE:
-                    raise
+                    advice = f"the commit may have landed, so retry with commit_id={self.id!r}"
+                    raise type(error)(f"{error}; {advice}") from error
             time.sleep(random.uniform(0, 0.02 * 4**failures))
+
+    def _attempt(self, shards: list[Shard], found: ColumnType) -> Manifest | None:
+        current = current_manifest(self.store)
+        if current and self._is_settled(current):
+            self.store.sync(MANIFESTS)  # a failed put may have stopped short of this
+            return current
+        manifest = self._next_manifest(current, shards, found)
+        path, data = manifest_path(manifest.version), manifest.to_bytes()
+        if self.single_writer:
+            self.store.publish(path, data)
+        elif not self.store.put_if_absent(path, data):
+            return None
+        return manifest
 
     def _is_settled(self, current: Manifest) -> bool:
         if current.version_of(self.id) or self.mode == "ignore":
@@ -87,12 +110,17 @@ class Commit:
                 f"{min(foreign)!r}; choose an empty or new folder"
             )
 
-    def _check_put_if_absent(self) -> None:
+    def _check_writable(self) -> None:
         probe = new_scratch_path()
-        works = self.store.put_if_absent(probe, b"1") and not self.store.put_if_absent(probe, b"2")
-        self.store.delete(probe)
-        if not works:
-            raise StorageError(f"{self.store.location} cannot create a file only if it is absent")
+        if self.single_writer:
+            self.store.publish(probe, b"1")
+        else:
+            self.store.put_if_absent(probe, b"1")
+        replaced = not self.single_writer and self.store.put_if_absent(probe, b"2")
+        with suppress(StorageError):  # a writer need not be allowed to delete
+            self.store.delete(probe)
+        if replaced:
+            raise no_conditional_put(self.store.location)
 
     def _check_shards(self, shards: list[Shard]) -> None:
         present = {f"{SHARDS}/{name}": e.size for name, e in self.store.list(SHARDS).items()}

@@ -1,5 +1,6 @@
 """A dataset on a local or mounted disk."""
 
+import errno
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from ..errors import storage_errors
 from ..format.disk import Blocks, new_file, sync_folder
 from ..format.sources import Source, map_file
-from .store import Entry, Store, new_scratch_path
+from .store import Entry, Store, new_scratch_path, no_conditional_put
 
 
 class LocalStore(Store):
@@ -52,11 +53,22 @@ class LocalStore(Store):
                     os.link(self._root / scratch, self._root / path)
                 except FileExistsError:
                     return False
+                except OSError as error:
+                    if error.errno in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):  # no hard links
+                        raise no_conditional_put(self.location) from error
+                    raise
         finally:
             with suppress(OSError):
                 self.delete(scratch)
         self.sync(os.path.dirname(path))
         return True
+
+    def publish(self, path: str, data: bytes) -> None:
+        scratch = new_scratch_path()
+        self.put(scratch, [data])
+        with storage_errors(f"write {self._root / path}"):
+            os.replace(self._root / scratch, self._root / path)
+        self.sync(os.path.dirname(path))
 
     def delete(self, path: str) -> None:
         with storage_errors(f"delete {self._root / path}"):

@@ -4,8 +4,9 @@ import threading
 from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from .locate import open_store
 from .manifest import Manifest, Shard, read_manifest
 from .store import Store
 
+DEFAULT_CACHE_BYTES = 4 << 30
+_DOWNLOADS = 8
 _MAX_OPEN_SHARDS = 4096  # Linux allows a process 65,530 mappings
 _GAP_BYTES = 256 << 10  # reading this much that is not wanted costs less than another read
 _STREAM_BYTES = 16 << 20
@@ -65,10 +68,17 @@ class ShardReader:
 class Reader:
     """Shards are opened when their rows are first read."""
 
-    def __init__(self, store: Store, manifest: Manifest, verify: bool = True) -> None:
+    def __init__(
+        self,
+        store: Store,
+        manifest: Manifest,
+        verify: bool = True,
+        cache_bytes: int = DEFAULT_CACHE_BYTES,
+    ) -> None:
         self.store = store
         self.manifest = manifest
         self.verify = verify
+        self._cache_bytes = cache_bytes
         self.schema = manifest.schema
         self.rows = manifest.schema.rows
         self._starts = [0, *accumulate(shard.rows for shard in manifest.shards)]
@@ -78,7 +88,12 @@ class Reader:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self.store.settings(), self.manifest.version, self.verify)
+        return _reopen, (
+            self.store.settings(),
+            self.manifest.version,
+            self.verify,
+            self._cache_bytes,
+        )
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
         return concat(self._pieces([(start, stop)], names))
@@ -102,21 +117,41 @@ class Reader:
         schema = replace(self.schema, fields={name: self.schema.fields[name] for name in names})
         for number, shard in enumerate(self.manifest.shards):
             yield from stream_shard(self._shard(number), shard, schema)
+            self._trim_cache()
 
     def check(self) -> None:
         """Reads every byte anew, and raises on any damage."""
-        for _ in Reader(self.store, self.manifest).stream(list(self.schema.fields)):
+        for _ in Reader(self.store, self.manifest, cache_bytes=0).stream(list(self.schema.fields)):
             pass
 
     def _pieces(self, ranges: Iterable[tuple[int, int]], names: Sequence[str]) -> list[Struct]:
-        pieces = []
+        """`ranges` must rise."""
+        by_shard: dict[int, list[tuple[int, int]]] = {}
         for start, stop in ranges:
             while start < stop:
                 number = bisect_right(self._starts, start) - 1
                 first, end = self._starts[number], min(stop, self._starts[number + 1])
-                pieces.append(self._shard(number).read(start - first, end - first, names))
+                by_shard.setdefault(number, []).append((start - first, end - first))
                 start = end
+
+        def read(number: int) -> list[Struct]:
+            shard = self._shard(number)
+            return [shard.read(start, stop, names) for start, stop in by_shard[number]]
+
+        if self.store.is_remote:
+            with ThreadPoolExecutor(_DOWNLOADS) as pool:
+                pieces = list(chain.from_iterable(pool.map(read, by_shard)))
+            self._trim_cache()
+        else:
+            pieces = list(chain.from_iterable(map(read, by_shard)))
         return pieces or [Struct({name: empty(self.schema.fields[name]) for name in names}, 0)]
+
+    def _trim_cache(self) -> None:
+        if self.store.is_remote:
+            with self._lock:
+                held = sum(shard.source.fetched for shard in self._open.values())
+                while held > self._cache_bytes and self._open:
+                    held -= self._open.popitem(last=False)[1].source.fetched
 
     def _shard(self, number: int) -> ShardReader:
         with self._lock:
@@ -130,9 +165,9 @@ class Reader:
         return shard
 
 
-def _reopen(settings: dict[str, Any], version: int, verify: bool) -> Reader:
+def _reopen(settings: dict[str, Any], version: int, verify: bool, cache_bytes: int) -> Reader:
     store = open_store(**settings)
-    return Reader(store, read_manifest(store, version), verify)
+    return Reader(store, read_manifest(store, version), verify, cache_bytes)
 
 
 def stream_shard(reader: ShardReader, shard: Shard, schema: ColumnType) -> Iterator[Struct]:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+from ..errors import StorageError
 from ..format.disk import Blocks
 from ..format.sources import Source
 
@@ -23,6 +24,13 @@ def new_scratch_path() -> str:
     return f"{MANIFESTS}/{uuid.uuid4().hex}.tmp"
 
 
+def no_conditional_put(location: str) -> StorageError:
+    return StorageError(
+        f"{location} cannot create a file only if it is absent, so two writers could lose a "
+        "commit; if this is the only one, say single_writer=True"
+    )
+
+
 @dataclass(frozen=True)
 class Entry:
     size: int
@@ -33,6 +41,7 @@ class Store(ABC):
     """One dataset's folder. Paths are relative to it, and failures are `StorageError`s."""
 
     location: str  # an absolute path or a URL, safe to show
+    is_remote = False
     durable = True  # whether it waits for the disk
 
     @abstractmethod
@@ -57,6 +66,10 @@ class Store(ABC):
     @abstractmethod
     def put_if_absent(self, path: str, data: bytes) -> bool:
         """Creates the file, whole and durable, in one step. False if it was there."""
+
+    @abstractmethod
+    def publish(self, path: str, data: bytes) -> None:
+        """The same for a store that cannot check, when there is no other writer."""
 
     @abstractmethod
     def delete(self, path: str) -> None:

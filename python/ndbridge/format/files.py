@@ -22,7 +22,7 @@ def save(path: PathLike, obj: Any, *, durable: bool = True, checksums: bool = Tr
     The file is replaced in one step. `durable=False` does not wait for the disk, and
     `checksums=False` leaves out those of the data.
     """
-    write_file(checked_path(path), to_tree(obj), durable=durable, checksums=checksums)
+    write_file(local_path(path), to_tree(obj), durable=durable, checksums=checksums)
 
 
 def load(path: PathLike, *, verify: bool = True) -> Any:
@@ -50,6 +50,13 @@ def checked_path(path: Any) -> str:
     return str(os.fspath(path))
 
 
+def local_path(path: Any) -> str:
+    name = checked_path(path)
+    if "://" in name:
+        raise InvalidError("a single file must be local; datasets take URLs, and dumps gives bytes")
+    return name
+
+
 def write_file(path: PathLike, root: Node, *, durable: bool = True, checksums: bool = True) -> None:
     encoded = Encoded(root, checksums=checksums)
     with replacing(path, durable) as file:
@@ -57,7 +64,7 @@ def write_file(path: PathLike, root: Node, *, durable: bool = True, checksums: b
 
 
 def read_file(path: PathLike, verify: bool = True) -> Node:
-    name = checked_path(path)
+    name = local_path(path)
     if os.path.isdir(name):
         raise InvalidError(f"{name} is a folder; a dataset opens with ndbridge.open")
     data = map_file(name)

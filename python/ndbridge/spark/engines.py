@@ -33,7 +33,7 @@ def write(
     df: Any, commit: Commit, conversion: Conversion, shard_bytes: int, engine: str
 ) -> Manifest:
     _check_frame(df)
-    chosen = _choose(df.sparkSession, commit.store, engine)
+    chosen = _choose(df.sparkSession, commit.store, engine, commits=not commit.single_writer)
     manifest: Manifest = chosen.write(df, commit, conversion, shard_bytes)
     return manifest
 
@@ -41,7 +41,7 @@ def write(
 def read(spark: Any, reader: Reader, engine: str) -> Any:
     check_name(engine)
     _check_session(spark)
-    return _choose(spark, reader.store, engine).read(spark, reader)
+    return _choose(spark, reader.store, engine, commits=False).read(spark, reader)
 
 
 def collect(df: Any, conversion: Conversion, engine: str) -> tuple[Struct, ColumnType]:
@@ -73,10 +73,12 @@ def create(spark: Any, table: Struct, schema: Any) -> Any:
     return _arrow().create(spark, table, schemas.checked(schema.jsonValue()))
 
 
-def _choose(spark: Any, store: Store, engine: str) -> Any:
+def _choose(spark: Any, store: Store, engine: str, commits: bool) -> Any:
     if engine == "arrow":
         return _arrow()
-    reason = jvm_engine.obstacle(spark, store)
+    reason: str | None = 'Hadoop does not see storage_options; if it has its own, say engine="jvm"'
+    if engine == "jvm" or not store.settings().get("storage_options"):
+        reason = jvm_engine.obstacle(spark, store, commits)
     if reason is None:
         _log.info("using the jvm engine")
         return jvm_engine

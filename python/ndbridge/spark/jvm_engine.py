@@ -21,7 +21,7 @@ JARS = Path(__file__).parent / "jars"
 _lock = threading.Lock()
 
 
-def obstacle(spark: Any, store: Store) -> str | None:
+def obstacle(spark: Any, store: Store, commits: bool) -> str | None:
     """Adds the jar, and returns the reason why this engine cannot run, if there is one."""
     if not any(JARS.glob("*.jar")):
         return "ndbridge was built without a JVM toolchain, so only the arrow engine is there"
@@ -31,7 +31,8 @@ def obstacle(spark: Any, store: Store) -> str | None:
         if not jar.exists():
             return f"ndbridge has no jar for Scala {scala}"
         _add_jar(spark, jar)
-        return _ask_jar(spark, __version__, store.hadoop_url().partition(":")[0]) or None
+        scheme = store.hadoop_url().partition(":")[0]
+        return _ask_jar(spark, __version__, scheme, "commit" if commits else "") or None
     except Exception as refusal:
         return f"Spark refused the jar: {str(refusal).strip().splitlines()[:1]}"
 
@@ -39,7 +40,9 @@ def obstacle(spark: Any, store: Store) -> str | None:
 def write(df: Any, commit: Commit, conversion: Conversion, shard_bytes: int) -> Manifest:
     options = {name: json.dumps(value) for name, value in asdict(conversion).items()}
     writer = df.write.format("ndbridge").mode(commit.mode).options(**options)
-    writer = writer.options(shard_bytes=shard_bytes, commit_id=commit.id)
+    writer = writer.options(
+        shard_bytes=shard_bytes, commit_id=commit.id, single_writer=commit.single_writer
+    )
     with own_errors():
         writer.option("_durable", commit.store.durable).save(commit.store.hadoop_url())
     return find_manifest(commit.store, None)
@@ -53,9 +56,9 @@ def read(spark: Any, reader: Reader) -> Any:
 
 
 @lru_cache(maxsize=4)
-def _ask_jar(spark: Any, release: str, scheme: str) -> str:
+def _ask_jar(spark: Any, release: str, scheme: str, need: str) -> str:
     """Adding a jar can report success and load nothing, so the jar itself is asked."""
-    return _reflect(spark, "ndbridge.spark.Probe", "obstacle", release, scheme)
+    return _reflect(spark, "ndbridge.spark.Probe", "obstacle", release, scheme, need)
 
 
 def _reflect(spark: Any, *arguments: str) -> str:

@@ -1,16 +1,40 @@
 package ndbridge
 
 import java.nio.file.Path
+import java.time.Duration
 
 import ndbridge.NdbridgeException.invalid
 import ndbridge.arrays.Trees
 import ndbridge.dataset._
+
+/** A commit. `rows` are those of the whole dataset after it, and `time` is in ISO 8601. */
+final class Revision private[ndbridge] (
+    val version: Long,
+    val commitId: String,
+    val mode: String,
+    val time: String,
+    val rows: Long
+) {
+  override def toString: String = s"version $version: $mode at $time, $rows rows"
+}
 
 /** One version of a dataset. It holds no file open, and threads may share it. */
 final class NdDataset private (private[ndbridge] val reader: Reader) {
   def version: Long = reader.manifest.version
   def rows: Long = reader.rows
   def names: java.util.List[String] = java.util.List.of(reader.schema.names: _*)
+
+  /** Each commit up to this one, oldest first. */
+  def history: java.util.List[Revision] = java.util.List.of(reader.manifest.history.map { commit =>
+    def text(key: String) = commit.get(key).asText
+    new Revision(
+      commit.get("version").asLong,
+      text("commit_id"),
+      text("mode"),
+      text("time"),
+      commit.get("rows").asLong
+    )
+  }: _*)
 
   /** A whole column, as a view of all its shards. */
   def get(column: String): NdData =
@@ -63,6 +87,12 @@ object NdDataset {
     write(NdFile.toPath(path), batches, options)
   def write(path: Path, batches: AnyRef, options: WriteOptions): NdDataset =
     write(new NioStore(path), batches, options)
+
+  /** Deletes the shards of superseded versions and of failed writes, and returns their paths.
+    * `grace` must outlast the longest read and the longest write that may be running.
+    */
+  def vacuum(path: Path, grace: Duration, dryRun: Boolean): java.util.List[String] =
+    java.util.List.of(Vacuum(new NioStore(path), grace, dryRun): _*)
 
   private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset = {
     val settings = options.settings

@@ -16,6 +16,9 @@ final class WriteOptions private (private[ndbridge] val settings: WriteSettings)
   /** A write whose id is in the dataset's history already does nothing. */
   def commitId(id: String): WriteOptions = new WriteOptions(settings.copy(commitId = Some(id)))
 
+  /** Allows a store that cannot keep two writers apart. */
+  def singleWriter(): WriteOptions = new WriteOptions(settings.copy(singleWriter = true))
+
   def dtype(column: String, dtype: String): WriteOptions =
     converting(c => c.copy(dtypes = c.dtypes + (column -> dtype)))
 

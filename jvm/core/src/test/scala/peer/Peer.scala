@@ -12,6 +12,7 @@ import org.tensorflow.ndarray.StdArrays
 /** The Scala side of the cross-language tests: one JSON request a line, and one reply. */
 object Peer {
   private val mapper = new ObjectMapper
+  private var held = Option.empty[NdDataset]
 
   def main(arguments: Array[String]): Unit = {
     val out = new PrintStream(System.out, true, UTF_8)
@@ -59,6 +60,13 @@ object Peer {
       case "take" =>
         Specs.describe(dataset.take(request.get("rows").elements.asScala.map(_.asLong).toArray))
       case "batches" => batches(dataset, request)
+      case "vacuum" =>
+        val grace = java.time.Duration.ofSeconds(request.get("seconds").asLong)
+        NdDataset.vacuum(java.nio.file.Paths.get(path), grace, request.path("dry_run").asBoolean)
+      case "history" =>
+        dataset.history.asScala.map(r => Array[Any](r.version, r.commitId, r.mode, r.rows)).asJava
+      case "hold" => held = Some(dataset); true
+      case "read held" => Specs.describe(held.get.slice(0, held.get.rows))
       case "verify" => dataset.verify(); true
       case other => throw new IllegalArgumentException(other)
     }
@@ -90,6 +98,7 @@ object Peer {
       entry.getKey match {
         case "mode" => options.mode(entry.getValue.asText)
         case "shard_bytes" => options.shardBytes(entry.getValue.asLong)
+        case "single_writer" => options.singleWriter()
         case "commit_id" => options.commitId(entry.getValue.asText)
         case "dtypes" => each((o, name, value) => o.dtype(name, value.asText))
         case "layouts" => each((o, name, value) => o.layout(name, value.asText))

@@ -4,10 +4,10 @@ import java.time.Instant
 import java.time.temporal.ChronoUnit
 
 import scala.annotation.tailrec
-import scala.util.Random
+import scala.util.{Random, Try}
 
 import ndbridge.{ExistsException, StorageException}
-import ndbridge.NdbridgeException.{about, quoted}
+import ndbridge.NdbridgeException.{about, prefixed, quoted}
 import ndbridge.arrays.{Bytes, ColumnType}
 import ndbridge.dataset.Store.{Manifests, Shards}
 import ndbridge.format.{Disk, Json}
@@ -25,7 +25,7 @@ private[ndbridge] final class Commit(store: Store, settings: WriteSettings) {
     val current = Manifest.current(store)
     if (current.isEmpty) checkFolderIsOurs()
     val manifest = current.filter(isSettled).getOrElse {
-      checkPutIfAbsent()
+      checkWritable()
       val (shards, found) = write(current.filter(_ => mode == "append").map(_.schema))
       checkShards(shards)
       finish(shards, Schema.settled(found, settings.conversion.layouts), 0)
@@ -34,25 +34,39 @@ private[ndbridge] final class Commit(store: Store, settings: WriteSettings) {
   }
 
   @tailrec private def finish(shards: Vector[Shard], found: ColumnType, failures: Int): Manifest = {
+    val outcome =
+      try Right(attempt(shards, found))
+      catch { case error: StorageException => Left(error) }
+    outcome match {
+      case Right(Some(manifest)) => manifest
+      case Left(error) if failures == TriesAfterFailure =>
+        throw prefixed(
+          s"the commit may have landed, so retry with the commit id ${quoted(id)}",
+          error
+        )
+      case _ => // a failed put may have landed all the same, which the history will show
+        Thread.sleep(Random.nextInt(20 << 2 * failures).toLong)
+        finish(shards, found, if (outcome.isLeft) failures + 1 else failures)
+    }
+  }
+
+  private def attempt(shards: Vector[Shard], found: ColumnType): Option[Manifest] = {
     val current = Manifest.current(store)
     if (current.exists(isSettled)) {
       store.sync(Manifests) // a failed put may have stopped short of this
-      current.get
-    } else {
-      val manifest = next(current, shards, found)
-      val won =
-        try Some(store.putIfAbsent(Manifest.path(manifest.version), manifest.toBytes))
-        catch {
-          // It may have landed all the same, which the history will show.
-          case _: StorageException if failures < TriesAfterFailure => None
-        }
-      if (won.contains(true)) manifest
-      else {
-        Thread.sleep(Random.nextInt(20 << 2 * failures).toLong)
-        finish(shards, found, if (won.isEmpty) failures + 1 else failures)
-      }
-    }
+      current
+    } else
+      Some(next(current, shards, found)).filter(made =>
+        put(Manifest.path(made.version), made.toBytes)
+      )
   }
+
+  private def put(path: String, data: Bytes): Boolean =
+    if (!settings.singleWriter) store.putIfAbsent(path, data)
+    else {
+      store.publish(path, data)
+      true
+    }
 
   private def isSettled(current: Manifest): Boolean =
     current.versionOf(id).nonEmpty || mode == "ignore" || {
@@ -76,12 +90,12 @@ private[ndbridge] final class Commit(store: Store, settings: WriteSettings) {
       )
   }
 
-  private def checkPutIfAbsent(): Unit = {
+  private def checkWritable(): Unit = {
     val (probe, data) = (Store.newScratchPath(), Bytes.wrap(Array[Byte](1)))
-    val works = store.putIfAbsent(probe, data) && !store.putIfAbsent(probe, data)
-    store.delete(probe)
-    if (!works)
-      throw new StorageException(s"${store.location} cannot create a file only if it is absent")
+    put(probe, data)
+    val replaced = !settings.singleWriter && store.putIfAbsent(probe, data)
+    Try(store.delete(probe)) // a writer need not be allowed to delete
+    if (replaced) Store.noConditionalPut(store.location)
   }
 
   private def checkShards(shards: Vector[Shard]): Unit = if (shards.nonEmpty) {

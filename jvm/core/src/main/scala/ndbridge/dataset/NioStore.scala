@@ -45,10 +45,25 @@ private[ndbridge] final class NioStore(folder: Path, durable: Boolean = true) ex
           Files.createLink(target, root.resolve(scratch))
           if (durable) Disk.syncFolder(target.getParent)
           true
-        } catch { case _: FileAlreadyExistsException => false }
+        } catch {
+          case _: FileAlreadyExistsException => false
+          case _: UnsupportedOperationException => Store.noConditionalPut(location)
+          case refusal: FileSystemException if hasNoLinks(refusal) =>
+            Store.noConditionalPut(location)
+        }
       }
     } finally Try(delete(scratch))
   }
+
+  def publish(path: String, data: Bytes): Unit = {
+    val scratch = Store.newScratchPath()
+    put(scratch, data)
+    storage(s"write ${root.resolve(path)}")(Files.move(root.resolve(scratch), root.resolve(path)))
+    sync(Store.Manifests)
+  }
+
+  private def hasNoLinks(refusal: FileSystemException) =
+    Option(refusal.getReason).exists(_.matches(".*not (permitted|supported|implemented).*"))
 
   def delete(path: String): Unit =
     storage(s"delete ${root.resolve(path)}")(Files.deleteIfExists(root.resolve(path)))

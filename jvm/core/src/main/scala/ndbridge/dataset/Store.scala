@@ -23,6 +23,9 @@ private[ndbridge] trait Store {
   /** Creates the file, whole and durable, in one step. False if it was there. */
   def putIfAbsent(path: String, data: Bytes): Boolean
 
+  /** The same for a store that cannot check, when there is no other writer. */
+  def publish(path: String, data: Bytes): Unit
+
   /** A file that is already gone is no error. */
   def delete(path: String): Unit
 
@@ -33,6 +36,11 @@ private[ndbridge] trait Store {
 private[ndbridge] object Store {
   val Shards = "shards"
   val Manifests = "manifests"
+
+  def noConditionalPut(location: String): Nothing = throw new ndbridge.StorageException(
+    s"$location cannot create a file only if it is absent, so two writers could lose a commit; " +
+      "if this is the only one, set the single_writer option"
+  )
 
   def isShard(name: String): Boolean = name.matches("[0-9a-f]{32}\\.safetensors")
   def isScratch(name: String): Boolean = name.matches("[0-9a-f]{32}\\.tmp")

@@ -7,7 +7,8 @@ private[ndbridge] final case class WriteSettings(
     mode: String = "error",
     conversion: Conversion = Conversion(),
     shardBytes: Long = 128L << 20,
-    commitId: Option[String] = None
+    commitId: Option[String] = None,
+    singleWriter: Boolean = false
 ) {
   if (!Set("error", "overwrite", "append", "ignore")(mode))
     invalid(s"mode must be one of error, overwrite, append, ignore, found ${quoted(mode)}")

@@ -26,7 +26,15 @@ final class DefaultSource
       data: DataFrame
   ): BaseRelation = {
     val options =
-      new SourceOptions(parameters, "dtypes", "layouts", "shapes", "shard_bytes", "commit_id")
+      new SourceOptions(
+        parameters,
+        "dtypes",
+        "layouts",
+        "shapes",
+        "shard_bytes",
+        "commit_id",
+        "single_writer"
+      )
     Export(data, options.location(context.sparkSession), options.writeSettings(mode))
     new BaseRelation {
       def sqlContext: SQLContext = context

@@ -1,7 +1,8 @@
 package ndbridge.spark
 
-import java.io.FileNotFoundException
+import java.io.{FileNotFoundException, IOException}
 
+import scala.language.existentials
 import scala.util.Try
 
 import ndbridge.NdbridgeException.storage
@@ -42,11 +43,32 @@ private[spark] final class HadoopStore(fs: FileSystem, root: Path) extends Store
   def put(path: String, data: Bytes): Unit =
     storage(s"write $location/$path")(write(fs.create(at(path), false), data))
 
-  def putIfAbsent(path: String, data: Bytes): Boolean = {
+  def putIfAbsent(path: String, data: Bytes): Boolean = storage(s"write $location/$path") {
+    def unlessThere(create: => FSDataOutputStream) =
+      try {
+        write(create, data)
+        true
+      } catch { case _: IOException if fs.exists(at(path)) => false }
+    if (fs.hasPathCapability(root, HadoopStore.Conditional)) {
+      val builder = fs.createFile(at(path))
+      builder.must(HadoopStore.Conditional, true)
+      unlessThere(builder.build())
+    } else if (root.toUri.getScheme == "gs") unlessThere(fs.create(at(path), false))
+    else if (HadoopStore.renamesAtomically(root.toUri.getScheme)) renameInto(path, data)
+    else Store.noConditionalPut(location) // whose check for an existing file is a separate step
+  }
+
+  def publish(path: String, data: Bytes): Unit = storage(s"write $location/$path") {
+    if (!renameInto(path, data)) throw new IOException("the rename was refused")
+  }
+
+  private def renameInto(path: String, data: Bytes): Boolean = {
     val scratch = Store.newScratchPath()
     try {
       put(scratch, data)
-      storage(s"write $location/$path")(fs.rename(at(scratch), at(path)))
+      // Hadoop says false for most failures, and only one of them means that a rival won.
+      fs.rename(at(scratch), at(path)) || (if (fs.exists(at(path))) false
+                                           else throw new IOException("the rename was refused"))
     } finally Try(delete(scratch))
   }
 
@@ -60,4 +82,17 @@ private[spark] final class HadoopStore(fs: FileSystem, root: Path) extends Store
     Disk.write(data, stream)
     if (stream.hasCapability("hsync")) stream.hsync()
   }
+}
+
+private[spark] object HadoopStore {
+  private val Conditional = "fs.option.create.conditional.overwrite"
+  private val renamesAtomically = Set("hdfs", "viewfs", "webhdfs", "swebhdfs", "abfs", "abfss")
+
+  /** Whether this Hadoop can keep two writers apart there, as far as is known without connecting. */
+  def canCommit(scheme: String): Boolean = scheme == "gs" || renamesAtomically(scheme) || Try {
+    Class
+      .forName("org.apache.hadoop.fs.Options$CreateFileOptionKeys")
+      .getFields
+      .exists(_.get(null) == Conditional)
+  }.getOrElse(false)
 }

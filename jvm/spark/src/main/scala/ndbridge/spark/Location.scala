@@ -2,7 +2,7 @@ package ndbridge.spark
 
 import java.io.File
 
-import ndbridge.NdbridgeException.storage
+import ndbridge.NdbridgeException.{invalid, storage}
 import ndbridge.dataset.{NioStore, Store}
 import org.apache.hadoop.fs.Path
 import org.apache.spark.broadcast.Broadcast
@@ -24,6 +24,8 @@ private[spark] object Location {
       durable: Boolean
   ): Location = {
     lazy val configuration = spark.sessionState.newHadoopConfWithOptions(options)
+    if (path.matches("""\w+://[^/]*:(?!\d+(/|$)).*@.*"""))
+      invalid("a URL must hold no password; give it in Hadoop's configuration")
     val written = new Path(path)
     val qualified =
       if (written.toUri.getScheme == "file") written

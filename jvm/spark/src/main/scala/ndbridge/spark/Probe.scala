@@ -11,7 +11,7 @@ import org.apache.spark.sql.SparkSession
 private[spark] object Probe {
 
   /** The reason why not, or "". */
-  def obstacle(release: String, scheme: String): String =
+  def obstacle(release: String, scheme: String, need: String): String =
     if (release != Build.Release)
       s"Spark has the jar of ndbridge ${Build.Release}, and Python is at $release"
     else if (org.apache.spark.SPARK_VERSION.takeWhile(_ != '.') != Build.SparkMajor)
@@ -20,6 +20,8 @@ private[spark] object Probe {
       scheme != "file" && Try(FileSystem.getFileSystemClass(scheme, configuration)).isFailure
     )
       s"Spark's Hadoop has no file system for $scheme://"
+    else if (scheme != "file" && need == "commit" && !HadoopStore.canCommit(scheme))
+      s"Spark's Hadoop has no conditional put for $scheme://"
     else ""
 
   private def configuration = SparkSession.active.sessionState.newHadoopConf()

@@ -40,7 +40,8 @@ private[spark] final class SourceOptions(all: Map[String, String], known: String
       byColumn("shapes")(shape)
     ),
     number("shard_bytes").getOrElse(WriteSettings().shardBytes),
-    values.get("commit_id")
+    values.get("commit_id"),
+    flag("single_writer").contains(true)
   )
 
   private def shape(json: JsonNode): Vector[Long] =

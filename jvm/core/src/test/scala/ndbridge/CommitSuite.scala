@@ -1,0 +1,75 @@
+package ndbridge
+
+import java.lang.reflect.{InvocationTargetException, Proxy}
+import java.nio.file.{FileSystems, Files, Path}
+
+import scala.util.{Try, Using}
+
+import ndbridge.dataset.{NioStore, Store}
+import org.tensorflow.ndarray.{NdArrays, StdArrays}
+
+class CommitSuite extends munit.FunSuite {
+  private def table(values: Long*) = Map("n" -> NdArrays.vectorOf(values: _*))
+  private def read(folder: Path) =
+    StdArrays.array1dCopyOf(NdDataset.open(folder)("n").longs()).toSeq
+
+  /** Operation `at` fails, after taking effect if `lands`. A `fatal` failure also fails all later ones. */
+  private final class Faulty(folder: Path, at: Int, lands: Boolean, fatal: Boolean) {
+    private val real = new NioStore(folder, durable = false)
+    var operations = 0
+    val store: Store = Proxy
+      .newProxyInstance(
+        getClass.getClassLoader,
+        Array(classOf[Store]),
+        (_, method, arguments) => {
+          def call() =
+            try method.invoke(real, Option(arguments).getOrElse(Array.empty[AnyRef]): _*)
+            catch { case error: InvocationTargetException => throw error.getCause }
+          if (method.getName != "location") operations += 1
+          if (method.getName == "location" || operations < at || (operations > at && !fatal)) call()
+          else {
+            if (lands && operations == at) call()
+            throw new StorageException("injected")
+          }
+        }
+      )
+      .asInstanceOf[Store]
+  }
+
+  for (mode <- Seq("append", "overwrite"); lands <- Seq(false, true); fatal <- Seq(false, true))
+    test(s"a failure at each storage operation: $mode, lands = $lands, fatal = $fatal") {
+      val options = new WriteOptions().mode(mode).shardBytes(8).commitId("job")
+      val after = if (mode == "append") Seq(1L, 2L, 3L) else Seq(2L, 3L)
+      val reached = Iterator.from(1).takeWhile { at =>
+        val folder = Files.createTempDirectory("ndbridge")
+        NdDataset.write(folder, table(1))
+        val faulty = new Faulty(folder, at, lands, fatal)
+        val outcome = Try(NdDataset.write(faulty.store, table(2, 3), options))
+        assert(read(folder) == after || (outcome.isFailure && read(folder) == Seq(1L)), at)
+        assert(outcome.failed.toOption.forall(_.isInstanceOf[NdbridgeException]), outcome)
+        assertEquals(NdDataset.write(folder, table(2, 3), options).version, 2L)
+        assertEquals(read(folder), after)
+        faulty.operations >= at
+      }
+      assert(reached.size >= 10)
+    }
+
+  test("a file system that cannot map, and has no put-if-absent") {
+    val zip = Files.createTempDirectory("ndbridge").resolve("data.zip")
+    Using.resource(FileSystems.newFileSystem(zip, java.util.Map.of("create", "true"))) { fs =>
+      val message =
+        intercept[NdbridgeException](NdDataset.write(fs.getPath("/data"), table(1))).getMessage
+      assert(message.contains("single_writer"), message)
+      NdDataset.write(
+        fs.getPath("/data"),
+        table(1, 2, 3),
+        new WriteOptions().singleWriter().shardBytes(16)
+      )
+      NdFile.save(fs.getPath("/one"), NdArrays.scalarOf(5))
+    }
+    Using.resource(FileSystems.newFileSystem(zip)) { fs =>
+      assertEquals(read(fs.getPath("/data")), Seq(1L, 2L, 3L))
+      assertEquals(NdFile.load(fs.getPath("/one")).ints().getInt(), 5)
+    }
+  }
+}

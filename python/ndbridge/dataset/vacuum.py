@@ -1,0 +1,50 @@
+"""Deletes the shards that no reader can still need."""
+
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from ..errors import InvalidError, about
+from ..format import documents
+from ..format.files import PathLike
+from .locate import open_store
+from .manifest import find_manifest, list_versions, read_manifest
+from .store import MANIFESTS, SCRATCH_NAME, SHARD_NAME, SHARDS
+
+
+def vacuum(
+    path: PathLike,
+    *,
+    grace: timedelta = timedelta(days=7),
+    dry_run: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+) -> list[str]:
+    """Deletes the shards of superseded versions and of failed writes. Returns their paths.
+
+    `grace` must outlast the longest read and the longest write that may be running: only what was
+    superseded, or left behind, longer ago than that is deleted.
+    """
+    if not isinstance(grace, timedelta) or grace < timedelta(0):
+        raise InvalidError(f"grace must be a timedelta of zero or more, found {grace!r}")
+    store = open_store(path, storage_options)
+    cutoff = time.time() - grace.total_seconds()
+    # Files are listed before manifests, so that a commit in between can only protect more.
+    old = {
+        f"{folder}/{name}"
+        for folder, ours in ((SHARDS, SHARD_NAME), (MANIFESTS, SCRATCH_NAME))
+        for name, entry in store.list(folder).items()
+        if ours.fullmatch(name) and entry.modified <= cutoff
+    }
+    find_manifest(store, None)  # without one, every shard would look like an orphan
+    versions = list_versions(store)
+    superseded = [*list(versions.values())[1:], float("inf")]
+    for version, ended in zip(versions, superseded, strict=True):
+        manifest = read_manifest(store, version)
+        with about(store.location):
+            documents.check_version(manifest.document, "writer")
+        if ended > cutoff:
+            old -= {shard.path for shard in manifest.shards}
+    for name in () if dry_run else old:
+        store.delete(name)
+    return sorted(old)

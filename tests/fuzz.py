@@ -1,0 +1,123 @@
+"""`./dev fuzz`: any input must give values or an `nb.Error`.
+
+Inputs are JSON and data without checksums, which are added here so that mutations get past them.
+A finding lands in tests/data/fuzz, where the tests replay it.
+"""
+
+import json
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from support import specs
+from support.forge import crc
+
+TESTS = Path(__file__).parent
+
+
+def sealed(prefix, rest):
+    return prefix + crc(rest).encode() + rest
+
+
+def parse_file(data):
+    """The input is the description, the tensors' entries and their bytes, with newlines between."""
+    import ndbridge as nb
+
+    description, entries, tensors = [*data.split(b"\n", 2), b"", b""][:3]
+    quoted = json.dumps(description.decode(errors="replace")).encode()
+    rest = b'","ndbridge":' + quoted + b"}," + entries[1:]
+    header = sealed(b'{"__metadata__":{"ndbridge.crc32":"', rest)
+    nb.loads(len(header).to_bytes(8, "little") + header + tensors, verify=False)
+
+
+def parse_manifest(data):
+    import ndbridge as nb
+    from ndbridge.arrays.options import Conversion
+    from ndbridge.dataset import schema
+    from ndbridge.dataset.local import LocalStore
+    from ndbridge.dataset.manifest import Manifest
+    from ndbridge.dataset.reader import Reader
+    from ndbridge.dataset.view import View
+    from ndbridge.spark.schemas import spark_schema
+
+    manifest = Manifest.from_bytes(sealed(b'{"crc32":"', b'",' + data[1:]))
+    manifest.to_bytes()
+    view = View.parse(Conversion.parse(), masked=manifest.schema.fields)
+    view.check(manifest.schema)
+    dataset = nb.Dataset(
+        Reader(LocalStore(str(TESTS / "frozen" / "v1" / "python")), manifest), view
+    )
+    repr(dataset), dataset[:0]
+    schema.appended(manifest.schema, manifest.schema)
+    spark_schema(manifest.schema)
+
+
+PARSERS = {"file": parse_file, "manifest": parse_manifest}
+
+
+def file_seeds():
+    import ndbridge as nb
+
+    kinds = dict(specs.every_kind()["fields"])
+    for spec in [
+        *dict(kinds.pop("columns")["fields"]).values(),
+        *dict(kinds.pop("scalars")["fields"]).values(),
+        *kinds.values(),
+    ]:
+        data = nb.dumps(specs.build(spec))
+        end = 8 + int.from_bytes(data[:8], "little")
+        entries = json.loads(data[8:end])
+        description = entries.pop("__metadata__")["ndbridge"]
+        yield b"\n".join([description.encode(), json.dumps(entries).encode(), data[end:]])
+
+
+def manifest_seeds():
+    from ndbridge.dataset import schema
+    from ndbridge.spark.schemas import spark_schema
+
+    manifest = json.loads(min(TESTS.glob("frozen/v1/python/manifests/*")).read_bytes())
+    del manifest["crc32"]
+    for column in manifest["schema"]["fields"]:
+        types = manifest["schema"] | {"fields": [column]}
+        with suppress(TypeError):
+            column["spark"] = spark_schema(schema.from_json(types))["fields"][0]
+        yield json.dumps(manifest | {"schema": types}).encode()
+
+
+def main(parser, *flags):
+    import atheris
+
+    with atheris.instrument_imports(include=["ndbridge"]):
+        import ndbridge as nb
+    corpus = TESTS.parent / ".build" / f"fuzz-{parser}"
+    corpus.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(file_seeds() if parser == "file" else manifest_seeds()):
+        (corpus / f"seed{number}").write_bytes(seed)
+    tokens = [
+        "null",
+        "true",
+        "[]",
+        "{}",
+        "-1",
+        "0.5",
+        "1e999",
+        "[0]",
+        '\\"x\\"',
+        str(2**56),
+        str(2**63 - 1),
+    ]
+    (dictionary := corpus.with_suffix(".dict")).write_text("".join(f'"{t}"\n' for t in tokens))
+
+    def run(data):
+        with suppress(nb.Error):
+            PARSERS[parser](data)
+
+    findings = f"-artifact_prefix={TESTS}/data/fuzz/{parser}-"
+    atheris.Setup(
+        [sys.argv[0], findings, f"-dict={dictionary}", "-timeout=10", *flags, str(corpus)], run
+    )
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

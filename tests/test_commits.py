@@ -1,0 +1,226 @@
+"""Commits under failure and races, history, and vacuum."""
+
+import errno
+import itertools
+import os
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+import ndbridge as nb
+from ndbridge.dataset import commit
+from ndbridge.dataset.local import LocalStore
+from support.forge import edit_manifest, manifest_file
+from support.sides import PROCESSES
+from support.specs import numbers
+
+DAY = 86_400
+
+
+def values(path):
+    return nb.open(path)["n"].tolist()
+
+
+def age(seconds, *paths):
+    for path in paths:
+        os.utime(path, (time.time() - seconds,) * 2)
+
+
+def inject(patch, at, lands, fatal):
+    """Call `at` of the system fails, after taking effect if `lands`; if `fatal`, so do the rest."""
+    calls = []
+
+    def faulty(real):
+        def call(*arguments, **options):
+            calls.append(real)
+            if len(calls) < at or (len(calls) > at and not fatal):
+                return real(*arguments, **options)
+            if lands and len(calls) == at:
+                with suppress(OSError):
+                    real(*arguments, **options)
+            raise OSError(errno.EIO, "injected")
+
+        return call
+
+    for name in ("listdir", "mkdir", "fsync", "fstat", "link", "unlink"):
+        patch.setattr(os, name, faulty(getattr(os, name)))
+    patch.setattr(commit.time, "sleep", lambda _: None)
+    return calls
+
+
+@pytest.mark.parametrize("fatal", [False, True])
+@pytest.mark.parametrize("lands", [False, True])
+@pytest.mark.parametrize("mode", ["error", "append", "overwrite"])
+def test_a_failure_at_each_storage_operation(tmp_path, mode, lands, fatal):
+    before = None if mode == "error" else [1]
+    after = [1, 2, 3] if mode == "append" else [2, 3]
+    options = {"mode": mode, "shard_bytes": 8, "commit_id": "job"}
+    for at in itertools.count(1):
+        path, allowed = tmp_path / str(at), [before, after]
+        if before:
+            nb.write({"n": before}, path)
+        with pytest.MonkeyPatch.context() as patch, suppress(nb.Error):
+            calls = inject(patch, at, lands, fatal)
+            nb.write({"n": [2, 3]}, path, **options)
+            allowed = [after]
+        assert (values(path) if list(path.glob("manifests/*.json")) else None) in allowed, at
+        assert nb.write({"n": [2, 3]}, path, **options)["n"].tolist() == after
+        if len(calls) < at:
+            break
+    assert at > 15
+
+
+def test_an_unclear_outcome_is_settled_without_a_second_append(tmp_path, monkeypatch):
+    real = LocalStore.put_if_absent
+
+    def lose_the_reply(store, path, data):
+        won = real(store, path, data)
+        if path.endswith(".json"):
+            raise nb.errors.StorageError("timed out")
+        return won
+
+    monkeypatch.setattr(LocalStore, "put_if_absent", lose_the_reply)
+    nb.write({"n": [1]}, tmp_path, mode="append")
+    assert values(tmp_path) == [1]
+
+
+@pytest.mark.parametrize("language", PROCESSES)
+def test_a_killed_writer(tmp_path, language):
+    rng = random.Random(0)
+    for _ in range(3):
+        writer = PROCESSES[language]()
+        version = writer.write(tmp_path, [numbers(0)], mode="overwrite")
+        threading.Timer(rng.uniform(0.05, 0.3), writer.process.kill).start()
+        with suppress(ValueError, BrokenPipeError):  # its replies end
+            while True:
+                version = writer.write(
+                    tmp_path, [numbers(*[version + 1] * 9)], mode="overwrite", shard_bytes=8
+                )
+        assert writer.process.wait() == -9
+        ds = nb.open(tmp_path)
+        assert ds.version in (version, version + 1)
+        assert ds["n"].tolist() in ([0], [ds.version] * 9)
+
+
+def test_racing_processes_lose_no_commit(tmp_path):
+    writers = [start() for start in PROCESSES.values() for _ in range(2)]
+    for number, writer in enumerate(writers):
+        writer.write(tmp_path / f"warm up {number}", [numbers(0)])
+
+    def append(number):
+        return [
+            writers[number].write(tmp_path / "ds", [numbers(100 * number + n)], mode="append")
+            for n in range(15)
+        ]
+
+    def create(number):
+        with suppress(nb.Error):
+            return writers[number].write(tmp_path / "once", [numbers(number)])
+
+    with ThreadPoolExecutor(4) as pool:
+        versions = list(itertools.chain(*pool.map(append, range(4))))
+        created = list(pool.map(create, range(4)))
+    for writer in writers:
+        writer.close()
+    assert sorted(versions) == list(range(1, 61))
+    assert sorted(values(tmp_path / "ds")) == [
+        100 * number + n for number in range(4) for n in range(15)
+    ]
+    assert (created.count(None), values(tmp_path / "once")) == (3, [created.index(1)])
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"), [("append", [1, 2]), ("overwrite", [2]), ("ignore", [1]), ("error", None)]
+)
+def test_the_loser_of_a_race(tmp_path, mode, expected):
+    def overtaken():
+        yield {"n": [2]}
+        nb.write({"n": [1]}, tmp_path)
+
+    if expected:
+        assert nb.write(overtaken(), tmp_path, mode=mode)["n"].tolist() == expected
+    else:
+        with pytest.raises(FileExistsError):
+            nb.write(overtaken(), tmp_path, mode=mode)
+
+
+def test_a_shard_that_the_driver_cannot_see_stops_the_commit(tmp_path):
+    def vanishing():
+        yield {"n": [1, 2]}
+        next(tmp_path.glob("shards/*")).unlink()
+
+    with pytest.raises(nb.Error, match="every executor must see the same folder"):
+        nb.write(vanishing(), tmp_path, shard_bytes=8)
+    assert not list(tmp_path.glob("manifests/*"))
+
+
+def test_a_store_without_put_if_absent(tmp_path, monkeypatch):
+    def no_links(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "link", no_links)
+    with pytest.raises(nb.Error, match="single_writer=True"):
+        nb.write({"n": [1]}, tmp_path)
+    assert not list(tmp_path.glob("shards/*"))
+    assert nb.write({"n": [1]}, tmp_path, single_writer=True)["n"].tolist() == [1]
+
+
+def test_commit_ids_and_history(writer, reader, tmp_path):
+    writer.write(tmp_path, [numbers(1)], commit_id="monday")
+    writer.write(tmp_path, [numbers(2, 3)], mode="overwrite", commit_id="tuesday")
+    for mode in ("error", "append", "overwrite"):
+        assert reader.write(tmp_path, [numbers(9)], mode=mode, commit_id="monday") == 1
+    assert reader.history(tmp_path) == [[1, "monday", "error", 1], [2, "tuesday", "overwrite", 2]]
+
+
+def test_a_reader_keeps_its_version(writer, reader, tmp_path):
+    writer.write(tmp_path, [numbers(1, 2)], shard_bytes=8)
+    age(30 * DAY, *tmp_path.glob("*/*"))
+    read = reader.hold(tmp_path)
+    writer.write(tmp_path, [numbers(3)], mode="overwrite")
+    assert writer.vacuum(tmp_path, DAY) == []
+    assert read(numbers()) == numbers(1, 2)
+
+
+def test_vacuum(side, tmp_path):
+    side.write(tmp_path, [numbers(1)])
+    (superseded,) = tmp_path.glob("shards/*")
+    side.write(tmp_path, [numbers(2)], mode="overwrite")
+    side.write(tmp_path, [numbers(3)], mode="append")
+    orphan, scratch = (
+        tmp_path / "shards" / f"{'a' * 32}.safetensors",
+        tmp_path / "manifests" / f"{'b' * 32}.tmp",
+    )
+    for path in (orphan, scratch, tmp_path / "notes.txt", tmp_path / "shards" / "mine.safetensors"):
+        path.touch()
+    age(3 * DAY, *tmp_path.rglob("*"))
+    (tmp_path / "shards" / f"{'c' * 32}.safetensors").touch()  # of a write that is running
+
+    files, garbage = set(tmp_path.rglob("*")), {superseded, orphan, scratch}
+    expected = sorted(path.relative_to(tmp_path).as_posix() for path in garbage)
+    assert side.vacuum(tmp_path, 4 * DAY) == []
+    assert side.vacuum(tmp_path, DAY, dry_run=True) == expected
+    assert set(tmp_path.rglob("*")) == files
+    assert side.vacuum(tmp_path, DAY) == expected
+    assert set(tmp_path.rglob("*")) == files - garbage
+    assert values(tmp_path) == [2, 3]
+    assert side.write(tmp_path, [numbers(4)], mode="overwrite") == 4
+
+
+def test_vacuum_stops_at_what_it_cannot_read(side, tmp_path):
+    for value in (1, 2):
+        side.write(tmp_path, [numbers(value)], mode="overwrite")
+    age(DAY, *tmp_path.rglob("*"))
+    for harm, message in (
+        (lambda: edit_manifest(tmp_path, lambda m: m.update(writer_features=["x"]), 2), "newer"),
+        (lambda: manifest_file(tmp_path).write_text("{}"), "checksum"),
+        (lambda: (tmp_path / "manifests").rename(tmp_path / "lost"), "no dataset"),
+    ):
+        harm()
+        with pytest.raises(nb.Error, match=message):
+            side.vacuum(tmp_path, 0)
+    assert len(list(tmp_path.glob("shards/*"))) == 2
