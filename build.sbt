@@ -15,6 +15,8 @@ ThisBuild / scalacOptions ++= Seq(
 )
 // 2.12 takes a class that only other files use for unused.
 ThisBuild / scalacOptions += "-Wconf:msg=private (class|object) .* in package .* never used:s"
+// 2.12 also objects to a class that is both a Scala and a Java iterator.
+ThisBuild / scalacOptions += "-Wconf:src=.*Batches.scala&msg=non-nullary method overrides:s"
 ThisBuild / javacOptions ++= Seq("--release", "17")
 ThisBuild / Test / fork := true
 ThisBuild / Test / envVars := Map("SPARK_LOCAL_IP" -> "127.0.0.1", "TF_CPP_MIN_LOG_LEVEL" -> "2")

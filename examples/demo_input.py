@@ -1,10 +1,11 @@
 """The demo's input, as a DataFrame of numeric columns and a `target`."""
 
+import tempfile
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 from pyspark.sql import DataFrame, SparkSession
-from sklearn.datasets import load_digits, load_svmlight_file
+from sklearn.datasets import load_digits
 
 import ndbridge as nb
 
@@ -17,11 +18,19 @@ def read_digits(spark: SparkSession) -> DataFrame:
 
 
 def read_file(spark: SparkSession, path: Path, label: str | None) -> DataFrame:
-    if path.suffix in (".csv", ".tsv"):
-        table = pd.read_csv(path, sep=None, engine="python")
-        target = table.pop(label or ("label" if "label" in table else table.columns[-1]))
-        columns = {"values": table.to_numpy("float64"), "target": target}
-    else:
-        columns = dict(zip(("values", "target"), load_svmlight_file(str(path)), strict=True))
-    frame: DataFrame = nb.to_spark(spark, columns)
+    with tempfile.TemporaryDirectory() as folder:
+        nb.convert(path, folder)
+        columns = nb.open(folder)[:]
+    if list(columns) == ["features"]:  # numbers under no header
+        columns = {f"c{number}": column for number, column in enumerate(columns["features"].T)}
+    label = label or ("label" if "label" in columns else list(columns)[-1])
+    if label not in columns:
+        raise SystemExit(f"There is no column {label!r}; the columns are {list(columns)}.")
+    target = columns.pop(label)
+    for name, column in columns.items():
+        if not np.issubdtype(getattr(column, "dtype", object), np.number):
+            raise SystemExit(f"The column {name!r} is not numeric; only the label may be text.")
+    # Numbered, since VectorAssembler reads a dot in a name as a field of a struct.
+    inputs = {f"input{number}": column for number, column in enumerate(columns.values())}
+    frame: DataFrame = nb.to_spark(spark, inputs | {"target": target})
     return frame

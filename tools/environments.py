@@ -31,3 +31,11 @@ def install_minio() -> None:
     if shutil.which("micromamba") and not (folder / "bin" / "minio").exists():
         create = ["micromamba", "create", "-q", "-y", "-p", str(folder), "-c", "conda-forge"]
         subprocess.run([*create, "minio-server"], check=True)
+
+
+def install_sagemaker() -> None:
+    """The peer of the formats benchmark, without the AWS clients that it depends on."""
+    folder = BUILD / "sagemaker"
+    if not folder.exists():
+        install = [str(environment("peers") / "python"), "-m", "pip", "install", "-q", "--no-deps"]
+        subprocess.run([*install, "--target", folder, "sagemaker==2.257.7"], check=True)

@@ -3,7 +3,7 @@
 demo [FILE]   Spark -> files -> TensorFlow Java -> Spark, on digits or a CSV or LibSVM file
 test [ARGS]   all tests; with ARGS, only pytest, which gets them
 test-slow     Spark 3.5, real stores, failing executors, PyTorch, packaging, large data
-bench NAME    export or load; each takes --help
+bench NAME    export, load or formats; each takes --help
 fuzz [SECS]   atheris on the header and manifest parsers
 lint          ruff, mypy, import-linter, scalafmt, and scalac's warnings
 format        rewrite the code as the linters want it
@@ -16,7 +16,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from environments import environment, install_minio
+from environments import environment, install_minio, install_sagemaker
 from toolchain import ROOT, sbt
 
 
@@ -56,9 +56,12 @@ def test_slow() -> None:
 
 def bench(name: str = "", *arguments: str) -> None:
     script = ROOT / "benchmarks" / f"{name}.py"
-    if name not in ("export", "load"):
+    if name not in ("export", "load", "formats"):
         raise SystemExit(__doc__)
-    sbt("stage")
+    if name == "formats":
+        install_sagemaker()
+    else:
+        sbt("stage")
     run("python", script, *arguments, env="dev" if name == "export" else "peers")
 
 

@@ -9,6 +9,7 @@ from .arrays.containers import Masked, Ragged
 from .dataset.vacuum import vacuum
 from .errors import Error
 from .format.files import dumps, load, loads, save
+from .interop.convert import convert
 from .version import __version__
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Masked",
     "Ragged",
     "__version__",
+    "convert",
     "dumps",
     "load",
     "loads",

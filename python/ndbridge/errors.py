@@ -81,10 +81,9 @@ def storage_errors(action: str) -> Iterator[None]:
         raise ours from error
 
 
-def require(module: str, extra: str) -> ModuleType:
+def require(module: str, extra: str | None = None) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MissingExtraError(
-            f"this needs the package {module}; install ndbridge with its [{extra}] extra"
-        ) from error
+        advice = f"install ndbridge with its [{extra}] extra" if extra else "install it"
+        raise MissingExtraError(f"this needs the package {module}; {advice}") from error

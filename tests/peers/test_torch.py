@@ -3,6 +3,7 @@ import scipy.sparse as sp
 import torch
 
 import ndbridge as nb
+from ndbridge.serializers import deserialize, serialize
 from support.sides import ROOT
 
 
@@ -17,3 +18,10 @@ def test_a_dataloader_with_workers(tmp_path, monkeypatch):
     for batch in batches:
         assert (batch["x"].is_sparse, batch["x"].dtype) == (True, torch.float32)
         assert torch.equal(batch["x"].to_dense().argmax(1), batch["n"])
+
+
+def test_tensors_as_payloads():
+    tensor = torch.tensor([[1.5, 2.0]], requires_grad=True)
+    assert torch.equal(deserialize(serialize(tensor, "tensor/pt"), "tensor/pt"), tensor)
+    assert serialize({"x": tensor.bfloat16()}, "application/json") == b'{"x": [[1.5, 2.0]]}'
+    assert deserialize("1,2", "text/csv", into="torch", dtype="float32").tolist() == [[1, 2]]

@@ -1,6 +1,6 @@
 """Writes tables from this process as one commit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..arrays.cast import cast
@@ -11,8 +11,10 @@ from ..arrays.options import Conversion
 from ..arrays.sparse import is_sparse
 from ..arrays.types import ColumnType, type_of
 from ..errors import InvalidError, UnsupportedError
+from ..format.documents import Json
 from .commit import Commit
 from .manifest import Manifest
+from .schema import with_spark_fields
 from .writer import ShardWriter
 
 
@@ -28,7 +30,11 @@ def tables_of(data: Any) -> Iterator[Struct]:
 
 
 def write_tables(
-    commit: Commit, tables: Iterable[Struct], conversion: Conversion, shard_bytes: int
+    commit: Commit,
+    tables: Iterable[Struct],
+    conversion: Conversion,
+    shard_bytes: int,
+    spark_fields: Mapping[str, Json] | None = None,
 ) -> Manifest:
     writer = ShardWriter(commit.store, shard_bytes, commit.expected)
     for table in tables:
@@ -38,7 +44,8 @@ def write_tables(
     written = writer.finish()
     if written.schema is None:
         raise InvalidError("there were no batches, so no schema; give one batch of zero rows")
-    return commit.finish(written.shards, written.schema, conversion.layouts)
+    found = with_spark_fields(written.schema, spark_fields or {})
+    return commit.finish(written.shards, found, conversion.layouts)
 
 
 def _match_decimals(table: Struct, expected: ColumnType | None) -> Struct:

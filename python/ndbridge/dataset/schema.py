@@ -1,5 +1,6 @@
 """Column types as a manifest holds them, with what it keeps of Spark's schema."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -63,6 +64,14 @@ def feature_names(column: ColumnType) -> dict[int, str]:
     attributes = [attribute for group in groups if isinstance(group, list) for attribute in group]
     named = [(_lookup(attribute, "idx"), _lookup(attribute, "name")) for attribute in attributes]
     return dict(sorted((i, name) for i, name in named if type(i) is int and type(name) is str))
+
+
+def with_spark_fields(table: ColumnType, fields: Mapping[str, Json]) -> ColumnType:
+    columns = {
+        name: replace(column, extras={"spark": fields[name]}) if name in fields else column
+        for name, column in table.fields.items()
+    }
+    return replace(table, fields=columns)
 
 
 def with_declared_width(column: ColumnType) -> ColumnType:

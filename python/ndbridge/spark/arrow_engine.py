@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import reduce
 from typing import Any, cast
 
@@ -12,6 +12,7 @@ from pyspark.sql.types import StructType
 from ..arrays.concat import concat, copy
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion
+from ..arrays.slices import small_slices
 from ..arrays.types import ColumnType, merge, type_of
 from ..dataset import schema
 from ..dataset.commit import Commit
@@ -25,19 +26,14 @@ from . import schemas
 from .failures import own_errors
 from .shipping import is_connect, ship_package
 from .tasks import to_table
-from .to_arrow import empty_batch, small_slices, table_to_arrow
+from .to_arrow import empty_batch, table_to_arrow
 
 _ROW_LIMIT = "spark.sql.execution.arrow.maxRecordsPerBatch"
 _SAFE_ROWS = 256
 
 
 def described(found: ColumnType, spark_schema: Json) -> ColumnType:
-    """Attaches Spark's fields to the columns."""
-    columns = {
-        field["name"]: replace(found.fields[field["name"]], extras={"spark": field})
-        for field in spark_schema["fields"]
-    }
-    return replace(found, fields=columns)
+    return schema.with_spark_fields(found, {f["name"]: f for f in spark_schema["fields"]})
 
 
 def empty_table(spark_schema: Json, conversion: Conversion) -> Struct:

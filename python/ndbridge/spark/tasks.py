@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion
+from ..arrays.slices import small_slices
 from ..arrays.types import type_of
 from ..dataset import schema
 from ..dataset.locate import open_store
@@ -18,7 +19,7 @@ from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
 from .from_arrow import table_from_arrow
-from .to_arrow import small_slices, table_to_arrow
+from .to_arrow import table_to_arrow
 
 
 def to_table(batch: Any, spark_schema: Json, conversion: Conversion) -> Struct:

@@ -1,6 +1,5 @@
 """Nodes to Arrow arrays of exactly the types that Spark expects, since Spark casts nothing."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,6 @@ from ..errors import InvalidError, UnsupportedError, about
 from .schemas import SparkType, dtype_of, entry_type, kind_of
 
 _INT32_MAX = 2**31 - 1
-_BATCH_BYTES = 16 << 20
 _NOT_A_TIME = np.iinfo(np.int64).min
 
 
@@ -48,15 +46,6 @@ def arrow_type(spark_type: SparkType) -> Any:
 def empty_batch(schema: SparkType) -> Any:
     arrays = [pa.array([], arrow_type(field["type"])) for field in schema["fields"]]
     return pa.record_batch(arrays, [field["name"] for field in schema["fields"]])
-
-
-def small_slices(table: Struct) -> Iterator[Struct]:
-    """Halves a table until its parts are safe for Arrow's 32-bit offsets and Spark's memory."""
-    if table.rows > 1 and table.size(0, table.rows) > _BATCH_BYTES:
-        yield from small_slices(table.slice(0, table.rows // 2))
-        yield from small_slices(table.slice(table.rows // 2, table.rows))
-    else:
-        yield table
 
 
 def table_to_arrow(table: Struct, schema: SparkType) -> Any:

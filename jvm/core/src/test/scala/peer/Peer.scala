@@ -43,6 +43,8 @@ object Peer {
     request.get("do").asText match {
       case "save" => NdFile.save(path, Specs.build(request.get("spec"))); true
       case "load" => Specs.describe(NdFile.load(path))
+      case "save npy" => NpyFile.save(path, Specs.build(request.get("spec"))); true
+      case "load npy" => Specs.describe(NpyFile.load(path))
       case "cast" => Specs.describe(NdFile.load(path).cast(request.get("dtype").asText))
       case "write" =>
         NdDataset

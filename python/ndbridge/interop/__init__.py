@@ -1,0 +1,1 @@
+"""Other formats, one codec each, behind one registry."""

@@ -1,0 +1,173 @@
+"""Converts between our files and datasets, and other formats."""
+
+import gzip
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+from ..arrays.fill import fill_nulls
+from ..arrays.nodes import Dict, Node, Struct
+from ..arrays.options import Conversion, by_column, check_choice, check_columns, column_names
+from ..arrays.types import ColumnType, conform, empty, merge, type_of
+from ..dataset.commit import MODES, Commit
+from ..dataset.ingest import write_tables
+from ..dataset.locate import open_store
+from ..dataset.manifest import find_manifest
+from ..dataset.reader import Reader
+from ..dataset.store import MANIFESTS
+from ..dataset.writer import DEFAULT_SHARD_BYTES
+from ..errors import ExistsError, InvalidError, about
+from ..format.disk import replacing
+from ..format.files import PathLike, checked_path, local_path
+from . import inputs, registry
+from .codec import Content, Options
+
+
+def convert(
+    source: PathLike,
+    destination: PathLike,
+    *,
+    format: str | None = None,
+    to: str | None = None,
+    mode: str = "error",
+    columns: Iterable[str] | None = None,
+    dtypes: Mapping[str, Any] | None = None,
+    layouts: Mapping[str, str] | None = None,
+    shapes: Mapping[str, Any] | None = None,
+    fill: Mapping[str, Any] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> None:
+    """Converts a file or dataset. What the destination cannot hold is an error, unless asked for.
+
+    `format` and `to` name the two formats where content and extension do not; a destination with
+    no extension is a dataset. An array without a name counts as the column "features". The other
+    `options` settle how text is read and written: see docs/formats.md.
+    """
+    check_choice("mode", mode, MODES)
+    as_text = {
+        name for name, dtype in by_column("dtypes", dtypes).items() if dtype in ("text", str)
+    }
+    conversion = Conversion.parse(
+        {n: d for n, d in (dtypes or {}).items() if n not in as_text}, layouts, shapes
+    )
+    parsed = Options.parse(
+        **options,
+        dtypes=conversion.dtypes | dict.fromkeys(as_text, "text"),
+        shapes=conversion.shapes,
+    )
+    target = checked_path(destination)
+    target_format = _destination_format(target, to)
+    names, fillers = None if columns is None else column_names(columns), by_column("fill", fill)
+
+    def changed(content: Content) -> Content:
+        return replace(
+            content,
+            parts=_consistent(_change(part, names, fillers, conversion) for part in content.parts),
+        )
+
+    if target_format is None:
+        commit = Commit(open_store(target, storage_options), mode)
+        if not commit.begin():
+            content = changed(read_content(source, format, parsed, storage_options))
+            write_tables(
+                commit,
+                content.tables(),
+                Conversion({}, conversion.layouts, {}),
+                DEFAULT_SHARD_BYTES,
+                content.spark_fields,
+            )
+    elif _may_write(local_path(target), mode):
+        content = changed(read_content(source, format, parsed, storage_options))
+        # Options on how the source is laid out must not shape the destination.
+        delimiter = "\t" if target.lower().removesuffix(".gz").endswith(".tsv") else None
+        writing = Options(delimiter=delimiter, escape_formulas=parsed.escape_formulas)
+        with replacing(target) as file, _compressed(file, target) as stream:
+            target_format.codec().write(stream, content, writing)
+
+
+def read_content(
+    source: PathLike,
+    format: str | None,
+    options: Options,
+    storage_options: Mapping[str, Any] | None = None,
+) -> Content:
+    path = checked_path(source)
+    if format == "dataset" or "://" in path or os.path.isdir(os.path.join(path, MANIFESTS)):
+        store = open_store(path, storage_options)
+        return dataset_content(Reader(store, find_manifest(store, None), cache_bytes=0))
+    with inputs.reading(path):
+        opened = inputs.from_path(path)
+        known = registry.by_name(format) if format else inputs.detect(opened, options)
+        content: Content = known.codec().read(opened, options)
+
+    def parts() -> Iterator[Node]:
+        with inputs.reading(path):
+            yield from content.parts
+
+    return replace(content, parts=parts())
+
+
+def dataset_content(reader: Reader) -> Content:
+    schema = reader.schema
+    tables = reader.stream(list(schema.fields)) if reader.rows else [empty(schema)]
+    fields = {name: c.extras["spark"] for name, c in schema.fields.items() if "spark" in c.extras}
+    return Content((conform(table, schema) for table in tables), fields)
+
+
+def _destination_format(path: str, name: str | None) -> registry.Format | None:
+    """None for a dataset."""
+    if name == "dataset":
+        return None
+    known = registry.by_name(name) if name else registry.by_extension(path)
+    if (
+        known is None
+        and os.path.splitext(path)[1]
+        and "://" not in path
+        and not os.path.isdir(path)
+    ):
+        raise InvalidError(f'the extension of {path} names no format; give to=, such as "dataset"')
+    if known and not hasattr(known.codec(), "write"):
+        raise InvalidError(f"{known.name} can only be read")
+    return known
+
+
+def _may_write(path: str, mode: str) -> bool:
+    if mode == "append":
+        raise InvalidError("only a dataset can be appended to")
+    if os.path.exists(path) and mode == "error":
+        raise ExistsError(f'{path} exists already; use the mode "overwrite" or "ignore"')
+    return mode == "overwrite" or not os.path.exists(path)
+
+
+def _compressed(file: BinaryIO, path: str) -> Any:
+    return (
+        gzip.GzipFile("", "wb", 6, file, 0) if path.lower().endswith(".gz") else nullcontext(file)
+    )
+
+
+def _change(
+    part: Node, names: list[str] | None, fill: dict[str, Any], conversion: Conversion
+) -> Node:
+    fields = part.fields if isinstance(part, Struct | Dict) else {"features": part}
+    check_columns(
+        [*(names or []), *fill, *conversion.dtypes, *conversion.layouts, *conversion.shapes], fields
+    )
+    kept = {}
+    for name in fields if names is None else names:
+        with about(f"column {name!r}"):
+            node = fill_nulls(fields[name], fill[name]) if name in fill else fields[name]
+            kept[name] = conversion.apply_to(name, node)
+    return replace(part, fields=kept) if isinstance(part, Struct | Dict) else kept["features"]
+
+
+def _consistent(parts: Iterator[Node]) -> Iterator[Node]:
+    """Raises if a later part does not go with the first, as in a file whose rows change type."""
+    first = next(parts)
+    yield first
+    expected: ColumnType | None = None
+    for part in parts:
+        expected = merge(expected or type_of(first), type_of(part))
+        yield part

@@ -1,0 +1,90 @@
+"""Writes CSV: a header if there are names, text in quotes, and a null as an empty cell."""
+
+import math
+from itertools import chain
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...arrays.dtypes import NUMERIC, is_time
+from ...arrays.nodes import Dense, Dict, List, Node, Sparse, Struct, Text, split_nulls
+from ...arrays.runs import even_offsets
+from ...arrays.to_python import to_python
+from ...errors import InvalidError, UnsupportedError, about
+from ..codec import Content, Options
+from ..strings import Strings, format_numbers, join_runs, write_lines
+from .columns import FORMULA
+
+
+def write(stream: BinaryIO, content: Content, options: Options) -> None:
+    parts = iter(content.parts)
+    first = next(parts)
+    header = isinstance(first, Struct | Dict) if options.header is None else options.header
+    delimiter = options.delimiter or ","
+    for number, table in enumerate(Content(chain([first], parts)).tables()):
+        columns = []
+        for name, node in table.fields.items():
+            with about(f"column {name!r}"):
+                if isinstance(split_nulls(node)[0], List) and (header or len(table.fields) > 1):
+                    raise UnsupportedError("a list has no fixed columns; see shapes= and layouts=")
+                columns.append(_cells(node, delimiter, options))
+        if header and not number:
+            names = pa.array(
+                [cell for item in table.fields.items() for cell in _names(*item)], pa.string()
+            )
+            write_lines(
+                stream, join_runs(np.array([0, len(names)]), _quoted(names, options), delimiter)
+            )
+        lines = pc.binary_join_element_wise(*columns, delimiter)
+        write_lines(
+            stream, pc.if_else(pc.equal(lines, ""), '""', lines)
+        )  # or the row would be lost
+
+
+def _names(name: str, node: Node) -> list[str]:
+    inner, _ = split_nulls(node)
+    if isinstance(inner, Dense) and inner.values.ndim > 1:
+        return [f"{name}[{i}]" for i in range(math.prod(inner.values.shape[1:]))]
+    return [name]
+
+
+def _cells(node: Node, delimiter: str, options: Options) -> Strings:
+    """Each row's cells of this column, joined."""
+    node, valid = split_nulls(node)
+    width = 1
+    if isinstance(node, List):
+        cells = join_runs(node.offsets, _cells(node.item, delimiter, options), delimiter)
+    elif isinstance(node, Dense):
+        width = math.prod(node.values.shape[1:])
+        if not width or (node.values.ndim > 2 and options.header is not False):
+            raise UnsupportedError(
+                f"CSV would lose the shape {node.values.shape[1:]}; flatten it with shapes="
+            )
+        cells = join_runs(even_offsets(node.rows, width), _elements(node), delimiter)
+    elif isinstance(node, Text) and node.kind == "text":
+        try:
+            cells = _quoted(pa.array(to_python(node), pa.string()), options)
+        except UnicodeEncodeError:
+            raise InvalidError("a text is not UTF-8") from None
+    elif isinstance(node, Sparse):
+        raise UnsupportedError('CSV is dense; if you want that, give the layout "dense"')
+    else:
+        raise UnsupportedError("CSV holds numbers, times and text; leave this out with columns=")
+    return cells if valid is None else pc.if_else(valid, cells, delimiter * (width - 1))
+
+
+def _elements(node: Dense) -> Strings:
+    flat = Dense(node.values.reshape(-1), node.dtype)
+    if node.dtype in NUMERIC:
+        return format_numbers(flat.values, node.dtype)
+    if is_time(node.dtype) and node.dtype.startswith("timedelta"):
+        raise UnsupportedError("CSV would lose the unit of a timedelta; cast it to int64")
+    return pa.array(to_python(flat).astype(str), pa.string())
+
+
+def _quoted(strings: Strings, options: Options) -> Strings:
+    if options.escape_formulas:  # a spreadsheet would run it; our reader takes the mark off again
+        strings = pc.replace_substring_regex(strings, f"^({FORMULA})", r"'\1")
+    return pc.binary_join_element_wise('"', pc.replace_substring(strings, '"', '""'), '"', "")

@@ -1,0 +1,191 @@
+"""LibSVM text: a label, then `index:value` pairs. Written 1-based."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays.dtypes import INTEGERS, NUMERIC, Array
+from ..arrays.layouts import arrange
+from ..arrays.nodes import Dense, List, Node, Sparse, Struct, index_dtype
+from ..arrays.runs import offsets_of, rise_within_rows, row_of_each
+from ..errors import InvalidError, UnsupportedError
+from .codec import Content, Input, Options, features_and_label, without_nulls
+from .strings import (
+    Strings,
+    flags,
+    format_numbers,
+    join_runs,
+    matches,
+    parse_numbers,
+    read_lines,
+    write_lines,
+)
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    """Lines cut into their parts. `lines` holds each row's number in the file."""
+
+    lines: Array
+    label_offsets: Array
+    labels: Strings
+    queries: Strings | None
+    offsets: Array
+    indices: Array
+    values: Strings
+
+    def numbers(self, strings: Strings, offsets: Array, dtype: str | None, what: str) -> Dense:
+        """Parses to the type asked for where going through float64 could change a value."""
+        whole = dtype in INTEGERS and not matches(strings, r".*[.eE].*").any()
+        dtype = dtype if dtype and (whole or dtype == "float32") else "float64"
+        lines = self.lines[row_of_each(offsets)]
+        parsed = parse_numbers(strings, pa.from_numpy_dtype(dtype), lines.__getitem__, what)
+        return Dense(parsed.to_numpy(), dtype)
+
+
+def read(source: Input, options: Options) -> Content:
+    """Reads the file twice: the width, the index base and the kind of label depend on all of it."""
+    low, high, one_label, queried = 1, -1, True, False
+    for chunk in _chunks(source, options):
+        low, high = min(low, chunk.indices.min(initial=1)), max(high, chunk.indices.max(initial=-1))
+        one_label &= bool((np.diff(chunk.label_offsets) == 1).all())
+        queried |= chunk.queries is not None
+    base = int(low) if options.index_base is None else options.index_base
+    shape = options.shapes.get("features")
+    width = int(np.prod(shape)) if shape else max(int(high) + 1 - base, 0)
+    return Content(_tables(source, options, base, width, one_label, queried))
+
+
+def _tables(
+    source: Input, options: Options, base: int, width: int, one_label: bool, queried: bool
+) -> Iterator[Struct]:
+    for chunk in _chunks(source, options):
+        indices = chunk.indices - base
+        if (outside := (indices < 0) | (indices >= width)).any():
+            line, index = (
+                chunk.lines[row_of_each(chunk.offsets)[outside][0]],
+                chunk.indices[outside][0],
+            )
+            raise InvalidError(
+                f"line {line}: index {index} is outside {base} to {width + base - 1}; "
+                "see index_base= and shapes="
+            )
+        values = chunk.numbers(
+            chunk.values, chunk.offsets, options.dtypes.get("features"), "a value"
+        )
+        labels = chunk.numbers(
+            chunk.labels, chunk.label_offsets, options.dtypes.get("label"), "a numeric label"
+        )
+        columns: dict[str, Node] = {
+            "features": Sparse(
+                chunk.offsets,
+                indices.astype(index_dtype(width)),
+                values.values,
+                values.dtype,
+                width,
+            ),
+            "label": labels if one_label else List(chunk.label_offsets, labels),
+        }
+        if queried:
+            if chunk.queries is None or len(chunk.queries) != len(chunk.lines):
+                raise InvalidError(
+                    f"from line {chunk.lines[0]}: some rows have a qid and others none"
+                )
+            columns["qid"] = chunk.numbers(
+                chunk.queries, np.arange(len(chunk.lines) + 1), "int64", "a qid"
+            )
+        yield Struct(columns, len(chunk.lines))
+
+
+def _chunks(source: Input, options: Options) -> Iterator[_Chunk]:
+    empty = True
+    for first, lines in read_lines(source, options.encoding):
+        lines = pc.utf8_trim_whitespace(
+            pc.list_element(pc.split_pattern(lines, "#", max_splits=1), 0)
+        )
+        numbers = first + np.arange(len(lines))
+        kept = flags(pc.not_equal(lines, "")) & (numbers > (options.skip_rows or 0))
+        if kept.any():
+            empty = False
+            yield _cut(lines.filter(kept), numbers[kept])
+    if empty:
+        yield _cut(pa.array([], pa.string()), np.zeros(0, np.int64))
+
+
+def _cut(lines: Strings, numbers: Array) -> _Chunk:
+    split = pc.utf8_split_whitespace(lines)
+    words, rows = split.flatten(), row_of_each(split.offsets.to_numpy())
+    is_pair, is_query = flags(pc.match_substring(words, ":")), flags(pc.starts_with(words, "qid:"))
+    is_first = np.append(True, rows[1:] != rows[:-1])[: len(rows)]
+    if (stray := ~is_pair & ~is_first).any():
+        found = words[int(stray.argmax())].as_py()
+        raise InvalidError(
+            f"line {numbers[rows[stray][0]]}: expected index:value, found {found!r:.60}"
+        )
+
+    labels = pc.split_pattern(words.filter(~is_pair), ",")
+    label_counts = np.zeros(len(lines), np.int64)
+    label_counts[rows[~is_pair]] = pc.list_value_length(labels).to_numpy()
+    is_pair = is_pair & ~is_query
+    pairs, rows = pc.split_pattern(words.filter(is_pair), ":", max_splits=1), rows[is_pair]
+    offsets = offsets_of(np.bincount(rows, minlength=len(lines)))
+    indices = parse_numbers(
+        pc.list_element(pairs, 0), pa.int64(), lambda i: numbers[rows[i]], "an index"
+    ).to_numpy()
+    if not rise_within_rows(offsets, indices) or indices.min(initial=0) < 0:
+        wrong = (indices < 0) | np.append(False, (np.diff(indices) <= 0) & (np.diff(rows) == 0))
+        raise InvalidError(
+            f"line {numbers[rows[wrong][0]]}: indices must rise, and not be negative"
+        )
+    queries = pc.utf8_slice_codeunits(words.filter(is_query), 4) if is_query.any() else None
+    return _Chunk(
+        numbers,
+        offsets_of(label_counts),
+        labels.flatten(),
+        queries,
+        offsets,
+        indices,
+        pc.list_element(pairs, 1),
+    )
+
+
+def write(stream: BinaryIO, content: Content, options: Options) -> None:
+    base = 1 if options.index_base is None else options.index_base
+    for table in content.tables():
+        columns = dict(table.fields)
+        query = columns.pop("qid", None)
+        features, label = features_and_label(Struct(columns, table.rows))
+        rows = features if isinstance(features, Sparse) else arrange(features, "sparse", None)
+        assert isinstance(rows, Sparse)
+        indices = format_numbers(rows.indices.astype(np.int64) + base, "int64")
+        pairs = pc.binary_join_element_wise(indices, _text(Dense(rows.values, rows.dtype)), ":")
+        parts = [_labels(label or Dense(np.zeros(table.rows, np.int8), "int8"))]
+        if query:
+            parts.append(pc.binary_join_element_wise("qid", _text(without_nulls(query)), ":"))
+        lines = pc.binary_join_element_wise(*parts, join_runs(rows.offsets, pairs, " "), " ")
+        lines = pc.ascii_rtrim(lines, " ")
+        if flags(pc.equal(lines, "")).any():
+            raise InvalidError(
+                "a row with no label and no entry would be a blank line, and be lost"
+            )
+        write_lines(stream, lines)
+
+
+def _labels(node: Node) -> Strings:
+    return (
+        join_runs(node.offsets, _text(without_nulls(node.item)), ",")
+        if isinstance(node, List)
+        else _text(node)
+    )
+
+
+def _text(node: Node) -> Strings:
+    if not isinstance(node, Dense) or node.values.ndim != 1 or node.dtype not in NUMERIC:
+        raise UnsupportedError("a LibSVM label must be a number, or a list of numbers")
+    return format_numbers(
+        node.values.view(np.uint8) if node.dtype == "bool" else node.values, node.dtype
+    )

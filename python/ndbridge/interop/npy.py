@@ -1,0 +1,63 @@
+"""numpy's .npy. Nothing is pickled or unpickled."""
+
+from tokenize import TokenError
+from typing import BinaryIO
+
+import numpy as np
+
+from ..arrays.dtypes import Array, decimal_digits
+from ..arrays.from_python import to_node
+from ..arrays.nodes import Dense, Dict, Node, Reshaped, Struct, Text
+from ..arrays.to_python import to_python
+from ..errors import DamagedError, InvalidError, UnsupportedError
+from .codec import Content, Input, Options, without_nulls
+
+
+def read(source: Input, options: Options) -> Content:
+    with source.open() as stream:
+        return Content([read_array(stream)])
+
+
+def write(stream: BinaryIO, content: Content, options: Options) -> None:
+    node = content.whole()
+    if isinstance(node, Struct | Dict):
+        if len(node.fields) != 1:
+            raise InvalidError(f"npy holds one array, found {list(node.fields)}; see columns=")
+        (node,) = node.fields.values()
+    write_array(stream, node)
+
+
+class _Streamed:
+    """Hides the descriptor, which numpy would use directly, and so go around gzip."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self.read, self.write = stream.read, stream.write
+
+
+def read_array(stream: BinaryIO) -> Node:
+    try:
+        array = np.lib.format.read_array(_Streamed(stream), allow_pickle=False)
+    except (ValueError, SyntaxError, TokenError, MemoryError, OverflowError) as error:
+        if "allow_pickle" in str(error):
+            raise UnsupportedError("it holds pickled objects, which are never loaded") from None
+        raise DamagedError(f"it is no valid npy, near byte {stream.tell()}: {error}") from None
+    if stream.read(1):
+        raise DamagedError(f"more follows the array, at byte {stream.tell() - 1}")
+    return to_node(array)
+
+
+def write_array(stream: BinaryIO, node: Node) -> None:
+    np.lib.format.write_array(
+        _Streamed(stream), _plain_array(without_nulls(node)), allow_pickle=False
+    )
+
+
+def _plain_array(node: Node) -> Array:
+    if isinstance(node, Dense) and node.dtype != "bfloat16" and not decimal_digits(node.dtype):
+        return np.asarray(to_python(node))
+    text = node.item if isinstance(node, Reshaped) else node
+    if not isinstance(text, Text):
+        raise UnsupportedError("npy holds only numpy's dense types; see layouts= and dtypes=")
+    if not text.data[text.offsets[1:][np.diff(text.offsets) > 0] - 1].all():
+        raise InvalidError("npy would drop the NUL at the end of a text")
+    return np.array(to_python(node), object).astype(str if text.kind == "text" else bytes)

@@ -1,0 +1,215 @@
+"""What callers hand to an endpoint, as nodes or as JSON."""
+
+import datetime
+import json
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from ..arrays.concat import concat
+from ..arrays.containers import Masked, Ragged
+from ..arrays.from_python import is_pandas, is_table, to_column, to_node, to_table
+from ..arrays.layouts import densify, stack
+from ..arrays.nodes import (
+    Dense,
+    Dict,
+    List,
+    Node,
+    Reshaped,
+    Sparse,
+    Struct,
+    Text,
+    split_nulls,
+    valid_rows,
+)
+from ..arrays.sparse import from_rows, from_scipy, is_sparse
+from ..arrays.to_python import to_items, to_python
+from ..arrays.trees import to_tree
+from ..arrays.types import unequal_widths
+from ..errors import DamagedError, UnsupportedError, require
+from .codec import as_matrix, as_table
+
+
+def plain(value: Any) -> Any:
+    """Torch tensors and Spark vectors, wherever they are, as numpy and scipy arrays."""
+    if hasattr(value, "detach"):
+        return _from_torch(value.detach().cpu())
+    if _is_vector(value):
+        row = _vectors([value])
+        return (
+            to_python(Reshaped(row, (row.width or 0,)))
+            if isinstance(row, Sparse)
+            else value.toArray()
+        )
+    if is_pandas(value, "DataFrame"):
+        return (
+            {str(name): plain(column) for name, column in value.items()}
+            if value.columns.is_unique
+            else value
+        )
+    if isinstance(value, Mapping) and not is_sparse(value):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple) or (is_pandas(value, "Series") and value.dtype == object):
+        items = list(value)
+        if items and all(map(_is_vector, items)):
+            return to_python(_vectors(items))
+        if items and not isinstance(items[0], int | float | str):
+            return list(map(plain, items))
+    return value
+
+
+def _from_torch(tensor: Any) -> Any:
+    tensor = tensor.to_dense() if tensor.is_sparse else tensor
+    return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
+
+
+def _is_vector(value: Any) -> bool:
+    return type(value).__name__ in ("DenseVector", "SparseVector")
+
+
+def _vectors(vectors: list[Any]) -> Node:
+    for vector in vectors:
+        if len(vector) != len(vectors[0]):
+            raise unequal_widths(len(vectors[0]), len(vector))
+    return concat(
+        [
+            from_rows(np.array([0, len(v.indices)]), v.indices, v.values, len(v))
+            if hasattr(v, "indices")
+            else Dense(v.toArray()[None], "float64")
+            for v in vectors
+        ]
+    )
+
+
+def as_array(value: Any) -> Node:
+    """Nested lists of equal length become dense, as numpy makes them."""
+    node = to_node(value)
+    return stack(node) if isinstance(node, List) else node
+
+
+def as_rows(value: Any) -> Node:
+    """A table, or a matrix. One dimension is one row, as an endpoint expects."""
+    if is_table(value):
+        return to_table(value)
+    if isinstance(value, list | tuple) and not (
+        value and hasattr(value[0], "__len__") and not isinstance(value[0], str)
+    ):
+        value = [value]
+    if (
+        isinstance(value, list | tuple)
+        and isinstance(value[0], list | tuple)
+        and len(set(map(len, value))) == 1
+        and value[0]
+    ):
+        # By column, since each may have a type of its own.
+        columns = zip(*value, strict=True)
+        return to_table({f"c{i}": list(column) for i, column in enumerate(columns)})
+    node = to_node(value)
+    if isinstance(node, Reshaped) and isinstance(node.item, Sparse) and len(node.shape) == 1:
+        return node.item
+    if isinstance(node, Dense) and node.values.ndim < 2:
+        return Dense(node.values.reshape(1, -1), node.dtype)
+    return List(np.array([0, node.rows]), node) if isinstance(node, Text) else to_column(value)
+
+
+def dense_everywhere(node: Node) -> Node:
+    return densify(node) if isinstance(node, Sparse) else node.map_children(dense_everywhere)
+
+
+def to_json(value: Any) -> str:
+    """As Python writes it, and so as SageMaker does: NaN and Infinity are bare words."""
+    return json.dumps(value, default=_jsonable)
+
+
+def _jsonable(value: Any) -> Any:
+    if is_sparse(value):
+        node = from_scipy(value)
+        rows = node.item if isinstance(node, Reshaped) else node
+        assert isinstance(rows, Sparse)
+        return densify(rows).values.reshape(value.shape)
+    if isinstance(value, Ragged | Masked):
+        return to_items(to_column(value))
+    if isinstance(value, np.ndarray | np.generic):
+        return (value.astype(str) if value.dtype.kind == "M" else value).tolist()
+    if is_pandas(value, "Series"):
+        return to_items(to_column(value))
+    if isinstance(value, datetime.date | Decimal):
+        return str(value)
+    raise UnsupportedError(f"JSON cannot hold a {type(value).__name__}")
+
+
+def json_body(data: Any, is_frame: bool, as_lines: bool) -> str:
+    """A frame becomes a list of its rows. As lines, a dict is one line."""
+    if is_frame:
+        data = list(zip(*map(to_items, to_table(data).fields.values()), strict=True))
+    if not as_lines:
+        return to_json(data)
+    rows = _jsonable(data) if is_sparse(data) or isinstance(data, Ragged | Masked) else data
+    return "\n".join(map(to_json, [rows] if isinstance(rows, Mapping) else rows))
+
+
+def json_lines(text: str) -> list[Any]:
+    values = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            values += [json.loads(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise DamagedError(f"line {number} is not JSON: {error.msg}") from None
+    return values
+
+
+def for_format(name: str, data: Any, labels: Any) -> Node:
+    """Arranges the data as the format with that name takes it."""
+    if name == "safetensors":
+        return to_tree(data)
+    if name == "npy":
+        return as_matrix(to_table(data).fields) if is_table(data) else as_array(data)
+    if name == "npz":
+        return to_tree(data) if is_table(data) else as_array(data)
+    table = as_table(as_rows(data))
+    if labels is not None:
+        label = to_column(np.atleast_1d(labels) if np.isscalar(labels) else plain(labels))
+        table = as_table(
+            Dict({"label": label} | {n: f for n, f in table.fields.items() if n != "label"})
+        )
+    return dense_everywhere(table) if name == "csv" else table
+
+
+def from_csv(node: Node) -> Any:
+    """Rows without a header: a matrix, masked where cells are empty; or lists, if there is text."""
+    if not isinstance(node, Struct):
+        return to_python(node)
+    columns = {name: split_nulls(column)[0] for name, column in node.fields.items()}
+    if not all(isinstance(column, Dense) for column in columns.values()):
+        rows = zip(*map(to_items, node.fields.values()), strict=True)
+        return [
+            [cell.item() if isinstance(cell, np.generic) else cell for cell in row] for row in rows
+        ]
+    values = as_matrix(columns).values
+    empty = ~np.column_stack([valid_rows(column) for column in node.fields.values()])
+    if values.dtype.kind == "f":
+        values[empty] = np.nan  # for whoever drops the mask
+    return np.ma.masked_array(values, empty)
+
+
+def to_frame(value: Any) -> Any:
+    pandas = require("pandas")
+
+    def column(values: Any) -> Any:
+        if isinstance(values, Masked):
+            return pandas.array(to_items(to_column(values)))
+        return (
+            to_items(to_column(values))
+            if isinstance(values, Ragged) or getattr(values, "ndim", 1) > 1
+            else values
+        )
+
+    if isinstance(value, Mapping):
+        value = {name: column(values) for name, values in value.items()}
+    return (
+        pandas.DataFrame.sparse.from_spmatrix(value)
+        if is_sparse(value)
+        else pandas.DataFrame(value)
+    )

@@ -1,0 +1,196 @@
+"""Request and response bodies for model endpoints, by content type.
+
+`Serializer` and `Deserializer` plug into SageMaker's `Predictor` and `Endpoint`.
+"""
+
+import importlib
+import io
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import closing, suppress
+from email.message import Message
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .arrays.cast import cast
+from .arrays.dtypes import name_of
+from .arrays.from_python import is_pandas
+from .arrays.nodes import Struct
+from .arrays.options import check_choice
+from .arrays.to_python import to_python
+from .errors import InvalidError, UnsupportedError, require, storage_errors
+from .interop import inputs, payloads, registry
+from .interop.codec import Content, Options
+
+__all__ = ["Deserializer", "Serializer", "deserialize", "serialize"]
+
+_JSON = "application/json"
+_JSON_LINES = ("application/jsonlines", "application/jsonl", "application/x-ndjson")
+_OURS = "application/x-ndbridge"
+_INTO = ("numpy", "pandas", "torch", "bytes", "text", "stream")
+
+
+def serialize(data: Any, content_type: str, *, labels: Any = None) -> bytes:
+    """Encodes arrays, sparse matrices, lists, dicts, pandas frames, Spark vectors or torch tensors.
+
+    Bytes and files pass through, and so do strings, except as JSON or our own format.
+    `labels` go with the rows in LibSVM and RecordIO, and come first in CSV.
+    """
+    media_type, parameters = _parse(content_type)
+    if media_type == "file-path/raw-bytes":
+        data = data.get("data") if isinstance(data, Mapping) else data
+        with storage_errors(f"read {data!r:.200}"):
+            data = Path(data).read_bytes() if isinstance(data, str | Path) else data
+    was_read = hasattr(data, "read")
+    data = data.read() if was_read else data
+    if isinstance(data, bytes | bytearray | memoryview):
+        return bytes(data)
+    if isinstance(data, str) and (was_read or media_type not in (_JSON, _OURS)):
+        return data.encode(parameters.get("charset", "utf-8"))
+    body = _encode(data, media_type, parameters, labels)
+    is_text = media_type.startswith("text/") or "json" in media_type
+    return (
+        body.decode().encode(parameters["charset"]) if is_text and "charset" in parameters else body
+    )
+
+
+def deserialize(body: Any, content_type: str, *, into: str | None = None, dtype: Any = None) -> Any:
+    """Decodes bytes, a string or a stream. docs/formats.md lists what each content type gives.
+
+    `into` asks for "numpy", "pandas", "torch", "bytes", "text" or the "stream" itself.
+    """
+    check_choice("into", into or "bytes", _INTO)
+    if into == "stream":
+        return body, content_type
+    media_type, parameters = _parse(content_type)
+    data = body.read() if hasattr(body, "read") else body
+    charset = "utf-8" if isinstance(data, str) else parameters.get("charset")
+    data = data.encode() if isinstance(data, str) else bytes(data)
+    with inputs.reading("the payload"):
+        if into == "bytes":
+            return data
+        if into == "text" or media_type == "text/plain":
+            return data.decode(charset or "utf-8")
+        value = _decode(data, media_type, parameters, charset, dtype and name_of(dtype))
+    return _as(into or ("torch" if media_type == "tensor/pt" else None), value, dtype)
+
+
+class Serializer:
+    def __init__(self, content_type: str = _OURS) -> None:
+        _parse(content_type)
+        self.content_type = self.CONTENT_TYPE = content_type
+        _register(Serializer, "serializers", "BaseSerializer")
+
+    def serialize(self, data: Any) -> bytes:
+        return serialize(data, self.content_type)
+
+
+class Deserializer:
+    """Decodes by the response's content type, or by the first of `accept` if that says nothing."""
+
+    def __init__(
+        self, accept: str | Iterable[str] = _OURS, *, into: str | None = None, dtype: Any = None
+    ) -> None:
+        check_choice("into", into or "bytes", _INTO)
+        self.accept = self.ACCEPT = (accept,) if isinstance(accept, str) else tuple(accept)
+        self._into, self._dtype = into, dtype
+        _register(Deserializer, "deserializers", "BaseDeserializer")
+
+    def deserialize(self, stream: Any, content_type: str | None = None) -> Any:
+        if not content_type or (
+            content_type == "application/octet-stream" and self._into != "stream"
+        ):
+            content_type = self.accept[0]
+        if self._into == "stream" or not hasattr(stream, "close"):
+            return deserialize(stream, content_type, into=self._into, dtype=self._dtype)
+        with closing(stream):
+            return deserialize(stream, content_type, into=self._into, dtype=self._dtype)
+
+
+def _register(ours: type, module: str, base: str) -> None:
+    """SageMaker 3 checks for its base classes, and is content with a virtual subclass."""
+    with suppress(ImportError):
+        getattr(importlib.import_module(f"sagemaker.core.{module}.base"), base).register(ours)
+
+
+def _parse(content_type: str) -> tuple[str, dict[str, str]]:
+    if not isinstance(content_type, str) or "/" not in content_type:
+        raise InvalidError(f'expected a content type such as "text/csv", found {content_type!r}')
+    message = Message()
+    message["content-type"] = content_type
+    parameters = dict(message.get_params([])[1:])
+    try:
+        "".encode(parameters.get("charset", "utf-8"))
+    except LookupError:
+        raise InvalidError(f"{parameters['charset']!r} is no known charset") from None
+    return message.get_content_type(), parameters
+
+
+def _encode(given: Any, media_type: str, parameters: dict[str, str], labels: Any) -> bytes:
+    known, data = registry.by_content_type(media_type), payloads.plain(given)
+    if labels is not None and not (known and known.name in ("csv", "libsvm", "recordio")):
+        raise InvalidError(f"{media_type} has no place for labels")
+    if media_type == _JSON or media_type in _JSON_LINES:
+        return payloads.json_body(data, is_pandas(given, "DataFrame"), media_type != _JSON).encode()
+    if known is None:
+        raise UnsupportedError(
+            f"{media_type} takes bytes, a string or a file, found {type(given).__name__}"
+        )
+    if known.name == "csv" and isinstance(data, list) and data and set(map(type, data)) == {str}:
+        return "\n".join(data).encode()  # lines that are ready
+    stream, node = io.BytesIO(), payloads.for_format(known.name, data, labels)
+    header = parameters.get("header") == "present"
+    known.codec().write(stream, Content([node]), Options(header=header, escape_formulas=False))
+    # Some endpoints take a final newline for one more row.
+    return stream.getvalue().removesuffix(b"\n") if known.name == "csv" else stream.getvalue()
+
+
+def _decode(
+    data: bytes, media_type: str, parameters: dict[str, str], charset: str | None, dtype: str | None
+) -> Any:
+    if media_type == _JSON:
+        return json.loads(data.decode(charset) if charset else data)
+    if media_type in _JSON_LINES:
+        return payloads.json_lines(data.decode(charset or json.detect_encoding(data)))
+    known = registry.by_content_type(media_type)
+    if known is None:
+        return data
+    if known.name == "csv" and not data.strip():
+        return np.zeros((0, 0), dtype)
+    options = Options(
+        delimiter=",",
+        decimal=".",
+        header=parameters.get("header") == "present",
+        skip_rows=0,
+        blank_lines="skip",
+        encoding=charset,
+        escape_formulas=False,
+        dtypes={"features": dtype} if dtype else {},
+    )
+    if known.name != "csv":
+        options = Options(encoding=charset, dtypes=options.dtypes)
+    node = known.codec().read(inputs.from_bytes(data), options).whole()
+    if dtype and isinstance(node, Struct) and "features" in node.fields:
+        node = Struct(node.fields | {"features": cast(node.fields["features"], dtype)}, node.rows)
+    elif dtype:
+        node = cast(node, dtype)
+    return (
+        payloads.from_csv(node) if known.name == "csv" and not options.header else to_python(node)
+    )
+
+
+def _as(into: str | None, value: Any, dtype: Any) -> Any:
+    if into == "pandas":
+        return payloads.to_frame(value)
+    if into in ("numpy", "torch") and isinstance(value, list):
+        node = payloads.as_array(value)
+        value = to_python(cast(node, name_of(dtype)) if dtype else node)
+    if (
+        into in ("numpy", "torch")
+        and not isinstance(value, np.ndarray)
+        and not (into == "numpy" and hasattr(value, "tocsr"))
+    ):
+        raise InvalidError(f"expected one array in the payload, found a {type(value).__name__}")
+    return require("torch").from_numpy(np.array(value)) if into == "torch" else value

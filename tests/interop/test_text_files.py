@@ -1,0 +1,180 @@
+"""CSV and LibSVM as people save them."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+
+import ndbridge as nb
+from ndbridge.interop import strings
+
+PLAIN = "id,x,name\n1,0.5,é\n2,-1.25,b\n"
+TABLE = {"id": [1, 2], "x": [0.5, -1.25], "name": ["é", "b"]}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, name="in.csv", **options):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        nb.convert(tmp_path / name, tmp_path / "out.safetensors", mode="overwrite", **options)
+        return listed(nb.load(tmp_path / "out.safetensors"))
+
+    return read
+
+
+def listed(value):
+    if isinstance(value, dict):
+        return {name: listed(column) for name, column in value.items()}
+    if isinstance(value, nb.Ragged | nb.Masked):
+        return [listed(value[row]) for row in range(len(value))]
+    value = value.toarray() if hasattr(value, "toarray") else value
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PLAIN,
+        PLAIN.encode("utf-8-sig"),
+        PLAIN.encode("utf-16"),
+        PLAIN.encode("utf-16-be"),
+        PLAIN.replace("\n", "\r\n"),
+        PLAIN.replace("\n", "\r"),
+        PLAIN.rstrip(),
+        PLAIN.replace(",", ";").replace(".", ","),
+        PLAIN.replace(",", "\t"),
+        PLAIN.replace(",", "   "),
+        PLAIN.replace("\n", ",\n"),
+        "sep=|\n" + PLAIN.replace(",", "|"),
+        "Sales report\n\n" + PLAIN,
+        "Sales, 2026\n" + PLAIN,
+        "Sales report,,\n,,\n" + PLAIN,
+        '# a "note, b, c\n' + PLAIN.replace("\n2", "\n\n#more\n  \n2") + "\n\n",
+        '"id", "x", "name"\n"1", "0,5", "é"\n"2", "-1,25", "b"\n',
+    ],
+)
+def test_the_same_table(read, text):
+    assert read(text) == TABLE
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1,2\n3,4.5\n", [[1, 2], [3, 4.5]]),
+        ("Title\n 1 2.5\n 3\t4\n", [[1, 2.5], [3, 4]]),
+        ("a,b\n1,\n,NA\n3,4\n", {"a": [1, None, 3], "b": [None, None, 4]}),
+        ("1,x\n2,y\n", {"c0": [1, 2], "c1": ["x", "y"]}),
+        (
+            'n,t\n1,"a\r\n\n# b"\n2,""\n3,\n4,5" nail\n',
+            {"n": [1, 2, 3, 4], "t": ["a\r\n\n# b", "", None, '5" nail']},
+        ),
+        ("colour,n\n#ff0000,1\n", {"colour": ["#ff0000"], "n": [1]}),
+        (
+            "zip,big,ok\n007,9007199254740993,TRUE\n",
+            {"zip": ["007"], "big": [2**53 + 1], "ok": [True]},
+        ),
+        ("a;b\n1.234,5;2\n", {"a": [1234.5], "b": [2]}),
+        ("y,v[0],v[1]\n1,2,3\n", {"y": [1], "v": [[2, 3]]}),
+        ("-0.5,1.5 2.5\n0.5,3.5 4.5\n", {"c0": [-0.5, 0.5], "c1": [[1.5, 2.5], [3.5, 4.5]]}),
+    ],
+)
+def test_values(read, text, expected):
+    assert read(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options", "expected"),
+    [
+        ("a;b\n1,234;2\n", "line 2.*'1,234'.*decimal=", {"decimal": "."}, {"a": [1234], "b": [2]}),
+        ("a;b\n1.234;2\n", "line 2.*decimal=", {"decimal": ","}, {"a": [1234], "b": [2]}),
+        ("a,b\nc,d\n", "header=", {"header": True}, {"a": ["c"], "b": ["d"]}),
+        ("0,1,2\n0.5,1.5,2\n", "header=", {"header": False}, [[0, 1, 2], [0.5, 1.5, 2]]),
+        ("x\n1,5\n2,5\n", "delimiter=", {"delimiter": ";"}, {"x": [1.5, 2.5]}),
+        ("1,5 2,5\n", "delimiter=", {"delimiter": " "}, [[1.5, 2.5]]),
+        (
+            "a,b\n1,2,3\n4,5,6\n",
+            "line 1 has 2.*skip_rows=",
+            {"skip_rows": 1},
+            [[1, 2, 3], [4, 5, 6]],
+        ),
+        ("x\n1\n\n2\n", "line 3.*blank_lines=", {"blank_lines": "null"}, {"x": [1, None, 2]}),
+        ("x\n1\n?\n2\n", r"column 'x': line 3.*'\?'.*nulls=", {"nulls": "?"}, {"x": [1, None, 2]}),
+        ("x\n1\n2a\n3\n", '"text"', {"dtypes": {"x": "text"}}, {"x": ["1", "2a", "3"]}),
+        (
+            "x\n0.5\n9007199254740993\n",
+            "line 3.*round",
+            {"dtypes": {"x": "float64"}},
+            {"x": [0.5, 2.0**53]},
+        ),
+        (PLAIN.encode("cp1252"), "line 2.*encoding=", {"encoding": "cp1252"}, TABLE),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message, options, expected):
+    with pytest.raises(nb.Error, match=message):
+        read(text)
+    assert read(text, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("x.csv", "a,b\n1,2\n\n3\n4,5\n", "line 4: expected 2 cells, found 1"),
+        ("x.csv", 'a,b\n1,2\n3,"4\n', "line 3: a quote is never closed"),
+        ("x.csv", "a\n1e999\n", "line 2"),
+        ("x.csv", "a,a\n1,2\n", "used twice"),
+        ("x.csv", "", "no rows"),
+        ("x.txt", "# note\ncat 2:2.5\n", "line 2: expected a numeric label, found 'cat'"),
+        ("x.txt", "1 1:1\n1 5:1 2:1\n", "line 2: indices must rise"),
+        ("x.txt", "1 1:1\n1 2:x\n", "line 2: expected a value"),
+        ("x.txt", "1 1:1\n1 2\n", "line 2: expected index:value"),
+        ("x.txt", '{"a": 1}', "format="),
+    ],
+)
+def test_errors_name_the_line(read, name, text, message):
+    with pytest.raises(nb.Error, match=message):
+        read(text, name)
+
+
+def test_chunk_boundaries_change_nothing(read, monkeypatch):
+    text = "n,t\n" + "".join(f'{n},"é\n{n}"\r\n' for n in range(200)) + "0.5,x"
+    monkeypatch.setattr(strings, "CHUNK_BYTES", 61)
+    assert read(text) == {"n": [*range(200), 0.5], "t": [*(f"é\n{n}" for n in range(200)), "x"]}
+    assert read("1 1:1\n" * 50 + "2 3:5", "x.txt")["features"][-2:] == [[1, 0, 0], [0, 0, 5]]
+
+
+def test_text_stays_text_in_a_spreadsheet(read, tmp_path):
+    table = {"=name": ["=1+1", "'@x", "-", "it's"], "n": [-1.0, 2.0, 3.0, 4.0]}
+    nb.write(table, tmp_path / "ds")
+    nb.convert(tmp_path / "ds", tmp_path / "x.csv")
+    written = (tmp_path / "x.csv").read_text()
+    assert written.splitlines()[:3] == ['"\'=name","n"', '"\'=1+1",-1.0', "\"''@x\",2.0"]
+    assert read(written) == table
+
+
+def test_libsvm(read):
+    text = "# head\r\n+1 qid:7 3:2.5 \t 4:0 # note\r\n\r\n-1 qid:8\r\n".encode("utf-16")
+    assert read(text, "x.txt") == {
+        "features": [[0, 0, 2.5, 0], [0] * 4],
+        "label": [1, -1],
+        "qid": [7, 8],
+    }
+    assert read("1,0 0:1\n 1:2\n", "x.txt") == {"features": [[1, 0], [0, 2]], "label": [[1, 0], []]}
+    assert read("1 1:1\n", "x.txt", index_base=0, shapes={"features": 3})["features"] == [[0, 1, 0]]
+    with pytest.raises(nb.Error, match="line 1: index 9 is outside 1 to 3"):
+        read("1 9:1\n", "x.txt", shapes={"features": 3})
+
+
+def test_scikit_learn_reads_ours_and_we_read_its(read, tmp_path):
+    rng = np.random.default_rng(0)
+    table = {
+        "features": rng.normal(size=(9, 4)) * (rng.random((9, 4)) < 0.6),
+        "label": rng.random(9),
+    }
+    nb.save(tmp_path / "x.safetensors", table)
+    nb.convert(tmp_path / "x.safetensors", tmp_path / "x.libsvm")
+    features, labels = load_svmlight_file(tmp_path / "x.libsvm", zero_based=False)
+    assert listed({"features": features, "label": labels}) == listed(table)
+    dump_svmlight_file(np.eye(2), [3, 4], str(tmp_path / "theirs"), comment="by scikit-learn")
+    assert read((tmp_path / "theirs").read_bytes(), "x") == {
+        "features": [[1, 0], [0, 1]],
+        "label": [3, 4],
+    }

@@ -1,0 +1,19 @@
+import numpy as np
+import pytest
+from sklearn.datasets import dump_svmlight_file, load_wine
+
+from test_demo import accuracy
+
+
+@pytest.mark.parametrize("name", ["wine.csv", "wine.txt"])
+def test_the_demo_takes_a_file(tmp_path, name):
+    features, classes = load_wine(return_X_y=True)
+    if name.endswith("csv"):
+        header = ";".join([*(f"a.{n}" for n in range(13)), "kind"])
+        rows = np.column_stack([features.astype(str), np.array(["x", "y", "z"])[classes]])
+        (tmp_path / name).write_text(
+            "\n".join([header, *(";".join(r).replace(".", ",") for r in rows)])
+        )
+    else:
+        dump_svmlight_file(features, classes, str(tmp_path / name), zero_based=False)
+    assert accuracy(tmp_path / name) > 0.8
