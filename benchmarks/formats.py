@@ -27,6 +27,8 @@ def sagemaker_module(name: str) -> Any:
         sys.modules.setdefault(package, ModuleType(package)).__path__ = [str(folder)]
     utilities: Any = sys.modules.setdefault("sagemaker.utils", ModuleType("sagemaker.utils"))
     utilities.DeferredError = Exception
+    for wrapper in ("serializers", "deserializers"):
+        sys.modules[f"sagemaker.{wrapper}"] = importlib.import_module(f"sagemaker.base_{wrapper}")
     return importlib.import_module(f"sagemaker.{name}")
 
 

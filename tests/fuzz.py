@@ -1,18 +1,24 @@
 """`./dev fuzz`: any input must give values or an `nb.Error`.
 
 Inputs are JSON and data without checksums, which are added here so that mutations get past them.
-A finding lands in tests/data/fuzz, where the tests replay it.
+A finding lands in tests/data/fuzz, where the tests replay it. ndbridge is imported late, so
+that atheris can instrument it.
 """
 
 import json
+import random
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
 
-from support import specs
 from support.forge import crc
 
 TESTS = Path(__file__).parent
+JSON_VALUE = re.compile(rb'"[^"]*"(?=[,}\]])|\[[^][{}]*\]|-?\d+(?=[,}\]])|null|true|false')
+ODD_VALUES = (
+    b'null true [] {} -1 0 0.5 1e999 [0] [[]] "x" 72057594037927936 9223372036854775807'.split()
+)
 
 
 def sealed(prefix, rest):
@@ -57,6 +63,7 @@ PARSERS = {"file": parse_file, "manifest": parse_manifest}
 
 def file_seeds():
     import ndbridge as nb
+    from support import specs
 
     kinds = dict(specs.every_kind()["fields"])
     for spec in [
@@ -93,20 +100,14 @@ def main(parser, *flags):
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(file_seeds() if parser == "file" else manifest_seeds()):
         (corpus / f"seed{number}").write_bytes(seed)
-    tokens = [
-        "null",
-        "true",
-        "[]",
-        "{}",
-        "-1",
-        "0.5",
-        "1e999",
-        "[0]",
-        '\\"x\\"',
-        str(2**56),
-        str(2**63 - 1),
-    ]
-    (dictionary := corpus.with_suffix(".dict")).write_text("".join(f'"{t}"\n' for t in tokens))
+
+    def mutate(data, limit, seed):
+        """Mostly swaps one JSON value for another, since random bytes rarely stay JSON."""
+        rng, found = random.Random(seed), list(JSON_VALUE.finditer(data))
+        if not found or rng.random() < 0.3:
+            return atheris.Mutate(data, limit)
+        old, new = rng.choice(found), rng.choice([rng.choice(found)[0], rng.choice(ODD_VALUES)])
+        return (data[: old.start()] + new + data[old.end() :])[:limit]
 
     def run(data):
         with suppress(nb.Error):
@@ -114,7 +115,7 @@ def main(parser, *flags):
 
     findings = f"-artifact_prefix={TESTS}/data/fuzz/{parser}-"
     atheris.Setup(
-        [sys.argv[0], findings, f"-dict={dictionary}", "-timeout=10", *flags, str(corpus)], run
+        [sys.argv[0], findings, "-timeout=10", *flags, str(corpus)], run, custom_mutator=mutate
     )
     atheris.Fuzz()
 

@@ -106,6 +106,7 @@ FILES = {
     "lone surrogate": (plain(b'{"\\ud800":{}}'), "not valid JSON"),
     "not UTF-8": (plain(b'{"\xff":{}}'), "not valid JSON"),
     "NaN": (plain(b'{"a":NaN}'), "not valid JSON"),
+    "infinite number": (plain(b'{"a":[1e999]}'), "not valid JSON"),
     "no object": (plain(b"[]"), "not a JSON object"),
     "half our metadata": (plain(b'{"__metadata__":{"ndbridge":"{}"}}'), "checksum"),
 }

@@ -43,6 +43,7 @@ def listed(value):
         PLAIN.replace(",", ";").replace(".", ","),
         PLAIN.replace(",", "\t"),
         PLAIN.replace(",", "   "),
+        PLAIN.replace(",", ", "),
         PLAIN.replace("\n", ",\n"),
         "sep=|\n" + PLAIN.replace(",", "|"),
         "Sales report\n\n" + PLAIN,

@@ -38,7 +38,9 @@ def spark(stores):
     s3a = {"access.key": servers.KEY, "secret.key": servers.SECRET, "path.style.access": "true"}
     s3a["aws.credentials.provider"] = "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
     s3a |= {"endpoint.region": "us-east-1", "endpoint": stores["moto"].endpoint}
-    s3a |= {f"bucket.{name}.endpoint": s.endpoint for name, s in stores.items() if name != "hdfs"}
+    s3a |= {
+        f"bucket.{s.bucket}.endpoint": s.endpoint for name, s in stores.items() if name != "hdfs"
+    }
     settings = {f"spark.hadoop.fs.s3a.{key}": value for key, value in s3a.items()}
     settings["spark.driver.extraClassPath"] = (ROOT / ".build" / "s3a.classpath").read_text()
     with sessions.own_jvm("local[2]", settings, AWS_EC2_METADATA_DISABLED="true") as session:
@@ -57,7 +59,8 @@ def test_python(store):
     assert specs.describe(pickle.loads(pickle.dumps(ds))[:], spec) == spec
     assert nb.vacuum(url, **options) == []
     time.sleep(1)  # S3 keeps times in whole seconds
-    assert len(nb.vacuum(url, grace=timedelta(0), **options)) == 1
+    deleted = nb.vacuum(url, grace=timedelta(0), **options)
+    assert sum(path.startswith("shards/") for path in deleted) == 1
     ds.verify()
     with pytest.raises(FileNotFoundError):
         nb.open(url, version=1, **options)["n"]

@@ -44,6 +44,7 @@ class S3:
         import boto3
 
         self.url, self.endpoint = f"s3://{bucket}", f"http://127.0.0.1:{port}"
+        self.bucket = bucket
         keys = {"aws_access_key_id": KEY, "aws_secret_access_key": SECRET}
         client = boto3.client("s3", "us-east-1", endpoint_url=self.endpoint, **keys)
         client.create_bucket(Bucket=bucket)
@@ -83,7 +84,7 @@ def minio(folder):
     keys = {"MINIO_ROOT_USER": KEY, "MINIO_ROOT_PASSWORD": SECRET}
     with running(command, MINIO_UPDATE="off", MINIO_BROWSER="off", **keys):
         wait_for(port)
-        yield S3(port, "minio")
+        yield S3(port, "second")
 
 
 @contextmanager

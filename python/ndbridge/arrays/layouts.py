@@ -28,6 +28,8 @@ def check_dense_size(shape: tuple[int, ...], itemsize: int) -> None:
 
 def densify(node: Sparse) -> Dense:
     shape = (node.rows, node.width or 0)
+    if shape[1] > 2**56:  # numpy refuses this even with no rows
+        check_dense_size(shape[1:], node.values.itemsize)
     if len(node.values) == math.prod(shape):
         return Dense(node.values.reshape(shape), node.dtype)
     if math.prod(shape) > 2 * len(node.values):  # otherwise dense is hardly the larger

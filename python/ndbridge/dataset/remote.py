@@ -38,7 +38,8 @@ class RemoteStore(Store):
         except Error:
             raise
         except Exception as error:
-            kind = _KINDS.get(type(error).__name__, StorageError)
+            denied = re.search(r"status code: 40[13]", str(error))  # listings have no such class
+            kind = DeniedError if denied else _KINDS.get(type(error).__name__, StorageError)
             message = f"cannot {action} {self.location}/{path}: {self._scrubbed(str(error))}"
             # `from None`, or a traceback would show the message as it was.
             raise kind(message) from None

@@ -52,7 +52,9 @@ def check_seal(data: bytes, prefix: bytes, what: str) -> str:
 def parse(data: bytes | str, what: str) -> Json:
     try:
         text = data if isinstance(data, str) else data.decode()
-        document = json.loads(text, object_pairs_hook=_unique, parse_constant=int)
+        document = json.loads(
+            text, object_pairs_hook=_unique, parse_constant=_finite, parse_float=_finite
+        )
         if "\\ud" in text or "\\uD" in text:
             json.dumps(document, ensure_ascii=False).encode()  # refuses lone surrogates
     except (ValueError, RecursionError) as error:
@@ -65,6 +67,12 @@ def parse(data: bytes | str, what: str) -> Json:
         if not (level := [child for child in children if isinstance(child, dict | list)]):
             return document
     raise DamagedError(f"the {what} is nested more than {_MAX_JSON_DEPTH} levels deep")
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text:.20} is not a finite number")
+    return number
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> Json:

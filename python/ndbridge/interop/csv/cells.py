@@ -83,7 +83,7 @@ def _parse(lines: Strings, numbers: Array, dialect: Dialect) -> Cells:
         delimiter, lines = "\x1f", pc.ascii_trim(pc.ascii_rtrim_whitespace(lines), " \t")
         lines = pc.replace_substring_regex(lines, r'("(?:[^"]|"")*"|[^ \t]+)[ \t]+', "\\1\x1f")
         lines = pc.binary_join_element_wise(lines, "", "\n")
-    elif flags(pc.match_substring(lines, f'{delimiter} "')).any():  # `a, "b"`, as people type it
+    elif _has_spaces_after_delimiters(lines, dialect):
         cell = f'("(?:[^"]|"")*")|(\\x{ord(delimiter):02x}) +'
         lines = pc.replace_substring_regex(lines, cell, r"\1\2")
     data = join_runs(np.array([0, len(lines)]), lines, "")[0].as_buffer()
@@ -122,3 +122,10 @@ def _parse(lines: Strings, numbers: Array, dialect: Dialect) -> Cells:
     if table.num_rows != len(numbers):
         raise InvalidError(f"from line {numbers[0]}: quotes or line ends do not pair up")
     return Cells(numbers, [column.combine_chunks() for column in table.columns])
+
+
+def _has_spaces_after_delimiters(lines: Strings, dialect: Dialect) -> bool:
+    """`a, b` on every line, or `a, "b"` on any, as people type it."""
+    spaced = pc.count_substring(lines, f"{dialect.delimiter} ").to_numpy()
+    everywhere = spaced.any() and (spaced >= len(dialect.names) - 1).all()
+    return bool(everywhere or flags(pc.match_substring(lines, f'{dialect.delimiter} "')).any())

@@ -71,11 +71,17 @@ private[ndbridge] object Json {
         .contains("\\uD")) && !UTF_8.newEncoder.canEncode(dump(document))
     )
       damaged(s"the $what is not valid JSON: it holds a lone surrogate")
+    if (hasInfinity(document)) damaged(s"the $what is not valid JSON: a number is not finite")
     document match {
       case document: ObjectNode => document
       case _ => damaged(s"the $what is not a JSON object")
     }
   }
+
+  private def hasInfinity(node: JsonNode): Boolean =
+    if (node.isContainerNode)
+      java.util.stream.StreamSupport.stream(node.spliterator, false).anyMatch(hasInfinity(_))
+    else node.isFloatingPointNumber && node.asDouble.isInfinite
 
   def hex(crc: CRC32): String = java.util.HexFormat.of.toHexDigits(crc.getValue.toInt)
 
