@@ -37,6 +37,13 @@ def from_scipy(matrix: Any) -> Sparse | Reshaped:
     return from_entries(coo.row, coo.col, coo.data, *shape)
 
 
+def stacked(matrices: list[Any], first_rows: Array) -> Sparse:
+    """COO matrices of one width, each below the last."""
+    rows, columns, values = (np.concatenate([getattr(m, part) for m in matrices]) for part in ("row", "col", "data"))
+    rows = rows + np.repeat(first_rows[:-1], [len(matrix.data) for matrix in matrices])
+    return from_entries(rows, columns, values, int(first_rows[-1]), int(matrices[0].shape[1]))
+
+
 def from_entries(rows: Array, columns: Array, values: Array, height: int, width: int) -> Sparse:
     if len(rows) and (rows.min() < 0 or rows.max() >= height):
         raise InvalidError(f"sparse row numbers must lie within the {height} rows")

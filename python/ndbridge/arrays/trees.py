@@ -11,8 +11,10 @@ from .concat import concat_lazily
 from .from_python import check_names, is_table, to_column, to_node
 from .nodes import Dense, Dict, List, Node, Nullable, Sequence, Sparse, Struct, Text, is_column
 from .runs import offsets_of
+from .sparse import is_sparse, stacked
 
 MAX_DEPTH = 100
+_SMALL = 1 << 16
 
 
 def check_depth(depth: int) -> None:
@@ -61,6 +63,11 @@ def _to_sequence(items: list[Any], depth: int) -> Sequence:
 
 def _classify(item: Any) -> tuple[Hashable, Any]:
     """A key that is equal for items that can share tensors, and the item as `_to_part` takes it."""
+    # Small arrays and matrices are joined first and converted once, which is several times faster.
+    if type(item) is np.ndarray and item.ndim and item.dtype.kind in "biuf" and item.nbytes < _SMALL:
+        return (item.dtype, item.shape[1:]), item
+    if is_sparse(item) and item.ndim == 2 and item.nnz < _SMALL:
+        return (item.dtype, item.shape[1]), item.tocoo(copy=False)
     if _is_list(item):
         return list, _items(item)
     if is_table(item):
@@ -95,6 +102,9 @@ def _to_part(members: list[Any], depth: int) -> Node:
     if isinstance(first, dict):
         fields = {name: _to_sequence([m[name] for m in members], depth + 1) for name in first}
         return Struct(dict(fields), len(members))
+    if isinstance(first, np.ndarray) or is_sparse(first):
+        offsets = offsets_of(np.array([member.shape[0] for member in members]))
+        return List(offsets, stacked(members, offsets) if is_sparse(first) else to_node(np.concatenate(members)))
     if not isinstance(first, Node):
         return to_column(members)
     if is_column(first):

@@ -47,7 +47,7 @@ final class TfRecords(path: Path, values: ByteBuffer) {
       tf.constant(path.toString),
       tf.constant(""),
       tf.constant(1L << 20),
-      tf.constant(Array(0L))
+      tf.constant(0L)
     )
     val batched =
       tf.data.batchDataset(file, tf.constant(BatchSize.toLong), tf.constant(false), types, shapes)

@@ -22,7 +22,7 @@ object ReadExamples {
       tf.constant(arguments(0)),
       tf.constant(""),
       tf.constant(0L),
-      tf.constant(Array(0L))
+      tf.constant(0L)
     )
     val iterator = tf.data.iterator("", "", types, shapes)
     val (start, next) =
