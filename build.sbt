@@ -48,7 +48,7 @@ val crossBuilt = crossScalaVersions := Seq(scala213, scala212)
 val sparkVersion = Def.setting(if (scalaBinaryVersion.value == "2.12") "3.5.10" else "4.0.1")
 
 lazy val root = (project in file("."))
-  .aggregate(core, spark, tensorflow, examples, benchmarks)
+  .aggregate(core, spark, tensorflow, examples, benchmarks, manual)
   .settings(name := "ndbridge", publish / skip := true, crossScalaVersions := Nil)
 
 lazy val core = (project in file("jvm/core")).settings(
@@ -139,6 +139,33 @@ lazy val benchmarks = (project in file("benchmarks/jvm"))
       "org.apache.hadoop" % "hadoop-client-api" % "3.4.1",
       "org.apache.hadoop" % "hadoop-client-runtime" % "3.4.1"
     ),
+    runnable(Runtime)
+  )
+
+// Makes a program of the Scala code in the README and the docs, for tests/spark/test_manual.py.
+lazy val manual = (project in file(".build/manual"))
+  .dependsOn(spark, tensorflow)
+  .settings(
+    publish / skip := true,
+    libraryDependencies ++= Seq(
+      tensorflowNative,
+      "org.apache.spark" %% "spark-mllib" % sparkVersion.value
+    ),
+    scalacOptions := Seq("-release:17"),
+    Compile / sourceGenerators += Def.task {
+      val base = (ThisBuild / baseDirectory).value
+      val pages = (base / "README.md") +: (base / "docs" * "*.md").get.sorted
+      val blocks =
+        pages.map(page => "(?s)```scala\n(.*?)```".r.findAllMatchIn(IO.read(page)).map(_.group(1)))
+      val session = "lazy val spark = org.apache.spark.sql.SparkSession.builder().getOrCreate()"
+      val body = blocks.map(_.mkString("locally {\n", "\n", "\n()}\n")).mkString
+      val source = (Compile / sourceManaged).value / "Manual.scala"
+      IO.write(
+        source,
+        s"object Manual { def main(arguments: Array[String]): Unit = {\n$session\n$body}}"
+      )
+      Seq(source)
+    },
     runnable(Runtime)
   )
 

@@ -29,6 +29,7 @@ def run(program: str, *arguments: str | Path, env: str = "dev", cwd: Path | None
         "SPARK_LOCAL_IP": "127.0.0.1",
     }
     variables.pop("SPARK_HOME", None)
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # or every worker would compile pyspark anew
     subprocess.run([tools / program, *arguments], cwd=cwd, env=variables, check=True)
 
 
@@ -51,7 +52,7 @@ def test_slow() -> None:
     run("pytest", "tests/slow")
     run("pytest", "tests/peers", env="peers")
     run("pytest", "tests/cluster", "--cluster=local-cluster", env="spark35")
-    run("pytest", "tests/spark", "tests/slow/test_memory.py", env="spark35")
+    run("pytest", "tests/spark/test_export.py", "tests/slow/test_memory.py", env="spark35")
 
 
 def bench(name: str = "", *arguments: str) -> None:

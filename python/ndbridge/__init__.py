@@ -3,9 +3,11 @@
 The names in `__all__` are public. The subpackages are not.
 """
 
+from .api.compare import compare
 from .api.dataset import Dataset, open, write
 from .api.frames import to_numpy, to_spark
 from .arrays.containers import Masked, Ragged
+from .check.round_trip import check_round_trip
 from .dataset.vacuum import vacuum
 from .errors import Error
 from .format.files import dumps, load, loads, save
@@ -18,6 +20,8 @@ __all__ = [
     "Masked",
     "Ragged",
     "__version__",
+    "check_round_trip",
+    "compare",
     "convert",
     "dumps",
     "load",

@@ -3,18 +3,19 @@
 from pyspark.ml.linalg import Vectors
 
 import ndbridge as nb
-from support.frames import assert_same, every_type
+from support.frames import assert_same, every_type, exact
 
 
 def test_parquet_keeps_vectors_and_feature_names(spark, tmp_path):
     every_type(spark).drop("date").write.parquet(str(tmp_path / "theirs"))
     expected = spark.read.parquet(str(tmp_path / "theirs")).orderBy("id")
     nb.convert(tmp_path / "theirs", tmp_path / "ds")
-    assert_same(
-        nb.open(tmp_path / "ds").to_spark(spark).to(expected.schema).orderBy("id").drop("id"),
-        expected.drop("id"),
-    )
-    nb.convert(tmp_path / "ds", tmp_path / "ours.parquet")
+    found = nb.open(tmp_path / "ds").to_spark(spark).orderBy("id")
+    assert found.schema == every_type(spark).drop("date").schema  # read.parquet makes all nullable
+    assert exact(found.collect()) == exact(expected.collect())
+    nb.convert(tmp_path / "ds", tmp_path / "copy")
+    assert nb.open(tmp_path / "copy").schema == nb.open(tmp_path / "ds").schema
+    nb.convert(tmp_path / "copy", tmp_path / "ours.parquet")
     assert_same(spark.read.parquet(str(tmp_path / "ours.parquet")).orderBy("id"), expected)
 
 

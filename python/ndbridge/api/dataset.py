@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion, check_columns, column_names, whole_number
 from ..arrays.types import ColumnType
+from ..check import summary
+from ..check.plots import plot
+from ..check.tables import printable
 from ..dataset.batches import Batches, Columns
 from ..dataset.commit import Commit
 from ..dataset.ingest import tables_of, write_tables
@@ -133,9 +136,16 @@ class Dataset:
         """Reads every byte of this version, and raises if any is damaged."""
         self._reader.check()
 
+    def plot(self, column: str) -> Any:
+        """A matplotlib figure of a column's values and, for vectors, of where they are not zero."""
+        return plot(self._reader, *self._names([column]))
+
+    def _repr_html_(self) -> str:
+        return "".join(table.html() for table in summary.tables(summary.of_dataset(self._reader)))
+
     def __repr__(self) -> str:
         about = f"{self.path!r}, version {self.version}, {len(self):,} rows"
-        return f"<ndbridge.Dataset {about}: {self.schema}>"
+        return printable(f"<ndbridge.Dataset {about}: {self.schema}>")
 
     def _names(self, columns: Iterable[str] | None) -> list[str]:
         present = self._reader.schema.fields

@@ -126,6 +126,10 @@ def _from_pandas_extension(series: Any) -> Node:
 def _from_objects(objects: Array, if_empty: str = "") -> Node:
     items = objects.reshape(-1).tolist()
     kinds = set(map(type, items))
+    if np.ndarray in kinds:  # one with no axes counts as its element
+        items = [item[()] if type(item) is np.ndarray else item for item in items]
+        kinds = set(map(type, items))
+        objects = np.fromiter(items, object, len(items)).reshape(objects.shape)
 
     def all_are(*bases: type) -> bool:
         return all(issubclass(kind, bases) for kind in kinds)

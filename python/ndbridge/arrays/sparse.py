@@ -39,7 +39,9 @@ def from_scipy(matrix: Any) -> Sparse | Reshaped:
 
 def stacked(matrices: list[Any], first_rows: Array) -> Sparse:
     """COO matrices of one width, each below the last."""
-    rows, columns, values = (np.concatenate([getattr(m, part) for m in matrices]) for part in ("row", "col", "data"))
+    rows, columns, values = (
+        np.concatenate([getattr(m, part) for m in matrices]) for part in ("row", "col", "data")
+    )
     rows = rows + np.repeat(first_rows[:-1], [len(matrix.data) for matrix in matrices])
     return from_entries(rows, columns, values, int(first_rows[-1]), int(matrices[0].shape[1]))
 

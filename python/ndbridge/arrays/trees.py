@@ -24,7 +24,7 @@ def check_depth(depth: int) -> None:
 
 def to_tree(value: Any, depth: int = 1) -> Node:
     check_depth(depth)
-    if _is_list(value):
+    if is_list(value):
         return _to_sequence(_items(value), depth)
     if not is_table(value):
         return to_node(value)
@@ -36,7 +36,7 @@ def to_tree(value: Any, depth: int = 1) -> Node:
     return Dict(fields)
 
 
-def _is_list(value: Any) -> bool:
+def is_list(value: Any) -> bool:
     """An object array of arrays counts too: it is numpy's way to hold a ragged list."""
     if isinstance(value, np.ndarray) and value.dtype == object and value.ndim and value.size:
         first = value.flat[0]
@@ -64,11 +64,12 @@ def _to_sequence(items: list[Any], depth: int) -> Sequence:
 def _classify(item: Any) -> tuple[Hashable, Any]:
     """A key that is equal for items that can share tensors, and the item as `_to_part` takes it."""
     # Small arrays and matrices are joined first and converted once, which is several times faster.
-    if type(item) is np.ndarray and item.ndim and item.dtype.kind in "biuf" and item.nbytes < _SMALL:
+    numbers = type(item) is np.ndarray and item.dtype.kind in "biuf"
+    if numbers and item.ndim and item.nbytes < _SMALL:
         return (item.dtype, item.shape[1:]), item
     if is_sparse(item) and item.ndim == 2 and item.nnz < _SMALL:
         return (item.dtype, item.shape[1]), item.tocoo(copy=False)
-    if _is_list(item):
+    if is_list(item):
         return list, _items(item)
     if is_table(item):
         check_names(list(item))
@@ -104,7 +105,8 @@ def _to_part(members: list[Any], depth: int) -> Node:
         return Struct(dict(fields), len(members))
     if isinstance(first, np.ndarray) or is_sparse(first):
         offsets = offsets_of(np.array([member.shape[0] for member in members]))
-        return List(offsets, stacked(members, offsets) if is_sparse(first) else to_node(np.concatenate(members)))
+        joined = stacked(members, offsets) if is_sparse(first) else to_node(np.concatenate(members))
+        return List(offsets, joined)
     if not isinstance(first, Node):
         return to_column(members)
     if is_column(first):

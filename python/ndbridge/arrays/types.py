@@ -132,7 +132,7 @@ def conform(node: Node, column: ColumnType, *, keep_layout: bool = False) -> Nod
     if valid is not None and not column.nulls and not valid.all():
         raise DamagedError("a shard holds nulls that the manifest does not count")
     if isinstance(inner, Sparse):
-        inner = replace(inner, width=column.width)
+        inner = replace(inner, width=column.width, had_dense=column.layout == "dense")
         if column.layout == "dense" and not keep_layout:
             inner = densify(inner)
     elif isinstance(inner, Dense) and column.layout == "sparse" and not keep_layout:

@@ -13,9 +13,11 @@ from ..arrays.types import ColumnType, type_of
 from ..errors import InvalidError, UnsupportedError
 from ..format.documents import Json
 from .commit import Commit
+from .local import LocalStore
 from .manifest import Manifest
+from .reader import Reader
 from .schema import with_spark_fields
-from .writer import ShardWriter
+from .writer import SCRATCH_SHARD_BYTES, ShardWriter
 
 
 def tables_of(data: Any) -> Iterator[Struct]:
@@ -46,6 +48,15 @@ def write_tables(
         raise InvalidError("there were no batches, so no schema; give one batch of zero rows")
     found = with_spark_fields(written.schema, spark_fields or {})
     return commit.finish(written.shards, found, conversion.layouts)
+
+
+def spool(
+    tables: Iterable[Struct], folder: str, spark_fields: Mapping[str, Json] | None = None
+) -> Reader:
+    """Parks rows in a scratch dataset, to read them again without holding them in memory."""
+    commit = Commit(LocalStore(folder, durable=False), "error")
+    manifest = write_tables(commit, tables, Conversion.parse(), SCRATCH_SHARD_BYTES, spark_fields)
+    return Reader(commit.store, manifest, verify=False)
 
 
 def _match_decimals(table: Struct, expected: ColumnType | None) -> Struct:

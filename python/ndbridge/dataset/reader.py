@@ -19,6 +19,7 @@ from ..arrays.types import ColumnType, conform, empty, merge, type_of
 from ..errors import DamagedError, InvalidError, UnsupportedError, about
 from ..format.decode import decode
 from ..format.tensors import TensorFile
+from ..progress import track
 from .locate import open_store
 from .manifest import Manifest, Shard, read_manifest
 from .store import Store
@@ -115,9 +116,13 @@ class Reader:
     def stream(self, names: Sequence[str]) -> Iterator[Struct]:
         """All rows in tables of bounded size, with vectors as their shard has them."""
         schema = replace(self.schema, fields={name: self.schema.fields[name] for name in names})
-        for number, shard in enumerate(self.manifest.shards):
-            yield from stream_shard(self._shard(number), shard, schema)
-            self._trim_cache()
+
+        def tables() -> Iterator[Struct]:
+            for number, shard in enumerate(self.manifest.shards):
+                yield from stream_shard(self._shard(number), shard, schema)
+                self._trim_cache()
+
+        return track(tables(), lambda table: table.rows, self.rows)
 
     def check(self) -> None:
         """Reads every byte anew, and raises on any damage."""

@@ -29,6 +29,10 @@ class View:
         check_columns([*self.fill, *self.masked], schema.fields)
         self.conversion.apply(Struct({n: empty(t) for n, t in schema.fields.items()}, 0))
 
+    def changes(self, name: str) -> bool:
+        conversion = self.conversion
+        return name in self.fill | conversion.dtypes | conversion.layouts | conversion.shapes
+
     def show(self, table: Struct, schema: ColumnType) -> dict[str, Any]:
         shown = {}
         for name, node in table.fields.items():

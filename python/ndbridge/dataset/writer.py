@@ -13,6 +13,7 @@ from .manifest import Shard
 from .store import Store, new_shard_path
 
 DEFAULT_SHARD_BYTES = 128 << 20
+SCRATCH_SHARD_BYTES = 32 << 20
 _MAX_PENDING = 4096
 
 

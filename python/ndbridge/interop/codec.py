@@ -49,21 +49,19 @@ class Options:
     # What the caller asks of columns, for formats that hold no types or widths.
     dtypes: Mapping[str, str] = field(default_factory=dict)
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    # Not for users: whether to read checksums, and whether sparse rows stay so among dense ones.
+    verify: bool = True
+    keep_layout: bool = False
 
     @staticmethod
     def parse(**given: Any) -> "Options":
-        known = [option.name for option in fields(Options)]
+        known = [f.name for f in fields(Options) if f.name not in ("verify", "keep_layout")]
         for name in given.keys() - known:
             raise InvalidError(f"there is no option {name!r}; formats take {', '.join(known)}")
         options = Options(**given)
-        if options.delimiter is not None and (
-            len(options.delimiter) != 1
-            or options.delimiter in '"\r\n'
-            or not options.delimiter.isascii()
-        ):
-            raise InvalidError(
-                f"delimiter must be one ASCII character, found {options.delimiter!r}"
-            )
+        mark = "," if options.delimiter is None else options.delimiter
+        if not isinstance(mark, str) or len(mark) != 1 or mark in '"\r\n' or not mark.isascii():
+            raise InvalidError(f"delimiter must be one ASCII character, found {mark!r}")
         check_choice("decimal", options.decimal or ".", (".", ","))
         check_choice("blank_lines", options.blank_lines or "skip", ("skip", "null"))
         whole_number("skip_rows", options.skip_rows or 0, 0)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, BinaryIO
 
 from ..arrays.fill import fill_nulls
-from ..arrays.nodes import Dict, Node, Struct
+from ..arrays.nodes import Dict, Node, Struct, is_column
 from ..arrays.options import Conversion, by_column, check_choice, check_columns, column_names
 from ..arrays.types import ColumnType, conform, empty, merge, type_of
 from ..dataset.commit import MODES, Commit
@@ -21,6 +21,7 @@ from ..dataset.writer import DEFAULT_SHARD_BYTES
 from ..errors import ExistsError, InvalidError, about
 from ..format.disk import replacing
 from ..format.files import PathLike, checked_path, local_path
+from ..progress import track
 from . import inputs, registry
 from .codec import Content, Options
 
@@ -60,25 +61,19 @@ def convert(
     )
     target = checked_path(destination)
     target_format = _destination_format(target, to)
+    parsed = replace(parsed, keep_layout=target_format is None or target_format.name == "parquet")
     names, fillers = None if columns is None else column_names(columns), by_column("fill", fill)
 
     def changed(content: Content) -> Content:
-        return replace(
-            content,
-            parts=_consistent(_change(part, names, fillers, conversion) for part in content.parts),
-        )
+        parts = (_change(part, names, fillers, conversion) for part in content.parts)
+        return replace(content, parts=_consistent(parts))
 
     if target_format is None:
         commit = Commit(open_store(target, storage_options), mode)
         if not commit.begin():
             content = changed(read_content(source, format, parsed, storage_options))
-            write_tables(
-                commit,
-                content.tables(),
-                Conversion({}, conversion.layouts, {}),
-                DEFAULT_SHARD_BYTES,
-                content.spark_fields,
-            )
+            tables, recorded = content.tables(), Conversion({}, conversion.layouts, {})
+            write_tables(commit, tables, recorded, DEFAULT_SHARD_BYTES, content.spark_fields)
     elif _may_write(local_path(target), mode):
         content = changed(read_content(source, format, parsed, storage_options))
         # Options on how the source is laid out must not shape the destination.
@@ -88,6 +83,17 @@ def convert(
             target_format.codec().write(stream, content, writing)
 
 
+def open_dataset(
+    source: PathLike, storage_options: Mapping[str, Any] | None = None, surely: bool = False
+) -> Reader | None:
+    """None if the path is a file, or a folder of something else."""
+    path = checked_path(source)
+    if not (surely or "://" in path or os.path.isdir(os.path.join(path, MANIFESTS))):
+        return None
+    store = open_store(path, storage_options)
+    return Reader(store, find_manifest(store, None), cache_bytes=0)
+
+
 def read_content(
     source: PathLike,
     format: str | None,
@@ -95,9 +101,8 @@ def read_content(
     storage_options: Mapping[str, Any] | None = None,
 ) -> Content:
     path = checked_path(source)
-    if format == "dataset" or "://" in path or os.path.isdir(os.path.join(path, MANIFESTS)):
-        store = open_store(path, storage_options)
-        return dataset_content(Reader(store, find_manifest(store, None), cache_bytes=0))
+    if reader := open_dataset(path, storage_options, format == "dataset"):
+        return _dataset_content(reader, options.keep_layout)
     with inputs.reading(path):
         opened = inputs.from_path(path)
         known = registry.by_name(format) if format else inputs.detect(opened, options)
@@ -105,16 +110,16 @@ def read_content(
 
     def parts() -> Iterator[Node]:
         with inputs.reading(path):
-            yield from content.parts
+            yield from track(content.parts, lambda part: part.rows if is_column(part) else 0)
 
     return replace(content, parts=parts())
 
 
-def dataset_content(reader: Reader) -> Content:
+def _dataset_content(reader: Reader, keep_layout: bool) -> Content:
     schema = reader.schema
     tables = reader.stream(list(schema.fields)) if reader.rows else [empty(schema)]
     fields = {name: c.extras["spark"] for name, c in schema.fields.items() if "spark" in c.extras}
-    return Content((conform(table, schema) for table in tables), fields)
+    return Content((conform(table, schema, keep_layout=keep_layout) for table in tables), fields)
 
 
 def _destination_format(path: str, name: str | None) -> registry.Format | None:
@@ -122,12 +127,8 @@ def _destination_format(path: str, name: str | None) -> registry.Format | None:
     if name == "dataset":
         return None
     known = registry.by_name(name) if name else registry.by_extension(path)
-    if (
-        known is None
-        and os.path.splitext(path)[1]
-        and "://" not in path
-        and not os.path.isdir(path)
-    ):
+    like_a_file = os.path.splitext(path)[1] and "://" not in path and not os.path.isdir(path)
+    if known is None and like_a_file:
         raise InvalidError(f'the extension of {path} names no format; give to=, such as "dataset"')
     if known and not hasattr(known.codec(), "write"):
         raise InvalidError(f"{known.name} can only be read")
@@ -143,9 +144,9 @@ def _may_write(path: str, mode: str) -> bool:
 
 
 def _compressed(file: BinaryIO, path: str) -> Any:
-    return (
-        gzip.GzipFile("", "wb", 6, file, 0) if path.lower().endswith(".gz") else nullcontext(file)
-    )
+    if not path.lower().endswith(".gz"):
+        return nullcontext(file)
+    return gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=file, mtime=0)
 
 
 def _change(

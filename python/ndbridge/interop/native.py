@@ -5,11 +5,7 @@ from itertools import chain, islice
 from typing import BinaryIO
 
 from ..arrays.nodes import Struct
-from ..arrays.options import Conversion
-from ..dataset.commit import Commit
-from ..dataset.ingest import write_tables
-from ..dataset.local import LocalStore
-from ..dataset.reader import Reader
+from ..dataset.ingest import spool
 from ..format.encode import Encoded
 from ..format.files import read_bytes
 from ..format.sources import map_file
@@ -18,7 +14,8 @@ from .codec import Content, Input, Options
 
 def read(source: Input, options: Options) -> Content:
     with source.open() as stream:
-        return Content([read_bytes(map_file(source.path) if source.path else stream.read())])
+        data = map_file(source.path) if source.path else stream.read()
+    return Content([read_bytes(data, options.verify)])
 
 
 def write(stream: BinaryIO, content: Content, options: Options) -> None:
@@ -29,11 +26,7 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
         return
     # The header needs every size, so rows wait in a scratch dataset rather than in memory.
     with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
-        commit = Commit(LocalStore(folder, durable=False), "error")
-        tables = Content(chain(first, parts)).tables()
-        reader = Reader(
-            commit.store, write_tables(commit, tables, Conversion.parse(), 64 << 20), False
-        )
+        reader = spool(Content(chain(first, parts)).tables(), folder)
         table = reader.gather([(0, reader.rows)], list(reader.schema.fields))
         root = table if isinstance(first[0], Struct) else table.fields["features"]
         stream.writelines(Encoded(root).blocks())

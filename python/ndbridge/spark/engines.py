@@ -2,6 +2,8 @@
 
 import logging
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ..arrays.concat import copy
@@ -13,12 +15,12 @@ from ..dataset.local import LocalStore
 from ..dataset.manifest import Manifest
 from ..dataset.reader import Reader
 from ..dataset.store import Store
+from ..dataset.writer import SCRATCH_SHARD_BYTES
 from ..errors import EngineError, UnsupportedError, require
 from . import jvm_engine, schemas
 from .shipping import is_connect
 
 _log = logging.getLogger("ndbridge")
-_SCRATCH_SHARD_BYTES = 32 << 20
 
 
 def check_name(engine: str) -> None:
@@ -32,7 +34,7 @@ def is_dataframe(value: Any) -> bool:
 def write(
     df: Any, commit: Commit, conversion: Conversion, shard_bytes: int, engine: str
 ) -> Manifest:
-    _check_frame(df)
+    check_frame(df)
     chosen = _choose(df.sparkSession, commit.store, engine, commits=not commit.single_writer)
     manifest: Manifest = chosen.write(df, commit, conversion, shard_bytes)
     return manifest
@@ -44,22 +46,35 @@ def read(spark: Any, reader: Reader, engine: str) -> Any:
     return _choose(spark, reader.store, engine, commits=False).read(spark, reader)
 
 
+def shares_disk(spark: Any) -> bool:
+    """Whether the executors are known to run on this machine."""
+    return not is_connect(spark) and bool(spark.sparkContext.master.startswith("local"))
+
+
 def collect(df: Any, conversion: Conversion, engine: str) -> tuple[Struct, ColumnType]:
     check_name(engine)
-    _check_frame(df)
-    spark = df.sparkSession
-    if is_connect(spark) or not spark.sparkContext.master.startswith("local"):
+    if not shares_disk(df.sparkSession):
         if engine == "jvm":
             raise EngineError('to_numpy has the jvm engine only under a local master; use "auto"')
-        table, found = _arrow().collect(df, conversion)
-        return table, settled(found, conversion.layouts)
+        return collect_in_memory(df, conversion)
     # Executors on this machine can hand over files, which spares the driver JVM's heap.
+    with spooled(df, conversion, engine) as reader:
+        table = reader.read(0, reader.rows, list(reader.schema.fields))
+        return table if len(reader.manifest.shards) > 1 else copy(table), reader.schema
+
+
+def collect_in_memory(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:
+    check_frame(df)
+    table, found = _arrow().collect(df, conversion)
+    return table, settled(found, conversion.layouts)
+
+
+@contextmanager
+def spooled(df: Any, conversion: Conversion, engine: str) -> Iterator[Reader]:
     with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
         commit = Commit(LocalStore(folder, durable=False), "error")
-        manifest = write(df, commit, conversion, _SCRATCH_SHARD_BYTES, engine)
-        reader = Reader(commit.store, manifest, verify=False)
-        table = reader.read(0, reader.rows, list(reader.schema.fields))
-        return table if len(manifest.shards) > 1 else copy(table), reader.schema
+        manifest = write(df, commit, conversion, SCRATCH_SHARD_BYTES, engine)
+        yield Reader(commit.store, manifest, verify=False)
 
 
 def create(spark: Any, table: Struct, schema: Any) -> Any:
@@ -105,7 +120,7 @@ def _check_session(spark: Any) -> None:
         raise UnsupportedError(f"expected a SparkSession, found {type(spark).__name__}")
 
 
-def _check_frame(df: Any) -> None:
+def check_frame(df: Any) -> None:
     if df.isStreaming:
         raise UnsupportedError("a streaming DataFrame has no end; write from foreachBatch")
     schemas.checked(df.schema.jsonValue())

@@ -43,12 +43,11 @@ final class TfRecords(path: Path, values: ByteBuffer) {
     val graph = use(new Graph)
     val tf = Ops.create(graph)
     val (types, shapes) = (JList.of[Class[_ <: TType]](classOf[TString]), JList.of(Shape.of(-1)))
-    val file = tf.data.tfRecordDataset(
-      tf.constant(path.toString),
-      tf.constant(""),
-      tf.constant(1L << 20),
-      tf.constant(0L)
-    )
+    // `tf.data.tfRecordDataset` builds a newer op, which TensorFlow Java 1.1.0 cannot iterate.
+    val file = Seq[Operand[_]](tf.constant(path.toString), tf.constant(""), tf.constant(1L << 20))
+      .foldLeft(tf.scope.opBuilder("TFRecordDataset", "file"))((op, in) => op.addInput(in.asOutput))
+      .build()
+      .output[TType](0)
     val batched =
       tf.data.batchDataset(file, tf.constant(BatchSize.toLong), tf.constant(false), types, shapes)
     val iterator = tf.data.iterator("", "", types, shapes)

@@ -267,10 +267,8 @@ object NdData {
 
   private def checkedOffsets(bounds: Dense, total: Long): Bytes = {
     val (data, count) = (bounds.data, bounds.count)
-    if (
-      bounds.shape.size != 1 || count == 0 || data
-        .long(0) != 0 || data.long(count - 1) != total || !Runs.rise(data)
-    )
+    def endsFit = data.long(0) == 0 && data.long(count - 1) == total
+    if (bounds.shape.size != 1 || count == 0 || !endsFit || !Runs.rise(data))
       invalid(s"offsets must rise from 0 to the $total values")
     data
   }

@@ -5,7 +5,7 @@ import java.util.{List => JList}
 import scala.jdk.CollectionConverters._
 
 import com.fasterxml.jackson.databind.ObjectMapper
-import org.tensorflow.{Graph, Session}
+import org.tensorflow.{Graph, Operand, Session}
 import org.tensorflow.ndarray.Shape
 import org.tensorflow.op.Ops
 import org.tensorflow.proto.Example
@@ -18,12 +18,11 @@ object ReadExamples {
     val graph = new Graph
     val tf = Ops.create(graph)
     val (types, shapes) = (JList.of[Class[_ <: TType]](classOf[TString]), JList.of(Shape.scalar))
-    val file = tf.data.tfRecordDataset(
-      tf.constant(arguments(0)),
-      tf.constant(""),
-      tf.constant(0L),
-      tf.constant(0L)
-    )
+    // `tf.data.tfRecordDataset` builds a newer op, which TensorFlow Java 1.1.0 cannot iterate.
+    val file = Seq[Operand[_]](tf.constant(arguments(0)), tf.constant(""), tf.constant(0L))
+      .foldLeft(tf.scope.opBuilder("TFRecordDataset", "file"))((op, in) => op.addInput(in.asOutput))
+      .build()
+      .output[TType](0)
     val iterator = tf.data.iterator("", "", types, shapes)
     val (start, next) =
       (tf.data.makeIterator(file, iterator), tf.data.iteratorGetNext(iterator, types, shapes))

@@ -1,0 +1,25 @@
+"""`compare`, for anything that holds arrays."""
+
+from contextlib import ExitStack
+from typing import Any
+
+from ..check.compare import compare_sides
+from ..check.reports import Report
+from ..check.sides import of_reader, open_side
+from .dataset import Dataset
+
+
+def compare(a: Any, b: Any, *, rtol: float = 0, atol: float = 0) -> Report:
+    """Compares any two of DataFrame, dataset, path, dict and array, row by row.
+
+    Elements must have the same bits, whatever the layout. With a tolerance, they may differ by
+    `atol + rtol * abs(a)`, and floats may be of different sizes.
+    """
+    with ExitStack() as stack:
+        left, right = (
+            of_reader(side._reader, side._view)
+            if isinstance(side, Dataset)
+            else open_side(side, stack)
+            for side in (a, b)
+        )
+        return compare_sides(left, right, rtol, atol)

@@ -1,0 +1,1 @@
+"""Compares data, checks the round trip, and shows what it finds."""

@@ -1,0 +1,59 @@
+"""Compares two sides column by column."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..arrays.nodes import Node
+from ..errors import InvalidError
+from .differences import Comparer
+from .reports import ColumnReport, Report
+from .rows import show_difference
+from .schemas import schema_differences
+from .sides import UNNAMED, Column, Side
+
+
+def compare_sides(a: Side, b: Side, rtol: float = 0, atol: float = 0) -> Report:
+    for name, tolerance in (("rtol", rtol), ("atol", atol)):
+        if not (isinstance(tolerance, int | float | np.number) and tolerance >= 0):
+            raise InvalidError(f"{name} must be a number of zero or more, found {tolerance!r}")
+    if len(a) == len(b) == 1 and UNNAMED in a | b:  # a bare array goes with the only column
+        name, (left,), (right,) = max(a | b), a.values(), b.values()
+        a, b = {name: left}, {name: right}
+    reports = {}
+    for name in a | b:
+        if name in a and name in b:
+            reports[name] = _compare(a[name], b[name], rtol, atol)
+        else:
+            reports[name] = ColumnReport([f"only in {'a' if name in a else 'b'}"])
+    return Report(reports)
+
+
+def _compare(a: Column, b: Column, rtol: float, atol: float) -> ColumnReport:
+    comparer = Comparer(rtol, atol)
+    start = count = 0
+    first = values = None
+    for rows, x, y in _aligned(a.chunks(), b.chunks()):
+        differing = np.flatnonzero(comparer.rows(x, y)) if x and y else np.arange(rows)
+        if first is None and len(differing):
+            row = int(differing[0])
+            first, values = start + row, show_difference(x, y, row)
+        count += len(differing)
+        start += rows
+    schema = schema_differences(a, b, any_float=bool(rtol or atol))
+    return ColumnReport(schema, count, first, values, comparer.largest_error)
+
+
+def _aligned(
+    a: Iterator[Node], b: Iterator[Node]
+) -> Iterator[tuple[int, Node | None, Node | None]]:
+    """A row count, and a chunk of that many from each side: None from one that has ended."""
+
+    def rest(chunk: Node | None, used: int, more: Iterator[Node]) -> Node | None:
+        return chunk.slice(used, chunk.rows) if chunk and used < chunk.rows else next(more, None)
+
+    x, y = next(a, None), next(b, None)
+    while x or y:
+        rows = min(chunk.rows for chunk in (x, y) if chunk)
+        yield rows, x and x.slice(0, rows), y and y.slice(0, rows)
+        x, y = rest(x, rows, a), rest(y, rows, b)

@@ -1,0 +1,68 @@
+"""A picture of one column: where its entries are, and how their values spread."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays.cast import cast_values
+from ..arrays.dtypes import is_time
+from ..arrays.layouts import arrange
+from ..arrays.nodes import Dense, List, Node, Nullable, Sparse, split_nulls
+from ..arrays.nulls import blank
+from ..arrays.runs import row_of_each
+from ..dataset.reader import Reader
+from ..errors import UnsupportedError, require
+from .tables import printable
+
+_MOST_BINS = 200
+
+
+def plot(reader: Reader, name: str) -> Any:
+    """Of a large dataset, it shows rows spread evenly over the whole."""
+    pyplot = require("matplotlib.pyplot", "plot")
+    count = min(reader.rows, 5000, max(1, reader.rows_per_read * 2))
+    rows = np.linspace(0, reader.rows - 1, count).astype(np.int64)
+    node, column = reader.take(rows, [name]).fields[name], reader.schema.fields[name]
+    values = _values(node)
+    is_vector = column.kind == "vector" and bool(column.width) and count > 0
+    figure, axes = pyplot.subplots(
+        1, 1 + is_vector, figsize=(5 + 5 * is_vector, 3.5), layout="constrained", squeeze=False
+    )
+    sample = f", {count:,} of {reader.rows:,} rows" if count < reader.rows else ""
+    figure.suptitle(printable(f"{name}: {column}{sample}"), parse_math=False)
+    if is_vector:
+        _pattern(axes[0, 0], node, column.width or 0, reader.rows)
+    finite = values[np.isfinite(values)]
+    axes[0, -1].hist(finite, bins=50)
+    left_out = f" ({len(values) - len(finite):,} not finite)" if len(finite) < len(values) else ""
+    axes[0, -1].set(xlabel=f"stored values{left_out}", ylabel="count")
+    pyplot.close(figure)  # or a notebook would show it twice
+    return figure
+
+
+def _values(node: Node) -> Any:
+    if isinstance(node, Nullable):
+        return _values(node.inner.take(np.flatnonzero(node.valid)))
+    if isinstance(node, List):
+        return _values(node.item)
+    if not isinstance(node, Dense | Sparse) or is_time(node.dtype):
+        raise UnsupportedError("only numbers, vectors and lists of numbers can be plotted")
+    return cast_values(node.values.reshape(-1), node.dtype, "float64")
+
+
+def _pattern(axes: Any, node: Node, width: int, total_rows: int) -> None:
+    inner, valid = split_nulls(node)
+    vectors = arrange(inner if valid is None else blank(inner, valid), "sparse", None)
+    assert isinstance(vectors, Sparse)
+    bins = min(vectors.rows, _MOST_BINS), min(width, _MOST_BINS)
+    extent = [(0, vectors.rows), (0, width)]
+    counts = np.histogram2d(row_of_each(vectors.offsets), vectors.indices, bins, extent)[0]
+    axes.imshow(
+        counts,
+        cmap="Blues",
+        vmin=0,
+        aspect="auto",
+        interpolation="nearest",
+        extent=(0, width, total_rows, 0),
+    )
+    axes.set(xlabel="feature, darker where more are not zero", ylabel="row")

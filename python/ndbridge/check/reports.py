@@ -1,0 +1,102 @@
+"""What `compare` and `check_round_trip` return."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from .tables import Table
+
+_HEADINGS = ["column", "schema", "rows that differ", "first", "in a", "in b", "largest error"]
+
+
+@dataclass(frozen=True)
+class ColumnReport:
+    schema_differences: list[str]
+    differing_rows: int = 0
+    first_row: int | None = None
+    first_values: tuple[str, str] | None = None
+    largest_error: float | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not self.schema_differences and not self.differing_rows
+
+    def _cells(self) -> list[object]:
+        schema, error = "; ".join(self.schema_differences), self.largest_error
+        values = self.first_values or ("", "")
+        return [schema, self.differing_rows, self.first_row, *values, error and f"{error:.3g}"]
+
+
+class _Shown(ABC):
+    @property
+    @abstractmethod
+    def ok(self) -> bool: ...
+
+    @abstractmethod
+    def _tables(self) -> list[Table]: ...
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return "\n\n".join(table.text() for table in self._tables())
+
+    def _repr_html_(self) -> str:
+        return "".join(table.html() for table in self._tables())
+
+
+@dataclass(frozen=True, repr=False)
+class Report(_Shown):
+    columns: dict[str, ColumnReport]
+
+    @property
+    def ok(self) -> bool:
+        return all(column.ok for column in self.columns.values())
+
+    def _tables(self, prefix: str = "") -> list[Table]:
+        wrong, total = sum(not column.ok for column in self.columns.values()), len(self.columns)
+        verdict = f"{wrong} of {total} columns differ" if wrong else "All columns agree"
+        rows = [
+            [name, *column._cells()]
+            for name, column in self.columns.items()
+            if not column.ok or column.largest_error
+        ]
+        return [Table(prefix + verdict, _HEADINGS, rows)]
+
+
+@dataclass(frozen=True)
+class Leg:
+    """`report` is None, and `reason` says why, if the leg was not run."""
+
+    name: str
+    seconds: float | None = None
+    report: Report | None = None
+    reason: str = ""
+
+    @property
+    def status(self) -> str:
+        if self.report is None:
+            return "not run"
+        return "passed" if self.report.ok else "differs"
+
+    def _cells(self) -> list[object]:
+        return [self.name, self.status, self.seconds and f"{self.seconds:.2f}", self.reason]
+
+
+@dataclass(frozen=True, repr=False)
+class RoundTripReport(_Shown):
+    rows: int
+    legs: list[Leg]
+
+    @property
+    def ok(self) -> bool:
+        return all(leg.status == "passed" for leg in self.legs)
+
+    def _tables(self) -> list[Table]:
+        details = []
+        for leg in self.legs:
+            if leg.report is not None and not leg.report.ok:
+                details += leg.report._tables(f"{leg.name}: ")
+        verdict = "exact" if self.ok else "values changed" if details else "not fully checked"
+        title = f"Round trip of {self.rows:,} rows: {verdict}"
+        rows = [leg._cells() for leg in self.legs]
+        return [Table(title, ["leg", "result", "seconds", ""], rows), *details]

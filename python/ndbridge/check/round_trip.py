@@ -1,0 +1,137 @@
+"""Spark -> files -> Scala NdArrays -> files -> numpy -> Spark, with each leg compared and timed."""
+
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from ..arrays.from_python import to_table
+from ..arrays.options import Conversion, whole_number
+from ..arrays.types import type_of
+from ..dataset.commit import Commit
+from ..dataset.ingest import spool
+from ..dataset.local import LocalStore
+from ..dataset.manifest import find_manifest
+from ..dataset.reader import Reader
+from ..dataset.view import View
+from ..dataset.writer import DEFAULT_SHARD_BYTES
+from ..errors import EngineError, UnsupportedError, storage_errors
+from ..format.files import PathLike, local_path
+from ..spark import engines
+from .compare import compare_sides
+from .reports import Leg, RoundTripReport
+from .scala_leg import copy_through_ndarrays
+from .sides import Side, of_reader, of_table
+
+T = TypeVar("T")
+
+
+def check_round_trip(
+    df: Any,
+    *,
+    limit: int | None = 100_000,
+    dtypes: Mapping[str, Any] | None = None,
+    layouts: Mapping[str, str] | None = None,
+    shapes: Mapping[str, Any] | None = None,
+    engine: str = "auto",
+    shard_bytes: int = DEFAULT_SHARD_BYTES,
+    scratch: PathLike | None = None,
+) -> RoundTripReport:
+    """Takes the first `limit` rows around, and reports what changed on which leg.
+
+    The other options are those of `write`. Unless Spark's master is local, the first leg needs
+    `scratch`: a folder that this machine and the executors share.
+    """
+    if not engines.is_dataframe(df):
+        raise UnsupportedError(f"expected a Spark DataFrame, found {type(df).__name__}")
+    conversion = Conversion.parse(dtypes, layouts, shapes)
+    shard_bytes = whole_number("shard_bytes", shard_bytes, 1)
+    engines.check_name(engine)
+    engines.check_frame(df)
+    # Evaluated once and for all, so that rand() or a changing source raises no false alarm.
+    df = (df if limit is None else df.limit(whole_number("limit", limit, 0))).localCheckpoint()
+    ragged = Conversion(
+        {}, {n: layout for n, layout in conversion.layouts.items() if layout == "ragged"}, {}
+    )
+    with storage_errors("make a scratch folder"):
+        folder = tempfile.TemporaryDirectory(
+            prefix="ndbridge-", dir=scratch and local_path(scratch)
+        )
+    with folder as path:
+        trip = _Trip(df, path, ragged)
+        if scratch or engines.shares_disk(df.sparkSession):
+            exported = trip.export(conversion, shard_bytes, engine)
+        else:
+            exported = trip.export_from_the_driver(conversion)
+        trip.through_numpy(trip.through_scala(exported))
+    return RoundTripReport(exported.rows, trip.legs)
+
+
+class _Trip:
+    def __init__(self, df: Any, folder: str, ragged: Conversion) -> None:
+        self._df, self._folder, self._ragged = df, folder, ragged
+        # By way of Arrow and memory, so that the export is not judged by its own code.
+        self._table, schema = engines.collect_in_memory(df, ragged)
+        self._original = of_table(self._table, schema)
+        self.legs: list[Leg] = []
+
+    def export(self, conversion: Conversion, shard_bytes: int, engine: str) -> Reader:
+        commit = Commit(LocalStore(f"{self._folder}/spark"), "error")
+
+        def write() -> Reader:
+            return Reader(
+                commit.store, engines.write(self._df, commit, conversion, shard_bytes, engine)
+            )
+
+        return self._run("Spark → files", write, self._original, of_reader)
+
+    def export_from_the_driver(self, conversion: Conversion) -> Reader:
+        self.legs.append(
+            Leg("Spark → files", reason="executors need a shared folder; give scratch=")
+        )
+        return spool([conversion.apply(self._table)], f"{self._folder}/spark")
+
+    def through_scala(self, exported: Reader) -> Reader:
+        name, store = "files → Scala NdArrays → files", LocalStore(f"{self._folder}/scala")
+
+        def copy() -> Reader:
+            copy_through_ndarrays(exported.store.location, store.location)
+            return Reader(store, find_manifest(store, None))
+
+        try:
+            return self._run(name, copy, of_reader(exported), of_reader)
+        except EngineError as obstacle:
+            self.legs.append(Leg(name, reason=str(obstacle)))
+            return exported
+
+    def through_numpy(self, reader: Reader) -> None:
+        names = list(reader.schema.fields)
+        view = View.parse(Conversion.parse(), masked=names)
+
+        def as_side(columns: dict[str, Any]) -> Side:
+            table = to_table(columns)
+            return of_table(table, type_of(table))
+
+        columns = self._run(
+            "files → numpy",
+            lambda: view.show(reader.read(0, reader.rows, names), reader.schema),
+            of_reader(reader),
+            as_side,
+        )
+        self._run(
+            "numpy → Spark, against the original",
+            lambda: engines.create(
+                self._df.sparkSession, to_table(columns), self._df.schema
+            ).localCheckpoint(),
+            self._original,
+            lambda back: of_table(*engines.collect_in_memory(back, self._ragged)),
+        )
+
+    def _run(
+        self, name: str, step: Callable[[], T], before: Side, as_side: Callable[[T], Side]
+    ) -> T:
+        start = time.perf_counter()
+        result = step()
+        seconds = time.perf_counter() - start
+        self.legs.append(Leg(name, seconds, compare_sides(before, as_side(result))))
+        return result

@@ -1,0 +1,60 @@
+"""Rows as text."""
+
+from os.path import commonprefix
+
+from ..arrays.cast import cast_values
+from ..arrays.dtypes import FLOATS
+from ..arrays.nodes import Dense, List, Node, Nullable, Sparse, Struct, Text
+from ..arrays.to_python import to_python
+
+_SEARCHED_ITEMS = 100_000
+_SHOWN_CHARACTERS = 70
+
+
+def show_row(node: Node, row: int, most: int = 8) -> str:
+    """With at most this many items of each list."""
+    if isinstance(node, Nullable):
+        return show_row(node.inner, row, most) if node.valid[row] else "null"
+    if isinstance(node, Struct):
+        fields = [f"{name}: {show_row(field, row, most)}" for name, field in node.fields.items()]
+        return _listed(fields, len(fields), "{}")
+    one = node.slice(row, row + 1)
+    if isinstance(one, Text):
+        return repr(to_python(one)[0])
+    if isinstance(one, Sparse):
+        pairs = zip(one.indices[:most], _elements(Dense(one.values[:most], one.dtype)), strict=True)
+        return _listed([f"{index}: {value}" for index, value in pairs], len(one.values), "{}")
+    assert isinstance(one, Dense | List)
+    if isinstance(one, Dense) and one.values.ndim == 1:
+        return _elements(one)[0]
+    items = one.item if isinstance(one, List) else Dense(one.values[0], one.dtype)
+    shown = items.slice(0, min(most, items.rows))
+    if isinstance(shown, Dense) and shown.values.ndim == 1:
+        return _listed(_elements(shown), items.rows)
+    return _listed([show_row(shown, item, most) for item in range(shown.rows)], items.rows)
+
+
+def show_difference(a: Node | None, b: Node | None, row: int) -> tuple[str, str]:
+    """The row of each. Long ones are shown from just before where they part."""
+    left, right = (show_row(n, row, _SEARCHED_ITEMS) if n else "no such row" for n in (a, b))
+    if left == right:
+        return _excerpt(left, 0), f"{_excerpt(right, 0)} (other bits)"
+    same = len(commonprefix([left, right]))  # noqa: RUF071 (these are no paths)
+    start = 0 if same < 40 else max(left.rfind(" ", 0, same - 10) + 1, same - 40)
+    return _excerpt(left, start), _excerpt(right, start)
+
+
+def _excerpt(text: str, start: int) -> str:
+    stop = start + _SHOWN_CHARACTERS
+    return "…" * (start > 0) + text[start:stop] + "…" * (len(text) > stop)
+
+
+def _listed(items: list[str], total: int, brackets: str = "[]") -> str:
+    return brackets[0] + ", ".join(items + ["…"] * (total > len(items))) + brackets[1]
+
+
+def _elements(node: Dense) -> list[str]:
+    """Floats with all the digits of their exact value as a float64, so that a narrowing shows."""
+    if node.dtype in FLOATS:
+        return list(map(repr, cast_values(node.values, node.dtype, "float64").tolist()))
+    return list(map(str, to_python(node)))

@@ -1,0 +1,134 @@
+"""Makes columns that can be streamed out of whatever is compared or inspected."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from ..arrays.from_python import check_names, is_table, to_column, to_node
+from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct
+from ..arrays.options import Conversion
+from ..arrays.slices import small_slices
+from ..arrays.to_python import to_python
+from ..arrays.trees import is_list
+from ..arrays.types import ColumnType, empty, type_of
+from ..dataset.ingest import spool
+from ..dataset.reader import Reader
+from ..dataset.view import View
+from ..errors import InvalidError, UnsupportedError, about
+from ..interop.codec import Content, Options
+from ..interop.convert import open_dataset, read_content
+from ..spark import engines
+
+UNNAMED = ""
+
+
+@dataclass(frozen=True)
+class Column:
+    type: ColumnType
+    chunks: Callable[[], Iterator[Node]]
+    shape: tuple[int, ...] | None = None  # of an array that has no rows of its own
+
+
+Side = dict[str, Column]
+
+
+def open_side(value: Any, stack: ExitStack) -> Side:
+    """Scratch files last as long as `stack`."""
+    if engines.is_dataframe(value):
+        if not engines.shares_disk(value.sparkSession):
+            return of_table(*engines.collect(value, Conversion.parse(), "auto"))
+        return of_reader(stack.enter_context(engines.spooled(value, Conversion.parse(), "auto")))
+    if isinstance(value, str | os.PathLike):
+        if reader := open_dataset(value):
+            return of_reader(reader)
+        return _of_content(read_content(value, None, Options()), stack)
+    return _of_python(value)
+
+
+def of_reader(reader: Reader, view: View | None = None) -> Side:
+    def column(name: str, stored: ColumnType) -> Column:
+        def chunks() -> Iterator[Node]:
+            return (table.fields[name] for table in reader.stream([name]))
+
+        if view is None or not view.changes(name):
+            return Column(stored, chunks)
+        shown = partial(replace(view, masked=[name]).apply, name, column=stored)
+        found = replace(type_of(shown(empty(stored))), rows=stored.rows)
+        return Column(found, lambda: map(shown, chunks()))
+
+    return {name: column(name, stored) for name, stored in reader.schema.fields.items()}
+
+
+def of_table(table: Struct, schema: ColumnType) -> Side:
+    return {
+        name: replace(_of_node(node), type=schema.fields[name])
+        for name, node in table.fields.items()
+    }
+
+
+def _of_content(content: Content, stack: ExitStack) -> Side:
+    parts = iter(content.parts)
+    first = list(islice(parts, 2))
+    if len(first) == 1 and not content.spark_fields:
+        return _of_file(first[0])
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ndbridge-"))
+    side = of_reader(spool(Content(chain(first, parts)).tables(), folder, content.spark_fields))
+    return side if isinstance(first[0], Struct) else {UNNAMED: side["features"]}
+
+
+def _of_file(root: Node) -> Side:
+    side: Side = {}
+    for name, node in (root.fields if isinstance(root, Dict | Struct) else {UNNAMED: root}).items():
+        # Groups go by way of Python's objects, so that they are named as those are.
+        is_group = isinstance(node, Dict | Sequence)
+        _add(side, _of_value(name, to_python(node)) if is_group else {name: _of_node(node)})
+    return side
+
+
+def _of_python(root: Any) -> Side:
+    if not is_table(root):
+        return _of_value(UNNAMED, root)
+    check_names(list(root))
+    return _of_values(root.items())
+
+
+def _of_value(name: str, value: Any) -> Side:
+    """One column if it makes one; else one for each thing in it, under its path."""
+    with suppress(InvalidError, UnsupportedError):
+        return {name: _of_node(to_column(value))}
+    if is_table(value):
+        return _of_values((f"{name}/{key}", item) for key, item in value.items())
+    if is_list(value):
+        return _of_values((f"{name}[{number}]", item) for number, item in enumerate(value))
+    with about(f"column {name!r}"):
+        return {name: _of_node(to_node(value))}
+
+
+def _of_values(values: Iterable[tuple[str, Any]]) -> Side:
+    side: Side = {}
+    for name, value in values:
+        _add(side, _of_value(name, value))
+    return side
+
+
+def _add(side: Side, more: Side) -> None:
+    for name, column in more.items():
+        while name in side:  # "a/b" may be a name as well as a path
+            name += "'"
+        side[name] = column
+
+
+def _of_node(node: Node) -> Column:
+    if isinstance(node, Reshaped):
+        return replace(_of_node(node.item), shape=node.shape)
+    if isinstance(node, Dense) and not node.values.ndim:
+        return replace(_of_node(Dense(node.values[np.newaxis], node.dtype)), shape=())
+    table = Struct({"x": node}, node.rows)
+    return Column(type_of(node), lambda: (part.fields["x"] for part in small_slices(table)))

@@ -1,0 +1,75 @@
+"""Runs the code in the manual and the notebook, but for `py` blocks, which need a server."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from pyspark.ml.linalg import Vectors
+
+import ndbridge as nb
+from support.sides import ROOT, java
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def df(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return spark.createDataFrame(
+        [(Vectors.dense(n, 0.1, 2, 3), float(n % 2)) for n in range(40)], ["features", "label"]
+    )
+
+
+@pytest.mark.parametrize(
+    "page",
+    [p for p in PAGES if blocks(p, "python") or "\nndbridge " in "\n" + "".join(blocks(p, "sh"))],
+    ids=lambda p: p.name,
+)
+def test_python_and_commands(spark, df, page):
+    if "nb.write(df" not in page.read_text():
+        nb.write(df, "train")
+    names = {"spark": spark, "df": df}
+    for block in blocks(page, "python"):
+        exec(compile(block, page.name, "exec"), names)
+    for line in "".join(blocks(page, "sh")).splitlines():
+        if line.startswith("ndbridge "):
+            subprocess.run(
+                [Path(sys.executable).with_name("ndbridge"), *shlex.split(line, comments=True)[1:]],
+                check=True,
+            )
+
+
+def test_scala(df):
+    nb.write(df, "train")
+    opens = [
+        f"--add-opens=java.base/{name}=ALL-UNNAMED"
+        for name in ("java.nio", "sun.nio.ch", "java.lang.invoke")
+    ]
+    subprocess.run(
+        java("manual", "Manual", "-Dspark.master=local[1]", "-Dspark.ui.enabled=false", *opens),
+        check=True,
+    )
+    assert sorted(nb.open("predictions")["row"]) == list(range(40))
+
+
+def test_the_notebook(tmp_path):
+    notebook = nbformat.read(ROOT / "examples" / "round_trip.ipynb", 4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = [
+        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
+    ]
+    html = "".join(data.get("text/html", "") for data in shown)
+    assert all(
+        text in html
+        for text in ("feature names", ": exact", ": values changed", "1 of 3 columns differ")
+    )
+    assert sum("image/png" in data for data in shown) == 1

@@ -1,0 +1,123 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import ndbridge as nb
+from ndbridge import progress
+from ndbridge.cli import main
+
+NAME = "[red]\x1b[2Jx"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    nb.write({"v": sp.csr_array([[0, 1.5], [0, 0]]), NAME: [np.nan, None]}, "ds")
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["ndbridge", *arguments])
+        with pytest.raises(SystemExit) as exited:
+            main()
+        out, err = capsys.readouterr()
+        assert (exited.value.code or 0) == status, err
+        assert "\x1b[2J" not in out + err
+        assert err.count("\n") <= (status > 0)
+        return json.loads(out) if "--json" in arguments else out + err
+
+    return run
+
+
+def test_inspect_and_head(run):
+    assert run("--version") == f"ndbridge {nb.__version__}\n"
+    assert "sparse float64[2]" in run("inspect", "ds")
+    v, other = run("inspect", "ds", "--json")["columns"]
+    assert (v["density"], other["nulls"]) == (0.25, 1)
+    assert "{1: 1.5}" in run("head", "ds")
+    assert run("head", "ds", "-n", "1", "--json") == {
+        "v": [{"size": 2, "indices": [1], "values": [1.5]}],
+        NAME: ["nan"],
+    }
+    nb.save("x", {"a": {"b": np.ones((3, 2))}, "n": 5, "items": ["x", 1]})
+    types = {column["name"]: column["type"] for column in run("inspect", "x", "--json")["columns"]}
+    assert types == {"a/b": "dense float64[2]", "n": "int64 scalar", "items": "list of items"}
+
+
+def test_convert_and_compare(run):
+    run("convert", "ds", "x.parquet")
+    assert run("compare", "ds", "x.parquet", "--json")["ok"]
+    run("convert", "ds", "x.npy", "--column", "v", "--shape", "v=1,2", "--dtype", "v=float32")
+    assert np.load("x.npy").tolist() == [[[0, 1.5]], [[0, 0]]]
+    run("convert", "ds", "filled", "--fill", f"{NAME}=0")
+    assert "1 of 2 columns differ" in run("compare", "ds", "filled", status=1)
+
+
+def test_verify_and_vacuum(run, tmp_path):
+    (old,) = tmp_path.glob("ds/shards/*")
+    nb.write({"n": [1]}, "ds", mode="overwrite")
+    assert run("vacuum", "ds", "--json")["files"] == []
+    assert old.name in run("vacuum", "ds", "--grace-hours", "0", "--dry-run")
+    run("vacuum", "ds", "--grace-hours", "0")
+    assert "intact" in run("verify", "ds")
+    (shard,) = tmp_path.glob("ds/shards/*")
+    shard.write_bytes(shard.read_bytes()[:-1] + b"x")
+    assert "fails its checksum" in run("verify", "ds", "--json", status=1)["error"]
+    shard.unlink()
+    run("verify", "ds", status=1)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [],
+        ["fly"],
+        ["head"],
+        ["head", "ds", "-n", "x"],
+        ["verify", "nowhere"],
+        ["convert", "ds", "x.npy", "--dtype", "v"],
+    ],
+)
+def test_misuse(run, arguments):
+    assert run(*arguments, status=2).startswith("ndbridge: ")
+
+
+def test_inspect_in_a_terminal_imports_nothing_heavy(run):
+    ours, theirs = pty.openpty()
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-c",
+        "from ndbridge.cli import main; main()",
+        "inspect",
+        "ds",
+    ]
+    log = subprocess.run(
+        command,
+        stdout=theirs,
+        stderr=subprocess.PIPE,
+        text=True,
+        check=True,
+        env=os.environ | {"COLUMNS": "150"},
+    ).stderr
+    assert "[red]\\x1b[2Jx" in os.read(ours, 1 << 16).decode()
+    assert not {line.split()[-1] for line in log.splitlines()} & {
+        "pyspark",
+        "scipy",
+        "pyarrow",
+        "pandas",
+    }
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_only_in_a_terminal(run, monkeypatch, capsys, terminal):
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    nb.open("ds").verify()
+    assert ("rows/s" in capsys.readouterr().err) == terminal

@@ -1,0 +1,66 @@
+"""What is public has to stay. A line in data/public_api.txt may gain options, but lose none."""
+
+import inspect
+import re
+from pathlib import Path
+
+import ndbridge
+from ndbridge import rasa, serializers
+from ndbridge.check import reports
+from ndbridge.dataset.batches import Batches
+
+
+def signature(function):
+    found = inspect.signature(function)
+    bare = [p.replace(annotation=p.empty) for p in found.parameters.values() if p.name != "self"]
+    return str(inspect.Signature(bare))
+
+
+def described(name, value, constructed=True):
+    if inspect.isfunction(value):
+        yield name + signature(value)
+    elif not inspect.isclass(value):
+        yield name
+    else:
+        made_by_users = constructed and "__init__" in vars(value) and value is not ndbridge.Dataset
+        yield name + (signature(value) if made_by_users else "")
+        members = vars(value).get("__annotations__", {}) | dict(vars(value))
+        for key in sorted(members):
+            if not key.startswith("_"):
+                yield from described(f"{name}.{key}", vars(value).get(key))
+
+
+def public_api():
+    for module in (ndbridge, rasa, serializers):
+        for name in module.__all__:
+            yield from described(f"{module.__name__}.{name}", getattr(module, name))
+    for returned in (
+        Batches,
+        reports.Report,
+        reports.ColumnReport,
+        reports.RoundTripReport,
+        reports.Leg,
+    ):
+        yield from described(returned.__name__, returned, constructed=False)
+
+
+def test_names_and_signatures():
+    assert (
+        list(public_api())
+        == (Path(__file__).parent / "data" / "public_api.txt").read_text().splitlines()
+    )
+
+
+def test_the_manual_names_all_of_it():
+    root = Path(__file__).parent.parent
+    manual = "".join(page.read_text() for page in root.glob("docs/*.md"))
+    words = {
+        word for line in public_api() for word in re.findall(r"(?<![=\w'/-])[A-Za-z]\w+", line)
+    }
+    assert {word for word in words if word not in manual} <= {
+        "Batches",
+        "Report",
+        "ColumnReport",
+        "RoundTripReport",
+        "Leg",
+    }
