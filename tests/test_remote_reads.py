@@ -1,5 +1,6 @@
 """What travels from an object store, counted by the server."""
 
+import gc
 import tempfile
 
 import numpy as np
@@ -33,8 +34,10 @@ def test_only_the_columns_and_rows_asked_for_are_fetched(s3):
 
 
 def test_a_shuffled_epoch_downloads_each_byte_about_once_through_a_bounded_cache(
-    s3, tmp_path, monkeypatch
+    s3, tmp_path, monkeypatch, request
 ):
+    gc.disable()  # the bound must not wait for a collection
+    request.addfinalizer(gc.enable)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     ds, rows, cached = opened(s3, cache_bytes=10 << 20), [], []
     for batch in ds.batches(1000, seed=0, window=20_000, prefetch=0):

@@ -44,7 +44,11 @@ def decode(file: TensorFile) -> Stored:
 class _Decoder:
     def __init__(self, file: TensorFile) -> None:
         self._tensors = file.tensors
-        self._kinds = {
+
+    def node(self, spec: Json, depth: int) -> Stored:
+        documents.check_nesting(depth)
+        # Not an attribute: that cycle would keep the file mapped until a garbage collection.
+        kinds = {
             "dense": self._dense,
             "sparse": self._sparse,
             "text": self._text,
@@ -55,13 +59,10 @@ class _Decoder:
             "dict": self._dict,
             "reshaped": self._reshaped,
         }
-
-    def node(self, spec: Json, depth: int) -> Stored:
-        documents.check_nesting(depth)
         kind = get(spec, "kind", str)
-        if kind not in self._kinds:
+        if kind not in kinds:
             raise DamagedError(f"{kind!r:.60} is no kind of array")
-        stored = self._kinds[kind](spec, depth + 1)
+        stored = kinds[kind](spec, depth + 1)
         if "valid" not in spec:
             return stored
         valid = self._flat(spec, "valid", "bool")

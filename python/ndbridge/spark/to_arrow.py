@@ -74,6 +74,8 @@ def _to_arrow(node: Node, spark_type: SparkType, nullable: bool) -> Any:
     if kind_of(spark_type) == "udt":
         spark_type = spark_type["sqlType"]
     kind, target = kind_of(spark_type), arrow_type(spark_type)
+    if isinstance(node, Dense | Text) and not (node.rows if valid is None else valid.any()):
+        return pa.nulls(node.rows, target)  # with no value, Python's objects had no type to tell
     if kind == "vector":
         return pa.StructArray.from_arrays(_vector_fields(node), fields=list(target), mask=mask)
     if kind == "struct":

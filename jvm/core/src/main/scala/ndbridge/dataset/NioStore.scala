@@ -79,5 +79,8 @@ private[ndbridge] final class NioStore(folder: Path, durable: Boolean = true) ex
 
   private def unlessMissing(body: => Any): Unit =
     try body
-    catch { case _: NoSuchFileException => }
+    catch { // a zip file system says the second of a missing folder
+      case _: NoSuchFileException =>
+      case error: NotDirectoryException if Files.notExists(root.resolve(error.getFile)) =>
+    }
 }

@@ -1,8 +1,23 @@
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from sklearn.datasets import dump_svmlight_file, load_wine
 
-from test_demo import accuracy
+from support.sides import ROOT
+
+
+def accuracy(*arguments):
+    output = subprocess.check_output(
+        [sys.executable, ROOT / "examples" / "demo.py", *arguments], text=True
+    )
+    return float(re.search(r"Accuracy on held-out rows: (.*)", output)[1])
+
+
+def test_digits():
+    assert accuracy() >= 0.93
 
 
 @pytest.mark.parametrize("name", ["wine.csv", "wine.txt"])
