@@ -52,7 +52,8 @@ def test_slow() -> None:
     run("pytest", "tests/slow")
     run("pytest", "tests/peers", env="peers")
     run("pytest", "tests/cluster", "--cluster=local-cluster", env="spark35")
-    run("pytest", "tests/spark/test_export.py", "tests/slow/test_memory.py", env="spark35")
+    run("pytest", "tests/spark/test_export.py", env="spark35")
+    run("pytest", "tests/slow/test_memory.py", env="spark35")
 
 
 def bench(name: str = "", *arguments: str) -> None:

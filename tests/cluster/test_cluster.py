@@ -36,8 +36,14 @@ def test_in_memory(spark, df):
     assert isinstance(columns["v"].values, sp.csr_array)
     assert columns["v"].values.data.tobytes() == np.array([1, -0.0, 3, 5]).tobytes()
     assert_same(nb.to_spark(spark, columns, schema=df.schema), df)
-    assert nb.to_numpy(df.dropna())["v"].tolist() == [[1, 0, 3], [0, 5, 0]]
+    assert nb.to_numpy(df.select("v").dropna())["v"].tolist() == [[1, 0, 3], [0, 5, 0]]
     assert nb.to_numpy(df.limit(0))["v"].shape == (0, 3)
+
+
+def test_the_round_trip_check(df, tmp_path):
+    report = nb.check_round_trip(df, scratch=tmp_path)
+    assert report.ok, report
+    assert nb.compare(df, nb.to_numpy(df, masked="v")).ok
 
 
 def test_an_error_in_a_task_arrives_as_ours(df, engine, tmp_path):

@@ -1,6 +1,8 @@
 """Each row arrives once, whatever happens to a task."""
 
 import os
+import signal
+import time
 from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
@@ -49,23 +51,26 @@ def spark(tmp_path_factory):
 @pytest.mark.parametrize("fault", ["fails", "stalls", "dies"])
 def test_each_row_arrives_once(spark, engine, tmp_path, fault):
     path, struck = tmp_path / "ds", tmp_path / "struck"
+    application = spark.sparkContext.applicationId
+
+    def kill_own_executor():
+        daemon = Path(f"/proc/{os.getppid()}/stat").read_text()
+        executor = int(daemon.rpartition(")")[2].split()[1])
+        command = Path(f"/proc/{executor}/cmdline").read_text()
+        assert f"--app-id\0{application}\0" in command, "the daemon's parent is not our executor"
+        struck.touch()
+        os.kill(executor, signal.SIGKILL)
 
     def sabotage(batches):
-        import signal
-        import time
-
         task = pyspark.TaskContext.get()
         for number, batch in enumerate(batches):
             if (task.partitionId(), task.attemptNumber(), number) == (1, 0, 15):
                 time.sleep(1)  # lets the rows so far reach their shards
+                if fault == "dies":
+                    kill_own_executor()
                 struck.touch()
                 if fault == "fails":
                     raise RuntimeError("injected")
-                if (
-                    fault == "dies"
-                ):  # this worker's parent is PySpark's daemon, and its the executor
-                    status = Path(f"/proc/{os.getppid()}/stat").read_text()
-                    os.kill(int(status.rpartition(")")[2].split()[1]), signal.SIGKILL)
                 time.sleep(600)
             yield batch
 

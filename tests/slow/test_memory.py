@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from pyspark.ml.functions import array_to_vector
+from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 import ndbridge as nb
@@ -28,12 +28,12 @@ def spark():
 
 
 def test_five_gigabytes_of_wide_rows_in_one_partition(spark, engine, tmp_path):
-    wide = array_to_vector(F.array_repeat(F.col("id").cast("double"), WIDTH))
-    ds = nb.write(
-        spark.range(ROWS, numPartitions=1).select(wide.alias("v")), tmp_path / "ds", engine=engine
-    )
-    assert len(ds) == ROWS
-    assert ds.take([0, 12_345, -1])["v"][:, -1].tolist() == [0, 12_345, ROWS - 1]
+    # A join repeats the row far faster than Spark would compute it.
+    wide = spark.createDataFrame([(Vectors.dense(range(WIDTH)),)], ["v"])
+    df = spark.range(ROWS, numPartitions=1).crossJoin(F.broadcast(wide))
+    ds = nb.write(df, tmp_path / "ds", engine=engine)
+    assert ds["id"].tolist() == list(range(ROWS))
+    assert (ds.take([0, 12_345, -1])["v"] == range(WIDTH)).all()
     assert max(shard.stat().st_size for shard in tmp_path.glob("ds/shards/*")) < 129 << 20
     assert spark.conf.get("spark.sql.execution.arrow.maxRecordsPerBatch") == "10000"
     shutil.rmtree(tmp_path / "ds")

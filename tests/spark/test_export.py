@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 import ndbridge as nb
 from support.forge import manifest_file
@@ -198,9 +199,13 @@ def test_the_two_timestamps_do_not_mix(spark, engine, tmp_path):
 
 
 def test_another_user_defined_type_is_stored_as_its_sql_type(spark, engine, tmp_path):
-    from pyspark.testing.objects import PythonOnlyPoint
+    class PointType(T.UserDefinedType):
+        sqlType = classmethod(lambda _: T.ArrayType(T.DoubleType()))
+        module = classmethod(lambda _: "__main__")  # so that workers take the pickled class
+        serialize = deserialize = staticmethod(list)
 
-    df = spark.createDataFrame([(PythonOnlyPoint(1.0, 2.0),)], ["p"])
+    schema = T.StructType().add("p", PointType())
+    df = spark.createDataFrame([((1.0, 2.0),)], schema, verifySchema=False)
     ds = nb.write(df, tmp_path, engine=engine)
     assert "serializedClass" not in manifest_file(tmp_path).read_text()
     assert ds.to_spark(spark, engine=engine).first().p == [1.0, 2.0]

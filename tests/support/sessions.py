@@ -27,6 +27,7 @@ def start(master, settings=None, connect=False):
 @contextmanager
 def own_jvm(master, settings, **variables):
     """A session in a new JVM, so that its class path and memory settings take effect."""
+    assert SparkContext._gateway is None, "this process has a JVM already"
     with mock.patch.dict(os.environ, variables):
         session = start(master, settings)
     gateway = SparkContext._gateway
