@@ -39,10 +39,8 @@ def ours(name: str, column: Any, folder: Path) -> Rivals:
     """A first epoch also maps the shards and verifies them; later ones do neither."""
     rivals: Rivals = {}
     for count in SHARDS:
-        path, size = (
-            folder / f"{name}-{count}",
-            len(nb.dumps(column[:1000])) * column.shape[0] // 1000,
-        )
+        path = folder / f"{name}-{count}"
+        size = len(nb.dumps(column[:1000])) * column.shape[0] // 1000
         batches = nb.write({"x": column}, path, shard_bytes=size // count).batches(BATCH, seed=0)
         rivals[f"ndbridge, {count} shards"] = partial(drain, batches)
         rivals[f"ndbridge, {count} shards, first epoch"] = partial(first_epoch, path)

@@ -126,10 +126,8 @@ class _Reader:
         if node["type"] in ("dense", "list"):
             return self._tensor(node["key"]), node["type"] == "list"
         children = [self._node(child, dimensions - 1) for child in node["subcomponents"]]
-        if (
-            len({(item.shape, item.dtype) if by_rows else None for item, by_rows in children}) == 1
-            and children[0][1]
-        ):
+        forms = {(item.shape, item.dtype) if by_rows else None for item, by_rows in children}
+        if len(forms) == 1 and None not in forms:
             return np.stack([item for item, _ in children]), True
         # Rasa stores an empty list as an empty row.
         return [

@@ -51,9 +51,9 @@ def serialize(data: Any, content_type: str, *, labels: Any = None) -> bytes:
         return data.encode(parameters.get("charset", "utf-8"))
     body = _encode(data, media_type, parameters, labels)
     is_text = media_type.startswith("text/") or "json" in media_type
-    return (
-        body.decode().encode(parameters["charset"]) if is_text and "charset" in parameters else body
-    )
+    if is_text and "charset" in parameters:
+        return body.decode().encode(parameters["charset"])
+    return body
 
 
 def deserialize(body: Any, content_type: str, *, into: str | None = None, dtype: Any = None) -> Any:
@@ -99,9 +99,8 @@ class Deserializer:
         _register(Deserializer, "deserializers", "BaseDeserializer")
 
     def deserialize(self, stream: Any, content_type: str | None = None) -> Any:
-        if not content_type or (
-            content_type == "application/octet-stream" and self._into != "stream"
-        ):
+        vague = content_type == "application/octet-stream" and self._into != "stream"
+        if not content_type or vague:
             content_type = self.accept[0]
         if self._into == "stream" or not hasattr(stream, "close"):
             return deserialize(stream, content_type, into=self._into, dtype=self._dtype)
@@ -176,21 +175,19 @@ def _decode(
         node = Struct(node.fields | {"features": cast(node.fields["features"], dtype)}, node.rows)
     elif dtype:
         node = cast(node, dtype)
-    return (
-        payloads.from_csv(node) if known.name == "csv" and not options.header else to_python(node)
-    )
+    if known.name == "csv" and not options.header:
+        return payloads.from_csv(node)
+    return to_python(node)
 
 
 def _as(into: str | None, value: Any, dtype: Any) -> Any:
     if into == "pandas":
         return payloads.to_frame(value)
-    if into in ("numpy", "torch") and isinstance(value, list):
+    if into not in ("numpy", "torch"):
+        return value
+    if isinstance(value, list):
         node = payloads.as_array(value)
         value = to_python(cast(node, name_of(dtype)) if dtype else node)
-    if (
-        into in ("numpy", "torch")
-        and not isinstance(value, np.ndarray)
-        and not (into == "numpy" and hasattr(value, "tocsr"))
-    ):
+    if not (isinstance(value, np.ndarray) or (into == "numpy" and hasattr(value, "tocsr"))):
         raise InvalidError(f"expected one array in the payload, found a {type(value).__name__}")
     return require("torch").from_numpy(np.array(value)) if into == "torch" else value

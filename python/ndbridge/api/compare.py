@@ -5,7 +5,7 @@ from typing import Any
 
 from ..check.compare import compare_sides
 from ..check.reports import Report
-from ..check.sides import of_reader, open_side
+from ..check.sides import Side, of_reader, open_side
 from .dataset import Dataset
 
 
@@ -16,10 +16,10 @@ def compare(a: Any, b: Any, *, rtol: float = 0, atol: float = 0) -> Report:
     `atol + rtol * abs(a)`, and floats may be of different sizes.
     """
     with ExitStack() as stack:
-        left, right = (
-            of_reader(side._reader, side._view)
-            if isinstance(side, Dataset)
-            else open_side(side, stack)
-            for side in (a, b)
-        )
-        return compare_sides(left, right, rtol, atol)
+        return compare_sides(_side(a, stack), _side(b, stack), rtol, atol)
+
+
+def _side(value: Any, stack: ExitStack) -> Side:
+    if isinstance(value, Dataset):
+        return of_reader(value._reader, value._view)
+    return open_side(value, stack)

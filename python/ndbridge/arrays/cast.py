@@ -28,10 +28,8 @@ def cast_exactly(values: Array, source: str, target: str) -> Array:
     """For casts that nobody asked for: even rounding is an error."""
     result = cast_values(values, source, target)
     if source != target and target in FLOATS and result.itemsize <= values.itemsize:
-        before, after = (
-            _number(values, source),
-            _number(cast_values(result, target, source), source),
-        )
+        before = _number(values, source)
+        after = _number(cast_values(result, target, source), source)
         _refuse((before != after) & (before == before), before, f"would be rounded in {target}")
     return result
 

@@ -221,9 +221,9 @@ class Reshaped(Node):
 
 
 def is_column(node: Node) -> bool:
-    return (
-        node.values.ndim > 0 if isinstance(node, Dense) else not isinstance(node, Dict | Reshaped)
-    )
+    if isinstance(node, Dense):
+        return node.values.ndim > 0
+    return not isinstance(node, Dict | Reshaped)
 
 
 def split_nulls(node: Node) -> tuple[Node, Array | None]:

@@ -42,10 +42,8 @@ class ShardReader:
             self._stored = decode(file)
             if (self.source.size, file.crc32) != (shard.bytes, shard.crc32):
                 raise DamagedError("this is not the file that the manifest lists: it was replaced")
-            if (
-                self._stored.rows != shard.rows
-                or self._stored.fields.keys() != schema.fields.keys()
-            ):
+            same_columns = self._stored.fields.keys() == schema.fields.keys()
+            if self._stored.rows != shard.rows or not same_columns:
                 raise DamagedError("the shard's rows or columns are not those of the manifest")
 
     def read(self, start: int, stop: int, names: Iterable[str]) -> Struct:

@@ -14,12 +14,8 @@ _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: 
 def read(source: Input, options: Options) -> Content:
     with source.open() as stream:
         data = stream.read()
-    if (
-        len(data) < 4
-        or data[:2] != b"\0\0"
-        or data[2] not in _DTYPES
-        or len(data) < 4 + 4 * data[3]
-    ):
+    known = len(data) >= 4 and data[:2] == b"\0\0" and data[2] in _DTYPES
+    if not known or len(data) < 4 + 4 * data[3]:
         raise DamagedError(f"byte 0: expected an IDX header, found {data[:4].hex(' ')}")
     dtype, start = np.dtype(_DTYPES[data[2]]), 4 + 4 * data[3]
     shape = np.frombuffer(data, ">u4", data[3], 4).tolist()

@@ -15,6 +15,7 @@ from . import registry
 from .codec import Input, Options
 from .registry import Format
 
+_LEFT_BY_MACOS = re.compile(r"^__MACOSX/|\.DS_Store$")
 _LIBSVM_LINE = re.compile(r"^[ \t]*[^\s#:\"]*([ \t]+\w+:[-+.\w]+)+[ \t]*(#.*)?\r?$", re.MULTILINE)
 
 
@@ -62,14 +63,9 @@ def _unzipped(source: Input) -> Input:
 
     with zipfile.ZipFile(source.name) as archive:
         files = [entry for entry in archive.infolist() if not entry.is_dir()]
-    names = [
-        entry.filename
-        for entry in files
-        if not re.search(r"^__MACOSX/|\.DS_Store$", entry.filename)
-    ]
-    if all(n.endswith(".npy") for n in names) and (
-        len(names) != 1 or not source.name.endswith(".zip")
-    ):
+    names = [entry.filename for entry in files if not _LEFT_BY_MACOS.search(entry.filename)]
+    zip_of_one = len(names) == 1 and source.name.endswith(".zip")
+    if all(name.endswith(".npy") for name in names) and not zip_of_one:  # an npz
         return source
     if len(names) != 1 or any(entry.flag_bits & 1 for entry in files):
         raise InvalidError(f"a zip must hold one file, with no password; found {names[:5]}")
@@ -103,9 +99,6 @@ def _by_looks(head: bytes, options: Options) -> str:
     text = head.replace(b"\0", b"").decode("ascii", "ignore").replace("\r", "\n")
     if re.search(r"[\x01-\x08\x0e-\x19]|\A\s*[\[{<]", text) and not options.delimiter:
         raise InvalidError("its format is unknown; name it with format=")
-    lines = [
-        line for line in text.split("\n") if line.strip() and not line.lstrip().startswith("#")
-    ]
-    return (
-        "libsvm" if any(map(_LIBSVM_LINE.match, lines[:100])) and not options.delimiter else "csv"
-    )
+    lines = [line for line in text.split("\n") if line.strip()[:1] not in ("", "#")]
+    has_pairs = any(map(_LIBSVM_LINE.match, lines[:100]))
+    return "libsvm" if has_pairs and not options.delimiter else "csv"

@@ -66,10 +66,8 @@ def _tables(
     for chunk in _chunks(source, options):
         indices = chunk.indices - base
         if (outside := (indices < 0) | (indices >= width)).any():
-            line, index = (
-                chunk.lines[row_of_each(chunk.offsets)[outside][0]],
-                chunk.indices[outside][0],
-            )
+            line = chunk.lines[row_of_each(chunk.offsets)[outside][0]]
+            index = chunk.indices[outside][0]
             raise InvalidError(
                 f"line {line}: index {index} is outside {base} to {width + base - 1}; "
                 "see index_base= and shapes="
@@ -176,11 +174,9 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
 
 
 def _labels(node: Node) -> Strings:
-    return (
-        join_runs(node.offsets, _text(without_nulls(node.item)), ",")
-        if isinstance(node, List)
-        else _text(node)
-    )
+    if isinstance(node, List):
+        return join_runs(node.offsets, _text(without_nulls(node.item)), ",")
+    return _text(node)
 
 
 def _text(node: Node) -> Strings:

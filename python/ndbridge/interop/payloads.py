@@ -38,17 +38,11 @@ def plain(value: Any) -> Any:
         return _from_torch(value.detach().cpu())
     if _is_vector(value):
         row = _vectors([value])
-        return (
-            to_python(Reshaped(row, (row.width or 0,)))
-            if isinstance(row, Sparse)
-            else value.toArray()
-        )
-    if is_pandas(value, "DataFrame"):
-        return (
-            {str(name): plain(column) for name, column in value.items()}
-            if value.columns.is_unique
-            else value
-        )
+        if isinstance(row, Sparse):
+            return to_python(Reshaped(row, (row.width or 0,)))
+        return value.toArray()
+    if is_pandas(value, "DataFrame") and value.columns.is_unique:
+        return {str(name): plain(column) for name, column in value.items()}
     if isinstance(value, Mapping) and not is_sparse(value):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple) or (is_pandas(value, "Series") and value.dtype == object):
@@ -93,16 +87,11 @@ def as_rows(value: Any) -> Node:
     """A table, or a matrix. One dimension is one row, as an endpoint expects."""
     if is_table(value):
         return to_table(value)
-    if isinstance(value, list | tuple) and not (
-        value and hasattr(value[0], "__len__") and not isinstance(value[0], str)
-    ):
-        value = [value]
-    if (
-        isinstance(value, list | tuple)
-        and isinstance(value[0], list | tuple)
-        and len(set(map(len, value))) == 1
-        and value[0]
-    ):
+    if isinstance(value, list | tuple):
+        has_rows = value and hasattr(value[0], "__len__") and not isinstance(value[0], str)
+        value = value if has_rows else [value]
+    is_nested = isinstance(value, list | tuple) and isinstance(value[0], list | tuple)
+    if is_nested and value[0] and len(set(map(len, value))) == 1:
         # By column, since each may have a type of its own.
         columns = zip(*value, strict=True)
         return to_table({f"c{i}": list(column) for i, column in enumerate(columns)})
@@ -200,16 +189,12 @@ def to_frame(value: Any) -> Any:
     def column(values: Any) -> Any:
         if isinstance(values, Masked):
             return pandas.array(to_items(to_column(values)))
-        return (
-            to_items(to_column(values))
-            if isinstance(values, Ragged) or getattr(values, "ndim", 1) > 1
-            else values
-        )
+        if isinstance(values, Ragged) or getattr(values, "ndim", 1) > 1:
+            return to_items(to_column(values))
+        return values
 
     if isinstance(value, Mapping):
         value = {name: column(values) for name, values in value.items()}
-    return (
-        pandas.DataFrame.sparse.from_spmatrix(value)
-        if is_sparse(value)
-        else pandas.DataFrame(value)
-    )
+    if is_sparse(value):
+        return pandas.DataFrame.sparse.from_spmatrix(value)
+    return pandas.DataFrame(value)

@@ -171,8 +171,5 @@ def _encode(lists: List) -> Rows:
         )
     kind = "float32" if items.dtype in FLOATS else "int64"
     values = cast_exactly(items.values, items.dtype, kind)
-    return (
-        (Rows.of if kind == "float32" else Rows.varints)(lists.offsets, values)
-        .packed(1)
-        .field(_KINDS[kind])
-    )
+    encode = Rows.of if kind == "float32" else Rows.varints
+    return encode(lists.offsets, values).packed(1).field(_KINDS[kind])

@@ -209,9 +209,8 @@ class Fields:
                 (spans.ends > spans.starts) & (self.spans.data[spans.ends - 1] > 0x7F), MALFORMED
             )
             starts = np.append(0, np.flatnonzero(last) + 1)[:-1]
-            values = (
-                Spans(text.data, starts, starts, starts, starts)._varints(starts)[0].astype(dtype)
-            )
+            each = Spans(text.data, starts, starts, starts, starts)
+            values = each._varints(starts)[0].astype(dtype)
             bounds = offsets_of(last)[text.offsets]
         return bounds[self.offsets(spans)], values
 

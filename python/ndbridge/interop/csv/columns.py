@@ -49,12 +49,9 @@ class Column:
 
     def dtype(self) -> str:
         """An element type, "text", or "list" for cells that hold several numbers."""
-        if (
-            self._asked in ("text", "float32")
-            or is_time(self._asked or "")
-            or decimal_digits(self._asked or "")
-        ):
-            return self._asked or ""
+        asked = self._asked or ""
+        if asked in ("text", "float32") or is_time(asked) or decimal_digits(asked):
+            return asked
         if self.cells and self._booleans == self.cells:
             return "bool"
         if self._lists and self._lists + self._numbers == self.cells:

@@ -42,9 +42,9 @@ def sniff(lines: list[str], options: Options) -> Dialect:
     if options.skip_rows is None:
         records = _below_title(records, options)
     rows = [row for _, _, row in records]
-    has_header = (
-        _has_header(rows, records[0][0], options) if options.header is None else options.header
-    )
+    has_header = options.header
+    if has_header is None:
+        has_header = _has_header(rows, records[0][0], options)
     names = [
         name or f"c{i}" for i, name in enumerate(rows[0] if has_header else [""] * len(rows[0]))
     ]
