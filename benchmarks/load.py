@@ -85,7 +85,6 @@ def time_sparse(folder: Path, repeats: int) -> None:
 def time_scala(folder: Path, repeats: int) -> None:
     command = [
         "java",
-        "-Xmx2g",
         "-cp",
         CLASSPATH.read_text(),
         "benchmarks.Load",

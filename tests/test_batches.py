@@ -103,6 +103,19 @@ def test_every_kind_of_column(side, tmp_path):
                 assert batch == specs.select(spec, rows), case
 
 
+@pytest.mark.parametrize("shard_bytes", [1 << 10, 1 << 30])
+def test_rows_of_every_length(tmp_path, shard_bytes):
+    rng = np.random.default_rng(0)
+    lengths = rng.permutation([*range(70), 0, 0, 2**17 - 1, 2**17, 2**17 + 5, 2**18 - 1])
+    offsets = np.append(0, lengths.cumsum())
+    items = rng.integers(-(2**31), 2**31, (offsets[-1], 2), np.int32)
+    ds = nb.write({"x": nb.Ragged(offsets, items)}, tmp_path, shard_bytes=shard_bytes)
+    for batch in ds.batches(40, seed=1, row_numbers="row"):
+        expected = [items[offsets[row] : offsets[row + 1]] for row in batch["row"]]
+        assert np.diff(batch["x"].offsets).tolist() == lengths[batch["row"]].tolist()
+        assert np.array_equal(batch["x"].values, np.concatenate(expected))
+
+
 @pytest.mark.parametrize("seed", [None, 5])
 def test_resuming_does_not_read_what_it_skips(side, tmp_path, seed):
     numbered(tmp_path, 64, shard_rows=2)

@@ -11,8 +11,7 @@ import numpy as np
 
 from ..errors import UnsupportedError, about
 from .dtypes import Array
-from .runs import offsets_of, positions
-from .scattered import take_runs
+from .selection import Selection
 
 
 class Node:
@@ -28,8 +27,8 @@ class Node:
         """A copy of the rows, which must be in range."""
         raise self._no_column()
 
-    def take_runs(self, starts: Array, lengths: Array) -> Self:
-        return self.take(positions(starts, lengths))
+    def take_runs(self, runs: Selection) -> Self:
+        return self.take(runs.positions())
 
     def size(self, start: int, stop: int) -> int:
         """The bytes that these rows take."""
@@ -59,8 +58,8 @@ class Dense(Node):
     def take(self, rows: Array) -> "Dense":
         return Dense(self.values.take(rows, axis=0), self.dtype)
 
-    def take_runs(self, starts: Array, lengths: Array) -> "Dense":
-        return Dense(take_runs(self.values, starts, lengths), self.dtype)
+    def take_runs(self, runs: Selection) -> "Dense":
+        return Dense(runs.copy(self.values), self.dtype)
 
     def size(self, start: int, stop: int) -> int:
         return self.values[start:stop].nbytes
@@ -81,10 +80,9 @@ class Runs(Node):
         offsets = self.offsets[start : stop + 1]
         return offsets - first if first else offsets, first, last
 
-    def _runs(self, rows: Array) -> tuple[Array, Array, Array]:
+    def _runs(self, rows: Array) -> Selection:
         starts = self.offsets.take(rows)
-        lengths = self.offsets.take(rows + 1) - starts
-        return offsets_of(lengths), starts, lengths
+        return Selection(starts, self.offsets[1:].take(rows) - starts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +99,9 @@ class Sparse(Runs):
         return replace(self, offsets=offsets, indices=indices, values=values)
 
     def take(self, rows: Array) -> Self:
-        offsets, starts, lengths = self._runs(rows)
-        indices = take_runs(self.indices, starts, lengths)
-        values = take_runs(self.values, starts, lengths)
-        return replace(self, offsets=offsets, indices=indices, values=values)
+        runs = self._runs(rows)
+        indices, values = runs.copy(self.indices), runs.copy(self.values)
+        return replace(self, offsets=runs.offsets, indices=indices, values=values)
 
     def size(self, start: int, stop: int) -> int:
         entries = int(self.offsets[stop] - self.offsets[start])
@@ -121,8 +118,8 @@ class Text(Runs):
         return Text(offsets, self.data[first:last], self.kind)
 
     def take(self, rows: Array) -> "Text":
-        offsets, starts, lengths = self._runs(rows)
-        return Text(offsets, take_runs(self.data, starts, lengths), self.kind)
+        runs = self._runs(rows)
+        return Text(runs.offsets, runs.copy(self.data), self.kind)
 
     def size(self, start: int, stop: int) -> int:
         return 8 * (stop - start) + int(self.offsets[stop] - self.offsets[start])
@@ -137,8 +134,8 @@ class List(Runs):
         return List(offsets, self.item.slice(first, last))
 
     def take(self, rows: Array) -> "List":
-        offsets, starts, lengths = self._runs(rows)
-        return List(offsets, self.item.take_runs(starts, lengths))
+        runs = self._runs(rows)
+        return List(runs.offsets, self.item.take_runs(runs))
 
     def size(self, start: int, stop: int) -> int:
         items = self.item.size(int(self.offsets[start]), int(self.offsets[stop]))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from .dtypes import Array
-from .runs import offsets_of, positions
+from .runs import offsets_of
 
 
 class Scattered:
@@ -26,47 +26,51 @@ class Scattered:
         self.itemsize = self.dtype.itemsize
         self.shape = (sum(map(len, parts)), *parts[0].shape[1:])
         self.ndim = len(self.shape)
-        self._row_bytes = self.itemsize * math.prod(self.shape[1:])
+        self.row_bytes = self.itemsize * math.prod(self.shape[1:])
 
     def __len__(self) -> int:
         return self.shape[0]
 
+    @property
+    def memory(self) -> Array:
+        return self._layout[0]
+
     def take(self, rows: Array, axis: int = 0) -> Array:
-        if not len(rows) or not self._row_bytes:
+        if not len(rows) or not self.row_bytes:
             return np.empty((len(rows), *self.shape[1:]), self.dtype)
-        return self._gather(self._row_addresses.take(rows))
+        taken = self.read(self._row_addresses.take(rows), self.row_bytes)
+        return taken.view(self.dtype).reshape(len(rows), *self.shape[1:])
 
-    def take_runs(self, starts: Array, lengths: Array) -> Array:
-        """Runs of rows, none of which crosses from one part to the next."""
-        if not lengths.any() or not self._row_bytes:
-            return np.empty((lengths.sum(), *self.shape[1:]), self.dtype)
+    def addresses_of(self, rows: Array) -> Array:
         _, first_rows, shifts = self._layout
-        part = first_rows[:-1].searchsorted(starts, "right") - 1
-        shift = np.repeat(shifts.take(part), lengths)
-        return self._gather(positions(starts, lengths) * self._row_bytes + shift)
+        part = first_rows[1:-1].searchsorted(rows, "right")
+        addresses: Array = rows * self.row_bytes + shifts.take(part)
+        return addresses
 
-    def _gather(self, addresses: Array) -> Array:
-        rows = self._layout[0][addresses].view(self.dtype)
-        return rows.reshape(len(addresses), *self.shape[1:])
+    def read(self, addresses: Array, size: int) -> Array:
+        # This tight loop lets the CPU wait for many cache misses at once. The copy's loop does not.
+        self.memory.take(addresses)
+        blocks: Array = blocks_of(self.memory, size)[addresses]
+        return blocks
 
     @cached_property
     def _layout(self) -> tuple[Array, Array, Array]:
-        """The memory as a row at every byte; each part's first row; its address less that row's."""
+        """The memory as bytes; each part's first row; each part's address less that row's."""
         self.parts = parts = [np.ascontiguousarray(part) for part in self.parts if len(part)]
         addresses = np.array([part.ctypes.data for part in parts], np.int64)
-        lowest = parts[addresses.argmin()].reshape(-1).view(np.uint8)
+        lowest = bytes_of(parts[addresses.argmin()])
         addresses -= addresses.min()
-        end = max(address + part.nbytes for address, part in zip(addresses, parts, strict=True))
-        row = lowest[: self._row_bytes].view(f"V{self._row_bytes}")
-        memory = as_strided(row, (end - self._row_bytes + 1,), (1,), writeable=False)
-        first_rows = offsets_of(np.array([len(part) for part in parts]))
-        return memory, first_rows, addresses - first_rows[:-1] * self._row_bytes
+        counts = np.array([len(part) for part in parts])
+        end = (addresses + counts * self.row_bytes).max()
+        first_rows = offsets_of(counts)
+        memory = as_strided(lowest, (end,), (1,), writeable=False)
+        return memory, first_rows, addresses - first_rows[:-1] * self.row_bytes
 
     @cached_property
     def _row_addresses(self) -> Array:
         _, first_rows, shifts = self._layout
         addresses = np.repeat(shifts, np.diff(first_rows))
-        addresses += np.arange(len(self)) * self._row_bytes
+        addresses += np.arange(0, len(self) * self.row_bytes, self.row_bytes)
         return addresses
 
 
@@ -78,7 +82,10 @@ def parts_of(values: Array | Scattered) -> Sequence[Array]:
     return values.parts if isinstance(values, Scattered) else [values]
 
 
-def take_runs(values: Array | Scattered, starts: Array, lengths: Array) -> Array:
-    if isinstance(values, Scattered):
-        return values.take_runs(starts, lengths)
-    return values.take(positions(starts, lengths), axis=0)
+def bytes_of(values: Array) -> Array:
+    return values.reshape(-1).view(np.uint8)
+
+
+def blocks_of(memory: Array, size: int) -> Array:
+    """A view whose element i is the `size` bytes from byte i on."""
+    return np.ndarray(len(memory) - size + 1, f"V{size}", memory, strides=(1,))

@@ -46,10 +46,8 @@ class ShuffledOrder(Order):
         key = _hash(_hash(0, seed), epoch)
         self._window_key = _hash(key, 1)
         windows, stripes = max(1, -(-rows // window)), min(_STRIPES, window)
-        dealt = [
-            s * windows + permutation(_hash(_hash(key, 0), s), windows) for s in range(stripes)
-        ]
-        blocks = np.stack(dealt, axis=1)
+        stripe_keys = _hashes(_hash(key, 0), np.arange(stripes, dtype=np.uint64))
+        blocks = permutation(stripe_keys[:, None], windows).T + np.arange(stripes) * windows
         size, extra = divmod(rows, windows * stripes)
         self._starts = blocks * size + np.minimum(blocks, extra)
         self._stops = self._starts + size + (blocks < extra)
@@ -65,23 +63,26 @@ class ShuffledOrder(Order):
         return Window(first, list(zip(*bounds, strict=True)), picks)
 
 
-def permutation(key: int, count: int) -> Array:
+def permutation(key: int | Array, count: int) -> Array:
+    """A column of keys gives a row for each."""
     # The number rides in the low bits of its hash, since sorting is much faster than argsort.
     numbers = np.arange(count, dtype=np.uint64)
-    packed = _hashes(key, numbers) >> np.uint64(33) << np.uint64(32) | numbers
+    packed = _hashes(key, numbers)
+    packed >>= np.uint64(33)
+    packed <<= np.uint64(32)
+    packed |= numbers
     packed.sort()
-    return (packed & np.uint64(0xFFFFFFFF)).view(np.int64)
+    packed &= np.uint64(0xFFFFFFFF)
+    return packed.view(np.int64)
 
 
 def _hash(key: int, number: int) -> int:
     return int(_hashes(key, np.array([number % 2**64], np.uint64))[0])
 
 
-def _hashes(key: int, numbers: Array) -> Array:
+def _hashes(key: int | Array, numbers: Array) -> Array:
     """SplitMix64."""
-    mixed: Array = numbers + np.uint64(1)
-    mixed *= np.uint64(0x9E3779B97F4A7C15)
-    mixed += np.uint64(key)
+    mixed: Array = (numbers + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed ^= mixed >> np.uint64(shift)
         mixed *= np.uint64(factor)

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import nodes
 from ..arrays.dtypes import NUMERIC, WIDE_DECIMAL, Array
 from ..arrays.nodes import Node
-from ..arrays.scattered import parts_of
+from ..arrays.scattered import bytes_of, parts_of
 from ..arrays.trees import check_depth
 from ..errors import InvalidError
 from . import documents
@@ -37,11 +37,11 @@ class _Tensor:
             if part.dtype == bool:
                 part = part.view(np.uint8) != 0
             if part.flags.c_contiguous:
-                yield part.reshape(-1).view(np.uint8).data
+                yield bytes_of(part).data
                 continue
             step = max(1, _COPY_BYTES * len(part) // part.nbytes)
             for row in range(0, len(part), step):
-                yield np.ascontiguousarray(part[row : row + step]).reshape(-1).view(np.uint8).data
+                yield bytes_of(np.ascontiguousarray(part[row : row + step])).data
 
     def checksums(self, chunk_bytes: int) -> str:
         done, crc, room = [], 0, chunk_bytes

@@ -65,9 +65,19 @@ private[ndbridge] final class ShuffledOrder(rows: Long, seed: Long, epoch: Long,
 
   // The number rides in the low bits of its hash, so that sorting boxes nothing.
   private def permutation(key: Long, count: Int): Array[Long] = {
+    // Hashes are spread evenly, so dealing them into buckets leaves little to sort.
+    val buckets = count / 16 + 1
+    def bucketOf(hashed: Long) = ((hashed >>> 33) * buckets >>> 31).toInt
+    val bounds = new Array[Int](buckets + 1)
+    Bytes.times(count.toLong)(i => bounds(bucketOf(hash(key, i))) += 1)
+    for (bucket <- 1 to buckets) bounds(bucket) += bounds(bucket - 1)
     val packed = new Array[Long](count)
-    Arrays.setAll(packed, (i: Int) => (hash(key, i.toLong) >>> 33 << 32) | i)
-    Arrays.sort(packed)
+    Bytes.times(count.toLong) { i =>
+      val hashed = hash(key, i)
+      bounds(bucketOf(hashed)) -= 1
+      packed(bounds(bucketOf(hashed))) = (hashed >>> 33 << 32) | i
+    }
+    for (bucket <- 0 until buckets) Arrays.sort(packed, bounds(bucket), bounds(bucket + 1))
     Arrays.setAll(packed, (i: Int) => packed(i) & 0xffffffffL)
     packed
   }
