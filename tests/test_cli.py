@@ -35,7 +35,9 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_inspect_and_head(run):
     assert run("--version") == f"ndbridge {nb.__version__}\n"
-    assert "sparse float64[2]" in run("inspect", "ds")
+    shown = run("inspect", "ds")
+    assert "sparse float64[2]" in shown
+    assert "create" in shown
     v, other = run("inspect", "ds", "--json")["columns"]
     assert (v["density"], other["nulls"]) == (0.25, 1)
     assert "{1: 1.5}" in run("head", "ds")

@@ -70,9 +70,17 @@ def tables(summary: Json) -> list[Table]:
     if "history" not in summary:
         return [Table(title + size, _HEADINGS, rows)]
     title += "version {version}, {rows:,} rows, {shards:,} shard(s), ".format_map(summary)
-    keys = ["version", "mode", "time", "rows", "commit_id"]
-    commits = [[commit[key] for key in keys] for commit in summary["history"][-_MOST_VERSIONS:]]
-    return [Table(title + size, _HEADINGS, rows), Table("Latest versions", keys, commits)]
+    commits = list(map(_commit_cells, summary["history"][-_MOST_VERSIONS:]))
+    return [
+        Table(title + size, _HEADINGS, rows),
+        Table("Latest versions", ["version", "change", "time", "rows", "commit_id"], commits),
+    ]
+
+
+def _commit_cells(commit: Json) -> list[object]:
+    # The default mode's name, "error", would read as a failure.
+    change = "create" if commit["version"] == 1 else commit["mode"]
+    return [commit["version"], change, commit["time"], commit["rows"], commit["commit_id"]]
 
 
 def _cells(column: Json) -> list[object]:
