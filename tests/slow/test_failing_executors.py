@@ -63,6 +63,8 @@ def test_each_row_arrives_once(spark, engine, tmp_path, fault):
 
     def sabotage(batches):
         task = pyspark.TaskContext.get()
+        while task.attemptNumber() and not struck.exists():
+            time.sleep(0.1)  # or a twin could finish before the fault
         for number, batch in enumerate(batches):
             if (task.partitionId(), task.attemptNumber(), number) == (1, 0, 15):
                 time.sleep(1)  # lets the rows so far reach their shards
