@@ -16,6 +16,7 @@ class CommitSuite extends munit.FunSuite {
   /** Operation `at` fails, after taking effect if `lands`. A `fatal` failure also fails all later ones. */
   private final class Faulty(folder: Path, at: Int, lands: Boolean, fatal: Boolean) {
     private val real = new NioStore(folder, durable = false)
+    private var unsynced = 0
     var operations = 0
     val store: Store = Proxy
       .newProxyInstance(
@@ -25,15 +26,33 @@ class CommitSuite extends munit.FunSuite {
           def call() =
             try method.invoke(real, Option(arguments).getOrElse(Array.empty[AnyRef]): _*)
             catch { case error: InvocationTargetException => throw error.getCause }
-          if (method.getName != "location") operations += 1
-          if (method.getName == "location" || operations < at || (operations > at && !fatal)) call()
-          else {
-            if (lands && operations == at) call()
-            throw new StorageException("injected")
+          method.getName match {
+            case "location" => call()
+            case "startPut" => syncLater(operation(call()).asInstanceOf[() => Unit])
+            case name =>
+              if (name == "putIfAbsent") assertEquals(unsynced, 0)
+              operation(call())
           }
         }
       )
       .asInstanceOf[Store]
+
+    private def syncLater(await: () => Unit): () => Unit = {
+      unsynced += 1
+      () => {
+        operation(await())
+        unsynced -= 1
+      }
+    }
+
+    private def operation[A](call: => A): A = {
+      operations += 1
+      if (operations < at || (operations > at && !fatal)) call
+      else {
+        if (lands && operations == at) { val _ = call }
+        throw new StorageException("injected")
+      }
+    }
   }
 
   for (mode <- Seq("append", "overwrite"); lands <- Seq(false, true); fatal <- Seq(false, true))

@@ -30,9 +30,15 @@ private[ndbridge] final class NioStore(folder: Path, durable: Boolean = true) ex
 
   def open(path: String): Source = Source.open(root.resolve(path))
 
-  def put(path: String, data: Bytes): Unit = storage(s"write ${root.resolve(path)}") {
-    makeFolder(root.resolve(path).getParent)
-    Disk.create(root.resolve(path), data, durable)
+  def put(path: String, data: Bytes): Unit = startPut(path, data)()
+
+  override def startPut(path: String, data: Bytes): () => Unit = {
+    val file = root.resolve(path)
+    storage(s"write $file") {
+      makeFolder(file.getParent)
+      val await = Disk.create(file, data, durable)
+      () => storage(s"write $file")(await())
+    }
   }
 
   // A move would replace a rival's file, and CREATE_NEW would show it half written.

@@ -36,6 +36,7 @@ private[ndbridge] final class ShardWriter(
   private val pending = ArrayBuffer.empty[Struct]
   private var pendingBytes = 0L
   private var written = Written()
+  private var awaitLastShard = () => ()
 
   def add(table: Struct): Unit = {
     val found = ColumnType.of(table)
@@ -57,6 +58,7 @@ private[ndbridge] final class ShardWriter(
 
   def finish(): Written = {
     flush()
+    awaitLastShard()
     written
   }
 
@@ -74,7 +76,9 @@ private[ndbridge] final class ShardWriter(
   private def flush(): Unit = if (pending.nonEmpty) {
     val table = Concat.tables(pending.toVector)
     val (encoded, path) = (new Encoded(table), Store.newShardPath())
-    store.put(path, encoded.bytes)
+    val await = store.startPut(path, encoded.bytes) // the disk works while the next rows are read
+    awaitLastShard()
+    awaitLastShard = await
     written ++= Written(Vector(Shard(path, table.rows, encoded.bytes.size, encoded.crc32)))
     pending.clear()
     pendingBytes = 0

@@ -20,6 +20,12 @@ private[ndbridge] trait Store {
   /** Writes a file under a fresh name. */
   def put(path: String, data: Bytes): Unit
 
+  /** As `put`, but the file is sure to be durable only once the result has been called. */
+  def startPut(path: String, data: Bytes): () => Unit = {
+    put(path, data)
+    () => ()
+  }
+
   /** Creates the file, whole and durable, in one step. False if it was there. */
   def putIfAbsent(path: String, data: Bytes): Boolean
 

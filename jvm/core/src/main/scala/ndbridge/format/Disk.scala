@@ -6,6 +6,7 @@ import java.nio.channels.{FileChannel, WritableByteChannel}
 import java.nio.file._
 import java.nio.file.StandardOpenOption.{CREATE_NEW, WRITE}
 import java.util.UUID
+import java.util.concurrent.{Callable, ExecutionException, FutureTask}
 
 import ndbridge.NdbridgeException.storage
 import ndbridge.arrays.Bytes
@@ -23,14 +24,24 @@ private[ndbridge] object Disk {
 
   def randomName(): String = UUID.randomUUID.toString.replace("-", "")
 
-  def create(path: Path, data: Bytes, durable: Boolean): Unit =
-    using(Files.newByteChannel(path, CREATE_NEW, WRITE)) { channel =>
-      write(data, channel)
-      channel match {
-        case file: FileChannel if durable => file.force(true)
-        case _ =>
-      }
+  /** Writes a new file, and syncs it on another thread. The result waits for that. */
+  def create(path: Path, data: Bytes, durable: Boolean): () => Unit = {
+    val channel = Files.newByteChannel(path, CREATE_NEW, WRITE)
+    try write(data, channel)
+    catch { case failure: Throwable => using(channel)(_ => throw failure) }
+    channel match {
+      case file: FileChannel if durable => inBackground(() => using(file)(_.force(true)))
+      case _ => using(channel)(_ => () => ())
     }
+  }
+
+  private def inBackground(work: Callable[Unit]): () => Unit = {
+    val task = new FutureTask(work)
+    new Thread(task, "ndbridge-sync").start()
+    () =>
+      try task.get()
+      catch { case failure: ExecutionException => throw failure.getCause }
+  }
 
   def write(data: Bytes, stream: OutputStream): Unit = {
     val block = new Array[Byte](math.min(Step.toLong, data.size).toInt)
@@ -70,7 +81,7 @@ private[ndbridge] object Disk {
       using(Files.newOutputStream(target))(write(data, _: OutputStream))
     else
       try {
-        create(scratch, data, durable = true)
+        create(scratch, data, durable = true)()
         if (exists && target.getFileSystem.supportedFileAttributeViews.contains("posix"))
           Files.setPosixFilePermissions(scratch, Files.getPosixFilePermissions(target))
         Files.move(
