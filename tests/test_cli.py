@@ -40,6 +40,7 @@ def test_inspect_and_head(run):
     assert "create" in shown
     v, other = run("inspect", "ds", "--json")["columns"]
     assert (v["density"], other["nulls"]) == (0.25, 1)
+    assert run("inspect", "--json", "ds")["columns"] == [v, other]
     assert "{1: 1.5}" in run("head", "ds")
     assert run("head", "ds", "-n", "1", "--json") == {
         "v": [{"size": 2, "indices": [1], "values": [1.5]}],

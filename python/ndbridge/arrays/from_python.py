@@ -105,7 +105,7 @@ def _from_numpy(values: Array) -> Node:
     return Dense(values.view(storage(dtype)), dtype)
 
 
-def _from_masked_array(values: np.ma.MaskedArray[Any, Any]) -> Node:
+def _from_masked_array(values: "np.ma.MaskedArray[Any, Any]") -> Node:
     hidden = np.ma.getmaskarray(values)
     axes = tuple(range(1, hidden.ndim))
     if hidden.dtype.names or (hidden.any(axes) != hidden.all(axes)).any():

@@ -1,6 +1,5 @@
 """The commands."""
 
-import os
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from datetime import timedelta
@@ -15,7 +14,6 @@ from ..arrays.concat import concat
 from ..arrays.nodes import Node
 from ..arrays.to_python import to_items
 from ..arrays.types import empty
-from ..check import summary
 from ..check.rows import show_row
 from ..check.sides import Column, open_side
 from ..check.tables import Table
@@ -24,6 +22,7 @@ from ..errors import DamagedError, InvalidError, NotFoundError
 from ..interop.codec import Options
 from ..interop.convert import convert, open_dataset, read_content
 from ..version import __version__
+from .inspection import show_summary
 from .output import show
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -48,12 +47,7 @@ def _common(
 @app.command()
 def inspect(path: str, as_json: AsJson = False) -> None:
     """Show the columns, their types and sizes, and a dataset's versions."""
-    if reader := open_dataset(path):
-        found = summary.of_dataset(reader)
-    else:
-        root = read_content(path, None, Options(verify=False)).whole()
-        found = summary.of_file(path, os.path.getsize(path), root)
-    show(found, summary.tables(found), as_json)
+    show_summary(path, as_json)
 
 
 @app.command()
