@@ -15,6 +15,7 @@ from pyspark.sql import types as T
 import ndbridge as nb
 from support.forge import manifest_file
 from support.frames import FEATURES, assert_same, every_type, vectors
+from support.sides import ROOT
 
 DENSE, SPARSE = Vectors.dense(1, 0, 2), Vectors.sparse(3, [1], [5.0])
 
@@ -199,10 +200,8 @@ def test_the_two_timestamps_do_not_mix(spark, engine, tmp_path):
 
 
 def test_another_user_defined_type_is_stored_as_its_sql_type(spark, engine, tmp_path):
-    class PointType(T.UserDefinedType):
-        sqlType = classmethod(lambda _: T.ArrayType(T.DoubleType()))
-        module = classmethod(lambda _: "__main__")  # so that workers take the pickled class
-        serialize = deserialize = staticmethod(list)
+    spark.sparkContext.addPyFile(str(ROOT / "tests" / "support" / "point_type.py"))
+    from point_type import PointType
 
     schema = T.StructType().add("p", PointType())
     df = spark.createDataFrame([((1.0, 2.0),)], schema, verifySchema=False)
