@@ -42,7 +42,12 @@ def runnable(configuration: Configuration) = writeClasspath := IO.write(
 
 val bundle = taskKey[File]("Packs the jvm engine into one jar, inside the Python package")
 
-val crossBuilt = crossScalaVersions := Seq(scala213, scala212)
+val published = Seq(
+  crossScalaVersions := Seq(scala213, scala212),
+  // Or publishing a newer checkout would keep the old jars.
+  publishLocalConfiguration := publishLocalConfiguration.value.withOverwrite(true),
+  publishM2Configuration := publishM2Configuration.value.withOverwrite(true)
+)
 
 // The oldest Spark of each line that the jar runs on.
 val sparkVersion = Def.setting(if (scalaBinaryVersion.value == "2.12") "3.5.10" else "4.0.1")
@@ -53,7 +58,7 @@ lazy val root = (project in file("."))
 
 lazy val core = (project in file("jvm/core")).settings(
   name := "ndbridge-core",
-  crossBuilt,
+  published,
   libraryDependencies ++= Seq(
     "org.tensorflow" % "ndarray" % "1.0.0",
     // Spark 3.5's version, so that depending on this never raises a Spark job's Jackson.
@@ -68,7 +73,7 @@ lazy val spark = (project in file("jvm/spark"))
   .dependsOn(core)
   .settings(
     name := "ndbridge-spark",
-    crossBuilt,
+    published,
     libraryDependencies ++= Seq(
       "org.apache.spark" %% "spark-sql" % sparkVersion.value % Provided,
       "org.apache.spark" %% "spark-mllib" % sparkVersion.value % Test,
@@ -109,7 +114,7 @@ lazy val tensorflow = (project in file("jvm/tensorflow"))
   .dependsOn(core)
   .settings(
     name := "ndbridge-tensorflow",
-    crossBuilt,
+    published,
     libraryDependencies ++= Seq(
       "org.tensorflow" % "tensorflow-core-api" % tensorflowVersion,
       tensorflowNative % Test,

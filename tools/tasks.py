@@ -48,6 +48,7 @@ def test(*arguments: str) -> None:
 
 def test_slow() -> None:
     sbt("stage", "s3a/writeClasspath", "hdfs/writeClasspath", "+spark/bundle", "++2.12 spark/test")
+    sbt("+core/doc", "+spark/doc", "+tensorflow/doc")  # publishing needs these
     install_minio()
     run("pytest", "tests/slow")
     run("pytest", "tests/peers", env="peers")

@@ -12,7 +12,7 @@ private[ndbridge] final class Primitive[T, A <: NdArray[T]](
     val reads: DType => Boolean,
     val view: (Shape, Dense) => A,
     val sparse: (LongNdArray, A, Shape) => NdArray[T],
-    /** A heap buffer of this many elements, and how to put its first few into a ByteBuffer. */
+    // A heap buffer of this many elements, and how to put its first few into a ByteBuffer.
     val scratch: Int => (DataBuffer[T], (ByteBuffer, Int) => Any)
 )
 
