@@ -29,7 +29,7 @@ LEAVES = [
     (T.StringType(), ["", "🙂\0"]),
     (T.BinaryType(), [b"", b"\xff"]),
     (T.DateType(), [datetime.date(1900, 1, 1)]),
-    (T.TimestampType(), [datetime.datetime(2020, 1, 1, 0, 0, 0, 1, datetime.UTC)]),
+    (T.TimestampType(), [datetime.datetime(2020, 1, 1, 0, 0, 0, 1, datetime.timezone.utc)]),
     (T.TimestampNTZType(), [datetime.datetime(1969, 12, 31, 23, 59)]),
     (T.DecimalType(5, 2), [Decimal("-999.99"), Decimal(0)]),
     (T.DecimalType(30, 3), [Decimal("-1234567890123456789012.345"), Decimal(1)]),

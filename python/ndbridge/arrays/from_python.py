@@ -188,5 +188,5 @@ def _changed(before: Any, after: float) -> bool:
 def _times(items: list[Any]) -> Array:
     if not isinstance(items[0], datetime.datetime):
         return np.array(items, "datetime64[D]")
-    in_utc = (t.astimezone(datetime.UTC).replace(tzinfo=None) if t.tzinfo else t for t in items)
+    in_utc = (t.astimezone(datetime.timezone.utc).replace(tzinfo=None) if t.tzinfo else t for t in items)
     return np.array(list(in_utc), "datetime64[us]")

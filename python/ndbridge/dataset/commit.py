@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 from ..arrays.from_python import check_names
 from ..arrays.options import check_choice
@@ -141,7 +141,7 @@ class Commit:
             document, entries = current.document, current.document["shards"] + entries
             found = schema.appended(current.schema, found)
         version = current.version + 1 if current else 1
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
         record = {"commit_id": self.id, "mode": self.mode, "time": now, "rows": found.rows}
         history = [*(current.history if current else []), {"version": version, **record}]
         types = schema.to_json(found)
