@@ -40,11 +40,11 @@ def parse_manifest(data):
     import ndbridge as nb
     from ndbridge.arrays.options import Conversion
     from ndbridge.dataset import schema
-    from ndbridge.dataset.local import LocalStore
     from ndbridge.dataset.manifest import Manifest
     from ndbridge.dataset.reader import Reader
     from ndbridge.dataset.view import View
     from ndbridge.spark.schemas import spark_schema
+    from ndbridge.stores.local import LocalStore
 
     manifest = Manifest.from_bytes(sealed(b'{"crc32":"', b'",' + data[1:]))
     manifest.to_bytes()

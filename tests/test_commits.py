@@ -13,7 +13,7 @@ import pytest
 
 import ndbridge as nb
 from ndbridge.dataset import commit
-from ndbridge.dataset.local import LocalStore
+from ndbridge.stores.local import LocalStore
 from support.forge import edit_manifest, manifest_file
 from support.sides import PROCESSES
 from support.specs import numbers

@@ -10,7 +10,7 @@ from datetime import timedelta
 import pytest
 
 import ndbridge as nb
-from ndbridge.dataset.locate import open_store
+from ndbridge.stores.locate import open_store
 from support import servers, sessions, specs
 from support.frames import assert_same, every_type
 from support.sides import ROOT

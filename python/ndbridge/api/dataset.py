@@ -15,7 +15,6 @@ from ..check.tables import printable
 from ..dataset.batches import Batches, Columns
 from ..dataset.commit import Commit
 from ..dataset.ingest import tables_of, write_tables
-from ..dataset.locate import open_store
 from ..dataset.manifest import find_manifest, read_manifest
 from ..dataset.order import DEFAULT_WINDOW, MAX_WINDOW
 from ..dataset.reader import DEFAULT_CACHE_BYTES, Reader
@@ -24,6 +23,7 @@ from ..dataset.writer import DEFAULT_SHARD_BYTES
 from ..errors import InvalidError, NoRowError, UnsupportedError
 from ..format.files import PathLike
 from ..spark import engines
+from ..stores.locate import open_store
 
 
 class Dataset:

@@ -10,7 +10,6 @@ from ..arrays.options import Conversion, whole_number
 from ..arrays.types import type_of
 from ..dataset.commit import Commit
 from ..dataset.ingest import spool
-from ..dataset.local import LocalStore
 from ..dataset.manifest import find_manifest
 from ..dataset.reader import Reader
 from ..dataset.view import View
@@ -18,6 +17,7 @@ from ..dataset.writer import DEFAULT_SHARD_BYTES
 from ..errors import EngineError, UnsupportedError, storage_errors
 from ..format.files import PathLike, local_path
 from ..spark import engines
+from ..stores.local import LocalStore
 from .compare import compare_sides
 from .reports import Leg, RoundTripReport
 from .scala_leg import copy_through_ndarrays

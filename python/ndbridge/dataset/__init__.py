@@ -1,1 +1,1 @@
-"""Many files: manifests, commits, stores, and reading and writing rows."""
+"""Many files: manifests, commits, and reading and writing rows."""

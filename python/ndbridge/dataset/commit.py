@@ -13,9 +13,7 @@ from ..arrays.options import check_choice
 from ..arrays.types import ColumnType, settle_layouts
 from ..errors import ExistsError, InvalidError, StorageError, about
 from ..format import documents
-from . import schema
-from .manifest import Manifest, Shard, current_manifest, manifest_path
-from .store import (
+from ..stores.store import (
     MANIFESTS,
     SCRATCH_NAME,
     SHARD_NAME,
@@ -24,6 +22,8 @@ from .store import (
     new_scratch_path,
     no_conditional_put,
 )
+from . import schema
+from .manifest import Manifest, Shard, current_manifest, manifest_path
 
 MODES = ("error", "overwrite", "append", "ignore")
 _TRIES_AFTER_FAILURE = 3

@@ -12,8 +12,8 @@ from ..arrays.sparse import is_sparse
 from ..arrays.types import ColumnType, type_of
 from ..errors import InvalidError, UnsupportedError
 from ..format.documents import Json
+from ..stores.local import LocalStore
 from .commit import Commit
-from .local import LocalStore
 from .manifest import Manifest
 from .reader import Reader
 from .schema import with_spark_fields

@@ -7,8 +7,8 @@ from ..arrays.types import ColumnType
 from ..errors import DamagedError, InvalidError, NotFoundError, about
 from ..format import documents
 from ..format.documents import Json, count, get
+from ..stores.store import MANIFESTS, Store
 from . import schema
-from .store import MANIFESTS, Store
 
 MAX_MANIFEST_BYTES = 256 << 20
 _PREFIX = b'{"crc32":"'

@@ -20,9 +20,9 @@ from ..errors import DamagedError, InvalidError, UnsupportedError, about
 from ..format.decode import decode
 from ..format.tensors import TensorFile
 from ..progress import track
-from .locate import open_store
+from ..stores.locate import open_store
+from ..stores.store import Store
 from .manifest import Manifest, Shard, read_manifest
-from .store import Store
 
 DEFAULT_CACHE_BYTES = 4 << 30
 _DOWNLOADS = 8

@@ -8,9 +8,9 @@ from typing import Any
 from ..errors import InvalidError, about
 from ..format import documents
 from ..format.files import PathLike
-from .locate import open_store
+from ..stores.locate import open_store
+from ..stores.store import MANIFESTS, SCRATCH_NAME, SHARD_NAME, SHARDS
 from .manifest import find_manifest, list_versions, read_manifest
-from .store import MANIFESTS, SCRATCH_NAME, SHARD_NAME, SHARDS
 
 
 def vacuum(

@@ -8,9 +8,9 @@ from ..arrays.nodes import Struct
 from ..arrays.types import ColumnType, merge, type_of
 from ..format.documents import Json
 from ..format.encode import Encoded
+from ..stores.store import Store, new_shard_path
 from . import schema
 from .manifest import Shard
-from .store import Store, new_shard_path
 
 DEFAULT_SHARD_BYTES = 128 << 20
 SCRATCH_SHARD_BYTES = 32 << 20

@@ -13,15 +13,15 @@ from ..arrays.options import Conversion, by_column, check_choice, check_columns,
 from ..arrays.types import ColumnType, conform, empty, merge, type_of
 from ..dataset.commit import MODES, Commit
 from ..dataset.ingest import write_tables
-from ..dataset.locate import open_store
 from ..dataset.manifest import find_manifest
 from ..dataset.reader import Reader
-from ..dataset.store import MANIFESTS
 from ..dataset.writer import DEFAULT_SHARD_BYTES
 from ..errors import ExistsError, InvalidError, about
 from ..format.disk import replacing
 from ..format.files import PathLike, checked_path, local_path
 from ..progress import track
+from ..stores.locate import open_store
+from ..stores.store import MANIFESTS
 from . import inputs, registry
 from .codec import Content, Options
 

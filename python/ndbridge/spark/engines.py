@@ -11,12 +11,12 @@ from ..arrays.nodes import Struct
 from ..arrays.options import Conversion, check_choice
 from ..arrays.types import ColumnType, type_of
 from ..dataset.commit import Commit, settled
-from ..dataset.local import LocalStore
 from ..dataset.manifest import Manifest
 from ..dataset.reader import Reader
-from ..dataset.store import Store
 from ..dataset.writer import SCRATCH_SHARD_BYTES
 from ..errors import EngineError, UnsupportedError, require
+from ..stores.local import LocalStore
+from ..stores.store import Store
 from . import jvm_engine, schemas
 from .shipping import is_connect
 

@@ -12,7 +12,7 @@ from ..arrays.options import Conversion
 from ..dataset.commit import Commit
 from ..dataset.manifest import Manifest, find_manifest
 from ..dataset.reader import Reader
-from ..dataset.store import Store
+from ..stores.store import Store
 from ..version import __version__
 from .failures import own_errors
 from .shipping import is_connect, staging_folder

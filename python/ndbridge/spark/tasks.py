@@ -11,13 +11,13 @@ from ..arrays.options import Conversion
 from ..arrays.slices import small_slices
 from ..arrays.types import type_of
 from ..dataset import schema
-from ..dataset.locate import open_store
 from ..dataset.manifest import Shard
 from ..dataset.reader import ShardReader, stream_shard
 from ..dataset.writer import ShardWriter
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
+from ..stores.locate import open_store
 from .from_arrow import table_from_arrow
 from .to_arrow import table_to_arrow
 

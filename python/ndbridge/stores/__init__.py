@@ -1,0 +1,1 @@
+"""Where a dataset is kept: local disks, object stores and HDFS."""
