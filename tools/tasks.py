@@ -11,26 +11,17 @@ sbt ARGS      sbt, fetched if need be
 pin           pin requirements/*.in anew (needs uv)
 """
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
-from environments import environment, install_minio, install_sagemaker
+from environments import STACKS, environment, install_minio, install_sagemaker, variables
 from toolchain import ROOT, sbt
 
 
 def run(program: str, *arguments: str | Path, env: str = "dev", cwd: Path | None = ROOT) -> None:
-    tools = environment(env)
-    variables = {
-        **os.environ,
-        "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}",
-        "PYSPARK_PYTHON": str(tools / "python"),
-        "SPARK_LOCAL_IP": "127.0.0.1",
-    }
-    variables.pop("SPARK_HOME", None)
-    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # or every worker would compile pyspark anew
-    subprocess.run([tools / program, *arguments], cwd=cwd, env=variables, check=True)
+    command = [environment(env) / program, *arguments]
+    subprocess.run(command, cwd=cwd, env=variables(env), check=True)
 
 
 def demo(*arguments: str) -> None:
@@ -88,10 +79,14 @@ def format_code() -> None:
 
 
 def pin() -> None:
-    options = ["-q", "--universal", "--python-version=3.11", "--no-header", "--no-annotate"]
     for source in sorted((ROOT / "requirements").glob("*.in")):
-        target = source.with_suffix(".txt")
-        subprocess.run(["uv", "pip", "compile", *options, source, "-o", target], check=True)
+        command = ["uv", "pip", "compile", "-q", "--no-header", "--no-annotate"]
+        if source.stem in STACKS:  # one Python, and nothing to compile
+            command += [f"--python-version={STACKS[source.stem].python}"]
+            command += ["--only-binary=:all:", "--no-binary=pyspark"]
+        else:
+            command += ["--universal", "--python-version=3.11"]
+        subprocess.run([*command, source, "-o", source.with_suffix(".txt")], check=True)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The two implementations behind one interface, so that a test runs every pairing of them."""
 
 import json
+import os
 import subprocess
 import sys
 from datetime import timedelta
@@ -15,7 +16,8 @@ ROOT = Path(__file__).parent.parent.parent
 def java(project, main, *options):
     classpath = ROOT / ".build" / f"{project}.classpath"
     assert classpath.exists(), "the Scala side is not built; run the tests with ./dev test"
-    return ["java", "-XX:TieredStopAtLevel=1", *options, "-cp", classpath.read_text(), main]
+    program = os.environ.get("NDBRIDGE_TEST_JAVA", "java")  # a stack's own Java may be too old
+    return [program, "-XX:TieredStopAtLevel=1", *options, "-cp", classpath.read_text(), main]
 
 
 class PythonSide:
