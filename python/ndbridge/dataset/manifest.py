@@ -3,10 +3,12 @@
 import re
 from dataclasses import dataclass
 
+from ..arrays.options import Conversion
 from ..arrays.types import ColumnType
 from ..errors import DamagedError, InvalidError, NotFoundError, about
 from ..format import documents
 from ..format.documents import Json, count, get
+from ..format.sources import Source
 from ..stores.store import MANIFESTS, Store
 from . import schema
 
@@ -51,6 +53,12 @@ class Manifest:
         if sum(shard.rows for shard in self.shards) != self.schema.rows:
             raise DamagedError(f"the shards' rows do not add up to {self.schema.rows}")
 
+    @property
+    def conversion(self) -> Conversion:
+        """What the write that fixed the schema asked for, which appends inherit."""
+        asked = get(self.document, "conversion", dict) if "conversion" in self.document else {}
+        return Conversion.parse(*map(asked.get, ("dtypes", "layouts", "shapes")))
+
     def version_of(self, commit_id: str) -> int | None:
         return next((c["version"] for c in self.history if c["commit_id"] == commit_id), None)
 
@@ -78,14 +86,18 @@ def list_versions(store: Store) -> dict[int, float]:
 
 
 def read_manifest(store: Store, version: int) -> Manifest:
-    source = store.open(manifest_path(version))
-    with about(f"{store.location}/{manifest_path(version)}"):
-        if source.size > MAX_MANIFEST_BYTES:
-            raise DamagedError(f"{source.size} bytes are over the limit of {MAX_MANIFEST_BYTES}")
-        manifest = Manifest.from_bytes(source.read(0, source.size).tobytes())
-        if manifest.version != version:
-            raise DamagedError(f"the manifest says that it is version {manifest.version}")
-    return manifest
+    def parse(source: Source) -> Manifest:
+        with about(f"{store.location}/{manifest_path(version)}"):
+            if source.size > MAX_MANIFEST_BYTES:
+                raise DamagedError(
+                    f"{source.size} bytes are over the limit of {MAX_MANIFEST_BYTES}"
+                )
+            manifest = Manifest.from_bytes(source.read(0, source.size).tobytes())
+            if manifest.version != version:
+                raise DamagedError(f"the manifest says that it is version {manifest.version}")
+        return manifest
+
+    return store.load(manifest_path(version), parse)
 
 
 def current_manifest(store: Store) -> Manifest | None:

@@ -1,6 +1,6 @@
 """Reads the stored rows of one version."""
 
-import threading
+import os
 from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +18,8 @@ from ..arrays.runs import offsets_of
 from ..arrays.types import ColumnType, conform, empty, merge, type_of
 from ..errors import DamagedError, InvalidError, UnsupportedError, about
 from ..format.decode import decode
+from ..format.locks import BOOKKEEPING
+from ..format.sources import Source
 from ..format.tensors import TensorFile
 from ..progress import track
 from ..stores.locate import open_store
@@ -36,13 +38,16 @@ class ShardReader:
         self._name = f"{store.location}/{shard.path}"
         self._schema = schema
         self._checked: set[str] = set()
-        self.source = store.open(shard.path)
+        store.load(shard.path, lambda source: self._read_header(source, shard, verify))
+
+    def _read_header(self, source: Source, shard: Shard, verify: bool) -> None:
+        self.source = source
         with about(self._name):
             file = TensorFile(self.source, verify)
             self._stored = decode(file)
             if (self.source.size, file.crc32) != (shard.bytes, shard.crc32):
                 raise DamagedError("this is not the file that the manifest lists: it was replaced")
-            same_columns = self._stored.fields.keys() == schema.fields.keys()
+            same_columns = self._stored.fields.keys() == self._schema.fields.keys()
             if self._stored.rows != shard.rows or not same_columns:
                 raise DamagedError("the shard's rows or columns are not those of the manifest")
 
@@ -84,7 +89,8 @@ class Reader:
         self._row_bytes = 1 + sum(shard.bytes for shard in manifest.shards) // max(self.rows, 1)
         self.rows_per_read = 1 + _STREAM_BYTES // self._row_bytes
         self._open: OrderedDict[int, ShardReader] = OrderedDict()
-        self._lock = threading.Lock()
+        self._has_copies = False
+        self._process = os.getpid()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (
@@ -144,24 +150,29 @@ class Reader:
         if self.store.is_remote:
             with ThreadPoolExecutor(_DOWNLOADS) as pool:
                 pieces = list(chain.from_iterable(pool.map(read, by_shard)))
-            self._trim_cache()
         else:
             pieces = list(chain.from_iterable(map(read, by_shard)))
+        self._trim_cache()
         return pieces or [Struct({name: empty(self.schema.fields[name]) for name in names}, 0)]
 
     def _trim_cache(self) -> None:
-        if self.store.is_remote:
-            with self._lock:
+        if self._has_copies:
+            with BOOKKEEPING:
                 held = sum(shard.source.fetched for shard in self._open.values())
                 while held > self._cache_bytes and self._open:
                     held -= self._open.popitem(last=False)[1].source.fetched
 
     def _shard(self, number: int) -> ShardReader:
-        with self._lock:
+        with BOOKKEEPING:
+            if self._has_copies and self._process != os.getpid():
+                self._process = os.getpid()
+                self._open.clear()  # the parent of a fork goes on to fill and delete its cache
             shard = self._open.pop(number, None)
         if shard is None:
             shard = ShardReader(self.store, self.manifest.shards[number], self.schema, self.verify)
-        with self._lock:
+        with BOOKKEEPING:
+            if shard.source.is_copy and not self._has_copies:
+                self._has_copies, self._process = True, os.getpid()
             self._open[number] = shard
             while len(self._open) > _MAX_OPEN_SHARDS:
                 self._open.popitem(last=False)
@@ -170,6 +181,7 @@ class Reader:
 
 def _reopen(settings: dict[str, Any], version: int, verify: bool, cache_bytes: int) -> Reader:
     store = open_store(**settings)
+    store.has_answered = True  # to the process that pickled this
     return Reader(store, read_manifest(store, version), verify, cache_bytes)
 
 

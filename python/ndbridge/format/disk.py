@@ -1,17 +1,39 @@
 """Writes local files so that a crash leaves the old bytes or the new."""
 
+import errno
 import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import storage_errors
+from ..errors import StorageError, storage_errors
 
 Blocks = Iterable[bytes | memoryview]
+
+# How file systems, above all mounted buckets, say that they lack an operation.
+UNSUPPORTED = (
+    errno.EPERM,
+    errno.ENOTSUP,
+    errno.EOPNOTSUPP,
+    errno.ENOSYS,
+    errno.EINVAL,
+    errno.EXDEV,
+)
+
+
+def if_supported(operation: Callable[..., object], *arguments: object) -> bool:
+    """False if the file system lacks the operation."""
+    try:
+        operation(*arguments)
+    except OSError as error:
+        if error.errno not in UNSUPPORTED:
+            raise
+        return False
+    return True
 
 
 @contextmanager
@@ -27,9 +49,29 @@ def sync_folder(folder: Path) -> None:
     if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            if_supported(os.fsync, descriptor)
         finally:
             os.close(descriptor)
+
+
+def move(scratch: Path, target: Path, durable: bool) -> None:
+    """Renames. A mounted bucket that cannot gets a copy, which it shows only once it is closed."""
+    if if_supported(os.replace, scratch, target):
+        return
+    if target.exists():
+        raise StorageError(
+            f"cannot replace {target} in one step, since its file system refuses to rename; "
+            "delete it first, or choose another name"
+        )
+    try:
+        with open(scratch, "rb") as source, new_file(target, durable) as file:
+            shutil.copyfileobj(source, file)
+    except FileExistsError:
+        raise
+    except BaseException:
+        with suppress(OSError):
+            target.unlink()
+        raise
 
 
 @contextmanager
@@ -45,10 +87,11 @@ def replacing(path: str | os.PathLike[str], durable: bool = True) -> Iterator[Bi
         try:
             with new_file(scratch, durable) as file:
                 if target.exists():
-                    shutil.copymode(target, scratch)
+                    if_supported(shutil.copymode, target, scratch)
                 yield file
-            os.replace(scratch, target)
+            move(scratch, target, durable)
         finally:
-            scratch.unlink(missing_ok=True)
+            with suppress(OSError):  # a mount need not allow deleting
+                scratch.unlink()
         if durable:
             sync_folder(target.parent)

@@ -10,6 +10,7 @@ from ..errors import InvalidError, UnsupportedError, about
 from .decode import decode
 from .disk import replacing
 from .encode import Encoded
+from .paths import Url, parse
 from .sources import Source, map_file
 from .tensors import TensorFile
 
@@ -43,16 +44,13 @@ def loads(data: bytes | bytearray | memoryview, *, verify: bool = True) -> Any:
 
 
 def checked_path(path: Any) -> str:
-    if not isinstance(path, str | os.PathLike):
-        raise UnsupportedError(f"expected a path, found {type(path).__name__}")
-    if not os.fspath(path):
-        raise InvalidError("the path is empty")
-    return str(os.fspath(path))
+    """A URL with "://" in it, or else a path for the operating system."""
+    return str(parse(path))
 
 
 def local_path(path: Any) -> str:
-    name = checked_path(path)
-    if "://" in name:
+    name = parse(path)
+    if isinstance(name, Url):
         raise InvalidError("a single file must be local; datasets take URLs, and dumps gives bytes")
     return name
 

@@ -1,24 +1,27 @@
 """Where a file's bytes come from."""
 
 import ctypes
+import errno
 import mmap
 import os
 import stat
 import sys
 import weakref
 from functools import cache
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from ..arrays.dtypes import Array
 from ..errors import storage_errors
+from .disk import UNSUPPORTED
 
 
 class Source:
     """Bytes that are all at hand. Subclasses fetch them as they are asked for."""
 
     fetched = 0  # the bytes it holds in a local cache
+    is_copy = False  # whether the bytes were fetched, so that fetching again may give others
 
     def __init__(self, data: Any) -> None:
         self._data = np.frombuffer(data, np.uint8)
@@ -29,22 +32,42 @@ class Source:
         """A read-only view, which keeps the bytes alive."""
         return self._data[start:stop]
 
+    def forget(self, start: int, stop: int) -> None:
+        """Has the next read of these bytes fetch them anew."""
+
 
 def map_file(path: str | os.PathLike[str]) -> Any:
-    """The file as a read-only buffer that holds no file descriptor."""
+    """The file as a read-only buffer that holds no descriptor: a copy, if it cannot be mapped."""
     with storage_errors(f"read {os.fspath(path)}"), open(path, "rb") as file:
-        status = os.fstat(file.fileno())
-        if not stat.S_ISREG(status.st_mode) or not status.st_size:
-            return file.read()
-        if sys.platform == "win32":
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return _map(file.fileno(), status.st_size)
+        mapped = try_to_map(file)
+        return file.read() if mapped is None else mapped
 
 
-def _map(descriptor: int, size: int) -> memoryview:
+def map_growing_file(path: str) -> Any:
+    """A mapping that shows later writes to the file."""
+    with storage_errors(f"map {path} (TMPDIR chooses its folder)"), open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        return _map(file.fileno(), size, shared=True) if size else b""
+
+
+def try_to_map(file: BinaryIO) -> Any:
+    """None if it cannot be. A mounted bucket may allow only a private mapping, or none."""
+    status = os.fstat(file.fileno())
+    for shared in (True, False) if stat.S_ISREG(status.st_mode) and status.st_size else ():
+        try:
+            return _map(file.fileno(), status.st_size, shared)
+        except OSError as error:
+            if error.errno not in (errno.ENODEV, *UNSUPPORTED):
+                raise
+    return None
+
+
+def _map(descriptor: int, size: int, shared: bool) -> Any:
+    if sys.platform == "win32":
+        return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
     # Before Python 3.13, each `mmap.mmap` keeps a descriptor open, and shards outnumber those.
-    libc = _libc()
-    address = libc.mmap(None, size, mmap.PROT_READ, mmap.MAP_SHARED, descriptor, 0)
+    libc, flags = _libc(), mmap.MAP_SHARED if shared else mmap.MAP_PRIVATE
+    address = libc.mmap(None, size, mmap.PROT_READ, flags, descriptor, 0)
     if address == ctypes.c_void_p(-1).value:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return np.asarray(_Mapping(address, size)).data

@@ -60,14 +60,24 @@ class Tensor:
         return data.view(storage(self.dtype))
 
     def _verify(self, first: int, last: int) -> None:
-        step = self._chunk_bytes
-        data = self._source.read(
-            self.start + first * step, self.start + min(last * step, self.size)
-        )
-        view = data.data
-        found = "".join(documents.checksum(view[i : i + step]) for i in range(0, len(data), step))
-        if found != self._checksums[8 * first : 8 * last]:
+        damaged = self._damaged(first, last)
+        if damaged and self._source.is_copy:  # perhaps only on their way here
+            damaged = self._damaged(damaged[0], damaged[-1] + 1)
+        if damaged:
             raise DamagedError(f"tensor {self.name!r} fails its checksum: the file was damaged")
+
+    def _damaged(self, first: int, last: int) -> list[int]:
+        """The chunks that fail their checksum, which the source then does not keep."""
+        step, end = self._chunk_bytes, self.start + self.size
+        start = self.start + first * step
+        view = self._source.read(start, min(self.start + last * step, end)).data
+        found = [documents.checksum(view[i : i + step]) for i in range(0, len(view), step)]
+        if "".join(found) == self._checksums[8 * first : 8 * last]:
+            return []
+        damaged = [n for n, f in enumerate(found, first) if f != self._checksums[8 * n : 8 * n + 8]]
+        for n in damaged:
+            self._source.forget(self.start + n * step, min(self.start + (n + 1) * step, end))
+        return damaged
 
 
 class TensorFile:

@@ -1,47 +1,50 @@
-"""A dataset on HDFS, through hdfs-native, which needs no JVM."""
+"""HDFS, through hdfs-native, which needs no JVM."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 from ..errors import NotFoundError, StorageError, require
-from ..format.disk import Blocks
-from ..format.sources import Source
-from .mirror import Mirror
-from .remote import RemoteStore
+from ..format.paths import Url
+from .client import Client, Parts
 from .store import Entry, new_scratch_path
 
+_PASSING = re.compile(
+    r"IO error|[Dd]ata transfer|[Tt]imed out|(SafeMode|Standby|Retriable)Exception|blocks not found"
+)
 
-class HdfsStore(RemoteStore):
-    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+
+class HdfsClient(Client):
+    library = "hdfs_native"
+
+    def __init__(self, url: Url, options: Mapping[str, Any]) -> None:
         super().__init__(url, options)
-        hdfs, server = require("hdfs_native", "hdfs"), urlsplit(url).netloc
-        self._root = self.location.removeprefix(f"hdfs://{server}")
+        self._hdfs = require(self.library, "hdfs")
         with self._errors("connect to"):
-            self._client = hdfs.Client(f"hdfs://{server}" if server else None, self.options)
+            self._client = self._hdfs.Client(url.root if url.authority else None, dict(options))
 
     def list(self, folder: str) -> dict[str, Entry]:
         with suppress(NotFoundError), self._errors("list", folder):
             return {
                 status.path.rpartition("/")[2]: Entry(status.length, status.modification_time / 1e3)
-                for status in self._client.list_status(f"{self._root}/{folder}".rstrip("/") or "/")
+                for status in self._client.list_status(self._full(folder))
             }
         return {}
 
-    def open(self, path: str) -> Source:
-        def fetch(start: int, stop: int) -> Any:
-            with self._errors("read", path):
-                return file.read_range(start, stop - start)
-
+    def size(self, path: str) -> int:
         with self._errors("read", path):
-            file = self._client.read(f"{self._root}/{path}")
-            return Mirror(f"{self.location}/{path}", len(file), fetch)
+            return int(self._client.get_file_info(self._full(path)).length)
 
-    def put(self, path: str, blocks: Blocks) -> None:
-        with self._errors("write", path), self._client.create(f"{self._root}/{path}") as file:
-            for block in blocks:
-                file.write(block)
+    def fetch(self, path: str, start: int, stop: int) -> Any:
+        with self._errors("read", path):  # opened anew, since blocks move when a node fails
+            return self._client.read(self._full(path)).read_range(start, stop - start)
+
+    def put(self, path: str, parts: Parts) -> None:
+        replacing = self._hdfs.WriteOptions(overwrite=True)
+        with self._errors("write", path), self._client.create(self._full(path), replacing) as file:
+            for part in parts:
+                file.write(part)
             with suppress(NotImplementedError):  # erasure-coded files cannot sync
                 file.hsync()
 
@@ -50,7 +53,7 @@ class HdfsStore(RemoteStore):
         try:
             self.put(scratch, [data])
             with self._errors("write", path), suppress(FileExistsError):
-                self._client.rename(f"{self._root}/{scratch}", f"{self._root}/{path}")
+                self._client.rename(self._full(scratch), self._full(path))
                 return True
             return False
         finally:
@@ -58,9 +61,17 @@ class HdfsStore(RemoteStore):
                 self.delete(scratch)
 
     def publish(self, path: str, data: bytes) -> None:
-        if not self.put_if_absent(path, data):
-            raise StorageError(f"another writer made {self.location}/{path}")
+        # What is there may be an earlier try whose answer was lost.
+        if not self.put_if_absent(path, data) and self.fetch(path, 0, self.size(path)) != data:
+            raise StorageError(f"another writer made {self._url}/{path}")
 
     def delete(self, path: str) -> None:
         with suppress(NotFoundError), self._errors("delete", path):
-            self._client.delete(f"{self._root}/{path}")
+            self._client.delete(self._full(path))
+
+    def _full(self, path: str) -> str:
+        return f"/{self._url.key_of(path)}"
+
+    def _may_pass(self, error: Exception) -> bool:
+        lost = type(error) is OSError or isinstance(error, ConnectionError | TimeoutError)
+        return lost or bool(_PASSING.search(str(error)))

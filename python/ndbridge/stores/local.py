@@ -1,14 +1,15 @@
 """A dataset on a local or mounted disk."""
 
-import errno
 import os
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..errors import storage_errors
-from ..format.disk import Blocks, new_file, sync_folder
-from ..format.sources import Source, map_file
+from ..format.disk import Blocks, if_supported, move, new_file, sync_folder
+from ..format.sources import Source, try_to_map
+from .mirror import Mirror
 from .store import Entry, Store, new_scratch_path, no_conditional_put
 
 
@@ -34,7 +35,11 @@ class LocalStore(Store):
         return entries
 
     def open(self, path: str) -> Source:
-        return Source(map_file(self._root / path))
+        name = str(self._root / path)
+        with storage_errors(f"read {name}"), open(name, "rb") as file:
+            if (mapped := try_to_map(file)) is not None:
+                return Source(mapped)
+            return Mirror(name, os.fstat(file.fileno()).st_size, partial(_read_range, name))
 
     def put(self, path: str, blocks: Blocks) -> None:
         file = self._root / path
@@ -50,13 +55,13 @@ class LocalStore(Store):
             self.put(scratch, [data])
             with storage_errors(f"write {self._root / path}"):
                 try:
-                    os.link(self._root / scratch, self._root / path)
+                    linked = if_supported(os.link, self._root / scratch, self._root / path)
                 except FileExistsError:
                     return False
-                except OSError as error:
-                    if error.errno in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):  # no hard links
-                        raise no_conditional_put(self.location) from error
-                    raise
+                except PermissionError:  # of links, since the folder has just taken a file
+                    linked = False
+            if not linked:
+                raise no_conditional_put(self.location)
         finally:
             with suppress(OSError):
                 self.delete(scratch)
@@ -65,9 +70,13 @@ class LocalStore(Store):
 
     def publish(self, path: str, data: bytes) -> None:
         scratch = new_scratch_path()
-        self.put(scratch, [data])
-        with storage_errors(f"write {self._root / path}"):
-            os.replace(self._root / scratch, self._root / path)
+        try:
+            self.put(scratch, [data])
+            with storage_errors(f"write {self._root / path}"):
+                move(self._root / scratch, self._root / path, self.durable)
+        finally:
+            with suppress(OSError):
+                self.delete(scratch)
         self.sync(os.path.dirname(path))
 
     def delete(self, path: str) -> None:
@@ -85,3 +94,9 @@ class LocalStore(Store):
             folder.mkdir(exist_ok=True)
             if self.durable:
                 sync_folder(folder.parent)
+
+
+def _read_range(path: str, start: int, stop: int) -> bytes:
+    with storage_errors(f"read {path}"), open(path, "rb") as file:
+        file.seek(start)
+        return file.read(stop - start)

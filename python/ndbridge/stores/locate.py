@@ -1,36 +1,43 @@
 """Picks the store for a path."""
 
 import os
-import re
+import warnings
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from ..errors import InvalidError
-from ..format.files import checked_path
-from .hdfs import HdfsStore
+from ..format.paths import Url, parse
+from .hdfs import HdfsClient
 from .local import LocalStore
-from .objects import SCHEMES, ObjectStore
+from .objects import ObjectClient
+from .remote import RemoteStore
 from .store import Store
 
+Options = Mapping[str, Any] | None
 
-def open_store(
-    path: Any, storage_options: Mapping[str, Any] | None = None, durable: bool = True
-) -> Store:
-    location = checked_path(path)
-    scheme, is_url, rest = location.partition("://")
-    if location.startswith("file:/"):
-        location = unquote(urlsplit(location).path)
-    elif is_url:
-        if "?" in rest or re.match(r"[^/]*:(?!\d+(/|$)).*@", rest):
-            raise InvalidError("a URL must hold no password or query; use storage_options=")
+
+def open_store(path: Any, storage_options: Options = None, durable: bool = True) -> Store:
+    location = parse(path)
+    if isinstance(location, Url):
         if storage_options is not None and not isinstance(storage_options, Mapping):
             raise InvalidError("storage_options must be a dict")
-        if scheme not in (*SCHEMES, "hdfs"):
-            raise InvalidError(f"{scheme}:// is no known store; use {', '.join(SCHEMES)} or hdfs")
-        return (HdfsStore if scheme == "hdfs" else ObjectStore)(location, storage_options or {})
-    elif re.match(rf"({'|'.join(SCHEMES)}|hdfs):/", location):
-        raise InvalidError("pathlib drops one slash of a URL; give it as a string with ://")
+        kind = HdfsClient if location.scheme == "hdfs" else ObjectClient
+        return RemoteStore(kind, location, storage_options or {})
     if os.path.isfile(location):
         raise InvalidError(f"{location} is a file, and a dataset is a folder; try ndbridge.load")
+    if storage_options:
+        _warn_of_no_effect(location)
     return LocalStore(location, durable)
+
+
+def options_by_side(storage_options: Options, *paths: Any) -> list[Options]:
+    """For a call with several paths: the options for each remote one, and None for the others."""
+    remote = [isinstance(parse(path), Url) for path in paths]
+    if storage_options and not any(remote):
+        _warn_of_no_effect(paths[-1])
+    return [storage_options if is_remote else None for is_remote in remote]
+
+
+def _warn_of_no_effect(path: Any) -> None:
+    message = f"storage_options have no effect on the local path {path}; give a URL, or omit them"
+    warnings.warn(message, stacklevel=4)

@@ -1,61 +1,84 @@
-"""A dataset on S3, Google Cloud Storage or Azure, through obstore."""
+"""S3, Google Cloud Storage and Azure, through obstore."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 from ..errors import NotFoundError, require
-from ..format.disk import Blocks
-from ..format.sources import Source
-from .mirror import Mirror
-from .remote import RemoteStore
+from ..format.paths import Url
+from . import aws
+from .client import Client, Parts
 from .store import Entry, no_conditional_put
 
-SCHEMES = ("s3", "s3a", "gs", "abfs", "abfss")
+# Enough to save an upload from one bad part. `RemoteStore` waits out anything longer.
+_BRIEF_RETRIES = {
+    "max_retries": 3,
+    "retry_timeout": timedelta(seconds=10),
+    "backoff": {
+        "init_backoff": timedelta(milliseconds=100),
+        "max_backoff": timedelta(seconds=1),
+        "base": 2,
+    },
+}
+_FINAL = re.compile(r"status code: (?!408|429)(3..|4..|501)|Received redirect|builder error")
+_PART_BYTES = 8 << 20
 
 
-class ObjectStore(RemoteStore):
-    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+class ObjectClient(Client):
+    library = "obstore"
+
+    def __init__(self, url: Url, options: Mapping[str, Any]) -> None:
         super().__init__(url, options)
-        self._obstore = require("obstore", "cloud")
+        self._obstore = require(self.library, "cloud")
         with self._errors("connect to"):
-            self._client = self._obstore.store.from_url(self.location, **self.options)
+            if url.scheme in ("s3", "s3a"):
+                options = aws.completed(options)
+            # Only the bucket, since obstore would decode the rest of the URL.
+            arguments = {"retry_config": _BRIEF_RETRIES, **options}
+            if "aws_endpoint_url_s3" in arguments:  # which from_url does not pass on
+                self._bucket = self._obstore.store.S3Store(url.authority, **arguments)
+            else:
+                self._bucket = self._obstore.store.from_url(url.root, **arguments)
 
     def list(self, folder: str) -> dict[str, Entry]:
+        key = self._url.key_of(folder)
         with self._errors("list", folder):
-            listing = self._client.list_with_delimiter(folder or None)
+            listing = self._bucket.list_with_delimiter(key or None)
         entries = {prefix: Entry(0, 0) for prefix in listing["common_prefixes"]}
         for item in listing["objects"]:
             entries[item["path"]] = Entry(item["size"], item["last_modified"].timestamp())
-        entries.pop(folder, None)  # the marker that Hadoop leaves for a folder
+        entries.pop(key, None)  # the marker that Hadoop leaves for a folder
         return {path.rpartition("/")[2]: entry for path, entry in entries.items()}
 
-    def open(self, path: str) -> Source:
-        def fetch(start: int, stop: int) -> Any:
-            with self._errors("read", path):
-                return self._client.get_range(path, start=start, end=stop)
-
+    def size(self, path: str) -> int:
         with self._errors("read", path):
-            return Mirror(f"{self.location}/{path}", self._client.head(path)["size"], fetch)
+            return int(self._bucket.head(self._url.key_of(path))["size"])
 
-    def put(self, path: str, blocks: Blocks) -> None:
-        # In parts, since the client copies what it is given.
-        step = 8 << 20
-        parts = (bytes(b[i : i + step]) for b in blocks for i in range(0, len(b), step))
+    def fetch(self, path: str, start: int, stop: int) -> Any:
+        with self._errors("read", path):
+            return self._bucket.get_range(self._url.key_of(path), start=start, end=stop)
+
+    def put(self, path: str, parts: Parts) -> None:
+        key = self._url.key_of(path)
         with self._errors("write", path):
-            writer = self._obstore.open_writer(self._client, path, max_concurrency=4)
+            writer = self._obstore.open_writer(self._bucket, key, max_concurrency=4)
             for part in parts:
-                writer.write(part)
+                for start in range(0, len(part), _PART_BYTES):  # obstore copies what it is given
+                    writer.write(bytes(part[start : start + _PART_BYTES]))
             writer.close()
 
     def put_if_absent(self, path: str, data: bytes) -> bool:
         with self._errors("write", path):
             try:
-                self._client.put(path, data, mode="create")
+                self._bucket.put(self._url.key_of(path), data, mode="create")
             except self._obstore.exceptions.AlreadyExistsError:
                 return False
-            except NotImplementedError:
-                raise no_conditional_put(self.location) from None
+            except Exception as error:
+                if isinstance(error, NotImplementedError) or "status code: 501" in str(error):
+                    raise no_conditional_put(str(self._url)) from None
+                raise
         return True
 
     def publish(self, path: str, data: bytes) -> None:
@@ -63,4 +86,11 @@ class ObjectStore(RemoteStore):
 
     def delete(self, path: str) -> None:
         with suppress(NotFoundError), self._errors("delete", path):
-            self._client.delete(path)
+            self._bucket.delete(self._url.key_of(path))
+
+    def _may_pass(self, error: Exception) -> bool:
+        if aws.UNREACHABLE.search(str(error)):
+            return True
+        # An upload's failures come as plain OSErrors.
+        vague = type(error) in (self._obstore.exceptions.GenericError, OSError)
+        return vague and not _FINAL.search(str(error))

@@ -1,54 +1,85 @@
-"""What the remote stores share: their settings, and errors that show no credentials."""
+"""A dataset on a server. This waits out outages, and keeps working after a fork."""
 
+import random
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import time
+from collections.abc import Mapping
+from functools import partial
+from numbers import Real
 from typing import Any
 
-from ..errors import DeniedError, Error, NotFoundError, StorageError
-from .store import Store
+from ..errors import InvalidError, StorageError
+from ..format.disk import Blocks
+from ..format.paths import Url
+from ..format.sources import Source
+from . import forks
+from .client import Client, OutageError
+from .mirror import Mirror
+from .store import Entry, Store
 
-_SECRET_NAME = re.compile(r"key|secret|token|password|credential|sas|header|proxy", re.IGNORECASE)
-_KINDS = {
-    "FileNotFoundError": NotFoundError,
-    "NotFoundError": NotFoundError,
-    "PermissionError": DeniedError,
-    "PermissionDeniedError": DeniedError,
-    "UnauthenticatedError": DeniedError,
-}
+DEFAULT_RETRY_SECONDS = 120
+_FIRST_CONTACT_SECONDS = 2  # a server that has never answered is most likely the wrong one
+_LONGEST_PAUSE = 5
 
 
 class RemoteStore(Store):
     is_remote = True
 
-    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
-        self.location = url.rstrip("/")
-        self.options = dict(options)
+    def __init__(self, kind: type[Client], url: Url, options: Mapping[str, Any]) -> None:
+        self.location = str(url)
+        self._given = dict(options)
+        self.options = dict(options)  # those that are for the client
+        default = 0 if "retry_config" in options else DEFAULT_RETRY_SECONDS
+        seconds = self.options.pop("retry_seconds", default)
+        if isinstance(seconds, bool) or not isinstance(seconds, Real) or not float(seconds) >= 0:
+            raise InvalidError(f"retry_seconds must be a number, zero or more, found {seconds!r}")
+        self._retry_seconds = float(seconds)
+        self._connection = forks.Connection(kind, url, self.options)
 
     def settings(self) -> dict[str, Any]:
-        return {"path": self.location, "storage_options": self.options}
+        return {"path": self.location, "storage_options": self._given}
 
     def hadoop_url(self) -> str:
         return re.sub(r"^s3://", "s3a://", self.location)
 
-    @contextmanager
-    def _errors(self, action: str, path: str = "") -> Iterator[None]:
-        try:
-            yield
-        except Error:
-            raise
-        except Exception as error:
-            denied = re.search(r"status code: 40[13]", str(error))  # listings have no such class
-            kind = DeniedError if denied else _KINDS.get(type(error).__name__, StorageError)
-            message = f"cannot {action} {self.location}/{path}: {self._scrubbed(str(error))}"
-            # `from None`, or a traceback would show the message as it was.
-            raise kind(message) from None
+    def list(self, folder: str) -> dict[str, Entry]:
+        return dict(self._call("list", folder))
 
-    def _scrubbed(self, message: str) -> str:
-        # A server's reply may quote the access key, and a URL's query may hold a signature.
-        code = re.search(r"<Code>(\w+)</Code>", message)
-        text = re.sub(r"\?\S+", "", re.split(r"<\?xml|<Error|\n", message)[0])
-        for name, value in self.options.items():
-            if _SECRET_NAME.search(name) and isinstance(value, str) and len(value) > 3:
-                text = text.replace(value, "***")
-        return text + (code[1] if code else "")
+    def open(self, path: str) -> Source:
+        fetch = partial(self._call, "fetch", path)
+        return Mirror(f"{self.location}/{path}", self._call("size", path), fetch)
+
+    def put(self, path: str, blocks: Blocks) -> None:
+        self._call("put", path, tuple(blocks))
+
+    def put_if_absent(self, path: str, data: bytes) -> bool:
+        return bool(self._call("put_if_absent", path, data))
+
+    def publish(self, path: str, data: bytes) -> None:
+        self._call("publish", path, data)
+
+    def delete(self, path: str) -> None:
+        self._call("delete", path)
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        limit = self._retry_seconds
+        patience = limit if self.has_answered else min(limit, _FIRST_CONTACT_SECONDS)
+        deadline, pause = None, 0.1
+        while True:
+            try:
+                result = self._connection.call(method, *arguments)
+            except OutageError as error:
+                # Counted from the first failure, so that a request that timed out is tried again.
+                deadline = deadline or time.monotonic() + patience
+                if time.monotonic() >= deadline:
+                    raise StorageError(f"{error}; {self._advice()}") from None
+                time.sleep(random.uniform(pause / 2, pause))
+                pause = min(2 * pause, _LONGEST_PAUSE)
+            else:
+                self.has_answered = True
+                return result
+
+    def _advice(self) -> str:
+        if not self.has_answered:
+            return "the store has not answered yet, so check its address and the network"
+        return f"gave up after {self._retry_seconds:g} s, the retry_seconds of storage_options"

@@ -3,12 +3,15 @@
 import re
 import uuid
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from ..errors import StorageError
+from ..errors import DamagedError, StorageError
 from ..format.disk import Blocks
 from ..format.sources import Source
+
+T = TypeVar("T")
 
 SHARDS = "shards"
 MANIFESTS = "manifests"
@@ -43,6 +46,7 @@ class Store(ABC):
     location: str  # an absolute path or a URL, safe to show
     is_remote = False
     durable = True  # whether it waits for the disk
+    has_answered = False  # once it has, a remote store's silence is an outage to wait out
 
     @abstractmethod
     def hadoop_url(self) -> str:
@@ -59,13 +63,26 @@ class Store(ABC):
     @abstractmethod
     def open(self, path: str) -> Source: ...
 
+    def load(self, path: str, parse: Callable[[Source], T]) -> T:
+        """Opens and parses a file. What may have been damaged on its way is fetched once more."""
+        source = self.open(path)
+        try:
+            return parse(source)
+        except DamagedError:
+            if not source.is_copy:
+                raise
+        return parse(self.open(path))
+
     @abstractmethod
     def put(self, path: str, blocks: Blocks) -> None:
         """Writes a file under a fresh name."""
 
     @abstractmethod
     def put_if_absent(self, path: str, data: bytes) -> bool:
-        """Creates the file, whole and durable, in one step. False if it was there."""
+        """Creates the file, whole and durable, in one step. False if it was there.
+
+        What was there may be this call's own first try, if the answer to that was lost.
+        """
 
     @abstractmethod
     def publish(self, path: str, data: bytes) -> None:

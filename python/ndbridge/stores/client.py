@@ -1,0 +1,95 @@
+"""One try at each operation on a remote store, with errors that show no credentials."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from ..errors import DeniedError, Error, NotFoundError, StorageError
+from ..format.paths import Url
+from .store import Entry
+
+Parts = Sequence[bytes | memoryview]
+
+_SECRET_NAME = re.compile(r"key|secret|token|password|credential|sas|header|proxy", re.IGNORECASE)
+_DENIED = re.compile(r"status code: 40[13]|AccessControlException")  # these have no class
+_KINDS = {
+    "FileNotFoundError": NotFoundError,
+    "NotFoundError": NotFoundError,
+    "PermissionError": DeniedError,
+    "PermissionDeniedError": DeniedError,
+    "UnauthenticatedError": DeniedError,
+}
+
+
+class OutageError(StorageError):
+    """A failure that may pass."""
+
+
+class Client(ABC):
+    """The methods mean what those of `Store` do."""
+
+    library: ClassVar[str]  # the module that does the work
+
+    def __init__(self, url: Url, options: Mapping[str, Any]) -> None:
+        self._url = url
+        self._options = options
+
+    @abstractmethod
+    def list(self, folder: str) -> dict[str, Entry]: ...
+
+    @abstractmethod
+    def size(self, path: str) -> int: ...
+
+    @abstractmethod
+    def fetch(self, path: str, start: int, stop: int) -> Any:
+        """A buffer with these bytes."""
+
+    @abstractmethod
+    def put(self, path: str, parts: Parts) -> None:
+        """Replaces what an earlier try left."""
+
+    @abstractmethod
+    def put_if_absent(self, path: str, data: bytes) -> bool: ...
+
+    @abstractmethod
+    def publish(self, path: str, data: bytes) -> None: ...
+
+    @abstractmethod
+    def delete(self, path: str) -> None: ...
+
+    @abstractmethod
+    def _may_pass(self, error: Exception) -> bool: ...
+
+    @contextmanager
+    def _errors(self, action: str, path: str = "") -> Iterator[None]:
+        try:
+            yield
+        except Error:
+            raise
+        except Exception as error:
+            kind: type[StorageError] = _KINDS.get(type(error).__name__, StorageError)
+            if _DENIED.search(str(error)):
+                kind = DeniedError
+            elif kind is not NotFoundError and self._may_pass(error):
+                kind = OutageError
+            message = f"cannot {action} {self._url}/{path}: {self._scrubbed(str(error))}"
+            # `from None`, or a traceback would show the message as it was.
+            raise kind(message) from None
+
+    def _scrubbed(self, message: str) -> str:
+        # A server's reply may quote the access key, and a URL's query may hold a signature.
+        code = re.search(r"<Code>(\w+)</Code>", message)
+        text = re.sub(r"\?\S+", "", re.split(r"<\?xml|<Error|\n", message)[0])
+        for secret in _secrets(self._options):
+            text = text.replace(secret, "***")
+        return text + (code[1] if code else "")
+
+
+def _secrets(options: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            yield from _secrets(value)
+        elif _SECRET_NAME.search(name) and isinstance(value, str) and len(value) > 3:
+            yield value
