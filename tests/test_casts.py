@@ -1,5 +1,6 @@
 """Casts give the same bits, and refuse the same values, in both languages."""
 
+import json
 import random
 from decimal import Decimal
 
@@ -9,6 +10,10 @@ import pytest
 
 import ndbridge as nb
 from support import specs
+from support.sides import ROOT
+
+# Values are raw: a time counts its units, with NaT at -2**63, and a decimal has no point.
+CASES = json.loads((ROOT / "tests" / "data" / "casts.json").read_bytes())
 
 
 def cast(side, folder, values, dtype):
@@ -40,6 +45,21 @@ def cast(side, folder, values, dtype):
 def test_values(side, tmp_path, values, dtype, expected):
     result = cast(side, tmp_path, values, dtype)
     assert (result.dtype, result.tobytes()) == (expected.dtype, expected.tobytes())
+
+
+def one(dtype, raw):
+    return specs.dense(dtype, [1], [raw - 2**64 if dtype == "uint64" and raw >= 2**63 else raw])
+
+
+@pytest.mark.parametrize("case", CASES, ids="{0[source]} {0[value]} {0[target]}".format)
+def test_the_table(side, tmp_path, case):
+    source, target = one(case["source"], case["value"]), case["target"]
+    if "error" in case:
+        with pytest.raises(nb.Error, match=case["error"]):
+            cast(side, tmp_path, source, target)
+    else:
+        expected = one(target, case["expected"])
+        assert specs.describe(cast(side, tmp_path, source, target), expected) == expected
 
 
 def test_to_decimal(side, tmp_path):

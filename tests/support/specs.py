@@ -9,10 +9,13 @@ from decimal import Decimal
 
 import ml_dtypes
 import numpy as np
+import scipy
 import scipy.sparse as sp
 
 import ndbridge as nb
 
+# Before 1.15, scipy's sparse arrays have two axes.
+SPARSE_OF_ANY_RANK = tuple(map(int, scipy.__version__.split(".")[:2])) >= (1, 15)
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 SPARSE_DTYPES = ["bool", *INTEGERS, "float32", "float64"]
 TIMES = ["datetime64[D]", "datetime64[us]", "datetime64[ns]", "timedelta64[s]"]
@@ -37,7 +40,7 @@ def edge_values(dtype):
     if dtype == "bool":
         return [1, 0]
     if dtype.startswith("decimal"):
-        largest = 10 ** int(dtype[8:10]) - 1
+        largest = 10 ** int(dtype[8:].split(",")[0]) - 1
         return [largest, -largest, 0, -1, 12345]
     if dtype in _FLOAT_BITS:
         return [*_FLOAT_BITS[dtype], 0]
@@ -193,7 +196,7 @@ def describe(value, hint):
         return sequence(*(describe(*pair) for pair in zip(value, hint["items"], strict=True)))
     if sp.issparse(value):
         coo = value.tocoo()
-        at = np.array(coo.coords).T.tolist()
+        at = np.array(coo.coords if SPARSE_OF_ANY_RANK else (coo.row, coo.col)).T.tolist()
         return sparse(coo.dtype.name, coo.shape, at) | {"values": _raw(coo.data)}
     array = np.array(value, object) if isinstance(value, str | bytes) else np.asarray(value)
     if array.dtype != object:
@@ -229,6 +232,12 @@ def every_column():
     )
 
 
+SPARSE_OF_OTHER_RANKS = {
+    "sparse 1-d": sparse("float64", [9], [[2], [8]]),
+    "sparse 3-d": sparse("int32", [2, 3, 4], [[0, 0, 1], [1, 2, 3]]),
+}
+
+
 def every_kind():
     """Adds what only a file can hold."""
     pieces = [dense("float32", [n, 2]) for n in (2, 0, 1)]
@@ -239,8 +248,7 @@ def every_kind():
             "empty": dense("float64", [0, 3]),
             "text grid": text([2, 3], TEXTS),
             "one text": text([], ["🙂"]),
-            "sparse 1-d": sparse("float64", [9], [[2], [8]]),
-            "sparse 3-d": sparse("int32", [2, 3, 4], [[0, 0, 1], [1, 2, 3]]),
+            **(SPARSE_OF_OTHER_RANKS if SPARSE_OF_ANY_RANK else {}),
             "alike": sequence(*pieces),
             "nested": sequence(sequence(*pieces), sequence(), sequence(pieces[0])),
             "unlike": sequence(

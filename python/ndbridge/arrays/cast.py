@@ -10,6 +10,7 @@ from . import decimals
 from .dtypes import FLOATS, NUMERIC, Array, decimal_digits, is_time, storage
 from .nodes import Dense, Node, Nullable, Sparse, Text
 from .nulls import blank_nulls
+from .times import cast_time
 
 
 def cast(node: Node, dtype: str) -> Node:
@@ -40,7 +41,7 @@ def cast_values(values: Array, source: str, target: str) -> Array:
     if values.ndim == 0:
         return cast_values(values.reshape(1), source, target).reshape(())
     if is_time(source) or is_time(target):
-        return _cast_time(values, source, target)
+        return cast_time(values, source, target)
     if decimal_digits(source) or decimal_digits(target):
         return _cast_decimal(values, source, target)
     values = _number(values, source)
@@ -87,17 +88,6 @@ def _to_bfloat16(values: Array) -> Array:
     step = np.ldexp(1.0, np.maximum(np.frexp(wide)[1] - 8, -133))
     rounded: Array = (np.rint(wide / step) * step).astype(np.float32)
     return (rounded.view(np.uint32) >> 16).astype(np.uint16)
-
-
-def _cast_time(values: Array, source: str, target: str) -> Array:
-    if "int64" in (source, target):
-        return values
-    if source.partition("[")[0] != target.partition("[")[0]:
-        raise UnsupportedError(f"cannot cast {source} to {target}; times cast to int64 and back")
-    result = values.view(source).astype(target)
-    lost = result.astype(source).view(np.int64) != values
-    _refuse(lost, values.view(source), f"cannot be held exactly in {target}")
-    return result.view(np.int64)
 
 
 def _cast_decimal(values: Array, source: str, target: str) -> Array:

@@ -22,7 +22,7 @@ def to_integers(values: Array) -> Array:
 def from_integers(integers: Array, precision: int, scale: int) -> Dense:
     dtype = f"decimal({precision},{scale})"
     if integers.size and np.abs(integers.reshape(-1)).max() >= 10**precision:
-        raise InvalidError(f"a value has too many digits for {dtype}")
+        raise InvalidError(f"a value does not fit in {dtype}: it has too many digits")
     if storage(dtype) != WIDE_DECIMAL:
         return Dense(integers.astype(np.int64), dtype)
     values = np.empty(integers.shape, WIDE_DECIMAL)

@@ -2,15 +2,27 @@ package ndbridge.arrays
 
 import java.lang.{Double => JDouble}
 import java.math.{BigDecimal, RoundingMode}
+import java.time.LocalDate
 
 import ndbridge.NdbridgeException.{invalid, unsupported}
 
 /** Changes element types. A cast may round a float; it never overflows or drops a fraction. */
 private[ndbridge] object Cast {
-  private val nanoseconds = Map("ns" -> 1L, "us" -> 1000L, "ms" -> 1000000L) ++
-    Map("s" -> 1L, "m" -> 60L, "h" -> 3600L, "D" -> 86400L, "W" -> 604800L).map {
-      case (unit, seconds) => unit -> seconds * 1000000000L
+  private val NotATime = Long.MinValue
+
+  /** Y and M in months, and the fixed units in attoseconds. */
+  private val months = Map("Y" -> BigInt(12), "M" -> BigInt(1))
+  private val attoseconds: Map[String, BigInt] = {
+    val parts = Seq("as", "fs", "ps", "ns", "us", "ms").zipWithIndex.map { case (unit, power) =>
+      unit -> BigInt(1000).pow(power)
     }
+    val seconds = Seq("s" -> 1, "m" -> 60, "h" -> 3600, "D" -> 86400, "W" -> 604800)
+    (parts ++ seconds.map { case (unit, count) => unit -> BigInt(10).pow(18) * count }).toMap
+  }
+
+  /** The Gregorian calendar repeats after 400 years, which are this many of each unit. */
+  private val perEra = Map("Y" -> 400L, "M" -> 4800L, "W" -> 20871L, "D" -> 146097L)
+  private val Epoch = LocalDate.of(1970, 1, 1)
 
   /** Casts every element in the array, however deep. */
   def apply(node: Node, to: DType): Node = node match {
@@ -88,17 +100,68 @@ private[ndbridge] object Cast {
   }
 
   private def timeUnits(from: DType, to: DType): Long => Long = {
-    def unit(dtype: DType) = nanoseconds
-      .get(dtype.name.dropWhile(_ != '[').drop(1).dropRight(1))
-      .filter(_ => from.name.take(8) == to.name.take(8))
-      .getOrElse(unsupported(s"cannot cast $from to $to; times cast to int64 and back"))
+    def family(dtype: DType) = dtype.name.takeWhile(_ != '[')
+    def unit(dtype: DType) = dtype.name.dropWhile(_ != '[').drop(1).dropRight(1)
+    if (family(from) != family(to))
+      unsupported(s"cannot cast $from to $to; times cast to int64 and back")
     val (source, target) = (unit(from), unit(to))
-    val factor = math.max(source, target) / math.min(source, target)
-    value =>
-      if (value == Long.MinValue) value
-      else if (source < target && value % factor == 0) value / factor
-      else if (source >= target && math.abs(value) <= Long.MaxValue / factor) value * factor
-      else invalid(s"the value $value of $from cannot be held exactly in $to")
+    val convert: Long => Long =
+      if (months.contains(source) == months.contains(target)) rescale(source, target)
+      else if (family(from) == "timedelta64")
+        unsupported(s"cannot cast $from to $to; years and months have no fixed length")
+      else if (!perEra.contains(source)) chain(rescale(source, "D"), byCalendar("D", target))
+      else if (!perEra.contains(target)) chain(byCalendar(source, "D"), rescale("D", target))
+      else byCalendar(source, target)
+    (value: Long) =>
+      if (value == NotATime) value
+      else {
+        val result = convert(value)
+        if (result == NotATime) invalid(s"the value $value of $from cannot be held exactly in $to")
+        result
+      }
+  }
+
+  // The steps below are never given NaT, and answer NaT for a value that they cannot convert.
+
+  private def chain(first: Long => Long, second: Long => Long): Long => Long = (value: Long) => {
+    val between = first(value)
+    if (between == NotATime) between else second(between)
+  }
+
+  private def rescale(source: String, target: String): Long => Long = {
+    val sizes = if (months.contains(source)) months else attoseconds
+    val ratio = sizes(source).max(sizes(target)) / sizes(source).min(sizes(target))
+    val factor = ratio.toLong
+    if (!ratio.isValidLong) { (value: Long) => if (value == 0) 0L else NotATime }
+    else if (sizes(source) < sizes(target)) { (value: Long) =>
+      if (value % factor == 0) value / factor else NotATime
+    } else { (value: Long) =>
+      if (math.abs(value) <= Long.MaxValue / factor) value * factor else NotATime
+    }
+  }
+
+  /** Between Y or M, and W or D. Whole eras are set aside, so only a result can overflow. */
+  private def byCalendar(source: String, target: String): Long => Long = {
+    val sourceEra: Long = perEra(source)
+    val targetEra: Long = perEra(target)
+    val withinEra: Long => Long =
+      if (months.contains(source))
+        chain(chain(rescale(source, "M"), monthsToDays(_)), rescale("D", target))
+      else chain(chain(rescale(source, "D"), daysToMonths(_)), rescale("M", target))
+    (value: Long) => {
+      val eras = value / sourceEra
+      val rest = withinEra(value % sourceEra)
+      if (rest == NotATime || math.abs(eras) > (Long.MaxValue - math.abs(rest)) / targetEra)
+        NotATime
+      else eras * targetEra + rest
+    }
+  }
+
+  private def monthsToDays(count: Long): Long = Epoch.plusMonths(count).toEpochDay
+
+  private def daysToMonths(count: Long): Long = {
+    val date = LocalDate.ofEpochDay(count)
+    if (date.getDayOfMonth == 1) 12L * (date.getYear - 1970) + date.getMonthValue - 1 else NotATime
   }
 
   private def decimals(node: Dense, to: DType): Bytes = {
