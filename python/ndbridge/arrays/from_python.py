@@ -23,7 +23,8 @@ from .types import merge, type_of
 
 
 def is_pandas(value: Any, name: str) -> bool:
-    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], name))
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, getattr(pandas, name))
 
 
 def is_table(value: Any) -> bool:
@@ -74,6 +75,8 @@ def to_node(value: Any) -> Node:
     """Any one array, which need not have rows."""
     if type(value) is np.ndarray:
         return _from_numpy(value)
+    if isinstance(value, Node):
+        return value
     if isinstance(value, Ragged):
         return List(value.offsets, to_column(value.values, int(value.offsets[-1])))
     if isinstance(value, Masked):
@@ -84,8 +87,11 @@ def to_node(value: Any) -> Node:
         return _from_masked_array(value)
     if isinstance(value, list | tuple | range):
         return _from_objects(np.fromiter(value, object, len(value)))
-    if is_pandas(value, "Series") and not isinstance(value.dtype, np.dtype):
-        return _from_pandas_extension(value)
+    if type(value).__module__.partition(".")[0] not in ("builtins", "numpy"):
+        from .from_frames import from_frame_library  # it converts their parts through this module
+
+        if (node := from_frame_library(value)) is not None:
+            return node
     if hasattr(value, "__array__") and not isinstance(value, str | bytes):
         return _from_numpy(np.asarray(value))
     scalar = np.empty((), object)
@@ -113,16 +119,6 @@ def _from_masked_array(values: "np.ma.MaskedArray[Any, Any]") -> Node:
     return with_nulls(to_column(np.asarray(values.data)), np.asarray(~hidden.any(axes)))
 
 
-def _from_pandas_extension(series: Any) -> Node:
-    """`to_numpy` alone would turn nullable integers into floats."""
-    valid = series.notna().to_numpy()
-    present = series[valid]
-    if getattr(series.dtype, "tz", None) is not None:
-        present = present.dt.tz_convert(None)
-    node = to_column(present.to_numpy(getattr(series.dtype, "numpy_dtype", None)))
-    return node if valid.all() else with_nulls(spread(node, valid), valid)
-
-
 def _from_objects(objects: Array, if_empty: str = "") -> Node:
     items = objects.reshape(-1).tolist()
     kinds = set(map(type, items))
@@ -130,6 +126,10 @@ def _from_objects(objects: Array, if_empty: str = "") -> Node:
         items = [item[()] if type(item) is np.ndarray else item for item in items]
         kinds = set(map(type, items))
         objects = np.fromiter(items, object, len(items)).reshape(objects.shape)
+
+    if (pandas := sys.modules.get("pandas")) and type(missing := pandas.NA) in kinds:
+        items = [None if item is missing else item for item in items]
+        kinds = set(map(type, items))
 
     def all_are(*bases: type) -> bool:
         return all(issubclass(kind, bases) for kind in kinds)
@@ -188,5 +188,7 @@ def _changed(before: Any, after: float) -> bool:
 def _times(items: list[Any]) -> Array:
     if not isinstance(items[0], datetime.datetime):
         return np.array(items, "datetime64[D]")
-    in_utc = (t.astimezone(datetime.timezone.utc).replace(tzinfo=None) if t.tzinfo else t for t in items)
+    in_utc = (
+        t.astimezone(datetime.timezone.utc).replace(tzinfo=None) if t.tzinfo else t for t in items
+    )
     return np.array(list(in_utc), "datetime64[us]")

@@ -1,0 +1,91 @@
+"""Columns of pandas, polars and Arrow. Their own way to numpy turns nulls into NaN."""
+
+import importlib.util
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..errors import UnsupportedError, require
+from .cast import cast_exactly
+from .dtypes import FLOATS, INTEGERS, Array
+from .from_python import to_column, to_node
+from .layouts import arrange
+from .nodes import Dense, List, Node, Nullable, split_nulls, with_nulls
+from .nulls import spread
+
+
+def from_frame_library(value: Any) -> Node | None:
+    """None if the value is not theirs, or if `np.asarray` keeps it exactly."""
+    if _is(value, "pyarrow", "Array", "ChunkedArray"):
+        return _from_arrow(value)
+    if _is(value, "polars", "Series"):
+        return _from_polars(value)
+    if _is(value, "pandas", "Series", "Index"):
+        return None if isinstance(value.dtype, np.dtype) else _from_pandas(value.array)
+    if _is(value, "pandas.api.extensions", "ExtensionArray"):
+        return _from_pandas(value)
+    if _is(value, "pyarrow", "Table", "RecordBatch"):
+        return _matrix(value, value.columns)
+    if _is(value, "polars", "DataFrame"):
+        return _matrix(value, value.get_columns())
+    return None
+
+
+def _is(value: Any, module: str, *classes: str) -> bool:
+    library = sys.modules.get(module)
+    return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
+
+
+def _from_arrow(array: Any) -> Node:
+    from .from_arrow import from_arrow
+
+    return from_arrow(array)
+
+
+def _from_polars(series: Any) -> Node | None:
+    polars = sys.modules["polars"]
+    plain = not series.null_count() and not series.dtype.is_nested()
+    if series.dtype == polars.Object or (plain and not importlib.util.find_spec("pyarrow")):
+        return None
+    require("pyarrow", "formats")
+    node = _from_arrow(series.to_arrow())
+    if series.dtype == polars.Array and _holds_only_elements(split_nulls(node)[0]):
+        return arrange(node, "dense", series.dtype.shape)
+    return node
+
+
+def _holds_only_elements(node: Node) -> bool:
+    return _holds_only_elements(node.item) if isinstance(node, List) else isinstance(node, Dense)
+
+
+def _from_pandas(array: Any) -> Node:
+    pandas = sys.modules["pandas"]
+    if isinstance(array, pandas.arrays.ArrowExtensionArray):
+        return _from_arrow(array.__arrow_array__())
+    if type(array).__name__ in ("NumpyExtensionArray", "PandasArray"):  # here NaN is a number
+        return to_node(array.to_numpy())
+    valid: Array = ~np.asarray(array.isna())
+    present = array[valid]
+    if isinstance(array, pandas.Categorical):
+        node = to_column(array.categories).take(present.codes)
+    elif isinstance(array.dtype, pandas.StringDtype):
+        node = to_column(present.to_numpy() if len(present) else np.zeros(0, str))
+    elif isinstance(array.dtype, pandas.DatetimeTZDtype):
+        node = to_column(present.tz_convert(None).to_numpy())
+    else:
+        node = to_column(present.to_numpy(getattr(array.dtype, "numpy_dtype", None)))
+    return node if valid.all() else with_nulls(spread(node, valid), valid)
+
+
+def _matrix(frame: Any, columns: list[Any]) -> Node:
+    """A whole frame as one array has its columns side by side, in one type."""
+    nodes = list(map(to_column, columns))
+    if any(isinstance(node, Nullable) for node in nodes):
+        raise UnsupportedError("a frame with nulls cannot be one array; give a dict of its columns")
+    matrix = to_node(np.asarray(frame))
+    if isinstance(matrix, Dense) and matrix.dtype in FLOATS:
+        for node in nodes:
+            if isinstance(node, Dense) and node.dtype in INTEGERS:
+                cast_exactly(node.values, node.dtype, matrix.dtype)
+    return matrix

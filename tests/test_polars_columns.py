@@ -1,0 +1,30 @@
+"""Columns of polars keep their values and types beside a null."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import ndbridge as nb
+from support.columns import ARROW_COLUMNS, BIG, stored
+
+
+@pytest.mark.parametrize("name", [name for name in ARROW_COLUMNS if name != "map"])
+def test_series(tmp_path, name):
+    array, *expected = ARROW_COLUMNS[name]
+    assert stored(tmp_path, pl.Series(array)) == tuple(expected)
+
+
+def test_arrays_are_dense(tmp_path):
+    column = pl.Series([[BIG, 1], None], dtype=pl.Array(pl.Int64, 2))
+    assert stored(tmp_path, column) == ("dense int64[2]", [[BIG, 1], None])
+
+
+def test_views_of_strings(tmp_path):
+    array = pl.Series(["a", None]).to_arrow(compat_level=pl.CompatLevel.newest())
+    assert stored(tmp_path, array) == ("text", ["a", None])
+
+
+def test_a_frame_with_nulls_is_no_matrix():
+    assert np.array_equal(nb.loads(nb.dumps(pl.DataFrame({"a": [1], "b": [2]}))), [[1, 2]])
+    with pytest.raises(nb.Error, match="nulls"):
+        nb.dumps(pl.DataFrame({"a": [BIG, None]}))
