@@ -74,6 +74,66 @@ def test_fill(path):
             nb.open(path, fill=fill)[next(iter(fill))]
 
 
+def rows_of(column):
+    if isinstance(column, dict):
+        return {name: rows_of(field) for name, field in column.items()}
+    if isinstance(column, nb.Ragged):
+        return list(map(rows_of, column))
+    return (column.toarray() if sp.issparse(column) else column).tolist()
+
+
+def second_null(values):
+    return nb.Masked(values, [True, False])
+
+
+@pytest.mark.parametrize(
+    ("column", "fill", "expected"),
+    [
+        ([[1, 2], None, []], [7], [[1, 2], [7], []]),
+        ([[1], None], np.array([2**53 + 1, 0]), [[1], [2**53 + 1, 0]]),
+        ([[1], None], [], [[1], []]),
+        ([["a"], None], ("b", "c"), [["a"], ["b", "c"]]),
+        ([[[1], None], None], [7], [[[1], [7]], []]),
+        ([[[1], None], None], [[7], []], [[[1], []], [[7], []]]),
+        ([[{"n": 1}], None], [{"n": 7}], [{"n": [1]}, {"n": [7]}]),
+        ([{"a": [1], "b": 2}, None], {"a": [7], "b": 0}, {"a": [[1], [7]], "b": [2, 0]}),
+        (second_null(np.ones((2, 2), "float32")), [7, 0.5], [[1, 1], [7, 0.5]]),
+        (second_null(sp.csr_array(np.eye(2))), [0, 7], [[1, 0], [0, 7]]),
+        (second_null(np.ones((2, 1, 2))), [[7, 8]], [[[1, 1]], [[7, 8]]]),
+        (nb.Ragged([0, 2], second_null(np.ones((2, 2)))), [7, 8], [[[1, 1], [7, 8]]]),
+    ],
+)
+def test_a_list_as_fill(tmp_path, column, fill, expected):
+    nb.write({"x": column}, tmp_path / "holes")
+    assert rows_of(nb.open(tmp_path / "holes", fill={"x": fill})["x"]) == expected
+    nb.convert(tmp_path / "holes", tmp_path / "filled", fill={"x": fill})
+    assert rows_of(nb.open(tmp_path / "filled")["x"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("column", "fill", "message"),
+    [
+        ([[1], None], [0.5], "no whole int64"),
+        ([[1], None], ["a"], "cannot fill"),
+        ([["a"], None], [1], "expected text"),
+        ([[1], None], [[7]], "shape"),
+        ([[1], [2]], [[7]], "shape"),
+        ([[1], None], [None], "null itself"),
+        ([[1, None]], [7], "give a single value"),
+        ([1, None], [7], "shape"),
+        (second_null(np.ones((2, 2))), [7], r"shape \(2,\)"),
+        (second_null(sp.csr_array(np.eye(2))), [1, 2, 3], r"shape \(2,\)"),
+        ([{"a": 1}, None], {"a": 0, "b": 0}, "no field 'b'"),
+        ([[{"a": 1}], None], {"b": 0}, "no field 'b'"),
+        ([[1], None], {"a": 0}, "only a struct"),
+    ],
+)
+def test_a_fill_that_does_not_fit(tmp_path, column, fill, message):
+    nb.write({"x": column}, tmp_path)
+    with pytest.raises(nb.Error, match=message):
+        nb.open(tmp_path, fill={"x": fill})["x"]
+
+
 def test_densifying_keeps_negative_zero(path):
     dense = nb.open(path, fill={"sparse": 0}, layouts={"sparse": "dense"})["sparse"]
     assert dense.tobytes() == np.array([[0, -0.0], [0, 0], [2, 0]]).tobytes()

@@ -1,45 +1,122 @@
 """The `fill=` option: nulls become a value of the caller's."""
 
+import math
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from ..errors import InvalidError
+from ..errors import InvalidError, about
 from .cast import cast_values
 from .concat import concat
 from .dtypes import Array, bits
 from .from_python import to_column
-from .layouts import check_dense_size
-from .nodes import Dense, Node, Nullable, Sparse, Struct, Text
+from .layouts import arrange, check_dense_size, stack
+from .nodes import Dense, List, Node, Sparse, Struct, Text, split_nulls, with_nulls
 from .nulls import blank
+from .runs import offsets_of
 
 
 def fill_nulls(node: Node, value: Any) -> Node:
-    """Fills at every depth. A null list becomes empty; a null vector holds the value throughout."""
-    if isinstance(node, Nullable):
-        node = node.inner if node.valid.all() else _fill(node.inner, node.valid, value)
-        return fill_nulls(node, value)
+    """Fills at every depth.
+
+    A list fills the lists or vectors that have as many axes as it has, and a single value fills
+    elements, and vectors throughout. Any other null list becomes empty.
+    """
+    node, valid = split_nulls(node)
+    valid = None if valid is None or valid.all() else valid
     if isinstance(node, Struct):
-        return node.map_fields(lambda name, field: fill_nulls(field, _for_field(value, name)))
-    return node.map_children(lambda child: fill_nulls(child, value))
+        _check_fields(node, value)
+        return node.map_fields(
+            lambda name, field: fill_nulls(with_nulls(field, valid), _for_field(value, name))
+        )
+    row = None
+    if _is_list(value) and (not isinstance(node, List) or _axes_of(value) >= _axes(node)):
+        with about(f"cannot fill with {value!r:.60}"):
+            row, value = _rows_like(node, [value]), None
+    if isinstance(node, List):
+        node = node if valid is None else blank(node, valid)
+        node = node.map_children(lambda item: fill_nulls(item, value))
+    elif isinstance(value, Mapping):
+        raise InvalidError(f"only a struct can be filled with a dict, found {value!r:.60}")
+    elif row is None and valid is not None:
+        return _fill_elements(node, valid, value)
+    return node if row is None or valid is None else _substitute(node, valid, row)
+
+
+def _check_fields(node: Struct, value: Any) -> None:
+    for name in value if isinstance(value, Mapping) else ():
+        if name not in node.fields:
+            raise InvalidError(f"fill= names no field {name!r}; the fields are {list(node.fields)}")
 
 
 def _for_field(value: Any, name: str) -> Any:
-    return value.get(name) if isinstance(value, dict) else value
+    return value.get(name) if isinstance(value, Mapping) else value
 
 
-def _fill(node: Node, valid: Array, value: Any) -> Node:
-    if isinstance(node, Nullable):
-        return Nullable(node.inner, node.valid & valid)
+def _is_list(value: Any) -> bool:
+    return value.ndim > 0 if isinstance(value, np.ndarray) else isinstance(value, list | tuple)
+
+
+def _axes_of(value: Any) -> float:
+    """An empty list could have any number."""
+    return 1 + min(map(_axes_of, value), default=math.inf) if _is_list(value) else 0
+
+
+def _axes(node: Node) -> int:
+    node = split_nulls(node)[0]
+    if isinstance(node, List):
+        return 1 + _axes(node.item)
+    return node.values.ndim - 1 if isinstance(node, Dense) else int(isinstance(node, Sparse))
+
+
+def _rows_like(node: Node, values: list[Any]) -> Node:
+    """The caller's values as rows of the node's type."""
+    node = split_nulls(node)[0]
+    if any(value is None for value in values):
+        raise InvalidError("it holds a null itself")
+    if isinstance(node, List):
+        if not all(map(_is_list, values)):
+            raise InvalidError("expected lists in it")
+        offsets = offsets_of(np.array(list(map(len, values)), np.int64))
+        return List(offsets, _rows_like(node.item, list(chain.from_iterable(values))))
     if isinstance(node, Struct):
-        return node.map_fields(lambda name, field: _fill(field, valid, _for_field(value, name)))
-    if not isinstance(node, Dense | Sparse | Text):
-        return blank(node, valid)
-    row = None if value is None else to_column([value])
+        if not all(isinstance(v, Mapping) and v.keys() == node.fields.keys() for v in values):
+            raise InvalidError(f"expected dicts with the keys {list(node.fields)} in it")
+        fields = {n: _rows_like(f, [v[n] for v in values]) for n, f in node.fields.items()}
+        return Struct(fields, len(values))
+    if not values:
+        return node.slice(0, 0)
+    rows = to_column(values)
+    if isinstance(node, Dense | Sparse):
+        return _numbers_like(node, rows)
+    if not (isinstance(node, Text) and isinstance(rows, Text) and rows.kind == node.kind):
+        raise InvalidError(f"expected {node.kind if isinstance(node, Text) else 'no list'} here")
+    return rows
+
+
+def _numbers_like(node: Dense | Sparse, rows: Node) -> Node:
+    dense = stack(rows)
+    found = dense.values.shape[1:]
+    shape = node.values.shape[1:] if isinstance(node, Dense) else (node.width,)
+    if found != shape and (shape != (None,) or len(found) != 1):
+        raise InvalidError(f"expected {node.dtype} of shape {shape}, found the shape {found}")
+    dense = Dense(cast_values(dense.values, dense.dtype, node.dtype), node.dtype)
+    return dense if isinstance(node, Dense) else arrange(dense, "sparse", None)
+
+
+def _fill_elements(node: Node, valid: Array, value: Any) -> Node:
+    assert isinstance(node, Dense | Sparse | Text)
+    wanted = node.kind if isinstance(node, Text) else node.dtype
+    if value is None:
+        raise InvalidError(
+            f"fill= has no value for its null {wanted} elements; give a single value for them"
+        )
+    row = to_column([value])
     if isinstance(node, Text) and isinstance(row, Text) and row.kind == node.kind:
         return _substitute(node, valid, row)
     if isinstance(node, Text) or not isinstance(row, Dense):
-        wanted = node.kind if isinstance(node, Text) else node.dtype
         raise InvalidError(f"cannot fill {wanted} with {value!r}")
     element = cast_values(row.values, row.dtype, node.dtype)
     if isinstance(node, Dense):
@@ -53,4 +130,6 @@ def _fill(node: Node, valid: Array, value: Any) -> Node:
 
 
 def _substitute(node: Node, valid: Array, row: Node) -> Node:
+    if isinstance(row, Sparse):
+        check_dense_size((int(np.count_nonzero(~valid)), len(row.values)), row.values.itemsize)
     return concat([node, row]).take(np.where(valid, np.arange(node.rows), node.rows))
