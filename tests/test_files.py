@@ -174,3 +174,19 @@ def test_importing_is_light():
     heavy = "{'pyspark', 'pandas', 'pyarrow', 'torch', 'matplotlib', 'scipy'}"
     code = f"import sys, ndbridge; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        [np.True_, False, np.array(True)],
+        [np.float64(1.5), 2.5, np.array(3.5), np.float32(4.5)],
+        [np.str_("a"), "b", np.bytes_(b"c"), b"d"],
+        [np.int64(1), 2, np.uint64(2**64 - 1), np.int8(-1), True],
+    ],
+)
+def test_numpy_scalars_beside_those_of_python(items):
+    for ordered in (items, items[::-1]):
+        found = nb.loads(nb.dumps(ordered))
+        assert found == ordered
+        assert [np.asarray(x).dtype for x in found] == [np.asarray(x).dtype for x in ordered]

@@ -74,8 +74,9 @@ def _classify(item: Any) -> tuple[Hashable, Any]:
     if is_table(item):
         check_names(list(item))
         return (dict, *item), dict(item.items())
-    if isinstance(item, str | bytes | float | bool):
-        return type(item).__name__, item
+    for kind in (str, bytes, float, bool):
+        if isinstance(item, kind):
+            return kind, item  # not its name, which may be that of an element type
     node = to_node(item)
     if is_column(node):
         return (List, _form(node)), node
