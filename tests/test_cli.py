@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from safetensors.numpy import save_file
 
 import ndbridge as nb
 from ndbridge import progress
@@ -72,6 +73,35 @@ def test_verify_and_vacuum(run, tmp_path):
     assert "fails its checksum" in run("verify", "ds", "--json", status=1)["error"]
     shard.unlink()
     run("verify", "ds", status=1)
+
+
+def test_verify_says_when_there_are_no_checksums(run):
+    ones = {"x": np.ones((2, 2), "float32")}
+    nb.save("sealed.safetensors", ones)
+    nb.save("bare.safetensors", ones, checksums=False)
+    save_file(ones, "plain.safetensors")
+    for name in ("x.npy", "x.csv", "x.parquet", "x.npz", "x.tfrecord", "x.npy.gz"):
+        nb.convert("sealed.safetensors", name)
+    for name in ("ds", "sealed.safetensors", "x.npz", "x.tfrecord", "x.npy.gz"):
+        assert run("verify", name, "--json") == {"ok": True, "checksums": True}
+    for name in ("bare.safetensors", "plain.safetensors", "x.npy", "x.csv", "x.parquet"):
+        assert run("verify", name, "--json") == {"ok": True, "checksums": False}
+        said = run("verify", name)
+        assert "no checksums" in said and "intact" not in said
+
+
+def test_verify_reaches_the_checksum_of_gzip(run, tmp_path):
+    nb.convert("ds", "x.npy.gz", columns="v", layouts={"v": "dense"})
+    data = bytearray((tmp_path / "x.npy.gz").read_bytes())
+    data[-8] ^= 1
+    (tmp_path / "x.npy.gz").write_bytes(data)
+    assert "CRC" in run("verify", "x.npy.gz", status=1)
+
+
+def test_a_list_as_fill(run):
+    nb.write({"ids": [[1], None]}, "holes")
+    run("convert", "holes", "filled", "--fill-json", "ids=[7,8]")
+    assert nb.open("filled")["ids"][1].tolist() == [7, 8]
 
 
 @pytest.mark.parametrize(

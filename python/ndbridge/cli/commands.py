@@ -1,10 +1,11 @@
 """The commands."""
 
+import json
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from datetime import timedelta
 from itertools import zip_longest
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -19,6 +20,7 @@ from ..check.sides import Column, open_side
 from ..check.tables import Table
 from ..dataset.vacuum import vacuum
 from ..errors import DamagedError, InvalidError, NotFoundError
+from ..interop.checksums import has_checksums
 from ..interop.codec import Options
 from ..interop.convert import convert, open_dataset, read_content
 from ..version import __version__
@@ -75,24 +77,28 @@ def _first(column: Column, rows: int) -> Node:
 def verify(path: str, as_json: AsJson = False) -> None:
     """Read every byte, and check every checksum."""
     try:
-        _read_all(path)
+        checksums = _read_all(path)
     except DamagedError as error:
         if as_json:
             show({"ok": False, "error": str(error)}, [], as_json)
         raise
-    show({"ok": True}, [Table(f"{path} is intact")], as_json)
+    unsure = "is well formed, but has no checksums that ndbridge checks: values may have changed"
+    title = f"{path} {'is intact' if checksums else unsure}"
+    show({"ok": True, "checksums": checksums}, [Table(title)], as_json)
 
 
-def _read_all(path: str) -> None:
+def _read_all(path: str) -> bool:
+    """Returns whether checksums vouch for the values."""
     reader = open_dataset(path)
     if reader is None:
         for _ in read_content(path, None, Options()).parts:
             pass
-        return
+        return has_checksums(path)
     try:
         reader.check()
     except NotFoundError as lost_shard:
         raise DamagedError(str(lost_shard)) from None
+    return True
 
 
 @app.command("compare")
@@ -117,6 +123,7 @@ def convert_command(
     layout: Annotated[list[str] | None, Option(metavar="COLUMN=dense")] = None,
     shape: Annotated[list[str] | None, Option(metavar="COLUMN=28,28")] = None,
     fill: Annotated[list[str] | None, Option(metavar="COLUMN=0")] = None,
+    fill_json: Annotated[list[str] | None, Option(metavar="COLUMN=[1,2]")] = None,
     delimiter: Text = None,
     decimal: Text = None,
     header: bool | None = None,
@@ -142,7 +149,8 @@ def convert_command(
         shapes={
             name: list(map(_number, axes.split(","))) for name, axes in _by_column(shape).items()
         },
-        fill={name: _number(value) for name, value in _by_column(fill).items()},
+        fill={name: _number(value) for name, value in _by_column(fill).items()}
+        | {name: _json(value) for name, value in _by_column(fill_json).items()},
         delimiter="\t" if delimiter == "\\t" else delimiter,
         decimal=decimal,
         header=header,
@@ -170,6 +178,13 @@ def _number(text: str) -> int | float | str:
         with suppress(ValueError):
             return kind(text)
     return text
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise InvalidError(f"--fill-json takes COLUMN=JSON, found {text!r}") from None
 
 
 @app.command("vacuum")

@@ -40,7 +40,7 @@ def _strict(value: Any) -> Any:
     """Plain JSON values. Floats that are not finite become strings, since JSON has none."""
     if hasattr(value, "tocoo"):
         entries = value.tocoo()
-        value = {"size": value.shape[-1], "indices": entries.coords[-1], "values": entries.data}
+        value = {"size": value.shape[-1], "indices": entries.col, "values": entries.data}
     if hasattr(value, "tolist"):
         value = (value.astype(str) if value.dtype.kind in "mM" else value).tolist()
     if isinstance(value, dict):
