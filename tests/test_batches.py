@@ -150,7 +150,9 @@ def test_bad_options(side, tmp_path, options):
 
 
 def test_a_dense_view_is_made_one_batch_at_a_time(tmp_path, monkeypatch):
-    nb.write({"x": sp.eye_array(1000), "other": np.arange(1000)}, tmp_path, shard_bytes=4000)
+    nb.write(
+        {"x": sp.csr_array(np.eye(1000)), "other": np.arange(1000)}, tmp_path, shard_bytes=4000
+    )
     monkeypatch.setenv("NDBRIDGE_MAX_DENSE_BYTES", "100000")
     ds = nb.open(tmp_path, layouts={"x": "dense"})
     for batch in ds.batches(10, columns=["x"], seed=0, row_numbers="row"):
@@ -170,8 +172,12 @@ def test_padding():
         [""],
         ["a"],
     ]
-    sparse = nb.Ragged([0, 0, 2], sp.csr_array([[0, 1], [2, 0]])).padded()
-    assert sparse.toarray().tolist() == [[[0, 0], [0, 0]], [[0, 1], [2, 0]]]
+    sparse = nb.Ragged([0, 0, 2], sp.csr_array([[0, 1], [2, 0]]))
+    if specs.SPARSE_OF_ANY_RANK:
+        assert sparse.padded().toarray().tolist() == [[[0, 0], [0, 0]], [[0, 1], [2, 0]]]
+    else:
+        with pytest.raises(nb.Error, match=r"needs scipy 1\.15"):
+            sparse.padded()
     for options in ({"length": 1}, {"value": 0.5}, {"value": 300}):
         with pytest.raises(nb.Error):
             numbers.padded(**options)
@@ -202,7 +208,7 @@ def test_a_dataset_pickles_as_its_path_version_and_view(tmp_path):
 
 
 def test_partial_fit_on_sparse_batches(tmp_path):
-    features = sp.random_array((2000, 50), density=0.2, rng=0, format="csr")
+    features = sp.csr_array(sp.random(2000, 50, density=0.2, random_state=0))
     labels = features @ np.linspace(-1, 1, 50) > 0
     ds, model = (
         nb.write({"x": features, "y": labels}, tmp_path, shard_bytes=20_000),

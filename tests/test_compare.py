@@ -125,7 +125,7 @@ def test_random_tables_and_trees(tmp_path):
 
 def test_names_and_values_stay_text(tmp_path):
     name = "<script>$x_$\x1b[2J"
-    ds = nb.write({name: sp.eye_array(3), "s": [name] * 3}, tmp_path)
+    ds = nb.write({name: sp.csr_array(np.eye(3)), "s": [name] * 3}, tmp_path)
     report = nb.compare(ds, {name: X[:3], "s": ["<b>"] * 3})
     for shown in (ds, report):
         assert "&lt;script&gt;" in shown._repr_html_()

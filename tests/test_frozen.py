@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import ndbridge as nb
 from support import specs
+from support.sides import PythonSide
 
 V1 = Path(__file__).parent / "frozen" / "v1"
 EXPECTED = json.loads((V1 / "expected.json").read_bytes())
@@ -14,7 +16,12 @@ EXPECTED = json.loads((V1 / "expected.json").read_bytes())
 
 @pytest.mark.parametrize("author", ["python", "scala"])
 def test_a_file_of_version_1(side, author):
-    assert side.load(V1 / f"{author}.safetensors", EXPECTED["file"]) == EXPECTED["file"]
+    path = V1 / f"{author}.safetensors"
+    if isinstance(side, PythonSide) and not specs.SPARSE_OF_ANY_RANK:
+        with pytest.raises(nb.Error, match=r"rank 1 needs scipy 1\.15"):
+            side.load(path)
+    else:
+        assert side.load(path, EXPECTED["file"]) == EXPECTED["file"]
 
 
 @pytest.mark.parametrize("author", ["python", "scala"])

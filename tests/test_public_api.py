@@ -24,7 +24,7 @@ def described(name, value, constructed=True):
     else:
         made_by_users = constructed and "__init__" in vars(value) and value is not ndbridge.Dataset
         yield name + (signature(value) if made_by_users else "")
-        members = vars(value).get("__annotations__", {}) | dict(vars(value))
+        members = inspect.get_annotations(value) | dict(vars(value))
         for key in sorted(members):
             if not key.startswith("_"):
                 yield from described(f"{name}.{key}", vars(value).get(key))

@@ -50,6 +50,10 @@ class DeniedError(StorageError, PermissionError):
     pass
 
 
+class ConflictError(Error, RuntimeError):
+    """Another commit stands in the way of this one."""
+
+
 class MissingExtraError(Error, ImportError):
     pass
 
@@ -87,3 +91,9 @@ def require(module: str, extra: str | None = None) -> ModuleType:
     except ImportError as error:
         advice = f"install ndbridge with its [{extra}] extra" if extra else "install it"
         raise MissingExtraError(f"this needs the package {module}; {advice}") from error
+
+
+def require_version(module: str, version: str, feature: str) -> None:
+    found = require(module).__version__
+    if [int(n) for n in found.split(".")[:2]] < [int(n) for n in version.split(".")]:
+        raise MissingExtraError(f"{feature} needs {module} {version} or newer, found {found}")

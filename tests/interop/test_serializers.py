@@ -158,7 +158,7 @@ def pickled():
         (lambda: deserialize(serialize(ROWS, RECORDIO)[:-1], RECORDIO), "byte 40 is cut short"),
         (lambda: deserialize(b"[1]\n[", "application/jsonlines"), "line 2"),
         (lambda: deserialize(b"{", "application/json"), "line 1"),
-        (lambda: serialize(sp.eye_array(2), "application/x-npy"), "dense"),
+        (lambda: serialize(sp.csr_array(np.eye(2)), "application/x-npy"), "dense"),
         (lambda: serialize([[2**40]], RECORDIO), "does not fit in int32"),
         (lambda: serialize(ROWS, RECORDIO, labels=[1]), "equally long"),
         (lambda: serialize(ROWS, "application/json", labels=[1, 2]), "no place for labels"),

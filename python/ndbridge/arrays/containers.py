@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..errors import InvalidError, NoRowError
+from ..errors import InvalidError, NoRowError, require_version
 from .dtypes import Array
 from .padding import pad
+from .sparse import is_sparse
 
 
 class Ragged:
@@ -127,6 +128,8 @@ def _rows(column: Any, default: int) -> int:
 def _index(column: Any, key: int | slice) -> Any:
     if isinstance(column, Mapping):
         return {name: _index(field, key) for name, field in column.items()}
+    if is_sparse(column) and not isinstance(key, slice) and "_array" in type(column).__name__:
+        require_version("scipy", "1.15", "one sparse row by its number, rather than a slice,")
     return column[key]
 
 

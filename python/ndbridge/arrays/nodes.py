@@ -5,7 +5,7 @@ Elements are raw (see `dtypes.storage`), and offsets are int64 and start at 0.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,21 +13,24 @@ from ..errors import UnsupportedError, about
 from .dtypes import Array
 from .selection import Selection
 
+if TYPE_CHECKING:  # Python 3.10 has no typing.Self
+    from typing_extensions import Self
+
 
 class Node:
     @property
     def rows(self) -> int:
         raise self._no_column()
 
-    def slice(self, start: int, stop: int) -> Self:
+    def slice(self, start: int, stop: int) -> "Self":
         """A view of consecutive rows."""
         raise self._no_column()
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array) -> "Self":
         """A copy of the rows, which must be in range."""
         raise self._no_column()
 
-    def take_runs(self, runs: Selection) -> Self:
+    def take_runs(self, runs: Selection) -> "Self":
         return self.take(runs.positions())
 
     def size(self, start: int, stop: int) -> int:
@@ -93,12 +96,12 @@ class Sparse(Runs):
     width: int | None  # None if no row says
     had_dense: bool = False  # some row arrived dense, which counts towards the default view
 
-    def slice(self, start: int, stop: int) -> Self:
+    def slice(self, start: int, stop: int) -> "Self":
         offsets, first, last = self._span(start, stop)
         indices, values = self.indices[first:last], self.values[first:last]
         return replace(self, offsets=offsets, indices=indices, values=values)
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array) -> "Self":
         runs = self._runs(rows)
         indices, values = runs.copy(self.indices), runs.copy(self.values)
         return replace(self, offsets=runs.offsets, indices=indices, values=values)

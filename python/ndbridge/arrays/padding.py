@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InvalidError
+from ..errors import InvalidError, require_version
 from .cast import cast_values
 from .dtypes import Array, name_of, numpy_view
 from .layouts import check_dense_size
@@ -19,6 +19,7 @@ def pad(offsets: Array, values: Any, length: int, value: Any) -> Any:
     if is_sparse(values):
         if value:
             raise InvalidError(f"sparse rows can only be padded with zero, found {value!r}")
+        require_version("scipy", "1.15", "padding sparse rows, which gives an array of rank 3,")
         entries = values.tocoo()
         item, *inner = entries.coords
         shape = (len(offsets) - 1, length, *values.shape[1:])

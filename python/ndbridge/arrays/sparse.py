@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InvalidError
+from ..errors import InvalidError, require_version
 from .cast import cast_values
 from .dtypes import Array, name_of
 from .nodes import Reshaped, Sparse, index_dtype
@@ -87,6 +87,8 @@ def to_scipy(node: Sparse) -> Any:
 def reshaped_to_scipy(node: Sparse, shape: tuple[int, ...]) -> Any:
     from scipy.sparse import coo_array
 
+    if len(shape) != 2:
+        require_version("scipy", "1.15", f"a sparse array of rank {len(shape)}")
     flat = to_scipy(node)
     leading = np.unravel_index(row_of_each(node.offsets), shape[:-1]) if shape[:-1] else ()
     result = coo_array((flat.data, (*leading, flat.indices)), shape=shape)

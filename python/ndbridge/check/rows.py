@@ -1,6 +1,7 @@
 """Rows as text."""
 
-from os.path import commonprefix
+import operator
+from itertools import takewhile
 
 from ..arrays.cast import cast_values
 from ..arrays.dtypes import FLOATS
@@ -39,7 +40,7 @@ def show_difference(a: Node | None, b: Node | None, row: int) -> tuple[str, str]
     left, right = (show_row(n, row, _SEARCHED_ITEMS) if n else "no such row" for n in (a, b))
     if left == right:
         return _excerpt(left, 0), f"{_excerpt(right, 0)} (other bits)"
-    same = len(commonprefix([left, right]))  # noqa: RUF071 (these are no paths)
+    same = sum(takewhile(bool, map(operator.eq, left, right)))
     start = 0 if same < 40 else max(left.rfind(" ", 0, same - 10) + 1, same - 40)
     return _excerpt(left, start), _excerpt(right, start)
 

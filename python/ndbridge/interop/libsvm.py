@@ -109,7 +109,7 @@ def _chunks(source: Input, options: Options) -> Iterator[_Chunk]:
         kept = flags(pc.not_equal(lines, "")) & (numbers > (options.skip_rows or 0))
         if kept.any():
             empty = False
-            yield _cut(lines.filter(kept), numbers[kept])
+            yield _cut(pc.filter(lines, kept), numbers[kept])
     if empty:
         yield _cut(pa.array([], pa.string()), np.zeros(0, np.int64))
 
@@ -125,11 +125,11 @@ def _cut(lines: Strings, numbers: Array) -> _Chunk:
             f"line {numbers[rows[stray][0]]}: expected index:value, found {found!r:.60}"
         )
 
-    labels = pc.split_pattern(words.filter(~is_pair), ",")
+    labels = pc.split_pattern(pc.filter(words, ~is_pair), ",")
     label_counts = np.zeros(len(lines), np.int64)
     label_counts[rows[~is_pair]] = pc.list_value_length(labels).to_numpy()
     is_pair = is_pair & ~is_query
-    pairs, rows = pc.split_pattern(words.filter(is_pair), ":", max_splits=1), rows[is_pair]
+    pairs, rows = pc.split_pattern(pc.filter(words, is_pair), ":", max_splits=1), rows[is_pair]
     offsets = offsets_of(np.bincount(rows, minlength=len(lines)))
     indices = parse_numbers(
         pc.list_element(pairs, 0), pa.int64(), lambda i: numbers[rows[i]], "an index"
@@ -139,7 +139,7 @@ def _cut(lines: Strings, numbers: Array) -> _Chunk:
         raise InvalidError(
             f"line {numbers[rows[wrong][0]]}: indices must rise, and not be negative"
         )
-    queries = pc.utf8_slice_codeunits(words.filter(is_query), 4) if is_query.any() else None
+    queries = pc.utf8_slice_codeunits(pc.filter(words, is_query), 4) if is_query.any() else None
     return _Chunk(
         numbers,
         offsets_of(label_counts),

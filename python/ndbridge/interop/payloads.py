@@ -24,7 +24,7 @@ from ..arrays.nodes import (
     split_nulls,
     valid_rows,
 )
-from ..arrays.sparse import from_rows, from_scipy, is_sparse
+from ..arrays.sparse import from_rows, is_sparse
 from ..arrays.to_python import to_items, to_python
 from ..arrays.trees import to_tree
 from ..arrays.types import unequal_widths
@@ -33,13 +33,13 @@ from .codec import as_matrix, as_table
 
 
 def plain(value: Any) -> Any:
-    """Torch tensors and Spark vectors, wherever they are, as numpy and scipy arrays."""
+    """Torch tensors and Spark vectors, wherever they are, as arrays that we can store."""
     if hasattr(value, "detach"):
         return _from_torch(value.detach().cpu())
     if _is_vector(value):
         row = _vectors([value])
         if isinstance(row, Sparse):
-            return to_python(Reshaped(row, (row.width or 0,)))
+            return Reshaped(row, (row.width or 0,))  # older scipy has no array of one axis
         return value.toArray()
     if is_pandas(value, "DataFrame") and value.columns.is_unique:
         return {str(name): plain(column) for name, column in value.items()}
@@ -113,8 +113,8 @@ def to_json(value: Any) -> str:
 
 
 def _jsonable(value: Any) -> Any:
-    if is_sparse(value):
-        node = from_scipy(value)
+    if is_sparse(value) or isinstance(value, Reshaped):
+        node = to_node(value)
         rows = node.item if isinstance(node, Reshaped) else node
         assert isinstance(rows, Sparse)
         return densify(rows).values.reshape(value.shape)
@@ -135,7 +135,9 @@ def json_body(data: Any, is_frame: bool, as_lines: bool) -> str:
         data = list(zip(*map(to_items, to_table(data).fields.values()), strict=True))
     if not as_lines:
         return to_json(data)
-    rows = _jsonable(data) if is_sparse(data) or isinstance(data, Ragged | Masked) else data
+    rows = (
+        _jsonable(data) if is_sparse(data) or isinstance(data, Ragged | Masked | Reshaped) else data
+    )
     return "\n".join(map(to_json, [rows] if isinstance(rows, Mapping) else rows))
 
 

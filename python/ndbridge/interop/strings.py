@@ -113,7 +113,7 @@ def format_numbers(values: Array, dtype: str) -> Strings:
     with np.errstate(invalid="ignore"):
         whole = values == np.trunc(values) if values.dtype.kind == "f" else np.zeros(0, bool)
     if whole.any():
-        pointed = pc.replace_substring_regex(strings.filter(whole), r"^(-?\d+)$", r"\1.0")
+        pointed = pc.replace_substring_regex(pc.filter(strings, whole), r"^(-?\d+)$", r"\1.0")
         strings = pc.replace_with_mask(strings, whole, pointed)
     return strings
 

@@ -134,10 +134,13 @@ def _lists(node: Node, spark_type: SparkType, mask: Any) -> Any:
     if kind_of(spark_type) == "array":
         items = _to_arrow(lists.item, spark_type["elementType"], spark_type["containsNull"])
         return pa.ListArray.from_arrays(offsets, items, target, mask=mask)
-    keys, values = _fields(split_nulls(lists.item)[0], entry_type(spark_type))
-    if mask is not None:  # older pyarrow takes a map's nulls only on its offsets
-        offsets = pa.array(offsets, mask=np.append(mask.to_numpy(zero_copy_only=False), False))
-    return pa.MapArray.from_arrays(offsets, keys, values, target)
+    entries = pa.StructArray.from_arrays(
+        _fields(split_nulls(lists.item)[0], entry_type(spark_type)),
+        fields=[target.key_field, target.item_field],
+    )
+    # By way of a list's buffers, since older pyarrow builds a map with neither a type nor a mask.
+    buffers = pa.ListArray.from_arrays(offsets, entries, mask=mask).buffers()[:2]
+    return pa.Array.from_buffers(target, lists.rows, buffers, children=[entries])
 
 
 def _vector_fields(node: Node) -> list[Any]:

@@ -44,7 +44,7 @@ def read_cells(source: Input, dialect: Dialect, options: Options) -> Iterator[Ce
                     f'line {blank_line} may be an empty cell; give blank_lines="null" or "skip"'
                 )
         if kept.any():
-            yield _parse(lines.filter(kept), numbers[kept & starts], dialect)
+            yield _parse(pc.filter(lines, kept), numbers[kept & starts], dialect)
     if len(held):
         raise InvalidError(f"line {start}: a quote is never closed")
 

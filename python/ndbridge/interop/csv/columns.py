@@ -37,12 +37,12 @@ class Column:
             self._lists += int(matches(cells, rf"{NUMBER}( +{NUMBER})+").sum())
         is_integer = matches(cells, r"[-+]?\d+") & ~flags(pc.equal(cells, "-0"))
         if is_integer.any():
-            integers, lines = cells.filter(is_integer), lines[is_integer]
+            integers, lines = pc.filter(cells, is_integer), lines[is_integer]
             self._integers += len(integers)
             self._padded |= bool(matches(integers, r"0\d+").any())
             self._negative |= bool(flags(pc.starts_with(integers, "-")).any())
             long = pc.binary_length(integers).to_numpy() > 15
-            values = np.abs(np.array(list(map(int, integers.filter(long).to_pylist())), object))
+            values = np.abs(np.array(list(map(int, pc.filter(integers, long).to_pylist())), object))
             self._largest = max(self._largest, values.max(initial=0))
             if not self._long and (rounded := (values > 2**53).astype(bool)).any():
                 self._long = lines[long][rounded][0], str(values[rounded][0])
@@ -90,7 +90,7 @@ class Column:
         valid = flags(cells.is_valid()) & ~flags(
             pc.is_in(cells, pa.array([*MISSING, *self._options.nulls]))
         )
-        cells = cells.filter(valid)
+        cells = pc.filter(cells, valid)
         mark = self._dialect.decimal
         other = "," if mark == "." else "."
         if flags(pc.match_substring(cells, other)).any():
