@@ -191,7 +191,7 @@ def test_an_outage_of_the_name_node_is_waited_out(server, url):
     back = 0
     with relays.wire(int(server.url.rpartition(":")[2]), lambda: time.monotonic() < back) as port:
         ds = nb.open(url.replace(server.url, f"hdfs://127.0.0.1:{port}"))
-        back = time.monotonic() + 2
+        back = time.monotonic() + 4  # longer than the library tries by itself
         assert ds["n"].tolist() == [1, 2]
         assert time.monotonic() > back
     with pytest.raises(OSError, match="check its address"):

@@ -75,11 +75,11 @@ def moto():
 
     app, lock, served = DomainDispatcherApplication(create_backend_app), threading.Lock(), []
 
-    def watch(request, start_response):
-        if "/careless/" in request["PATH_INFO"]:
-            request.pop("HTTP_IF_NONE_MATCH", None)
+    def watch(environ, start_response):
+        if "/careless/" in environ["PATH_INFO"]:
+            environ.pop("HTTP_IF_NONE_MATCH", None)
         with lock:  # moto checks the condition and writes in two steps
-            body = b"".join(app(request, start_response))
+            body = b"".join(app(environ, start_response))
         served.append(len(body))
         return [body]
 
@@ -88,6 +88,7 @@ def moto():
     s3 = S3(server.port, "moto")
     s3.served = served
     yield s3
+    request(server.port, "POST", "/moto-api/reset")  # its buckets belong to the process
     server.shutdown()
 
 

@@ -11,8 +11,13 @@ from .client import Client, Parts
 from .store import Entry, new_scratch_path
 
 _PASSING = re.compile(
-    r"IO error|[Dd]ata transfer|[Tt]imed out|(SafeMode|Standby|Retriable)Exception|blocks not found"
+    r"^(DataTransferError|BlocksNotFound|ChecksumError)|(SafeMode|Standby|Retriable)Exception"
 )
+# By default the library spends minutes on a wrong address. `RemoteStore` decides how long to wait.
+_BRIEF_RETRIES = {
+    "dfs.client.failover.sleep.base.millis": "20",
+    "dfs.client.failover.sleep.max.millis": "100",
+}
 
 
 class HdfsClient(Client):
@@ -22,7 +27,8 @@ class HdfsClient(Client):
         super().__init__(url, options)
         self._hdfs = require(self.library, "hdfs")
         with self._errors("connect to"):
-            self._client = self._hdfs.Client(url.root if url.authority else None, dict(options))
+            settings = {**_BRIEF_RETRIES, **options}
+            self._client = self._hdfs.Client(url.root if url.authority else None, settings)
 
     def list(self, folder: str) -> dict[str, Entry]:
         with suppress(NotFoundError), self._errors("list", folder):
