@@ -88,7 +88,7 @@ def test_an_outage_of_a_minute_does_not_end_an_epoch(relay, clock, failure):
 def test_an_upload_waits_too(s3, relay, clock):
     relay.fault = spoiling(3, lambda method, target, _: "partNumber" in target, lambda *_: None)
     rows = np.arange(1_500_000)
-    ds = nb.write({"n": rows}, f"{s3.url}/upload", storage_options=relay.options)
+    ds = nb.write({"n": rows}, f"{s3.url}/{uuid.uuid4()}", storage_options=relay.options)
     assert (ds[-1:]["n"][0], relay.fault.left) == (rows[-1], 0)
 
 

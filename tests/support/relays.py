@@ -26,7 +26,9 @@ def serving(answer):
 
     class Handler(BaseHTTPRequestHandler):
         def relay(self):
-            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            body = self.rfile.read(size := int(self.headers.get("content-length", 0)))
+            if len(body) < size:  # the client gave up, and the emulator would wait for the rest
+                return
             headers = {name.lower(): value for name, value in self.headers.items()}
             if reply := answer(self.command, self.path, body, headers):
                 status, headers, body = reply
