@@ -1,4 +1,4 @@
-val scala213 = "2.13.18"
+val scala213 = "2.13.16" // the oldest that Spark 4.0 has
 val scala212 = "2.12.20"
 val tensorflowVersion = "1.1.0"
 
@@ -6,22 +6,18 @@ ThisBuild / organization := "ndbridge"
 ThisBuild / version := IO.read(file("python/ndbridge/version.py")).split('"')(1)
 ThisBuild / licenses := Seq(License.Apache2)
 ThisBuild / scalaVersion := scala213
-ThisBuild / scalacOptions ++= Seq(
-  "-release:17",
-  "-deprecation",
-  "-feature",
-  "-Xlint",
-  "-Xfatal-warnings"
-)
+ThisBuild / scalacOptions ++= Seq("-deprecation", "-feature", "-Xlint", "-Xfatal-warnings")
 // 2.12 takes a class that only other files use for unused.
 ThisBuild / scalacOptions += "-Wconf:msg=private (class|object) .* in package .* never used:s"
 // 2.12 also objects to a class that is both a Scala and a Java iterator.
 ThisBuild / scalacOptions += "-Wconf:src=.*Batches.scala&msg=non-nullary method overrides:s"
-ThisBuild / javacOptions ++= Seq("--release", "17")
+ThisBuild / javacOptions ++= Seq("--release", "11")
 ThisBuild / Test / fork := true
 ThisBuild / Test / envVars := Map("SPARK_LOCAL_IP" -> "127.0.0.1", "TF_CPP_MIN_LOG_LEVEL" -> "2")
 
-val munit = "org.scalameta" %% "munit" % "1.2.1" % Test
+// Later releases for Scala 2.13 need a later Scala than ours.
+val munit = libraryDependencies +=
+  "org.scalameta" %% "munit" % (if (scalaBinaryVersion.value == "2.12") "1.2.1" else "1.1.1") % Test
 
 val tensorflowNative = {
   val (os, arch) = (sys.props("os.name").toLowerCase, sys.props("os.arch"))
@@ -44,6 +40,8 @@ val bundle = taskKey[File]("Packs the jvm engine into one jar, inside the Python
 
 val published = Seq(
   crossScalaVersions := Seq(scala213, scala212),
+  // The jvm engine runs on Java 8. Only code that touches ndarray or TensorFlow needs Java 11.
+  Compile / compile / scalacOptions += "-release:8",
   // Or publishing a newer checkout would keep the old jars.
   publishLocalConfiguration := publishLocalConfiguration.value.withOverwrite(true),
   publishM2Configuration := publishM2Configuration.value.withOverwrite(true)
@@ -63,9 +61,10 @@ lazy val core = (project in file("jvm/core")).settings(
     "org.tensorflow" % "ndarray" % "1.0.0",
     // Spark 3.5's version, so that depending on this never raises a Spark job's Jackson.
     "com.fasterxml.jackson.core" % "jackson-databind" % "2.15.2",
-    munit,
+    "com.esotericsoftware" % "kryo-shaded" % "4.0.2" % Provided, // for one annotation
     "com.github.sbt" % "junit-interface" % "0.13.3" % Test
   ),
+  munit,
   runnable(Test)
 )
 
@@ -76,9 +75,9 @@ lazy val spark = (project in file("jvm/spark"))
     published,
     libraryDependencies ++= Seq(
       "org.apache.spark" %% "spark-sql" % sparkVersion.value % Provided,
-      "org.apache.spark" %% "spark-mllib" % sparkVersion.value % Test,
-      munit
+      "org.apache.spark" %% "spark-mllib" % sparkVersion.value % Test
     ),
+    munit,
     Test / javaOptions ++= Seq(
       "java.lang",
       "java.lang.invoke",
@@ -117,9 +116,9 @@ lazy val tensorflow = (project in file("jvm/tensorflow"))
     published,
     libraryDependencies ++= Seq(
       "org.tensorflow" % "tensorflow-core-api" % tensorflowVersion,
-      tensorflowNative % Test,
-      munit
+      tensorflowNative % Test
     ),
+    munit,
     runnable(Test)
   )
 
@@ -156,7 +155,7 @@ lazy val manual = (project in file(".build/manual"))
       tensorflowNative,
       "org.apache.spark" %% "spark-mllib" % sparkVersion.value
     ),
-    scalacOptions := Seq("-release:17"),
+    scalacOptions := Nil,
     Compile / sourceGenerators += Def.task {
       val base = (ThisBuild / baseDirectory).value
       val pages = (base / "README.md") +: (base / "docs" * "*.md").get.sorted
@@ -174,14 +173,21 @@ lazy val manual = (project in file(".build/manual"))
     runnable(Runtime)
   )
 
-// These two only fetch jars for the tests on real stores. They are large, so nothing aggregates them.
+// The rest only fetch jars for the slow tests. They are large, so nothing aggregates them.
 val hadoopVersion = "3.5.0"
 
-lazy val s3a = (project in file(".build/s3a")).settings(
-  autoScalaLibrary := false,
-  libraryDependencies += "org.apache.hadoop" % "hadoop-aws" % hadoopVersion,
-  runnable(Runtime)
-)
+def jars(module: ModuleID) =
+  Seq(autoScalaLibrary := false, libraryDependencies += module, runnable(Runtime))
+
+lazy val s3a = (project in file(".build/s3a"))
+  .settings(jars("org.apache.hadoop" % "hadoop-aws" % hadoopVersion))
+
+// Spark 3.5's Hadoop, which has no conditional put.
+lazy val s3a35 = (project in file(".build/s3a35"))
+  .settings(jars("org.apache.hadoop" % "hadoop-aws" % "3.3.4"))
+
+lazy val connect35 = (project in file(".build/connect35"))
+  .settings(jars(("org.apache.spark" % "spark-connect_2.12" % "3.5.7").excludeAll(ExclusionRule())))
 
 lazy val hdfs = (project in file("tests/hdfs")).settings(
   libraryDependencies ++= Seq("api", "runtime", "minicluster")

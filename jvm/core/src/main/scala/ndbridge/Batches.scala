@@ -4,15 +4,29 @@ import java.util.concurrent._
 
 import scala.annotation.varargs
 
-import ndbridge.arrays.{Bytes, DType, Dense, Struct}
+import com.esotericsoftware.kryo.DefaultSerializer
+import com.esotericsoftware.kryo.serializers.JavaSerializer
+import ndbridge.arrays._
 import ndbridge.dataset.{BatchPlan, Cursor, Reader}
 import org.tensorflow.ndarray.LongNdArray
 
 /** Named columns of the same rows. It owns its memory, and needs no closing. */
+@DefaultSerializer(classOf[JavaSerializer])
 final class Batch private[ndbridge] (table: Struct, numbers: Bytes) extends NdData(table, "") {
 
   /** Each row's place in the dataset, for joining predictions back. */
-  def rowNumbers(): LongNdArray = NdData.wrap(Dense.flat(DType.Int64, numbers)).longs()
+  def rowNumbers(): LongNdArray = numbered.longs()
+
+  private def numbered = NdData.wrap(Dense.flat(DType.Int64, numbers))
+
+  private[ndbridge] override def serialForm: AnyRef =
+    new SerializedBatch(NdData.wrap(node), numbered)
+}
+
+@SerialVersionUID(1L)
+private final class SerializedBatch(table: NdData, numbers: NdData) extends Serializable {
+  protected def readResolve(): AnyRef =
+    new Batch(Trees.table(table.node), Layouts.stack(numbers.node).data)
 }
 
 /** One epoch of batches, in the same order as Python gives. It can be iterated again, and each
@@ -51,13 +65,19 @@ final class Batches private[ndbridge] (reader: Reader, plan: BatchPlan)
   private def changed(plan: BatchPlan) = new Batches(reader, plan)
 }
 
-/** Both a Scala and a Java iterator. It may be dropped halfway: its thread ends when idle. */
+/** Both a Scala and a Java iterator. It may be dropped halfway: its thread ends when idle.
+  *
+  * Threads may share it, and each batch then goes to one of them. They should use `foreach` or
+  * `forEachRemaining`, since another thread may take the last batch between `hasNext` and `next`.
+  */
 final class BatchIterator private[ndbridge] (reader: Reader, plan: BatchPlan)
     extends scala.collection.AbstractIterator[Batch]
     with java.util.Iterator[Batch] {
   private val cursor = new Cursor(reader, plan)
   private val ahead = new java.util.ArrayDeque[Future[Batch]]
   private var taken = 0L
+  if (plan.seed.isEmpty && plan.epoch != 0)
+    Log.warning("epoch has no effect without shuffled(seed): the rows come in stored order")
 
   private lazy val worker = {
     val daemons: ThreadFactory = { task =>
@@ -68,9 +88,18 @@ final class BatchIterator private[ndbridge] (reader: Reader, plan: BatchPlan)
     new ThreadPoolExecutor(0, 1, 1, TimeUnit.SECONDS, new LinkedBlockingQueue[Runnable], daemons)
   }
 
-  def hasNext: Boolean = taken < plan.steps
+  def hasNext: Boolean = synchronized(taken < plan.steps)
 
-  def next(): Batch = {
+  override def foreach[U](body: Batch => U): Unit =
+    Iterator
+      .continually(synchronized(if (hasNext) Some(next()) else None))
+      .takeWhile(_.nonEmpty)
+      .foreach(_.foreach(body))
+
+  override def forEachRemaining(body: java.util.function.Consumer[_ >: Batch]): Unit =
+    foreach(body.accept(_))
+
+  def next(): Batch = synchronized {
     if (!hasNext) throw new NoSuchElementException("the epoch is over")
     taken += 1
     if (plan.prefetch == 0) make(taken - 1)

@@ -2,6 +2,8 @@ package ndbridge
 
 import java.math.BigDecimal
 
+import com.esotericsoftware.kryo.DefaultSerializer
+import com.esotericsoftware.kryo.serializers.JavaSerializer
 import ndbridge.NdbridgeException._
 import ndbridge.arrays._
 import ndbridge.format.{Encoded, Source, Stored, TensorFile}
@@ -16,6 +18,7 @@ import org.tensorflow.ndarray.impl.sparse._
   * lists; they copy sparse data. Unsigned integers come as the signed type of their size, and times
   * as longs. Each accessor also takes a name: `floats("x")` is `get("x").floats()`.
   */
+@DefaultSerializer(classOf[JavaSerializer]) // Kryo would copy the fields, and skip `node`
 class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, subject: String)
     extends Serializable {
 
@@ -54,7 +57,7 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
   def rows: Long = named(node.rows)
 
   /** The names in a struct or a dict, in order. */
-  def names: java.util.List[String] = java.util.List.of(named(fields.names): _*)
+  def names: java.util.List[String] = JavaLists.of(named(fields.names))
 
   def get(name: String): NdData =
     new NdData(named(fields(name)), s"${subject}column ${quoted(name)}: ")
@@ -180,7 +183,9 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
   }
 
   // The serial form is our file format, so it opens in every later release.
-  protected final def writeReplace(): AnyRef =
+  protected final def writeReplace(): AnyRef = serialForm
+
+  private[ndbridge] def serialForm: AnyRef =
     new SerializedData(new Encoded(node).bytes.buffers.map(b => Bytes(Seq(b)).toArray).toArray)
 }
 
@@ -197,7 +202,7 @@ object NdData {
   def of(value: AnyRef): NdData = wrap(toNode(value))
 
   /** Gives the elements a type. Integers of its size are taken bit for bit, which is how bytes
-    * become "uint8", longs "datetime64[us]" and shorts "float16". Anything else is cast.
+    * become "uint8", longs "datetime64[us]" and shorts "float16". Anything else, decimals too, is cast.
     */
   def of(array: NdArray[_], dtype: String): NdData = wrap(FromNdArray(array, Some(dtype)))
 

@@ -4,7 +4,7 @@ import java.nio.file.Path
 import java.time.Duration
 
 import ndbridge.NdbridgeException.invalid
-import ndbridge.arrays.Trees
+import ndbridge.arrays.{Trees, Vacancy}
 import ndbridge.dataset._
 
 /** A commit. `rows` are those of the whole dataset after it, and `time` is in ISO 8601. */
@@ -22,10 +22,10 @@ final class Revision private[ndbridge] (
 final class NdDataset private (private[ndbridge] val reader: Reader) {
   def version: Long = reader.manifest.version
   def rows: Long = reader.rows
-  def names: java.util.List[String] = java.util.List.of(reader.schema.names: _*)
+  def names: java.util.List[String] = JavaLists.of(reader.schema.names)
 
   /** Each commit up to this one, oldest first. */
-  def history: java.util.List[Revision] = java.util.List.of(reader.manifest.history.map { commit =>
+  def history: java.util.List[Revision] = JavaLists.of(reader.manifest.history.map { commit =>
     def text(key: String) = commit.get(key).asText
     new Revision(
       commit.get("version").asLong,
@@ -34,7 +34,7 @@ final class NdDataset private (private[ndbridge] val reader: Reader) {
       text("time"),
       commit.get("rows").asLong
     )
-  }: _*)
+  })
 
   /** A whole column, as a view of all its shards. */
   def get(column: String): NdData =
@@ -92,24 +92,17 @@ object NdDataset {
     * `grace` must outlast the longest read and the longest write that may be running.
     */
   def vacuum(path: Path, grace: Duration, dryRun: Boolean): java.util.List[String] =
-    java.util.List.of(Vacuum(new NioStore(path), grace, dryRun): _*)
+    JavaLists.of(Vacuum(new NioStore(path), grace, dryRun))
 
   private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset = {
-    val settings = options.settings
-    val manifest = new Commit(store, settings).run { expected =>
-      val writer = new ShardWriter(store, settings.shardBytes, expected)
+    val manifest = new Commit(store, options.settings).run { job =>
+      val writer = new ShardWriter(store, job)
       each(batches) { batch =>
         val table = Trees.table(NdData.toNode(batch))
         if (table.fields.isEmpty) invalid("a dataset needs at least one column")
-        writer.add(settings.conversion(table))
+        writer.add(job.settings.conversion(writer.knownType.fold(table)(Vacancy.typed(table, _))))
       }
-      val written = writer.finish()
-      (
-        written.shards,
-        written.schema.getOrElse(
-          invalid("there were no batches, so no schema; give one batch of zero rows")
-        )
-      )
+      writer.finish()
     }
     new NdDataset(new Reader(store, manifest, verify = true))
   }

@@ -50,7 +50,7 @@ object NdFile {
 
   private[ndbridge] def toPath(path: String): Path =
     if (path.isEmpty) invalid("the path is empty")
-    else if (!path.contains("://") && !path.startsWith("file:/")) Paths.get(path)
+    else if (!path.matches("(?s)[A-Za-z][A-Za-z0-9+.-]+:/.*")) Paths.get(Disk.withHome(path))
     else
       try Paths.get(java.net.URI.create(path))
       catch {

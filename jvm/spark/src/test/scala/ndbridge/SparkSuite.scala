@@ -4,6 +4,7 @@ import java.nio.file.Files
 
 import ndbridge.spark.NdSpark
 import org.apache.spark.ml.linalg.{SQLDataTypes, Vector => MlVector, Vectors}
+import org.apache.spark.serializer.{JavaSerializer, KryoSerializer}
 import org.apache.spark.sql.{DataFrame, SparkSession}
 import org.apache.spark.sql.functions.col
 import org.tensorflow.ndarray.{NdArrays, Shape, StdArrays}
@@ -39,6 +40,24 @@ class SparkSuite extends munit.FunSuite {
     def count(version: Long) =
       spark.read.format("ndbridge").option("version", version).load(path).count()
     assertEquals(Seq(1L, 2L, 3L).map(count), Seq(2L, 4L, 1L))
+  }
+
+  test("arrays and batches survive both of Spark's serializers") {
+    val batch = NdDataset
+      .write(folder(), Map("n" -> NdArrays.vectorOf(5L, 6L, 7L)))
+      .batches(2)
+      .start(1)
+      .iterator()
+      .next()
+    val settings = spark.sparkContext.getConf
+    for (serializer <- Seq(new JavaSerializer(settings), new KryoSerializer(settings))) {
+      val copier = serializer.newInstance()
+      val (copy, column) =
+        copier.deserialize[(Batch, NdData)](copier.serialize(batch -> batch("n")))
+      assertEquals(StdArrays.array1dCopyOf(copy.rowNumbers()).toSeq, Seq(1L, 2L))
+      for (values <- Seq(copy.longs("n"), column.longs()))
+        assertEquals(StdArrays.array1dCopyOf(values).toSeq, Seq(6L, 7L))
+    }
   }
 
   test("options") {

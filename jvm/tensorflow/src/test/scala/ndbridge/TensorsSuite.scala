@@ -42,6 +42,40 @@ class TensorsSuite extends munit.FunSuite {
     }
   }
 
+  test("a closed tensor is refused, and never read") {
+    val folder = Files.createTempDirectory("ndbridge")
+    val sparse = NdArrays.sparseOf(
+      StdArrays.ndCopyOf(Array(Array(0L, 1L))),
+      NdArrays.vectorOf(1f),
+      Shape.of(1, 2)
+    )
+    val tensors = Seq(TFloat32.vectorOf(1f), TString.vectorOf("a"), Tensors.sparse(sparse))
+    for (tensor <- tensors) {
+      tensor.close()
+      val uses = Seq[() => Any](
+        () => NdData.of(tensor),
+        () => Tensors.toData(tensor),
+        () => NdFile.save(folder.resolve("file"), tensor),
+        () => NdDataset.write(folder.resolve("data"), Map("x" -> tensor))
+      )
+      for (use <- uses) assert(intercept[NdbridgeException](use()).getMessage.contains("closed"))
+    }
+  }
+
+  test("a TString keeps bytes that are not UTF-8") {
+    val bytes = Array[Byte](-1, 65)
+    Using.resource(TString.tensorOfBytes(NdArrays.vectorOfObjects(bytes))) { tensor =>
+      for (data <- Seq(NdData.of(tensor), mapped(tensor), Tensors.toData(tensor)))
+        assertEquals((data.dtype, data.binaries().getObject(0).toSeq), ("text", bytes.toSeq))
+    }
+  }
+
+  test("an unsigned tensor is cast by its values") {
+    Using.resource(TUint8.vectorOf(200.toByte)) { tensor =>
+      assertEquals(NdData.of(tensor, "int32").ints().getInt(0), 200)
+    }
+  }
+
   test("widening keeps the sign and the high bit, and refuses what cannot fit") {
     Using.resource(Tensors.dense(NdArrays.vectorOf(Array[Byte](-3): _*)))(t =>
       assertEquals(t.asInstanceOf[TInt32].getInt(0), -3)

@@ -87,7 +87,8 @@ private[arrays] object BufferViews {
     def getObject(index: Long): java.lang.Byte = data.byte(index)
     def setObject(value: java.lang.Byte, index: Long): DataBuffer[java.lang.Byte] = refuse
     def slice(index: Long, count: Long): Raw =
-      if (index < 0 || count < 0 || index + count > size) throw new IndexOutOfBoundsException(index)
+      if (index < 0 || count < 0 || index + count > size)
+        throw new IndexOutOfBoundsException(s"$index")
       else new Raw(data.slice(index, index + count))
   }
 }

@@ -24,7 +24,7 @@ private[ndbridge] final class Bytes private (pieces: Array[ByteBuffer]) {
     else
       Bytes((pieceAt(from) to pieceAt(until - 1)).map { i =>
         val begin = (math.max(from, starts(i)) - starts(i)).toInt
-        pieces(i).slice(begin, (math.min(until, starts(i + 1)) - starts(i)).toInt - begin)
+        Bytes.window(pieces(i), begin, (math.min(until, starts(i + 1)) - starts(i)).toInt)
       })
 
   def byte(at: Long): Byte = {
@@ -51,7 +51,11 @@ private[ndbridge] final class Bytes private (pieces: Array[ByteBuffer]) {
     while (done < length) {
       val i = pieceAt(at + done)
       val count = math.min((length - done).toLong, starts(i + 1) - at - done).toInt
-      pieces(i).get((at + done - starts(i)).toInt, target, offset + done, count)
+      val piece = pieces(i)
+      val from = (at + done - starts(i)).toInt
+      if (piece.hasArray)
+        System.arraycopy(piece.array, piece.arrayOffset + from, target, offset + done, count)
+      else Bytes.window(piece, from, from + count).get(target, offset + done, count)
       done += count
     }
   }
@@ -75,6 +79,13 @@ private[ndbridge] object Bytes {
     new Bytes(buffers.filter(_.hasRemaining).map(_.slice.order(ByteOrder.LITTLE_ENDIAN)).toArray)
 
   def wrap(array: Array[Byte]): Bytes = Bytes(Seq(ByteBuffer.wrap(array)))
+
+  /** A view that is positioned on a range. Java 8 has no `slice` that takes one. */
+  def window(buffer: ByteBuffer, from: Int, until: Int): ByteBuffer = {
+    val view = buffer.duplicate
+    view.limit(until).position(from)
+    view
+  }
 
   def concat(parts: Seq[Bytes]): Bytes = Bytes(parts.flatMap(_.buffers))
 

@@ -56,11 +56,13 @@ private[ndbridge] final class BytesBuilder(expectedSize: Long = 0) {
     }
   }
 
-  def result(): Bytes = Bytes(full :+ piece.duplicate.flip())
+  def result(): Bytes = Bytes(full :+ filled)
+
+  private def filled = Bytes.window(piece, 0, piece.position())
 
   private def grow(atLeast: Int): Unit = {
     fullSize = size
-    full += piece.flip()
+    full += filled
     // Unless the size is known, pieces stay below half a G1 region, and so are not "humongous".
     val wanted =
       if (expectedSize > fullSize) math.min(expectedSize - fullSize, 1L << 30)

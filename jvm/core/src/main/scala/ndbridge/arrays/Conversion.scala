@@ -18,6 +18,12 @@ private[ndbridge] final case class Conversion(
   for (shape <- shapes.values if shape.exists(_ < 0))
     invalid(s"a shape cannot be negative, found ${Layouts.shown(shape)}")
 
+  def isEmpty: Boolean = this == Conversion()
+
+  /** These options, with the inherited ones wherever these are silent. */
+  def over(inherited: Conversion): Conversion =
+    Conversion(inherited.dtypes ++ dtypes, inherited.layouts ++ layouts, inherited.shapes ++ shapes)
+
   def apply(table: Struct): Struct = {
     (dtypes.keys ++ layouts.keys ++ shapes.keys).foreach(table(_)) // refuses unknown names
     table.mapFields { (name, node) =>

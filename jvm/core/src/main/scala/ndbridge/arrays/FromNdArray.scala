@@ -1,8 +1,7 @@
 package ndbridge.arrays
 
 import java.math.BigDecimal
-import java.nio.{ByteBuffer, ByteOrder, CharBuffer}
-import java.nio.charset.{CharacterCodingException, StandardCharsets}
+import java.nio.{ByteBuffer, ByteOrder}
 
 import ndbridge.NdbridgeException.{invalid, unsupported}
 import org.tensorflow.ndarray._
@@ -14,36 +13,32 @@ import org.tensorflow.ndarray.impl.sparse.AbstractSparseNdArray
 private[ndbridge] object FromNdArray {
   private val Step = 1 << 14
 
-  // An NdArray does not say that it is unsigned, but a Tensor's interface does.
-  private val tensorTypes = Map(
-    "TUint8" -> DType.UInt8,
-    "TUint16" -> DType.UInt16,
-    "TFloat16" -> DType.Float16,
-    "TBfloat16" -> DType.BFloat16
-  )
-
   def apply(array: NdArray[_], dtype: Option[String]): Node = {
+    TensorAccess.checkOpen(array)
+    TensorAccess.stringBytes(array) match {
+      case Some(bytes) => copied(bytes, dtype.orElse(Some("text")))
+      case None => copied(array, dtype)
+    }
+  }
+
+  private def copied(array: NdArray[_], dtype: Option[String]): Node = {
     val axes = Option(array.shape.asArray).fold(Vector(-1L))(_.toVector)
     if (axes.exists(_ < 0)) invalid(s"the shape ${array.shape} is not fully known")
-    val declared = dtype.orElse(
-      array.getClass.getInterfaces
-        .flatMap(t => tensorTypes.get(t.getSimpleName))
-        .headOption
-        .map(_.name)
-    )
+    val declared = TensorAccess.dtype(array).map(_.name).toSeq ++ dtype
     (primitiveOf(array), array) match {
-      case (None, _) => objects(array, axes, declared)
+      case (None, _) => objects(array, axes, dtype)
       case (Some(as), sparse: SparseNdArray[_, _]) if axes.nonEmpty =>
         val rows = FromSparseNdArray(sparse, axes, as.dtype)
-        val typed = declared.fold(rows)(name => rows.copy(values = retyped(rows.values, name)))
+        val typed = rows.copy(values = declared.foldLeft(rows.values)(retyped))
         if (!typed.values.dtype.isNumeric)
-          unsupported(s"a sparse array cannot hold ${declared.get}")
+          unsupported(s"a sparse array cannot hold ${declared.last}")
         if (axes.size == 2) typed else Reshaped(typed, axes)
       case (Some(_), _) => declared.foldLeft(dense(array))(retyped)
     }
   }
 
   def dense(array: NdArray[_]): Dense = {
+    TensorAccess.checkOpen(array)
     val as = primitiveOf(array).getOrElse(unsupported("expected an array of a primitive type"))
     val axes = array.shape.asArray.toVector
     val out = new BytesBuilder(axes.product * as.dtype.size)
@@ -57,7 +52,7 @@ private[ndbridge] object FromNdArray {
     val (from, to) = (node.dtype, DType.named(name))
     val sameBits =
       !from.isFloat && from != DType.Bool && to != DType.Bool && from.size == to.size &&
-        (!to.isFloat || to.size == 2)
+        !to.isDecimal && (!to.isFloat || to.size == 2)
     if (sameBits) node.copy(dtype = to) else Cast.elements(node, to)
   }
 
@@ -80,7 +75,8 @@ private[ndbridge] object FromNdArray {
       for (start <- 0L until count by capacity) {
         val length = math.min(capacity, count - start)
         fill(heap, start, length)
-        put(bytes.clear(), length.toInt)
+        bytes.clear()
+        put(bytes, length.toInt)
         out.append(bytes.array, 0, length.toInt * as.dtype.size)
       }
     }
@@ -144,7 +140,7 @@ private[ndbridge] object FromNdArray {
         val data = Bytes.tabulate(present.size.toLong, dtype.size)(i => bits(present(i.toInt)))
         declared.foldLeft(Dense.flat(dtype, data))(retyped)
       case (Some(_: String), _) =>
-        text(declared.getOrElse("text"), present.map(s => utf8(s.toString)))
+        text(declared.getOrElse("text"), present.map(s => Text.utf8(s.toString)))
       case (Some(_: Array[Byte]), _) =>
         text(declared.getOrElse("bytes"), present.map(_.asInstanceOf[Array[Byte]]))
       case (None, _) if declared.forall(Set("text", "bytes")) =>
@@ -165,14 +161,6 @@ private[ndbridge] object FromNdArray {
       case _ => flat
     }
   }
-
-  def utf8(text: String): Array[Byte] =
-    try {
-      val encoded = StandardCharsets.UTF_8.newEncoder.encode(CharBuffer.wrap(text))
-      java.util.Arrays.copyOf(encoded.array, encoded.limit)
-    } catch {
-      case _: CharacterCodingException => invalid("a lone surrogate cannot be stored as UTF-8")
-    }
 
   private def text(kind: String, rows: Seq[Array[Byte]]): Text = {
     if (kind != "text" && kind != "bytes") unsupported(s"cannot cast text or bytes to $kind")

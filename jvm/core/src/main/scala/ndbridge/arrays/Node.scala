@@ -1,6 +1,9 @@
 package ndbridge.arrays
 
-import ndbridge.NdbridgeException.{inColumn, noColumn, unsupported}
+import java.nio.CharBuffer
+import java.nio.charset.{CharacterCodingException, StandardCharsets}
+
+import ndbridge.NdbridgeException.{inColumn, invalid, noColumn, unsupported}
 
 /** An array as it is stored: one class for each kind of node in FORMAT.md. */
 private[ndbridge] sealed abstract class Node {
@@ -151,6 +154,16 @@ private[ndbridge] final case class Text(kind: String, offsets: Bytes, data: Byte
     val (taken, bytes) = selection.through(offsets)
     Text(kind, taken, bytes.copy(data, 1))
   }
+}
+
+private[ndbridge] object Text {
+  def utf8(text: String): Array[Byte] =
+    try {
+      val encoded = StandardCharsets.UTF_8.newEncoder.encode(CharBuffer.wrap(text))
+      java.util.Arrays.copyOf(encoded.array, encoded.limit)
+    } catch {
+      case _: CharacterCodingException => invalid("a lone surrogate cannot be stored as UTF-8")
+    }
 }
 
 private[ndbridge] final case class Lists(offsets: Bytes, item: Node) extends Runs {

@@ -40,7 +40,7 @@ private[ndbridge] object Primitive {
   val longs = new Primitive[java.lang.Long, LongNdArray](
     "longs",
     DType.Int64,
-    dtype => !dtype.isFloat && dtype.size == 8,
+    dtype => !dtype.isFloat && !dtype.isDecimal && dtype.size == 8,
     (shape, node) => NdArrays.wrap(shape, longView(node.data)),
     NdArrays.sparseOf(_, _, _),
     n => on(new Array[Long](n))(DataBuffers.of(_, false, false), _.asLongBuffer.put(_, 0, _))

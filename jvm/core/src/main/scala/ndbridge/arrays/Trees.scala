@@ -9,7 +9,7 @@ private[ndbridge] object Trees {
   def dict(fields: Vector[(String, Node)]): Dict = {
     val seen = mutable.Set.empty[String]
     for ((name, _) <- fields) {
-      FromNdArray.utf8(name) // refuses a lone surrogate
+      Text.utf8(name) // refuses a lone surrogate
       if (!seen.add(name)) invalid(s"the name ${quoted(name)} is used twice; rename one")
     }
     Dict(fields)

@@ -6,9 +6,9 @@ import java.time.temporal.ChronoUnit
 import scala.annotation.tailrec
 import scala.util.{Random, Try}
 
-import ndbridge.{ExistsException, StorageException}
-import ndbridge.NdbridgeException.{about, prefixed, quoted}
-import ndbridge.arrays.{Bytes, ColumnType}
+import ndbridge.{ConflictException, ExistsException, Log, StorageException}
+import ndbridge.NdbridgeException.{about, invalid, prefixed, quoted}
+import ndbridge.arrays.{Bytes, ColumnType, Conversion}
 import ndbridge.dataset.Store.{Manifests, Shards}
 import ndbridge.format.{Disk, Json}
 
@@ -17,21 +17,64 @@ private[ndbridge] final class Commit(store: Store, settings: WriteSettings) {
   private val TriesAfterFailure = 3
   private val mode = settings.mode
   private val id = settings.commitId.getOrElse(Disk.randomName())
+  private val prefix = Disk.randomName().take(12)
+  private val marker = Store.newScratchPath()
+  private var mayHaveLanded = false
 
-  /** Refuses what it can before any work, and skips the work if there is nothing to do. `write`
-    * gets the schema that is appended to. Returns the version that holds this commit.
+  /** Refuses what it can before any work, and skips the work if there is nothing to do. Returns
+    * the version that holds this commit.
     */
-  def run(write: Option[ColumnType] => (Vector[Shard], ColumnType)): Manifest = {
+  def run(write: Job => Written): Manifest = {
     val current = Manifest.current(store)
     if (current.isEmpty) checkFolderIsOurs()
-    val manifest = current.filter(isSettled).getOrElse {
-      checkWritable()
-      val (shards, found) = write(current.filter(_ => mode == "append").map(_.schema))
-      checkShards(shards)
-      finish(shards, Schema.settled(found, settings.conversion.layouts), 0)
+    val manifest = current.filter(isSettled) match {
+      case Some(settled) => skipped(settled)
+      case None => writeAndCommit(current, write)
     }
     manifest.versionOf(id).filter(_ != manifest.version).fold(manifest)(Manifest.read(store, _))
   }
+
+  private def skipped(current: Manifest): Manifest = {
+    val cause = current.versionOf(id) match {
+      case None => "there is a dataset already"
+      case Some(version) =>
+        val removal = current.history.find { commit =>
+          commit.get("version").asLong > version && commit.get("mode").asText == "overwrite"
+        }
+        for (overwrite <- removal if mode == "append")
+          throw new ConflictException(
+            s"the commit id ${quoted(id)} made version $version, but version " +
+              s"${overwrite.get("version")} overwrote its rows; append them under a new commit id"
+          )
+        s"the commit id ${quoted(id)} made version $version already"
+    }
+    Log.warning(s"nothing was written to ${store.location}: $cause")
+    current
+  }
+
+  private def writeAndCommit(current: Option[Manifest], write: Job => Written): Manifest = {
+    val base = current.filter(_ => mode == "append")
+    val conversion = settings.conversion.over(base.fold(Conversion())(_.conversion))
+    checkWritable()
+    var isDataset = current.nonEmpty
+    try {
+      val written = write(Job(settings.copy(conversion = conversion), prefix, base.map(_.schema)))
+      val found = written.schema.getOrElse(
+        invalid("there were no batches, so no schema; give one batch of zero rows")
+      )
+      checkShards(written.shards)
+      val manifest = finish(written.shards, Schema.settled(found, conversion.layouts), 0)
+      isDataset = true
+      if (mayHaveLanded) manifest else skipped(manifest)
+    } finally {
+      if (!mayHaveLanded) Try(discardShards())
+      // After a failed first write, the marker tells vacuum that no manifest was lost.
+      if (isDataset) Try(store.delete(marker)) // a writer need not be allowed to delete
+    }
+  }
+
+  private def discardShards(): Unit =
+    for (name <- store.list(Shards).keys if name.startsWith(prefix)) store.delete(s"$Shards/$name")
 
   @tailrec private def finish(shards: Vector[Shard], found: ColumnType, failures: Int): Manifest = {
     val outcome =
@@ -55,11 +98,24 @@ private[ndbridge] final class Commit(store: Store, settings: WriteSettings) {
     if (current.exists(isSettled)) {
       store.sync(Manifests) // a failed put may have stopped short of this
       current
-    } else
-      Some(next(current, shards, found)).filter(made =>
-        put(Manifest.path(made.version), made.toBytes)
-      )
+    } else {
+      val made = next(current, shards, found)
+      val (data, wasInDoubt) = (made.toBytes, mayHaveLanded)
+      mayHaveLanded = true
+      val won =
+        try put(Manifest.path(made.version), data)
+        catch {
+          case error: StorageException if store.isLocal => // where nothing lands late
+            mayHaveLanded = wasInDoubt || isListed
+            throw error
+        }
+      // A client that retries may be refused because of its own first try.
+      mayHaveLanded = won || wasInDoubt || isListed
+      Some(made).filter(_ => won)
+    }
   }
+
+  private def isListed: Boolean = Manifest.current(store).exists(_.versionOf(id).nonEmpty)
 
   private def put(path: String, data: Bytes): Boolean =
     if (!settings.singleWriter) store.putIfAbsent(path, data)
@@ -80,9 +136,7 @@ private[ndbridge] final class Commit(store: Store, settings: WriteSettings) {
     }
 
   private def checkFolderIsOurs(): Unit = {
-    val foreign = store.list("").keys.filterNot(Set(Shards, Manifests)) ++
-      store.list(Shards).keys.filterNot(Store.isShard) ++
-      store.list(Manifests).keys.filterNot(Store.isScratch)
+    val foreign = Store.foreignNames(store)
     if (foreign.nonEmpty && Manifest.current(store).isEmpty) // unless a rival just committed
       throw new ExistsException(
         s"${store.location} is not a dataset, and holds other files such as " +
@@ -91,11 +145,12 @@ private[ndbridge] final class Commit(store: Store, settings: WriteSettings) {
   }
 
   private def checkWritable(): Unit = {
-    val (probe, data) = (Store.newScratchPath(), Bytes.wrap(Array[Byte](1)))
-    put(probe, data)
-    val replaced = !settings.singleWriter && store.putIfAbsent(probe, data)
-    Try(store.delete(probe)) // a writer need not be allowed to delete
-    if (replaced) Store.noConditionalPut(store.location)
+    val data = Bytes.wrap(Array[Byte](1))
+    put(marker, data)
+    if (!settings.singleWriter && store.putIfAbsent(marker, data)) {
+      Try(store.delete(marker))
+      Store.noConditionalPut(store.location)
+    }
   }
 
   private def checkShards(shards: Vector[Shard]): Unit = if (shards.nonEmpty) {
@@ -124,9 +179,10 @@ private[ndbridge] final class Commit(store: Store, settings: WriteSettings) {
       "time" -> now,
       "rows" -> schema.rows
     )
+    val asked = Some(settings.conversion).filterNot(_.isEmpty).map("conversion" -> Schema.toJson(_))
     new Manifest(
       Json.updated(
-        base.fold(Json.versioned)(_.document),
+        base.fold(Json.updated(Json.versioned, asked.toSeq: _*))(_.document),
         "version" -> version,
         "history" -> (current.toVector.flatMap(_.history) :+ record),
         "schema" -> Schema.toJson(schema),

@@ -6,7 +6,7 @@ import com.fasterxml.jackson.databind.JsonNode
 import com.fasterxml.jackson.databind.node.ObjectNode
 import ndbridge.NdbridgeException.{about, damaged, invalid, quoted}
 import ndbridge.NotFoundException
-import ndbridge.arrays.{Bytes, ColumnType}
+import ndbridge.arrays.{Bytes, ColumnType, Conversion}
 import ndbridge.format.Json
 
 private[ndbridge] final case class Shard(path: String, rows: Long, bytes: Long, crc32: String) {
@@ -42,6 +42,10 @@ private[ndbridge] final class Manifest(val document: ObjectNode) {
     damaged("the schema must be a struct without nulls")
   if (shards.map(shard => BigInt(shard.rows)).sum != BigInt(schema.rows))
     damaged(s"the shards' rows do not add up to ${schema.rows}")
+
+  /** What the write that fixed the schema asked for, which appends inherit. */
+  def conversion: Conversion =
+    Option(document.get("conversion")).fold(Conversion())(Schema.conversionFromJson)
 
   def versionOf(commitId: String): Option[Long] =
     history.find(_.get("commit_id").asText == commitId).map(_.get("version").asLong)

@@ -16,6 +16,8 @@ private[ndbridge] final class NioStore(folder: Path, durable: Boolean = true) ex
   if (Files.isRegularFile(root))
     invalid(s"$root is a file, and a dataset is a folder; try NdFile.load")
 
+  override def isLocal: Boolean = root.getFileSystem == FileSystems.getDefault
+
   def list(folder: String): Map[String, Entry] = storage(s"list ${root.resolve(folder)}") {
     val entries = Map.newBuilder[String, Entry]
     unlessMissing(Disk.using(Files.newDirectoryStream(root.resolve(folder)))(_.forEach { path =>
@@ -54,7 +56,7 @@ private[ndbridge] final class NioStore(folder: Path, durable: Boolean = true) ex
         } catch {
           case _: FileAlreadyExistsException => false
           case _: UnsupportedOperationException => Store.noConditionalPut(location)
-          case refusal: FileSystemException if hasNoLinks(refusal) =>
+          case refusal: FileSystemException if Disk.isUnsupported(refusal) =>
             Store.noConditionalPut(location)
         }
       }
@@ -64,12 +66,16 @@ private[ndbridge] final class NioStore(folder: Path, durable: Boolean = true) ex
   def publish(path: String, data: Bytes): Unit = {
     val scratch = Store.newScratchPath()
     put(scratch, data)
-    storage(s"write ${root.resolve(path)}")(Files.move(root.resolve(scratch), root.resolve(path)))
+    storage(s"write ${root.resolve(path)}") {
+      try Files.move(root.resolve(scratch), root.resolve(path), StandardCopyOption.ATOMIC_MOVE)
+      catch { // a mounted bucket that cannot rename shows a file only once it is closed
+        case refusal: FileSystemException if Disk.isUnsupported(refusal) =>
+          put(path, data)
+          Try(delete(scratch))
+      }
+    }
     sync(Store.Manifests)
   }
-
-  private def hasNoLinks(refusal: FileSystemException) =
-    Option(refusal.getReason).exists(_.matches(".*not (permitted|supported|implemented).*"))
 
   def delete(path: String): Unit =
     storage(s"delete ${root.resolve(path)}")(Files.deleteIfExists(root.resolve(path)))

@@ -1,9 +1,9 @@
 package ndbridge.dataset
 
 import com.fasterxml.jackson.databind.JsonNode
-import com.fasterxml.jackson.databind.node.{MissingNode, ObjectNode}
-import ndbridge.NdbridgeException.{damaged, inColumn, invalid, listed, quoted}
-import ndbridge.arrays.ColumnType
+import com.fasterxml.jackson.databind.node.ObjectNode
+import ndbridge.NdbridgeException.{damaged, quoted}
+import ndbridge.arrays.{ColumnType, Conversion}
 import ndbridge.format.Json
 
 /** Column types as a manifest holds them, with what it keeps of Spark's schema. */
@@ -54,20 +54,26 @@ private[ndbridge] object Schema {
     }
   }
 
-  private def sparkField(column: ColumnType): JsonNode =
-    column.extras.getOrElse("spark", MissingNode.getInstance)
+  def toJson(conversion: Conversion): ObjectNode = Json.obj(
+    "dtypes" -> Json.obj(conversion.dtypes.toSeq: _*),
+    "layouts" -> Json.obj(conversion.layouts.toSeq: _*),
+    "shapes" -> Json.obj(conversion.shapes.toSeq: _*)
+  )
 
-  /** The names in Spark's `ml_attr`, by position. */
-  def featureNames(column: ColumnType): Map[Long, String] = (for {
-    group <- Seq("numeric", "nominal", "binary")
-    attribute <- Json.items(sparkField(column).at(s"/metadata/ml_attr/attrs/$group"))
-    if attribute.path("idx").isIntegralNumber && attribute.path("name").isTextual
-  } yield attribute.get("idx").asLong -> attribute.get("name").asText).toMap
+  def conversionFromJson(spec: JsonNode): Conversion = {
+    def byColumn[A](key: String)(read: JsonNode => A) =
+      Json.entries(Json.child(spec, key)).map { case (name, value) => name -> read(value) }.toMap
+    Conversion(
+      byColumn("dtypes")(_.asText),
+      byColumn("layouts")(_.asText),
+      byColumn("shapes")(axes => Json.shape(Json.obj("shape" -> axes)))
+    )
+  }
 
   /** Gives each vector column its width and default view. */
   def settled(found: ColumnType, layouts: Map[String, String]): ColumnType = found.mapFields {
     (name, column) =>
-      val declared = Some(sparkField(column).at("/metadata/ml_attr/num_attrs"))
+      val declared = Some(SparkFields.of(column).at("/metadata/ml_attr/num_attrs"))
         .filter(Json.isCount(_, Long.MaxValue))
       if (column.kind != "vector") column.settled
       else {
@@ -77,34 +83,6 @@ private[ndbridge] object Schema {
   }
 
   /** The schema after an append. Throws if the new rows do not fit it. */
-  def appended(old: ColumnType, added: ColumnType): ColumnType = {
-    checkSparkFields(old, added)
-    old.merge(added, keepLayout = true)
-  }
-
-  /** What an append can check from Spark's schema alone, before its job starts. */
-  def checkSparkFields(old: ColumnType, added: ColumnType): Unit = {
-    old.checkSameColumns(added)
-    for ((name, column) <- old.fields) inColumn(name) {
-      val after = featureNames(added(name))
-      for (
-        (position, before) <- featureNames(column).toVector.sorted; found <- after.get(position)
-        if found != before
-      )
-        invalid(
-          s"expected feature $position to be ${quoted(before)}, found ${quoted(found)}; " +
-            "assemble the features in the dataset's order"
-        )
-      val (was, is) = (timestamps(sparkField(column)), timestamps(sparkField(added(name))))
-      if (was.nonEmpty && is.nonEmpty && was != is)
-        invalid(s"expected ${listed(was)}, found ${listed(is)}; cast it")
-    }
-  }
-
-  private def timestamps(sparkType: JsonNode): Seq[String] =
-    if (!sparkType.isObject) Seq(sparkType.asText).filter(_.startsWith("timestamp"))
-    else {
-      val children = Seq("type", "elementType", "keyType", "valueType").map(sparkType.path(_))
-      (children ++ Json.items(sparkType.path("fields"))).flatMap(timestamps).sorted
-    }
+  def appended(old: ColumnType, added: ColumnType): ColumnType =
+    SparkFields.appended(old, added).merge(added, keepLayout = true)
 }

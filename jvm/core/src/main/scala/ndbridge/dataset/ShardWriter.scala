@@ -24,23 +24,29 @@ private[ndbridge] object Written {
   }
 }
 
-/** Cuts a stream of rows into shards. `expected` is the schema that is appended to, so that a
-  * misfit fails at once.
+/** What every writer of one commit's shards is told. Their names start with `prefix`, so that a
+  * failed write can find them. `expected` is the schema that is appended to.
   */
-private[ndbridge] final class ShardWriter(
-    store: Store,
-    shardBytes: Long,
+private[ndbridge] final case class Job(
+    settings: WriteSettings,
+    prefix: String,
     expected: Option[ColumnType]
-) {
+)
+
+/** Cuts a stream of rows into shards. */
+private[ndbridge] final class ShardWriter(store: Store, job: Job) {
+  private val shardBytes = job.settings.shardBytes
   private val MaxPending = 4096
   private val pending = ArrayBuffer.empty[Struct]
   private var pendingBytes = 0L
   private var written = Written()
   private var awaitLastShard = () => ()
 
+  def knownType: Option[ColumnType] = job.expected.orElse(written.schema)
+
   def add(table: Struct): Unit = {
     val found = ColumnType.of(table)
-    expected.foreach(_.merge(found))
+    job.expected.foreach(_.merge(found)) // so that a misfit fails at once
     written ++= Written(schema = Some(found))
     var start = 0L
     while (table.size(start, table.rows) + pendingBytes > shardBytes) {
@@ -75,7 +81,7 @@ private[ndbridge] final class ShardWriter(
 
   private def flush(): Unit = if (pending.nonEmpty) {
     val table = Concat.tables(pending.toVector)
-    val (encoded, path) = (new Encoded(table), Store.newShardPath())
+    val (encoded, path) = (new Encoded(table), Store.newShardPath(job.prefix))
     val await = store.startPut(path, encoded.bytes) // the disk works while the next rows are read
     awaitLastShard()
     awaitLastShard = await

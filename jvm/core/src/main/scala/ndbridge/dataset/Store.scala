@@ -12,6 +12,9 @@ private[ndbridge] trait Store {
   /** An absolute path or a URL, safe to show. */
   def location: String
 
+  /** Whether a failed call has surely ended, and cannot take effect later. */
+  def isLocal: Boolean = false
+
   /** What is directly in a folder, by name. A missing folder is empty. */
   def list(folder: String): Map[String, Entry]
 
@@ -48,8 +51,14 @@ private[ndbridge] object Store {
       "if this is the only one, set the single_writer option"
   )
 
+  /** What the folder holds that no write of ours would leave before its first commit. */
+  def foreignNames(store: Store): Iterable[String] =
+    store.list("").keys.filterNot(Set(Shards, Manifests)) ++
+      store.list(Shards).keys.filterNot(isShard) ++ store.list(Manifests).keys.filterNot(isScratch)
+
   def isShard(name: String): Boolean = name.matches("[0-9a-f]{32}\\.safetensors")
   def isScratch(name: String): Boolean = name.matches("[0-9a-f]{32}\\.tmp")
-  def newShardPath(): String = s"$Shards/${Disk.randomName()}.safetensors"
+  def newShardPath(prefix: String): String =
+    s"$Shards/$prefix${Disk.randomName().drop(prefix.length)}.safetensors"
   def newScratchPath(): String = s"$Manifests/${Disk.randomName()}.tmp"
 }

@@ -15,7 +15,9 @@ private[ndbridge] object Vacuum {
     }
     // Files are listed before manifests, so that a commit in between can only protect more.
     val candidates = old(Store.Shards, Store.isShard) ++ old(Store.Manifests, Store.isScratch)
-    Manifest.find(store, None) // without one, every shard would look like an orphan
+    // A first write that failed leaves `manifests`. Without that, the manifests may just be lost.
+    if (!store.list("").contains(Store.Manifests) || Store.foreignNames(store).nonEmpty)
+      Manifest.find(store, None)
     val versions = Manifest.versions(store)
     val superseded = versions.drop(1).map(_._2) :+ Long.MaxValue
     val unused =

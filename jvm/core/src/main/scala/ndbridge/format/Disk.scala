@@ -1,6 +1,6 @@
 package ndbridge.format
 
-import java.io.OutputStream
+import java.io.{IOException, OutputStream}
 import java.nio.ByteBuffer
 import java.nio.channels.{FileChannel, WritableByteChannel}
 import java.nio.file._
@@ -21,6 +21,9 @@ private[ndbridge] object Disk {
   def using[R <: AutoCloseable, A](resource: R)(body: R => A): A =
     try body(resource)
     finally resource.close()
+
+  def withHome(path: String): String =
+    if (path == "~" || path.startsWith("~/")) sys.props("user.home") + path.tail else path
 
   def randomName(): String = UUID.randomUUID.toString.replace("-", "")
 
@@ -53,7 +56,8 @@ private[ndbridge] object Disk {
   }
 
   private def write(data: Bytes, channel: WritableByteChannel): Unit = {
-    val block = staging.get.clear()
+    val block = staging.get
+    block.clear()
     def drain(): Unit = {
       block.flip()
       while (block.hasRemaining) channel.write(block)
@@ -61,7 +65,7 @@ private[ndbridge] object Disk {
     }
     for (buffer <- data.buffers) while (buffer.hasRemaining) {
       val count = math.min(buffer.remaining, block.remaining)
-      block.put(buffer.slice(buffer.position(), count))
+      block.put(Bytes.window(buffer, buffer.position(), buffer.position() + count))
       buffer.position(buffer.position() + count)
       if (!block.hasRemaining) drain()
     }
@@ -70,7 +74,14 @@ private[ndbridge] object Disk {
 
   def syncFolder(folder: Path): Unit =
     if (folder.getFileSystem == FileSystems.getDefault && !scala.util.Properties.isWin)
-      using(FileChannel.open(folder))(_.force(true))
+      try using(FileChannel.open(folder))(_.force(true))
+      catch { case refusal: IOException if isUnsupported(refusal) => } // as on a mounted bucket
+
+  /** Whether the file system lacks the operation. Java shows the system's reason only as text. */
+  def isUnsupported(refusal: IOException): Boolean =
+    Option(refusal.getMessage).exists(
+      _.matches("(?s).*(not (permitted|supported|implemented)|Invalid argument|No such device).*")
+    )
 
   /** Views of the old file stay valid. */
   def replace(path: Path, data: Bytes): Unit = storage(s"write $path") {

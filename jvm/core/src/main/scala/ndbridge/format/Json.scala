@@ -83,7 +83,7 @@ private[ndbridge] object Json {
       java.util.stream.StreamSupport.stream(node.spliterator, false).anyMatch(hasInfinity(_))
     else node.isFloatingPointNumber && node.asDouble.isInfinite
 
-  def hex(crc: CRC32): String = java.util.HexFormat.of.toHexDigits(crc.getValue.toInt)
+  def hex(crc: CRC32): String = java.lang.Long.toHexString(crc.getValue | 1L << 32).substring(1)
 
   private def sealOf(data: Array[Byte], prefix: String): String = {
     val (crc, start) = (new CRC32, math.min(prefix.length + 8, data.length))

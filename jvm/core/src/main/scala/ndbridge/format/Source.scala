@@ -1,6 +1,6 @@
 package ndbridge.format
 
-import java.io.EOFException
+import java.io.{EOFException, IOException}
 import java.nio.ByteBuffer
 import java.nio.channels.FileChannel
 import java.nio.file.{FileSystems, Files, Path}
@@ -26,10 +26,13 @@ private[ndbridge] object Source {
     override def isResident: Boolean = true
   }
 
-  /** Maps a local file, and reads any other by ranges. Neither keeps it open. */
+  /** Maps a file that allows it, and reads any other by ranges. Neither keeps it open. */
   def open(path: Path): Source = storage(s"read $path") {
-    if (path.getFileSystem == FileSystems.getDefault) Source(map(path))
-    else ranges(path, Files.size(path))
+    def unmapped = ranges(path, Files.size(path))
+    if (path.getFileSystem != FileSystems.getDefault) unmapped
+    else
+      try Source(map(path))
+      catch { case refusal: IOException if Disk.isUnsupported(refusal) => unmapped }
   }
 
   // Nothing unmaps but the garbage collector: a view that outlived its mapping would crash the JVM.

@@ -78,7 +78,8 @@ private[format] object Tensor {
     }
     for (buffer <- data.buffers) while (buffer.position() < buffer.capacity) {
       val count = math.min((buffer.capacity - buffer.position()).toLong, chunkBytes - filled).toInt
-      crc.update(buffer.limit(buffer.position() + count))
+      buffer.limit(buffer.position() + count)
+      crc.update(buffer)
       filled += count
       if (filled == chunkBytes) finishChunk()
     }

@@ -5,23 +5,30 @@ import ndbridge.format.Json
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{Row, SQLContext}
 import org.apache.spark.sql.sources.{BaseRelation, PrunedScan}
-import org.apache.spark.sql.types.StructType
+import org.apache.spark.sql.types._
 
-/** One version of a dataset, with a partition for each shard. */
+/** One version of a dataset, with a partition for each shard.
+  *
+  * Spark refuses a source whose names differ only in case. For those, Python asks for fields that
+  * are `numbered`, and names them afterwards.
+  */
 private final class DatasetRelation(
     val sqlContext: SQLContext,
     location: Location,
     manifest: Manifest,
-    verify: Boolean
+    verify: Boolean,
+    numbered: Boolean
 ) extends BaseRelation
     with PrunedScan {
-  val schema: StructType = SparkTypes.schemaOf(manifest.schema)
+  private val named = SparkTypes.schemaOf(manifest.schema)
+  val schema: StructType = if (numbered) withNumbers(named).asInstanceOf[StructType] else named
   override def needConversion: Boolean = false
   override def sizeInBytes: Long = manifest.shards.map(_.bytes).sum
   override def toString: String = s"ndbridge ${location.store.location} version ${manifest.version}"
 
   def buildScan(columns: Array[String]): RDD[Row] = {
-    val (place, verifies, selected) = (location, verify, StructType(columns.map(schema(_))))
+    val selected = StructType(columns.map(name => named(schema.fieldIndex(name))))
+    val (place, verifies) = (location, verify)
     val types = Json.dump(Schema.toJson(manifest.schema))
     val shards =
       sqlContext.sparkContext.parallelize(manifest.shards, math.max(manifest.shards.size, 1))
@@ -31,5 +38,15 @@ private final class DatasetRelation(
       TaskErrors.sendEach(reader.stream(selected.map(_.name)).map(Cells.rows(_, selected))).flatten
     }
     rows.asInstanceOf[RDD[Row]] // which Spark takes as internal rows, given `needConversion`
+  }
+
+  private def withNumbers(sparkType: DataType): DataType = sparkType match {
+    case array: ArrayType => array.copy(withNumbers(array.elementType))
+    case map: MapType => map.copy(withNumbers(map.keyType), withNumbers(map.valueType))
+    case struct: StructType =>
+      StructType(struct.zipWithIndex.map { case (field, number) =>
+        field.copy(s"c$number", withNumbers(field.dataType))
+      })
+    case other => other
   }
 }

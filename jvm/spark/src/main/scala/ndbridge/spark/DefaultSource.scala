@@ -15,8 +15,19 @@ final class DefaultSource
   def createRelation(context: SQLContext, parameters: Map[String, String]): BaseRelation = {
     val options = new SourceOptions(parameters, "version", "verify")
     val location = options.location(context.sparkSession)
-    val manifest = Manifest.find(location.store, options.number("version"))
-    new DatasetRelation(context, location, manifest, options.flag("verify").getOrElse(true))
+    options.text("_reach") match {
+      case Some(path) =>
+        PythonEngine.reach(location.store, path, options.flag("_writes").contains(true))
+        withoutRows(context, new StructType)
+      case None =>
+        new DatasetRelation(
+          context,
+          location,
+          Manifest.find(location.store, options.number("version")),
+          options.flag("verify").getOrElse(true),
+          options.flag("_numbered").contains(true)
+        )
+    }
   }
 
   def createRelation(
@@ -35,10 +46,16 @@ final class DefaultSource
         "commit_id",
         "single_writer"
       )
-    Export(data, options.location(context.sparkSession), options.writeSettings(mode))
-    new BaseRelation {
-      def sqlContext: SQLContext = context
-      def schema: StructType = data.schema
+    val (location, settings) = (options.location(context.sparkSession), options.writeSettings(mode))
+    options.text("_job") match {
+      case Some(request) => PythonEngine.write(data, location, settings, request)
+      case None => Export.commit(data, location, settings)
     }
+    withoutRows(context, data.schema)
+  }
+
+  private def withoutRows(context: SQLContext, columns: StructType) = new BaseRelation {
+    def sqlContext: SQLContext = context
+    def schema: StructType = columns
   }
 }

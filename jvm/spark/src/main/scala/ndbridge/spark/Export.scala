@@ -3,37 +3,74 @@ package ndbridge.spark
 import ndbridge.arrays.ColumnType
 import ndbridge.dataset._
 import org.apache.spark.sql.DataFrame
+import org.apache.spark.sql.functions.col
+import org.apache.spark.sql.types._
 
-/** Writes a DataFrame as one commit, in one pass. */
+/** Writes a DataFrame in one pass. */
 private object Export {
   val TableBytes: Long = 8L << 20
 
-  def apply(data: DataFrame, location: Location, settings: WriteSettings): Unit = {
-    val schema = SparkTypes.checked(data.schema)
-    new Commit(location.store, settings).run { expected =>
-      // What no rows convert to. Making it also refuses options that do not fit the schema.
-      val noRows =
-        ColumnType.of(ColumnBuilder.table(Iterator.empty, schema, settings.conversion, 0))
-      expected.foreach(Schema.checkSparkFields(_, SparkTypes.described(noRows, schema)))
-      val expectation = Written(schema = expected).toJson
-      // Results are JSON: the driver cannot deserialize the classes of a jar that was added late.
-      val results = data.queryExecution.toRdd.mapPartitions { rows =>
-        TaskErrors.send {
-          val writer =
-            new ShardWriter(
-              location.store,
-              settings.shardBytes,
-              Written.fromJson(expectation).schema
-            )
-          ColumnBuilder
-            .tables(rows, schema, settings.conversion, math.min(settings.shardBytes, TableBytes))
-            .foreach(writer.add)
-          Iterator(writer.finish().toJson)
-        }
-      }
-      val written =
-        TaskErrors.receive(results.collect()).map(Written.fromJson).foldLeft(Written())(_ ++ _)
-      (written.shards, SparkTypes.described(written.schema.getOrElse(noRows), schema))
+  def commit(data: DataFrame, location: Location, settings: WriteSettings): Unit =
+    new Commit(location.store, settings).run { job =>
+      shards(job.expected.fold(data)(withoutVoid(data, _)), location, job)
     }
+
+  /** Writes the shards, and leaves the commit to the caller. */
+  def shards(data: DataFrame, location: Location, job: Job): Written = {
+    val (schema, settings, prefix) = (SparkTypes.checked(data.schema), job.settings, job.prefix)
+    // What no rows convert to. Making it also refuses options that do not fit the schema.
+    val noRows = ColumnType.of(ColumnBuilder.table(Iterator.empty, schema, settings.conversion, 0))
+    job.expected.foreach(SparkFields.appended(_, SparkTypes.described(noRows, schema)))
+    val expectation = Written(schema = job.expected).toJson
+    // Results are JSON: the driver cannot deserialize the classes of a jar that was added late.
+    val results = data.queryExecution.toRdd.mapPartitions { rows =>
+      TaskErrors.send {
+        val expected = Written.fromJson(expectation).schema
+        val writer = new ShardWriter(location.store, Job(settings, prefix, expected))
+        ColumnBuilder
+          .tables(rows, schema, settings.conversion, math.min(settings.shardBytes, TableBytes))
+          .foreach(writer.add)
+        Iterator(writer.finish().toJson)
+      }
+    }
+    val written =
+      TaskErrors.receive(results.collect()).map(Written.fromJson).foldLeft(Written())(_ ++ _)
+    written.copy(schema = Some(SparkTypes.described(written.schema.getOrElse(noRows), schema)))
+  }
+
+  /** A bare `null` or `array()` has no type in Spark, so it takes the dataset's. */
+  private def withoutVoid(data: DataFrame, expected: ColumnType): DataFrame = {
+    def isUntyped(field: StructField) =
+      expected.names.contains(field.name) && hasVoid(field.dataType)
+    if (!data.schema.exists(isUntyped)) data
+    else {
+      val columns = data.schema.zipWithIndex.map { case (field, number) =>
+        def known = SparkTypes.schemaOf(expected.select(Seq(field.name))).head.dataType
+        val column = col(s"c$number")
+        (if (isUntyped(field)) column.cast(filled(field.dataType, known)) else column)
+          .as(field.name)
+      }
+      data.toDF(data.schema.indices.map(number => s"c$number"): _*).select(columns: _*)
+    }
+  }
+
+  private def hasVoid(sparkType: DataType): Boolean = sparkType match {
+    case array: ArrayType => hasVoid(array.elementType)
+    case map: MapType => hasVoid(map.keyType) || hasVoid(map.valueType)
+    case struct: StructType => struct.exists(field => hasVoid(field.dataType))
+    case other => other == NullType
+  }
+
+  private def filled(found: DataType, known: DataType): DataType = (found, known) match {
+    case (NullType, _) => known
+    case (a: ArrayType, b: ArrayType) => a.copy(filled(a.elementType, b.elementType))
+    case (a: MapType, b: MapType) =>
+      a.copy(filled(a.keyType, b.keyType), filled(a.valueType, b.valueType))
+    case (a: StructType, b: StructType) =>
+      StructType(a.map { field =>
+        b.find(_.name == field.name)
+          .fold(field)(other => field.copy(dataType = filled(field.dataType, other.dataType)))
+      })
+    case _ => found
   }
 }

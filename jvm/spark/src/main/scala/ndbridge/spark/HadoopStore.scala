@@ -87,12 +87,4 @@ private[spark] final class HadoopStore(fs: FileSystem, root: Path) extends Store
 private[spark] object HadoopStore {
   private val Conditional = "fs.option.create.conditional.overwrite"
   private val renamesAtomically = Set("hdfs", "viewfs", "webhdfs", "swebhdfs", "abfs", "abfss")
-
-  /** Whether this Hadoop can keep two writers apart there, as far as is known without connecting. */
-  def canCommit(scheme: String): Boolean = scheme == "gs" || renamesAtomically(scheme) || Try {
-    Class
-      .forName("org.apache.hadoop.fs.Options$CreateFileOptionKeys")
-      .getFields
-      .exists(_.get(null) == Conditional)
-  }.getOrElse(false)
 }

@@ -1,10 +1,14 @@
 package ndbridge.spark
 
 import java.io.File
+import java.util.concurrent.ConcurrentHashMap
 
 import ndbridge.NdbridgeException.{invalid, storage}
 import ndbridge.dataset.{NioStore, Store}
-import org.apache.hadoop.fs.Path
+import ndbridge.format.Disk
+import org.apache.hadoop.conf.Configuration
+import org.apache.hadoop.fs.{FileSystem, Path}
+import org.apache.hadoop.security.UserGroupInformation
 import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.util.SerializableConfiguration
@@ -26,17 +30,20 @@ private[spark] object Location {
     lazy val configuration = spark.sessionState.newHadoopConfWithOptions(options)
     if (path.matches("""\w+://[^/]*:(?!\d+(/|$)).*@.*"""))
       invalid("a URL must hold no password; give it in Hadoop's configuration")
-    val written = new Path(path)
+    val written = new Path(Disk.withHome(path))
     val qualified =
       if (written.toUri.getScheme == "file") written
       else
-        storage("find the file system")(written.getFileSystem(configuration).makeQualified(written))
+        storage("find the file system")(
+          fileSystem(written, configuration, options).makeQualified(written)
+        )
     // Hadoop's local file system has no atomic put-if-absent, no fsync, and no mapping.
     if (qualified.toUri.getScheme == "file")
       Local(new File(qualified.toUri.getPath).getAbsolutePath, durable)
     else
       Remote(
         qualified.toString,
+        options,
         spark.sparkContext.broadcast(new SerializableConfiguration(configuration))
       )
   }
@@ -45,9 +52,28 @@ private[spark] object Location {
     def store: Store = new NioStore(new File(path).toPath, durable)
   }
 
-  private final case class Remote(url: String, configuration: Broadcast[SerializableConfiguration])
-      extends Location {
+  private final case class Remote(
+      url: String,
+      options: Map[String, String],
+      configuration: Broadcast[SerializableConfiguration]
+  ) extends Location {
     def store: Store =
-      new HadoopStore(new Path(url).getFileSystem(configuration.value.value), new Path(url))
+      new HadoopStore(fileSystem(new Path(url), configuration.value.value, options), new Path(url))
   }
+
+  private val withOptions = new ConcurrentHashMap[Any, FileSystem]
+
+  // Hadoop caches a file system by its bucket alone, so later options would be ignored.
+  private def fileSystem(path: Path, configuration: Configuration, options: Map[String, String]) =
+    if (options.isEmpty) path.getFileSystem(configuration)
+    else
+      withOptions.computeIfAbsent(
+        (
+          path.toUri.getScheme,
+          path.toUri.getAuthority,
+          options,
+          UserGroupInformation.getCurrentUser
+        ),
+        _ => FileSystem.newInstance(path.toUri, configuration)
+      )
 }

@@ -2,8 +2,13 @@ package ndbridge.spark
 
 import scala.util.Try
 
+import ndbridge.arrays.{Conversion, Trees}
+import ndbridge.format.{Encoded, Source, Stored, TensorFile}
 import org.apache.hadoop.fs.FileSystem
 import org.apache.spark.sql.SparkSession
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData
+import org.apache.spark.sql.types.{ArrayType, DoubleType, StructType}
 
 /** Python calls this through SQL's `reflect`, to learn whether the jvm engine can do a job. Every
   * release keeps this signature, so that a jar of another release can say that it is one.
@@ -11,18 +16,29 @@ import org.apache.spark.sql.SparkSession
 private[spark] object Probe {
 
   /** The reason why not, or "". */
-  def obstacle(release: String, scheme: String, need: String): String =
-    if (release != Build.Release)
-      s"Spark has the jar of ndbridge ${Build.Release}, and Python is at $release"
-    else if (org.apache.spark.SPARK_VERSION.takeWhile(_ != '.') != Build.SparkMajor)
-      s"the jar for this Scala version is built for Spark ${Build.SparkMajor}"
-    else if (
-      scheme != "file" && Try(FileSystem.getFileSystemClass(scheme, configuration)).isFailure
-    )
-      s"Spark's Hadoop has no file system for $scheme://"
-    else if (scheme != "file" && need == "commit" && !HadoopStore.canCommit(scheme))
-      s"Spark's Hadoop has no conditional put for $scheme://"
-    else ""
+  def obstacle(release: String, scheme: String, unused: String): String =
+    try
+      if (release != Build.Release)
+        s"Spark has the jar of ndbridge ${Build.Release}, and Python is at $release"
+      else if (org.apache.spark.SPARK_VERSION.takeWhile(_ != '.') != Build.SparkMajor)
+        s"the jar for this Scala version is built for Spark ${Build.SparkMajor}"
+      else if (scheme != "file" && !hasFileSystem(scheme))
+        s"Spark's Hadoop has no file system for $scheme://"
+      else {
+        rehearse()
+        ""
+      }
+    catch { case error: LinkageError => s"the jar does not fit this Spark or Java: $error" }
 
-  private def configuration = SparkSession.active.sessionState.newHadoopConf()
+  private def hasFileSystem(scheme: String) = Try(
+    FileSystem.getFileSystemClass(scheme, SparkSession.active.sessionState.newHadoopConf())
+  ).isSuccess
+
+  /** Takes one row to bytes and back, so that a missing class or method shows before the job. */
+  private def rehearse(): Unit = {
+    val schema = SparkTypes.checked(new StructType().add("x", ArrayType(DoubleType)))
+    val row = InternalRow(UnsafeArrayData.fromPrimitiveArray(Array(1.0)))
+    val bytes = new Encoded(ColumnBuilder.table(Iterator(row), schema, Conversion(), 1)).bytes
+    Cells.rows(Trees.table(Stored(new TensorFile(Source(bytes), true)).whole), schema).next()
+  }
 }

@@ -15,9 +15,10 @@ import org.apache.spark.sql.{SaveMode, SparkSession}
 private[spark] final class SourceOptions(all: Map[String, String], known: String*) {
   private val (hadoop, ours) = all.toVector.partition(_._1.contains('.'))
   private val values = ours.map { case (key, value) => key.toLowerCase(Locale.ROOT) -> value }.toMap
+  private val ofPython = Set("_durable", "_job", "_numbered", "_reach", "_writes")
   if (values.contains("__partition_columns"))
     invalid("ndbridge has no partitionBy; write a dataset for each part")
-  for (key <- values.keys if key != "path" && key != "_durable" && !known.contains(key))
+  for (key <- values.keys if key != "path" && !ofPython(key) && !known.contains(key))
     invalid(s"there is no option ${quoted(key)}; the options are ${listed(known)}")
 
   def location(spark: SparkSession): Location = {
@@ -29,6 +30,7 @@ private[spark] final class SourceOptions(all: Map[String, String], known: String
     Location(spark, path, hadoop.toMap, flag("_durable").getOrElse(true))
   }
 
+  def text(key: String): Option[String] = values.get(key)
   def flag(key: String): Option[Boolean] = parsed(key, "true or false")(_.toBoolean)
   def number(key: String): Option[Long] = parsed(key, "a whole number")(_.toLong)
 

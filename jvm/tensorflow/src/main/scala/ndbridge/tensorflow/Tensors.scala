@@ -42,15 +42,19 @@ object Tensors {
       val (rows, axes) = ToNdArray.sparseRows(data.node)
       val values = of(rows.values) // first, since it alone can be refused
       val coordinates = of(ToNdArray.coordinateTable(rows, axes)).asInstanceOf[TInt64]
-      SparseTensor.of(coordinates, values, TInt64.vectorOf(axes: _*))
+      val shape = TInt64.vectorOf(axes: _*)
+      // The sparse tensor takes references of its own, and ours would keep the parts alive.
+      try SparseTensor.of(coordinates, values, shape)
+      finally Seq[Tensor](coordinates, values, shape).foreach(_.close())
     }
   }
 
   /** A copy of a dense or sparse tensor, with its exact element type. */
   def toData(tensor: Tensor): NdData = tensor match {
-    case strings: TString if !tensor.isSparse => NdData.of(strings.asBytes, "text")
+    case strings: TString => NdData.of(strings)
     case array: NdArray[_] if tensor.isSparse => NdData.of(array)
     case _ =>
+      TensorAccess.checkOpen(tensor)
       val dtype = types
         .collectFirst { case (dtype, tensorType) if tensorType.isInstance(tensor) => dtype }
         .getOrElse(unsupported(s"a tensor of ${tensor.dataType} cannot be stored"))
