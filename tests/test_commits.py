@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import random
+import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -155,7 +156,7 @@ def test_a_shard_that_the_driver_cannot_see_stops_the_commit(tmp_path):
 
     with pytest.raises(nb.Error, match="every executor must see the same folder"):
         nb.write(vanishing(), tmp_path, shard_bytes=8)
-    assert not list(tmp_path.glob("manifests/*"))
+    assert not list(tmp_path.glob("manifests/*.json"))
 
 
 def test_a_store_without_put_if_absent(tmp_path, monkeypatch):
@@ -172,9 +173,63 @@ def test_a_store_without_put_if_absent(tmp_path, monkeypatch):
 def test_commit_ids_and_history(writer, reader, tmp_path):
     writer.write(tmp_path, [numbers(1)], commit_id="monday")
     writer.write(tmp_path, [numbers(2, 3)], mode="overwrite", commit_id="tuesday")
-    for mode in ("error", "append", "overwrite"):
+    for mode in ("error", "overwrite"):
         assert reader.write(tmp_path, [numbers(9)], mode=mode, commit_id="monday") == 1
+    assert reader.write(tmp_path, [numbers(9)], mode="append", commit_id="tuesday") == 2
+    with pytest.raises(nb.Error, match=r"'monday' made version 1.* 2 overwrote its rows"):
+        reader.write(tmp_path, [numbers(9)], mode="append", commit_id="monday")
     assert reader.history(tmp_path) == [[1, "monday", "error", 1], [2, "tuesday", "overwrite", 2]]
+
+
+def test_a_skipped_write_is_logged(tmp_path, caplog):
+    for mode, commit_id in (("append", "monday"), ("append", "monday"), ("ignore", None)):
+        nb.write({"n": [1]}, tmp_path, mode=mode, commit_id=commit_id)
+    assert [message.partition(": ")[2] for message in caplog.messages] == [
+        "the commit_id 'monday' made version 1 already",
+        "there is a dataset already",
+    ]
+
+
+def test_a_failed_write_removes_its_own_shards(side, tmp_path):
+    side.write(tmp_path, [numbers(1)])
+    (tmp_path / "shards" / f"{'c' * 32}.safetensors").touch()  # of a write that is running
+    before = set(tmp_path.rglob("*"))
+    with pytest.raises(nb.Error, match="found int8"):
+        side.write(
+            tmp_path, [numbers(1, 2, 3), numbers(4, dtype="int8")], mode="append", shard_bytes=8
+        )
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_shards_stay_while_their_commit_may_yet_land(tmp_path, monkeypatch):
+    real, late = LocalStore.put_if_absent, []
+
+    def time_out(store, path, data):
+        if not path.endswith(".json"):
+            return real(store, path, data)
+        late.append(lambda: real(store, path, data))
+        raise nb.errors.StorageError("timed out")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalStore, "put_if_absent", time_out)
+        patch.setattr(LocalStore, "is_remote", True)
+        patch.setattr(commit.time, "sleep", lambda _: None)
+        with pytest.raises(nb.Error, match="may have landed"):
+            nb.write({"n": [1]}, tmp_path)
+    late[0]()
+    assert values(tmp_path) == [1]
+
+
+def test_vacuum_after_a_first_write_that_was_killed(side, tmp_path):
+    def killed():
+        yield {"n": [1, 2, 3]}
+        shutil.copytree(tmp_path / "running", tmp_path / "ds")
+
+    nb.write(killed(), tmp_path / "running", shard_bytes=8)
+    assert side.vacuum(tmp_path / "ds", DAY) == []
+    age(2 * DAY, *tmp_path.rglob("*"))
+    assert len(side.vacuum(tmp_path / "ds", DAY)) == 3
+    assert not list(tmp_path.glob("ds/*/*"))
 
 
 def test_a_reader_keeps_its_version(writer, reader, tmp_path):

@@ -66,10 +66,50 @@ def test_a_failed_append_leaves_what_was_there(side, tmp_path, tables, message):
     assert side.read(tmp_path, first) == first
 
 
+def test_an_append_inherits_what_the_first_write_asked_for(writer, reader, tmp_path):
+    columns = {name: specs.dense("int64", [1, 4], [0, 1, 0, 2]) for name in "abc"}
+    asked = {"dtypes": {"a": "int8"}, "layouts": {"b": "ragged"}, "shapes": {"c": [2, 2]}}
+    writer.write(tmp_path, [specs.fields(columns)], **asked)
+    reader.write(tmp_path, [specs.fields(columns)], mode="append")
+    ds = nb.open(tmp_path)
+    assert list(map(str, ds.schema.values())) == ["dense int8[4]", "list<int64>", "int64[2, 2]"]
+    assert ds["c"].tolist() == [[[0, 1], [0, 2]]] * 2
+    for mode in ("overwrite", "append"):
+        reader.write(tmp_path, [specs.fields(columns)], mode=mode)
+    assert nb.open(tmp_path)["a"].dtype == np.int64
+
+
+@pytest.mark.parametrize("mode", ["append", "overwrite"])
+def test_a_column_without_values_takes_the_known_type(side, tmp_path, mode):
+    nothing = specs.dense("float64", [0])
+    known = {
+        "note": specs.text([1], ["a"]),
+        "ids": specs.lists([0, 1], specs.dense("int8", [1], [7])),
+    }
+    vacant = {
+        "note": specs.masked(specs.dense("float64", [1]), [0]),
+        "ids": specs.lists([0, 0], nothing),
+    }
+    side.write(tmp_path, [specs.fields(known)])
+    tables = [vacant] if mode == "append" else [known, vacant]
+    side.write(tmp_path, list(map(specs.fields, tables)), mode=mode)
+    ds = nb.open(tmp_path, masked="note")
+    assert [ds["note"][row] for row in range(2)] == ["a", None]
+    assert ([row.tolist() for row in ds["ids"]], ds["ids"].values.dtype) == ([[7], []], np.int8)
+
+
+def test_options_that_would_do_nothing_warn(tmp_path):
+    with pytest.warns(UserWarning, match="engine="):
+        ds = nb.write({"n": [1]}, tmp_path, engine="jvm")
+    for option in ({"epoch": 3}, {"window": 5}):
+        with pytest.warns(UserWarning, match="without seed="):
+            ds.batches(1, **option)
+
+
 def test_a_foreign_folder_is_refused_but_leftovers_are_not(side, tmp_path):
     with pytest.raises(nb.Error, match="found int8"):
         side.write(tmp_path, [numbers(1, 2), numbers(3, dtype="int8")], shard_bytes=8)
-    assert list(tmp_path.glob("shards/*"))
+    (tmp_path / "shards" / f"{'a' * 32}.safetensors").touch()  # as a killed writer leaves it
     with pytest.raises(nb.Error, match="no dataset"):
         side.read(tmp_path)
     (tmp_path / "thesis.txt").write_text("mine")

@@ -1,5 +1,6 @@
 """Real executor processes and Spark Connect, which show what `local` hides."""
 
+import logging
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +10,8 @@ from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql.types import StructType
 
 import ndbridge as nb
+from ndbridge.spark import jvm_engine
+from ndbridge.stores.local import LocalStore
 from support.frames import FEATURES, assert_same
 
 
@@ -55,3 +58,26 @@ def test_no_setting_is_left_changed(spark, df, engine, tmp_path):
     before = spark.sql("SET").collect()
     nb.write(df, tmp_path, engine=engine)
     assert spark.sql("SET").collect() == before
+
+
+def test_auto_takes_the_jvm_engine_every_time(spark, df, tmp_path, caplog):
+    subclass = type("Subclass", (type(df),), {})
+    df.__class__ = subclass
+    with caplog.at_level(logging.INFO, "ndbridge"):
+        for _ in range(2):
+            ds = nb.write(df, tmp_path, mode="append")
+        assert ds.to_spark(spark).count() == 6
+    assert caplog.messages == ["using the jvm engine"] * 3
+
+
+def test_a_folder_that_spark_does_not_see_is_refused_before_the_job(
+    spark, engine, tmp_path, monkeypatch
+):
+    elsewhere = LocalStore(str(tmp_path / "elsewhere"))
+    monkeypatch.setattr(LocalStore, "hadoop_url", lambda _: f"file://{elsewhere.location}")
+    monkeypatch.setattr(LocalStore, "settings", lambda _: {"path": elsewhere.location})
+    monkeypatch.setattr(jvm_engine, "shares_disk", lambda _: False)
+    monkeypatch.setattr("ndbridge.spark.arrow_engine.shares_disk", lambda _: False)
+    trap = spark.range(1).selectExpr("cast(raise_error('the job ran') as int) as trap")
+    with pytest.raises(nb.Error, match=r"cannot reach|do not see the folder"):
+        nb.write(trap, tmp_path / "ds", engine=engine)

@@ -8,12 +8,14 @@ import struct
 import subprocess
 import tracemalloc
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
 import ndbridge as nb
+from ndbridge.dataset.settings import WriteSettings
 from ndbridge.serializers import serialize
 from support import specs
 from support.golden import assert_identical
@@ -89,10 +91,10 @@ def test_idx_to_a_dataset(tmp_path):
     [
         ("x.tfrecord", {"x": LABEL}, "column 'x'.*float64.*dtypes=", {"dtypes": {"x": "float32"}}),
         ("x.tfrecord", {"x": np.ones((1, 2, 2), int)}, "shapes=", {"shapes": {"x": 4}}),
-        ("x.npy", sp.eye_array(2), "layouts=", {"layouts": {"features": "dense"}}),
+        ("x.npy", sp.csr_array(np.eye(2)), "layouts=", {"layouts": {"features": "dense"}}),
         ("x.npy", {"a": DENSE, "b": DENSE}, "columns=", {"columns": ["a"]}),
         ("x.npz", {"a": nb.Masked(LABEL, [True, False])}, "fill=", {"fill": {"a": 0}}),
-        ("x.csv", {"a": sp.eye_array(2)}, '"dense"', {"layouts": {"a": "dense"}}),
+        ("x.csv", {"a": sp.csr_array(np.eye(2))}, '"dense"', {"layouts": {"a": "dense"}}),
         ("x.libsvm", {"features": DENSE, "id": LABEL}, "columns=", {"columns": "features"}),
         ("x.pbr", {"features": np.array([[2**40]])}, "int32", {"dtypes": {"features": "float64"}}),
     ],
@@ -181,7 +183,8 @@ def test_tensorflow_java_reads_our_examples(through, tmp_path):
 @pytest.mark.parametrize("name", ["x.pbr", "x.tfrecord"])
 def test_row_formats_stream(tmp_path, name, monkeypatch):
     monkeypatch.setattr("ndbridge.interop.records.CHUNK_BYTES", 1 << 18)
-    monkeypatch.setattr("ndbridge.interop.convert.DEFAULT_SHARD_BYTES", 1 << 20)
+    small_shards = partial(WriteSettings, shard_bytes=1 << 20)
+    monkeypatch.setattr("ndbridge.interop.convert.WriteSettings", small_shards)
     values = np.arange(8_000_000, dtype=np.float32).reshape(-1, 1000)
     nb.write({"features": values}, tmp_path / "in")
     nb.convert(tmp_path / "in", tmp_path / name)

@@ -23,7 +23,7 @@ def test_a_full_disk(tmp_path, language):
         writer.write(tmp_path / "ds", [large], mode="overwrite")
     assert writer.ask("load", tmp_path / "file", hint=numbers()) == numbers(1)
     assert writer.ask("read", tmp_path / "ds", hint=numbers()) == numbers(1)
-    assert len(writer.vacuum(tmp_path / "ds", 0)) == 1
+    assert writer.vacuum(tmp_path / "ds", 0) == []  # the failed write took its shard away
     assert writer.write(tmp_path / "ds", [numbers(2)], mode="append") == 2
     writer.close()
 

@@ -10,10 +10,11 @@ from support.sides import ROOT
 
 
 def accuracy(*arguments):
-    output = subprocess.check_output(
-        [sys.executable, ROOT / "examples" / "demo.py", *arguments], text=True
-    )
-    return float(re.search(r"Accuracy on held-out rows: (.*)", output)[1])
+    command = [sys.executable, ROOT / "examples" / "demo.py", *arguments]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
+    assert re.findall(r"using the .*", run.stdout) == ["using the jvm engine"] * 3
+    return float(re.search(r"Accuracy on held-out rows: (.*)", run.stdout)[1])
 
 
 def test_digits():

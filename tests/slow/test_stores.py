@@ -1,73 +1,56 @@
-"""Python and both engines on real stores."""
+"""Both engines on real stores."""
 
-import pickle
-import time
+import logging
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from datetime import timedelta
+from functools import cache
 
+import pyspark
 import pytest
 
 import ndbridge as nb
+from ndbridge.spark import hadoop
 from ndbridge.stores.locate import open_store
-from support import servers, sessions, specs
+from support import servers, sessions
 from support.frames import assert_same, every_type
 from support.sides import ROOT
 
 
 @pytest.fixture(scope="module")
-def stores(tmp_path_factory):
+def started(tmp_path_factory):
+    """Starts a server when it is first asked for."""
     with ExitStack() as stack:
-        found = {"moto": stack.enter_context(servers.moto())}
-        found["hdfs"] = stack.enter_context(servers.hdfs(tmp_path_factory.mktemp("hdfs")))
-        if servers.MINIO.exists():
-            found["minio"] = stack.enter_context(servers.minio(tmp_path_factory.mktemp("minio")))
-        yield found
+
+        @cache
+        def start(name):
+            folder = () if name == "moto" else (tmp_path_factory.mktemp(name),)
+            return stack.enter_context(getattr(servers, name)(*folder))
+
+        yield start
 
 
-@pytest.fixture(params=["moto", "minio", "hdfs"])
-def store(request, stores):
-    if request.param not in stores:
-        pytest.skip("MinIO, the second opinion, is installed only where there is micromamba")
-    return stores[request.param]
+@pytest.fixture(params=["minio", "hdfs"])
+def store(request, started):
+    return started(request.param)
+
+
+def on(name):
+    return pytest.mark.parametrize("store", [name], indirect=True)
 
 
 @pytest.fixture(scope="module")
-def spark(stores):
-    s3a = {"access.key": servers.KEY, "secret.key": servers.SECRET, "path.style.access": "true"}
+def spark():
+    """Hadoop is told of no server but through `storage_options`. Its own keys lead nowhere."""
+    s3a = {"access.key": "none", "secret.key": "none", "endpoint.region": "us-east-1"}
     s3a["aws.credentials.provider"] = "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
-    s3a |= {"endpoint.region": "us-east-1", "endpoint": stores["moto"].endpoint}
-    s3a |= {
-        f"bucket.{s.bucket}.endpoint": s.endpoint for name, s in stores.items() if name != "hdfs"
-    }
+    s3a |= {"endpoint": f"http://127.0.0.1:{servers.free_port()}", "path.style.access": "true"}
+    s3a |= {"attempts.maximum": "1", "retry.limit": "1"}
     settings = {f"spark.hadoop.fs.s3a.{key}": value for key, value in s3a.items()}
-    settings["spark.driver.extraClassPath"] = (ROOT / ".build" / "s3a.classpath").read_text()
+    client = "s3a" if pyspark.__version__ >= "4" else "s3a35"
+    settings["spark.driver.extraClassPath"] = (ROOT / ".build" / f"{client}.classpath").read_text()
     with sessions.own_jvm("local[2]", settings, AWS_EC2_METADATA_DISABLED="true") as session:
         yield session
-
-
-def test_python(store):
-    url, options, spec = (
-        f"{store.url}/python",
-        {"storage_options": store.options},
-        specs.every_column(),
-    )
-    nb.write({"n": [1]}, url, **options)
-    nb.write(specs.build(spec), url, mode="overwrite", shard_bytes=1200, **options)
-    ds = nb.open(url, masked=[name for name, _ in spec["fields"]], **options)
-    assert specs.describe(pickle.loads(pickle.dumps(ds))[:], spec) == spec
-    assert nb.vacuum(url, **options) == []
-    time.sleep(1)  # S3 keeps times in whole seconds
-    deleted = nb.vacuum(url, grace=timedelta(0), **options)
-    assert sum(path.startswith("shards/") for path in deleted) == 1
-    ds.verify()
-    with pytest.raises(FileNotFoundError):
-        nb.open(url, version=1, **options)["n"]
-    with pytest.raises(FileNotFoundError, match="no dataset"):
-        nb.open(f"{url}/nothing", **options)
-    with pytest.raises(FileExistsError, match="not a dataset"):
-        nb.write({"n": [1]}, store.url, **options)
 
 
 def test_spark(spark, store, engine):
@@ -86,28 +69,75 @@ def test_spark(spark, store, engine):
 def test_python_and_the_jvm_race(spark, store):
     def append(n):
         data = {"id": [n]} if n % 2 else spark.range(n, n + 1)
-        return nb.write(
-            data, f"{store.url}/race", mode="append", engine="jvm", storage_options=store.options
-        )
+        options = {"engine": "auto" if n % 2 else "jvm", "storage_options": store.options}
+        return nb.write(data, f"{store.url}/race", mode="append", **options)
 
     with ThreadPoolExecutor(6) as pool:
         latest = max(pool.map(append, range(12)), key=len)
     assert (latest.version, sorted(latest["id"])) == (12, list(range(12)))
 
 
-def test_auto_does_not_hand_storage_options_to_hadoop(spark, stores, caplog):
-    nb.write(spark.range(1), f"{stores['moto'].url}/auto", storage_options=stores["moto"].options)
-    assert "arrow engine: Hadoop does not see storage_options" in caplog.text
+def test_auto_takes_the_jvm_engine_with_storage_options(spark, store, caplog):
+    url, options = f"{store.url}/a%41#1", {"storage_options": store.options}
+    with caplog.at_level(logging.INFO, "ndbridge"):
+        ds = nb.write(spark.range(3), url, **options)
+        assert ds.to_spark(spark).count() == 3
+    assert [r.message for r in caplog.records if r.name == "ndbridge"] == [
+        "using the jvm engine"
+    ] * 2
+    assert ds["id"].tolist() == [0, 1, 2]
 
 
-def test_the_jvm_engine_refuses_a_server_that_ignores_the_condition(spark, stores):
-    url, options = f"{stores['moto'].url}/careless", {"storage_options": stores["moto"].options}
+@on("minio")
+def test_a_store_that_hadoop_cannot_reach_is_found_before_the_job(
+    spark, store, monkeypatch, caplog
+):
+    monkeypatch.setattr(hadoop, "settings", lambda _: {})
+    url, options = f"{store.url}/far", {"storage_options": store.options}
+    trap = spark.range(1).selectExpr("cast(raise_error('the job ran') as int) as trap")
+    with pytest.raises(nb.Error, match="Hadoop cannot reach"):
+        nb.write(trap, url, engine="jvm", **options)
+    assert nb.write(spark.range(1), url, **options).version == 1
+    assert "arrow engine: Spark's Hadoop cannot reach" in caplog.text
+
+
+@on("minio")
+def test_hadoop_logs_in_with_the_profile_that_was_named(spark, store, tmp_path, monkeypatch):
+    keys = f"aws_access_key_id = {servers.KEY}\naws_secret_access_key = {servers.SECRET}"
+    (tmp_path / "credentials").write_text(f"[research]\n{keys}")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    options = {key: store.options[key] for key in ("endpoint", "region", "client_options")}
+    options["profile"] = "research"
+    ds = nb.write(spark.range(2), f"{store.url}/profile", engine="jvm", storage_options=options)
+    assert ds["id"].tolist() == [0, 1]
+
+
+@on("minio")
+def test_the_data_source_commits_where_hadoop_has_a_conditional_put(spark, store):
+    url, options = f"{store.url}/source", store.options
+    nb.write(spark.range(1), url, engine="jvm", storage_options=options)
+    store = open_store(url, options)
+    writer = (
+        spark.range(1).write.format("ndbridge").mode("append").options(**hadoop.settings(store))
+    )
+    if pyspark.__version__ < "4":
+        with pytest.raises(Exception, match="single_writer"):
+            writer.save(store.hadoop_url())
+        writer = writer.option("single_writer", True)
+    writer.save(store.hadoop_url())
+    assert len(nb.open(url, storage_options=options)) == 2
+
+
+@on("moto")
+def test_the_jvm_engine_refuses_a_server_that_ignores_the_condition(spark, store):
+    url, options = f"{store.url}/careless", {"storage_options": store.options}
     with pytest.raises(nb.Error, match="single_writer"):
         nb.write(spark.range(1), url, engine="jvm", **options)
     assert len(nb.write(spark.range(1), url, engine="jvm", single_writer=True, **options)) == 1
 
 
-@pytest.mark.parametrize("store", ["minio"], indirect=True)
+@on("minio")
 def test_errors_show_no_credentials(store):
     secret = "hunter" + "2"
     for wrong in ({"secret_access_key": secret}, {"access_key_id": secret}):

@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 import ndbridge as nb
+from support import sessions
 from support.forge import manifest_file
 from support.frames import FEATURES, assert_same, every_type, vectors
 from support.sides import ROOT
@@ -214,3 +215,61 @@ def test_feature_names_are_in_the_manifest(spark, engine, tmp_path):
     nb.write(vectors(spark, [DENSE], metadata=FEATURES), tmp_path, engine=engine)
     (column,) = json.loads(manifest_file(tmp_path).read_text())["schema"]["fields"]
     assert column["spark"]["metadata"] == FEATURES
+
+
+def test_names_that_differ_only_in_case(spark, engine, tmp_path):
+    inner = T.StructType().add("x", "long", False, {"note": 1}).add("X", "string")
+    schema = (
+        T.StructType().add("a", VectorUDT(), True, FEATURES).add("A", T.ArrayType(inner), False)
+    )
+    df = spark.createDataFrame([(DENSE, [(1, "one")])], schema)
+    assert_same(nb.write(df, tmp_path, engine=engine).to_spark(spark, engine=engine), df)
+
+
+def test_char_and_varchar_are_strings(spark, engine, tmp_path):
+    with sessions.setting(spark, "spark.sql.legacy.charVarcharAsString", "false"):
+        df = spark.createDataFrame([("ab ", ["c"])], "c string, v array<string>")
+        if spark.version >= "4":
+            with sessions.setting(spark, "spark.sql.preserveCharVarcharTypeInfo", "true"):
+                typed = df.selectExpr("cast(c as char(3)) c", "cast(v as array<varchar(2)>) v")
+                assert typed.schema["c"].dataType == T.CharType(3)
+                ds = nb.write(typed, tmp_path / "cast", engine=engine)
+            assert ds.to_spark(spark, engine=engine).collect() == df.collect()
+        df.write.parquet(str(tmp_path / "parquet"))
+        table = f"{engine}_chars"
+        spark.sql(
+            f"create table {table} (c char(3), v array<varchar(2)>) using parquet "
+            f"location '{tmp_path / 'parquet'}'"
+        )
+        ds = nb.write(spark.table(table), tmp_path / "table", engine=engine)
+        assert_same(ds.to_spark(spark, engine=engine), spark.table(table))
+
+
+def test_a_collation_is_kept_where_spark_has_them(spark, engine, tmp_path):
+    text = "'A' collate UTF8_LCASE" if spark.version >= "4" else "'A'"
+    df = spark.sql(f"select {text} s, array(named_struct('t', {text})) nested")
+    back = nb.write(df, tmp_path, engine=engine).to_spark(spark, engine=engine)
+    assert_same(back, df)
+    assert back.where("s = 'a'").count() == df.where("s = 'a'").count()
+
+
+def nested(spark, depth):
+    spark_type, value = T.LongType(), 7
+    for _ in range(depth):
+        spark_type, value = T.ArrayType(spark_type), [value]
+    return spark.createDataFrame([(value,)], T.StructType().add("deep", spark_type))
+
+
+def test_deep_nesting_works_or_is_refused_before_the_job(spark, engine, tmp_path):
+    most = 98 if engine == "jvm" else 61
+    ds = nb.write(nested(spark, most), tmp_path / "most", engine=engine)
+    assert_same(ds.to_spark(spark, engine=engine), nested(spark, most))
+    with pytest.raises(nb.Error, match=r"column 'deep'.* levels"):
+        nb.write(nested(spark, most + 1), tmp_path / "too", engine=engine)
+
+
+def test_to_spark_warns_of_view_options(spark, tmp_path):
+    nb.write({"n": [1, None]}, tmp_path)
+    with pytest.warns(UserWarning, match="fill="):
+        back = nb.open(tmp_path, fill={"n": 0}).to_spark(spark)
+    assert [row.n for row in back.collect()] == [1, None]

@@ -97,3 +97,8 @@ def test_a_ddl_schema_and_no_rows(spark):
 def test_to_spark_refuses_to_lose_anything(spark, column, schema, message):
     with pytest.raises(nb.Error, match=message):
         nb.to_spark(spark, {"x": column}, schema=schema)
+
+
+def test_a_list_fills_null_lists(spark):
+    df = spark.createDataFrame([([1, 2],), (None,)], "ids array<long>")
+    assert [row.tolist() for row in nb.to_numpy(df, fill={"ids": [7]})["ids"]] == [[1, 2], [7]]

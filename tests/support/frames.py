@@ -38,7 +38,9 @@ def vectors(spark, rows, partitions=1, metadata=None):
 
 
 def every_type(spark):
-    instant = datetime.datetime(2021, 11, 7, 9, 30, 0, 1, datetime.timezone.utc)  # in a repeated hour
+    instant = datetime.datetime(
+        2021, 11, 7, 9, 30, 0, 1, datetime.timezone.utc
+    )  # in a repeated hour
     point = T.StructType().add("x.y", "float", False).add("v", VectorUDT())
     mixed = [Vectors.dense(NAN, -0.0, 1), Vectors.sparse(3, [1, 2], [0.0, -0.0])]
     columns = {

@@ -1,5 +1,6 @@
 """`Dataset`, and the functions that give one."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, overload
 
@@ -15,11 +16,11 @@ from ..check.tables import printable
 from ..dataset.batches import Batches, Columns
 from ..dataset.commit import Commit
 from ..dataset.ingest import tables_of, write_tables
-from ..dataset.manifest import find_manifest, read_manifest
+from ..dataset.manifest import find_manifest
 from ..dataset.order import DEFAULT_WINDOW, MAX_WINDOW
 from ..dataset.reader import DEFAULT_CACHE_BYTES, Reader
+from ..dataset.settings import DEFAULT_SHARD_BYTES, WriteSettings
 from ..dataset.view import View
-from ..dataset.writer import DEFAULT_SHARD_BYTES
 from ..errors import InvalidError, NoRowError, UnsupportedError
 from ..format.files import PathLike
 from ..spark import engines
@@ -111,6 +112,9 @@ class Dataset:
             raise InvalidError(
                 f"row_numbers must be the name of a new column, found {row_numbers!r}"
             )
+        if seed is None and (epoch != 0 or window != DEFAULT_WINDOW):
+            message = "epoch= and window= have no effect without seed=: rows come in stored order"
+            warnings.warn(message, stacklevel=2)
         world_size = whole_number("world_size", world_size, 1)
         return Batches(
             self._reader,
@@ -130,6 +134,12 @@ class Dataset:
 
     def to_spark(self, spark: Any, *, engine: str = "auto") -> Any:
         """The stored rows as a DataFrame, with the schema that they left Spark with."""
+        if self._view.conversion or self._view.fill:
+            warnings.warn(
+                "to_spark gives the stored values: it does not apply the dtypes=, layouts=, "
+                "shapes= or fill= of open; convert or fill the columns in Spark",
+                stacklevel=2,
+            )
         return engines.read(spark, self._reader, engine)
 
     def verify(self) -> None:
@@ -206,16 +216,22 @@ def write(
     history already makes this do nothing, so a job can be run again safely. `single_writer=True`
     allows a store that cannot keep two writers apart.
     """
-    conversion = Conversion.parse(dtypes, layouts, shapes)
-    shard_bytes = whole_number("shard_bytes", shard_bytes, 1)
+    settings = WriteSettings.parse(
+        mode=mode,
+        dtypes=dtypes,
+        layouts=layouts,
+        shapes=shapes,
+        shard_bytes=shard_bytes,
+        commit_id=commit_id,
+        single_writer=single_writer,
+    )
     engines.check_name(engine)
-    commit = Commit(open_store(path, storage_options), mode, commit_id, single_writer)
+    store = open_store(path, storage_options)
     if engines.is_dataframe(data):
-        manifest = engines.write(data, commit, conversion, shard_bytes, engine)
+        manifest = engines.write(data, store, settings, engine)
     else:
+        if engine != "auto":
+            warnings.warn("engine= has no effect on data that is no Spark DataFrame", stacklevel=2)
         tables = tables_of(data)
-        manifest = commit.begin() or write_tables(commit, tables, conversion, shard_bytes)
-    version = manifest.version_of(commit.id)
-    if version and version != manifest.version:
-        manifest = read_manifest(commit.store, version)
-    return Dataset(Reader(commit.store, manifest), View.parse(Conversion.parse()))
+        manifest = Commit(store, settings).run(lambda job: write_tables(job, tables))
+    return Dataset(Reader(store, manifest), View.parse(Conversion.parse()))

@@ -24,12 +24,14 @@ def to_numpy(
     if not engines.is_dataframe(df):
         raise UnsupportedError(f"expected a Spark DataFrame, found {type(df).__name__}")
     view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
-    check_columns([*view.fill, *view.masked], df.columns)
+    asked = view.conversion
+    check_columns(
+        [*view.fill, *view.masked, *asked.dtypes, *asked.layouts, *asked.shapes], df.columns
+    )
     # Executors convert, so that less travels; but a column's nulls must be filled first.
-    early = view.conversion.without(view.fill)
+    early = asked.only(set(df.columns) - view.fill.keys())
     table, schema = engines.collect(df, early, engine)
-    late = view.conversion.without(set(df.columns) - view.fill.keys())
-    return View(late, view.fill, view.masked).show(table, schema)
+    return View(asked.only(view.fill), view.fill, view.masked).show(table, schema)
 
 
 def to_spark(spark: Any, columns: Mapping[str, Any], *, schema: Any = None) -> Any:

@@ -33,9 +33,20 @@ class Conversion:
                 raise InvalidError(f"column {name!r} cannot be ragged and have a shape")
         return parsed
 
-    def without(self, names: Collection[str]) -> "Conversion":
+    def __bool__(self) -> bool:
+        return bool(self.dtypes or self.layouts or self.shapes)
+
+    def over(self, inherited: "Conversion") -> "Conversion":
+        """These options, with the inherited ones wherever these are silent."""
+        return Conversion.parse(
+            inherited.dtypes | self.dtypes,
+            inherited.layouts | self.layouts,
+            inherited.shapes | self.shapes,
+        )
+
+    def only(self, names: Collection[str]) -> "Conversion":
         options: Any = (self.dtypes, self.layouts, self.shapes)
-        return Conversion(*({n: v for n, v in o.items() if n not in names} for o in options))
+        return Conversion(*({n: v for n, v in o.items() if n in names} for o in options))
 
     def apply(self, table: Struct) -> Struct:
         check_columns([*self.dtypes, *self.layouts, *self.shapes], table.fields)

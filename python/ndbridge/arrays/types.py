@@ -72,7 +72,7 @@ def merge(old: ColumnType, new: ColumnType, *, keep_layout: bool = False) -> Col
         raise InvalidError(f"expected {old}, found {new}; dtypes= and shapes= can convert it")
     if None not in (old.width, new.width) and old.width != new.width:
         raise unequal_widths(old.width, new.width)
-    check_same_columns(old, new)
+    check_same_columns(old.fields, new.fields)
     fields = {}
     for name, child in old.fields.items():
         with about(f"column {name!r}"):
@@ -89,9 +89,9 @@ def merge(old: ColumnType, new: ColumnType, *, keep_layout: bool = False) -> Col
     )
 
 
-def check_same_columns(old: ColumnType, new: ColumnType) -> None:
-    if old.fields.keys() != new.fields.keys():
-        raise InvalidError(f"expected the columns {list(old.fields)}, found {list(new.fields)}")
+def check_same_columns(old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    if old.keys() != new.keys():
+        raise InvalidError(f"expected the columns {list(old)}, found {list(new)}")
 
 
 def unequal_widths(expected: int | None, found: int | None) -> InvalidError:

@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 from ..arrays.from_python import to_table
 from ..arrays.options import Conversion, whole_number
 from ..arrays.types import type_of
-from ..dataset.commit import Commit
 from ..dataset.ingest import spool
 from ..dataset.manifest import find_manifest
 from ..dataset.reader import Reader
+from ..dataset.settings import DEFAULT_SHARD_BYTES, WriteSettings
 from ..dataset.view import View
-from ..dataset.writer import DEFAULT_SHARD_BYTES
 from ..errors import EngineError, UnsupportedError, storage_errors
 from ..format.files import PathLike, local_path
 from ..spark import engines
+from ..spark.shipping import is_connect, shares_disk
 from ..stores.local import LocalStore
 from .compare import compare_sides
 from .reports import Leg, RoundTripReport
@@ -45,11 +45,11 @@ def check_round_trip(
     if not engines.is_dataframe(df):
         raise UnsupportedError(f"expected a Spark DataFrame, found {type(df).__name__}")
     conversion = Conversion.parse(dtypes, layouts, shapes)
-    shard_bytes = whole_number("shard_bytes", shard_bytes, 1)
+    settings = WriteSettings(conversion=conversion, shard_bytes=shard_bytes)
     engines.check_name(engine)
     engines.check_frame(df)
     # Evaluated once and for all, so that rand() or a changing source raises no false alarm.
-    df = (df if limit is None else df.limit(whole_number("limit", limit, 0))).localCheckpoint()
+    df = _evaluated(df if limit is None else df.limit(whole_number("limit", limit, 0)))
     ragged = Conversion(
         {}, {n: layout for n, layout in conversion.layouts.items() if layout == "ragged"}, {}
     )
@@ -59,12 +59,20 @@ def check_round_trip(
         )
     with folder as path:
         trip = _Trip(df, path, ragged)
-        if scratch or engines.shares_disk(df.sparkSession):
-            exported = trip.export(conversion, shard_bytes, engine)
+        if scratch or shares_disk(df.sparkSession):
+            exported = trip.export(settings, engine)
         else:
             exported = trip.export_from_the_driver(conversion)
         trip.through_numpy(trip.through_scala(exported))
     return RoundTripReport(exported.rows, trip.legs)
+
+
+def _evaluated(df: Any) -> Any:
+    spark = df.sparkSession
+    if is_connect(spark) and spark.version.startswith("3."):  # which has no checkpoints
+        df.cache().count()
+        return df
+    return df.localCheckpoint()
 
 
 class _Trip:
@@ -75,13 +83,11 @@ class _Trip:
         self._original = of_table(self._table, schema)
         self.legs: list[Leg] = []
 
-    def export(self, conversion: Conversion, shard_bytes: int, engine: str) -> Reader:
-        commit = Commit(LocalStore(f"{self._folder}/spark"), "error")
+    def export(self, settings: WriteSettings, engine: str) -> Reader:
+        store = LocalStore(f"{self._folder}/spark")
 
         def write() -> Reader:
-            return Reader(
-                commit.store, engines.write(self._df, commit, conversion, shard_bytes, engine)
-            )
+            return Reader(store, engines.write(self._df, store, settings, engine))
 
         return self._run("Spark → files", write, self._original, of_reader)
 
@@ -120,9 +126,9 @@ class _Trip:
         )
         self._run(
             "numpy → Spark, against the original",
-            lambda: engines.create(
-                self._df.sparkSession, to_table(columns), self._df.schema
-            ).localCheckpoint(),
+            lambda: _evaluated(
+                engines.create(self._df.sparkSession, to_table(columns), self._df.schema)
+            ),
             self._original,
             lambda back: of_table(*engines.collect_in_memory(back, self._ragged)),
         )

@@ -28,8 +28,8 @@ def copy_through_ndarrays(source: str, destination: str) -> None:
     gateway = JavaGateway(gateway_parameters=GatewayParameters(port=port, auth_token=token))
     try:
         version = gateway.jvm.System.getProperty("java.specification.version")
-        if float(version) < 17:
-            raise EngineError(f"it needs Java 17, found {version}")
+        if float(version) < 11:
+            raise EngineError(f"it needs Java 11, found {version}")
         with own_errors():
             gateway.jvm.ndbridge.RoundTrip.copy(source, destination)
     finally:

@@ -25,6 +25,7 @@ from ..errors import InvalidError, UnsupportedError, about
 from ..interop.codec import Content, Options
 from ..interop.convert import open_dataset, read_content
 from ..spark import engines
+from ..spark.shipping import shares_disk
 
 UNNAMED = ""
 
@@ -42,7 +43,7 @@ Side = dict[str, Column]
 def open_side(value: Any, stack: ExitStack) -> Side:
     """Scratch files last as long as `stack`."""
     if engines.is_dataframe(value):
-        if not engines.shares_disk(value.sparkSession):
+        if not shares_disk(value.sparkSession):
             return of_table(*engines.collect(value, Conversion.parse(), "auto"))
         return of_reader(stack.enter_context(engines.spooled(value, Conversion.parse(), "auto")))
     if isinstance(value, str | os.PathLike):

@@ -6,7 +6,7 @@ from typing import Any
 from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct, is_column
 from ..arrays.types import ColumnType, nulls_within, type_of
 from ..dataset.reader import Reader
-from ..dataset.schema import feature_names
+from ..dataset.spark_fields import feature_names
 from ..format.documents import Json
 from .tables import Table
 

@@ -1,17 +1,16 @@
 """The commit protocol: see "Committing" in FORMAT.md."""
 
+import logging
 import random
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime, timezone
 
-from ..arrays.from_python import check_names
-from ..arrays.options import check_choice
-from ..arrays.types import ColumnType, settle_layouts
-from ..errors import ExistsError, InvalidError, StorageError, about
+from ..arrays.types import ColumnType
+from ..errors import ConflictError, ExistsError, InvalidError, StorageError, about
 from ..format import documents
 from ..stores.store import (
     MANIFESTS,
@@ -23,44 +22,88 @@ from ..stores.store import (
     no_conditional_put,
 )
 from . import schema
-from .manifest import Manifest, Shard, current_manifest, manifest_path
+from .manifest import Manifest, Shard, current_manifest, manifest_path, read_manifest
+from .settings import WriteSettings
+from .writer import Job, Written
 
-MODES = ("error", "overwrite", "append", "ignore")
 _TRIES_AFTER_FAILURE = 3
+_log = logging.getLogger("ndbridge")
+
+
+def foreign_names(store: Store) -> list[str]:
+    """What the folder holds that no write of ours would leave before its first commit."""
+    foreign = [name for name in store.list("") if name not in (SHARDS, MANIFESTS)]
+    foreign += [name for name in store.list(SHARDS) if not SHARD_NAME.fullmatch(name)]
+    return foreign + [name for name in store.list(MANIFESTS) if not SCRATCH_NAME.fullmatch(name)]
 
 
 class Commit:
-    def __init__(
-        self, store: Store, mode: str, commit_id: str | None = None, single_writer: bool = False
-    ) -> None:
-        check_choice("mode", mode, MODES)
-        if commit_id is not None and not (isinstance(commit_id, str) and commit_id):
-            raise InvalidError(f"commit_id must be a non-empty string, found {commit_id!r}")
-        self.store = store
-        self.mode = mode
-        self.single_writer = single_writer
-        self.id = commit_id or uuid.uuid4().hex
-        check_names([self.id])
-        self.expected: ColumnType | None = None  # the schema that this appends to
+    def __init__(self, store: Store, settings: WriteSettings) -> None:
+        self._store = store
+        self._settings = settings
+        self._mode = settings.mode
+        self._id = settings.commit_id or uuid.uuid4().hex
+        self._may_have_landed = False
 
-    def begin(self) -> Manifest | None:
-        """Refuses what it can before any work. Returns a manifest if there is nothing to do."""
-        current = current_manifest(self.store)
+    def run(self, write: Callable[[Job], Written]) -> Manifest:
+        """Refuses what it can before any work, and skips the work if there is nothing to do.
+
+        Returns the version that holds this commit, unless "ignore" yielded to another.
+        """
+        current = current_manifest(self._store)
         if current is None:
             self._check_folder_is_ours()
-        elif self._is_settled(current):
-            return current
-        elif self.mode == "append":
-            self.expected = current.schema
-        self._check_writable()
-        return None
+        if current and self._is_settled(current):
+            manifest = self._skipped(current)
+        else:
+            manifest = self._write_and_commit(current, write)
+        version = manifest.version_of(self._id) or manifest.version
+        return manifest if version == manifest.version else read_manifest(self._store, version)
 
-    def finish(
-        self, shards: list[Shard], found: ColumnType, layouts: Mapping[str, str]
+    def _skipped(self, current: Manifest) -> Manifest:
+        cause = "there is a dataset already"
+        if version := current.version_of(self._id):
+            cause = f"the commit_id {self._id!r} made version {version} already"
+            for later in current.history if self._mode == "append" else ():
+                if later["version"] > version and later["mode"] == "overwrite":
+                    raise ConflictError(
+                        f"{cause}, but version {later['version']} overwrote its rows; "
+                        "append them under a new commit_id"
+                    )
+        _log.warning("nothing was written to %s: %s", self._store.location, cause)
+        return current
+
+    def _write_and_commit(
+        self, current: Manifest | None, write: Callable[[Job], Written]
     ) -> Manifest:
-        """Returns a manifest whose history has this commit, unless "ignore" yielded to another."""
-        self._check_shards(shards)
-        found = settled(found, layouts)
+        settings, expected = self._settings, None
+        if current and self._mode == "append":
+            settings = replace(settings, conversion=settings.conversion.over(current.conversion))
+            expected = current.schema
+        job = Job(self._store, settings, uuid.uuid4().hex[:12], self._put_marker(), expected)
+        try:
+            written = write(job)
+            if written.schema is None:
+                raise InvalidError(
+                    "there were no batches, so no schema; give one batch of zero rows"
+                )
+            self._check_shards(written.shards)
+            found = schema.settled(written.schema, settings.conversion.layouts)
+            current = self._finish(written.shards, found)
+            return current if self._may_have_landed else self._skipped(current)
+        finally:
+            with suppress(StorageError):  # a writer need not be allowed to delete
+                if not self._may_have_landed:
+                    self._discard_shards(job.prefix)
+                if current:  # after a failed first write, it tells vacuum that no manifest was lost
+                    self._store.delete(job.marker)
+
+    def _discard_shards(self, prefix: str) -> None:
+        for name in self._store.list(SHARDS):
+            if name.startswith(prefix):
+                self._store.delete(f"{SHARDS}/{name}")
+
+    def _finish(self, shards: list[Shard], found: ColumnType) -> Manifest:
         failures = 0
         while True:
             try:
@@ -71,90 +114,93 @@ class Commit:
             except StorageError as error:
                 failures += 1  # it may have landed all the same, which the history will show
                 if failures > _TRIES_AFTER_FAILURE:
-                    advice = f"the commit may have landed, so retry with commit_id={self.id!r}"
+                    advice = f"the commit may have landed, so retry with commit_id={self._id!r}"
                     raise type(error)(f"{error}; {advice}") from error
             time.sleep(random.uniform(0, 0.02 * 4**failures))
 
     def _attempt(self, shards: list[Shard], found: ColumnType) -> Manifest | None:
-        current = current_manifest(self.store)
+        current = current_manifest(self._store)
         if current and self._is_settled(current):
-            self.store.sync(MANIFESTS)  # a failed put may have stopped short of this
+            self._store.sync(MANIFESTS)  # a failed put may have stopped short of this
             return current
         manifest = self._next_manifest(current, shards, found)
-        path, data = manifest_path(manifest.version), manifest.to_bytes()
-        if self.single_writer:
-            self.store.publish(path, data)
-        elif not self.store.put_if_absent(path, data):
-            return None
-        return manifest
+        data, was_in_doubt = manifest.to_bytes(), self._may_have_landed
+        self._may_have_landed = True
+        try:
+            won = self._put(manifest_path(manifest.version), data)
+        except StorageError:
+            if not self._store.is_remote:  # where nothing lands late
+                self._may_have_landed = was_in_doubt or self._is_listed()
+            raise
+        # A client that retries may be refused because of its own first try.
+        self._may_have_landed = won or was_in_doubt or self._is_listed()
+        return manifest if won else None
+
+    def _put(self, path: str, data: bytes) -> bool:
+        if not self._settings.single_writer:
+            return self._store.put_if_absent(path, data)
+        self._store.publish(path, data)
+        return True
+
+    def _is_listed(self) -> bool:
+        current = current_manifest(self._store)
+        return bool(current and current.version_of(self._id))
 
     def _is_settled(self, current: Manifest) -> bool:
-        if current.version_of(self.id) or self.mode == "ignore":
+        if current.version_of(self._id) or self._mode == "ignore":
             return True
-        if self.mode == "error":
+        if self._mode == "error":
             raise ExistsError(
-                f"there is a dataset at {self.store.location} already; "
+                f"there is a dataset at {self._store.location} already; "
                 'use the mode "overwrite", "append" or "ignore"'
             )
-        with about(self.store.location):
+        with about(self._store.location):
             documents.check_version(current.document, "writer")
         return False
 
     def _check_folder_is_ours(self) -> None:
-        foreign = [name for name in self.store.list("") if name not in (SHARDS, MANIFESTS)]
-        foreign += [name for name in self.store.list(SHARDS) if not SHARD_NAME.fullmatch(name)]
-        foreign += [name for name in self.store.list(MANIFESTS) if not SCRATCH_NAME.fullmatch(name)]
-        if foreign and current_manifest(self.store) is None:  # unless a rival just committed
+        foreign = foreign_names(self._store)
+        if foreign and current_manifest(self._store) is None:  # unless a rival just committed
             raise ExistsError(
-                f"{self.store.location} is not a dataset, and holds other files such as "
+                f"{self._store.location} is not a dataset, and holds other files such as "
                 f"{min(foreign)!r}; choose an empty or new folder"
             )
 
-    def _check_writable(self) -> None:
-        probe = new_scratch_path()
-        if self.single_writer:
-            self.store.publish(probe, b"1")
-        else:
-            self.store.put_if_absent(probe, b"1")
-        replaced = not self.single_writer and self.store.put_if_absent(probe, b"2")
-        with suppress(StorageError):  # a writer need not be allowed to delete
-            self.store.delete(probe)
-        if replaced:
-            raise no_conditional_put(self.store.location)
+    def _put_marker(self) -> str:
+        """Also shows that the store can be written, and that it keeps two writers apart."""
+        marker = new_scratch_path()
+        self._put(marker, b"1")
+        if not self._settings.single_writer and self._store.put_if_absent(marker, b"2"):
+            with suppress(StorageError):
+                self._store.delete(marker)
+            raise no_conditional_put(self._store.location)
+        return marker
 
     def _check_shards(self, shards: list[Shard]) -> None:
-        present = {f"{SHARDS}/{name}": e.size for name, e in self.store.list(SHARDS).items()}
+        present = {f"{SHARDS}/{name}": e.size for name, e in self._store.list(SHARDS).items()}
         for shard in shards:
             if present.get(shard.path) != shard.bytes:
                 raise StorageError(
-                    f"{self.store.location}/{shard.path} is missing or not {shard.bytes} bytes "
+                    f"{self._store.location}/{shard.path} is missing or not {shard.bytes} bytes "
                     "long, so nothing was committed; every executor must see the same folder"
                 )
         if shards:
-            self.store.sync(SHARDS)
+            self._store.sync(SHARDS)
 
     def _next_manifest(
         self, current: Manifest | None, shards: list[Shard], found: ColumnType
     ) -> Manifest:
         document, entries = documents.versioned(), list(map(asdict, shards))
-        if current and self.mode == "append":
+        if current and self._mode == "append":
             document, entries = current.document, current.document["shards"] + entries
             found = schema.appended(current.schema, found)
+        elif asked := self._settings.conversion:
+            document["conversion"] = asdict(asked)
         version = current.version + 1 if current else 1
         now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
-        record = {"commit_id": self.id, "mode": self.mode, "time": now, "rows": found.rows}
+        record = {"commit_id": self._id, "mode": self._mode, "time": now, "rows": found.rows}
         history = [*(current.history if current else []), {"version": version, **record}]
         types = schema.to_json(found)
         return Manifest(
             document | {"version": version, "history": history, "schema": types, "shards": entries}
         )
-
-
-def settled(found: ColumnType, layouts: Mapping[str, str]) -> ColumnType:
-    """Gives each vector column its width and default view."""
-    fields = {}
-    for name, column in found.fields.items():
-        column = settle_layouts(schema.with_declared_width(column))
-        chosen = column.kind == "vector" and layouts.get(name) in ("dense", "sparse")
-        fields[name] = replace(column, layout=layouts[name]) if chosen else column
-    return replace(found, fields=fields)

@@ -7,17 +7,17 @@ from ..arrays.cast import cast
 from ..arrays.dtypes import decimal_digits
 from ..arrays.from_python import is_table, to_table
 from ..arrays.nodes import Node, Struct
-from ..arrays.options import Conversion
 from ..arrays.sparse import is_sparse
 from ..arrays.types import ColumnType, type_of
+from ..arrays.vacancy import typed
 from ..errors import InvalidError, UnsupportedError
 from ..format.documents import Json
 from ..stores.local import LocalStore
+from . import spark_fields
 from .commit import Commit
-from .manifest import Manifest
 from .reader import Reader
-from .schema import with_spark_fields
-from .writer import SCRATCH_SHARD_BYTES, ShardWriter
+from .settings import SCRATCH_SHARD_BYTES, WriteSettings
+from .writer import Job, ShardWriter, Written
 
 
 def tables_of(data: Any) -> Iterator[Struct]:
@@ -32,31 +32,29 @@ def tables_of(data: Any) -> Iterator[Struct]:
 
 
 def write_tables(
-    commit: Commit,
-    tables: Iterable[Struct],
-    conversion: Conversion,
-    shard_bytes: int,
-    spark_fields: Mapping[str, Json] | None = None,
-) -> Manifest:
-    writer = ShardWriter(commit.store, shard_bytes, commit.expected)
+    job: Job, tables: Iterable[Struct], fields: Mapping[str, Json] | None = None
+) -> Written:
+    """`fields` are Spark's, for the columns that came from there."""
+    writer = ShardWriter(job)
     for table in tables:
         if not table.fields:
             raise InvalidError("a dataset needs at least one column")
-        writer.add(_match_decimals(conversion.apply(table), commit.expected), borrowed=True)
+        if known := writer.known_type:
+            table = typed(table, known)
+        table = _match_decimals(job.settings.conversion.apply(table), job.expected)
+        writer.add(table, borrowed=True)
     written = writer.finish()
-    if written.schema is None:
-        raise InvalidError("there were no batches, so no schema; give one batch of zero rows")
-    found = with_spark_fields(written.schema, spark_fields or {})
-    return commit.finish(written.shards, found, conversion.layouts)
+    written.schema = written.schema and spark_fields.attach(written.schema, fields or {})
+    return written
 
 
 def spool(
-    tables: Iterable[Struct], folder: str, spark_fields: Mapping[str, Json] | None = None
+    tables: Iterable[Struct], folder: str, fields: Mapping[str, Json] | None = None
 ) -> Reader:
     """Parks rows in a scratch dataset, to read them again without holding them in memory."""
-    commit = Commit(LocalStore(folder, durable=False), "error")
-    manifest = write_tables(commit, tables, Conversion.parse(), SCRATCH_SHARD_BYTES, spark_fields)
-    return Reader(commit.store, manifest, verify=False)
+    store = LocalStore(folder, durable=False)
+    commit = Commit(store, WriteSettings(shard_bytes=SCRATCH_SHARD_BYTES))
+    return Reader(store, commit.run(lambda job: write_tables(job, tables, fields)), verify=False)
 
 
 def _match_decimals(table: Struct, expected: ColumnType | None) -> Struct:

@@ -1,19 +1,19 @@
-"""Column types as a manifest holds them, with what it keeps of Spark's schema."""
+"""Column types as a manifest holds them."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from ..arrays.dtypes import NUMERIC
-from ..arrays.types import ColumnType, check_same_columns, merge
-from ..errors import DamagedError, InvalidError
+from ..arrays.types import ColumnType, merge, settle_layouts
+from ..errors import DamagedError
 from ..format import documents
 from ..format.documents import Json, count, get
+from . import spark_fields
 
 _KEYS = {"kind", "dtype", "shape", "width", "layout", "item", "fields", "rows", "nulls", "entries"}
 
 
-def to_json(column: ColumnType) -> Json:
+def to_json(column: ColumnType, with_extras: bool = True) -> Json:
     spec: Json = {"kind": column.kind, "rows": column.rows, "nulls": column.nulls}
     if column.kind == "vector":
         spec |= {"dtype": column.dtype, "width": column.width, "layout": column.layout}
@@ -21,10 +21,12 @@ def to_json(column: ColumnType) -> Json:
     elif column.kind == "dense":
         spec |= {"dtype": column.dtype, "shape": list(column.shape)}
     elif column.item:
-        spec["item"] = to_json(column.item)
+        spec["item"] = to_json(column.item, with_extras)
     elif column.kind == "struct":
-        spec["fields"] = [{"name": name, **to_json(t)} for name, t in column.fields.items()]
-    return spec | dict(column.extras)
+        spec["fields"] = [
+            {"name": name, **to_json(t, with_extras)} for name, t in column.fields.items()
+        ]
+    return spec | dict(column.extras) if with_extras else spec
 
 
 def from_json(spec: Json, depth: int = 1) -> ColumnType:
@@ -48,64 +50,16 @@ def from_json(spec: Json, depth: int = 1) -> ColumnType:
     return column
 
 
-def _lookup(document: Any, *keys: str) -> Any:
-    for key in keys:
-        document = document.get(key) if isinstance(document, dict) else None
-    return document
-
-
-def _ml_attr(column: ColumnType, key: str) -> Any:
-    return _lookup(column.extras.get("spark"), "metadata", "ml_attr", key)
-
-
-def feature_names(column: ColumnType) -> dict[int, str]:
-    """The names in Spark's `ml_attr`, by position."""
-    groups = [_lookup(_ml_attr(column, "attrs"), kind) for kind in ("numeric", "nominal", "binary")]
-    attributes = [attribute for group in groups if isinstance(group, list) for attribute in group]
-    named = [(_lookup(attribute, "idx"), _lookup(attribute, "name")) for attribute in attributes]
-    return dict(sorted((i, name) for i, name in named if type(i) is int and type(name) is str))
-
-
-def with_spark_fields(table: ColumnType, fields: Mapping[str, Json]) -> ColumnType:
-    columns = {
-        name: replace(column, extras={"spark": fields[name]}) if name in fields else column
-        for name, column in table.fields.items()
-    }
-    return replace(table, fields=columns)
-
-
-def with_declared_width(column: ColumnType) -> ColumnType:
-    declared = _ml_attr(column, "num_attrs")
-    if column.kind == "vector" and column.width is None and type(declared) is int and declared >= 0:
-        return replace(column, width=declared)
-    return column
-
-
-def _timestamps(spark_type: Any) -> list[str]:
-    if isinstance(spark_type, str):
-        return [spark_type] if spark_type.startswith("timestamp") else []
-    keys = ("type", "elementType", "keyType", "valueType")
-    children = [_lookup(spark_type, key) for key in keys] + (_lookup(spark_type, "fields") or [])
-    return sorted(found for child in children if child for found in _timestamps(child))
-
-
 def appended(old: ColumnType, new: ColumnType) -> ColumnType:
     """The schema after an append. Raises if the new rows do not fit it."""
-    check_spark_fields(old, new)
-    return merge(old, new, keep_layout=True)
+    return merge(spark_fields.appended(old, spark_fields.of(new)), new, keep_layout=True)
 
 
-def check_spark_fields(old: ColumnType, new: ColumnType) -> None:
-    """What an append can check from Spark's schema alone, before its job starts."""
-    check_same_columns(old, new)
-    for name, column in old.fields.items():
-        before, after = feature_names(column), feature_names(new.fields[name])
-        for position in sorted(before.keys() & after.keys()):
-            if before[position] != after[position]:
-                raise InvalidError(
-                    f"column {name!r}: expected feature {position} to be {before[position]!r}, "
-                    f"found {after[position]!r}; assemble the features in the dataset's order"
-                )
-        kinds = [_timestamps(c.extras.get("spark")) for c in (column, new.fields[name])]
-        if all(kinds) and kinds[0] != kinds[1]:
-            raise InvalidError(f"column {name!r}: expected {kinds[0]}, found {kinds[1]}; cast it")
+def settled(found: ColumnType, layouts: Mapping[str, str]) -> ColumnType:
+    """Gives each vector column its width and default view."""
+    fields = {}
+    for name, column in found.fields.items():
+        column = settle_layouts(spark_fields.with_declared_width(column))
+        chosen = column.kind == "vector" and layouts.get(name) in ("dense", "sparse")
+        fields[name] = replace(column, layout=layouts[name]) if chosen else column
+    return replace(found, fields=fields)

@@ -10,6 +10,7 @@ from ..format import documents
 from ..format.files import PathLike
 from ..stores.locate import open_store
 from ..stores.store import MANIFESTS, SCRATCH_NAME, SHARD_NAME, SHARDS
+from .commit import foreign_names
 from .manifest import find_manifest, list_versions, read_manifest
 
 
@@ -36,10 +37,12 @@ def vacuum(
         for name, entry in store.list(folder).items()
         if ours.fullmatch(name) and entry.modified <= cutoff
     }
-    find_manifest(store, None)  # without one, every shard would look like an orphan
+    # A first write that failed leaves `manifests`. Without that, the manifests may just be lost.
+    if MANIFESTS not in store.list("") or foreign_names(store):
+        find_manifest(store, None)
     versions = list_versions(store)
     superseded = [*list(versions.values())[1:], float("inf")]
-    for version, ended in zip(versions, superseded, strict=True):
+    for version, ended in zip(versions, superseded, strict=False):
         manifest = read_manifest(store, version)
         with about(store.location):
             documents.check_version(manifest.document, "writer")

@@ -27,7 +27,9 @@ class View:
     def check(self, schema: ColumnType) -> None:
         """Refuses options that do not fit the schema, before any row is read."""
         check_columns([*self.fill, *self.masked], schema.fields)
-        self.conversion.apply(Struct({n: empty(t) for n, t in schema.fields.items()}, 0))
+        table = Struct({n: empty(t) for n, t in schema.fields.items()}, 0)
+        table.map_fields(lambda n, node: fill_nulls(node, self.fill.get(n)))
+        self.conversion.apply(table)
 
     def changes(self, name: str) -> bool:
         conversion = self.conversion

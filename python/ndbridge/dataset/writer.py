@@ -1,5 +1,6 @@
 """Cuts a stream of rows into shards."""
 
+import uuid
 from bisect import bisect_right
 from dataclasses import asdict, dataclass, field
 
@@ -8,13 +9,37 @@ from ..arrays.nodes import Struct
 from ..arrays.types import ColumnType, merge, type_of
 from ..format.documents import Json
 from ..format.encode import Encoded
-from ..stores.store import Store, new_shard_path
+from ..stores.locate import open_store
+from ..stores.store import SHARDS, Store
 from . import schema
 from .manifest import Shard
+from .settings import WriteSettings
 
-DEFAULT_SHARD_BYTES = 128 << 20
-SCRATCH_SHARD_BYTES = 32 << 20
 _MAX_PENDING = 4096
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every writer of one commit's shards is told."""
+
+    store: Store
+    settings: WriteSettings  # with what an append inherits
+    prefix: str  # starts the name of each shard, so that a failed write can find them all
+    marker: str  # a file that the driver made, which shows that a writer sees the same folder
+    expected: ColumnType | None  # the schema that is appended to
+
+    def to_json(self) -> Json:
+        return vars(self) | {
+            "store": self.store.settings(),
+            "settings": self.settings.to_json(),
+            "expected": self.expected and schema.to_json(self.expected),
+        }
+
+    @staticmethod
+    def from_json(job: Json) -> "Job":
+        store, settings = open_store(**job["store"]), WriteSettings.parse(**job["settings"])
+        expected = job["expected"] and schema.from_json(job["expected"])
+        return Job(store, settings, job["prefix"], job["marker"], expected)
 
 
 @dataclass
@@ -38,20 +63,22 @@ class Written:
 
 
 class ShardWriter:
-    def __init__(self, store: Store, shard_bytes: int, expected: ColumnType | None) -> None:
-        """`expected` is the schema that is appended to, so that a misfit fails at once."""
-        self._store = store
-        self._shard_bytes = shard_bytes
-        self._expected = expected
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._shard_bytes = job.settings.shard_bytes
         self._written = Written()
         self._pending: list[Struct] = []
         self._pending_bytes = 0
 
+    @property
+    def known_type(self) -> ColumnType | None:
+        return self._job.expected or self._written.schema
+
     def add(self, table: Struct, *, borrowed: bool = False) -> None:
         """A `borrowed` table may change once this returns, so what is held back is copied."""
         found = type_of(table)
-        if self._expected:
-            merge(self._expected, found)
+        if self._job.expected:  # so that a misfit fails at once
+            merge(self._job.expected, found)
         self._written.add_type(found)
         start = 0
         while table.size(start, table.rows) + self._pending_bytes > self._shard_bytes:
@@ -80,7 +107,8 @@ class ShardWriter:
     def _flush(self) -> None:
         if self._pending:
             table = concat_lazily(self._pending)
-            encoded, path = Encoded(table), new_shard_path()
-            self._store.put(path, encoded.blocks())
+            name = self._job.prefix + uuid.uuid4().hex[len(self._job.prefix) :]
+            encoded, path = Encoded(table), f"{SHARDS}/{name}.safetensors"
+            self._job.store.put(path, encoded.blocks())
             self._written.shards.append(Shard(path, table.rows, encoded.size, encoded.crc32))
         self._pending, self._pending_bytes = [], 0

@@ -11,16 +11,17 @@ from ..arrays.fill import fill_nulls
 from ..arrays.nodes import Dict, Node, Struct, is_column
 from ..arrays.options import Conversion, by_column, check_choice, check_columns, column_names
 from ..arrays.types import ColumnType, conform, empty, merge, type_of
-from ..dataset.commit import MODES, Commit
+from ..dataset.commit import Commit
 from ..dataset.ingest import write_tables
 from ..dataset.manifest import find_manifest
 from ..dataset.reader import Reader
-from ..dataset.writer import DEFAULT_SHARD_BYTES
+from ..dataset.settings import MODES, WriteSettings
+from ..dataset.writer import Job, Written
 from ..errors import ExistsError, InvalidError, about
 from ..format.disk import replacing
 from ..format.files import PathLike, checked_path, local_path
 from ..progress import track
-from ..stores.locate import open_store
+from ..stores.locate import open_store, options_by_side
 from ..stores.store import MANIFESTS
 from . import inputs, registry
 from .codec import Content, Options
@@ -60,6 +61,7 @@ def convert(
         shapes=conversion.shapes,
     )
     target = checked_path(destination)
+    source_options, target_options = options_by_side(storage_options, source, target)
     target_format = _destination_format(target, to)
     parsed = replace(parsed, keep_layout=target_format is None or target_format.name == "parquet")
     names, fillers = None if columns is None else column_names(columns), by_column("fill", fill)
@@ -69,13 +71,16 @@ def convert(
         return replace(content, parts=_consistent(parts))
 
     if target_format is None:
-        commit = Commit(open_store(target, storage_options), mode)
-        if not commit.begin():
-            content = changed(read_content(source, format, parsed, storage_options))
-            tables, recorded = content.tables(), Conversion({}, conversion.layouts, {})
-            write_tables(commit, tables, recorded, DEFAULT_SHARD_BYTES, content.spark_fields)
+        # Appends inherit these. To apply them again, after `changed`, changes nothing.
+        asked = conversion.only(names) if names is not None else conversion
+
+        def write(job: Job) -> Written:
+            content = changed(read_content(source, format, parsed, source_options))
+            return write_tables(job, content.tables(), content.spark_fields)
+
+        Commit(open_store(target, target_options), WriteSettings(mode, asked)).run(write)
     elif _may_write(local_path(target), mode):
-        content = changed(read_content(source, format, parsed, storage_options))
+        content = changed(read_content(source, format, parsed, source_options))
         # Options on how the source is laid out must not shape the destination.
         delimiter = "\t" if target.lower().removesuffix(".gz").endswith(".tsv") else None
         writing = Options(delimiter=delimiter, escape_formulas=parsed.escape_formulas)

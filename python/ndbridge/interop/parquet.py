@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from ..arrays.from_python import check_names
 from ..arrays.nodes import Struct
 from ..arrays.types import type_of
-from ..dataset.schema import with_spark_fields
+from ..dataset.spark_fields import attach
 from ..errors import DamagedError, InvalidError
 from ..format.documents import Json
 from ..spark import schemas
@@ -75,12 +75,16 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
     """In Spark's types, so that Spark reads it, vectors included."""
     tables = content.tables()
     first = next(tables)
-    schema = _all_nullable(
-        schemas.spark_schema(with_spark_fields(type_of(first), content.spark_fields))
-    )
+    schema = _all_nullable(schemas.spark_schema(attach(type_of(first), content.spark_fields)))
     arrow_schema = table_to_arrow(first.slice(0, 0), schema).schema
-    with pq.ParquetWriter(stream, arrow_schema, store_schema=False) as writer:
-        writer.add_key_value_metadata({_SPARK_SCHEMA: json.dumps(schema)})
+    metadata = {_SPARK_SCHEMA: json.dumps(schema)}
+    # Older pyarrow writes metadata only along with its own schema, which then repeats it.
+    is_old = not hasattr(pq.ParquetWriter, "add_key_value_metadata")
+    with pq.ParquetWriter(
+        stream, arrow_schema.with_metadata(metadata), store_schema=is_old
+    ) as writer:
+        if not is_old:
+            writer.add_key_value_metadata(metadata)
         for table in chain([first], tables):
             writer.write_batch(table_to_arrow(table, schema))
 

@@ -5,35 +5,64 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import reduce
 from typing import Any, cast
+from weakref import WeakSet
 
 from pyspark.sql import DataFrame
-from pyspark.sql.types import StructType
+from pyspark.sql.functions import udf
+from pyspark.sql.types import StructField, StructType
 
 from ..arrays.concat import concat, copy
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion
 from ..arrays.slices import small_slices
 from ..arrays.types import ColumnType, merge, type_of
-from ..dataset import schema
-from ..dataset.commit import Commit
-from ..dataset.manifest import Manifest
+from ..dataset import schema, spark_fields
 from ..dataset.reader import Reader
-from ..dataset.writer import Written
+from ..dataset.writer import Job, Written
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
-from . import schemas
+from ..stores.store import Store
+from . import names, schemas
 from .failures import own_errors
-from .shipping import is_connect, ship_package
+from .shipping import is_connect, shares_disk, ship_package
 from .tasks import to_table
 from .to_arrow import empty_batch, table_to_arrow
 
 _ROW_LIMIT = "spark.sql.execution.arrow.maxRecordsPerBatch"
 _SAFE_ROWS = 256
+_MAX_DEPTH = 62  # levels of nesting, past which Arrow's streams fail
+_equipped: WeakSet[Any] = WeakSet()  # sessions whose executors have the packages
+
+
+def obstacle(spark: Any, store: Store | None = None, path: str = "") -> str | None:
+    """Asks one executor whether it has the packages, and can read the file at `path`."""
+    if store is None or (shares_disk(spark) and not store.is_remote):
+        return _missing_package(spark)
+    return _ask_an_executor(spark, store.settings(), path)
+
+
+def _missing_package(spark: Any) -> str | None:
+    if spark not in _equipped and (reason := _ask_an_executor(spark, None, "")):
+        return reason
+    _equipped.add(spark)
+    return None
+
+
+def _ask_an_executor(spark: Any, store_settings: Json | None, path: str) -> str | None:
+    module = f"{ship_package(spark)}.spark.preflight"
+
+    def ask(_: int) -> str:
+        import importlib
+
+        return str(importlib.import_module(module).obstacle(store_settings, path))
+
+    answer = udf(ask, "string", useArrow=False)("id")
+    return spark.range(1, numPartitions=1).select(answer).collect()[0][0] or None
 
 
 def described(found: ColumnType, spark_schema: Json) -> ColumnType:
-    return schema.with_spark_fields(found, {f["name"]: f for f in spark_schema["fields"]})
+    return spark_fields.attach(found, {f["name"]: f for f in spark_schema["fields"]})
 
 
 def empty_table(spark_schema: Json, conversion: Conversion) -> Struct:
@@ -41,25 +70,13 @@ def empty_table(spark_schema: Json, conversion: Conversion) -> Struct:
     return to_table(empty_batch(spark_schema), spark_schema, conversion)
 
 
-def write(df: Any, commit: Commit, conversion: Conversion, shard_bytes: int) -> Manifest:
-    if done := commit.begin():
-        return done
+def write(df: Any, job: Job) -> Written:
     spark_schema = schemas.checked(df.schema.jsonValue())
-    no_rows = type_of(empty_table(spark_schema, conversion))
-    if commit.expected:
-        schema.check_spark_fields(commit.expected, described(no_rows, spark_schema))
-    settings = {
-        "spark": spark_schema,
-        "conversion": asdict(conversion),
-        "store": commit.store.settings(),
-        "shard_bytes": shard_bytes,
-        "expected": commit.expected and schema.to_json(commit.expected),
-    }
+    no_rows = type_of(empty_table(spark_schema, job.settings.conversion))
     written = Written()
-    for cell in _collect(df, "write_shards", settings):
+    for cell in _collect(df, "write_shards", {"spark": spark_schema, "job": job.to_json()}):
         written.add_json(json.loads(cell))
-    found = described(written.schema or no_rows, spark_schema)
-    return commit.finish(written.shards, found, conversion.layouts)
+    return Written(written.shards, described(written.schema or no_rows, spark_schema))
 
 
 def collect(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:
@@ -94,31 +111,30 @@ def create(spark: Any, table: Struct, spark_schema: Json) -> Any:
 
 
 def _map(df: Any, task: str, settings: Json, output: Any) -> Any:
+    schemas.check_depth(settings["spark"], _MAX_DEPTH, in_arrow=True)
     module = f"{ship_package(df.sparkSession)}.spark.tasks"
 
     def run(batches: Iterable[Any]) -> Iterator[Any]:
         # Pickled by value, so it may use nothing of this package but through the shipped copy.
         import importlib
 
-        yield from getattr(importlib.import_module(module), task)(batches, settings)
+        yield from importlib.import_module(module).run(task, batches, settings)
 
     return df.mapInArrow(run, output)
 
 
-def _plain_names(count: int) -> list[str]:
-    """`mapInArrow` fails on a name with a dot or a backtick."""
-    return [f"c{number}" for number in range(count)]
-
-
 def _to_rows(df: Any, task: str, settings: Json) -> Any:
-    fields = settings["spark"]["fields"]
-    plain = [f | {"name": n} for f, n in zip(fields, _plain_names(len(fields)), strict=True)]
-    rows = _map(df, task, settings, StructType.fromJson(schemas.struct(plain)))
-    return rows.toDF(*(field["name"] for field in fields))
+    # Renamed once parsed, since the JSON keeps a string's collation under its field's name.
+    fields = StructType.fromJson(settings["spark"]).fields
+    plain = [
+        StructField(number, field.dataType, field.nullable, field.metadata)
+        for number, field in zip(names.numbers(len(fields)), fields, strict=True)
+    ]
+    return _map(df, task, settings, StructType(plain)).toDF(*(field.name for field in fields))
 
 
 def _collect(df: Any, task: str, settings: Json) -> list[bytes]:
-    plain = _with_bounded_batches(df, settings["spark"]).toDF(*_plain_names(len(df.columns)))
+    plain = _with_bounded_batches(df, settings["spark"]).toDF(*names.numbers(len(df.columns)))
     with own_errors():
         return [row[0] for row in _map(plain, task, settings, "cell binary").collect()]
 

@@ -4,23 +4,37 @@ import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 from ..arrays.concat import copy
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion, check_choice
+from ..arrays.trees import MAX_DEPTH
 from ..arrays.types import ColumnType, type_of
-from ..dataset.commit import Commit, settled
-from ..dataset.manifest import Manifest
+from ..dataset import spark_fields
+from ..dataset.commit import Commit
+from ..dataset.manifest import Manifest, manifest_path
 from ..dataset.reader import Reader
-from ..dataset.writer import SCRATCH_SHARD_BYTES
+from ..dataset.schema import settled
+from ..dataset.settings import SCRATCH_SHARD_BYTES, WriteSettings
+from ..dataset.writer import Job, Written
 from ..errors import EngineError, UnsupportedError, require
+from ..format.documents import Json
 from ..stores.local import LocalStore
 from ..stores.store import Store
-from . import jvm_engine, schemas
-from .shipping import is_connect
+from . import hadoop, jvm_engine, names, schemas
+from .shipping import shares_disk
 
 _log = logging.getLogger("ndbridge")
+
+
+class Engine(Protocol):
+    """What the modules `jvm_engine` and `arrow_engine` both are."""
+
+    def write(self, df: Any, job: Job) -> Written:
+        """Has the executors write the shards. The driver's Python commits them."""
+
+    def read(self, spark: Any, reader: Reader) -> Any: ...
 
 
 def check_name(engine: str) -> None:
@@ -31,24 +45,31 @@ def is_dataframe(value: Any) -> bool:
     return _is_pyspark(value, "DataFrame")
 
 
-def write(
-    df: Any, commit: Commit, conversion: Conversion, shard_bytes: int, engine: str
-) -> Manifest:
-    check_frame(df)
-    chosen = _choose(df.sparkSession, commit.store, engine, commits=not commit.single_writer)
-    manifest: Manifest = chosen.write(df, commit, conversion, shard_bytes)
-    return manifest
+def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manifest:
+    _check_is_bounded(df)
+    if settings.mode != "append":  # which may yet give a type to a bare null
+        check_frame(df)
+    spark = df.sparkSession
+    obstacle = _jar_obstacle(spark, store, engine)
+    if engine == "auto" and (unobeyed := hadoop.unobeyed(store)):
+        obstacle = f'Hadoop does not see {unobeyed[0]}; if it has its own, say engine="jvm"'
+
+    def write_shards(job: Job) -> Written:
+        data = _without_void(df, job.expected) if job.expected else df
+        fields = check_frame(data)["fields"]
+        if job.expected:
+            spark_fields.appended(job.expected, {field["name"]: field for field in fields})
+        return _choose(spark, store, engine, obstacle, job.marker, writes=True).write(data, job)
+
+    return Commit(store, settings).run(write_shards)
 
 
 def read(spark: Any, reader: Reader, engine: str) -> Any:
     check_name(engine)
     _check_session(spark)
-    return _choose(spark, reader.store, engine, commits=False).read(spark, reader)
-
-
-def shares_disk(spark: Any) -> bool:
-    """Whether the executors are known to run on this machine."""
-    return not is_connect(spark) and bool(spark.sparkContext.master.startswith("local"))
+    store, path = reader.store, manifest_path(reader.manifest.version)
+    obstacle = _jar_obstacle(spark, store, engine)
+    return _choose(spark, store, engine, obstacle, path, writes=False).read(spark, reader)
 
 
 def collect(df: Any, conversion: Conversion, engine: str) -> tuple[Struct, ColumnType]:
@@ -65,16 +86,16 @@ def collect(df: Any, conversion: Conversion, engine: str) -> tuple[Struct, Colum
 
 def collect_in_memory(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:
     check_frame(df)
-    table, found = _arrow().collect(df, conversion)
+    table, found = _arrow(df.sparkSession).collect(df, conversion)
     return table, settled(found, conversion.layouts)
 
 
 @contextmanager
 def spooled(df: Any, conversion: Conversion, engine: str) -> Iterator[Reader]:
     with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
-        commit = Commit(LocalStore(folder, durable=False), "error")
-        manifest = write(df, commit, conversion, SCRATCH_SHARD_BYTES, engine)
-        yield Reader(commit.store, manifest, verify=False)
+        store = LocalStore(folder, durable=False)
+        settings = WriteSettings(conversion=conversion, shard_bytes=SCRATCH_SHARD_BYTES)
+        yield Reader(store, write(df, store, settings, engine), verify=False)
 
 
 def create(spark: Any, table: Struct, schema: Any) -> Any:
@@ -82,31 +103,56 @@ def create(spark: Any, table: Struct, schema: Any) -> Any:
     if isinstance(schema, str):
         schema = spark.createDataFrame([], schema).schema
     if schema is None:
-        return _arrow().create(spark, table, schemas.spark_schema(type_of(table)))
+        return _arrow(spark).create(spark, table, schemas.spark_schema(type_of(table)))
     if not _is_pyspark(schema, "StructType"):
         raise UnsupportedError(f"schema must be a StructType or a DDL string, found {schema!r}")
-    return _arrow().create(spark, table, schemas.checked(schema.jsonValue()))
+    return _arrow(spark).create(spark, table, schemas.checked(schema.jsonValue()))
 
 
-def _choose(spark: Any, store: Store, engine: str, commits: bool) -> Any:
-    if engine == "arrow":
-        return _arrow()
-    reason: str | None = 'Hadoop does not see storage_options; if it has its own, say engine="jvm"'
-    if engine == "jvm" or not store.settings().get("storage_options"):
-        reason = jvm_engine.obstacle(spark, store, commits)
-    if reason is None:
-        _log.info("using the jvm engine")
-        return jvm_engine
-    if engine == "jvm":
-        raise EngineError(f'the jvm engine cannot run: {reason}; use engine="auto" or "arrow"')
-    _log.warning("using the slower arrow engine: %s", reason)
-    return _arrow()
+def _without_void(df: Any, expected: ColumnType) -> Any:
+    types = {}
+    for field in df.schema.jsonValue()["fields"]:
+        name, found = field["name"], field["type"]
+        if name in expected.fields and schemas.has_void(found):
+            known = schemas.spark_field(name, expected.fields[name])["type"]
+            types[name] = schemas.without_void(found, known)
+    return names.with_types(df, types) if types else df
 
 
-def _arrow() -> Any:
+def _jar_obstacle(spark: Any, store: Store, engine: str) -> str | None:
+    reason = None if engine == "arrow" else jvm_engine.jar_obstacle(spark, store)
+    if reason and engine == "jvm":
+        raise _jvm_cannot_run(reason)
+    return reason
+
+
+def _choose(
+    spark: Any, store: Store, engine: str, obstacle: str | None, path: str, writes: bool
+) -> Engine:
+    """The engine must be able to read the file at `path`, which the driver's Python can."""
+    if engine != "arrow":
+        reason = obstacle or jvm_engine.store_obstacle(spark, store, path, writes)
+        if reason is None:
+            _log.info("using the jvm engine")
+            return jvm_engine
+        if engine == "jvm":
+            raise _jvm_cannot_run(reason)
+        _log.warning("using the slower arrow engine: %s", reason)
+    chosen: Engine = _arrow(spark, store, path)
+    return chosen
+
+
+def _jvm_cannot_run(reason: str) -> EngineError:
+    return EngineError(f'the jvm engine cannot run: {reason}; use engine="auto" or "arrow"')
+
+
+def _arrow(spark: Any, store: Store | None = None, path: str = "") -> Any:
     require("pyarrow", "spark")
+    require("pandas", "spark")  # PySpark's mapInArrow asks for it
     from . import arrow_engine
 
+    if reason := arrow_engine.obstacle(spark, store, path):
+        raise EngineError(f"the arrow engine cannot run: {reason}")
     return arrow_engine
 
 
@@ -120,7 +166,14 @@ def _check_session(spark: Any) -> None:
         raise UnsupportedError(f"expected a SparkSession, found {type(spark).__name__}")
 
 
-def check_frame(df: Any) -> None:
+def _check_is_bounded(df: Any) -> None:
     if df.isStreaming:
         raise UnsupportedError("a streaming DataFrame has no end; write from foreachBatch")
-    schemas.checked(df.schema.jsonValue())
+
+
+def check_frame(df: Any) -> Json:
+    """Returns its schema, as a manifest keeps it."""
+    _check_is_bounded(df)
+    spark_schema: Json = schemas.checked(df.schema.jsonValue())
+    schemas.check_depth(spark_schema, MAX_DEPTH - 1)  # the table is a level too
+    return spark_schema

@@ -1,12 +1,24 @@
-"""Finds our own errors inside Spark's, where they arrive as the text of a stack trace."""
+"""Carries our errors through Spark, which passes on only an exception's text.
 
-import re
+An error travels as a JSON object behind a marker, from Python tasks and from the JVM alike.
+"""
+
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .. import errors
 
-_OURS = re.compile(r"ndbridge(?:_\w+\.errors\.(\w+)Error|\.(\w+)Exception)[:)] (.+)")
+_MARKER = "ndbridge error "
+
+
+@contextmanager
+def sending() -> Iterator[None]:
+    try:
+        yield
+    except errors.Error as error:
+        data = {"kind": type(error).__name__.removesuffix("Error"), "message": str(error)[:1500]}
+        raise RuntimeError(_MARKER + json.dumps(data)) from None
 
 
 @contextmanager
@@ -17,8 +29,17 @@ def own_errors() -> Iterator[None]:
         raise
     except Exception as failure:
         text = str(failure) + str(getattr(failure, "getStackTrace", str)())
-        found = _OURS.search(text)
-        if not found:
-            raise
-        kind = getattr(errors, f"{found[1] or found[2]}Error", errors.Error)
-        raise kind(found[3]) from failure
+        for rest in text.split(_MARKER)[1:]:
+            try:
+                data = json.JSONDecoder().raw_decode(rest)[0]
+                ours = getattr(errors, f"{data['kind']}Error")(data["message"])
+            except (ValueError, TypeError, KeyError, AttributeError):
+                continue  # the marker in someone else's text
+            raise ours from failure
+        raise
+
+
+def first_line(failure: Exception) -> str:
+    """What a failure of Spark's says, without its stack trace or py4j's preamble."""
+    lines = str(getattr(failure, "java_exception", None) or failure).strip().splitlines()
+    return lines[0][:300] if lines else type(failure).__name__

@@ -3,62 +3,94 @@
 import json
 import shutil
 import threading
-from dataclasses import asdict
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from ..arrays.options import Conversion
-from ..dataset.commit import Commit
-from ..dataset.manifest import Manifest, find_manifest
+from ..dataset import schema
 from ..dataset.reader import Reader
-from ..stores.store import Store
+from ..dataset.writer import Job, Written
+from ..errors import StorageError
+from ..stores.store import Store, new_scratch_path
 from ..version import __version__
-from .failures import own_errors
-from .shipping import is_connect, staging_folder
+from . import hadoop, names, schemas
+from .failures import first_line, own_errors
+from .shipping import add_artifact, is_connect, shares_disk, staging_folder
 
 JARS = Path(__file__).parent / "jars"
 _lock = threading.Lock()
 
 
-def obstacle(spark: Any, store: Store, commits: bool) -> str | None:
+def jar_obstacle(spark: Any, store: Store) -> str | None:
     """Adds the jar, and returns the reason why this engine cannot run, if there is one."""
     if not any(JARS.glob("*.jar")):
-        return "ndbridge was built without a JVM toolchain, so only the arrow engine is there"
+        return "this installation of ndbridge has no jars, so only the arrow engine is there"
     try:
         scala = _scala_version(spark)
         jar = JARS / f"ndbridge_{scala}.jar"
         if not jar.exists():
             return f"ndbridge has no jar for Scala {scala}"
         _add_jar(spark, jar)
-        scheme = store.hadoop_url().partition(":")[0]
-        return _ask_jar(spark, __version__, scheme, "commit" if commits else "") or None
+        return _ask_jar(spark, __version__, store.hadoop_url().partition(":")[0]) or None
     except Exception as refusal:
-        return f"Spark refused the jar: {str(refusal).strip().splitlines()[:1]}"
+        return f"Spark refused the jar: {first_line(refusal)}"
 
 
-def write(df: Any, commit: Commit, conversion: Conversion, shard_bytes: int) -> Manifest:
-    options = {name: json.dumps(value) for name, value in asdict(conversion).items()}
-    writer = df.write.format("ndbridge").mode(commit.mode).options(**options)
-    writer = writer.options(
-        shard_bytes=shard_bytes, commit_id=commit.id, single_writer=commit.single_writer
-    )
-    with own_errors():
-        writer.option("_durable", commit.store.durable).save(commit.store.hadoop_url())
-    return find_manifest(commit.store, None)
+def store_obstacle(spark: Any, store: Store, path: str, writes: bool) -> str | None:
+    """The reason why Spark's Hadoop cannot read the file at `path`, or write beside it."""
+    if shares_disk(spark) and not store.is_remote:
+        return None
+    try:
+        _ = _load(spark, store, _reach=path, _writes=writes).schema
+    except Exception as refusal:
+        return f"Spark's Hadoop cannot reach {store.location}: {first_line(refusal)}"
+    return None
+
+
+def write(df: Any, job: Job) -> Written:
+    store, reply = job.store, new_scratch_path()
+    expected = job.expected and schema.to_json(job.expected, with_extras=False)
+    options = job.settings.to_json() | hadoop.settings(store)
+    options["_job"] = {"prefix": job.prefix, "expected": expected, "reply": reply}
+    options["_durable"] = store.durable
+    writer = df.write.format("ndbridge").mode(options.pop("mode"))
+    written = Written()
+    try:
+        with own_errors():
+            writer.options(**_as_text(options)).save(store.hadoop_url())
+        source = store.open(reply)
+        written.add_json(json.loads(source.read(0, source.size).tobytes()))
+    finally:
+        with suppress(StorageError):  # a writer need not be allowed to delete
+            store.delete(reply)
+    return written
 
 
 def read(spark: Any, reader: Reader) -> Any:
-    source = spark.read.format("ndbridge")
-    with own_errors():
-        source = source.options(version=reader.manifest.version, verify=reader.verify)
-        return source.load(reader.store.hadoop_url())
+    spark_schema = schemas.spark_schema(reader.schema)
+    numbered = names.differ_only_in_case(spark_schema)
+    options = {"version": reader.manifest.version, "verify": reader.verify, "_numbered": numbered}
+    df = _load(spark, reader.store, **options)
+    return names.restored(df, spark_schema) if numbered else df
+
+
+def _load(spark: Any, store: Store, **options: Any) -> Any:
+    source = spark.read.format("ndbridge").options(**_as_text(options | hadoop.settings(store)))
+    return source.load(store.hadoop_url())
+
+
+def _as_text(options: dict[str, Any]) -> dict[str, str]:
+    given = {key: value for key, value in options.items() if value is not None}
+    return {
+        key: value if isinstance(value, str) else json.dumps(value) for key, value in given.items()
+    }
 
 
 @lru_cache(maxsize=4)
-def _ask_jar(spark: Any, release: str, scheme: str, need: str) -> str:
+def _ask_jar(spark: Any, release: str, scheme: str) -> str:
     """Adding a jar can report success and load nothing, so the jar itself is asked."""
-    return _reflect(spark, "ndbridge.spark.Probe", "obstacle", release, scheme, need)
+    return _reflect(spark, "ndbridge.spark.Probe", "obstacle", release, scheme, "")
 
 
 def _reflect(spark: Any, *arguments: str) -> str:
@@ -81,7 +113,7 @@ def _add_jar(spark: Any, jar: Path) -> None:
     with _lock:
         staged = _staged(jar)
         if is_connect(spark):
-            spark.addArtifact(staged.as_uri())
+            add_artifact(spark, staged)
         else:
             spark.sql(f"ADD JAR '{staged.as_posix()}'")
 

@@ -114,16 +114,66 @@ def checked(spark_type: SparkType) -> SparkType:
     return struct(list(fields.values()))
 
 
+def children(spark_type: SparkType) -> list[SparkType]:
+    kind = kind_of(spark_type)
+    if kind == "struct":
+        return [field["type"] for field in spark_type["fields"]]
+    entries = spark_type.items() if kind in ("array", "map") else ()
+    return [child for key, child in entries if key.endswith("Type")]
+
+
+def check_depth(schema: Json, limit: int, in_arrow: bool = False) -> None:
+    def levels(spark_type: SparkType) -> int:
+        kind = kind_of(spark_type)
+        if kind == "udt" or (kind == "vector" and in_arrow):
+            return levels(spark_type["sqlType"])
+        return 1 + (kind == "map") + max(map(levels, children(spark_type)), default=0)
+
+    for field in schema["fields"]:
+        if (found := levels(field["type"])) > limit:
+            whose = (
+                "Arrow carries; the jvm engine of write takes more" if in_arrow else "can be stored"
+            )
+            raise UnsupportedError(
+                f"column {field['name']!r} is nested {found} levels deep, "
+                f"over the {limit} that {whose}"
+            )
+
+
+def has_void(spark_type: SparkType) -> bool:
+    return spark_type == "void" or any(map(has_void, children(spark_type)))
+
+
+def without_void(found: SparkType, known: SparkType) -> SparkType:
+    """A bare `null` or `array()` has no type in Spark, so it takes the one that is known."""
+    kind = kind_of(found)
+    if kind == "void":
+        return known
+    if kind != kind_of(known):
+        return found
+    if kind in ("array", "map"):
+        return {k: without_void(v, known[k]) if k.endswith("Type") else v for k, v in found.items()}
+    if kind != "struct":
+        return found
+    types = {field["name"]: field["type"] for field in known["fields"]}
+    return struct(
+        [
+            f | {"type": without_void(f["type"], types.get(f["name"], "void"))}
+            for f in found["fields"]
+        ]
+    )
+
+
 def spark_schema(schema: ColumnType) -> Json:
     """The schema that a dataset was written with, or else the one that fits its types."""
     fields = []
     for name, column in schema.fields.items():
         with about(f"column {name!r}"):
-            fields.append(_spark_field(name, column))
+            fields.append(spark_field(name, column))
     return checked(struct(fields))  # type: ignore[no-any-return]
 
 
-def _spark_field(name: str, column: ColumnType) -> Json:
+def spark_field(name: str, column: ColumnType) -> Json:
     kept = column.extras.get("spark")
     if kept is None:
         return struct_field(name, _default_type(column), column.nulls > 0)
@@ -150,7 +200,7 @@ def _default_type(column: ColumnType) -> SparkType:
     if column.item:
         return _array(_default_type(column.item), column.item.nulls > 0)
     if column.kind == "struct":
-        return struct([_spark_field(name, child) for name, child in column.fields.items()])
+        return struct([spark_field(name, child) for name, child in column.fields.items()])
     return "string" if column.kind == "text" else "binary"
 
 

@@ -10,12 +10,28 @@ import zipfile
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
-_lock = threading.Lock()
+_lock = threading.RLock()
+_artifacts: WeakKeyDictionary[Any, set[Path]] = WeakKeyDictionary()
 
 
 def is_connect(spark: Any) -> bool:
-    return type(spark).__module__.startswith("pyspark.sql.connect")
+    return any(kind.__module__.startswith("pyspark.sql.connect") for kind in type(spark).__mro__)
+
+
+def shares_disk(spark: Any) -> bool:
+    """Whether the executors are known to run on this machine."""
+    return not is_connect(spark) and bool(spark.sparkContext.master.startswith("local"))
+
+
+def add_artifact(spark: Any, file: Path, pyfile: bool = False) -> None:
+    """Once for each session of Spark Connect, whose version 3.5 refuses the same file twice."""
+    with _lock:
+        added = _artifacts.setdefault(spark.client, set())
+        if file not in added:
+            spark.addArtifact(file.as_uri(), pyfile=pyfile)
+            added.add(file)
 
 
 @cache
@@ -36,7 +52,7 @@ def ship_package(spark: Any) -> str:
     with _lock:
         archive = _archive()
         if is_connect(spark):
-            spark.addArtifact(archive.as_uri(), pyfile=True)
+            add_artifact(spark, archive, pyfile=True)
         elif archive.name not in spark.sparkContext._python_includes:
             spark.sparkContext.addPyFile(str(archive))
     return archive.stem

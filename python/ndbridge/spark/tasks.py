@@ -13,11 +13,12 @@ from ..arrays.types import type_of
 from ..dataset import schema
 from ..dataset.manifest import Shard
 from ..dataset.reader import ShardReader, stream_shard
-from ..dataset.writer import ShardWriter
+from ..dataset.writer import Job, ShardWriter
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
 from ..stores.locate import open_store
+from .failures import sending
 from .from_arrow import table_from_arrow
 from .to_arrow import table_to_arrow
 
@@ -27,9 +28,14 @@ def to_table(batch: Any, spark_schema: Json, conversion: Conversion) -> Struct:
     return conversion.apply(table_from_arrow(batch, spark_schema, ragged))
 
 
-def _tables(batches: Iterable[Any], settings: Json) -> Iterator[Struct]:
-    conversion = Conversion.parse(**settings["conversion"])
-    return (to_table(batch, settings["spark"], conversion) for batch in batches if batch.num_rows)
+def run(task: str, batches: Iterable[Any], settings: Json) -> Iterator[Any]:
+    tasks = {task.__name__: task for task in (write_shards, read_shards, pack, unpack)}
+    with sending():
+        yield from tasks[task](batches, settings)
+
+
+def _tables(batches: Iterable[Any], spark_schema: Json, conversion: Conversion) -> Iterator[Struct]:
+    return (to_table(batch, spark_schema, conversion) for batch in batches if batch.num_rows)
 
 
 def _cell(data: bytes) -> Any:
@@ -45,9 +51,9 @@ def _batches(tables: Iterable[Struct], settings: Json) -> Iterator[Any]:
 
 def write_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
     """Rows in; one cell out, which lists the shards written."""
-    expected = settings["expected"] and schema.from_json(settings["expected"])
-    writer = ShardWriter(open_store(**settings["store"]), settings["shard_bytes"], expected)
-    for table in _tables(batches, settings):
+    job = Job.from_json(settings["job"])
+    writer = ShardWriter(job)
+    for table in _tables(batches, settings["spark"], job.settings.conversion):
         writer.add(table)
     yield _cell(json.dumps(writer.finish().to_json()).encode())
 
@@ -64,7 +70,7 @@ def read_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
 
 def pack(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
     """Rows in; cells out, in pairs of a type and a file."""
-    for table in _tables(batches, settings):
+    for table in _tables(batches, settings["spark"], Conversion.parse(**settings["conversion"])):
         yield _cell(json.dumps(schema.to_json(type_of(table))).encode())
         yield _cell(Encoded(table, checksums=False).to_bytes())
 
