@@ -1,10 +1,13 @@
 """Spark features -> files -> TensorFlow Java -> Spark. Run it with `./dev demo [FILE]`."""
 
 import argparse
+import logging
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from demo_input import read_digits, read_file
@@ -16,6 +19,23 @@ from pyspark.sql import functions as F
 import ndbridge as nb
 
 CLASSPATH = Path(__file__).parent.parent / ".build" / "examples.classpath"
+
+
+@contextmanager
+def notices_held_back() -> Iterator[None]:
+    """Spark and TensorFlow start with notices that no setting stops. A failure shows them."""
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as notices:
+        os.dup2(notices.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            notices.seek(0)
+            os.write(original, notices.read())
+            raise
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
 
 
 def featurize(raw: DataFrame) -> DataFrame:
@@ -42,8 +62,8 @@ def run(spark: SparkSession, raw: DataFrame, folder: Path) -> float:
             raise SystemExit(f"There are too few rows: none is left to {name} on.")
 
     java = ["java", "-cp", CLASSPATH.read_text(), "examples.TrainSoftmax"]
-    quiet = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "2"}
-    subprocess.run([*java, str(folder), str(classes)], check=True, env=quiet)
+    with notices_held_back():
+        subprocess.run([*java, str(folder), str(classes)], check=True)
     print("Weights:", nb.load(folder / "weights.safetensors")["weights"].shape)
 
     predictions = nb.open(folder / "predictions").to_spark(spark)
@@ -58,7 +78,11 @@ def main() -> None:
     arguments = parser.parse_args()
 
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    spark = SparkSession.builder.config("spark.ui.showConsoleProgress", "false").getOrCreate()
+    log = logging.getLogger("ndbridge")  # which says what engine each export runs on
+    log.setLevel(logging.INFO)
+    log.addHandler(logging.StreamHandler(sys.stdout))
+    with notices_held_back():
+        spark = SparkSession.builder.config("spark.ui.showConsoleProgress", "false").getOrCreate()
     spark.sparkContext.setLogLevel("ERROR")
     raw = (
         read_file(spark, arguments.file, arguments.label) if arguments.file else read_digits(spark)

@@ -78,14 +78,6 @@ def _runtime(name: str) -> Path:
     return folder
 
 
-def install_minio() -> None:
-    """A second S3 server for the tests, where micromamba can fetch it."""
-    folder = BUILD / "minio"
-    if shutil.which("micromamba") and not (folder / "bin" / "minio").exists():
-        create = ["micromamba", "create", "-q", "-y", "-p", str(folder), "-c", "conda-forge"]
-        subprocess.run([*create, "minio-server"], check=True)
-
-
 def install_sagemaker() -> None:
     """The peer of the formats benchmark, without the AWS clients that it depends on."""
     folder = BUILD / "sagemaker"

@@ -2,7 +2,8 @@
 
 demo [FILE]   Spark -> files -> TensorFlow Java -> Spark, on digits or a CSV or LibSVM file
 test [ARGS]   all tests; with ARGS, only pytest, which gets them
-test-slow     Spark 3.5, real stores, failing executors, PyTorch, packaging, large data
+test-slow     real stores, failing executors, PyTorch, packaging, large data
+test-stacks   the oldest stack on Java 8, Fabric's on 11, and the newest on 21 (needs micromamba)
 bench NAME    export, load or formats; each takes --help
 fuzz [SECS]   atheris on the header and manifest parsers
 lint          ruff, mypy, import-linter, scalafmt, and scalac's warnings
@@ -15,7 +16,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from environments import STACKS, environment, install_minio, install_sagemaker, variables
+from emulators import install_emulators
+from environments import STACKS, environment, install_sagemaker, variables
 from toolchain import ROOT, sbt
 
 
@@ -25,7 +27,7 @@ def run(program: str, *arguments: str | Path, env: str = "dev", cwd: Path | None
 
 
 def demo(*arguments: str) -> None:
-    sbt("examples/writeClasspath")
+    sbt("examples/writeClasspath", "spark/bundle")
     run("python", ROOT / "examples" / "demo.py", *arguments, cwd=None)
 
 
@@ -38,14 +40,31 @@ def test(*arguments: str) -> None:
 
 
 def test_slow() -> None:
-    sbt("stage", "s3a/writeClasspath", "hdfs/writeClasspath", "+spark/bundle", "++2.12 spark/test")
-    sbt("+core/doc", "+spark/doc", "+tensorflow/doc")  # publishing needs these
-    install_minio()
+    sbt(
+        "stage",
+        *(f"{jars}/writeClasspath" for jars in ("s3a", "hdfs")),
+        *(f"+{module}/doc" for module in ("core", "spark", "tensorflow")),  # for publishing
+        "++2.12 spark/test",
+    )
+    install_emulators()
     run("pytest", "tests/slow")
     run("pytest", "tests/peers", env="peers")
-    run("pytest", "tests/cluster", "--cluster=local-cluster", env="spark35")
-    run("pytest", "tests/spark/test_export.py", env="spark35")
-    run("pytest", "tests/slow/test_memory.py", env="spark35")
+
+
+def test_stacks() -> None:
+    sbt("stage", "s3a35/writeClasspath", "connect35/writeClasspath", "+spark/bundle")
+    install_emulators()
+    core = ["tests/spark/test_export.py", "tests/spark/test_engines.py", "tests/test_stacks.py"]
+    values = ["frame_columns", "views", "casts", "files", "compare", "frozen", "batches", "cli"]
+    rest = [*(f"tests/test_{name}.py" for name in values), "tests/interop"]
+    run("pytest", *core, *rest, env="oldest")
+    run("pytest", *core, env="fabric")
+    run("pytest", *core, *rest, "tests/test_polars_columns.py", env="newest")
+    run("pytest", "tests/cluster", "--cluster=connect", env="fabric")
+    run("pytest", "tests/cluster", "--cluster=local-cluster", env="oldest")
+    run("pytest", "tests/slow/test_memory.py", env="fabric")
+    stores = ["tests/slow/test_stores.py", "tests/slow/test_store_contract.py"]
+    run("pytest", *stores, "-k", "minio", env="oldest")
 
 
 def bench(name: str = "", *arguments: str) -> None:
@@ -94,6 +113,7 @@ def main() -> None:
         "demo": demo,
         "test": test,
         "test-slow": test_slow,
+        "test-stacks": test_stacks,
         "bench": bench,
         "fuzz": fuzz,
         "lint": lint,
