@@ -123,6 +123,25 @@ def test_random_tables_and_trees(tmp_path):
         assert nb.compare(tmp_path / "tree", tree).ok, seed
 
 
+@pytest.mark.parametrize("seed", [996, 2434, 2447])
+def test_random_trees_with_empty_bytes_among_text(tmp_path, seed):
+    tree = {"tree": specs.build(specs.random_tree(random.Random(seed)))}
+    nb.save(tmp_path / "tree", tree)
+    assert nb.compare(tmp_path / "tree", tree).ok
+
+
+@pytest.mark.parametrize("empty", ["S1", "U1", object])
+@pytest.mark.parametrize(("word", "other"), [("a", "b"), (b"a", b"b")])
+def test_the_type_of_an_empty_array_of_strings_raises_no_alarm(tmp_path, empty, word, other):
+    def value(word):
+        return {"rows": [np.array([], empty), np.array([word], object)]}
+
+    nb.save(tmp_path / "x", value(word))
+    assert nb.compare(tmp_path / "x", value(word)).ok
+    assert nb.compare(tmp_path / "x", nb.load(tmp_path / "x")).ok
+    assert found(tmp_path / "x", value(other)) == (1, 1, None)
+
+
 def test_names_and_values_stay_text(tmp_path):
     name = "<script>$x_$\x1b[2J"
     ds = nb.write({name: sp.csr_array(np.eye(3)), "s": [name] * 3}, tmp_path)

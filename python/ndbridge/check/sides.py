@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays.containers import Masked, Ragged
 from ..arrays.from_python import check_names, is_table, to_column, to_node
 from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct
 from ..arrays.options import Conversion
@@ -104,12 +105,31 @@ def _of_value(name: str, value: Any) -> Side:
     """One column if it makes one; else one for each thing in it, under its path."""
     with suppress(InvalidError, UnsupportedError):
         return {name: _of_node(to_column(value))}
+    # An empty array of bytes loads as an array of objects, which looks like one of text. Its type
+    # must not decide whether a list makes one column, or a file would differ from its source.
+    for dtype in (str, bytes):
+        with suppress(InvalidError, UnsupportedError):
+            return {name: _of_node(to_column(_empty_strings_as(dtype, value)))}
     if is_table(value):
         return _of_values((f"{name}/{key}", item) for key, item in value.items())
     if is_list(value):
         return _of_values((f"{name}[{number}]", item) for number, item in enumerate(value))
     with about(f"column {name!r}"):
         return {name: _of_node(to_node(value))}
+
+
+def _empty_strings_as(dtype: type, value: Any) -> Any:
+    """The value, with that type for each empty array of text, bytes or objects in it."""
+    change = partial(_empty_strings_as, dtype)
+    if isinstance(value, np.ndarray) and not value.size and value.dtype.kind in "OSU":
+        return np.empty(value.shape, dtype)
+    if isinstance(value, Ragged):
+        return Ragged(value.offsets, change(value.values))
+    if isinstance(value, Masked):
+        return Masked(change(value.values), value.valid)
+    if is_table(value):
+        return {name: change(item) for name, item in value.items()}
+    return list(map(change, value)) if is_list(value) else value
 
 
 def _of_values(values: Iterable[tuple[str, Any]]) -> Side:
