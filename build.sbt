@@ -7,8 +7,6 @@ ThisBuild / version := IO.read(file("python/ndbridge/version.py")).split('"')(1)
 ThisBuild / licenses := Seq(License.Apache2)
 ThisBuild / scalaVersion := scala213
 ThisBuild / scalacOptions ++= Seq("-deprecation", "-feature", "-Xlint", "-Xfatal-warnings")
-// 2.12 takes a class that only other files use for unused.
-ThisBuild / scalacOptions += "-Wconf:msg=private (class|object) .* in package .* never used:s"
 // 2.12 also objects to a class that is both a Scala and a Java iterator.
 ThisBuild / scalacOptions += "-Wconf:src=.*Batches.scala&msg=non-nullary method overrides:s"
 ThisBuild / javacOptions ++= Seq("--release", "11")
@@ -42,6 +40,13 @@ val published = Seq(
   crossScalaVersions := Seq(scala213, scala212),
   // The jvm engine runs on Java 8. Only code that touches ndarray or TensorFlow needs Java 11.
   Compile / compile / scalacOptions += "-release:8",
+  Compile / compile / javacOptions := Seq("--release", "8", "-Xlint:-options"),
+  Test / compile / javacOptions := Seq("--release", "11"),
+  // tools/released.py builds these jars.
+  mimaPreviousClassfiles := Map(
+    projectID.value.withRevision("released") ->
+      (ThisBuild / baseDirectory).value / ".build" / "released" / s"${thisProject.value.id}.jar"
+  ),
   // Or publishing a newer checkout would keep the old jars.
   publishLocalConfiguration := publishLocalConfiguration.value.withOverwrite(true),
   publishM2Configuration := publishM2Configuration.value.withOverwrite(true)
@@ -57,6 +62,7 @@ lazy val root = (project in file("."))
 lazy val core = (project in file("jvm/core")).settings(
   name := "ndbridge-core",
   published,
+  Compile / compileOrder := CompileOrder.JavaThenScala, // so that matches on enums are checked
   libraryDependencies ++= Seq(
     "org.tensorflow" % "ndarray" % "1.0.0",
     // Spark 3.5's version, so that depending on this never raises a Spark job's Jackson.
@@ -69,7 +75,7 @@ lazy val core = (project in file("jvm/core")).settings(
 )
 
 lazy val spark = (project in file("jvm/spark"))
-  .dependsOn(core)
+  .dependsOn(core % "compile;test->test")
   .settings(
     name := "ndbridge-spark",
     published,
@@ -88,8 +94,8 @@ lazy val spark = (project in file("jvm/spark"))
       .map(name => s"--add-opens=java.base/$name=ALL-UNNAMED"),
     Compile / sourceGenerators += Def.task {
       val source = (Compile / sourceManaged).value / "Build.scala"
-      val text = s"""package ndbridge.spark
-        |private[spark] object Build {
+      val text = s"""package ndbridge.internal.spark
+        |object Build {
         |  val Release = "${version.value}"
         |  val SparkMajor = "${sparkVersion.value.takeWhile(_ != '.')}"
         |}""".stripMargin
@@ -110,7 +116,7 @@ lazy val spark = (project in file("jvm/spark"))
   )
 
 lazy val tensorflow = (project in file("jvm/tensorflow"))
-  .dependsOn(core)
+  .dependsOn(core % "compile;test->test")
   .settings(
     name := "ndbridge-tensorflow",
     published,

@@ -31,7 +31,7 @@ def copy_through_ndarrays(source: str, destination: str) -> None:
         if float(version) < 11:
             raise EngineError(f"it needs Java 11, found {version}")
         with own_errors():
-            gateway.jvm.ndbridge.RoundTrip.copy(source, destination)
+            gateway.jvm.ndbridge.internal.RoundTrip.copy(source, destination)
     finally:
         gateway.shutdown()
         process.kill()

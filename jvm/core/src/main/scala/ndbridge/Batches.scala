@@ -6,8 +6,9 @@ import scala.annotation.varargs
 
 import com.esotericsoftware.kryo.DefaultSerializer
 import com.esotericsoftware.kryo.serializers.JavaSerializer
-import ndbridge.arrays._
-import ndbridge.dataset.{BatchPlan, Cursor, Reader}
+import ndbridge.internal.{Errors, SerializedBatch}
+import ndbridge.internal.arrays._
+import ndbridge.internal.dataset.{BatchPlan, BatchSettings, Cursor, Reader}
 import org.tensorflow.ndarray.LongNdArray
 
 /** Named columns of the same rows. It owns its memory, and needs no closing. */
@@ -23,46 +24,40 @@ final class Batch private[ndbridge] (table: Struct, numbers: Bytes) extends NdDa
     new SerializedBatch(NdData.wrap(node), numbered)
 }
 
-@SerialVersionUID(1L)
-private final class SerializedBatch(table: NdData, numbers: NdData) extends Serializable {
-  protected def readResolve(): AnyRef =
-    new Batch(Trees.table(table.node), Layouts.stack(numbers.node).data)
-}
-
 /** One epoch of batches, in the same order as Python gives. It can be iterated again, and each
   * method returns a changed copy.
   */
-final class Batches private[ndbridge] (reader: Reader, plan: BatchPlan)
+final class Batches private[ndbridge] (reader: Reader, settings: BatchSettings)
     extends java.lang.Iterable[Batch] {
-  @varargs def columns(names: String*): Batches = changed(
-    plan.copy(columns = reader.schema.select(names.distinct).names)
-  )
-  def shuffled(seed: Long): Batches = changed(plan.copy(seed = Some(seed)))
-  def epoch(epoch: Long): Batches = changed(plan.copy(epoch = epoch))
+  private val plan = new BatchPlan(reader.rows, settings)
 
-  /** Ranks deal batches from one order and take equally many steps, so the last may be empty. */
-  def rank(rank: Int, worldSize: Int): Batches = changed(
-    plan.copy(rank = rank, worldSize = worldSize)
-  )
+  @varargs def columns(names: String*): Batches =
+    changed(settings.copy(columns = reader.schema.select(names.distinct).names))
+  def shuffled(seed: Long): Batches = changed(settings.copy(seed = Some(seed)))
+  def epoch(epoch: Long): Batches = changed(settings.copy(epoch = epoch))
+
+  /** Shares the epoch among ranks. All take equally many steps, so a last batch may be empty. */
+  def rank(rank: Int, worldSize: Int): Batches =
+    changed(settings.copy(rank = rank, worldSize = worldSize))
 
   /** Resumes after this many rows, counted over all ranks. */
-  def start(rows: Long): Batches = changed(plan.copy(start = rows))
+  def start(rows: Long): Batches = changed(settings.copy(start = rows))
 
   /** Leaves out a last step that would not be full on every rank. */
-  def dropLast(): Batches = changed(plan.copy(dropLast = true))
+  def dropLast(): Batches = changed(settings.copy(dropLast = true))
 
   /** About how many rows are shuffled together; by default 2^20. */
-  def window(rows: Int): Batches = changed(plan.copy(window = rows))
+  def window(rows: Int): Batches = changed(settings.copy(window = rows))
 
   /** How many batches a background thread keeps ready; by default 2. */
-  def prefetch(batches: Int): Batches = changed(plan.copy(prefetch = batches))
+  def prefetch(batches: Int): Batches = changed(settings.copy(prefetch = batches))
 
   def steps: Long = plan.steps
 
   def iterator(): BatchIterator = new BatchIterator(reader, plan)
   def foreach[U](body: Batch => U): Unit = iterator().foreach(body)
 
-  private def changed(plan: BatchPlan) = new Batches(reader, plan)
+  private def changed(next: BatchSettings) = new Batches(reader, next)
 }
 
 /** Both a Scala and a Java iterator. It may be dropped halfway: its thread ends when idle.
@@ -76,8 +71,8 @@ final class BatchIterator private[ndbridge] (reader: Reader, plan: BatchPlan)
   private val cursor = new Cursor(reader, plan)
   private val ahead = new java.util.ArrayDeque[Future[Batch]]
   private var taken = 0L
-  if (plan.seed.isEmpty && plan.epoch != 0)
-    Log.warning("epoch has no effect without shuffled(seed): the rows come in stored order")
+  if (plan.settings.seed.isEmpty && plan.settings.epoch != 0)
+    Errors.warn("epoch has no effect without shuffled(seed): the rows come in stored order")
 
   private lazy val worker = {
     val daemons: ThreadFactory = { task =>
@@ -102,9 +97,9 @@ final class BatchIterator private[ndbridge] (reader: Reader, plan: BatchPlan)
   def next(): Batch = synchronized {
     if (!hasNext) throw new NoSuchElementException("the epoch is over")
     taken += 1
-    if (plan.prefetch == 0) make(taken - 1)
+    if (plan.settings.prefetch == 0) make(taken - 1)
     else {
-      while (ahead.size <= plan.prefetch && taken + ahead.size <= plan.steps) {
+      while (ahead.size <= plan.settings.prefetch && taken + ahead.size <= plan.steps) {
         val step = taken + ahead.size - 1
         ahead.add(worker.submit(new Callable[Batch] { def call(): Batch = make(step) }))
       }

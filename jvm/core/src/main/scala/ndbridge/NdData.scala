@@ -4,9 +4,10 @@ import java.math.BigDecimal
 
 import com.esotericsoftware.kryo.DefaultSerializer
 import com.esotericsoftware.kryo.serializers.JavaSerializer
-import ndbridge.NdbridgeException._
-import ndbridge.arrays._
-import ndbridge.format.{Encoded, Source, Stored, TensorFile}
+import ndbridge.internal.Errors._
+import ndbridge.internal.JavaLists
+import ndbridge.internal.arrays._
+import ndbridge.internal.format.{Encoded, Source, Stored, TensorFile}
 import org.tensorflow.ndarray._
 import org.tensorflow.ndarray.impl.sparse._
 
@@ -26,7 +27,7 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
   def kind: String = Nulls.inner(node) match {
     case _: Dense => "dense"
     case Reshaped(item, _) => item.kind
-    case other => other.kind
+    case other @ (_: Runs | _: Named | _: Nullable | _: Sequence) => other.kind
   }
 
   /** The type of the elements, however deep in lists: "float32", "uint8", "text", ... */
@@ -37,7 +38,8 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
       case text: Text => text.kind
       case Lists(_, item) => of(item)
       case Reshaped(item, _) => of(item)
-      case other => unsupported(s"a ${other.kind} has no one element type")
+      case _: Named | _: Nullable | _: Sequence =>
+        unsupported(s"a ${node.kind} has no one element type")
     }
     of(node)
   }
@@ -49,7 +51,7 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
       case sparse: Sparse => Vector(sparse.rows, sparse.width.getOrElse(0L))
       case Reshaped(_, shape) => shape
       case Lists(_, item) => Vector(node.rows, Shape.UNKNOWN_SIZE) ++ of(item).tail
-      case other => Vector(other.rows)
+      case _: Text | _: Named | _: Nullable | _: Sequence => Vector(node.rows)
     }
     Shape.of(of(node): _*)
   }
@@ -63,11 +65,11 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
     new NdData(named(fields(name)), s"${subject}column ${quoted(name)}: ")
   def apply(name: String): NdData = get(name)
 
-  /** A view of one row of a column, or of one item of a sequence. */
+  /** A view of one row of a column, or of one item of a sequence. -1 is the last. */
   def item(row: Long): NdData = derived { node =>
-    if (row < 0 || row >= node.rows)
+    if (row < -node.rows || row >= node.rows)
       throw new NoRowException(s"row $row is outside the ${node.rows} rows")
-    Trees.item(node, row)
+    Trees.item(node, Math.floorMod(row, node.rows))
   }
 
   /** A view of consecutive rows. */
@@ -80,11 +82,11 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
 
   /** A copy with other elements. Floats round to nearest even; any other loss is an error. */
   def cast(dtype: String): NdData = derived(Cast(_, DType.named(dtype)))
+  def cast(dtype: ElementType): NdData = cast(dtype.name)
 
   /** Which rows are not null. */
-  def valid(): BooleanNdArray = named(
-    ToNdArray.dense(Dense.flat(DType.Bool, Nulls.valid(node)), Primitive.booleans)
-  )
+  def valid(): BooleanNdArray =
+    derived(node => Dense.flat(DType.Bool, Nulls.valid(node))).booleans()
 
   /** The same column with no nulls marked. What a null row then holds means nothing. */
   def unmasked(): NdData = derived(Nulls.inner)
@@ -168,9 +170,8 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
 
   private def derived(change: Node => Node): NdData = new NdData(named(change(node)), subject)
 
-  private def sparse[T, A <: NdArray[T], S](as: Primitive[T, A]): S = named(
-    ToNdArray.sparse[T, A, S](node, as)
-  )
+  private def sparse[T, A <: NdArray[T], S](as: Primitive[T, A]): S =
+    named(ToNdArray.sparse[T, A, S](node, as))
 
   private def runs(node: Node): Runs = ToNdArray.withoutNulls(node) match {
     case lists: Lists => lists
@@ -189,6 +190,7 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
     new SerializedData(new Encoded(node).bytes.buffers.map(b => Bytes(Seq(b)).toArray).toArray)
 }
 
+// Bytes that the first release serialized name this class, so it cannot move.
 @SerialVersionUID(1L)
 private final class SerializedData(pieces: Array[Array[Byte]]) extends Serializable {
   protected def readResolve(): AnyRef =
@@ -200,11 +202,17 @@ private final class SerializedData(pieces: Array[Array[Byte]]) extends Serializa
   */
 object NdData {
   def of(value: AnyRef): NdData = wrap(toNode(value))
+  def of(array: NdArray[_]): NdData = of(array: AnyRef)
+  def of(named: scala.collection.Map[String, NdData]): NdData = of(named: AnyRef)
+  def of(named: java.util.Map[String, _ <: NdData]): NdData = of(named: AnyRef)
+  def of(items: scala.collection.Seq[NdData]): NdData = of(items: AnyRef)
+  def of(items: java.util.List[_ <: NdData]): NdData = of(items: AnyRef)
 
   /** Gives the elements a type. Integers of its size are taken bit for bit, which is how bytes
     * become "uint8", longs "datetime64[us]" and shorts "float16". Anything else, decimals too, is cast.
     */
   def of(array: NdArray[_], dtype: String): NdData = wrap(FromNdArray(array, Some(dtype)))
+  def of(array: NdArray[_], dtype: ElementType): NdData = of(array, dtype.name)
 
   /** Rows of unequal length: row i is `values` from `offsets(i)` until `offsets(i + 1)`. */
   def ragged(offsets: LongNdArray, values: AnyRef): NdData = {
@@ -222,12 +230,8 @@ object NdData {
         dense
       case _ => invalid("indices and values must be numbers of one axis, and equally many")
     }
-    val node = Sparse(
-      checkedOffsets(FromNdArray.dense(offsets), entries.count),
-      columns,
-      entries,
-      Some(width)
-    )
+    val bounds = checkedOffsets(FromNdArray.dense(offsets), entries.count)
+    val node = Sparse(bounds, columns, entries, Some(width))
     if (width < 0) invalid(s"the width cannot be negative, found $width")
     node.fault.foreach(invalid)
     wrap(node.copy(indices = Cast.elements(columns, DType.ofIndices(width))))
@@ -237,12 +241,16 @@ object NdData {
   def masked(values: AnyRef, valid: BooleanNdArray): NdData = {
     val flags = FromNdArray.dense(valid)
     val column = Trees.column(toNode(values), flags.count)
+    def wanted = s"one flag for each of a column's ${column.rows} rows"
     if (flags.shape != Vector(column.rows) || column.isInstanceOf[Sequence])
-      invalid(
-        s"valid must have one flag for each of a column's ${column.rows} rows, found ${valid.shape}"
-      )
+      invalid(s"valid must have $wanted, found ${valid.shape}")
     wrap(Nulls.masked(column, flags.data))
   }
+
+  def ragged(offsets: LongNdArray, values: NdData): NdData = ragged(offsets, values: AnyRef)
+  def masked(values: NdData, valid: BooleanNdArray): NdData = masked(values: AnyRef, valid)
+  def sparse(offsets: LongNdArray, indices: LongNdArray, values: NdData, width: Long): NdData =
+    sparse(offsets, indices, values: AnyRef, width)
 
   private[ndbridge] def wrap(node: Node): NdData = new NdData(node, "")
 

@@ -3,9 +3,11 @@ package ndbridge
 import java.nio.file.Path
 import java.time.Duration
 
-import ndbridge.NdbridgeException.invalid
-import ndbridge.arrays.{Trees, Vacancy}
-import ndbridge.dataset._
+import ndbridge.internal.Errors._
+import ndbridge.internal.JavaLists
+import ndbridge.internal.arrays.{Trees, Vacancy}
+import ndbridge.internal.dataset._
+import ndbridge.internal.stores.{LocalStore, Store}
 
 /** A commit. `rows` are those of the whole dataset after it, and `time` is in ISO 8601. */
 final class Revision private[ndbridge] (
@@ -20,21 +22,13 @@ final class Revision private[ndbridge] (
 
 /** One version of a dataset. It holds no file open, and threads may share it. */
 final class NdDataset private (private[ndbridge] val reader: Reader) {
+  def path: String = reader.store.location
   def version: Long = reader.manifest.version
   def rows: Long = reader.rows
   def names: java.util.List[String] = JavaLists.of(reader.schema.names)
 
   /** Each commit up to this one, oldest first. */
-  def history: java.util.List[Revision] = JavaLists.of(reader.manifest.history.map { commit =>
-    def text(key: String) = commit.get(key).asText
-    new Revision(
-      commit.get("version").asLong,
-      text("commit_id"),
-      text("mode"),
-      text("time"),
-      commit.get("rows").asLong
-    )
-  })
+  def history: java.util.List[Revision] = JavaLists.of(reader.manifest.history)
 
   /** A whole column, as a view of all its shards. */
   def get(column: String): NdData =
@@ -48,17 +42,18 @@ final class NdDataset private (private[ndbridge] val reader: Reader) {
     NdData.wrap(reader.read(Seq(start -> stop), reader.schema.names))
   }
 
-  /** A copy of the rows with these numbers, in this order. */
+  /** A copy of the rows with these numbers, in this order. -1 is the last row. */
   def take(rowNumbers: Array[Long]): NdData = {
-    java.util.Arrays.stream(rowNumbers).filter(row => row < 0 || row >= rows).forEach { row =>
-      throw new NoRowException(s"row $row is outside the dataset's $rows rows")
+    val numbers = java.util.Arrays.stream(rowNumbers).map { row =>
+      if (row >= -rows && row < rows) Math.floorMod(row, rows)
+      else throw new NoRowException(s"row $row is outside the dataset's $rows rows")
     }
-    NdData.wrap(reader.take(rowNumbers, reader.schema.names))
+    NdData.wrap(reader.take(numbers.toArray, reader.schema.names))
   }
 
   /** One epoch in stored order. The methods of `Batches` shuffle it, share it out and resume it. */
   def batches(batchSize: Int): Batches =
-    new Batches(reader, BatchPlan(rows, batchSize, reader.schema.names))
+    new Batches(reader, BatchSettings(batchSize, reader.schema.names))
 
   /** Reads every byte of this version, and throws if any is damaged. */
   def verify(): Unit = reader.check()
@@ -74,8 +69,8 @@ object NdDataset {
   def open(path: String): NdDataset = open(path, new OpenOptions)
   def open(path: String, options: OpenOptions): NdDataset = open(NdFile.toPath(path), options)
   def open(path: Path, options: OpenOptions): NdDataset = {
-    val store = new NioStore(path)
-    new NdDataset(new Reader(store, Manifest.find(store, options.pinned), options.verifies))
+    val (store, settings) = (new LocalStore(path), options.settings)
+    new NdDataset(new Reader(store, Manifest.find(store, settings.version), settings))
   }
 
   /** Writes one commit. `batches` is a table, or a Scala or Java iterable or iterator of tables.
@@ -86,13 +81,26 @@ object NdDataset {
   def write(path: String, batches: AnyRef, options: WriteOptions): NdDataset =
     write(NdFile.toPath(path), batches, options)
   def write(path: Path, batches: AnyRef, options: WriteOptions): NdDataset =
-    write(new NioStore(path), batches, options)
+    write(new LocalStore(path), batches, options)
+
+  def write(path: Path, table: NdData): NdDataset = write(path, table: AnyRef)
+  def write(path: String, table: NdData): NdDataset = write(path, table: AnyRef)
+  def write(path: Path, table: NdData, options: WriteOptions): NdDataset =
+    write(path, table: AnyRef, options)
+  def write(path: String, table: NdData, options: WriteOptions): NdDataset =
+    write(path, table: AnyRef, options)
+  def write(path: Path, tables: Iterable[NdData], options: WriteOptions): NdDataset =
+    write(path, tables: AnyRef, options)
+  def write(path: Path, tables: java.lang.Iterable[_ <: NdData], options: WriteOptions): NdDataset =
+    write(path, tables: AnyRef, options)
 
   /** Deletes the shards of superseded versions and of failed writes, and returns their paths.
     * `grace` must outlast the longest read and the longest write that may be running.
     */
   def vacuum(path: Path, grace: Duration, dryRun: Boolean): java.util.List[String] =
-    JavaLists.of(Vacuum(new NioStore(path), grace, dryRun))
+    JavaLists.of(Vacuum(new LocalStore(path), grace, dryRun))
+  def vacuum(path: String, grace: Duration, dryRun: Boolean): java.util.List[String] =
+    vacuum(NdFile.toPath(path), grace, dryRun)
 
   private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset = {
     val manifest = new Commit(store, options.settings).run { job =>
@@ -104,7 +112,7 @@ object NdDataset {
       }
       writer.finish()
     }
-    new NdDataset(new Reader(store, manifest, verify = true))
+    new NdDataset(new Reader(store, manifest, ReadSettings()))
   }
 
   private def each(batches: Any)(body: Any => Unit): Unit = batches match {

@@ -4,9 +4,9 @@ import java.io.{InputStream, OutputStream}
 import java.nio.ByteBuffer
 import java.nio.file.{Files, Path, Paths}
 
-import ndbridge.NdbridgeException.{invalid, storage}
-import ndbridge.arrays.{Bytes, BytesBuilder}
-import ndbridge.format.{Disk, Encoded, Source}
+import ndbridge.internal.Errors._
+import ndbridge.internal.arrays.{Bytes, BytesBuilder}
+import ndbridge.internal.format.{Disk, Encoded, Source}
 import org.tensorflow.ndarray.NdArray
 
 /** Saves and loads single files. A `value` is whatever `NdData.of` takes. */
@@ -22,6 +22,15 @@ object NdFile {
     storage("write to the stream")(Disk.write(data, stream))
   }
 
+  def save(path: Path, data: NdData): Unit = save(path, data: AnyRef)
+  def save(path: String, data: NdData): Unit = save(path, data: AnyRef)
+  def save(stream: OutputStream, data: NdData): Unit = save(stream, data: AnyRef)
+
+  def save(path: Path, array: NdArray[_], dtype: ElementType): Unit = save(path, array, dtype.name)
+  def save(path: String, array: NdArray[_], dtype: ElementType): Unit =
+    save(path, array, dtype.name)
+  def save(stream: OutputStream, array: NdArray[_], dtype: ElementType): Unit =
+    save(stream, array, dtype.name)
   def save(path: Path, array: NdArray[_], dtype: String): Unit = save(path, NdData.of(array, dtype))
   def save(path: String, array: NdArray[_], dtype: String): Unit =
     save(path, NdData.of(array, dtype))
@@ -55,9 +64,8 @@ object NdFile {
       try Paths.get(java.net.URI.create(path))
       catch {
         case _: java.nio.file.FileSystemNotFoundException | _: IllegalArgumentException =>
-          invalid(
-            s"no java.nio file system on the classpath takes this ${path.takeWhile(_ != ':')}: URL"
-          )
+          val scheme = path.takeWhile(_ != ':')
+          invalid(s"no java.nio file system on the classpath takes this $scheme: URL")
       }
 
   private def encode(value: AnyRef): Bytes = new Encoded(NdData.toNode(value)).bytes

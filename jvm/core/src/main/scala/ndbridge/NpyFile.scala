@@ -3,9 +3,10 @@ package ndbridge
 import java.io.{InputStream, OutputStream}
 import java.nio.file.Path
 
-import ndbridge.NdbridgeException.{about, storage, unsupported}
-import ndbridge.arrays.{Bytes, Dense}
-import ndbridge.format.{Disk, Npy, Source}
+import ndbridge.internal.Errors._
+import ndbridge.internal.arrays.{Bytes, Dense}
+import ndbridge.internal.format.{Disk, Source}
+import ndbridge.internal.interop.Npy
 
 /** Saves and loads numpy's .npy. A `value` is a dense NdArray or `NdData`. Streams are left open. */
 object NpyFile {
@@ -13,6 +14,9 @@ object NpyFile {
   def save(path: String, value: AnyRef): Unit = save(NdFile.toPath(path), value)
   def save(stream: OutputStream, value: AnyRef): Unit =
     storage("write to the stream")(Disk.write(encode(value), stream))
+  def save(path: Path, data: NdData): Unit = save(path, data: AnyRef)
+  def save(path: String, data: NdData): Unit = save(path, data: AnyRef)
+  def save(stream: OutputStream, data: NdData): Unit = save(stream, data: AnyRef)
 
   /** Maps the file. One in Fortran order, or big-endian, is copied. */
   def load(path: Path): NdData = {

@@ -2,15 +2,16 @@ package ndbridge
 
 import scala.annotation.varargs
 
-import ndbridge.arrays.Conversion
-import ndbridge.dataset.WriteSettings
+import ndbridge.internal.arrays.Conversion
+import ndbridge.internal.dataset.{ReadSettings, Settings, WriteSettings}
 
 /** The options of `NdDataset.write`. Each method returns a changed copy. */
 final class WriteOptions private (private[ndbridge] val settings: WriteSettings) {
   def this() = this(WriteSettings())
 
   /** "error" (the default), "overwrite", "append" or "ignore". */
-  def mode(mode: String): WriteOptions = new WriteOptions(settings.copy(mode = mode))
+  def mode(mode: String): WriteOptions = this.mode(Settings.mode(mode))
+  def mode(mode: WriteMode): WriteOptions = new WriteOptions(settings.copy(mode = mode))
   def shardBytes(bytes: Long): WriteOptions = new WriteOptions(settings.copy(shardBytes = bytes))
 
   /** A write whose id is in the dataset's history already does nothing. */
@@ -19,11 +20,14 @@ final class WriteOptions private (private[ndbridge] val settings: WriteSettings)
   /** Allows a store that cannot keep two writers apart. */
   def singleWriter(): WriteOptions = new WriteOptions(settings.copy(singleWriter = true))
 
+  def dtype(column: String, dtype: ElementType): WriteOptions = this.dtype(column, dtype.name)
   def dtype(column: String, dtype: String): WriteOptions =
     converting(c => c.copy(dtypes = c.dtypes + (column -> dtype)))
 
   /** "dense", "sparse" or "ragged". */
   def layout(column: String, layout: String): WriteOptions =
+    this.layout(column, Settings.layout(layout))
+  def layout(column: String, layout: Layout): WriteOptions =
     converting(c => c.copy(layouts = c.layouts + (column -> layout)))
 
   /** The shape of one row. */
@@ -35,14 +39,11 @@ final class WriteOptions private (private[ndbridge] val settings: WriteSettings)
 }
 
 /** The options of `NdDataset.open`. Each method returns a changed copy. */
-final class OpenOptions private (
-    private[ndbridge] val pinned: Option[Long],
-    private[ndbridge] val verifies: Boolean
-) {
-  def this() = this(None, true)
+final class OpenOptions private (private[ndbridge] val settings: ReadSettings) {
+  def this() = this(ReadSettings())
 
-  def version(version: Long): OpenOptions = new OpenOptions(Some(version), verifies)
+  def version(version: Long): OpenOptions = new OpenOptions(settings.copy(version = Some(version)))
 
   /** False skips the checksums of the data. */
-  def verify(verify: Boolean): OpenOptions = new OpenOptions(pinned, verify)
+  def verify(verify: Boolean): OpenOptions = new OpenOptions(settings.copy(verify = verify))
 }

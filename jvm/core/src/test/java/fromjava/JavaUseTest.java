@@ -8,10 +8,15 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import ndbridge.Batch;
+import ndbridge.ElementType;
+import ndbridge.Layout;
+import ndbridge.NdData;
 import ndbridge.NdDataset;
 import ndbridge.NdFile;
 import ndbridge.NdbridgeException;
 import ndbridge.OpenOptions;
+import ndbridge.SchemaException;
+import ndbridge.WriteMode;
 import ndbridge.WriteOptions;
 import org.junit.Test;
 import org.tensorflow.ndarray.FloatNdArray;
@@ -41,5 +46,17 @@ public class JavaUseTest {
     NdFile.save(folder.resolve("sum.safetensors"), NdArrays.scalarOf(sum));
     assertEquals(30, NdFile.load(folder.resolve("sum.safetensors")).floats().getFloat(), 0);
     assertThrows(NdbridgeException.class, () -> dataset.get("z"));
+  }
+
+  @Test
+  public void typedArguments() throws Exception {
+    Path folder = Files.createTempDirectory("ndbridge");
+    var x = StdArrays.ndCopyOf(new double[][] {{0, 1}});
+    var options = new WriteOptions().mode(WriteMode.APPEND);
+    var narrow = options.dtype("x", ElementType.Float32()).layout("x", Layout.SPARSE);
+    NdDataset.write(folder, List.of(NdData.of(Map.of("x", NdData.of(x)))), narrow);
+    NdData column = NdDataset.write(folder, List.of(Map.of("x", x)), options).get("x");
+    assertEquals("sparse float32 2", column.kind() + " " + column.dtype() + " " + column.rows());
+    assertThrows(SchemaException.class, () -> NdDataset.write(folder, Map.of("y", x), options));
   }
 }

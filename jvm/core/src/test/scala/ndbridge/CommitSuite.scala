@@ -5,7 +5,7 @@ import java.nio.file.{FileSystems, Files, Path}
 
 import scala.util.{Try, Using}
 
-import ndbridge.dataset.{NioStore, Store}
+import ndbridge.internal.stores.{LocalStore, Store}
 import org.tensorflow.ndarray.{NdArrays, StdArrays}
 
 class CommitSuite extends munit.FunSuite {
@@ -15,7 +15,7 @@ class CommitSuite extends munit.FunSuite {
 
   /** Operation `at` fails, after taking effect if `lands`. A `fatal` failure also fails all later ones. */
   private final class Faulty(folder: Path, at: Int, lands: Boolean, fatal: Boolean) {
-    private val real = new NioStore(folder, durable = false)
+    private val real = new LocalStore(folder, durable = false)
     private var unsynced = 0
     var operations = 0
     val store: Store = Proxy
@@ -50,7 +50,7 @@ class CommitSuite extends munit.FunSuite {
       if (operations < at || (operations > at && !fatal)) call
       else {
         if (lands && operations == at) { val _ = call }
-        throw new StorageException("injected")
+        throw new StoreException("injected")
       }
     }
   }

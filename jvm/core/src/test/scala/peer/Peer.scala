@@ -7,6 +7,7 @@ import scala.jdk.CollectionConverters._
 
 import com.fasterxml.jackson.databind.{JsonNode, ObjectMapper}
 import ndbridge._
+import ndbridge.internal.TaskErrors
 import org.tensorflow.ndarray.StdArrays
 
 /** The Scala side of the cross-language tests: one JSON request a line, and one reply. */
@@ -20,7 +21,8 @@ object Peer {
       val reply =
         try Map("result" -> answer(mapper.readTree(line)))
         catch {
-          case error: NdbridgeException => Map("error" -> error.getMessage)
+          case error: NdbridgeException =>
+            Map("error" -> error.getMessage, "kind" -> TaskErrors.kindOf(error))
           case stray: Throwable =>
             Map(
               "stray" -> (stray.toString +: stray.getStackTrace.take(12).map(_.toString))

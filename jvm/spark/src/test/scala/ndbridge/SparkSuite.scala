@@ -60,6 +60,10 @@ class SparkSuite extends munit.FunSuite {
     }
   }
 
+  test("the package holds only the API, and the probe that Python calls") {
+    assertEquals(Classes.beside(NdSpark.getClass), Set("DefaultSource", "NdSpark", "Probe"))
+  }
+
   test("options") {
     val path = folder()
     def writer = features.write.format("ndbridge").mode("append")

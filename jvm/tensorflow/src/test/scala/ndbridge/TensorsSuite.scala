@@ -141,4 +141,8 @@ class TensorsSuite extends munit.FunSuite {
       assertEquals(Tensors.toData(tensor).sparseFloats().getFloat(1, 4), 3f)
     }
   }
+
+  test("the package holds only the API") {
+    assertEquals(Classes.beside(Tensors.getClass), Set("BatchTensors", "Tensors"))
+  }
 }

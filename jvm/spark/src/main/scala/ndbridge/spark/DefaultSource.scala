@@ -1,6 +1,10 @@
 package ndbridge.spark
 
-import ndbridge.dataset.Manifest
+import java.util.Locale
+
+import ndbridge.WriteMode
+import ndbridge.internal.dataset.Settings
+import ndbridge.internal.spark._
 import org.apache.spark.sql.{DataFrame, SQLContext, SaveMode}
 import org.apache.spark.sql.sources._
 import org.apache.spark.sql.types.StructType
@@ -13,20 +17,15 @@ final class DefaultSource
   def shortName(): String = "ndbridge"
 
   def createRelation(context: SQLContext, parameters: Map[String, String]): BaseRelation = {
-    val options = new SourceOptions(parameters, "version", "verify")
+    val options = new SourceOptions(parameters, Settings.ReadOptions)
     val location = options.location(context.sparkSession)
     options.text("_reach") match {
       case Some(path) =>
         PythonEngine.reach(location.store, path, options.flag("_writes").contains(true))
         withoutRows(context, new StructType)
       case None =>
-        new DatasetRelation(
-          context,
-          location,
-          Manifest.find(location.store, options.number("version")),
-          options.flag("verify").getOrElse(true),
-          options.flag("_numbered").contains(true)
-        )
+        val numbered = options.flag("_numbered").contains(true)
+        new DatasetRelation(context, location, Settings.read(options), numbered)
     }
   }
 
@@ -36,17 +35,10 @@ final class DefaultSource
       parameters: Map[String, String],
       data: DataFrame
   ): BaseRelation = {
-    val options =
-      new SourceOptions(
-        parameters,
-        "dtypes",
-        "layouts",
-        "shapes",
-        "shard_bytes",
-        "commit_id",
-        "single_writer"
-      )
-    val (location, settings) = (options.location(context.sparkSession), options.writeSettings(mode))
+    val options = new SourceOptions(parameters, Settings.WriteOptions)
+    val location = options.location(context.sparkSession)
+    val ours = WriteMode.valueOf(mode.name.stripSuffix("IfExists").toUpperCase(Locale.ROOT))
+    val settings = Settings.write(ours, options)
     options.text("_job") match {
       case Some(request) => PythonEngine.write(data, location, settings, request)
       case None => Export.commit(data, location, settings)

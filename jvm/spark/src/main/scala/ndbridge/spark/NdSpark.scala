@@ -3,9 +3,11 @@ package ndbridge.spark
 import java.nio.ByteBuffer
 
 import ndbridge.{NdData, NdFile}
-import ndbridge.arrays._
-import ndbridge.dataset.Schema
-import ndbridge.format.Encoded
+import ndbridge.internal.TaskErrors
+import ndbridge.internal.arrays._
+import ndbridge.internal.dataset.Schema
+import ndbridge.internal.format.Encoded
+import ndbridge.internal.spark._
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{DataFrame, Row, SQLContext, SparkSession}
 import org.apache.spark.sql.sources.{BaseRelation, TableScan}
@@ -16,18 +18,14 @@ object NdSpark {
 
   /** Collects a DataFrame as named columns: `toArrays(df).doubles("features")`. */
   def toArrays(data: DataFrame): NdData = {
-    val schema = SparkTypes.checked(data.schema)
+    val schema = Schemas.checked(data.schema)
     val packed = data.queryExecution.toRdd.mapPartitions { rows =>
-      TaskErrors.sendEach(
-        ColumnBuilder.tables(rows, schema, Conversion(), Export.TableBytes).map(pack)
-      )
+      TaskErrors.sendEach(new Tables(schema).of(rows, Export.TableBytes).map(pack))
     }
     val collected = TaskErrors.receive(packed.collect()).toVector.map(unpack)
-    val tables =
-      if (collected.nonEmpty) collected
-      else Vector(ColumnBuilder.table(Iterator.empty, schema, Conversion(), 0))
-    val found = SparkTypes.described(tables.map(ColumnType.of).reduce(_.merge(_)), schema)
-    NdData.wrap(Schema.settled(found, Map.empty).conformTable(Concat.tables(tables)))
+    val tables = if (collected.nonEmpty) collected else Vector(new Tables(schema).empty)
+    val found = Schemas.described(tables.map(ColumnType.of).reduce(_.merge(_)), schema)
+    NdData.wrap(Schema.withViews(found, Map.empty).conformTable(Concat.tables(tables)))
   }
 
   /** Makes a DataFrame of a table, as `NdDataset.write` takes it. Matrices of floats, and sparse
@@ -35,12 +33,12 @@ object NdSpark {
     */
   def toDataFrame(spark: SparkSession, columns: AnyRef): DataFrame = {
     val table = Trees.table(NdData.toNode(columns))
-    toDataFrame(spark, NdData.wrap(table), SparkTypes.schemaOf(ColumnType.of(table)))
+    toDataFrame(spark, NdData.wrap(table), Schemas.schemaOf(ColumnType.of(table)))
   }
 
   /** The same, with other types, nullability and metadata. */
   def toDataFrame(spark: SparkSession, columns: AnyRef, schema: StructType): DataFrame = {
-    val checked = SparkTypes.checked(schema)
+    val checked = Schemas.checked(schema)
     val parts = smallSlices(Trees.table(NdData.toNode(columns)))
     parts.foreach(Cells.rows(_, checked)) // fails here and now, not in some later action
     val rows = spark.sparkContext
@@ -54,12 +52,15 @@ object NdSpark {
     })
   }
 
+  def toDataFrame(spark: SparkSession, table: NdData): DataFrame = toDataFrame(spark, table: AnyRef)
+  def toDataFrame(spark: SparkSession, table: NdData, schema: StructType): DataFrame =
+    toDataFrame(spark, table: AnyRef, schema)
+
   private def smallSlices(table: Struct): Vector[Struct] =
     if (table.rows < 2 || table.size(0, table.rows) <= Export.TableBytes) Vector(table)
     else
-      smallSlices(table.slice(0, table.rows / 2)) ++ smallSlices(
-        table.slice(table.rows / 2, table.rows)
-      )
+      Vector(table.slice(0, table.rows / 2), table.slice(table.rows / 2, table.rows))
+        .flatMap(smallSlices)
 
   private def pack(table: Struct): Array[Byte] = new Encoded(table).bytes.toArray
   private def unpack(bytes: Array[Byte]): Struct =

@@ -2,8 +2,9 @@ package ndbridge.spark
 
 import scala.util.Try
 
-import ndbridge.arrays.{Conversion, Trees}
-import ndbridge.format.{Encoded, Source, Stored, TensorFile}
+import ndbridge.internal.arrays.Trees
+import ndbridge.internal.format.{Encoded, Source, Stored, TensorFile}
+import ndbridge.internal.spark._
 import org.apache.hadoop.fs.FileSystem
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.InternalRow
@@ -30,15 +31,16 @@ private[spark] object Probe {
       }
     catch { case error: LinkageError => s"the jar does not fit this Spark or Java: $error" }
 
-  private def hasFileSystem(scheme: String) = Try(
-    FileSystem.getFileSystemClass(scheme, SparkSession.active.sessionState.newHadoopConf())
-  ).isSuccess
+  private def hasFileSystem(scheme: String) = {
+    def configuration = SparkSession.active.sessionState.newHadoopConf()
+    Try(FileSystem.getFileSystemClass(scheme, configuration)).isSuccess
+  }
 
   /** Takes one row to bytes and back, so that a missing class or method shows before the job. */
   private def rehearse(): Unit = {
-    val schema = SparkTypes.checked(new StructType().add("x", ArrayType(DoubleType)))
+    val schema = Schemas.checked(new StructType().add("x", ArrayType(DoubleType)))
     val row = InternalRow(UnsafeArrayData.fromPrimitiveArray(Array(1.0)))
-    val bytes = new Encoded(ColumnBuilder.table(Iterator(row), schema, Conversion(), 1)).bytes
+    val bytes = new Encoded(new Tables(schema).of(Iterator(row), 1).next()).bytes
     Cells.rows(Trees.table(Stored(new TensorFile(Source(bytes), true)).whole), schema).next()
   }
 }

@@ -3,7 +3,7 @@ package ndbridge.tensorflow
 import scala.collection.mutable.ArrayBuffer
 
 import ndbridge.NdData
-import ndbridge.NdbridgeException.invalid
+import ndbridge.internal.Errors._
 import org.tensorflow.{SparseTensor, Tensor}
 import org.tensorflow.types.family.TType
 
@@ -22,6 +22,8 @@ final class BatchTensors(batch: NdData) extends AutoCloseable {
   /** For what is derived from a column, such as `batch("words").padded()`, or its `lengths()`. */
   def dense(value: AnyRef): TType = own(Tensors.dense(value))
   def sparse(value: AnyRef): SparseTensor[TType] = own(Tensors.sparse(value))
+  def dense(data: NdData): TType = dense(data: AnyRef)
+  def sparse(data: NdData): SparseTensor[TType] = sparse(data: AnyRef)
 
   def close(): Unit = {
     closed = true

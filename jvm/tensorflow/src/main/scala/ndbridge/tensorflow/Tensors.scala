@@ -1,8 +1,8 @@
 package ndbridge.tensorflow
 
 import ndbridge.NdData
-import ndbridge.NdbridgeException.unsupported
-import ndbridge.arrays._
+import ndbridge.internal.Errors._
+import ndbridge.internal.arrays._
 import org.tensorflow.{SparseTensor, Tensor}
 import org.tensorflow.ndarray.{NdArray, Shape}
 import org.tensorflow.types._
@@ -31,7 +31,7 @@ object Tensors {
     */
   def dense(value: AnyRef): TType = {
     val data = asData(value)
-    if (Set("text", "bytes")(data.dtype)) strings(data.binaries())
+    if (Set("text", "bytes")(data.dtype)) TString.tensorOfBytes(data.binaries())
     else data.named(of(Layouts.stack(ToNdArray.withoutNulls(data.node))))
   }
 
@@ -48,6 +48,11 @@ object Tensors {
       finally Seq[Tensor](coordinates, values, shape).foreach(_.close())
     }
   }
+
+  def dense(data: NdData): TType = dense(data: AnyRef)
+  def dense(array: NdArray[_]): TType = dense(array: AnyRef)
+  def sparse(data: NdData): SparseTensor[TType] = sparse(data: AnyRef)
+  def sparse(array: NdArray[_]): SparseTensor[TType] = sparse(array: AnyRef)
 
   /** A copy of a dense or sparse tensor, with its exact element type. */
   def toData(tensor: Tensor): NdData = tensor match {
@@ -75,8 +80,6 @@ object Tensors {
     case data: NdData => data
     case _ => NdData.of(value)
   }
-
-  private def strings(rows: NdArray[Array[Byte]]): TType = TString.tensorOfBytes(rows)
 
   private def of(node: Dense): TType = {
     val dtype = node.dtype

@@ -1,0 +1,52 @@
+package ndbridge.internal
+
+import scala.util.Try
+
+import ndbridge.NdbridgeException
+import ndbridge.internal.format.Json
+
+/** Carries our errors from tasks to the driver, and on to Python. The driver cannot deserialize a
+  * class from a jar that was added late, and Spark Connect passes on only text. So an error
+  * travels as a JSON object, behind a marker, in a plain exception.
+  */
+object TaskErrors {
+  private val Marker = "ndbridge error "
+
+  def kindOf(error: NdbridgeException): String =
+    error.getClass.getSimpleName.stripSuffix("Exception")
+
+  def send[A](body: => A): A =
+    try body
+    catch {
+      case error: NdbridgeException =>
+        val data = Json.obj("kind" -> kindOf(error), "message" -> error.getMessage.take(1500))
+        val plain = new RuntimeException(Marker + Json.dump(data))
+        plain.setStackTrace(error.getStackTrace)
+        throw plain
+    }
+
+  /** The same for an iterator, which does its work later. */
+  def sendEach[A](make: => Iterator[A]): Iterator[A] = new Iterator[A] {
+    private val items = send(make)
+    def hasNext: Boolean = send(items.hasNext)
+    def next(): A = send(items.next())
+  }
+
+  /** Runs a Spark action, and throws the error that one of its tasks sent. */
+  def receive[A](job: => A): A =
+    try job
+    catch {
+      case failure: Exception =>
+        throw Try(unpack(failure.getCause.getMessage).initCause(failure)).getOrElse(failure)
+    }
+
+  private def unpack(text: String): NdbridgeException = {
+    val data = Json.parse(text.stripPrefix(Marker), "error")
+    def within(owner: String): Class[_] =
+      Class.forName(s"$owner${Json.text(data, "kind")}Exception")
+    val kind: Class[_] =
+      Try[Class[_]](within("ndbridge.")).getOrElse(within(Errors.getClass.getName))
+    val make = kind.asSubclass(classOf[NdbridgeException]).getConstructor(classOf[String])
+    make.newInstance(Json.text(data, "message"))
+  }
+}

@@ -1,0 +1,82 @@
+package ndbridge.internal.arrays
+
+import ndbridge.internal.Errors._
+
+/** Validity flags, and the placeholder values that are stored in null rows. */
+object Nulls {
+  def inner(node: Node): Node = node match {
+    case Nullable(inner, _) => inner
+    case _ => node
+  }
+
+  def valid(node: Node): Bytes = node match {
+    case Nullable(_, valid) => valid
+    case _ => Bytes.tabulate(node.rows, 1)(_ => 1)
+  }
+
+  def masked(node: Node, valid: Bytes): Nullable = node match {
+    case Nullable(inner, old) =>
+      Nullable(inner, Bytes.tabulate(valid.size, 1)(i => (old.byte(i) & valid.byte(i)).toLong))
+    case _ => Nullable(node, valid)
+  }
+
+  /** Only the rows that are not null. */
+  def present(node: Nullable): Node =
+    if (node.nulls == 0) node.inner else node.inner.take(Selection.where(node.valid))
+
+  /** Puts zeros and empty rows under the nulls, so that leftovers there cannot fail a check. */
+  def blank(node: Nullable): Nullable =
+    if (node.nulls == 0) node else Nullable(spread(present(node), node.valid), node.valid)
+
+  /** Puts the rows at the true places of `where`, with zeros or empty rows between. */
+  def spread(node: Node, where: Bytes): Node = {
+    var row = -1L
+    def next(): Long = {
+      row += 1
+      row
+    }
+    node match {
+      case Nullable(inner, valid) =>
+        val flags = Bytes.tabulate(where.size, 1) { i =>
+          if (where.byte(i) == 0) 1 else valid.byte(next()).toLong
+        }
+        Nullable(spread(inner, where), flags)
+      case dense: Dense =>
+        val rowBytes = dense.size(0, 1)
+        val out = new BytesBuilder(where.size * rowBytes)
+        Bytes.times(where.size) { i =>
+          if (where.byte(i) == 0) out.zeros(rowBytes)
+          else out.append(dense.data, next() * rowBytes, rowBytes)
+        }
+        Dense(dense.dtype, dense.shape.updated(0, where.size), out.result())
+      case runs: Runs =>
+        def length(i: Long): Long = if (where.byte(i) == 0) 0 else runs.length(next())
+        runs.withOffsets(Runs.ofLengths(where.size)(length(_)))
+      case struct: Struct => struct.mapChildren(spread(_, where)).copy(rows = where.size)
+      case _: Dict | _: Sequence | _: Reshaped => unsupported(s"a ${node.kind} cannot hold nulls")
+    }
+  }
+}
+
+/** A column of only nulls, or only empty lists, has no value to show its type. */
+object Vacancy {
+
+  /** Gives each such column of the table the type that is known for it. */
+  def typed(table: Struct, known: ColumnType): Struct = table.mapFields { (name, node) =>
+    if (known.names.contains(name)) column(node, known(name), isItem = false) else node
+  }
+
+  private def column(node: Node, known: ColumnType, isItem: Boolean): Node = node match {
+    case _ if isItem && node.rows == 0 => known.empty
+    case masked: Nullable if masked.rows > 0 && masked.nulls == masked.rows =>
+      Nullable(Nulls.spread(known.empty, masked.valid), masked.valid)
+    case masked: Nullable => Nulls.masked(column(masked.inner, known, isItem), masked.valid)
+    case Lists(offsets, item) =>
+      known.logical match {
+        case ListOf(itemType) => Lists(offsets, column(item, itemType, isItem = true))
+        case _ => node
+      }
+    case struct: Struct => typed(struct, known)
+    case _: Dense | _: Sparse | _: Text | _: Dict | _: Sequence | _: Reshaped => node
+  }
+}

@@ -1,0 +1,31 @@
+package ndbridge.internal.arrays
+
+import ndbridge.Layout
+import ndbridge.internal.Errors._
+
+/** The options that reshape columns as they are written. */
+final case class Conversion(
+    dtypes: Map[String, String] = Map.empty,
+    layouts: Map[String, Layout] = Map.empty,
+    shapes: Map[String, Vector[Long]] = Map.empty
+) {
+  dtypes.values.foreach(DType.named)
+  for (name <- shapes.keys if layouts.get(name).contains(Layout.RAGGED))
+    invalid(s"column ${quoted(name)} cannot be ragged and have a shape")
+  for (shape <- shapes.values if shape.exists(_ < 0))
+    invalid(s"a shape cannot be negative, found ${Layouts.shown(shape)}")
+
+  def isEmpty: Boolean = this == Conversion()
+
+  /** These options, with the inherited ones wherever these are silent. */
+  def over(inherited: Conversion): Conversion =
+    Conversion(inherited.dtypes ++ dtypes, inherited.layouts ++ layouts, inherited.shapes ++ shapes)
+
+  def apply(table: Struct): Struct = {
+    (dtypes.keys ++ layouts.keys ++ shapes.keys).foreach(table(_)) // refuses unknown names
+    table.mapFields { (name, node) =>
+      val cast = dtypes.get(name).fold(node)(dtype => Cast(node, DType.named(dtype)))
+      Layouts.arrange(cast, layouts.get(name), shapes.get(name))
+    }
+  }
+}

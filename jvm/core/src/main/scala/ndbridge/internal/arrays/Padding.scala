@@ -1,0 +1,57 @@
+package ndbridge.internal.arrays
+
+import ndbridge.internal.Errors._
+
+/** Makes the rows of a list column equally long, so that the dense and sparse accessors take it. */
+object Padding {
+  def apply(node: Node, length: Option[Long], value: Double): Node =
+    ToNdArray.withoutNulls(node) match {
+      case lists: Lists =>
+        var longest = 0L
+        Bytes.times(lists.rows)(row => longest = math.max(longest, lists.length(row)))
+        val size = length.getOrElse(longest)
+        if (size < longest) invalid(s"a row of $longest items does not fit the length $size")
+        val item = inner(lists.item, value)
+        val filler = blank(item, value)
+        Layouts.checkDenseSize(Seq(lists.rows, size, filler.size(0, 1)), DType.UInt8)
+        // Each row is its own run of items, and then a run of fillers from behind the last item.
+        val runs = 2 * Math.toIntExact(lists.rows)
+        val (starts, lengths) = (new Array[Long](runs), new Array[Long](runs))
+        Bytes.times(lists.rows) { row =>
+          starts(2 * row.toInt) = lists.offsets.long(row)
+          lengths(2 * row.toInt) = lists.length(row)
+          starts(2 * row.toInt + 1) = item.rows
+          lengths(2 * row.toInt + 1) = size - lists.length(row)
+        }
+        val source = Concat(Seq(item, repeated(filler, size)))
+        Lists(Runs.even(lists.rows, size), source.take(new Selection(starts, lengths)))
+      case other => unsupported(s"only lists can be padded, found ${other.kind}")
+    }
+
+  private def inner(item: Node, value: Double): Node = item match {
+    case _: Lists => apply(item, None, value)
+    case nullable: Nullable if nullable.nulls == 0 => inner(nullable.inner, value)
+    case _: Nullable => invalid("a list with null items cannot be padded")
+    case _ => item.mapChildren(inner(_, value))
+  }
+
+  private def repeated(row: Node, times: Long): Node =
+    row.take(Selection.of(new Array[Long](Math.toIntExact(times))))
+
+  /** One row of filler, shaped like the rows of `item`. */
+  private def blank(item: Node, value: Double): Node = item match {
+    case Dense(dtype, shape, _) =>
+      val number =
+        Dense.flat(DType.Float64, Bytes.tabulate(1, 8)(_ => Floats.encode(value, DType.Float64)))
+      val element = Cast.elements(number, if (dtype.isTime) DType.Int64 else dtype)
+      Dense(dtype, shape.updated(0, 1L), Layouts.stack(repeated(element, shape.tail.product)).data)
+    case _: Sparse if value != 0 =>
+      invalid(s"sparse rows can only be padded with zero, found $value")
+    case lists: Lists =>
+      val length = Layouts.commonLength(lists)
+      Lists(Runs.even(1, length), repeated(blank(lists.item, value), length))
+    case struct: Struct => struct.mapChildren(blank(_, value)).copy(rows = 1)
+    case _: Sparse | _: Text | _: Nullable | _: Dict | _: Sequence | _: Reshaped =>
+      Nulls.spread(item.slice(0, 0), Bytes.wrap(Array[Byte](0)))
+  }
+}

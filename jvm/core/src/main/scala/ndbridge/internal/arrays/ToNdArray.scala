@@ -1,0 +1,127 @@
+package ndbridge.internal.arrays
+
+import java.math.BigDecimal
+import java.nio.ByteBuffer
+import java.nio.charset.{CharacterCodingException, StandardCharsets}
+
+import scala.reflect.ClassTag
+
+import ndbridge.internal.Errors._
+import org.tensorflow.ndarray.{LongNdArray, NdArray, NdArrays, Shape}
+import org.tensorflow.ndarray.buffer.DataBuffers
+
+/** Nodes as ndarray's own types. */
+object ToNdArray {
+  def dense[T, A <: NdArray[T]](node: Node, as: Primitive[T, A]): A = {
+    val dense = Layouts.stack(withoutNulls(node))
+    if (!as.reads(dense.dtype)) {
+      val fitting = Primitive.all.find(_.reads(dense.dtype)).fold("decimals")(_.accessor)
+      val advice = s"""read it with $fitting, or convert it first with cast("${as.dtype}")"""
+      unsupported(s"expected ${as.dtype}, found ${dense.dtype}; $advice")
+    }
+    as.view(shape(dense.shape), dense)
+  }
+
+  def sparse[T, A <: NdArray[T], S](node: Node, as: Primitive[T, A]): S = {
+    val (rows, axes) = sparseRows(node)
+    as.sparse(coordinates(rows, axes), dense(rows.values, as), shape(axes)).asInstanceOf[S]
+  }
+
+  /** The array as sparse rows along its last axis, and its full shape. */
+  def sparseRows(node: Node): (Sparse, Vector[Long]) = withoutNulls(node) match {
+    case Reshaped(sparse: Sparse, axes) => (sparse, axes)
+    case lists: Lists if !lists.item.isInstanceOf[Dense] =>
+      val (sparse, axes) = sparseRows(lists.item)
+      (sparse, Vector(lists.rows, Layouts.commonLength(lists)) ++ axes.tail)
+    case other =>
+      val sparse = Layouts.asSparse(if (other.isInstanceOf[Lists]) Layouts.stack(other) else other)
+      (sparse, Vector(sparse.rows, sparse.width.getOrElse(0L)))
+  }
+
+  /** One row of coordinates for each entry, in row-major order. */
+  def coordinateTable(sparse: Sparse, axes: Vector[Long]): Dense = {
+    val out = new BytesBuilder(8 * sparse.values.count * axes.size)
+    val (sizes, leading) = (axes.init.toArray, new Array[Long](axes.size - 1))
+    Bytes.times(sparse.rows) { row =>
+      var entry = sparse.offsets.long(row)
+      val end = sparse.offsets.long(row + 1)
+      while (entry < end) {
+        var axis = 0
+        while (axis < leading.length) {
+          out.long(leading(axis))
+          axis += 1
+        }
+        out.long(sparse.index(entry))
+        entry += 1
+      }
+      advance(leading, sizes)
+    }
+    Dense(DType.Int64, Vector(sparse.values.count, axes.size.toLong), out.result())
+  }
+
+  /** Steps to the next coordinates in row-major order. */
+  def advance(coordinates: Array[Long], sizes: Array[Long]): Unit = {
+    var axis = coordinates.length - 1
+    while (axis >= 0 && coordinates(axis) + 1 == sizes(axis)) {
+      coordinates(axis) = 0
+      axis -= 1
+    }
+    if (axis >= 0) coordinates(axis) += 1
+  }
+
+  def binaries(node: Node): NdArray[Array[Byte]] = {
+    val (text, axes) = textRows(node)
+    objects(axes)(text.row)
+  }
+
+  def strings(node: Node): NdArray[String] = {
+    val ((text, axes), decoder) = (textRows(node), StandardCharsets.UTF_8.newDecoder)
+    objects(axes) { row =>
+      try decoder.decode(ByteBuffer.wrap(text.row(row))).toString
+      catch {
+        case _: CharacterCodingException => invalid(s"row $row is not UTF-8; read it with binaries")
+      }
+    }
+  }
+
+  def decimals(node: Node): NdArray[BigDecimal] = {
+    val Dense(dtype, axes, data) = Layouts.stack(withoutNulls(node))
+    if (!dtype.isDecimal) unsupported(s"expected decimals, found $dtype")
+    objects(axes)(i => new BigDecimal(dtype.big(data, i), dtype.scale))
+  }
+
+  def withoutNulls(node: Node): Node = node match {
+    case nullable: Nullable =>
+      invalid(s"it can hold nulls, and has ${nullable.nulls} here; read it with valid and unmasked")
+    case _ => node
+  }
+
+  private def coordinates(sparse: Sparse, axes: Vector[Long]): LongNdArray =
+    dense(coordinateTable(sparse, axes), Primitive.longs)
+
+  private def textRows(node: Node): (Text, Vector[Long]) = withoutNulls(node) match {
+    case text: Text => (text, Vector(text.rows))
+    case Reshaped(text: Text, axes) => (text, axes)
+    case lists: Lists =>
+      val (text, axes) = textRows(lists.item)
+      (text, Vector(lists.rows, Layouts.commonLength(lists)) ++ axes.tail)
+    case other => unsupported(s"expected text or bytes, found ${other.kind}")
+  }
+
+  private def objects[T <: AnyRef: ClassTag](axes: Vector[Long])(element: Long => T): NdArray[T] = {
+    if (axes.product > Int.MaxValue - 16)
+      invalid(s"${axes.product} objects are too many for one array")
+    val array = Array.tabulate(axes.product.toInt)(i => element(i.toLong))
+    NdArrays.wrap(shape(axes), DataBuffers.of[T](array, false, false))
+  }
+
+  private def shape(axes: Vector[Long]): Shape = {
+    // ndarray computes its strides in an int, and would silently read the wrong elements.
+    if (axes.drop(1).filter(_ > 0).map(BigInt(_)).product > Int.MaxValue)
+      unsupported(
+        s"an NdArray cannot have the shape ${Layouts.shown(axes)}: one row must hold fewer than " +
+          "2^31 elements; read it by item, or by its offsets, indices and values"
+      )
+    Shape.of(axes: _*)
+  }
+}

@@ -1,0 +1,100 @@
+package ndbridge.internal.dataset
+
+import scala.util.Try
+
+import com.fasterxml.jackson.databind.JsonNode
+import ndbridge.{Layout, WriteMode}
+import ndbridge.internal.Errors._
+import ndbridge.internal.arrays.{Conversion, Text}
+import ndbridge.internal.format.Json
+
+// Each of the three settings checks itself when it is made, and is then passed on whole.
+
+final case class WriteSettings(
+    mode: WriteMode = WriteMode.ERROR,
+    conversion: Conversion = Conversion(),
+    shardBytes: Long = 128L << 20,
+    commitId: Option[String] = None,
+    singleWriter: Boolean = false
+) {
+  Settings.checkRange("shard_bytes", shardBytes, 1)
+  if (commitId.exists(Text.utf8(_).isEmpty)) invalid("commit_id must not be empty")
+}
+
+final case class ReadSettings(version: Option[Long] = None, verify: Boolean = true)
+
+final case class BatchSettings(
+    size: Int,
+    columns: Seq[String],
+    seed: Option[Long] = None,
+    epoch: Long = 0,
+    rank: Int = 0,
+    worldSize: Int = 1,
+    start: Long = 0,
+    dropLast: Boolean = false,
+    window: Int = 1 << 20,
+    prefetch: Int = 2
+) {
+  Settings.checkRange("the batch size", size.toLong, 1)
+  Settings.checkRange("epoch", epoch, 0)
+  Settings.checkRange("the world size", worldSize.toLong, 1)
+  Settings.checkRange("rank", rank.toLong, 0, worldSize - 1L)
+  Settings.checkRange("window", window.toLong, 1, 1L << 30)
+  Settings.checkRange("prefetch", prefetch.toLong, 0)
+}
+
+/** Makes settings from text, which is how Spark's data source gets its options. */
+object Settings {
+  val ReadOptions: Seq[String] = Seq("version", "verify")
+  val WriteOptions: Seq[String] =
+    Seq("dtypes", "layouts", "shapes", "shard_bytes", "commit_id", "single_writer")
+
+  def read(options: TextOptions): ReadSettings =
+    ReadSettings(options.number("version"), options.flag("verify").getOrElse(true))
+
+  def write(mode: WriteMode, options: TextOptions): WriteSettings = WriteSettings(
+    mode,
+    Conversion(
+      options.byColumn("dtypes")(_.textValue.trim),
+      options.byColumn("layouts")(_.textValue.trim).map(entry => entry._1 -> layout(entry._2)),
+      options.byColumn("shapes")(shape)
+    ),
+    options.number("shard_bytes").getOrElse(WriteSettings().shardBytes),
+    options.text("commit_id"),
+    options.flag("single_writer").contains(true)
+  )
+
+  def mode(name: String): WriteMode = oneOf("mode", WriteMode.values.toSeq, name)
+  def layout(name: String): Layout = oneOf("a layout", Layout.values.toSeq, name)
+
+  def checkRange(what: String, value: Long, low: Long, high: Long = Long.MaxValue): Unit = {
+    def range = if (high == Long.MaxValue) s"at least $low" else s"from $low to $high"
+    if (value < low || value > high) invalid(s"$what must be $range, found $value")
+  }
+
+  private def oneOf[A <: Enum[A]](what: String, all: Seq[A], name: String): A = {
+    val names = all.map(Json.nameOf(_))
+    if (names.contains(name)) all(names.indexOf(name))
+    else invalid(s"$what must be one of ${names.mkString(", ")}, found ${quoted(name)}")
+  }
+
+  private def shape(json: JsonNode): Vector[Long] =
+    (if (json.isArray) Json.items(json) else Vector(json)).map(_.toString.toLong)
+}
+
+/** Parses the values of options that come as text. */
+trait TextOptions {
+  def text(key: String): Option[String]
+  def flag(key: String): Option[Boolean] = parsed(key, "true or false")(_.toBoolean)
+  def number(key: String): Option[Long] = parsed(key, "a whole number")(_.toLong)
+
+  // JSON, because Spark folds the case of option names and column names may hold anything.
+  def byColumn[A](key: String)(read: JsonNode => A): Map[String, A] =
+    parsed(key, "a JSON object by column name") { json =>
+      Json.entries(Json.parse(json, key)).map { case (name, value) => name -> read(value) }.toMap
+    }.getOrElse(Map.empty)
+
+  private def parsed[A](key: String, wanted: String)(parse: String => A) = text(key).map { value =>
+    Try(parse(value)).getOrElse(invalid(s"the option $key must be $wanted, found ${quoted(value)}"))
+  }
+}

@@ -1,0 +1,63 @@
+package ndbridge.internal.format
+
+import java.io.{EOFException, IOException}
+import java.nio.ByteBuffer
+import java.nio.channels.FileChannel
+import java.nio.file.{FileSystems, Files, Path}
+
+import ndbridge.internal.Errors._
+import ndbridge.internal.arrays.{Bytes, BytesBuilder}
+
+/** Where a file's bytes come from. */
+trait Source {
+  def size: Long
+  def read(start: Long, stop: Long): Bytes
+
+  /** Whether every read shows the same memory, so that checking it once is enough. */
+  def isResident: Boolean = false
+}
+
+object Source {
+  private val MapBytes = 1L << 30
+
+  def apply(data: Bytes): Source = new Source {
+    def size: Long = data.size
+    def read(start: Long, stop: Long): Bytes = data.slice(start, stop)
+    override def isResident: Boolean = true
+  }
+
+  /** Maps a file that allows it, and reads any other by ranges. Neither keeps it open. */
+  def open(path: Path): Source = storage(s"read $path") {
+    def unmapped = ranges(path, Files.size(path))
+    if (path.getFileSystem != FileSystems.getDefault) unmapped
+    else
+      try Source(map(path))
+      catch { case refusal: IOException if Disk.isUnsupported(refusal) => unmapped }
+  }
+
+  // Nothing unmaps but the garbage collector: a view that outlived its mapping would crash the JVM.
+  private def map(path: Path): Bytes = Disk.using(FileChannel.open(path)) { channel =>
+    val size = channel.size
+    Bytes((0L until size by MapBytes).map { start =>
+      channel.map(FileChannel.MapMode.READ_ONLY, start, math.min(MapBytes, size - start))
+    })
+  }
+
+  private def ranges(path: Path, length: Long): Source = new Source {
+    def size: Long = length
+    def read(start: Long, stop: Long): Bytes = storage(s"read $path") {
+      Disk.using(Files.newByteChannel(path)) { channel =>
+        channel.position(start)
+        readFully(stop - start)(channel.read)
+      }
+    }
+  }
+
+  /** `read` moves the buffer's position, and returns -1 at the end. */
+  def readFully(length: Long)(read: ByteBuffer => Int): Bytes = {
+    val out = new BytesBuilder(length)
+    while (out.size < length)
+      if (read(out.room(1)) < 0) throw new EOFException("the file is cut short")
+    out.result()
+  }
+}

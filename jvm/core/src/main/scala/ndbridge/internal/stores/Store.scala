@@ -1,0 +1,65 @@
+package ndbridge.internal.stores
+
+import ndbridge.StoreException
+import ndbridge.internal.arrays.Bytes
+import ndbridge.internal.format.{Disk, Source}
+
+/** `modified` is in milliseconds since the epoch. */
+final case class Entry(size: Long, modified: Long)
+
+/** One dataset's folder. Paths are relative to it, and failures are `StoreException`s. */
+trait Store {
+
+  /** An absolute path or a URL, safe to show. */
+  def location: String
+
+  /** Whether a failed call has surely ended, and cannot take effect later. */
+  def isLocal: Boolean = false
+
+  /** What is directly in a folder, by name. A missing folder is empty. */
+  def list(folder: String): Map[String, Entry]
+
+  def open(path: String): Source
+
+  /** Writes a file under a fresh name. */
+  def put(path: String, data: Bytes): Unit
+
+  /** As `put`, but the file is sure to be durable only once the result has been called. */
+  def startPut(path: String, data: Bytes): () => Unit = {
+    put(path, data)
+    () => ()
+  }
+
+  /** Creates the file, whole and durable, in one step. False if it was there. */
+  def putIfAbsent(path: String, data: Bytes): Boolean
+
+  /** The same for a store that cannot check, when there is no other writer. */
+  def publish(path: String, data: Bytes): Unit
+
+  /** A file that is already gone is no error. */
+  def delete(path: String): Unit
+
+  /** Makes the names in a folder durable, where `put` has not. */
+  def sync(folder: String): Unit
+}
+
+object Store {
+  val Shards = "shards"
+  val Manifests = "manifests"
+
+  def noConditionalPut(location: String): Nothing = throw new StoreException(
+    s"$location cannot create a file only if it is absent, so two writers could lose a commit; " +
+      "if this is the only one, set the single_writer option"
+  )
+
+  /** What the folder holds that no write of ours would leave before its first commit. */
+  def foreignNames(store: Store): Iterable[String] =
+    store.list("").keys.filterNot(Set(Shards, Manifests)) ++
+      store.list(Shards).keys.filterNot(isShard) ++ store.list(Manifests).keys.filterNot(isScratch)
+
+  def isShard(name: String): Boolean = name.matches("[0-9a-f]{32}\\.safetensors")
+  def isScratch(name: String): Boolean = name.matches("[0-9a-f]{32}\\.tmp")
+  def newShardPath(prefix: String): String =
+    s"$Shards/$prefix${Disk.randomName().drop(prefix.length)}.safetensors"
+  def newScratchPath(): String = s"$Manifests/${Disk.randomName()}.tmp"
+}

@@ -1,0 +1,77 @@
+package ndbridge.internal.spark
+
+import ndbridge.internal.TaskErrors
+import ndbridge.internal.arrays.{ColumnType, Inferred, Known}
+import ndbridge.internal.dataset._
+import org.apache.spark.sql.DataFrame
+import org.apache.spark.sql.functions.col
+import org.apache.spark.sql.types._
+
+/** Writes a DataFrame in one pass. */
+object Export {
+  val TableBytes: Long = 8L << 20
+
+  def commit(data: DataFrame, location: Location, settings: WriteSettings): Unit =
+    new Commit(location.store, settings).run { job =>
+      shards(job.expected.fold(data)(withoutVoid(data, _)), location, job)
+    }
+
+  /** Writes the shards, and leaves the commit to the caller. */
+  def shards(data: DataFrame, location: Location, job: Job): Written = {
+    val (schema, settings, prefix) = (Schemas.checked(data.schema), job.settings, job.prefix)
+    // The type of an empty export. Finding it also refuses options that do not fit the schema.
+    val noRows = ColumnType.of(new Tables(schema, settings.conversion).empty)
+    job.expected.foreach(SparkFields.appended(_, Schemas.described(noRows, schema)))
+    val expectation = Written(schema = Inferred(job.expected)).toJson
+    // Results are JSON: the driver cannot deserialize the classes of a jar that was added late.
+    val results = data.queryExecution.toRdd.mapPartitions { rows =>
+      TaskErrors.send {
+        val expected = Written.fromJson(expectation).schema.toOption
+        val writer = new ShardWriter(location.store, Job(settings, prefix, expected))
+        val tables = new Tables(schema, settings.conversion)
+        tables.of(rows, math.min(settings.shardBytes, TableBytes)).foreach(writer.add)
+        Iterator(writer.finish().toJson)
+      }
+    }
+    val written =
+      TaskErrors.receive(results.collect()).map(Written.fromJson).foldLeft(Written())(_ ++ _)
+    val found = written.schema.toOption.getOrElse(noRows)
+    written.copy(schema = Known(Schemas.described(found, schema)))
+  }
+
+  /** A bare `null` or `array()` has no type in Spark, so it takes the dataset's. */
+  private def withoutVoid(data: DataFrame, expected: ColumnType): DataFrame = {
+    def isUntyped(field: StructField) =
+      expected.names.contains(field.name) && hasVoid(field.dataType)
+    if (!data.schema.exists(isUntyped)) data
+    else {
+      val columns = data.schema.zipWithIndex.map { case (field, number) =>
+        def known = Schemas.schemaOf(expected.select(Seq(field.name))).head.dataType
+        val column = col(s"c$number")
+        (if (isUntyped(field)) column.cast(filled(field.dataType, known)) else column)
+          .as(field.name)
+      }
+      data.toDF(data.schema.indices.map(number => s"c$number"): _*).select(columns: _*)
+    }
+  }
+
+  private def hasVoid(sparkType: DataType): Boolean = sparkType match {
+    case array: ArrayType => hasVoid(array.elementType)
+    case map: MapType => hasVoid(map.keyType) || hasVoid(map.valueType)
+    case struct: StructType => struct.exists(field => hasVoid(field.dataType))
+    case other => other == NullType
+  }
+
+  private def filled(found: DataType, known: DataType): DataType = (found, known) match {
+    case (NullType, _) => known
+    case (a: ArrayType, b: ArrayType) => a.copy(filled(a.elementType, b.elementType))
+    case (a: MapType, b: MapType) =>
+      a.copy(filled(a.keyType, b.keyType), filled(a.valueType, b.valueType))
+    case (a: StructType, b: StructType) =>
+      StructType(a.map { field =>
+        b.find(_.name == field.name)
+          .fold(field)(other => field.copy(dataType = filled(field.dataType, other.dataType)))
+      })
+    case _ => found
+  }
+}

@@ -1,0 +1,39 @@
+package ndbridge.internal.spark
+
+import java.nio.charset.StandardCharsets.UTF_8
+
+import scala.util.Try
+
+import ndbridge.internal.TaskErrors
+import ndbridge.internal.arrays.Bytes
+import ndbridge.internal.dataset._
+import ndbridge.internal.format.Json
+import ndbridge.internal.stores.Store
+import org.apache.spark.sql.DataFrame
+
+/** The JVM's half of Python's jvm engine, which calls it through the data source's options that
+  * start with an underscore. Python commits, since its client has a conditional put where Hadoop
+  * may have none.
+  */
+object PythonEngine {
+
+  /** Throws unless this JVM sees the file that Python sees, and, if asked, can write beside it. */
+  def reach(store: Store, path: String, writes: Boolean): Unit = {
+    store.open(path).read(0, 1)
+    if (writes) {
+      val scratch = Store.newScratchPath()
+      store.put(scratch, Bytes.wrap(Array[Byte](1)))
+      Try(store.delete(scratch)) // a writer need not be allowed to delete
+    }
+  }
+
+  /** A save returns nothing to Python, so the list of shards goes into the file `reply`. */
+  def write(data: DataFrame, location: Location, settings: WriteSettings, request: String): Unit =
+    TaskErrors.send {
+      val document = Json.parse(request, "request")
+      val expected = Schema.inferredFromJson(document.get("expected")).toOption
+      val job = Job(settings, Json.text(document, "prefix"), expected)
+      val reply = Bytes.wrap(Export.shards(data, location, job).toJson.getBytes(UTF_8))
+      location.store.put(Json.text(document, "reply"), reply)
+    }
+}
