@@ -39,11 +39,11 @@ def parse_file(data):
 def parse_manifest(data):
     import ndbridge as nb
     from ndbridge.arrays.options import Conversion
+    from ndbridge.arrow.spark_types import spark_schema
     from ndbridge.dataset import schema
     from ndbridge.dataset.manifest import Manifest
     from ndbridge.dataset.reader import Reader
     from ndbridge.dataset.view import View
-    from ndbridge.spark.schemas import spark_schema
     from ndbridge.stores.local import LocalStore
 
     manifest = Manifest.from_bytes(sealed(b'{"crc32":"', b'",' + data[1:]))
@@ -79,8 +79,8 @@ def file_seeds():
 
 
 def manifest_seeds():
+    from ndbridge.arrow.spark_types import spark_schema
     from ndbridge.dataset import schema
-    from ndbridge.spark.schemas import spark_schema
 
     manifest = json.loads(min(TESTS.glob("frozen/v1/python/manifests/*")).read_bytes())
     del manifest["crc32"]

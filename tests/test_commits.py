@@ -1,6 +1,7 @@
 """Commits under failure and races, history, and vacuum."""
 
 import errno
+import io
 import itertools
 import os
 import random
@@ -14,6 +15,8 @@ import pytest
 
 import ndbridge as nb
 from ndbridge.dataset import commit
+from ndbridge.format import disk
+from ndbridge.stores import local
 from ndbridge.stores.local import LocalStore
 from support.forge import edit_manifest, manifest_file
 from support.sides import PROCESSES
@@ -47,19 +50,29 @@ def inject(patch, at, lands, fatal):
 
         return call
 
-    for name in ("listdir", "mkdir", "fsync", "fstat", "link", "unlink"):
+    class File(io.FileIO):
+        write = faulty(io.FileIO.write)
+
+    def open_file(path, mode, **_):
+        file = File(path, mode.replace("b", ""))
+        return io.BufferedReader(file) if "r" in mode else io.BufferedWriter(file)
+
+    for name in ("listdir", "mkdir", "open", "fsync", "fstat", "link", "replace", "unlink"):
         patch.setattr(os, name, faulty(getattr(os, name)))
+    for module in (disk, local):
+        patch.setattr(module, "open", faulty(open_file), raising=False)
     patch.setattr(commit.time, "sleep", lambda _: None)
     return calls
 
 
+@pytest.mark.parametrize("single_writer", [False, True])
 @pytest.mark.parametrize("fatal", [False, True])
 @pytest.mark.parametrize("lands", [False, True])
 @pytest.mark.parametrize("mode", ["error", "append", "overwrite"])
-def test_a_failure_at_each_storage_operation(tmp_path, mode, lands, fatal):
+def test_a_failure_at_each_storage_operation(tmp_path, mode, lands, fatal, single_writer):
     before = None if mode == "error" else [1]
     after = [1, 2, 3] if mode == "append" else [2, 3]
-    options = {"mode": mode, "shard_bytes": 8, "commit_id": "job"}
+    options = {"mode": mode, "shard_bytes": 8, "commit_id": "job", "single_writer": single_writer}
     for at in itertools.count(1):
         path, allowed = tmp_path / str(at), [before, after]
         if before:
@@ -73,6 +86,9 @@ def test_a_failure_at_each_storage_operation(tmp_path, mode, lands, fatal):
         if len(calls) < at:
             break
     assert at > 15
+    assert {"open_file", "write", "replace" if single_writer else "link"} <= {
+        call.__name__ for call in calls
+    }
 
 
 def test_an_unclear_outcome_is_settled_without_a_second_append(tmp_path, monkeypatch):
@@ -81,7 +97,7 @@ def test_an_unclear_outcome_is_settled_without_a_second_append(tmp_path, monkeyp
     def lose_the_reply(store, path, data):
         won = real(store, path, data)
         if path.endswith(".json"):
-            raise nb.errors.StorageError("timed out")
+            raise nb.errors.StoreError("timed out")
         return won
 
     monkeypatch.setattr(LocalStore, "put_if_absent", lose_the_reply)
@@ -208,7 +224,7 @@ def test_shards_stay_while_their_commit_may_yet_land(tmp_path, monkeypatch):
         if not path.endswith(".json"):
             return real(store, path, data)
         late.append(lambda: real(store, path, data))
-        raise nb.errors.StorageError("timed out")
+        raise nb.errors.StoreError("timed out")
 
     with monkeypatch.context() as patch:
         patch.setattr(LocalStore, "put_if_absent", time_out)

@@ -32,3 +32,10 @@ def test_a_dataset_of_version_1(side, author, tmp_path):
     copy = shutil.copytree(V1 / author, tmp_path / "copy")
     assert side.write(copy, [table], mode="append") == 3
     assert side.read(copy, table) == specs.select(table, [0, 1, 2] * 3)
+
+
+@pytest.mark.parametrize("engine", ["jvm", "arrow"])
+def test_a_dataset_that_spark_wrote(side, engine):
+    """tests/spark/test_frozen_exports.py holds these against the DataFrame that they came from."""
+    expected = json.loads((V1.with_name("v1-spark") / "expected.json").read_bytes())
+    assert side.read(V1.with_name("v1-spark") / engine, expected) == expected

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import ndbridge
 from ndbridge import rasa, serializers
+from ndbridge.arrays.types import ColumnType
 from ndbridge.check import reports
 from ndbridge.dataset.batches import Batches
 
@@ -16,18 +17,40 @@ def signature(function):
     return str(inspect.Signature(bare))
 
 
+# The operators that users apply to our objects.
+OPERATORS = {"__len__", "__iter__", "__getitem__", "__contains__", "__array__", "__bool__"}
+
+
 def described(name, value, constructed=True):
     if inspect.isfunction(value):
         yield name + signature(value)
     elif not inspect.isclass(value):
         yield name
+    elif issubclass(value, Exception):
+        kinds = [base for base in value.__mro__[1:-2] if base.__module__ == "builtins"]
+        yield f"{name}: {', '.join(kind.__name__ for kind in kinds)}"
     else:
         made_by_users = constructed and "__init__" in vars(value) and value is not ndbridge.Dataset
         yield name + (signature(value) if made_by_users else "")
-        members = inspect.get_annotations(value) | dict(vars(value))
-        for key in sorted(members):
-            if not key.startswith("_"):
-                yield from described(f"{name}.{key}", vars(value).get(key))
+        members = {*dir(value), *inspect.get_annotations(value), *vars(INSTANCES.get(value, value))}
+        for key in sorted(members - INTERNAL.get(value, set())):
+            if key in OPERATORS:
+                yield f"{name}.{key}"
+            elif not key.startswith("_"):
+                yield from described(f"{name}.{key}", inspect.getattr_static(value, key, None))
+
+
+# Attributes that are set in `__init__` show only on an instance.
+INSTANCES = {
+    type(instance): instance
+    for instance in (
+        ndbridge.Ragged([0], []),
+        ndbridge.Masked([], []),
+        serializers.Serializer(),
+        serializers.Deserializer(),
+    )
+}
+INTERNAL = {ColumnType: {"logical", "counts", "spark", "extras", "entries", "__bool__"}}
 
 
 def public_api():
@@ -36,6 +59,7 @@ def public_api():
             yield from described(f"{module.__name__}.{name}", getattr(module, name))
     for returned in (
         Batches,
+        ColumnType,
         reports.Report,
         reports.ColumnReport,
         reports.RoundTripReport,
@@ -55,10 +79,15 @@ def test_the_manual_names_all_of_it():
     root = Path(__file__).parent.parent
     manual = "".join(page.read_text() for page in root.glob("docs/*.md"))
     words = {
-        word for line in public_api() for word in re.findall(r"(?<![=\w'/-])[A-Za-z]\w+", line)
+        word
+        for line in public_api()
+        for word in re.findall(r"(?<![=\w'/-])[A-Za-z]\w+", line.partition(": ")[0])
     }
     assert {word for word in words if word not in manual} <= {
+        "ACCEPT",  # these two are what SageMaker asks of a serializer
+        "CONTENT_TYPE",
         "Batches",
+        "ColumnType",
         "Report",
         "ColumnReport",
         "RoundTripReport",

@@ -1,12 +1,15 @@
 """What travels from an object store, counted by the server."""
 
 import gc
+import os
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import ndbridge as nb
+from ndbridge.stores import mirror
 from support import servers
 
 ROWS = 40_000
@@ -49,6 +52,27 @@ def test_a_shuffled_epoch_downloads_each_byte_about_once_through_a_bounded_cache
     assert max(cached) < 16 << 20  # of 82 MB; the file system rounds each range up
     del ds
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("cache_bytes", [0, 25 << 20])
+def test_the_cache_holds_at_most_its_bound_and_a_window(s3, monkeypatch, request, cache_bytes):
+    """A deleted file takes space for as long as it is mapped, so this counts those too."""
+    files, real = [], mirror.map_growing_file
+
+    def map_and_watch(path):
+        files.append(open(path, "rb"))  # noqa: SIM115
+        request.addfinalizer(files[-1].close)
+        return real(path)
+
+    def space():
+        mapped = {int(line.split()[4]) for line in Path("/proc/self/maps").read_text().splitlines()}
+        states = [os.fstat(file.fileno()) for file in files]
+        return sum(s.st_blocks * 512 for s in states if s.st_nlink or s.st_ino in mapped)
+
+    monkeypatch.setattr(mirror, "map_growing_file", map_and_watch)
+    batches = opened(s3, cache_bytes=cache_bytes).batches(2000, seed=0, window=10_000, prefetch=0)
+    window = 10_000 * 2052 + 128 * (128 << 10)  # each of its 128 blocks is read in whole chunks
+    assert window / 2 < max(space() for _ in batches) <= cache_bytes + window < ROWS * 2052
 
 
 def test_what_fits_the_cache_is_not_fetched_again(s3):

@@ -57,7 +57,7 @@ def test_the_spark_extra_upgrades_nothing(stack):
 def test_the_base_install_needs_no_extra(tmp_path):
     script = """
 import sys
-for name in "pandas pyarrow pyspark polars ml_dtypes obstore typer rich matplotlib".split():
+for name in "pandas pyarrow pyspark polars ml_dtypes obstore click rich matplotlib".split():
     sys.modules[name] = None  # so that importing it fails
 import numpy as np, scipy.sparse as sp, ndbridge as nb
 nb.write({"x": sp.csr_array(np.eye(2)), "note": ["a", None]}, "data")

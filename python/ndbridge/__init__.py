@@ -9,16 +9,21 @@ from .api.frames import to_numpy, to_spark
 from .arrays.containers import Masked, Ragged
 from .check.round_trip import check_round_trip
 from .dataset.vacuum import vacuum
-from .errors import Error
+from .errors import ConflictError, DamagedError, Error, NewerFormatError, SchemaError, StoreError
 from .format.files import dumps, load, loads, save
 from .interop.convert import convert
 from .version import __version__
 
 __all__ = [
+    "ConflictError",
+    "DamagedError",
     "Dataset",
     "Error",
     "Masked",
+    "NewerFormatError",
     "Ragged",
+    "SchemaError",
+    "StoreError",
     "__version__",
     "check_round_trip",
     "compare",

@@ -22,11 +22,15 @@ class InvalidError(Error, ValueError):
     """The caller's values or options cannot be used."""
 
 
+class SchemaError(InvalidError):
+    """Columns, their types or their meanings do not fit those that are expected."""
+
+
 class UnsupportedError(Error, TypeError):
     """A type has no place in the data model."""
 
 
-class NoColumnError(Error, KeyError):
+class NoColumnError(SchemaError, KeyError):
     __str__ = Exception.__str__  # KeyError would quote the message
 
 
@@ -34,19 +38,19 @@ class NoRowError(Error, IndexError):
     pass
 
 
-class StorageError(Error, OSError):
+class StoreError(Error, OSError):
+    """A disk or a server failed, refused, or lacks the file."""
+
+
+class NotFoundError(StoreError, FileNotFoundError):
     pass
 
 
-class NotFoundError(StorageError, FileNotFoundError):
+class ExistsError(StoreError, FileExistsError):
     pass
 
 
-class ExistsError(StorageError, FileExistsError):
-    pass
-
-
-class DeniedError(StorageError, PermissionError):
+class DeniedError(StoreError, PermissionError):
     pass
 
 
@@ -80,7 +84,7 @@ def storage_errors(action: str) -> Iterator[None]:
         raise
     except OSError as error:
         kinds = {FileNotFoundError: NotFoundError, PermissionError: DeniedError}
-        ours = kinds.get(type(error), StorageError)(f"cannot {action}: {error.strerror or error}")
+        ours = kinds.get(type(error), StoreError)(f"cannot {action}: {error.strerror or error}")
         ours.errno = error.errno
         raise ours from error
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
@@ -10,6 +11,7 @@ import ndbridge as nb
 from support import sessions
 
 WIDTH = 30_000
+KINDS = 31
 ROWS = 21_000  # 5.04 GB
 
 
@@ -28,12 +30,17 @@ def spark():
 
 
 def test_five_gigabytes_of_wide_rows_in_one_partition(spark, engine, tmp_path):
-    # A join repeats the row far faster than Spark would compute it.
-    wide = spark.createDataFrame([(Vectors.dense(range(WIDTH)),)], ["v"])
-    df = spark.range(ROWS, numPartitions=1).crossJoin(F.broadcast(wide))
+    # A join repeats rows far faster than Spark would compute them. Their number shares no factor
+    # with the size of a batch or a shard, so a vector that slipped to another row would show.
+    rows = [(kind, Vectors.dense(np.arange(WIDTH) + kind)) for kind in range(KINDS)]
+    wide = F.broadcast(spark.createDataFrame(rows, ["kind", "v"]))
+    numbers = spark.range(ROWS, numPartitions=1)
+    df = numbers.join(wide, numbers.id % KINDS == wide.kind).select("id", "v")
     ds = nb.write(df, tmp_path / "ds", engine=engine)
     assert ds["id"].tolist() == list(range(ROWS))
-    assert (ds.take([0, 12_345, -1])["v"] == range(WIDTH)).all()
+    for batch in ds.batches(500):
+        assert (batch["v"][:, [0, -1]] == (batch["id"] % KINDS)[:, None] + [0, WIDTH - 1]).all()
+    assert (ds.take([12_345])["v"] == np.arange(WIDTH) + 12_345 % KINDS).all()
     assert max(shard.stat().st_size for shard in tmp_path.glob("ds/shards/*")) < 129 << 20
     assert spark.conf.get("spark.sql.execution.arrow.maxRecordsPerBatch") == "10000"
     shutil.rmtree(tmp_path / "ds")

@@ -62,7 +62,7 @@ class PythonSide:
 
 
 class ScalaSide:
-    """An `NdbridgeException` comes back as `nb.Error`, and any other exception fails the test."""
+    """An `NdbridgeException` comes back as its kind of `nb.Error`. Any other fails the test."""
 
     def __init__(self, prefix=()):
         command = [*prefix, *self.command()]
@@ -78,7 +78,7 @@ class ScalaSide:
         reply = json.loads(self.process.stdout.readline())
         assert "stray" not in reply, reply["stray"]
         if "error" in reply:
-            raise nb.Error(reply["error"])
+            raise getattr(nb.errors, f"{reply['kind']}Error")(reply["error"])
         return reply["result"]
 
     def close(self):
@@ -130,5 +130,5 @@ if __name__ == "__main__":
         try:
             reply = {"result": getattr(PythonSide(), request.pop("do"))(**request)}
         except nb.Error as error:
-            reply = {"error": str(error)}
+            reply = {"error": str(error), "kind": type(error).__name__.removesuffix("Error")}
         print(json.dumps(reply), flush=True)

@@ -17,11 +17,17 @@ from ..dataset.batches import Batches, Columns
 from ..dataset.commit import Commit
 from ..dataset.ingest import tables_of, write_tables
 from ..dataset.manifest import find_manifest
-from ..dataset.order import DEFAULT_WINDOW, MAX_WINDOW
-from ..dataset.reader import DEFAULT_CACHE_BYTES, Reader
-from ..dataset.settings import DEFAULT_SHARD_BYTES, WriteSettings
+from ..dataset.reader import Reader
+from ..dataset.settings import (
+    DEFAULT_CACHE_BYTES,
+    DEFAULT_SHARD_BYTES,
+    DEFAULT_WINDOW,
+    BatchSettings,
+    ReadSettings,
+    WriteSettings,
+)
 from ..dataset.view import View
-from ..errors import InvalidError, NoRowError, UnsupportedError
+from ..errors import NoRowError, UnsupportedError
 from ..format.files import PathLike
 from ..spark import engines
 from ..stores.locate import open_store
@@ -107,30 +113,21 @@ class Dataset:
         that order which all ranks together have consumed. `window` is about how many rows are
         shuffled together. `row_numbers` names an extra column with each row's place in the dataset.
         """
-        names = self._names(columns)
-        if row_numbers is not None and (not isinstance(row_numbers, str) or row_numbers in names):
-            raise InvalidError(
-                f"row_numbers must be the name of a new column, found {row_numbers!r}"
-            )
-        if seed is None and (epoch != 0 or window != DEFAULT_WINDOW):
-            message = "epoch= and window= have no effect without seed=: rows come in stored order"
-            warnings.warn(message, stacklevel=2)
-        world_size = whole_number("world_size", world_size, 1)
-        return Batches(
-            self._reader,
-            self._view,
-            names,
-            _size=whole_number("batch_size", batch_size, 1),
-            _seed=None if seed is None else whole_number("seed", seed, -(2**63), 2**64 - 1),
-            _epoch=whole_number("epoch", epoch, 0),
-            _rank=whole_number("rank", rank, 0, world_size - 1),
-            _world_size=world_size,
-            _start=whole_number("start", start, 0, len(self)),
-            _drop_last=drop_last,
-            _window=whole_number("window", window, 1, MAX_WINDOW),
-            _prefetch=whole_number("prefetch", prefetch, 0),
-            _row_numbers=row_numbers,
+        settings = BatchSettings(
+            rows=len(self),
+            batch_size=batch_size,
+            columns=self._names(columns),
+            seed=seed,
+            epoch=epoch,
+            rank=rank,
+            world_size=world_size,
+            start=start,
+            drop_last=drop_last,
+            window=window,
+            prefetch=prefetch,
+            row_numbers=row_numbers,
         )
+        return Batches(self._reader, self._view, settings)
 
     def to_spark(self, spark: Any, *, engine: str = "auto") -> Any:
         """The stored rows as a DataFrame, with the schema that they left Spark with."""
@@ -187,13 +184,13 @@ def open(
     bounds what is kept of a remote dataset, in the temporary folder.
     """
     view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
-    cache_bytes = whole_number("cache_bytes", cache_bytes, 0)
+    settings = ReadSettings(verify, cache_bytes)
     store = open_store(path, storage_options)
     manifest = find_manifest(
         store, None if version is None else whole_number("version", version, 1)
     )
     view.check(manifest.schema)
-    return Dataset(Reader(store, manifest, verify, cache_bytes), view)
+    return Dataset(Reader(store, manifest, settings), view)
 
 
 def write(

@@ -8,21 +8,46 @@ import numpy as np
 from ..errors import InvalidError, UnsupportedError
 from . import decimals
 from .dtypes import FLOATS, NUMERIC, Array, decimal_digits, is_time, storage
-from .nodes import Dense, Node, Nullable, Sparse, Text
+from .nodes import (
+    Dense,
+    Dict,
+    Joined,
+    List,
+    Node,
+    Nullable,
+    Reshaped,
+    Sequence,
+    Sparse,
+    Struct,
+    Text,
+)
 from .nulls import blank_nulls
 from .times import cast_time
 
 
 def cast(node: Node, dtype: str) -> Node:
     """Casts every element in the column, however deep."""
-    if isinstance(node, Text) or (isinstance(node, Sparse) and dtype not in NUMERIC):
-        found = node.kind if isinstance(node, Text) else "a sparse column"
-        raise UnsupportedError(f"cannot cast {found} to {dtype}")
-    if isinstance(node, Dense | Sparse):
-        return replace(node, values=cast_values(node.values, node.dtype, dtype), dtype=dtype)
-    if isinstance(node, Nullable):
-        node = blank_nulls(node)
-    return node.map_children(lambda child: cast(child, dtype))
+    match node:
+        case Text():
+            raise UnsupportedError(f"cannot cast {node.kind} to {dtype}")
+        case Sparse() if dtype not in NUMERIC:
+            raise UnsupportedError(f"cannot cast a sparse column to {dtype}")
+        case Dense() | Sparse():
+            return replace(node, values=cast_values(node.values, node.dtype, dtype), dtype=dtype)
+        case Nullable():
+            return blank_nulls(node).map_children(lambda child: cast(child, dtype))
+        case List() | Struct():
+            return node.map_children(lambda child: cast(child, dtype))
+        case Dict(fields):
+            return Dict({name: cast(field, dtype) for name, field in fields.items()})
+        case Sequence(which, parts):
+            return Sequence(which, [cast(part, dtype) for part in parts])
+        case Joined(parts):
+            return Joined([cast(part, dtype) for part in parts])
+        case Reshaped(item, shape):
+            converted = cast(item, dtype)
+            assert isinstance(converted, Sparse)
+            return Reshaped(converted, shape)
 
 
 def cast_exactly(values: Array, source: str, target: str) -> Array:

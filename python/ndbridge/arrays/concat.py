@@ -1,42 +1,35 @@
 """Joins columns of one type end to end."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .dtypes import Array
 from .nodes import (
     Dense,
     List,
     Node,
     Nullable,
-    Runs,
     Sparse,
     Struct,
     Text,
+    as_column,
     index_dtype,
     split_nulls,
     valid_rows,
 )
-from .runs import even_offsets
-from .scattered import scatter
+from .runs import even_offsets, joined_offsets
 
 N = TypeVar("N", bound=Node)
-Join = Callable[[Sequence[Array]], Array]
 
 
 def concat(nodes: Sequence[N]) -> N:
-    return nodes[0] if len(nodes) == 1 else cast(N, _concat(nodes, np.concatenate))
-
-
-def concat_lazily(nodes: Sequence[N]) -> N:
-    """As `concat`, without copying the elements. The result can only be taken from, or written."""
-    return nodes[0] if len(nodes) == 1 else cast(N, _concat(nodes, scatter))
+    return nodes[0] if len(nodes) == 1 else cast(N, _copy_together(nodes))
 
 
 def copy(node: N) -> N:
-    return cast(N, _concat([node], np.concatenate))
+    return cast(N, _copy_together([node]))
 
 
 def in_full(node: Dense) -> Sparse:
@@ -47,36 +40,41 @@ def in_full(node: Dense) -> Sparse:
     return Sparse(even_offsets(rows, width), indices, values, node.dtype, width, had_dense=True)
 
 
-def _concat(nodes: Sequence[Any], join: Join) -> Node:
+def of_one_kind(nodes: Sequence[Any]) -> Sequence[Any]:
+    """If one of the columns has nulls, or is sparse, this makes them all so."""
     kinds = set(map(type, nodes))
-    first = nodes[0]
+    if len(nodes) == 1 or not kinds & {Nullable, Sparse}:
+        return nodes
     if Nullable in kinds:
-        valid = np.concatenate([valid_rows(node) for node in nodes])
-        return Nullable(_concat([split_nulls(node)[0] for node in nodes], join), valid)
-    if Sparse in kinds:
-        return _concat_sparse([in_full(n) if isinstance(n, Dense) else n for n in nodes], join)
-    if isinstance(first, Dense):
-        return Dense(join([node.values for node in nodes]), first.dtype)
-    if isinstance(first, Text):
-        return Text(_offsets(nodes), join([node.data for node in nodes]), first.kind)
-    if isinstance(first, List):
-        return List(_offsets(nodes), _concat([node.item for node in nodes], join))
-    fields = {name: _concat([node.fields[name] for node in nodes], join) for name in first.fields}
-    return Struct(fields, sum(node.rows for node in nodes))
-
-
-def _concat_sparse(nodes: Sequence[Sparse], join: Join) -> Sparse:
+        return [Nullable(split_nulls(node)[0], valid_rows(node)) for node in nodes]
+    nodes = [in_full(node) if isinstance(node, Dense) else node for node in nodes]
     width = next((node.width for node in nodes if node.width is not None), None)
-    indices = join([node.indices.astype(index_dtype(width), copy=False) for node in nodes])
-    values = join([node.values for node in nodes])
-    had_dense = any(node.had_dense for node in nodes)
-    return Sparse(_offsets(nodes), indices, values, nodes[0].dtype, width, had_dense)
+    index, had_dense = index_dtype(width), any(node.had_dense for node in nodes)
+    return [
+        replace(n, indices=n.indices.astype(index, copy=False), width=width, had_dense=had_dense)
+        for n in nodes
+    ]
 
 
-def _offsets(nodes: Sequence[Runs]) -> Array:
-    offsets = np.zeros(sum(node.rows for node in nodes) + 1, np.int64)
-    row = 0
-    for node in nodes:
-        np.add(node.offsets[1:], offsets[row], out=offsets[row + 1 : row + 1 + node.rows])
-        row += node.rows
-    return offsets
+def _copy_together(nodes: Sequence[Any]) -> Node:
+    nodes = of_one_kind(nodes)
+
+    def joined(attribute: str) -> Any:
+        parts = [getattr(node, attribute) for node in nodes]
+        return joined_offsets(parts) if attribute == "offsets" else np.concatenate(parts)
+
+    match first := as_column(nodes[0]):
+        case Nullable():
+            return Nullable(_copy_together([node.inner for node in nodes]), joined("valid"))
+        case Dense():
+            return Dense(joined("values"), first.dtype)
+        case Sparse():
+            parts = joined("offsets"), joined("indices"), joined("values")
+            return Sparse(*parts, first.dtype, first.width, first.had_dense)
+        case Text():
+            return Text(joined("offsets"), joined("data"), first.kind)
+        case List():
+            return List(joined("offsets"), _copy_together([node.item for node in nodes]))
+        case Struct():
+            fields = {n: _copy_together([node.fields[n] for node in nodes]) for n in first.fields}
+            return Struct(fields, sum(node.rows for node in nodes))

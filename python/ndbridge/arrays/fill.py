@@ -13,7 +13,18 @@ from .concat import concat
 from .dtypes import Array, bits
 from .from_python import to_column
 from .layouts import arrange, check_dense_size, stack
-from .nodes import Dense, List, Node, Sparse, Struct, Text, split_nulls, with_nulls
+from .nodes import (
+    Dense,
+    List,
+    Node,
+    Nullable,
+    Sparse,
+    Struct,
+    Text,
+    as_column,
+    split_nulls,
+    with_nulls,
+)
 from .nulls import blank
 from .runs import offsets_of
 
@@ -73,27 +84,30 @@ def _axes(node: Node) -> int:
 
 def _rows_like(node: Node, values: list[Any]) -> Node:
     """The caller's values as rows of the node's type."""
-    node = split_nulls(node)[0]
     if any(value is None for value in values):
         raise InvalidError("it holds a null itself")
-    if isinstance(node, List):
-        if not all(map(_is_list, values)):
-            raise InvalidError("expected lists in it")
-        offsets = offsets_of(np.array(list(map(len, values)), np.int64))
-        return List(offsets, _rows_like(node.item, list(chain.from_iterable(values))))
-    if isinstance(node, Struct):
-        if not all(isinstance(v, Mapping) and v.keys() == node.fields.keys() for v in values):
-            raise InvalidError(f"expected dicts with the keys {list(node.fields)} in it")
-        fields = {n: _rows_like(f, [v[n] for v in values]) for n, f in node.fields.items()}
-        return Struct(fields, len(values))
-    if not values:
-        return node.slice(0, 0)
-    rows = to_column(values)
-    if isinstance(node, Dense | Sparse):
-        return _numbers_like(node, rows)
-    if not (isinstance(node, Text) and isinstance(rows, Text) and rows.kind == node.kind):
-        raise InvalidError(f"expected {node.kind if isinstance(node, Text) else 'no list'} here")
-    return rows
+    match node := as_column(node):
+        case List():
+            if not all(map(_is_list, values)):
+                raise InvalidError("expected lists in it")
+            offsets = offsets_of(np.array(list(map(len, values)), np.int64))
+            return List(offsets, _rows_like(node.item, list(chain.from_iterable(values))))
+        case Struct(fields):
+            if not all(isinstance(v, Mapping) and v.keys() == fields.keys() for v in values):
+                raise InvalidError(f"expected dicts with the keys {list(fields)} in it")
+            rows = {n: _rows_like(f, [v[n] for v in values]) for n, f in fields.items()}
+            return Struct(rows, len(values))
+        case Nullable(inner):
+            return _rows_like(inner, values)
+        case _ if not values:
+            return node.slice(0, 0)
+        case Dense() | Sparse():
+            return _numbers_like(node, to_column(values))
+        case Text():
+            texts = to_column(values)
+            if not (isinstance(texts, Text) and texts.kind == node.kind):
+                raise InvalidError(f"expected {node.kind} here")
+            return texts
 
 
 def _numbers_like(node: Dense | Sparse, rows: Node) -> Node:

@@ -15,11 +15,11 @@ from . import decimals, text
 from .concat import concat
 from .containers import Masked, Ragged
 from .dtypes import Array, name_of, storage
+from .inference import merge, type_of
 from .nodes import Dense, List, Node, Reshaped, Struct, Text, with_nulls
 from .nulls import spread
 from .runs import even_offsets, offsets_of
 from .sparse import from_scipy, is_sparse
-from .types import merge, type_of
 
 
 def is_pandas(value: Any, name: str) -> bool:
@@ -88,7 +88,9 @@ def to_node(value: Any) -> Node:
     if isinstance(value, list | tuple | range):
         return _from_objects(np.fromiter(value, object, len(value)))
     if type(value).__module__.partition(".")[0] not in ("builtins", "numpy"):
-        from .from_frames import from_frame_library  # it converts their parts through this module
+        from ..arrow.from_frames import (
+            from_frame_library,  # it converts their parts through this module
+        )
 
         if (node := from_frame_library(value)) is not None:
             return node

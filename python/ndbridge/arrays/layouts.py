@@ -50,7 +50,7 @@ def arrange(node: Node, layout: str | None, shape: tuple[int, ...] | None) -> No
         return node
     node, valid = split_nulls(node)
     if layout == "ragged":
-        return with_nulls(_to_list(node), valid)
+        return with_nulls(to_list(node), valid)
     if isinstance(node, List):
         node = _from_list(node, valid, shape)
     if not isinstance(node, Dense | Sparse):
@@ -88,15 +88,20 @@ def _sparsify(node: Dense | Sparse) -> Sparse:
     return replace(node, had_dense=False)
 
 
-def _to_list(node: Node) -> List:
-    if isinstance(node, List):
-        return node
-    node = densify(node) if isinstance(node, Sparse) else node
-    if not isinstance(node, Dense) or node.values.ndim < 2:
-        raise UnsupportedError("only vectors, arrays and lists can be ragged")
-    rows, length, *rest = node.values.shape
-    items = Dense(node.values.reshape(rows * length, *rest), node.dtype)
-    return List(even_offsets(rows, length), items)
+def to_list(node: Node) -> List:
+    """Each row of a vector or an array, with no nulls, as a list."""
+    match node:
+        case List():
+            return node
+        case Sparse():
+            return to_list(densify(node))
+        case Dense(values, dtype) if values.ndim > 1:
+            rows, length, *rest = values.shape
+            return List(
+                even_offsets(rows, length), Dense(values.reshape(rows * length, *rest), dtype)
+            )
+        case _:
+            raise UnsupportedError("only vectors, arrays and lists can be ragged")
 
 
 def _from_list(node: List, valid: Array | None, shape: tuple[int, ...] | None) -> Dense | Sparse:
@@ -112,27 +117,29 @@ def _from_list(node: List, valid: Array | None, shape: tuple[int, ...] | None) -
     if valid is None or present is node:
         return dense
     check_dense_size((node.rows, *dense.values.shape[1:]), dense.values.itemsize)
-    spaced = spread(dense, valid)
-    assert isinstance(spaced, Dense)
-    return spaced
+    return stack(spread(dense, valid))
 
 
 def stack(node: Node) -> Dense:
     """Lists of equal length, to any depth, as one dense array."""
-    if isinstance(node, Nullable):
-        if not node.valid.all():
-            raise InvalidError("a list with null items cannot be dense; read it with fill=")
-        return stack(node.inner)
-    if isinstance(node, Dense | Sparse):
-        return node if isinstance(node, Dense) else densify(node)
-    if not isinstance(node, List):
-        raise UnsupportedError("only lists of numbers can be dense")
-    lengths = np.diff(node.offsets)
-    length = int(lengths[0]) if node.rows else 0
-    if (lengths != length).any():
-        raise InvalidError(
-            f"rows must be equally long to be dense, found lengths {length} and "
-            f"{lengths[lengths != length][0]}; keep the column ragged"
-        )
-    item = stack(node.item)
-    return Dense(item.values.reshape(node.rows, length, *item.values.shape[1:]), item.dtype)
+    match node:
+        case Dense():
+            return node
+        case Sparse():
+            return densify(node)
+        case Nullable(inner, valid):
+            if not valid.all():
+                raise InvalidError("a list with null items cannot be dense; read it with fill=")
+            return stack(inner)
+        case List(offsets, items):
+            lengths = np.diff(offsets)
+            length = int(lengths[0]) if node.rows else 0
+            if (lengths != length).any():
+                raise InvalidError(
+                    f"rows must be equally long to be dense, found lengths {length} and "
+                    f"{lengths[lengths != length][0]}; keep the column ragged"
+                )
+            item = stack(items)
+            return Dense(item.values.reshape(node.rows, length, *item.values.shape[1:]), item.dtype)
+        case _:
+            raise UnsupportedError("only lists of numbers can be dense")

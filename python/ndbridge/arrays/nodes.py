@@ -1,11 +1,12 @@
 """Arrays as they are stored: one class for each kind of node in FORMAT.md.
 
+`Node` is a closed union, so the type checker finds each `match` that misses a kind.
 Elements are raw (see `dtypes.storage`), and offsets are int64 and start at 0.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
@@ -17,35 +18,34 @@ if TYPE_CHECKING:  # Python 3.10 has no typing.Self
     from typing_extensions import Self
 
 
-class Node:
+class _Node:
+    """What a column can do. The kinds that are no column refuse all of it."""
+
     @property
     def rows(self) -> int:
-        raise self._no_column()
+        raise not_a_column(self)
 
     def slice(self, start: int, stop: int) -> "Self":
         """A view of consecutive rows."""
-        raise self._no_column()
+        raise not_a_column(self)
 
     def take(self, rows: Array) -> "Self":
         """A copy of the rows, which must be in range."""
-        raise self._no_column()
+        raise not_a_column(self)
 
     def take_runs(self, runs: Selection) -> "Self":
         return self.take(runs.positions())
 
     def size(self, start: int, stop: int) -> int:
         """The bytes that these rows take."""
-        raise self._no_column()
+        raise not_a_column(self)
 
-    def map_children(self, change: Callable[["Node"], "Node"]) -> "Node":
+    def map_children(self, change: Callable[["Node"], "Node"]) -> "Self":
         return self
-
-    def _no_column(self) -> UnsupportedError:
-        return UnsupportedError(f"expected a column of rows, found a {type(self).__name__.lower()}")
 
 
 @dataclass(frozen=True, eq=False)
-class Dense(Node):
+class Dense(_Node):
     values: Array
     dtype: str
 
@@ -69,7 +69,7 @@ class Dense(Node):
 
 
 @dataclass(frozen=True, eq=False)
-class Runs(Node):
+class Runs(_Node):
     """A column in which each row is a run of some flat data."""
 
     offsets: Array
@@ -82,10 +82,6 @@ class Runs(Node):
         first, last = int(self.offsets[start]), int(self.offsets[stop])
         offsets = self.offsets[start : stop + 1]
         return offsets - first if first else offsets, first, last
-
-    def _runs(self, rows: Array) -> Selection:
-        starts = self.offsets.take(rows)
-        return Selection(starts, self.offsets[1:].take(rows) - starts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +98,7 @@ class Sparse(Runs):
         return replace(self, offsets=offsets, indices=indices, values=values)
 
     def take(self, rows: Array) -> "Self":
-        runs = self._runs(rows)
+        runs = Selection.of_rows(self.offsets, rows)
         indices, values = runs.copy(self.indices), runs.copy(self.values)
         return replace(self, offsets=runs.offsets, indices=indices, values=values)
 
@@ -121,7 +117,7 @@ class Text(Runs):
         return Text(offsets, self.data[first:last], self.kind)
 
     def take(self, rows: Array) -> "Text":
-        runs = self._runs(rows)
+        runs = Selection.of_rows(self.offsets, rows)
         return Text(runs.offsets, runs.copy(self.data), self.kind)
 
     def size(self, start: int, stop: int) -> int:
@@ -130,27 +126,27 @@ class Text(Runs):
 
 @dataclass(frozen=True, eq=False)
 class List(Runs):
-    item: Node
+    item: "Node"
 
     def slice(self, start: int, stop: int) -> "List":
         offsets, first, last = self._span(start, stop)
         return List(offsets, self.item.slice(first, last))
 
     def take(self, rows: Array) -> "List":
-        runs = self._runs(rows)
+        runs = Selection.of_rows(self.offsets, rows)
         return List(runs.offsets, self.item.take_runs(runs))
 
     def size(self, start: int, stop: int) -> int:
         items = self.item.size(int(self.offsets[start]), int(self.offsets[stop]))
         return 8 * (stop - start) + items
 
-    def map_children(self, change: Callable[[Node], Node]) -> "List":
+    def map_children(self, change: Callable[["Node"], "Node"]) -> "List":
         return List(self.offsets, change(self.item))
 
 
 @dataclass(frozen=True, eq=False)
-class Struct(Node):
-    fields: dict[str, Node]
+class Struct(_Node):
+    fields: dict[str, "Node"]
     length: int
 
     @property
@@ -166,10 +162,10 @@ class Struct(Node):
     def size(self, start: int, stop: int) -> int:
         return sum(field.size(start, stop) for field in self.fields.values())
 
-    def map_children(self, change: Callable[[Node], Node]) -> "Struct":
+    def map_children(self, change: Callable[["Node"], "Node"]) -> "Struct":
         return self.map_fields(lambda _, field: change(field))
 
-    def map_fields(self, change: Callable[[str, Node], Node]) -> "Struct":
+    def map_fields(self, change: Callable[[str, "Node"], "Node"]) -> "Struct":
         fields = {}
         for name, field in self.fields.items():
             with about(f"column {name!r}"):
@@ -178,8 +174,8 @@ class Struct(Node):
 
 
 @dataclass(frozen=True, eq=False)
-class Nullable(Node):
-    inner: Node
+class Nullable(_Node):
+    inner: "Node"
     valid: Array
 
     @property
@@ -195,14 +191,14 @@ class Nullable(Node):
     def size(self, start: int, stop: int) -> int:
         return stop - start + self.inner.size(start, stop)
 
-    def map_children(self, change: Callable[[Node], Node]) -> Node:
-        return with_nulls(change(self.inner), self.valid)
+    def map_children(self, change: Callable[["Node"], "Node"]) -> "Nullable":
+        return masked(change(self.inner), self.valid)
 
 
 @dataclass(frozen=True, eq=False)
-class Sequence(Node):
+class Sequence(_Node):
     which: Array
-    parts: list[Node]
+    parts: list["Node"]
 
     @property
     def rows(self) -> int:
@@ -210,14 +206,44 @@ class Sequence(Node):
 
 
 @dataclass(frozen=True, eq=False)
-class Dict(Node):
-    fields: dict[str, Node]
+class Dict(_Node):
+    fields: dict[str, "Node"]
 
 
 @dataclass(frozen=True, eq=False)
-class Reshaped(Node):
+class Reshaped(_Node):
     item: Text | Sparse
     shape: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Joined(_Node):
+    """Columns of one type that are to be written end to end, and so need not be copied together."""
+
+    parts: list["Node"]
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+
+Column = Dense | Sparse | Text | List | Struct | Nullable
+Tree = Sequence | Dict | Reshaped | Joined  # only in single files, or on the way into one
+Node = Column | Tree
+
+
+def unreachable(node: NoReturn) -> NoReturn:
+    raise AssertionError(node)
+
+
+def not_a_column(node: object) -> UnsupportedError:
+    return UnsupportedError(f"expected a column of rows, found a {type(node).__name__.lower()}")
+
+
+def as_column(node: Node) -> Column:
+    if isinstance(node, Tree):
+        raise not_a_column(node)
+    return node
 
 
 def is_column(node: Node) -> bool:
@@ -235,11 +261,12 @@ def valid_rows(node: Node) -> Array:
 
 
 def with_nulls(node: Node, valid: Array | None) -> Node:
-    if valid is None:
-        return node
-    if isinstance(node, Nullable):
-        return Nullable(node.inner, node.valid & valid)
-    return Nullable(node, valid)
+    return node if valid is None else masked(node, valid)
+
+
+def masked(node: Node, valid: Array) -> Nullable:
+    inner, was_valid = split_nulls(node)
+    return Nullable(inner, valid if was_valid is None else was_valid & valid)
 
 
 def index_dtype(width: int | None) -> type[np.signedinteger]:

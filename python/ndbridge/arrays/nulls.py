@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .dtypes import Array
-from .nodes import Dense, Node, Nullable, Runs, Struct, with_nulls
+from .nodes import Dense, List, Node, Nullable, Sparse, Struct, Text, as_column, with_nulls
 from .runs import offsets_of
 
 
@@ -16,28 +16,32 @@ def blank_nulls(node: Nullable) -> Node:
 
 def blank(node: Node, keep: Array) -> Node:
     """Zeroes or empties the rows that are not kept."""
-    if isinstance(node, Nullable):
-        return Nullable(blank(node.inner, keep), node.valid | ~keep)
-    if isinstance(node, Struct):
-        return node.map_children(lambda field: blank(field, keep))
-    if isinstance(node, Runs) and not np.diff(node.offsets)[~keep].any():
-        return node
-    return spread(node.take(np.flatnonzero(keep)), keep)
+    match node := as_column(node):
+        case Nullable(inner, valid):
+            return Nullable(blank(inner, keep), valid | ~keep)
+        case Struct():
+            return node.map_children(lambda field: blank(field, keep))
+        case Sparse() | Text() | List() if not np.diff(node.offsets)[~keep].any():
+            return node
+        case Dense() | Sparse() | Text() | List():
+            return spread(node.take(np.flatnonzero(keep)), keep)
 
 
 def spread(node: Node, where: Array) -> Node:
     """Puts the column's rows at the true places of `where`, with zeros or empty rows between."""
-    if isinstance(node, Nullable):
-        valid = np.ones(len(where), bool)
-        valid[where] = node.valid
-        return Nullable(spread(node.inner, where), valid)
-    if isinstance(node, Dense):
-        values = np.zeros((len(where), *node.values.shape[1:]), node.values.dtype)
-        values[where] = node.values
-        return Dense(values, node.dtype)
-    if isinstance(node, Runs):
-        lengths = np.zeros(len(where), np.int64)
-        lengths[where] = np.diff(node.offsets)
-        return replace(node, offsets=offsets_of(lengths))
-    assert isinstance(node, Struct)
-    return Struct({name: spread(field, where) for name, field in node.fields.items()}, len(where))
+
+    def spaced(values: Array, filler: int) -> Array:
+        shape = (len(where), *values.shape[1:])
+        result = np.ones(shape, values.dtype) if filler else np.zeros(shape, values.dtype)
+        result[where] = values
+        return result
+
+    match node := as_column(node):
+        case Nullable(inner, valid):
+            return Nullable(spread(inner, where), spaced(valid, 1))
+        case Dense(values, dtype):
+            return Dense(spaced(values, 0), dtype)
+        case Sparse() | Text() | List():
+            return replace(node, offsets=offsets_of(spaced(np.diff(node.offsets), 0)))
+        case Struct(fields):
+            return Struct({name: spread(f, where) for name, f in fields.items()}, len(where))

@@ -1,5 +1,7 @@
 """Arithmetic on offsets, which cut a flat array into one run per row."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..errors import Error
@@ -9,6 +11,16 @@ from .dtypes import Array
 def offsets_of(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def joined_offsets(parts: Sequence[Array]) -> Array:
+    """The offsets of several columns laid end to end."""
+    offsets = np.zeros(sum(map(len, parts)) - len(parts) + 1, np.int64)
+    row = 0
+    for part in parts:
+        np.add(part[1:], offsets[row], out=offsets[row + 1 : row + len(part)])
+        row += len(part) - 1
     return offsets
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -13,29 +12,24 @@ from .runs import offsets_of
 
 
 class Scattered:
-    """The rows of `parts`, end to end. Stands in for an ndarray that is only gathered or written.
+    """The rows of `parts`, end to end, to gather from.
 
     numpy gathers from one array at a time, and a call per shard per batch is ten times slower at
     400 shards. So this views all the memory from the lowest part to the highest as one array, and
-    gathers by address. Only addresses inside the parts are ever read.
+    gathers by address. The gaps between the parts may not be mapped, so that view never leaves
+    this class, and only addresses from `addresses_of` may be read.
     """
 
     def __init__(self, parts: Sequence[Array]) -> None:
-        self.parts = parts
+        self._parts = parts
         self.dtype = parts[0].dtype
-        self.itemsize = self.dtype.itemsize
         self.shape = (sum(map(len, parts)), *parts[0].shape[1:])
-        self.ndim = len(self.shape)
-        self.row_bytes = self.itemsize * math.prod(self.shape[1:])
+        self.row_bytes = self.dtype.itemsize * math.prod(self.shape[1:])
 
     def __len__(self) -> int:
         return self.shape[0]
 
-    @property
-    def memory(self) -> Array:
-        return self._layout[0]
-
-    def take(self, rows: Array, axis: int = 0) -> Array:
+    def take(self, rows: Array) -> Array:
         if not len(rows) or not self.row_bytes:
             return np.empty((len(rows), *self.shape[1:]), self.dtype)
         taken = self.read(self._row_addresses.take(rows), self.row_bytes)
@@ -49,14 +43,17 @@ class Scattered:
 
     def read(self, addresses: Array, size: int) -> Array:
         # This tight loop lets the CPU wait for many cache misses at once. The copy's loop does not.
-        self.memory.take(addresses)
-        blocks: Array = blocks_of(self.memory, size)[addresses]
+        self._layout[0].take(addresses)
+        blocks: Array = blocks_of(self._layout[0], size)[addresses]
         return blocks
+
+    def view(self, address: int, size: int) -> Array:
+        return self._layout[0][address : address + size]
 
     @cached_property
     def _layout(self) -> tuple[Array, Array, Array]:
         """The memory as bytes; each part's first row; each part's address less that row's."""
-        self.parts = parts = [np.ascontiguousarray(part) for part in self.parts if len(part)]
+        self._parts = parts = [np.ascontiguousarray(part) for part in self._parts if len(part)]
         addresses = np.array([part.ctypes.data for part in parts], np.int64)
         lowest = bytes_of(parts[addresses.argmin()])
         addresses -= addresses.min()
@@ -72,14 +69,6 @@ class Scattered:
         addresses = np.repeat(shifts, np.diff(first_rows))
         addresses += np.arange(0, len(self) * self.row_bytes, self.row_bytes)
         return addresses
-
-
-def scatter(parts: Sequence[Array]) -> Array:
-    return cast(Array, Scattered(parts))
-
-
-def parts_of(values: Array | Scattered) -> Sequence[Array]:
-    return values.parts if isinstance(values, Scattered) else [values]
 
 
 def bytes_of(values: Array) -> Array:

@@ -26,6 +26,15 @@ class Selection:
         self._starts, self._lengths = starts, lengths
         self.offsets = offsets_of(lengths)
 
+    @staticmethod
+    def of_rows(offsets: Array, rows: Array) -> "Selection":
+        """What lies under these rows of a column that has these offsets."""
+        starts = offsets.take(rows)
+        return Selection(starts, offsets[1:].take(rows) - starts)
+
+    def __len__(self) -> int:
+        return int(self.offsets[-1])
+
     def positions(self) -> Array:
         return positions(self._starts, self._lengths)
 
@@ -42,7 +51,7 @@ class Selection:
                 blocks_of(out, size)[places] = source.read(addresses, size)
             else:  # numpy has no element type of 2 GiB
                 for address, place in zip(addresses, places, strict=True):
-                    out[place : place + size] = source.memory[address : address + size]
+                    out[place : place + size] = source.view(address, size)
         return taken
 
     @cached_property

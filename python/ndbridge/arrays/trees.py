@@ -7,9 +7,21 @@ from typing import Any
 import numpy as np
 
 from ..errors import InvalidError, about
-from .concat import concat_lazily
 from .from_python import check_names, is_table, to_column, to_node
-from .nodes import Dense, Dict, List, Node, Nullable, Sequence, Sparse, Struct, Text, is_column
+from .nodes import (
+    Dense,
+    Dict,
+    Joined,
+    List,
+    Node,
+    Nullable,
+    Sequence,
+    Sparse,
+    Struct,
+    Text,
+    as_column,
+    is_column,
+)
 from .runs import offsets_of
 from .sparse import is_sparse, stacked
 
@@ -84,16 +96,17 @@ def _classify(item: Any) -> tuple[Hashable, Any]:
 
 
 def _form(node: Node) -> Hashable:
-    if isinstance(node, Dense):
-        return node.dtype, node.values.shape[1:]
-    if isinstance(node, Sparse):
-        return node.dtype, node.width
-    if isinstance(node, Text):
-        return node.kind
-    if isinstance(node, Struct):
-        return Struct, *((name, _form(field)) for name, field in node.fields.items())
-    assert isinstance(node, List | Nullable)
-    return type(node).__name__, _form(node.item if isinstance(node, List) else node.inner)
+    match node := as_column(node):
+        case Dense():
+            return node.dtype, node.values.shape[1:]
+        case Sparse():
+            return node.dtype, node.width
+        case Text():
+            return node.kind
+        case Struct():
+            return Struct, *((name, _form(field)) for name, field in node.fields.items())
+        case List(_, child) | Nullable(child):
+            return type(node).__name__, _form(child)
 
 
 def _to_part(members: list[Any], depth: int) -> Node:
@@ -111,7 +124,7 @@ def _to_part(members: list[Any], depth: int) -> Node:
     if not isinstance(first, Node):
         return to_column(members)
     if is_column(first):
-        return List(offsets_of(np.array([m.rows for m in members])), concat_lazily(members))
+        return List(offsets_of(np.array([m.rows for m in members])), Joined(members))
     if isinstance(first, Dense):
         return Dense(np.stack([member.values for member in members]), first.dtype)
     return first

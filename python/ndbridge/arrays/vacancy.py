@@ -1,8 +1,9 @@
 """A column of only nulls, or only empty lists, has no value to show its type."""
 
-from .nodes import List, Node, Nullable, Struct, with_nulls
+from .inference import empty
+from .nodes import Dense, List, Node, Nullable, Sparse, Struct, Text, as_column, with_nulls
 from .nulls import spread
-from .types import ColumnType, empty
+from .types import ColumnType
 
 
 def typed(table: Struct, known: ColumnType) -> Struct:
@@ -13,7 +14,7 @@ def typed(table: Struct, known: ColumnType) -> Struct:
 
 
 def _column(node: Node, known: ColumnType, is_item: bool = False) -> Node:
-    match node:
+    match node := as_column(node):
         case _ if is_item and not node.rows:
             return empty(known)
         case Nullable() if node.rows and not node.valid.any():
@@ -24,5 +25,5 @@ def _column(node: Node, known: ColumnType, is_item: bool = False) -> Node:
             return List(node.offsets, _column(node.item, known.item, is_item=True))
         case Struct():
             return typed(node, known)
-        case _:
+        case Dense() | Sparse() | Text() | List():
             return node

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays.cast import cast_values
 from ..arrays.concat import in_full
 from ..arrays.dtypes import INTEGERS, NUMERIC, Array, bits, is_time
-from ..arrays.layouts import arrange
+from ..arrays.layouts import to_list
 from ..arrays.nodes import (
     Dense,
     List,
@@ -16,6 +16,7 @@ from ..arrays.nodes import (
     Sparse,
     Struct,
     Text,
+    as_column,
     split_nulls,
     valid_rows,
 )
@@ -30,30 +31,36 @@ class Comparer:
 
     def rows(self, a: Node, b: Node) -> Array:
         """A flag for each row that differs. The two have equally many."""
-        if isinstance(a, Nullable) or isinstance(b, Nullable):
-            left, right = valid_rows(a), valid_rows(b)
-            return self._among(left & right, split_nulls(a)[0], split_nulls(b)[0], left != right)
-        if isinstance(a, Struct) and isinstance(b, Struct):
-            shared = [
-                self.rows(f, b.fields[name]) for name, f in a.fields.items() if name in b.fields
-            ]
-            return np.asarray(np.any([np.zeros(a.rows, bool), *shared], axis=0))
-        if isinstance(a, Text) and isinstance(b, Text):
-            as_bytes = (List(text.offsets, Dense(text.data, "uint8")) for text in (a, b))
-            return Comparer(0, 0).rows(*as_bytes)
-        if isinstance(a, Sparse) or isinstance(b, Sparse):
-            return self._sparse(a, b)
-        if isinstance(a, Dense) and isinstance(b, Dense):
-            width = math.prod(a.values.shape[1:])
-            if width != math.prod(b.values.shape[1:]):
+        if isinstance(b, Nullable | Sparse) and not isinstance(a, Nullable):
+            return self._nullable(a, b) if isinstance(b, Nullable) else self._sparse(a, b)
+        match a := as_column(a):
+            case Nullable():
+                return self._nullable(a, b)
+            case Sparse():
+                return self._sparse(a, b)
+            case Struct(fields) if isinstance(b, Struct):
+                shared = [self.rows(f, b.fields[n]) for n, f in fields.items() if n in b.fields]
+                return np.asarray(np.any([np.zeros(a.rows, bool), *shared], axis=0))
+            case Text() if isinstance(b, Text):
+                as_bytes = (List(text.offsets, Dense(text.data, "uint8")) for text in (a, b))
+                return Comparer(0, 0).rows(*as_bytes)
+            case Dense() if isinstance(b, Dense):
+                return self._dense(a, b)
+            case Dense() | List() if _has_items(a) and _has_items(b):
+                return self._lists(_as_list(a, b), _as_list(b, a))
+            case Struct() | Text() | Dense() | List():  # against another kind
                 return np.ones(a.rows, bool)
-            left_flat, right_flat = (Dense(n.values.reshape(-1), n.dtype) for n in (a, b))
-            return np.asarray(
-                self._elements(left_flat, right_flat).reshape(a.rows, width).any(axis=1)
-            )
-        if all(isinstance(n, List) or (isinstance(n, Dense) and n.values.ndim > 1) for n in (a, b)):
-            return self._lists(_as_list(a, b), _as_list(b, a))
-        return np.ones(a.rows, bool)
+
+    def _nullable(self, a: Node, b: Node) -> Array:
+        left, right = valid_rows(a), valid_rows(b)
+        return self._among(left & right, split_nulls(a)[0], split_nulls(b)[0], left != right)
+
+    def _dense(self, a: Dense, b: Dense) -> Array:
+        width = math.prod(a.values.shape[1:])
+        if width != math.prod(b.values.shape[1:]):
+            return np.ones(a.rows, bool)
+        left, right = (Dense(n.values.reshape(-1), n.dtype) for n in (a, b))
+        return np.asarray(self._elements(left, right).reshape(a.rows, width).any(axis=1))
 
     def _among(self, chosen: Array, a: Node, b: Node, otherwise: Array) -> Array:
         if chosen.all():
@@ -144,6 +151,10 @@ def _unequal(a: Dense, b: Dense) -> Array:
     return differing
 
 
+def _has_items(node: Node) -> bool:
+    return isinstance(node, List) or (isinstance(node, Dense) and node.values.ndim > 1)
+
+
 def _flat(node: Node) -> Node:
     if isinstance(node, Dense) and node.values.ndim > 2:
         return Dense(node.values.reshape(node.rows, math.prod(node.values.shape[1:])), node.dtype)
@@ -154,9 +165,7 @@ def _as_list(node: Node, other: Node) -> List:
     """An array of several axes counts as flat against flat lists, which `shapes=` made it from."""
     item = split_nulls(other.item)[0] if isinstance(other, List) else None
     flat = isinstance(item, Dense) and item.values.ndim == 1
-    lists = arrange(_flat(node) if flat else node, "ragged", None)
-    assert isinstance(lists, List)
-    return lists
+    return to_list(_flat(node) if flat else node)
 
 
 def _as_sparse(node: Node) -> tuple[Sparse | None, Array | int | None]:

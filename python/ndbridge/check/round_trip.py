@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from ..arrays.from_python import to_table
+from ..arrays.inference import type_of
 from ..arrays.options import Conversion, whole_number
-from ..arrays.types import type_of
 from ..dataset.ingest import spool
 from ..dataset.manifest import find_manifest
 from ..dataset.reader import Reader

@@ -5,7 +5,8 @@ from itertools import takewhile
 
 from ..arrays.cast import cast_values
 from ..arrays.dtypes import FLOATS
-from ..arrays.nodes import Dense, List, Node, Nullable, Sparse, Struct, Text
+from ..arrays.layouts import to_list
+from ..arrays.nodes import Dense, List, Node, Nullable, Sparse, Struct, Text, as_column
 from ..arrays.to_python import to_python
 
 _SEARCHED_ITEMS = 100_000
@@ -14,21 +15,25 @@ _SHOWN_CHARACTERS = 70
 
 def show_row(node: Node, row: int, most: int = 8) -> str:
     """With at most this many items of each list."""
-    if isinstance(node, Nullable):
-        return show_row(node.inner, row, most) if node.valid[row] else "null"
-    if isinstance(node, Struct):
-        fields = [f"{name}: {show_row(field, row, most)}" for name, field in node.fields.items()]
-        return _listed(fields, len(fields), "{}")
-    one = node.slice(row, row + 1)
-    if isinstance(one, Text):
-        return repr(to_python(one)[0])
-    if isinstance(one, Sparse):
-        pairs = zip(one.indices[:most], _elements(Dense(one.values[:most], one.dtype)), strict=True)
-        return _listed([f"{index}: {value}" for index, value in pairs], len(one.values), "{}")
-    assert isinstance(one, Dense | List)
-    if isinstance(one, Dense) and one.values.ndim == 1:
-        return _elements(one)[0]
-    items = one.item if isinstance(one, List) else Dense(one.values[0], one.dtype)
+    match one := as_column(node.slice(row, row + 1)):
+        case Nullable(inner, valid):
+            return show_row(inner, 0, most) if valid[0] else "null"
+        case Struct(fields):
+            cells = [f"{name}: {show_row(field, 0, most)}" for name, field in fields.items()]
+            return _listed(cells, len(cells), "{}")
+        case Text():
+            return repr(to_python(one)[0])
+        case Sparse():
+            values = _elements(Dense(one.values[:most], one.dtype))
+            cells = [f"{i}: {value}" for i, value in zip(one.indices[:most], values, strict=True)]
+            return _listed(cells, len(one.values), "{}")
+        case Dense() if one.values.ndim == 1:
+            return _elements(one)[0]
+        case Dense() | List():
+            return _show_items(to_list(one).item, most)
+
+
+def _show_items(items: Node, most: int) -> str:
     shown = items.slice(0, min(most, items.rows))
     if isinstance(shown, Dense) and shown.values.ndim == 1:
         return _listed(_elements(shown), items.rows)

@@ -13,7 +13,7 @@ def schema_differences(a: Column, b: Column, any_float: bool) -> list[str]:
         found.append(f"{a.type} against {b.type}")
     if a.shape != b.shape:
         found.append(f"shape {a.shape} against {b.shape}")
-    left, right = (column.type.extras.get("spark") for column in (a, b))
+    left, right = a.type.spark, b.type.spark
     if not found and isinstance(left, dict) and isinstance(right, dict):
         for key in ("type", "metadata"):
             if _without_nullability(left.get(key)) != _without_nullability(right.get(key)):
@@ -42,7 +42,7 @@ def _same_type(a: ColumnType, b: ColumnType, any_float: bool) -> bool:
     if _holds_objects(x) and _holds_objects(y) and not (x.rows and y.rows):
         return True
     if x.dtype or y.dtype:
-        return x.dtype == y.dtype or (any_float and x.dtype in FLOATS and y.dtype in FLOATS)
+        return bool(x.dtype == y.dtype or (any_float and {x.dtype, y.dtype} <= {*FLOATS}))
     if x.kind != y.kind or x.fields.keys() != y.fields.keys():
         return False
     return all(_same_type(field, y.fields[name], any_float) for name, field in x.fields.items())

@@ -13,12 +13,13 @@ import numpy as np
 
 from ..arrays.containers import Masked, Ragged
 from ..arrays.from_python import check_names, is_table, to_column, to_node
+from ..arrays.inference import empty, type_of
 from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct
 from ..arrays.options import Conversion
 from ..arrays.slices import small_slices
 from ..arrays.to_python import to_python
 from ..arrays.trees import is_list
-from ..arrays.types import ColumnType, empty, type_of
+from ..arrays.types import ColumnType, Counts
 from ..dataset.ingest import spool
 from ..dataset.reader import Reader
 from ..dataset.view import View
@@ -62,7 +63,7 @@ def of_reader(reader: Reader, view: View | None = None) -> Side:
         if view is None or not view.changes(name):
             return Column(stored, chunks)
         shown = partial(replace(view, masked=[name]).apply, name, column=stored)
-        found = replace(type_of(shown(empty(stored))), rows=stored.rows)
+        found = replace(type_of(shown(empty(stored))), counts=Counts(stored.rows))
         return Column(found, lambda: map(shown, chunks()))
 
     return {name: column(name, stored) for name, stored in reader.schema.fields.items()}

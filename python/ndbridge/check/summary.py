@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ..arrays.inference import type_of
 from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct, is_column
-from ..arrays.types import ColumnType, nulls_within, type_of
+from ..arrays.types import UNKNOWN, ColumnType, nulls_within
 from ..dataset.reader import Reader
 from ..dataset.spark_fields import feature_names
 from ..format.documents import Json
@@ -54,14 +55,16 @@ def _column(name: str, column: ColumnType) -> Json:
 
 
 def _array(name: str, node: Node) -> Json:
-    if is_column(node) and not isinstance(node, Sequence):
-        return _column(name, type_of(node))
-    kind = "list of items"
-    if isinstance(node, Reshaped):
-        kind = f"{type_of(node.item)} of shape {list(node.shape)}"
-    elif isinstance(node, Dense):
-        kind = f"{node.dtype} scalar"
-    return _column(name, ColumnType(kind)) | {"rows": node.rows if is_column(node) else None}
+    match node:
+        case Reshaped(item, shape):
+            kind = f"{type_of(item)} of shape {list(shape)}"
+        case Dense() if not is_column(node):
+            kind = f"{node.dtype} scalar"
+        case Sequence():
+            kind = "list of items"
+        case _:
+            return _column(name, type_of(node))
+    return _column(name, UNKNOWN) | {"type": kind, "rows": node.rows if is_column(node) else None}
 
 
 def tables(summary: Json) -> list[Table]:

@@ -3,16 +3,17 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..arrays.concat import concat
 from ..arrays.dtypes import Array
+from ..arrays.gather import gatherer
 from ..arrays.nodes import Struct
 from .order import Order, ShuffledOrder, StoredOrder
 from .reader import Reader
+from .settings import BatchSettings
 from .view import View
 
 Columns = dict[str, Any]
@@ -31,7 +32,7 @@ class _Cursor:
             if start >= self._end:
                 self._load(start)
             picks = self._window.picks[start - self._window.first : stop - self._window.first]
-            tables.append(self._table.take(picks))
+            tables.append(self._take(picks))
             if self._numbered:
                 numbers.append(self._numbers.take(picks))
             start += len(picks)
@@ -39,52 +40,43 @@ class _Cursor:
         return table, np.concatenate(numbers)
 
     def _load(self, position: int) -> None:
-        self._table = Struct({}, 0)  # lets go of the last window before fetching the next
+        self._take = gatherer(
+            [Struct({}, 0)]
+        )  # lets go of the last window before fetching the next
         self._window = self._order.window_at(position)
-        self._table = self._reader.gather(self._window.ranges, self._names)
+        self._take = gatherer(self._reader.pieces(self._window.ranges, self._names))
         self._end = self._window.first + len(self._window.picks)
         if self._numbered:
             self._numbers = self._window.row_numbers()
 
 
-@dataclass(frozen=True, repr=False)
 class Batches:
     """One rank's share of an epoch. `len` is its steps, and it can be iterated again."""
 
-    _reader: Reader
-    _view: View
-    _names: list[str]
-    _size: int
-    _seed: int | None
-    _epoch: int
-    _rank: int
-    _world_size: int
-    _start: int
-    _drop_last: bool
-    _window: int
-    _prefetch: int
-    _row_numbers: str | None
+    def __init__(self, reader: Reader, view: View, settings: BatchSettings) -> None:
+        self._reader, self._view, self._settings = reader, view, settings
 
     def __len__(self) -> int:
-        steps, rest = divmod(self._reader.rows - self._start, self._size * self._world_size)
-        return steps + (rest > 0 and not self._drop_last)
+        plan = self._settings
+        steps, rest = divmod(plan.rows - plan.start, plan.batch_size * plan.world_size)
+        return steps + (rest > 0 and not plan.drop_last)
 
     def __iter__(self) -> Iterator[Columns]:
-        batches = self._generate()
-        return _prefetched(batches, self._prefetch) if self._prefetch else batches
+        depth = self._settings.prefetch
+        return _prefetched(self._generate(), depth) if depth else self._generate()
 
     def _generate(self) -> Iterator[Columns]:
-        reader = self._reader
-        order: Order = StoredOrder(reader.rows, max(self._size, reader.rows_per_read))
-        if self._seed is not None:
-            order = ShuffledOrder(reader.rows, self._seed, self._epoch, self._window)
-        cursor = _Cursor(reader, self._names, order, self._row_numbers is not None)
+        reader, plan = self._reader, self._settings
+        order: Order = StoredOrder(plan.rows, max(plan.batch_size, reader.rows_per_read))
+        if plan.seed is not None:
+            order = ShuffledOrder(plan.rows, plan.seed, plan.epoch, plan.window)
+        cursor = _Cursor(reader, plan.columns, order, plan.row_numbers is not None)
         for step in range(len(self)):
-            start = self._start + (step * self._world_size + self._rank) * self._size
-            table, numbers = cursor.take(start, min(start + self._size, reader.rows))
+            start = plan.start + (step * plan.world_size + plan.rank) * plan.batch_size
+            table, numbers = cursor.take(start, min(start + plan.batch_size, plan.rows))
             batch = self._view.show(table, reader.schema)
-            if self._row_numbers is not None:
-                batch[self._row_numbers] = numbers
+            if plan.row_numbers is not None:
+                batch[plan.row_numbers] = numbers
             yield batch
 
 

@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime, timezone
 
-from ..arrays.types import ColumnType
-from ..errors import ConflictError, ExistsError, InvalidError, StorageError, about
-from ..format import documents
+from ..arrays.types import UNKNOWN, ColumnType
+from ..errors import ConflictError, ExistsError, InvalidError, StoreError, about
+from ..format import features
 from ..stores.store import (
     MANIFESTS,
     SCRATCH_NAME,
@@ -76,14 +76,14 @@ class Commit:
     def _write_and_commit(
         self, current: Manifest | None, write: Callable[[Job], Written]
     ) -> Manifest:
-        settings, expected = self._settings, None
+        settings, expected = self._settings, UNKNOWN
         if current and self._mode == "append":
             settings = replace(settings, conversion=settings.conversion.over(current.conversion))
             expected = current.schema
         job = Job(self._store, settings, uuid.uuid4().hex[:12], self._put_marker(), expected)
         try:
             written = write(job)
-            if written.schema is None:
+            if not written.schema:
                 raise InvalidError(
                     "there were no batches, so no schema; give one batch of zero rows"
                 )
@@ -92,7 +92,7 @@ class Commit:
             current = self._finish(written.shards, found)
             return current if self._may_have_landed else self._skipped(current)
         finally:
-            with suppress(StorageError):  # a writer need not be allowed to delete
+            with suppress(StoreError):  # a writer need not be allowed to delete
                 if not self._may_have_landed:
                     self._discard_shards(job.prefix)
                 if current:  # after a failed first write, it tells vacuum that no manifest was lost
@@ -111,7 +111,7 @@ class Commit:
                     return manifest
             except ExistsError:
                 raise
-            except StorageError as error:
+            except StoreError as error:
                 failures += 1  # it may have landed all the same, which the history will show
                 if failures > _TRIES_AFTER_FAILURE:
                     advice = f"the commit may have landed, so retry with commit_id={self._id!r}"
@@ -128,7 +128,7 @@ class Commit:
         self._may_have_landed = True
         try:
             won = self._put(manifest_path(manifest.version), data)
-        except StorageError:
+        except StoreError:
             if not self._store.is_remote:  # where nothing lands late
                 self._may_have_landed = was_in_doubt or self._is_listed()
             raise
@@ -155,7 +155,7 @@ class Commit:
                 'use the mode "overwrite", "append" or "ignore"'
             )
         with about(self._store.location):
-            documents.check_version(current.document, "writer")
+            features.check(current.document, "writer")
         return False
 
     def _check_folder_is_ours(self) -> None:
@@ -171,7 +171,7 @@ class Commit:
         marker = new_scratch_path()
         self._put(marker, b"1")
         if not self._settings.single_writer and self._store.put_if_absent(marker, b"2"):
-            with suppress(StorageError):
+            with suppress(StoreError):
                 self._store.delete(marker)
             raise no_conditional_put(self._store.location)
         return marker
@@ -180,7 +180,7 @@ class Commit:
         present = {f"{SHARDS}/{name}": e.size for name, e in self._store.list(SHARDS).items()}
         for shard in shards:
             if present.get(shard.path) != shard.bytes:
-                raise StorageError(
+                raise StoreError(
                     f"{self._store.location}/{shard.path} is missing or not {shard.bytes} bytes "
                     "long, so nothing was committed; every executor must see the same folder"
                 )
@@ -190,7 +190,7 @@ class Commit:
     def _next_manifest(
         self, current: Manifest | None, shards: list[Shard], found: ColumnType
     ) -> Manifest:
-        document, entries = documents.versioned(), list(map(asdict, shards))
+        document, entries = features.declare(), list(map(asdict, shards))
         if current and self._mode == "append":
             document, entries = current.document, current.document["shards"] + entries
             found = schema.appended(current.schema, found)

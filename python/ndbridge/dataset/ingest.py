@@ -6,9 +6,10 @@ from typing import Any
 from ..arrays.cast import cast
 from ..arrays.dtypes import decimal_digits
 from ..arrays.from_python import is_table, to_table
+from ..arrays.inference import type_of
 from ..arrays.nodes import Node, Struct
 from ..arrays.sparse import is_sparse
-from ..arrays.types import ColumnType, type_of
+from ..arrays.types import ColumnType
 from ..arrays.vacancy import typed
 from ..errors import InvalidError, UnsupportedError
 from ..format.documents import Json
@@ -16,7 +17,7 @@ from ..stores.local import LocalStore
 from . import spark_fields
 from .commit import Commit
 from .reader import Reader
-from .settings import SCRATCH_SHARD_BYTES, WriteSettings
+from .settings import SCRATCH_SHARD_BYTES, UNVERIFIED, WriteSettings
 from .writer import Job, ShardWriter, Written
 
 
@@ -39,10 +40,8 @@ def write_tables(
     for table in tables:
         if not table.fields:
             raise InvalidError("a dataset needs at least one column")
-        if known := writer.known_type:
-            table = typed(table, known)
-        table = _match_decimals(job.settings.conversion.apply(table), job.expected)
-        writer.add(table, borrowed=True)
+        table = job.settings.conversion.apply(typed(table, writer.known_type))
+        writer.add(_match_decimals(table, job.expected), borrowed=True)
     written = writer.finish()
     written.schema = written.schema and spark_fields.attach(written.schema, fields or {})
     return written
@@ -54,14 +53,14 @@ def spool(
     """Parks rows in a scratch dataset, to read them again without holding them in memory."""
     store = LocalStore(folder, durable=False)
     commit = Commit(store, WriteSettings(shard_bytes=SCRATCH_SHARD_BYTES))
-    return Reader(store, commit.run(lambda job: write_tables(job, tables, fields)), verify=False)
+    return Reader(store, commit.run(lambda job: write_tables(job, tables, fields)), UNVERIFIED)
 
 
-def _match_decimals(table: Struct, expected: ColumnType | None) -> Struct:
+def _match_decimals(table: Struct, expected: ColumnType) -> Struct:
     """Python's Decimals have no declared precision, so they take the dataset's."""
 
     def match(name: str, node: Node) -> Node:
-        wanted = expected.fields[name].dtype if expected and name in expected.fields else ""
+        wanted = expected.fields[name].dtype if name in expected.fields else ""
         both = decimal_digits(wanted) and decimal_digits(type_of(node).dtype)
         return cast(node, wanted) if both else node
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..arrays.options import Conversion
 from ..arrays.types import ColumnType
 from ..errors import DamagedError, InvalidError, NotFoundError, about
-from ..format import documents
+from ..format import documents, features
 from ..format.documents import Json, count, get
 from ..format.sources import Source
 from ..stores.store import MANIFESTS, Store
@@ -39,7 +39,7 @@ class Manifest:
     """`document` is the JSON as read, so that an append keeps the keys of later releases."""
 
     def __init__(self, document: Json) -> None:
-        documents.check_version(document, "reader")
+        features.check(document, "reader")
         self.document = document
         self.version = count(document, "version")
         self.schema: ColumnType = schema.from_json(get(document, "schema", dict))

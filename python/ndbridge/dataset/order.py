@@ -8,8 +8,6 @@ import numpy as np
 from ..arrays.dtypes import Array
 from ..arrays.runs import offsets_of, positions
 
-DEFAULT_WINDOW = 1 << 20
-MAX_WINDOW = 1 << 30
 _STRIPES = 128
 
 

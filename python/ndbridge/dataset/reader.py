@@ -5,17 +5,19 @@ from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import astuple
 from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 
-from ..arrays.concat import concat, concat_lazily
+from ..arrays.concat import concat
 from ..arrays.dtypes import Array
+from ..arrays.gather import gatherer
+from ..arrays.inference import conform_table, empty, merge, type_of
 from ..arrays.nodes import Node, Struct
 from ..arrays.runs import offsets_of
-from ..arrays.types import ColumnType, conform, empty, merge, type_of
+from ..arrays.types import ColumnType, with_fields
 from ..errors import DamagedError, InvalidError, UnsupportedError, about
 from ..format.decode import decode
 from ..format.locks import BOOKKEEPING
@@ -25,8 +27,9 @@ from ..progress import track
 from ..stores.locate import open_store
 from ..stores.store import Store
 from .manifest import Manifest, Shard, read_manifest
+from .settings import ReadSettings
 
-DEFAULT_CACHE_BYTES = 4 << 30
+_DEFAULTS = ReadSettings()
 _DOWNLOADS = 8
 _MAX_OPEN_SHARDS = 4096  # Linux allows a process 65,530 mappings
 _GAP_BYTES = 256 << 10  # reading this much that is not wanted costs less than another read
@@ -73,16 +76,11 @@ class Reader:
     """Shards are opened when their rows are first read."""
 
     def __init__(
-        self,
-        store: Store,
-        manifest: Manifest,
-        verify: bool = True,
-        cache_bytes: int = DEFAULT_CACHE_BYTES,
+        self, store: Store, manifest: Manifest, settings: ReadSettings = _DEFAULTS
     ) -> None:
         self.store = store
         self.manifest = manifest
-        self.verify = verify
-        self._cache_bytes = cache_bytes
+        self.settings = settings
         self.schema = manifest.schema
         self.rows = manifest.schema.rows
         self._starts = [0, *accumulate(shard.rows for shard in manifest.shards)]
@@ -93,19 +91,10 @@ class Reader:
         self._process = os.getpid()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (
-            self.store.settings(),
-            self.manifest.version,
-            self.verify,
-            self._cache_bytes,
-        )
+        return _reopen, (self.store.settings(), self.manifest.version, *astuple(self.settings))
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
-        return concat(self._pieces([(start, stop)], names))
-
-    def gather(self, ranges: Iterable[tuple[int, int]], names: Sequence[str]) -> Struct:
-        """The ranges end to end, uncopied, to `take` from."""
-        return concat_lazily(self._pieces(ranges, names))
+        return concat(self.pieces([(start, stop)], names))
 
     def take(self, rows: Array, names: Sequence[str]) -> Struct:
         if not len(rows):
@@ -114,12 +103,12 @@ class Reader:
         breaks = np.flatnonzero(np.diff(ordered) > 1 + _GAP_BYTES // self._row_bytes)
         starts, stops = ordered[np.append(0, breaks + 1)], ordered[np.append(breaks, -1)] + 1
         run = starts.searchsorted(rows, "right") - 1
-        table = self.gather(zip(starts.tolist(), stops.tolist(), strict=True), names)
-        return table.take(rows - starts[run] + offsets_of(stops - starts)[run])
+        pieces = self.pieces(zip(starts.tolist(), stops.tolist(), strict=True), names)
+        return gatherer(pieces)(rows - starts[run] + offsets_of(stops - starts)[run])
 
     def stream(self, names: Sequence[str]) -> Iterator[Struct]:
         """All rows in tables of bounded size, with vectors as their shard has them."""
-        schema = replace(self.schema, fields={name: self.schema.fields[name] for name in names})
+        schema = with_fields(self.schema, {name: self.schema.fields[name] for name in names})
 
         def tables() -> Iterator[Struct]:
             for number, shard in enumerate(self.manifest.shards):
@@ -130,11 +119,12 @@ class Reader:
 
     def check(self) -> None:
         """Reads every byte anew, and raises on any damage."""
-        for _ in Reader(self.store, self.manifest, cache_bytes=0).stream(list(self.schema.fields)):
+        afresh = Reader(self.store, self.manifest, ReadSettings(cache_bytes=0))
+        for _ in afresh.stream(list(self.schema.fields)):
             pass
 
-    def _pieces(self, ranges: Iterable[tuple[int, int]], names: Sequence[str]) -> list[Struct]:
-        """`ranges` must rise."""
+    def pieces(self, ranges: Iterable[tuple[int, int]], names: Sequence[str]) -> list[Struct]:
+        """Views of the ranges, which must rise, with one table for each range in each shard."""
         by_shard: dict[int, list[tuple[int, int]]] = {}
         for start, stop in ranges:
             while start < stop:
@@ -159,7 +149,7 @@ class Reader:
         if self._has_copies:
             with BOOKKEEPING:
                 held = sum(shard.source.fetched for shard in self._open.values())
-                while held > self._cache_bytes and self._open:
+                while held > self.settings.cache_bytes and self._open:
                     held -= self._open.popitem(last=False)[1].source.fetched
 
     def _shard(self, number: int) -> ShardReader:
@@ -169,7 +159,9 @@ class Reader:
                 self._open.clear()  # the parent of a fork goes on to fill and delete its cache
             shard = self._open.pop(number, None)
         if shard is None:
-            shard = ShardReader(self.store, self.manifest.shards[number], self.schema, self.verify)
+            shard = ShardReader(
+                self.store, self.manifest.shards[number], self.schema, self.settings.verify
+            )
         with BOOKKEEPING:
             if shard.source.is_copy and not self._has_copies:
                 self._has_copies, self._process = True, os.getpid()
@@ -179,16 +171,14 @@ class Reader:
         return shard
 
 
-def _reopen(settings: dict[str, Any], version: int, verify: bool, cache_bytes: int) -> Reader:
+def _reopen(settings: dict[str, Any], version: int, *options: Any) -> Reader:
     store = open_store(**settings)
     store.has_answered = True  # to the process that pickled this
-    return Reader(store, read_manifest(store, version), verify, cache_bytes)
+    return Reader(store, read_manifest(store, version), ReadSettings(*options))
 
 
 def stream_shard(reader: ShardReader, shard: Shard, schema: ColumnType) -> Iterator[Struct]:
     step = max(1, shard.rows * _STREAM_BYTES // max(shard.bytes, 1))
     for start in range(0, shard.rows, step):
         table = reader.read(start, min(start + step, shard.rows), schema.fields)
-        conformed = conform(table, schema, keep_layout=True)
-        assert isinstance(conformed, Struct)
-        yield conformed
+        yield conform_table(table, schema, keep_layout=True)

@@ -2,52 +2,77 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from ..arrays.dtypes import NUMERIC
-from ..arrays.types import ColumnType, merge, settle_layouts
+from ..arrays.inference import merge, settle_layouts
+from ..arrays.types import (
+    UNKNOWN,
+    ColumnType,
+    Counts,
+    DenseOf,
+    ListOf,
+    Logical,
+    StructOf,
+    TextOf,
+    Unknown,
+    VectorOf,
+    with_fields,
+)
 from ..errors import DamagedError
 from ..format import documents
 from ..format.documents import Json, count, get
 from . import spark_fields
 
-_KEYS = {"kind", "dtype", "shape", "width", "layout", "item", "fields", "rows", "nulls", "entries"}
+_KEYS = set("name kind dtype shape width layout item fields rows nulls entries spark".split())  # noqa: SIM905
 
 
-def to_json(column: ColumnType, with_extras: bool = True) -> Json:
+def to_json(column: ColumnType, with_spark: bool = True) -> Any:
+    """A type that is not known yet is `null`."""
     spec: Json = {"kind": column.kind, "rows": column.rows, "nulls": column.nulls}
-    if column.kind == "vector":
-        spec |= {"dtype": column.dtype, "width": column.width, "layout": column.layout}
-        spec["entries"] = column.entries
-    elif column.kind == "dense":
-        spec |= {"dtype": column.dtype, "shape": list(column.shape)}
-    elif column.item:
-        spec["item"] = to_json(column.item, with_extras)
-    elif column.kind == "struct":
-        spec["fields"] = [
-            {"name": name, **to_json(t, with_extras)} for name, t in column.fields.items()
-        ]
-    return spec | dict(column.extras) if with_extras else spec
+    match column.logical:
+        case Unknown():
+            return None
+        case VectorOf(dtype, width):
+            spec |= {"dtype": dtype, "width": width, "layout": column.layout}
+            spec["entries"] = column.entries
+        case DenseOf(dtype, shape):
+            spec |= {"dtype": dtype, "shape": list(shape)}
+        case ListOf(item):
+            spec["item"] = to_json(item, with_spark)
+        case StructOf(fields):
+            spec["fields"] = [{"name": n, **to_json(t, with_spark)} for n, t in fields.items()]
+        case TextOf():
+            pass
+    if with_spark and column.spark is not None:
+        spec["spark"] = column.spark
+    return spec | dict(column.extras)
 
 
-def from_json(spec: Json, depth: int = 1) -> ColumnType:
+def from_json(spec: Json | None, depth: int = 1) -> ColumnType:
+    if spec is None:
+        return UNKNOWN
     documents.check_nesting(depth)
-    kind = get(spec, "kind", str)
-    extras = {key: value for key, value in spec.items() if key not in _KEYS and key != "name"}
-    column = ColumnType(kind, rows=count(spec, "rows"), nulls=count(spec, "nulls"), extras=extras)
-    if kind == "vector" and get(spec, "layout", str) in ("dense", "sparse"):
-        dtype, width = documents.dtype(spec, NUMERIC), documents.width(spec)
-        entries = count(spec, "entries")
-        return replace(column, dtype=dtype, width=width, layout=spec["layout"], entries=entries)
-    if kind == "dense":
-        return replace(column, dtype=documents.dtype(spec), shape=documents.shape(spec))
-    if kind == "list":
-        return replace(column, item=from_json(get(spec, "item", dict), depth + 1))
-    if kind == "struct":
-        fields = documents.named_fields(spec)
-        return replace(column, fields={n: from_json(f, depth + 1) for n, f in fields.items()})
-    if kind not in ("text", "bytes"):
-        raise DamagedError(f"the schema has an unknown kind or layout of column: {kind!r:.60}")
-    return column
+    logical: Logical
+    layout, entries = "", 0
+    match kind := get(spec, "kind", str):
+        case "vector" if get(spec, "layout", str) in ("dense", "sparse"):
+            logical = VectorOf(documents.dtype(spec, NUMERIC), documents.width(spec))
+            layout, entries = spec["layout"], count(spec, "entries")
+        case "dense":
+            logical = DenseOf(documents.dtype(spec), documents.shape(spec))
+        case "text" | "bytes":
+            logical = TextOf(kind)
+        case "list":
+            logical = ListOf(from_json(get(spec, "item", dict), depth + 1))
+        case "struct":
+            fields = documents.named_fields(spec)
+            logical = StructOf({name: from_json(f, depth + 1) for name, f in fields.items()})
+        case _:
+            raise DamagedError(f"the schema has an unknown kind or layout of column: {kind!r:.60}")
+    counts = Counts(count(spec, "rows"), count(spec, "nulls"), entries)
+    extras = {key: value for key, value in spec.items() if key not in _KEYS}
+    return ColumnType(logical, counts, layout, spec.get("spark"), extras)
 
 
 def appended(old: ColumnType, new: ColumnType) -> ColumnType:
@@ -62,4 +87,4 @@ def settled(found: ColumnType, layouts: Mapping[str, str]) -> ColumnType:
         column = settle_layouts(spark_fields.with_declared_width(column))
         chosen = column.kind == "vector" and layouts.get(name) in ("dense", "sparse")
         fields[name] = replace(column, layout=layouts[name]) if chosen else column
-    return replace(found, fields=fields)
+    return with_fields(found, fields)

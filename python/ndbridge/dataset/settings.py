@@ -1,5 +1,6 @@
-"""The options of a write, checked once and then passed whole."""
+"""The options of a write, a read and an epoch. Each set is checked once, and then passed whole."""
 
+import warnings
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -11,6 +12,14 @@ from ..format.documents import Json
 MODES = ("error", "overwrite", "append", "ignore")
 DEFAULT_SHARD_BYTES = 128 << 20
 SCRATCH_SHARD_BYTES = 32 << 20
+DEFAULT_CACHE_BYTES = 4 << 30
+DEFAULT_WINDOW = 1 << 20
+MAX_WINDOW = 1 << 30
+
+
+def _check_number(settings: object, name: str, low: int, high: int = 2**63 - 1) -> None:
+    """Also turns one of numpy's integers into Python's."""
+    object.__setattr__(settings, name, whole_number(name, getattr(settings, name), low, high))
 
 
 @dataclass(frozen=True)
@@ -23,7 +32,7 @@ class WriteSettings:
 
     def __post_init__(self) -> None:
         check_choice("mode", self.mode, MODES)
-        object.__setattr__(self, "shard_bytes", whole_number("shard_bytes", self.shard_bytes, 1))
+        _check_number(self, "shard_bytes", 1)
         object.__setattr__(self, "single_writer", bool(self.single_writer))
         if self.commit_id is not None:
             if not (isinstance(self.commit_id, str) and self.commit_id):
@@ -42,3 +51,50 @@ class WriteSettings:
         *, dtypes: Any = None, layouts: Any = None, shapes: Any = None, **options: Any
     ) -> "WriteSettings":
         return WriteSettings(conversion=Conversion.parse(dtypes, layouts, shapes), **options)
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    """A pickled dataset holds these by position, so a new one goes last."""
+
+    verify: bool = True
+    cache_bytes: int = DEFAULT_CACHE_BYTES
+
+    def __post_init__(self) -> None:
+        _check_number(self, "cache_bytes", 0)
+
+
+UNVERIFIED = ReadSettings(verify=False)  # for scratch datasets that this process has just written
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchSettings:
+    """`Dataset.batches` describes these. `rows` are those of the whole dataset."""
+
+    rows: int
+    batch_size: int
+    columns: list[str]
+    seed: int | None
+    epoch: int
+    rank: int
+    world_size: int
+    start: int
+    drop_last: bool
+    window: int
+    prefetch: int
+    row_numbers: str | None
+
+    def __post_init__(self) -> None:
+        name = self.row_numbers
+        if name is not None and (not isinstance(name, str) or name in self.columns):
+            raise InvalidError(f"row_numbers must be the name of a new column, found {name!r}")
+        for name, low in (("world_size", 1), ("batch_size", 1), ("epoch", 0), ("prefetch", 0)):
+            _check_number(self, name, low)
+        _check_number(self, "rank", 0, self.world_size - 1)
+        _check_number(self, "start", 0, self.rows)
+        _check_number(self, "window", 1, MAX_WINDOW)
+        if self.seed is not None:
+            _check_number(self, "seed", -(2**63), 2**64 - 1)
+        elif self.epoch or self.window != DEFAULT_WINDOW:
+            message = "epoch= and window= have no effect without seed=: rows come in stored order"
+            warnings.warn(message, stacklevel=4)

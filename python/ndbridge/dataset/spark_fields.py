@@ -5,36 +5,35 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from ..arrays.types import ColumnType, check_same_columns
-from ..errors import InvalidError, about
+from ..arrays.inference import check_same_columns
+from ..arrays.types import ColumnType, VectorOf, with_fields
+from ..errors import SchemaError, about
 from ..format.documents import Json
 
 
 def of(table: ColumnType) -> dict[str, Any]:
     """Each column's field, or None for a column that did not come from Spark."""
-    return {name: column.extras.get("spark") for name, column in table.fields.items()}
+    return {name: column.spark for name, column in table.fields.items()}
 
 
 def attach(table: ColumnType, fields: Mapping[str, Json | None]) -> ColumnType:
     columns = {
-        name: replace(column, extras={**column.extras, "spark": field})
-        if (field := fields.get(name))
-        else column
+        name: replace(column, spark=fields.get(name) or column.spark)
         for name, column in table.fields.items()
     }
-    return replace(table, fields=columns)
+    return with_fields(table, columns)
 
 
 def feature_names(column: ColumnType) -> dict[int, str]:
     """The names in Spark's `ml_attr`, by position."""
-    attributes = _attributes(_lookup(column.extras, "spark", "metadata", "ml_attr"))
+    attributes = _attributes(_lookup(column.spark, "metadata", "ml_attr"))
     return {i: a["name"] for i, a in attributes.items() if type(a.get("name")) is str}
 
 
 def with_declared_width(column: ColumnType) -> ColumnType:
-    declared = _lookup(column.extras, "spark", "metadata", "ml_attr", "num_attrs")
+    declared = _lookup(column.spark, "metadata", "ml_attr", "num_attrs")
     if column.kind == "vector" and column.width is None and type(declared) is int and declared >= 0:
-        return replace(column, width=declared)
+        return replace(column, logical=VectorOf(column.dtype, declared))
     return column
 
 
@@ -64,7 +63,7 @@ def _extend(old: Any, added: Any) -> None:
             with about(f"column {_lookup(field, 'name')!r}"):
                 _extend(field, fields.get(_lookup(field, "name")))
     elif old != added and all(str(kind).startswith("timestamp") for kind in (old, added)):
-        raise InvalidError(f"expected {old}, found {added}; cast it")
+        raise SchemaError(f"expected {old}, found {added}; cast it")
 
 
 def _extend_attributes(old: Any, added: Any) -> None:
@@ -73,7 +72,7 @@ def _extend_attributes(old: Any, added: Any) -> None:
     for position in sorted(before.keys() & after.keys()):
         expected, found = before[position].get("name"), after[position].get("name")
         if None not in (expected, found) and expected != found:
-            raise InvalidError(
+            raise SchemaError(
                 f"expected feature {position} to be {expected!r}, found {found!r}; "
                 "assemble the features in the dataset's order"
             )
@@ -85,7 +84,7 @@ def _extend_labels(old: Any, added: Any) -> None:
     labels, others = _list(old, "vals"), _list(added, "vals")
     for number, (expected, found) in enumerate(zip(labels, others, strict=False)):
         if expected != found:
-            raise InvalidError(
+            raise SchemaError(
                 f"expected the label {number} to mean {expected!r}, found {found!r}; "
                 "index with the model that was fitted for this dataset"
             )

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from ..errors import InvalidError, about
-from ..format import documents
+from ..format import features
 from ..format.files import PathLike
 from ..stores.locate import open_store
 from ..stores.store import MANIFESTS, SCRATCH_NAME, SHARD_NAME, SHARDS
@@ -45,7 +45,7 @@ def vacuum(
     for version, ended in zip(versions, superseded, strict=False):
         manifest = read_manifest(store, version)
         with about(store.location):
-            documents.check_version(manifest.document, "writer")
+            features.check(manifest.document, "writer")
         if ended > cutoff:
             old -= {shard.path for shard in manifest.shards}
     for name in () if dry_run else old:

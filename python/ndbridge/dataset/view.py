@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..arrays.fill import fill_nulls
+from ..arrays.inference import conform, empty_table
 from ..arrays.nodes import Node, Nullable, Struct, split_nulls, valid_rows
 from ..arrays.options import Conversion, by_column, check_columns, column_names
 from ..arrays.to_python import to_python
-from ..arrays.types import ColumnType, conform, empty, nulls_within
+from ..arrays.types import ColumnType, nulls_within
 from ..errors import InvalidError, about
 
 
@@ -27,7 +28,7 @@ class View:
     def check(self, schema: ColumnType) -> None:
         """Refuses options that do not fit the schema, before any row is read."""
         check_columns([*self.fill, *self.masked], schema.fields)
-        table = Struct({n: empty(t) for n, t in schema.fields.items()}, 0)
+        table = empty_table(schema)
         table.map_fields(lambda n, node: fill_nulls(node, self.fill.get(n)))
         self.conversion.apply(table)
 

@@ -4,9 +4,10 @@ import uuid
 from bisect import bisect_right
 from dataclasses import asdict, dataclass, field
 
-from ..arrays.concat import concat_lazily, copy
-from ..arrays.nodes import Struct
-from ..arrays.types import ColumnType, merge, type_of
+from ..arrays.concat import copy
+from ..arrays.inference import merge, type_of
+from ..arrays.nodes import Joined, Node, Struct
+from ..arrays.types import UNKNOWN, ColumnType
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..stores.locate import open_store
@@ -26,40 +27,34 @@ class Job:
     settings: WriteSettings  # with what an append inherits
     prefix: str  # starts the name of each shard, so that a failed write can find them all
     marker: str  # a file that the driver made, which shows that a writer sees the same folder
-    expected: ColumnType | None  # the schema that is appended to
+    expected: ColumnType  # the schema that is appended to, which is unknown for any other write
 
     def to_json(self) -> Json:
         return vars(self) | {
             "store": self.store.settings(),
             "settings": self.settings.to_json(),
-            "expected": self.expected and schema.to_json(self.expected),
+            "expected": schema.to_json(self.expected),
         }
 
     @staticmethod
     def from_json(job: Json) -> "Job":
         store, settings = open_store(**job["store"]), WriteSettings.parse(**job["settings"])
-        expected = job["expected"] and schema.from_json(job["expected"])
-        return Job(store, settings, job["prefix"], job["marker"], expected)
+        return Job(store, settings, job["prefix"], job["marker"], schema.from_json(job["expected"]))
 
 
 @dataclass
 class Written:
-    """Shards that await a commit. `schema` is None until there has been a table."""
+    """Shards that await a commit."""
 
     shards: list[Shard] = field(default_factory=list)
-    schema: ColumnType | None = None
-
-    def add_type(self, more: ColumnType) -> None:
-        self.schema = more if self.schema is None else merge(self.schema, more)
+    schema: ColumnType = UNKNOWN
 
     def to_json(self) -> Json:
-        types = self.schema and schema.to_json(self.schema)
-        return {"shards": list(map(asdict, self.shards)), "schema": types}
+        return {"shards": list(map(asdict, self.shards)), "schema": schema.to_json(self.schema)}
 
     def add_json(self, other: Json) -> None:
         self.shards += map(Shard.from_json, other["shards"])
-        if other["schema"]:
-            self.add_type(schema.from_json(other["schema"]))
+        self.schema = merge(self.schema, schema.from_json(other["schema"]))
 
 
 class ShardWriter:
@@ -67,19 +62,18 @@ class ShardWriter:
         self._job = job
         self._shard_bytes = job.settings.shard_bytes
         self._written = Written()
-        self._pending: list[Struct] = []
+        self._pending: list[Node] = []
         self._pending_bytes = 0
 
     @property
-    def known_type(self) -> ColumnType | None:
+    def known_type(self) -> ColumnType:
         return self._job.expected or self._written.schema
 
     def add(self, table: Struct, *, borrowed: bool = False) -> None:
         """A `borrowed` table may change once this returns, so what is held back is copied."""
         found = type_of(table)
-        if self._job.expected:  # so that a misfit fails at once
-            merge(self._job.expected, found)
-        self._written.add_type(found)
+        merge(self._job.expected, found)  # so that a misfit fails at once
+        self._written.schema = merge(self._written.schema, found)
         start = 0
         while table.size(start, table.rows) + self._pending_bytes > self._shard_bytes:
             stop = start + self._rows_that_fit(table, start)
@@ -106,7 +100,7 @@ class ShardWriter:
 
     def _flush(self) -> None:
         if self._pending:
-            table = concat_lazily(self._pending)
+            table = Joined(self._pending)
             name = self._job.prefix + uuid.uuid4().hex[len(self._job.prefix) :]
             encoded, path = Encoded(table), f"{SHARDS}/{name}.safetensors"
             self._job.store.put(path, encoded.blocks())

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import StorageError, storage_errors
+from ..errors import StoreError, storage_errors
 
 Blocks = Iterable[bytes | memoryview]
 
@@ -59,7 +59,7 @@ def move(scratch: Path, target: Path, durable: bool) -> None:
     if if_supported(os.replace, scratch, target):
         return
     if target.exists():
-        raise StorageError(
+        raise StoreError(
             f"cannot replace {target} in one step, since its file system refuses to rename; "
             "delete it first, or choose another name"
         )

@@ -1,4 +1,4 @@
-"""The JSON in headers and manifests: strict parsing, the leading checksum, the growth rule."""
+"""The JSON in headers and manifests: strict parsing, typed fields, the leading checksum."""
 
 import json
 import math
@@ -7,14 +7,13 @@ from typing import Any, TypeVar
 
 from ..arrays.dtypes import is_known
 from ..arrays.trees import MAX_DEPTH
-from ..errors import DamagedError, NewerFormatError
+from ..errors import DamagedError
 
 try:
     from zlib_ng.zlib_ng import crc32
 except ImportError:  # on an executor, perhaps: the same values, four times slower
     from zlib import crc32  # type: ignore[assignment,unused-ignore]
 
-FORMAT = 1
 MAX_COUNT = 2**56
 MAX_RANK = 32
 MAX_WIDTH = 2**63 - 1
@@ -80,24 +79,6 @@ def _unique(pairs: list[tuple[str, Any]]) -> Json:
     if len(document) != len(pairs):
         raise ValueError("a key is repeated")
     return document
-
-
-def versioned() -> Json:
-    return {"format": FORMAT, "reader_features": [], "writer_features": []}
-
-
-def check_version(document: Json, role: str) -> None:
-    """`role` is "reader" or "writer"."""
-    version = count(document, "format")
-    if version < 1:
-        raise DamagedError("there is no format version 0")
-    if version > FORMAT:
-        need = f"format version {version}, and this release knows {FORMAT}"
-    elif features := get(document, f"{role}_features", list):
-        need = f"the {role} features {features!r}"
-    else:
-        return
-    raise NewerFormatError(f"written by a newer ndbridge: it needs {need}; upgrade ndbridge")
 
 
 def get(document: Any, key: str, kind: type[T]) -> T:

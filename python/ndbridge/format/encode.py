@@ -1,18 +1,21 @@
 """Lays a tree of arrays out as the bytes of a file."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..arrays import nodes
+from ..arrays.concat import of_one_kind
 from ..arrays.dtypes import NUMERIC, WIDE_DECIMAL, Array
 from ..arrays.nodes import Node
-from ..arrays.scattered import bytes_of, parts_of
+from ..arrays.runs import joined_offsets
+from ..arrays.scattered import bytes_of
 from ..arrays.trees import check_depth
 from ..errors import InvalidError
-from . import documents
+from . import documents, features
 from .documents import MAX_COUNT, MAX_RANK, Json
 from .tensors import CODE_OF, HEADER_PREFIX, MAX_HEADER_BYTES
 
@@ -25,15 +28,15 @@ class _Tensor:
     name: str
     code: str
     shape: tuple[int, ...]
-    values: Array
+    parts: list[Array]  # end to end
 
     @property
     def size(self) -> int:
-        return math.prod(self.values.shape) * self.values.itemsize
+        return sum(part.nbytes for part in self.parts)
 
     def blocks(self) -> Iterator[memoryview]:
         """Its bytes in row-major order. A strided array is copied a few rows at a time."""
-        for part in parts_of(self.values):
+        for part in self.parts:
             if part.dtype == bool:
                 part = part.view(np.uint8) != 0
             if part.flags.c_contiguous:
@@ -58,11 +61,12 @@ class Encoded:
 
     def __init__(self, root: Node, *, checksums: bool = True) -> None:
         self._tensors: list[_Tensor] = []
-        fields = root.fields if isinstance(root, nodes.Struct | nodes.Dict) else {}
+        first = root.parts[0] if isinstance(root, nodes.Joined) else root
+        fields = first.fields if isinstance(first, nodes.Struct | nodes.Dict) else {}
         self._reserved = {name for name, f in fields.items() if isinstance(f, nodes.Dense)}
         self._names = {"__metadata__"}
-        spec = self._describe(root, "" if fields else "array", 1)
-        self._tensors.sort(key=lambda tensor: -tensor.values.itemsize)  # aligns them all
+        spec = self._describe([root], "" if fields else "array", 1)
+        self._tensors.sort(key=lambda tensor: -tensor.parts[0].itemsize)  # aligns them all
         data_bytes = sum(tensor.size for tensor in self._tensors)
         self._header = self._build_header(spec, data_bytes, checksums)
         self.crc32 = self._header[len(HEADER_PREFIX) :][:8].decode()
@@ -78,7 +82,7 @@ class Encoded:
 
     def _build_header(self, root: Json, data_bytes: int, checksums: bool) -> bytes:
         chunk_bytes = 1 << max(16, data_bytes.bit_length() - 18)  # keeps huge files' headers small
-        description = documents.versioned() | {"root": root, "chunk_bytes": chunk_bytes}
+        description = features.declare() | {"root": root, "chunk_bytes": chunk_bytes}
         description["checksums"] = (
             {t.name: t.checksums(chunk_bytes) for t in self._tensors} if checksums else None
         )
@@ -101,52 +105,64 @@ class Encoded:
             )
         return documents.seal(header, HEADER_PREFIX)
 
-    def _add(self, wanted: str, values: Array, dtype: str, *, plain: bool = False) -> str:
+    def _add(self, wanted: str, parts: list[Array], dtype: str, *, plain: bool = False) -> str:
         name = wanted = wanted[:_MAX_NAME]
         while name in self._names or (name in self._reserved and not plain):
             name = wanted = f"{wanted}~{len(self._names)}"
         self._names.add(name)
-        shape = (*values.shape, 2) if values.dtype == WIDE_DECIMAL else values.shape
+        shape = (sum(map(len, parts)), *parts[0].shape[1:]) if parts[0].ndim else ()
+        shape = (*shape, 2) if parts[0].dtype == WIDE_DECIMAL else shape
         _check_shape(shape)
         code = CODE_OF[dtype if dtype in NUMERIC else "int64"]
-        self._tensors.append(_Tensor(name, code, shape, values))
+        self._tensors.append(_Tensor(name, code, shape, parts))
         return name
 
-    def _describe(self, node: Node, path: str, depth: int) -> Json:
+    def _describe(self, parts: Sequence[Any], path: str, depth: int) -> Json:
+        """Describes the nodes as one, and adds their tensors."""
         check_depth(depth)
+        parts = of_one_kind(parts)
 
-        def add(key: str, values: Array, dtype: str) -> Json:
-            return {key: self._add(f"{path}.{key}", values, dtype)}
+        def add(key: str, dtype: str) -> Json:
+            arrays = [getattr(part, key) for part in parts]
+            if key == "offsets" and len(arrays) > 1:
+                arrays = [joined_offsets(arrays)]
+            return {key: self._add(f"{path}.{key}", arrays, dtype)}
 
-        def child(key: str, item: Node) -> Json:
-            return self._describe(item, f"{path}.{key}" if path or depth > 1 else key, depth + 1)
+        def child(key: str, items: list[Node]) -> Json:
+            return self._describe(items, f"{path}.{key}" if path or depth > 1 else key, depth + 1)
 
-        if isinstance(node, nodes.Nullable):
-            return self._describe(node.inner, path, depth) | add("valid", node.valid, "bool")
-        if isinstance(node, nodes.Dense):
-            name = self._add(path, node.values, node.dtype, plain=depth <= 2)
-            return {"kind": "dense", "dtype": node.dtype, "values": name}
-        if isinstance(node, nodes.Struct | nodes.Dict):
-            fields = [{"name": name, **child(name, item)} for name, item in node.fields.items()]
-            if isinstance(node, nodes.Dict):
-                return {"kind": "dict", "fields": fields}
-            return {"kind": "struct", "rows": node.rows, "fields": fields}
-        if isinstance(node, nodes.Sequence):
-            parts = [child(str(number), part) for number, part in enumerate(node.parts)]
-            return {"kind": "sequence", **add("which", node.which, "int32"), "parts": parts}
-        if isinstance(node, nodes.Reshaped):
-            _check_shape(node.shape)
-            return {"kind": "reshaped", "shape": node.shape, "item": child("item", node.item)}
-        assert isinstance(node, nodes.Runs)
-        offsets = add("offsets", node.offsets, "int64")
-        if isinstance(node, nodes.Text):
-            return {"kind": node.kind, **offsets, **add("data", node.data, "uint8")}
-        if isinstance(node, nodes.List):
-            return {"kind": "list", **offsets, "item": child("item", node.item)}
-        assert isinstance(node, nodes.Sparse)
-        entries = add("indices", node.indices, node.indices.dtype.name)
-        entries |= add("values", node.values, node.dtype)
-        return {"kind": "sparse", "dtype": node.dtype, "width": node.width, **offsets, **entries}
+        def fields(names: Iterable[str]) -> list[Json]:
+            return [{"name": n, **child(n, [part.fields[n] for part in parts])} for n in names]
+
+        node: Node = parts[0]
+        match node:
+            case nodes.Joined():
+                return self._describe(node.parts, path, depth)
+            case nodes.Nullable():
+                return self._describe([p.inner for p in parts], path, depth) | add("valid", "bool")
+            case nodes.Dense():
+                name = self._add(path, [p.values for p in parts], node.dtype, plain=depth <= 2)
+                return {"kind": "dense", "dtype": node.dtype, "values": name}
+            case nodes.Sparse():
+                head = {"kind": "sparse", "dtype": node.dtype, "width": node.width}
+                head |= add("offsets", "int64") | add("indices", node.indices.dtype.name)
+                return head | add("values", node.dtype)
+            case nodes.Text():
+                return {"kind": node.kind, **add("offsets", "int64"), **add("data", "uint8")}
+            case nodes.List():
+                head = {"kind": "list", **add("offsets", "int64")}
+                return head | {"item": child("item", [part.item for part in parts])}
+            case nodes.Struct():
+                rows = sum(part.rows for part in parts)
+                return {"kind": "struct", "rows": rows, "fields": fields(node.fields)}
+            case nodes.Dict():
+                return {"kind": "dict", "fields": fields(node.fields)}
+            case nodes.Sequence():
+                described = [child(str(number), [part]) for number, part in enumerate(node.parts)]
+                return {"kind": "sequence", **add("which", "int32"), "parts": described}
+            case nodes.Reshaped():
+                _check_shape(node.shape)
+                return {"kind": "reshaped", "shape": node.shape, "item": child("item", [node.item])}
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:

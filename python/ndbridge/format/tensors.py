@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays.dtypes import NUMERIC, Array, storage
 from ..errors import DamagedError, UnsupportedError
-from . import documents
+from . import documents, features
 from .documents import Json, get
 from .ranges import Ranges
 from .sources import Source
@@ -95,7 +95,7 @@ class TensorFile:
         if "ndbridge" in metadata or "ndbridge.crc32" in metadata:
             self.crc32 = documents.check_seal(header, HEADER_PREFIX, "header")
             self.description = documents.parse(get(metadata, "ndbridge", str), "description")
-            documents.check_version(self.description, "reader")
+            features.check(self.description, "reader")
         data_start = 8 + len(header)
         self.tensors = {n: Tensor(n, entry, source, data_start) for n, entry in entries.items()}
         self._check_coverage(data_start, source.size)

@@ -8,14 +8,15 @@ from dataclasses import replace
 from typing import Any, BinaryIO
 
 from ..arrays.fill import fill_nulls
+from ..arrays.inference import conform, empty, merge, type_of
 from ..arrays.nodes import Dict, Node, Struct, is_column
 from ..arrays.options import Conversion, by_column, check_choice, check_columns, column_names
-from ..arrays.types import ColumnType, conform, empty, merge, type_of
+from ..arrays.types import UNKNOWN
 from ..dataset.commit import Commit
 from ..dataset.ingest import write_tables
 from ..dataset.manifest import find_manifest
 from ..dataset.reader import Reader
-from ..dataset.settings import MODES, WriteSettings
+from ..dataset.settings import MODES, ReadSettings, WriteSettings
 from ..dataset.writer import Job, Written
 from ..errors import ExistsError, InvalidError, about
 from ..format.disk import replacing
@@ -96,7 +97,7 @@ def open_dataset(
     if not (surely or "://" in path or os.path.isdir(os.path.join(path, MANIFESTS))):
         return None
     store = open_store(path, storage_options)
-    return Reader(store, find_manifest(store, None), cache_bytes=0)
+    return Reader(store, find_manifest(store, None), ReadSettings(cache_bytes=0))
 
 
 def read_content(
@@ -123,7 +124,7 @@ def read_content(
 def _dataset_content(reader: Reader, keep_layout: bool) -> Content:
     schema = reader.schema
     tables = reader.stream(list(schema.fields)) if reader.rows else [empty(schema)]
-    fields = {name: c.extras["spark"] for name, c in schema.fields.items() if "spark" in c.extras}
+    fields = {name: c.spark for name, c in schema.fields.items() if c.spark}
     return Content((conform(table, schema, keep_layout=keep_layout) for table in tables), fields)
 
 
@@ -173,7 +174,7 @@ def _consistent(parts: Iterator[Node]) -> Iterator[Node]:
     """Raises if a later part does not go with the first, as in a file whose rows change type."""
     first = next(parts)
     yield first
-    expected: ColumnType | None = None
+    expected = UNKNOWN
     for part in parts:
         expected = merge(expected or type_of(first), type_of(part))
         yield part

@@ -4,7 +4,7 @@ import tempfile
 from itertools import chain, islice
 from typing import BinaryIO
 
-from ..arrays.nodes import Struct
+from ..arrays.nodes import Joined, Struct
 from ..dataset.ingest import spool
 from ..format.encode import Encoded
 from ..format.files import read_bytes
@@ -27,6 +27,6 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
     # The header needs every size, so rows wait in a scratch dataset rather than in memory.
     with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
         reader = spool(Content(chain(first, parts)).tables(), folder)
-        table = reader.gather([(0, reader.rows)], list(reader.schema.fields))
-        root = table if isinstance(first[0], Struct) else table.fields["features"]
+        tables = reader.pieces([(0, reader.rows)], list(reader.schema.fields))
+        root = Joined([t if isinstance(first[0], Struct) else t.fields["features"] for t in tables])
         stream.writelines(Encoded(root).blocks())

@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..arrays.from_python import check_names
+from ..arrays.inference import type_of
 from ..arrays.nodes import Struct
-from ..arrays.types import type_of
+from ..arrow import spark_types
+from ..arrow.from_spark import table_from_arrow
+from ..arrow.to_arrow import table_to_arrow
 from ..dataset.spark_fields import attach
 from ..errors import DamagedError, InvalidError
 from ..format.documents import Json
-from ..spark import schemas
-from ..spark.from_arrow import table_from_arrow
-from ..spark.to_arrow import table_to_arrow
 from .codec import CHUNK_BYTES, Content, Input, Options
 
 _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
@@ -28,7 +28,7 @@ def read(source: Input, options: Options) -> Content:
     with files[0].open() as stream:
         file = pq.ParquetFile(stream)
         text = (file.metadata.metadata or {}).get(_SPARK_SCHEMA)
-    fields = schemas.checked(json.loads(text))["fields"] if text else []
+    fields = spark_types.checked(json.loads(text))["fields"] if text else []
     spark_fields = {field["name"]: field for field in fields}
     return Content(chain.from_iterable(_tables(file, spark_fields) for file in files), spark_fields)
 
@@ -75,7 +75,7 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
     """In Spark's types, so that Spark reads it, vectors included."""
     tables = content.tables()
     first = next(tables)
-    schema = _all_nullable(schemas.spark_schema(attach(type_of(first), content.spark_fields)))
+    schema = _all_nullable(spark_types.spark_schema(attach(type_of(first), content.spark_fields)))
     arrow_schema = table_to_arrow(first.slice(0, 0), schema).schema
     metadata = {_SPARK_SCHEMA: json.dumps(schema)}
     # Older pyarrow writes metadata only along with its own schema, which then repeats it.

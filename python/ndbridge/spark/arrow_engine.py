@@ -12,10 +12,13 @@ from pyspark.sql.functions import udf
 from pyspark.sql.types import StructField, StructType
 
 from ..arrays.concat import concat, copy
+from ..arrays.inference import merge, type_of
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion
 from ..arrays.slices import small_slices
-from ..arrays.types import ColumnType, merge, type_of
+from ..arrays.types import ColumnType
+from ..arrow import spark_types
+from ..arrow.to_arrow import empty_batch, table_to_arrow
 from ..dataset import schema, spark_fields
 from ..dataset.reader import Reader
 from ..dataset.writer import Job, Written
@@ -23,11 +26,10 @@ from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
 from ..stores.store import Store
-from . import names, schemas
+from . import names
 from .failures import own_errors
 from .shipping import is_connect, shares_disk, ship_package
 from .tasks import to_table
-from .to_arrow import empty_batch, table_to_arrow
 
 _ROW_LIMIT = "spark.sql.execution.arrow.maxRecordsPerBatch"
 _SAFE_ROWS = 256
@@ -71,7 +73,7 @@ def empty_table(spark_schema: Json, conversion: Conversion) -> Struct:
 
 
 def write(df: Any, job: Job) -> Written:
-    spark_schema = schemas.checked(df.schema.jsonValue())
+    spark_schema = spark_types.checked(df.schema.jsonValue())
     no_rows = type_of(empty_table(spark_schema, job.settings.conversion))
     written = Written()
     for cell in _collect(df, "write_shards", {"spark": spark_schema, "job": job.to_json()}):
@@ -80,7 +82,7 @@ def write(df: Any, job: Job) -> Written:
 
 
 def collect(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:
-    spark_schema = schemas.checked(df.schema.jsonValue())
+    spark_schema = spark_types.checked(df.schema.jsonValue())
     no_rows = empty_table(spark_schema, conversion)
     cells = _collect(df, "pack", {"spark": spark_schema, "conversion": asdict(conversion)})
     if not cells:
@@ -93,11 +95,11 @@ def collect(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:
 def read(spark: Any, reader: Reader) -> Any:
     shards = len(reader.manifest.shards)
     settings = {
-        "spark": schemas.spark_schema(reader.schema),
+        "spark": spark_types.spark_schema(reader.schema),
         "store": reader.store.settings(),
         "schema": schema.to_json(reader.schema),
         "shards": list(map(asdict, reader.manifest.shards)),
-        "verify": reader.verify,
+        "verify": reader.settings.verify,
     }
     return _to_rows(spark.range(0, shards, 1, max(shards, 1)), "read_shards", settings)
 
@@ -111,7 +113,7 @@ def create(spark: Any, table: Struct, spark_schema: Json) -> Any:
 
 
 def _map(df: Any, task: str, settings: Json, output: Any) -> Any:
-    schemas.check_depth(settings["spark"], _MAX_DEPTH, in_arrow=True)
+    spark_types.check_depth(settings["spark"], _MAX_DEPTH, in_arrow=True)
     module = f"{ship_package(df.sparkSession)}.spark.tasks"
 
     def run(batches: Iterable[Any]) -> Iterator[Any]:
@@ -145,7 +147,7 @@ def _with_bounded_batches(df: Any, spark_schema: Json) -> Any:
     The lower limit goes on a clone of the session, so that the caller's setting never changes.
     """
     spark = df.sparkSession
-    fixed_size = all(schemas.dtype_of(field["type"]) for field in spark_schema["fields"])
+    fixed_size = all(spark_types.dtype_of(field["type"]) for field in spark_schema["fields"])
     if fixed_size or is_connect(spark) or not spark.version.startswith("3."):
         return df
     clone = spark._jsparkSession.cloneSession()

@@ -7,22 +7,24 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from ..arrays.concat import copy
+from ..arrays.inference import type_of
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion, check_choice
 from ..arrays.trees import MAX_DEPTH
-from ..arrays.types import ColumnType, type_of
+from ..arrays.types import ColumnType
+from ..arrow import spark_types
 from ..dataset import spark_fields
 from ..dataset.commit import Commit
 from ..dataset.manifest import Manifest, manifest_path
 from ..dataset.reader import Reader
 from ..dataset.schema import settled
-from ..dataset.settings import SCRATCH_SHARD_BYTES, WriteSettings
+from ..dataset.settings import SCRATCH_SHARD_BYTES, UNVERIFIED, WriteSettings
 from ..dataset.writer import Job, Written
 from ..errors import EngineError, UnsupportedError, require
 from ..format.documents import Json
 from ..stores.local import LocalStore
 from ..stores.store import Store
-from . import hadoop, jvm_engine, names, schemas
+from . import hadoop, jvm_engine, names
 from .shipping import shares_disk
 
 _log = logging.getLogger("ndbridge")
@@ -55,7 +57,7 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
         obstacle = f'Hadoop does not see {unobeyed[0]}; if it has its own, say engine="jvm"'
 
     def write_shards(job: Job) -> Written:
-        data = _without_void(df, job.expected) if job.expected else df
+        data = _without_void(df, job.expected)
         fields = check_frame(data)["fields"]
         if job.expected:
             spark_fields.appended(job.expected, {field["name"]: field for field in fields})
@@ -95,7 +97,7 @@ def spooled(df: Any, conversion: Conversion, engine: str) -> Iterator[Reader]:
     with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
         store = LocalStore(folder, durable=False)
         settings = WriteSettings(conversion=conversion, shard_bytes=SCRATCH_SHARD_BYTES)
-        yield Reader(store, write(df, store, settings, engine), verify=False)
+        yield Reader(store, write(df, store, settings, engine), UNVERIFIED)
 
 
 def create(spark: Any, table: Struct, schema: Any) -> Any:
@@ -103,19 +105,19 @@ def create(spark: Any, table: Struct, schema: Any) -> Any:
     if isinstance(schema, str):
         schema = spark.createDataFrame([], schema).schema
     if schema is None:
-        return _arrow(spark).create(spark, table, schemas.spark_schema(type_of(table)))
+        return _arrow(spark).create(spark, table, spark_types.spark_schema(type_of(table)))
     if not _is_pyspark(schema, "StructType"):
         raise UnsupportedError(f"schema must be a StructType or a DDL string, found {schema!r}")
-    return _arrow(spark).create(spark, table, schemas.checked(schema.jsonValue()))
+    return _arrow(spark).create(spark, table, spark_types.checked(schema.jsonValue()))
 
 
 def _without_void(df: Any, expected: ColumnType) -> Any:
     types = {}
     for field in df.schema.jsonValue()["fields"]:
         name, found = field["name"], field["type"]
-        if name in expected.fields and schemas.has_void(found):
-            known = schemas.spark_field(name, expected.fields[name])["type"]
-            types[name] = schemas.without_void(found, known)
+        if name in expected.fields and spark_types.has_void(found):
+            known = spark_types.spark_field(name, expected.fields[name])["type"]
+            types[name] = spark_types.without_void(found, known)
     return names.with_types(df, types) if types else df
 
 
@@ -174,6 +176,6 @@ def _check_is_bounded(df: Any) -> None:
 def check_frame(df: Any) -> Json:
     """Returns its schema, as a manifest keeps it."""
     _check_is_bounded(df)
-    spark_schema: Json = schemas.checked(df.schema.jsonValue())
-    schemas.check_depth(spark_schema, MAX_DEPTH - 1)  # the table is a level too
+    spark_schema: Json = spark_types.checked(df.schema.jsonValue())
+    spark_types.check_depth(spark_schema, MAX_DEPTH - 1)  # the table is a level too
     return spark_schema

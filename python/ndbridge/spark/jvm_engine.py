@@ -8,13 +8,14 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+from ..arrow import spark_types
 from ..dataset import schema
 from ..dataset.reader import Reader
 from ..dataset.writer import Job, Written
-from ..errors import StorageError
+from ..errors import StoreError
 from ..stores.store import Store, new_scratch_path
 from ..version import __version__
-from . import hadoop, names, schemas
+from . import hadoop, names
 from .failures import first_line, own_errors
 from .shipping import add_artifact, is_connect, shares_disk, staging_folder
 
@@ -50,7 +51,7 @@ def store_obstacle(spark: Any, store: Store, path: str, writes: bool) -> str | N
 
 def write(df: Any, job: Job) -> Written:
     store, reply = job.store, new_scratch_path()
-    expected = job.expected and schema.to_json(job.expected, with_extras=False)
+    expected = schema.to_json(job.expected, with_spark=False)
     options = job.settings.to_json() | hadoop.settings(store)
     options["_job"] = {"prefix": job.prefix, "expected": expected, "reply": reply}
     options["_durable"] = store.durable
@@ -62,15 +63,19 @@ def write(df: Any, job: Job) -> Written:
         source = store.open(reply)
         written.add_json(json.loads(source.read(0, source.size).tobytes()))
     finally:
-        with suppress(StorageError):  # a writer need not be allowed to delete
+        with suppress(StoreError):  # a writer need not be allowed to delete
             store.delete(reply)
     return written
 
 
 def read(spark: Any, reader: Reader) -> Any:
-    spark_schema = schemas.spark_schema(reader.schema)
+    spark_schema = spark_types.spark_schema(reader.schema)
     numbered = names.differ_only_in_case(spark_schema)
-    options = {"version": reader.manifest.version, "verify": reader.verify, "_numbered": numbered}
+    options = {
+        "version": reader.manifest.version,
+        "verify": reader.settings.verify,
+        "_numbered": numbered,
+    }
     df = _load(spark, reader.store, **options)
     return names.restored(df, spark_schema) if numbered else df
 

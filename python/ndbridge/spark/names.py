@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ..arrow.spark_types import SparkType, children, kind_of
 from ..format.documents import Json
-from .schemas import SparkType, children, kind_of
 
 
 def numbers(count: int) -> list[str]:

@@ -6,10 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
+from ..arrays.inference import type_of
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion
 from ..arrays.slices import small_slices
-from ..arrays.types import type_of
+from ..arrow.from_spark import table_from_arrow
+from ..arrow.to_arrow import table_to_arrow
 from ..dataset import schema
 from ..dataset.manifest import Shard
 from ..dataset.reader import ShardReader, stream_shard
@@ -19,8 +21,6 @@ from ..format.encode import Encoded
 from ..format.files import read_bytes
 from ..stores.locate import open_store
 from .failures import sending
-from .from_arrow import table_from_arrow
-from .to_arrow import table_to_arrow
 
 
 def to_table(batch: Any, spark_schema: Json, conversion: Conversion) -> Struct:

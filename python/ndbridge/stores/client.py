@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
-from ..errors import DeniedError, Error, NotFoundError, StorageError
+from ..errors import DeniedError, Error, NotFoundError, StoreError
 from ..format.paths import Url
 from .store import Entry
 
@@ -23,7 +23,7 @@ _KINDS = {
 }
 
 
-class OutageError(StorageError):
+class OutageError(StoreError):
     """A failure that may pass."""
 
 
@@ -69,7 +69,7 @@ class Client(ABC):
         except Error:
             raise
         except Exception as error:
-            kind: type[StorageError] = _KINDS.get(type(error).__name__, StorageError)
+            kind: type[StoreError] = _KINDS.get(type(error).__name__, StoreError)
             if _DENIED.search(str(error)):
                 kind = DeniedError
             elif kind is not NotFoundError and self._may_pass(error):

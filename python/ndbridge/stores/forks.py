@@ -18,7 +18,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from ..errors import Error, InvalidError, StorageError
+from ..errors import Error, InvalidError, StoreError
 from ..format.locks import BOOKKEEPING
 from ..format.paths import Url
 from . import mirror
@@ -115,7 +115,7 @@ def _answer(descriptor: int) -> None:
         except Error as error:
             answer = error
         except Exception as error:
-            answer = StorageError(f"the helper of this forked process met a {type(error).__name__}")
+            answer = StoreError(f"the helper of this forked process met a {type(error).__name__}")
         pickle.dump(answer, line)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..errors import NotFoundError, StorageError, require
+from ..errors import NotFoundError, StoreError, require
 from ..format.paths import Url
 from .client import Client, Parts
 from .store import Entry, new_scratch_path
@@ -63,13 +63,13 @@ class HdfsClient(Client):
                 return True
             return False
         finally:
-            with suppress(StorageError):
+            with suppress(StoreError):
                 self.delete(scratch)
 
     def publish(self, path: str, data: bytes) -> None:
         # What is there may be an earlier try whose answer was lost.
         if not self.put_if_absent(path, data) and self.fetch(path, 0, self.size(path)) != data:
-            raise StorageError(f"another writer made {self._url}/{path}")
+            raise StoreError(f"another writer made {self._url}/{path}")
 
     def delete(self, path: str) -> None:
         with suppress(NotFoundError), self._errors("delete", path):

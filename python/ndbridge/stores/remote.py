@@ -8,7 +8,7 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-from ..errors import InvalidError, StorageError
+from ..errors import InvalidError, StoreError
 from ..format.disk import Blocks
 from ..format.paths import Url
 from ..format.sources import Source
@@ -72,7 +72,7 @@ class RemoteStore(Store):
                 # Counted from the first failure, so that a request that timed out is tried again.
                 deadline = deadline or time.monotonic() + patience
                 if time.monotonic() >= deadline:
-                    raise StorageError(f"{error}; {self._advice()}") from None
+                    raise StoreError(f"{error}; {self._advice()}") from None
                 time.sleep(random.uniform(pause / 2, pause))
                 pause = min(2 * pause, _LONGEST_PAUSE)
             else:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ..errors import DamagedError, StorageError
+from ..errors import DamagedError, StoreError
 from ..format.disk import Blocks
 from ..format.sources import Source
 
@@ -27,8 +27,8 @@ def new_scratch_path() -> str:
     return f"{MANIFESTS}/{uuid.uuid4().hex}.tmp"
 
 
-def no_conditional_put(location: str) -> StorageError:
-    return StorageError(
+def no_conditional_put(location: str) -> StoreError:
+    return StoreError(
         f"{location} cannot create a file only if it is absent, so two writers could lose a "
         "commit; if this is the only one, say single_writer=True"
     )
@@ -41,7 +41,7 @@ class Entry:
 
 
 class Store(ABC):
-    """One dataset's folder. Paths are relative to it, and failures are `StorageError`s."""
+    """One dataset's folder. Paths are relative to it, and failures are `StoreError`s."""
 
     location: str  # an absolute path or a URL, safe to show
     is_remote = False

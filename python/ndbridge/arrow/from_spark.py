@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays.dtypes import Array
-from ..arrays.from_arrow import buffer_of, convert_present, runs_of, with_arrow_nulls
+from ..arrays.inference import unequal_widths
 from ..arrays.layouts import check_dense_size
 from ..arrays.nodes import Dense, List, Node, Sparse, Struct
 from ..arrays.runs import check_indices, offsets_of, positions, row_of_each
-from ..arrays.types import unequal_widths
 from ..errors import InvalidError, about
-from .schemas import SparkType, entry_type, kind_of
+from .from_arrow import buffer_of, convert_present, runs_of, with_arrow_nulls
+from .spark_types import SparkType, entry_type, kind_of
 
 
 def table_from_arrow(batch: Any, schema: SparkType, ragged: Collection[str] = ()) -> Struct:

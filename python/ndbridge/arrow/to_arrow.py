@@ -7,10 +7,9 @@ import pyarrow as pa
 
 from ..arrays.cast import cast_exactly, cast_values
 from ..arrays.dtypes import WIDE_DECIMAL, Array, decimal_digits, is_time
-from ..arrays.layouts import arrange, stack
+from ..arrays.layouts import stack, to_list
 from ..arrays.nodes import (
     Dense,
-    List,
     Node,
     Sparse,
     Struct,
@@ -20,7 +19,7 @@ from ..arrays.nodes import (
 from ..arrays.nulls import blank
 from ..arrays.runs import offsets_of
 from ..errors import InvalidError, UnsupportedError, about
-from .schemas import SparkType, dtype_of, entry_type, kind_of
+from .spark_types import SparkType, dtype_of, entry_type, kind_of
 
 _INT32_MAX = 2**31 - 1
 _NOT_A_TIME = np.iinfo(np.int64).min
@@ -128,8 +127,7 @@ def _lists(node: Node, spark_type: SparkType, mask: Any) -> Any:
         node = _flat_rows(node, _depth(spark_type))
     if isinstance(node, Sparse) and node.width is None:
         node = Dense(np.zeros((node.rows, 0), node.values.dtype), node.dtype)
-    lists = arrange(node, "ragged", None)
-    assert isinstance(lists, List)
+    lists = to_list(node)
     offsets, target = _int32(lists.offsets), arrow_type(spark_type)
     if kind_of(spark_type) == "array":
         items = _to_arrow(lists.item, spark_type["elementType"], spark_type["containsNull"])
@@ -156,8 +154,7 @@ def _vector_fields(node: Node) -> list[Any]:
         if is_dense.any():
             indices = indices[np.repeat(~is_dense, np.diff(offsets))]
     else:
-        lists = arrange(_flat_rows(node, 1) if isinstance(node, Dense) else node, "ragged", None)
-        assert isinstance(lists, List)
+        lists = to_list(_flat_rows(node, 1) if isinstance(node, Dense) else node)
         offsets, entries = lists.offsets, stack(lists.item)
     if entries.values.ndim != 1:
         raise UnsupportedError("a vector must have one dimension")

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..arrays.concat import concat, in_full
+from ..arrays.dtypes import WIDE_DECIMAL, Array, name_of, storage
+from ..arrays.from_python import check_names
+from ..arrays.nodes import Dense, List, Node, Struct, Text, with_nulls
+from ..arrays.nulls import spread
+from ..arrays.runs import even_offsets, offsets_of
 from ..errors import UnsupportedError
-from .concat import concat, in_full
-from .dtypes import WIDE_DECIMAL, Array, name_of, storage
-from .from_python import check_names
-from .nodes import Dense, List, Node, Struct, Text, with_nulls
-from .nulls import spread
-from .runs import even_offsets, offsets_of
 
 _TEXT = (pa.string(), pa.large_string())
 _BYTES = (pa.binary(), pa.large_binary())

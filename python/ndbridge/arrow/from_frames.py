@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays.cast import cast_exactly
+from ..arrays.dtypes import FLOATS, INTEGERS, Array
+from ..arrays.from_python import to_column, to_node
+from ..arrays.layouts import arrange
+from ..arrays.nodes import Dense, List, Node, Nullable, split_nulls, with_nulls
+from ..arrays.nulls import spread
 from ..errors import UnsupportedError, require
-from .cast import cast_exactly
-from .dtypes import FLOATS, INTEGERS, Array
-from .from_python import to_column, to_node
-from .layouts import arrange
-from .nodes import Dense, List, Node, Nullable, split_nulls, with_nulls
-from .nulls import spread
 
 
 def from_frame_library(value: Any) -> Node | None:

@@ -3,10 +3,10 @@
 from typing import Any
 
 from ..arrays.dtypes import FLOATS, decimal_digits
-from ..arrays.types import ColumnType
+from ..arrays.types import ColumnType, DenseOf, ListOf, StructOf, TextOf, Unknown, VectorOf
 from ..errors import DamagedError, InvalidError, UnsupportedError, about
-from ..format.documents import Json
 
+Json = dict[str, Any]
 SparkType = Any  # a name, or a JSON object
 
 _DTYPES = {
@@ -174,7 +174,7 @@ def spark_schema(schema: ColumnType) -> Json:
 
 
 def spark_field(name: str, column: ColumnType) -> Json:
-    kept = column.extras.get("spark")
+    kept = column.spark
     if kept is None:
         return struct_field(name, _default_type(column), column.nulls > 0)
     try:
@@ -185,23 +185,26 @@ def spark_field(name: str, column: ColumnType) -> Json:
 
 
 def _default_type(column: ColumnType) -> SparkType:
-    if column.kind == "vector" and (column.dtype in FLOATS or column.layout == "sparse"):
-        return VECTOR
-    if column.kind in ("vector", "dense"):
-        spark_type = (
-            column.dtype if decimal_digits(column.dtype) else _SPARK_TYPES.get(column.dtype)
-        )
-        if spark_type is None:
-            raise UnsupportedError(f"Spark has no type for {column.dtype}; cast it first")
-        result: SparkType = spark_type
-        for _ in range(1 if column.kind == "vector" else len(column.shape)):
-            result = _array(result)
-        return result
-    if column.item:
-        return _array(_default_type(column.item), column.item.nulls > 0)
-    if column.kind == "struct":
-        return struct([spark_field(name, child) for name, child in column.fields.items()])
-    return "string" if column.kind == "text" else "binary"
+    match column.logical:
+        case VectorOf(dtype):
+            is_vector = dtype in FLOATS or column.layout == "sparse"
+            return VECTOR if is_vector else _nested_arrays(dtype, 1)
+        case DenseOf(dtype, shape):
+            return _nested_arrays(dtype, len(shape))
+        case TextOf(kind):
+            return "string" if kind == "text" else "binary"
+        case ListOf(item):
+            return _array(_default_type(item), item.nulls > 0)
+        case StructOf(fields):
+            return struct([spark_field(name, child) for name, child in fields.items()])
+        case Unknown():
+            return "void"
+
+
+def _nested_arrays(dtype: str, axes: int) -> SparkType:
+    if not decimal_digits(dtype) and dtype not in _SPARK_TYPES:
+        raise UnsupportedError(f"Spark has no type for {dtype}; cast it first")
+    return _array(_nested_arrays(dtype, axes - 1)) if axes else _SPARK_TYPES.get(dtype, dtype)
 
 
 def _allow_nulls(field: Json, column: ColumnType) -> Json:

@@ -1,0 +1,162 @@
+"""Finds the type of rows, joins types, and gives rows the form that a type promises."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import DamagedError, SchemaError, UnsupportedError, about
+from .concat import in_full
+from .dtypes import storage
+from .layouts import densify, is_vector
+from .nodes import (
+    Dense,
+    List,
+    Node,
+    Nullable,
+    Sequence,
+    Sparse,
+    Struct,
+    Text,
+    as_column,
+    split_nulls,
+    valid_rows,
+)
+from .types import (
+    ColumnType,
+    Counts,
+    DenseOf,
+    ListOf,
+    Logical,
+    StructOf,
+    TextOf,
+    Unknown,
+    VectorOf,
+    with_fields,
+)
+
+
+def type_of(node: Node) -> ColumnType:
+    if isinstance(node, Sequence):
+        raise UnsupportedError("a list of unlike items cannot be a column")
+    counts = Counts(node.rows)
+    match node := as_column(node):
+        case Nullable(inner, valid):
+            found = type_of(inner)
+            nulls = len(valid) - int(np.count_nonzero(valid))
+            return replace(found, counts=replace(found.counts, nulls=nulls))
+        case Sparse():
+            counts = Counts(node.rows, entries=node.values.size)
+            layout = "dense" if node.had_dense else "sparse"
+            return ColumnType(VectorOf(node.dtype, node.width), counts, layout)
+        case Dense(values, dtype) if is_vector(node):
+            counts = Counts(node.rows, entries=values.size)
+            return ColumnType(VectorOf(dtype, values.shape[1]), counts, "dense")
+        case Dense(values, dtype):
+            return ColumnType(DenseOf(dtype, values.shape[1:]), counts)
+        case Text():
+            return ColumnType(TextOf(node.kind), counts)
+        case List():
+            return ColumnType(ListOf(type_of(node.item)), counts)
+        case Struct(fields):
+            return ColumnType(StructOf({name: type_of(f) for name, f in fields.items()}), counts)
+
+
+def merge(old: ColumnType, new: ColumnType, *, keep_layout: bool = False) -> ColumnType:
+    """The type of the old rows followed by the new. Raises if they do not go together."""
+    if not (old and new):
+        return old or new
+    if (old.kind, old.dtype, old.shape) != (new.kind, new.dtype, new.shape):
+        raise SchemaError(f"expected {old}, found {new}; dtypes= and shapes= can convert it")
+    logical: Logical = old.logical
+    match logical:
+        case VectorOf(_, width):
+            if None not in (width, new.width) and width != new.width:
+                raise unequal_widths(width, new.width)
+            logical = new.logical if width is None else logical
+        case ListOf(item):
+            logical = ListOf(merge(item, new.item or item, keep_layout=keep_layout))
+        case StructOf(fields):
+            check_same_columns(fields, new.fields)
+            merged = {}
+            for name, child in fields.items():
+                with about(f"column {name!r}"):
+                    merged[name] = merge(child, new.fields[name], keep_layout=keep_layout)
+            logical = StructOf(merged)
+        case DenseOf() | TextOf() | Unknown():
+            pass
+    layout = old.layout if keep_layout or old.layout == "dense" else new.layout
+    return ColumnType(logical, old.counts + new.counts, layout, old.spark, old.extras)
+
+
+def check_same_columns(old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    if old.keys() != new.keys():
+        raise SchemaError(f"expected the columns {list(old)}, found {list(new)}")
+
+
+def unequal_widths(expected: int | None, found: int | None) -> SchemaError:
+    return SchemaError(
+        f"vectors must be equally wide, found widths {expected} and {found}; "
+        'the layout "ragged" stores such a column as lists'
+    )
+
+
+def settle_layouts(column: ColumnType) -> ColumnType:
+    """Fixes the default view, once all the rows of the first commit are counted."""
+    match column.logical:
+        case VectorOf(_, width) if 2 * column.entries < column.rows * (width or 0):
+            return replace(column, layout="sparse")
+        case ListOf(item):
+            return replace(column, logical=ListOf(settle_layouts(item)))
+        case StructOf(fields):
+            return with_fields(column, {name: settle_layouts(f) for name, f in fields.items()})
+        case VectorOf() | DenseOf() | TextOf() | Unknown():
+            return column
+
+
+def empty(column: ColumnType) -> Node:
+    offsets = np.zeros(1, np.int64)
+    match column.logical:
+        case VectorOf(dtype, width):
+            return Sparse(offsets, np.zeros(0, np.int32), np.zeros(0, storage(dtype)), dtype, width)
+        case DenseOf(dtype, shape):
+            return Dense(np.zeros((0, *shape), storage(dtype)), dtype)
+        case TextOf(kind):
+            return Text(offsets, np.zeros(0, np.uint8), kind)
+        case ListOf(item):
+            return List(offsets, empty(item))
+        case StructOf() | Unknown():
+            return empty_table(column)
+
+
+def empty_table(table: ColumnType) -> Struct:
+    return Struct({name: empty(column) for name, column in table.fields.items()}, 0)
+
+
+def conform(node: Node, column: ColumnType, *, keep_layout: bool = False) -> Node:
+    """Gives stored rows the form that the type promises, whichever shards they came from."""
+    inner, valid = split_nulls(node)
+    if valid is not None and not column.nulls and not valid.all():
+        raise DamagedError("a shard holds nulls that the manifest does not count")
+    match inner := as_column(inner):
+        case Sparse():
+            inner = replace(inner, width=column.width, had_dense=column.layout == "dense")
+            inner = densify(inner) if column.layout == "dense" and not keep_layout else inner
+        case Dense() if column.layout == "sparse" and not keep_layout:
+            inner = in_full(inner)
+        case List(offsets, item) if column.item:
+            inner = List(offsets, conform(item, column.item, keep_layout=keep_layout))
+        case Struct():
+            inner = conform_table(inner, column, keep_layout=keep_layout)
+        case Dense() | Text() | List() | Nullable():
+            pass
+    return Nullable(inner, valid_rows(node)) if column.nulls else inner
+
+
+def conform_table(table: Struct, schema: ColumnType, *, keep_layout: bool = False) -> Struct:
+    fields = {
+        name: conform(table.fields[name], column, keep_layout=keep_layout)
+        for name, column in schema.fields.items()
+    }
+    return Struct(fields, table.rows)
