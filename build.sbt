@@ -1,3 +1,5 @@
+import com.typesafe.tools.mima.core.{MissingClassProblem, Problem}
+
 val scala213 = "2.13.16" // the oldest that Spark 4.0 has
 val scala212 = "2.12.20"
 val tensorflowVersion = "1.1.0"
@@ -36,12 +38,23 @@ def runnable(configuration: Configuration) = writeClasspath := IO.write(
 
 val bundle = taskKey[File]("Packs the jvm engine into one jar, inside the Python package")
 
+// The released jars also hold classes that were private to Scala. MiMa lets only those go missing.
+val releasedApi = ("Batch BatchIterator Batches NdData NdDataset NdFile NdbridgeException NpyFile " +
+  "OpenOptions Revision SerializedData WriteOptions spark.DefaultSource spark.NdSpark spark.Probe " +
+  "tensorflow.BatchTensors tensorflow.Tensors").split(" ").map("ndbridge." + _).toSet
+
+def breaksApi(problem: Problem): Boolean = problem match {
+  case MissingClassProblem(missing) => releasedApi(missing.fullName)
+  case _ => true
+}
+
 val published = Seq(
   crossScalaVersions := Seq(scala213, scala212),
   // The jvm engine runs on Java 8. Only code that touches ndarray or TensorFlow needs Java 11.
   Compile / compile / scalacOptions += "-release:8",
   Compile / compile / javacOptions := Seq("--release", "8", "-Xlint:-options"),
   Test / compile / javacOptions := Seq("--release", "11"),
+  mimaBinaryIssueFilters += (breaksApi _),
   // tools/released.py builds these jars.
   mimaPreviousClassfiles := Map(
     projectID.value.withRevision("released") ->

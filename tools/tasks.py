@@ -6,7 +6,7 @@ test-slow     real stores, failing executors, PyTorch, packaging, large data
 test-stacks   the oldest stack on Java 8, Fabric's on 11, and the newest on 21 (needs micromamba)
 bench NAME    export, load or formats; each takes --help
 fuzz [SECS]   atheris on the header and manifest parsers
-lint          ruff, mypy, import-linter, scalafmt, and scalac's warnings
+lint          ruff, mypy, import-linter, scalafmt, scalac's warnings, and MiMa against the release
 format        rewrite the code as the linters want it
 sbt ARGS      sbt, fetched if need be
 pin           pin requirements/*.in anew (needs uv)
@@ -18,6 +18,7 @@ from pathlib import Path
 
 from emulators import install_emulators
 from environments import STACKS, environment, install_sagemaker, variables
+from released import MODULES, released_jars
 from toolchain import ROOT, sbt
 
 
@@ -89,6 +90,8 @@ def lint() -> None:
     run("mypy")
     run("lint-imports")
     sbt("scalafmtCheckAll", "scalafmtSbtCheck", "hdfs/scalafmtCheckAll", "Test/compile")
+    released_jars()
+    sbt(*(f"{module}/mimaReportBinaryIssues" for module in MODULES))
 
 
 def format_code() -> None:

@@ -21,7 +21,7 @@ def has_jvm_toolchain() -> bool:
     return version is not None and int(version[1]) >= 17
 
 
-def sbt(*commands: str) -> None:
+def sbt(*commands: str, cwd: Path = ROOT) -> None:
     if not has_jvm_toolchain():
         raise SystemExit("Building the Scala side needs JDK 17 or newer, and sbt or Maven.")
     options = ["-Dsbt.supershell=false", *_mirror_options(), *_proxy_options()]
@@ -29,7 +29,7 @@ def sbt(*commands: str) -> None:
         start = ["sbt", *options]
     else:
         start = ["java", "-Xmx2g", "-Xss4m", *options, "-jar", str(_launcher())]
-    subprocess.run([*start, *commands], cwd=ROOT, check=True)
+    subprocess.run([*start, *commands], cwd=cwd, check=True)
 
 
 def _launcher() -> Path:
