@@ -37,6 +37,9 @@ def listed(value):
         PLAIN.encode("utf-8-sig"),
         PLAIN.encode("utf-16"),
         PLAIN.encode("utf-16-be"),
+        PLAIN.encode("utf-16-le"),
+        PLAIN.encode("utf-32"),
+        '# a,"b","c\n' + PLAIN,
         PLAIN.replace("\n", "\r\n"),
         PLAIN.replace("\n", "\r"),
         PLAIN.rstrip(),
@@ -68,6 +71,9 @@ def test_the_same_table(read, text):
             'n,t\n1,"a\r\n\n# b"\n2,""\n3,\n4,5" nail\n',
             {"n": [1, 2, 3, 4], "t": ["a\r\n\n# b", "", None, '5" nail']},
         ),
+        ('n,a,b\n1,5" nail,"x\n# y"\n', {"n": [1], "a": ['5" nail'], "b": ["x\n# y"]}),
+        ('n t\n1  "a  b\n c"\n2 d\n', {"n": [1, 2], "t": ["a  b\n c", "d"]}),
+        ('n, a, b\n1, 5", "x, y"\n', {"n": [1], "a": ['5"'], "b": ["x, y"]}),
         ("colour,n\n#ff0000,1\n", {"colour": ["#ff0000"], "n": [1]}),
         (
             "zip,big,ok\n007,9007199254740993,TRUE\n",
@@ -107,6 +113,12 @@ def test_values(read, text, expected):
             {"x": [0.5, 2.0**53]},
         ),
         (PLAIN.encode("cp1252"), "line 2.*encoding=", {"encoding": "cp1252"}, TABLE),
+        (
+            "中,x\n1,2\n".encode("utf-16-be"),
+            "encoding=",
+            {"encoding": "utf-16-be"},
+            {"中": [1], "x": [2]},
+        ),
     ],
 )
 def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message, options, expected):
@@ -133,6 +145,11 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message,
 def test_errors_name_the_line(read, name, text, message):
     with pytest.raises(nb.Error, match=message):
         read(text, name)
+
+
+def test_an_unknown_encoding(read):
+    with pytest.raises(nb.Error, match="no known encoding"):
+        read(PLAIN, encoding="rot13")
 
 
 def test_chunk_boundaries_change_nothing(read, monkeypatch):

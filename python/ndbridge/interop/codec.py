@@ -1,4 +1,6 @@
-"""What every codec works with. A codec is a module with `read`, `write`, or both:
+"""The types and helpers that all codecs share.
+
+A codec is the module for one format. It has one or both of these functions:
 
 read(source: Input, options: Options) -> Content
 write(stream: BinaryIO, content: Content, options: Options) -> None
@@ -14,7 +16,7 @@ import numpy as np
 from ..arrays.cast import cast_exactly
 from ..arrays.concat import concat
 from ..arrays.dtypes import NUMERIC
-from ..arrays.nodes import Dense, Dict, Node, Nullable, Struct, is_column
+from ..arrays.nodes import Dense, Dict, Node, Nullable, Struct, as_column, is_column
 from ..arrays.options import check_choice, column_names, whole_number
 from ..arrays.slices import small_slices
 from ..errors import InvalidError, UnsupportedError, about
@@ -34,7 +36,7 @@ class Input:
 
 @dataclass(frozen=True)
 class Options:
-    """None means: find out from the file. docs/formats.md describes each."""
+    """How a file is read or written; see docs/formats.md. None leaves it to the file's content."""
 
     delimiter: str | None = None
     decimal: str | None = None
@@ -66,12 +68,16 @@ class Options:
         check_choice("blank_lines", options.blank_lines or "skip", ("skip", "null"))
         whole_number("skip_rows", options.skip_rows or 0, 0)
         whole_number("index_base", options.index_base or 0, 0, 1)
+        try:
+            "".encode(options.encoding or "utf-8")
+        except LookupError:
+            raise InvalidError(f"{options.encoding!r} is no known encoding") from None
         return replace(options, nulls=column_names(options.nulls))
 
 
 @dataclass(frozen=True)
 class Content:
-    """At least one part: tables, or pieces of one array, in row order; or a single tree."""
+    """What a file holds: one tree, or one or more tables or pieces of an array, in row order."""
 
     parts: Iterable[Node]
     spark_fields: Mapping[str, Json] = field(default_factory=dict)
@@ -91,7 +97,8 @@ def as_table(node: Node) -> Struct:
     lengths = {name: column.rows if is_column(column) else None for name, column in columns.items()}
     if len(set(lengths.values())) != 1 or None in lengths.values():
         raise InvalidError(f"this format needs columns that are equally long, found {lengths}")
-    return Struct(columns, next(iter(columns.values())).rows)
+    rows = next(iter(columns.values())).rows
+    return Struct({name: as_column(column) for name, column in columns.items()}, rows)
 
 
 def without_nulls(node: Node) -> Node:
@@ -116,7 +123,7 @@ def as_matrix(columns: Mapping[str, Node]) -> Dense:
 
 
 def features_and_label(table: Struct) -> tuple[Node, Node | None]:
-    """For the formats that hold nothing else. Several plain columns are put side by side."""
+    """Parts a table for LibSVM and RecordIO. Columns of single numbers become one matrix."""
     others = {name: column for name, column in table.fields.items() if name != "label"}
     label = table.fields.get("label")
     if not others or ("features" in others and len(others) > 1):

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ..arrays.dtypes import INTEGERS, NUMERIC, Array
 from ..arrays.layouts import arrange
 from ..arrays.nodes import Dense, List, Node, Sparse, Struct, index_dtype
-from ..arrays.runs import offsets_of, rise_within_rows, row_of_each
+from ..arrays.runs import even_offsets, offsets_of, rise_within_rows, row_of_each
 from ..errors import InvalidError, UnsupportedError
 from .codec import Content, Input, Options, features_and_label, without_nulls
 from .strings import (
@@ -49,19 +49,19 @@ class _Chunk:
 
 def read(source: Input, options: Options) -> Content:
     """Reads the file twice: the width, the index base and the kind of label depend on all of it."""
-    low, high, one_label, queried = 1, -1, True, False
+    low, high, one_label, has_qid = 1, -1, True, False
     for chunk in _chunks(source, options):
         low, high = min(low, chunk.indices.min(initial=1)), max(high, chunk.indices.max(initial=-1))
         one_label &= bool((np.diff(chunk.label_offsets) == 1).all())
-        queried |= chunk.queries is not None
+        has_qid |= chunk.queries is not None
     base = int(low) if options.index_base is None else options.index_base
     shape = options.shapes.get("features")
     width = int(np.prod(shape)) if shape else max(int(high) + 1 - base, 0)
-    return Content(_tables(source, options, base, width, one_label, queried))
+    return Content(_tables(source, options, base, width, one_label, has_qid))
 
 
 def _tables(
-    source: Input, options: Options, base: int, width: int, one_label: bool, queried: bool
+    source: Input, options: Options, base: int, width: int, one_label: bool, has_qid: bool
 ) -> Iterator[Struct]:
     for chunk in _chunks(source, options):
         indices = chunk.indices - base
@@ -72,49 +72,38 @@ def _tables(
                 f"line {line}: index {index} is outside {base} to {width + base - 1}; "
                 "see index_base= and shapes="
             )
-        values = chunk.numbers(
-            chunk.values, chunk.offsets, options.dtypes.get("features"), "a value"
-        )
-        labels = chunk.numbers(
-            chunk.labels, chunk.label_offsets, options.dtypes.get("label"), "a numeric label"
-        )
+        asked = options.dtypes.get
+        values = chunk.numbers(chunk.values, chunk.offsets, asked("features"), "a value")
+        labels = chunk.numbers(chunk.labels, chunk.label_offsets, asked("label"), "a numeric label")
+        indices = indices.astype(index_dtype(width))
         columns: dict[str, Node] = {
-            "features": Sparse(
-                chunk.offsets,
-                indices.astype(index_dtype(width)),
-                values.values,
-                values.dtype,
-                width,
-            ),
+            "features": Sparse(chunk.offsets, indices, values.values, values.dtype, width),
             "label": labels if one_label else List(chunk.label_offsets, labels),
         }
-        if queried:
+        if has_qid:
             if chunk.queries is None or len(chunk.queries) != len(chunk.lines):
                 raise InvalidError(
                     f"from line {chunk.lines[0]}: some rows have a qid and others none"
                 )
-            columns["qid"] = chunk.numbers(
-                chunk.queries, np.arange(len(chunk.lines) + 1), "int64", "a qid"
-            )
+            one_each = even_offsets(len(chunk.lines), 1)
+            columns["qid"] = chunk.numbers(chunk.queries, one_each, "int64", "a qid")
         yield Struct(columns, len(chunk.lines))
 
 
 def _chunks(source: Input, options: Options) -> Iterator[_Chunk]:
     empty = True
     for first, lines in read_lines(source, options.encoding):
-        lines = pc.utf8_trim_whitespace(
-            pc.list_element(pc.split_pattern(lines, "#", max_splits=1), 0)
-        )
+        lines = pc.utf8_trim_whitespace(pc.replace_substring_regex(lines, "#.*", ""))
         numbers = first + np.arange(len(lines))
         kept = flags(pc.not_equal(lines, "")) & (numbers > (options.skip_rows or 0))
         if kept.any():
             empty = False
-            yield _cut(pc.filter(lines, kept), numbers[kept])
+            yield _split_lines(pc.filter(lines, kept), numbers[kept])
     if empty:
-        yield _cut(pa.array([], pa.string()), np.zeros(0, np.int64))
+        yield _split_lines(pa.array([], pa.string()), np.zeros(0, np.int64))
 
 
-def _cut(lines: Strings, numbers: Array) -> _Chunk:
+def _split_lines(lines: Strings, numbers: Array) -> _Chunk:
     split = pc.utf8_split_whitespace(lines)
     words, rows = split.flatten(), row_of_each(split.offsets.to_numpy())
     is_pair, is_query = flags(pc.match_substring(words, ":")), flags(pc.starts_with(words, "qid:"))
@@ -140,15 +129,8 @@ def _cut(lines: Strings, numbers: Array) -> _Chunk:
             f"line {numbers[rows[wrong][0]]}: indices must rise, and not be negative"
         )
     queries = pc.utf8_slice_codeunits(pc.filter(words, is_query), 4) if is_query.any() else None
-    return _Chunk(
-        numbers,
-        offsets_of(label_counts),
-        labels.flatten(),
-        queries,
-        offsets,
-        indices,
-        pc.list_element(pairs, 1),
-    )
+    label_offsets, values = offsets_of(label_counts), pc.list_element(pairs, 1)
+    return _Chunk(numbers, label_offsets, labels.flatten(), queries, offsets, indices, values)
 
 
 def write(stream: BinaryIO, content: Content, options: Options) -> None:
@@ -180,8 +162,8 @@ def _labels(node: Node) -> Strings:
 
 
 def _text(node: Node) -> Strings:
-    if not isinstance(node, Dense) or node.values.ndim != 1 or node.dtype not in NUMERIC:
-        raise UnsupportedError("a LibSVM label must be a number, or a list of numbers")
-    return format_numbers(
-        node.values.view(np.uint8) if node.dtype == "bool" else node.values, node.dtype
-    )
+    match node:
+        case Dense(values, dtype) if values.ndim == 1 and dtype in NUMERIC:
+            return format_numbers(values.view(np.uint8) if dtype == "bool" else values, dtype)
+        case _:
+            raise UnsupportedError("a LibSVM label must be a number, or a list of numbers")

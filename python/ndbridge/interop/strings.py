@@ -1,8 +1,9 @@
 """Text files as Arrow arrays of lines, and numbers to and from text."""
 
-import codecs
+import io
+import json
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,58 +17,39 @@ from .codec import CHUNK_BYTES, Input
 
 Strings = Any  # an Arrow array of strings
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
-
-def read_lines(source: Input, encoding: str | None) -> Iterator[tuple[int, Strings]]:
+def read_lines(source: Input, encoding: str | None) -> Generator[tuple[int, Strings], None, None]:
     """Chunks of lines, each with the number of its first. A line keeps its ending."""
-    with source.open() as stream:
-        data, number, rest = stream.read(CHUNK_BYTES), 1, ""
-        encoding = encoding or _guess_encoding(data)
+    with source.open() as head:  # the standard library knows the marks of UTF-8, -16 and -32
+        codec = encoding or json.detect_encoding(head.read(4))
+    number, text = 1, ""
+    with io.TextIOWrapper(source.open(), codec, "surrogateescape", newline="") as stream:
         try:
-            decoder = codecs.getincrementaldecoder(encoding)()
-        except LookupError:
-            raise InvalidError(f"{encoding!r} is no known encoding") from None
-        while data or rest:
-            following = stream.read(CHUNK_BYTES)
-            try:
-                text = rest + decoder.decode(data, final=not following)
-            except UnicodeError as error:
-                line = number + data[: getattr(error, "start", 0)].count(b"\n")
-                raise InvalidError(
-                    f'line {line} is not {encoding}; give encoding=, such as "cp1252"'
-                ) from None
-            ending = "\n" if "\n" in text else "\r"
-            end = text.rfind(ending, 0, -1) + 1 if following else len(text)
-            text, rest, data = text[:end], text[end:], following
-            if text := text.removeprefix("\ufeff") if number == 1 else text:
-                lines = _split(text if following else text.removesuffix("\x1a"), ending)
+            while text := stream.read(CHUNK_BYTES) + stream.readline():
+                if not encoding and "\n\0" in text:  # the wrong codec, though it raised nothing
+                    raise UnicodeError
+                lines = _split(text.removeprefix("\ufeff") if number == 1 else text)
                 yield number, lines
                 number += len(lines)
+        except UnicodeError as error:
+            if isinstance(error, UnicodeEncodeError):  # `_split` met an escaped byte
+                number += text.count("\n", 0, error.start)
+            raise InvalidError(
+                f'line {number} is not {codec}; give encoding=, such as "cp1252" or "utf-16-le"'
+            ) from None
 
 
-def _guess_encoding(head: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    for start, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if head[start:200:2].count(0) > len(head[:200]) // 4:
-            return encoding
-    return "utf-8"
-
-
-def _split(text: str, ending: str) -> Strings:
-    data = np.frombuffer((text if text.endswith(ending) else text + ending).encode(), np.uint8)
-    offsets = np.append(0, np.flatnonzero(data == ord(ending)) + 1).astype(np.int32)
+def _split(text: str) -> Strings:
+    text = text.removesuffix("\x1a")  # DOS ends a file with it
+    data = np.frombuffer((text if text.endswith(("\n", "\r")) else text + "\n").encode(), np.uint8)
+    ends = data == ord("\n")
+    ends |= (data == ord("\r")) & ~np.append(ends[1:], False)
+    offsets = np.append(0, np.flatnonzero(ends) + 1).astype(np.int32)
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
 
 
 def flags(booleans: Any) -> Array:
+    """Arrow's booleans as numpy's, with False for null."""
     return np.asarray(booleans.fill_null(False).to_numpy(zero_copy_only=False))
 
 
@@ -91,11 +73,9 @@ def parse_numbers(strings: Strings, dtype: Any, line_of: Callable[[int], int], w
     except pa.ArrowInvalid:
         wrong = bisect_left(range(1, len(strings) + 1), True, key=fails)
     else:
-        infinite = (
-            np.flatnonzero(flags(pc.is_inf(numbers)))
-            if pa.types.is_floating(dtype)
-            else np.zeros(0, int)
-        )
+        if not pa.types.is_floating(dtype):
+            return numbers
+        infinite = np.flatnonzero(flags(pc.is_inf(numbers)))
         overflown = infinite[~matches(strings.take(infinite), "(?i)-?inf.*")]
         if not len(overflown):
             return numbers
@@ -122,7 +102,12 @@ def join_runs(offsets: Array, strings: Strings, separator: str) -> Strings:
     return pc.binary_join(pa.ListArray.from_arrays(offsets.astype(np.int32), strings), separator)
 
 
+def join_all(strings: Strings, separator: str) -> Any:
+    """One Arrow scalar."""
+    return join_runs(np.array([0, len(strings)]), strings, separator)[0]
+
+
 def write_lines(stream: BinaryIO, lines: Strings) -> None:
     if len(lines):
-        stream.write(join_runs(np.array([0, len(lines)]), lines, "\n")[0].as_buffer())
+        stream.write(join_all(lines, "\n").as_buffer())
         stream.write(b"\n")

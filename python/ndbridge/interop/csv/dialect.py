@@ -1,22 +1,30 @@
 """Works out from a file's first lines how it is laid out. What is ambiguous is an error."""
 
-import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
 
 from ...errors import InvalidError
 from ..codec import Options
+from ..strings import Strings, join_runs, matches
+from .tokenizer import COMMENT, split_records, split_rows, without_padding
 
 NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity))"
 BOOLEAN = r"(?i:true|false)"
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "\\N")
-COMMENT = r"\s*#(?:[\s#].*)?\s*"  # `#ff0000,1` is a row, unless it lacks a row's fields
 
 _ANY_NUMBER = re.compile(rf"{NUMBER}|{BOOLEAN}|[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 _DELIMITERS = ("\t", ";", "|", ",", " ")
 
-Row = list[str]
+
+class _Row(NamedTuple):
+    line: int
+    next_line: int  # a quoted cell may span lines
+    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -29,158 +37,138 @@ class Dialect:
     has_header: bool
 
 
-def sniff(lines: list[str], options: Options) -> Dialect:
-    skipped = options.skip_rows or 0
-    delimiter = options.delimiter
-    if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0] if lines else ""):  # Excel's
+def sniff(lines: Strings, options: Options) -> Dialect:
+    skipped, delimiter = options.skip_rows or 0, options.delimiter
+    if declared := re.fullmatch(r'"?sep=(.)"?\s*', "".join(lines[:1].to_pylist())):  # Excel's
         delimiter, skipped = delimiter or declared[1], max(skipped, 1)
-    lines = [""] * skipped + lines[skipped:]
-    delimiter = delimiter or _delimiter(lines)
-    records = _records(lines, delimiter)
-    if not records:
+    delimiter = delimiter or _delimiter(lines[skipped:])
+    rows = _rows(lines[skipped:], delimiter, skipped + 1)
+    if not rows:
         raise InvalidError("it has no rows")
     if options.skip_rows is None:
-        records = _below_title(records, options)
-    rows = [row for _, _, row in records]
-    has_header = options.header
-    if has_header is None:
-        has_header = _has_header(rows, records[0][0], options)
-    names = [
-        name or f"c{i}" for i, name in enumerate(rows[0] if has_header else [""] * len(rows[0]))
-    ]
-    decimal, grouped = _decimal_mark(records[has_header:], delimiter, options)
-    first_line = records[0][1] + 1 if has_header else records[0][0]
+        rows = _below_title(rows)
+    has_header = _has_header(rows, options) if options.header is None else options.header
+    names = [cell if has_header and cell else f"c{i}" for i, cell in enumerate(rows[0].cells)]
+    decimal, grouped = _decimal_mark(rows[has_header:], delimiter, options)
+    first_line = rows[0].next_line if has_header else rows[0].line
     return Dialect(delimiter, decimal, grouped, first_line, names, has_header)
 
 
-def _records(lines: list[str], delimiter: str) -> list[tuple[int, int, Row]]:
-    """The first line, last line and cells of each record that is not blank or a comment."""
-    kept = ["" if re.fullmatch(COMMENT, line) or not line.strip() else line for line in lines]
-    if delimiter == " ":
-        kept = [line.replace("\t", " ").strip() for line in kept]
-    reader = csv.reader(kept, delimiter=delimiter, skipinitialspace=True)
-    records, first = [], 1
-    try:
-        for row in reader:
-            records.append((first, reader.line_num, [cell.strip() for cell in row]))
-            first = reader.line_num + 1
-    except csv.Error as error:
-        if not records:
-            raise InvalidError(f"line {first}: {error}") from None
-    records = [record for record in records if record[2]]
-    width = _usual_width(records)
-    return [r for r in records if len(r[2]) == width or not lines[r[0] - 1].startswith("#")]
+def _rows(lines: Strings, delimiter: str, first_line: int = 1) -> list[_Row]:
+    """The rows that this delimiter gives, without blank lines and comments."""
+    records, starts = split_records(lines, delimiter, 1)
+    if not len(records) and len(lines):  # a quote is still open where the sample ends
+        records, starts = join_runs(ends := np.array([0, len(lines)]), lines, ""), ends
+    kept = ~matches(records, rf"{COMMENT}|\s*")
+    if not kept.any():
+        return []
+    records, starts = pc.filter(records, kept), starts + first_line
+    cells = split_rows(without_padding(records, delimiter), delimiter)
+    rows = list(map(_Row, starts[:-1][kept].tolist(), starts[1:][kept].tolist(), cells))
+    width = _usual_width(rows)
+    marked = set(starts[:-1][kept][matches(records, "(?s)#.*")])
+    return [row for row in rows if len(row.cells) == width or row.line not in marked]
 
 
-def _usual_width(records: list[tuple[int, int, Row]]) -> int:
-    counts = Counter(len(row) for _, _, row in reversed(records) if not row[0].startswith("#"))
-    return counts.most_common(1)[0][0] if counts else len(records[0][2]) if records else 0
+def _usual_width(rows: list[_Row]) -> int:
+    """In a tie the last row wins, since titles come first."""
+    widths = Counter(len(row.cells) for row in reversed(rows) if not row.cells[0].startswith("#"))
+    return widths.most_common(1)[0][0] if widths else len(rows[0].cells) if rows else 0
 
 
 def _is_number(cell: str) -> bool:
     return _ANY_NUMBER.fullmatch(cell) is not None
 
 
-def _delimiter(lines: list[str]) -> str:
+def _has_number(cells: list[str]) -> bool:
+    return any(map(_is_number, cells))
+
+
+def _all_match(pattern: str, cells: list[str]) -> bool:
+    return all(re.fullmatch(pattern, cell) for cell in cells)
+
+
+def _delimiter(lines: Strings) -> str:
     """The one that gives the most rows the same number of cells."""
-    fitting: dict[str, list[Row]] = {}
+    fitting: dict[str, list[list[str]]] = {}
     for delimiter in _DELIMITERS:
-        records = _records(lines, delimiter)
-        width = _usual_width(records)
-        rows = [row for _, _, row in records if len(row) == width]
-        # Spaces also stand between words, and after other delimiters.
-        if width > 1 and (
-            delimiter != " "
-            or (
-                any(map(_is_number, rows[-1]))
-                and not any(re.search(r"[,;|]$|;", c) for c in rows[-1])
-            )
-        ):
-            fitting[delimiter] = rows
+        rows = _rows(lines, delimiter)
+        if (width := _usual_width(rows)) > 1:
+            fitting[delimiter] = [row.cells for row in rows if len(row.cells) == width]
+    # Spaces also stand between words, and after other delimiters.
+    spaced = fitting[" "][-1] if " " in fitting else []
+    if not _has_number(spaced) or any(re.search(r"[,|]$|;", cell) for cell in spaced):
+        fitting.pop(" ", None)
     best = max(fitting, key=lambda delimiter: len(fitting[delimiter]), default=",")
     if best == "," and " " in fitting:
-        last = fitting[" "][-1]
-        if all(re.fullmatch(r"[-+]?\d+(,\d+)?", cell) for cell in last):
+        if _all_match(r"[-+]?\d+(,\d+)?", spaced):
             raise InvalidError(
-                f"{' '.join(last)!r:.60} may be split at commas or at spaces; give delimiter="
+                f"{' '.join(spaced)!r:.60} may be split at commas or at spaces; give delimiter="
             )
-        if len(fitting[" "]) == len(fitting[","]) and all(
-            re.fullmatch(NUMBER, cell) for cell in last
-        ):
+        if len(fitting[" "]) == len(fitting[","]) and _all_match(NUMBER, spaced):
             return " "
     return best
 
 
-def _below_title(
-    records: list[tuple[int, int, Row]], options: Options
-) -> list[tuple[int, int, Row]]:
-    width = _usual_width(records)
+def _below_title(rows: list[_Row]) -> list[_Row]:
+    width = _usual_width(rows)
 
     def is_title(number: int) -> bool:
-        row, below = records[number][2], [r[2] for r in records[number + 1 : number + 6]]
-        if len(row) != width:
+        cells = rows[number].cells
+        if len(cells) != width:
             return True
         # A spreadsheet pads a title with empty cells, so it is known by the header under it.
-        filled = sum(map(bool, row))
+        filled = sum(map(bool, cells))
         header_follows = any(
-            len(r) == width and sum(map(bool, r)) > filled and not any(map(_is_number, r))
-            for r in below
+            len(below) == width and sum(map(bool, below)) > filled and not _has_number(below)
+            for _, _, below in rows[number + 1 : number + 6]
         )
-        numbers_follow = any(map(_is_number, records[-1][2]))
-        return (
-            header_follows
-            and numbers_follow
-            and not any(map(_is_number, row))
-            and (width > 1 and filled <= max(1, width // 2))
-        )
+        few_words = width > 1 and filled <= width // 2 and not _has_number(cells)
+        return few_words and header_follows and _has_number(rows[-1].cells)
 
-    start = next(number for number in range(len(records)) if not is_title(number))
+    start = next(number for number in range(len(rows)) if not is_title(number))
     if start:
-        line, _, above = records[start - 1]
-        first = records[start][2]
-        over_data = any(map(_is_number, first)) and records[start][0] == line + 1
-        decimal_commas = width == 2 and all(re.fullmatch(r"-?\d+", cell) for cell in first)
-        if any(all(map(_is_number, r[2])) for r in records[:start]) or (
-            over_data and (len(above) > 1 or decimal_commas)
-        ):
+        above, first = rows[start - 1], rows[start]
+        right_above_data = _has_number(first.cells) and first.line == above.line + 1
+        decimal_commas = width == 2 and _all_match(r"-?\d+", first.cells)
+        may_be_header = right_above_data and (len(above.cells) > 1 or decimal_commas)
+        if may_be_header or any(all(map(_is_number, row.cells)) for row in rows[:start]):
             raise InvalidError(
-                f"line {line} has {len(above)} cell(s), and the rows below have {width}; "
-                "give skip_rows= if it is a title, or else delimiter="
+                f"line {above.line} has {len(above.cells)} cell(s), and the rows below have "
+                f"{width}; give skip_rows= if it is a title, or else delimiter="
             )
-    return records[start:]
+    return rows[start:]
 
 
-def _has_header(rows: list[Row], line: int, options: Options) -> bool:
-    first, missing = rows[0], {*MISSING, *options.nulls}
-    columns = [
-        [row[i] for row in rows[1:] if len(row) == len(first) and row[i] not in missing]
-        for i in range(len(first))
-    ]
-    above_numbers = {
-        _is_number(name)
-        for name, cells in zip(first, columns, strict=True)
-        if name not in missing
-        and (2 * sum(map(_is_number, cells)) > len(cells) or _is_number(name))
+def _has_header(rows: list[_Row], options: Options) -> bool:
+    """A column of numbers votes for a header if a word tops it, and against if a number does."""
+    first, missing = rows[0].cells, {*MISSING, *options.nulls}
+    below = [row.cells for row in rows[1:] if len(row.cells) == len(first)]
+    columns = [[cells[i] for cells in below if cells[i] not in missing] for i in range(len(first))]
+    votes = {
+        not _is_number(top)
+        for top, cells in zip(first, columns, strict=True)
+        if top not in missing and (_is_number(top) or 2 * sum(map(_is_number, cells)) > len(cells))
     }
-    numbered = len(first) > 2 and [c for c in first if c] == list(
-        map(str, range(sum(map(bool, first))))
-    )
+    names = list(filter(None, first))
+    numbered = len(first) > 2 and names == list(map(str, range(len(names))))
     if numbered and any("." in cell for cells in columns for cell in cells):
-        above_numbers.add(False)  # pandas names unnamed columns 0, 1, 2, ...
-    if len(above_numbers) != 1 and not all(cell in missing for cell in first):
-        raise InvalidError(f"line {line} may be a header or data: {first[:6]}; give header=")
-    return above_numbers == {False}
+        votes.add(True)  # pandas names unnamed columns 0, 1, 2, ...
+    if len(votes) != 1 and not missing.issuperset(first):
+        raise InvalidError(
+            f"line {rows[0].line} may be a header or data: {first[:6]}; give header="
+        )
+    return votes == {True}
 
 
-def _decimal_mark(
-    records: list[tuple[int, int, Row]], delimiter: str, options: Options
-) -> tuple[str, bool]:
+def _decimal_mark(rows: list[_Row], delimiter: str, options: Options) -> tuple[str, bool]:
+    """The mark, and whether it is certain enough for the other one to group thousands."""
     if options.decimal:
         return options.decimal, True
     sure: dict[str, tuple[int, str]] = {}
     unsure: dict[str, tuple[int, str]] = {}
-    for line, _, row in records:
-        for cell in row:
+    for line, _, cells in rows:
+        for cell in cells:
             for mark, other in (".,", ",."):
                 if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}", cell):
                     unsure.setdefault(mark, (line, cell))

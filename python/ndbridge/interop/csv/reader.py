@@ -21,12 +21,12 @@ _SAMPLE_LINES = 200
 
 
 def read(source: Input, options: Options) -> Content:
-    with closing(read_lines(source, options.encoding)) as chunks:  # type: ignore[type-var]
+    with closing(read_lines(source, options.encoding)) as chunks:
         _, head = next(chunks, (1, pa.array([], pa.string())))
-    dialect = sniff(head[: (options.skip_rows or 0) + _SAMPLE_LINES].to_pylist(), options)
-    names = [
-        re.sub(f"^'({FORMULA})", r"\1", n) if options.escape_formulas else n for n in dialect.names
-    ]
+    dialect = sniff(head[: (options.skip_rows or 0) + _SAMPLE_LINES], options)
+    names = dialect.names
+    if options.escape_formulas:
+        names = [re.sub(f"^'({FORMULA})", r"\1", name) for name in names]
     check_names(names)
     asked = {n: options.dtypes.get(n, options.dtypes.get(_vector_of(n, dialect))) for n in names}
     columns = {name: Column(dialect, options, asked[name]) for name in names}
@@ -79,8 +79,5 @@ def _parts(
                 fields[name] = node
             elif vector not in fields:
                 fields[vector] = as_matrix({member: parsed[member] for member in vectors[vector]})
-        yield (
-            fields["features"]
-            if vectors and not dialect.has_header
-            else Struct(fields, len(cells.lines))
-        )
+        is_matrix = vectors and not dialect.has_header
+        yield fields["features"] if is_matrix else Struct(fields, len(cells.lines))

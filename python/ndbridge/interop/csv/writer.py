@@ -4,7 +4,6 @@ import math
 from itertools import chain
 from typing import BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,7 +13,7 @@ from ...arrays.runs import even_offsets
 from ...arrays.to_python import to_python
 from ...errors import InvalidError, UnsupportedError, about
 from ..codec import Content, Options
-from ..strings import Strings, format_numbers, join_runs, write_lines
+from ..strings import Strings, format_numbers, join_all, join_runs, write_lines
 from .columns import FORMULA
 
 
@@ -31,16 +30,12 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
                     raise UnsupportedError("a list has no fixed columns; see shapes= and layouts=")
                 columns.append(_cells(node, delimiter, options))
         if header and not number:
-            names = pa.array(
-                [cell for item in table.fields.items() for cell in _names(*item)], pa.string()
-            )
-            write_lines(
-                stream, join_runs(np.array([0, len(names)]), _quoted(names, options), delimiter)
-            )
+            names = [cell for item in table.fields.items() for cell in _names(*item)]
+            quoted = _quoted(pa.array(names, pa.string()), options)
+            write_lines(stream, pa.array([join_all(quoted, delimiter).as_py()]))
         lines = pc.binary_join_element_wise(*columns, delimiter)
-        write_lines(
-            stream, pc.if_else(pc.equal(lines, ""), '""', lines)
-        )  # or the row would be lost
+        # Readers skip a blank line, so its row would be lost.
+        write_lines(stream, pc.if_else(pc.equal(lines, ""), '""', lines))
 
 
 def _names(name: str, node: Node) -> list[str]:
@@ -54,24 +49,27 @@ def _cells(node: Node, delimiter: str, options: Options) -> Strings:
     """Each row's cells of this column, joined."""
     node, valid = split_nulls(node)
     width = 1
-    if isinstance(node, List):
-        cells = join_runs(node.offsets, _cells(node.item, delimiter, options), delimiter)
-    elif isinstance(node, Dense):
-        width = math.prod(node.values.shape[1:])
-        if not width or (node.values.ndim > 2 and options.header is not False):
+    match node:
+        case List():
+            cells = join_runs(node.offsets, _cells(node.item, delimiter, options), delimiter)
+        case Dense():
+            width = math.prod(node.values.shape[1:])
+            if not width or (node.values.ndim > 2 and options.header is not False):
+                raise UnsupportedError(
+                    f"CSV would lose the shape {node.values.shape[1:]}; flatten it with shapes="
+                )
+            cells = join_runs(even_offsets(node.rows, width), _elements(node), delimiter)
+        case Text(kind="text"):
+            try:
+                cells = _quoted(pa.array(to_python(node), pa.string()), options)
+            except UnicodeEncodeError:
+                raise InvalidError("a text is not UTF-8") from None
+        case Sparse():
+            raise UnsupportedError('CSV is dense; if you want that, give the layout "dense"')
+        case _:
             raise UnsupportedError(
-                f"CSV would lose the shape {node.values.shape[1:]}; flatten it with shapes="
+                "CSV holds numbers, times and text; leave this out with columns="
             )
-        cells = join_runs(even_offsets(node.rows, width), _elements(node), delimiter)
-    elif isinstance(node, Text) and node.kind == "text":
-        try:
-            cells = _quoted(pa.array(to_python(node), pa.string()), options)
-        except UnicodeEncodeError:
-            raise InvalidError("a text is not UTF-8") from None
-    elif isinstance(node, Sparse):
-        raise UnsupportedError('CSV is dense; if you want that, give the layout "dense"')
-    else:
-        raise UnsupportedError("CSV holds numbers, times and text; leave this out with columns=")
     return cells if valid is None else pc.if_else(valid, cells, delimiter * (width - 1))
 
 
