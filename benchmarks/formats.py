@@ -1,10 +1,15 @@
-"""Endpoint payloads beside SageMaker's serializers, and ragged features beside one tensor each."""
+"""Times endpoint payloads, readers of protobuf records and ragged features against their peers."""
 
 import argparse
 import importlib
+import io
 import json
+import subprocess
 import sys
+import tarfile
 import tempfile
+import time
+import timeit
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -15,10 +20,12 @@ import safetensors.numpy
 import scipy.sparse as sp
 
 import ndbridge as nb
-from ndbridge.serializers import serialize
+from ndbridge.serializers import deserialize, serialize
 from timing import print_machine, race, report
 
-SAGEMAKER = Path(__file__).parent.parent / ".build" / "sagemaker" / "sagemaker"
+ROOT = Path(__file__).parent.parent
+WIRE_READER_COMMIT = "f16bf56"  # the release that parsed protobuf's wire format with numpy
+SAGEMAKER = ROOT / ".build" / "sagemaker" / "sagemaker"
 
 
 def sagemaker_module(name: str) -> Any:
@@ -44,6 +51,50 @@ def time_payloads(repeats: int) -> None:
             "ndbridge": partial(serialize, data, content_type),
         }
         report(f"20,000 x 100 float32 as {content_type}", race(rivals, repeats), ["SageMaker"])
+
+
+def wire_reader(folder: Path) -> Any:
+    """That release's `deserialize`, imported under another package name."""
+    command = ["git", "archive", "--prefix=released/", f"{WIRE_READER_COMMIT}:python/ndbridge"]
+    with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(command, cwd=ROOT))) as archive:
+        archive.extractall(folder, filter="data")
+    sys.path.append(str(folder))
+    return importlib.import_module("released.serializers").deserialize
+
+
+def time_record_readers(folder: Path, repeats: int) -> None:
+    """From bytes to arrays. Our own reader would be worth its code at three times the speed."""
+    readers = {"protobuf (ndbridge)": deserialize, "numpy wire reader": wire_reader(folder)}
+    rng, rows = np.random.default_rng(0), 20_000
+    columns = rng.integers(0, 2000, (rows, 50)) + np.arange(50) * 2000
+    entries = rng.random(columns.size, np.float32), columns.ravel(), np.arange(rows + 1) * 50
+    tables: dict[str, dict[str, Any]] = {
+        "100 floats": {"features": rng.random((rows, 100), np.float32)},
+        "784 floats": {"features": rng.random((rows, 784), np.float32)},
+        "50 of 100,000 floats": {"features": sp.csr_array(entries, (rows, 100_000))},
+        "40 single numbers": {f"n{i}": rng.integers(0, 10**5, rows) for i in range(27)}
+        | {f"x{i}": rng.random(rows, np.float32) for i in range(13)},
+    }
+    for content_type in ("application/x-tfrecord", "application/x-recordio-protobuf"):
+        for title, table in tables.items():
+            if len(table) > 1 and "recordio" in content_type:  # it would hold them as one vector
+                continue
+            body = serialize(table | {"label": rng.random(rows, np.float32)}, content_type)
+            runs = {name: partial(read, body, content_type) for name, read in readers.items()}
+            assert nb.compare(*(_plain(run()) for run in runs.values())).ok
+            best = {
+                name: min(
+                    timeit.repeat(run, "import gc; gc.enable()", time.process_time, repeats, 1)
+                )
+                for name, run in runs.items()
+            }
+            title = f"read 20,000 x {title} as {content_type}, least CPU time"
+            report(title, best, ["protobuf (ndbridge)"])
+
+
+def _plain(columns: dict[str, Any]) -> dict[str, Any]:
+    """Without `Ragged`, since each release knows only its own."""
+    return {name: getattr(column, "values", column) for name, column in columns.items()}
 
 
 def save_each(path: Path, sequences: list[Any]) -> None:
@@ -105,6 +156,7 @@ def main() -> None:
     print_machine()
     time_payloads(repeats)
     with tempfile.TemporaryDirectory() as folder:
+        time_record_readers(Path(folder), repeats)
         for sparse in (False, True):
             time_sequences(Path(folder), sparse, repeats)
 

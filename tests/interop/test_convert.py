@@ -10,13 +10,14 @@ import tracemalloc
 import zipfile
 from functools import partial
 
+import google_crc32c
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
 import ndbridge as nb
 from ndbridge.dataset.settings import WriteSettings
-from ndbridge.serializers import serialize
+from ndbridge.serializers import deserialize, serialize
 from support import specs
 from support.golden import assert_identical
 from support.sides import java
@@ -149,6 +150,45 @@ def test_split_recordio_records(tmp_path):
     (tmp_path / "x.pbr").write_bytes(whole + last + whole[20:])
     with pytest.raises(nb.Error, match="byte 32 is a part out of order"):
         nb.convert(tmp_path / "x.pbr", tmp_path / "y.npy")
+
+
+@pytest.mark.parametrize("name", ["x.pbr", "x.tfrecord"])
+def test_records_keep_the_bits_of_a_signalling_nan(through, name):
+    bits = np.int32([[0x7F800001, 0x7FC01234]])
+    back = through({"features": bits.view(np.float32)}, name, {"layouts": {"features": "dense"}})
+    assert back["features"].view(np.int32).tolist() == bits.tolist()
+
+
+def field(number, *parts):
+    body = b"".join(parts)
+    return bytes([number << 3 | 2, len(body)]) + body
+
+
+def read_examples(*records):
+    def sealed(data):
+        crc = google_crc32c.value(data)
+        return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+    frames = [sealed(struct.pack("<Q", len(record))) + sealed(record) for record in records]
+    return deserialize(b"".join(frames), "application/x-tfrecord")
+
+
+def test_examples_of_other_writers():
+    def named(number, name, *value):
+        return field(number, field(1, field(1, name), field(2, *value)))
+
+    unpacked, packed = field(3, b"\x08\x07"), field(3, field(1, b"\x09"))
+    first = named(1, b"n", unpacked)
+    read = read_examples(first, named(2, b"steps", field(1, packed), field(1, unpacked)))
+    assert list(read["n"]) == [7, None]
+    assert [row.tolist() for row in read["steps"]] == [[], [9, 7]]
+    for second, message in (
+        (named(1, b"n", field(1, field(1, b"x"))), "has 'n' as bytes, and others as int64"),
+        (field(3, b"x"), "is not the protobuf message"),
+        (first[:-1], "is not the protobuf message"),
+    ):
+        with pytest.raises(nb.Error, match=f"byte {len(first) + 16} {message}"):
+            read_examples(first, second)
 
 
 def test_tensorflow_java_reads_our_examples(through, tmp_path):

@@ -3,32 +3,25 @@
 import sys
 
 from ..check.tables import printable
-from ..errors import DamagedError, Error, require
-from .inspection import show_summary
+from ..errors import DamagedError, Error, InvalidError, require
 
 
 def main() -> None:
     try:
         sys.exit(_run())
     except Error as error:
-        status, message = 1 if isinstance(error, DamagedError) else 2, str(error)
-    except Exception as error:
-        if not hasattr(error, "format_message"):  # which Typer's usage errors have
-            raise
-        status, message = 2, f"{error.format_message()} See ndbridge --help."
-    print(f"ndbridge: {printable(message)}", file=sys.stderr)
-    sys.exit(status)
+        print(f"ndbridge: {printable(str(error))}", file=sys.stderr)
+        sys.exit(1 if isinstance(error, DamagedError) else 2)
 
 
 def _run() -> int | None:
-    match sys.argv[1:]:
-        # Typer would add half to the time of a plain `inspect`.
-        case ["inspect", path, *flags] if flags in ([], ["--json"]) and not path.startswith("-"):
-            require("rich", "cli")
-            show_summary(path, as_json=bool(flags))
-            return None
-    require("typer", "cli")
+    click = require("click", "cli")
     from .commands import app
 
-    status: int | None = app(standalone_mode=False, prog_name="ndbridge")
+    try:
+        status: int | None = app(standalone_mode=False, prog_name="ndbridge")
+    except click.ClickException as error:
+        raise InvalidError(f"{error.format_message()} See ndbridge --help.") from None
+    except click.Abort:  # Ctrl-C
+        return 130
     return status

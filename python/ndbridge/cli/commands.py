@@ -1,20 +1,23 @@
-"""The commands."""
+"""The commands of `ndbridge`. One that returns a number exits with it."""
 
 import json
+import os
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from datetime import timedelta
 from itertools import zip_longest
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Option
+import click
+from click import argument, option
 
 from ..api.compare import compare
 from ..arrays.concat import concat
+from ..arrays.inference import empty
 from ..arrays.nodes import Node
 from ..arrays.to_python import to_items
-from ..arrays.types import empty
+from ..check import summary
 from ..check.rows import show_row
 from ..check.sides import Column, open_side
 from ..check.tables import Table
@@ -24,38 +27,35 @@ from ..interop.checksums import has_checksums
 from ..interop.codec import Options
 from ..interop.convert import convert, open_dataset, read_content
 from ..version import __version__
-from .inspection import show_summary
 from .output import show
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-
-AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
-Text = Annotated[str | None, Option()]
+json_flag = option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"ndbridge {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _common(
-    version: Annotated[bool, Option("--version", callback=_print_version, is_eager=True)] = False,
-) -> None:
+@click.group(no_args_is_help=False)
+@click.version_option(__version__, message="ndbridge %(version)s")
+def app() -> None:
     """Inspect, check and convert ndbridge files and datasets."""
 
 
 @app.command()
-def inspect(path: str, as_json: AsJson = False) -> None:
+@argument("path")
+@json_flag
+def inspect(path: str, as_json: bool) -> None:
     """Show the columns, their types and sizes, and a dataset's versions."""
-    show_summary(path, as_json)
+    if reader := open_dataset(path):
+        found = summary.of_dataset(reader)
+    else:
+        root = read_content(path, None, Options(verify=False)).whole()
+        found = summary.of_file(path, os.path.getsize(path), root)
+    show(found, summary.tables(found), as_json)
 
 
 @app.command()
-def head(
-    path: str, rows: Annotated[int, Option("--rows", "-n", min=1)] = 5, as_json: AsJson = False
-) -> None:
+@argument("path")
+@option("--rows", "-n", type=click.IntRange(min=1), default=5, show_default=True)
+@json_flag
+def head(path: str, rows: int, as_json: bool) -> None:
     """Show the first rows."""
     with ExitStack() as stack:
         columns = {name: _first(column, rows) for name, column in open_side(path, stack).items()}
@@ -74,7 +74,9 @@ def _first(column: Column, rows: int) -> Node:
 
 
 @app.command()
-def verify(path: str, as_json: AsJson = False) -> None:
+@argument("path")
+@json_flag
+def verify(path: str, as_json: bool) -> None:
     """Read every byte, and check every checksum."""
     try:
         checksums = _read_all(path)
@@ -102,74 +104,31 @@ def _read_all(path: str) -> bool:
 
 
 @app.command("compare")
-def compare_command(
-    a: str, b: str, rtol: float = 0, atol: float = 0, as_json: AsJson = False
-) -> int:
+@argument("a")
+@argument("b")
+@option("--rtol", default=0.0, help="The relative tolerance.")
+@option("--atol", default=0.0, help="The absolute tolerance.")
+@json_flag
+def compare_command(a: str, b: str, rtol: float, atol: float, as_json: bool) -> int:
     """Compare two files or datasets, bit for bit unless there is a tolerance."""
     report = compare(a, b, rtol=rtol, atol=atol)
     show({"ok": report.ok, **asdict(report)}, report._tables(), as_json)
     return 0 if report.ok else 1
 
 
-@app.command("convert")
-def convert_command(
-    source: str,
-    destination: str,
-    format: Annotated[str | None, Option(help="The source's format.")] = None,
-    to: Annotated[str | None, Option(help="The destination's format, or dataset.")] = None,
-    mode: Annotated[str, Option(help="error, overwrite, append or ignore.")] = "error",
-    column: Annotated[list[str] | None, Option(help="Keep this column; repeatable.")] = None,
-    dtype: Annotated[list[str] | None, Option(metavar="COLUMN=float32")] = None,
-    layout: Annotated[list[str] | None, Option(metavar="COLUMN=dense")] = None,
-    shape: Annotated[list[str] | None, Option(metavar="COLUMN=28,28")] = None,
-    fill: Annotated[list[str] | None, Option(metavar="COLUMN=0")] = None,
-    fill_json: Annotated[list[str] | None, Option(metavar="COLUMN=[1,2]")] = None,
-    delimiter: Text = None,
-    decimal: Text = None,
-    header: bool | None = None,
-    skip_rows: int | None = None,
-    blank_lines: Annotated[str | None, Option(help="skip or null.")] = None,
-    nulls: Annotated[list[str] | None, Option(help="Text that means null; repeatable.")] = None,
-    encoding: Text = None,
-    escape_formulas: bool = True,
-    index_base: int | None = None,
-    raw: Annotated[bool, Option("--raw", help="Read records as bytes.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Convert between ndbridge, npy, npz, IDX, CSV, LibSVM, TFRecord, RecordIO and Parquet."""
-    convert(
-        source,
-        destination,
-        format=format,
-        to=to,
-        mode=mode,
-        columns=column,
-        dtypes=_by_column(dtype),
-        layouts=_by_column(layout),
-        shapes={
-            name: list(map(_number, axes.split(","))) for name, axes in _by_column(shape).items()
-        },
-        fill={name: _number(value) for name, value in _by_column(fill).items()}
-        | {name: _json(value) for name, value in _by_column(fill_json).items()},
-        delimiter="\t" if delimiter == "\\t" else delimiter,
-        decimal=decimal,
-        header=header,
-        skip_rows=skip_rows,
-        blank_lines=blank_lines,
-        nulls=nulls or (),
-        encoding=encoding,
-        escape_formulas=escape_formulas,
-        index_base=index_base,
-        raw=raw,
-    )
-    show({"destination": destination}, [Table(f"{destination} is ready")], as_json)
+def _by_column(parse: Callable[[str], Any]) -> Callable[..., dict[str, Any]]:
+    """Makes the callback for a repeatable option of the form COLUMN=VALUE."""
 
+    def callback(_context: object, _option: object, settings: tuple[str, ...]) -> dict[str, Any]:
+        values = {}
+        for setting in settings:
+            name, equals, value = setting.rpartition("=")
+            if not equals:
+                raise InvalidError(f"expected COLUMN=VALUE, found {setting!r}")
+            values[name] = parse(value)
+        return values
 
-def _by_column(settings: list[str] | None) -> dict[str, str]:
-    for setting in settings or ():
-        if "=" not in setting:
-            raise InvalidError(f"expected COLUMN=VALUE, found {setting!r}")
-    return dict(setting.rpartition("=")[::2] for setting in settings or ())
+    return callback
 
 
 def _number(text: str) -> int | float | str:
@@ -180,6 +139,10 @@ def _number(text: str) -> int | float | str:
     return text
 
 
+def _shape(text: str) -> list[int | float | str]:
+    return list(map(_number, text.split(",")))
+
+
 def _json(text: str) -> Any:
     try:
         return json.loads(text)
@@ -187,13 +150,51 @@ def _json(text: str) -> Any:
         raise InvalidError(f"--fill-json takes COLUMN=JSON, found {text!r}") from None
 
 
+@app.command("convert")
+@argument("source")
+@argument("destination")
+@option("--format", help="The source's format.")
+@option("--to", help="The destination's format, or dataset.")
+@option("--mode", default="error", show_default=True, help="error, overwrite, append or ignore.")
+@option("--column", "columns", multiple=True, help="Keep this column; repeatable.")
+@option("--dtype", "dtypes", multiple=True, callback=_by_column(str), metavar="COLUMN=float32")
+@option("--layout", "layouts", multiple=True, callback=_by_column(str), metavar="COLUMN=dense")
+@option("--shape", "shapes", multiple=True, callback=_by_column(_shape), metavar="COLUMN=28,28")
+@option("--fill", multiple=True, callback=_by_column(_number), metavar="COLUMN=0")
+@option("--fill-json", multiple=True, callback=_by_column(_json), metavar="COLUMN=[1,2]")
+@option("--delimiter")
+@option("--decimal")
+@option("--header/--no-header", default=None)
+@option("--skip-rows", type=int)
+@option("--blank-lines", help="skip or null.")
+@option("--nulls", multiple=True, help="Text that means null; repeatable.")
+@option("--encoding")
+@option("--escape-formulas/--no-escape-formulas", default=True)
+@option("--index-base", type=int)
+@option("--raw", is_flag=True, help="Read records as bytes.")
+@json_flag
+def convert_command(source: str, destination: str, as_json: bool, **options: Any) -> None:
+    """Convert between ndbridge, npy, npz, IDX, CSV, LibSVM, TFRecord, RecordIO and Parquet."""
+    options["columns"] = options["columns"] or None
+    options["fill"] |= options.pop("fill_json")
+    if options["delimiter"] == "\\t":  # a tab is hard to type in a shell
+        options["delimiter"] = "\t"
+    convert(source, destination, **options)
+    show({"destination": destination}, [Table(f"{destination} is ready")], as_json)
+
+
 @app.command("vacuum")
-def vacuum_command(
-    path: str,
-    grace_hours: Annotated[float, Option(min=0, max=1e6, help="Keep what is younger.")] = 168,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only list.")] = False,
-    as_json: AsJson = False,
-) -> None:
+@argument("path")
+@option(
+    "--grace-hours",
+    type=click.FloatRange(0, 1e6),
+    default=168,
+    help="Keep what is younger.",
+    show_default=True,
+)
+@option("--dry-run", is_flag=True, help="Only list.")
+@json_flag
+def vacuum_command(path: str, grace_hours: float, dry_run: bool, as_json: bool) -> None:
     """Delete the shards of superseded versions and of failed writes."""
     paths = vacuum(path, grace=timedelta(hours=grace_hours), dry_run=dry_run)
     title = f"{'Would delete' if dry_run else 'Deleted'} {len(paths)} file(s)"

@@ -8,11 +8,12 @@ from typing import Any
 
 from ..arrays.containers import Masked, Ragged
 from ..check.tables import Table, printable
+from ..errors import require
 
 
 def show(result: Any, tables: Iterable[Table], as_json: bool) -> None:
     if as_json:
-        print(json.dumps(_strict(result), default=str))
+        print(json.dumps(_json_value(result), default=str))
     elif sys.stdout.isatty():
         _draw(tables)
     else:
@@ -21,6 +22,7 @@ def show(result: Any, tables: Iterable[Table], as_json: bool) -> None:
 
 
 def _draw(tables: Iterable[Table]) -> None:
+    require("rich", "cli")
     from rich import box, console, table
 
     terminal = console.Console(markup=False, emoji=False, highlight=False)
@@ -36,7 +38,7 @@ def _draw(tables: Iterable[Table]) -> None:
             terminal.print(grid)
 
 
-def _strict(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     """Plain JSON values. Floats that are not finite become strings, since JSON has none."""
     if hasattr(value, "tocoo"):
         entries = value.tocoo()
@@ -44,9 +46,9 @@ def _strict(value: Any) -> Any:
     if hasattr(value, "tolist"):
         value = (value.astype(str) if value.dtype.kind in "mM" else value).tolist()
     if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
+        return {key: _json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple | Ragged | Masked):
-        return [_strict(value[i]) for i in range(len(value))]
+        return [_json_value(value[i]) for i in range(len(value))]
     if isinstance(value, bytes):
         return value.hex()
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

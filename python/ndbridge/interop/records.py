@@ -1,27 +1,57 @@
 """What TFRecord and RecordIO share: a file of framed records, read a chunk at a time."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
 
+from ..arrays import text
+from ..arrays.dtypes import Array
 from ..arrays.nodes import Struct
-from ..arrays.runs import offsets_of
-from ..errors import DamagedError
+from ..errors import DamagedError, require
 from .codec import CHUNK_BYTES, Input
-from .wire import Spans
+from .messages import CLASSES, Message
+
+MALFORMED = "is not the protobuf message that this format holds; raw=True reads records as bytes"
+_DecodeError = require("google.protobuf.message").DecodeError
+
+
+@dataclass(frozen=True)
+class Chunk:
+    records: list[bytes]
+    places: Array  # the byte of the file at which each record starts
+
+    def parse(self, name: str) -> list[Message]:
+        messages, parse = list[Message](), CLASSES[name].FromString
+        try:
+            for record in self.records:
+                messages.append(parse(record))
+        except _DecodeError:
+            refuse(self.places[len(messages) :], MALFORMED)
+        return messages
+
+    def raw_table(self) -> Struct:
+        return Struct({"record": text.from_objects(self.records, "bytes")}, len(self.records))
+
+
+def refuse(places: Array, problem: str) -> None:
+    """Raises for the first of the records that start at these bytes, if there is any."""
+    if len(places):
+        raise DamagedError(f"the record at byte {places[0]} {problem}")
 
 
 class Frames:
-    """A stream that knows its position, and that is never asked for more than it can hold."""
+    """A stream of framed records, with its position for error messages."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
         self.position = 0
 
     def read(self, size: int, record: int, may_end: bool = False) -> bytes:
+        """Reads `size` bytes of the record at byte `record`. With `may_end`, there may be none."""
         data = self._stream.read(min(size, CHUNK_BYTES))
-        if size > CHUNK_BYTES:  # in steps, since the size may be a lie
+        if size > CHUNK_BYTES:  # in steps, since a damaged size could exhaust the memory
             parts = [data]
             while len(parts[-1]) == CHUNK_BYTES and (left := size - CHUNK_BYTES * len(parts)) > 0:
                 parts.append(self._stream.read(min(left, CHUNK_BYTES)))
@@ -32,30 +62,15 @@ class Frames:
         return data
 
 
-def chunks(source: Input, next_record: Callable[[Frames], bytes | None]) -> Iterator[Spans]:
-    """At least one chunk. Each frame says where the next starts, so this loop is one a record."""
+def chunks(source: Input, next_record: Callable[[Frames], bytes | None]) -> Iterator[Chunk]:
+    """Gives at least one chunk, which is empty for an empty file."""
     with source.open() as stream:
-        frames, ended = Frames(stream), False
-        while not ended:
-            records, places, first = [], [], frames.position
-            while not ended and frames.position - first < CHUNK_BYTES:
-                place, record = frames.position, next_record(frames)
-                if record is None:
-                    ended = True
-                else:
-                    records.append(record)
-                    places.append(place)
-            if records or not first:
-                offsets = offsets_of(np.fromiter(map(len, records), np.int64, len(records)))
-                data = np.frombuffer(b"".join(records), np.uint8)
-                yield Spans(
-                    data,
-                    offsets[:-1],
-                    offsets[1:],
-                    np.arange(len(records)),
-                    np.array(places, np.int64),
-                )
-
-
-def raw_table(records: Spans) -> Struct:
-    return Struct({"record": records.text()}, len(records))
+        frames, records, places = Frames(stream), list[bytes](), [0]
+        while (record := next_record(frames)) is not None:
+            records.append(record)
+            places.append(frames.position)
+            if frames.position - places[0] >= CHUNK_BYTES:
+                yield Chunk(records, np.array(places[:-1]))
+                records, places = [], places[-1:]
+        if records or not frames.position:
+            yield Chunk(records, np.array(places[:-1], np.int64))

@@ -1,10 +1,10 @@
 """TFRecord files of `tf.train.Example`, without TensorFlow. `SequenceExample`s are read too."""
 
 import struct
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
-from operator import add
+from itertools import compress
+from operator import add, attrgetter
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -18,11 +18,13 @@ from ..arrays.nulls import blank, spread
 from ..arrays.runs import even_offsets
 from ..errors import DamagedError, InvalidError, UnsupportedError, about, require
 from .codec import Content, Input, Options, without_nulls
-from .records import Frames, chunks, raw_table
-from .wire import MALFORMED, Fields, Rows, Spans
+from .messages import Message, as_lists, offsets
+from .records import MALFORMED, Chunk, Frames, chunks, refuse
+from .wire import Rows
 
-_KINDS = {"bytes": 1, "float32": 2, "int64": 3}
+_KINDS = {"bytes": 1, "float32": 2, "int64": 3}  # the field numbers in a Feature
 _crc32c = require("google_crc32c", "formats").value
+_unknown_fields = require("google.protobuf.unknown_fields").UnknownFieldSet
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,11 @@ class _Feature:
     """What all the records say of one name."""
 
     kind: str | None = None
-    single: bool = True
+    single: bool = True  # each record that has it has one value
     steps: bool = False  # it is a SequenceExample's list of features
 
 
-def _masked(crc: Any) -> Any:
+def _masked_crc(crc: Any) -> Any:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
@@ -43,9 +45,9 @@ def _next_record(frames: Frames) -> bytes | None:
     if not (header := frames.read(12, start, may_end=True)):
         return None
     length, checksum = struct.unpack("<QI", header)
-    if checksum == _masked(_crc32c(header[:8])):
+    if checksum == _masked_crc(_crc32c(header[:8])):
         record = frames.read(length, start)
-        if int.from_bytes(frames.read(4, start), "little") == _masked(_crc32c(record)):
+        if int.from_bytes(frames.read(4, start), "little") == _masked_crc(_crc32c(record)):
             return record
     raise DamagedError(f"the record at byte {start} fails its checksum")
 
@@ -53,64 +55,59 @@ def _next_record(frames: Frames) -> bytes | None:
 def read(source: Input, options: Options) -> Content:
     """Reads the file twice: it has no schema, and any record may bring a new feature."""
     if options.raw:
-        return Content(map(raw_table, chunks(source, _next_record)))
+        return Content(map(Chunk.raw_table, chunks(source, _next_record)))
     features: dict[str, _Feature] = {}
-    for records in chunks(source, _next_record):
-        for name, (values, steps) in _features(records).items():
-            known = features.get(name, _Feature(steps=steps is not None))
-            for kind, number in _KINDS.items():
-                lists, present = values.message(number)
-                if present.any():
-                    lists.refuse(
-                        present & (known.kind not in (None, kind)),
-                        f"has {name!r} as {kind}, and others as {known.kind}",
-                    )
-                    single = bool((np.diff(_lists(values, kind)[0].offsets)[present] == 1).all())
-                    known = replace(known, kind=kind, single=known.single and single)
-            features[name] = known
+    for chunk in chunks(source, _next_record):
+        examples = chunk.parse("SequenceExample")
+        refuse(chunk.places[[len(_unknown_fields(e)) > 0 for e in examples]], MALFORMED)
+        plain, stepped = [e.features.named for e in examples], [e.lists.named for e in examples]
+        for steps, maps in ((False, plain), (True, stepped)):
+            for name in sorted(set().union(*maps)):
+                known = features.get(name, _Feature(steps=steps))
+                if known.steps != steps:
+                    raise InvalidError(f"{name!r} names both a feature and a list of features")
+                values, bounds = _values(maps, name, steps)
+                places = np.repeat(chunk.places, np.diff(bounds))
+                features[name] = _observe(name, known, values, places)
     if not features:
         raise InvalidError("it holds no features")
-    return Content(_tables(source, dict(sorted(features.items())), options))
+    features = dict(sorted(features.items()))
+    return Content(_table(chunk, features, options) for chunk in chunks(source, _next_record))
 
 
-def _features(records: Spans) -> dict[str, tuple[Fields, Array | None]]:
-    """Each name's Feature messages, with the offsets of its steps if it has them."""
-    example = records.fields()
-    example.spans.refuse(example.tags >> 3 > 2, MALFORMED)
-    found: dict[str, tuple[Fields, Array | None]] = {}
-    found |= {name: (f, None) for name, f in example.message(1)[0].fields().entries(1).items()}
-    for name, lists in example.message(2)[0].fields().entries(1).items():
-        if name in found:
-            raise InvalidError(f"{name!r} names both a feature and a list of features")
-        found[name] = (steps := lists.messages(1)).fields(), lists.offsets(steps)
-    return found
+def _values(maps: list[Message], name: str, steps: bool) -> tuple[list[Message], Array]:
+    """The Feature messages of that name, and each record's offset among them."""
+    found = [named[name] for named in maps]  # a map gives an empty message for an absent name
+    if not steps:
+        return found, even_offsets(len(found), 1)
+    return [step for message in found for step in message.steps], offsets(found, "steps")
 
 
-def _lists(values: Fields, kind: str) -> tuple[List, Array]:
-    lists, present = values.message(_KINDS[kind])
-    fields = lists.fields()
-    if kind == "bytes":
-        return List(fields.offsets(items := fields.messages(1)), items.text()), present
-    offsets, numbers = fields.numbers(1, kind)
-    return List(offsets, Dense(numbers, kind)), present
+def _observe(name: str, known: _Feature, values: list[Message], places: Array) -> _Feature:
+    kinds = [value.WhichOneof("kind") for value in values]
+    if (kind := known.kind or next(filter(None, kinds), None)) is None:
+        return known
+    for other in sorted(set(kinds) - {kind, None}):
+        refuse(places[np.array(kinds) == other], f"has {name!r} as {other}, and others as {kind}")
+    lengths = (len(getattr(value, kind).values) for value in compress(values, kinds))
+    return replace(known, kind=kind, single=known.single and set(lengths) <= {1})
 
 
-def _tables(source: Input, features: dict[str, _Feature], options: Options) -> Iterator[Struct]:
-    for records in chunks(source, _next_record):
-        found, columns = _features(records), {}
-        nothing = replace(records, ends=records.starts)
-        for name, feature in features.items():
-            absent = (nothing.take(np.zeros(0, int)).fields(), even_offsets(len(records), 0))
-            values, steps = found.get(name, absent if feature.steps else (nothing.fields(), None))
-            lists, present = _lists(values, feature.kind or "bytes")
-            if isinstance(lists.item, Text) and options.dtypes.get(name) == "text":
-                lists = List(lists.offsets, replace(lists.item, kind="text"))
-            single = feature.single and name not in options.shapes
-            node = with_nulls(
-                spread(lists.item, present) if single else lists, None if present.all() else present
-            )
-            columns[name] = node if steps is None else List(steps, node)
-        yield Struct(columns, len(records))
+def _table(chunk: Chunk, features: dict[str, _Feature], options: Options) -> Struct:
+    examples, columns = chunk.parse("SequenceExample"), {}
+    plain, stepped = [e.features.named for e in examples], [e.lists.named for e in examples]
+    for name, feature in features.items():
+        values, bounds = _values(stepped if feature.steps else plain, name, feature.steps)
+        kind = feature.kind or "bytes"
+        present = np.array([value.HasField(kind) for value in values], bool)
+        lists = as_lists(list(map(attrgetter(kind), values)), kind)
+        if isinstance(lists.item, Text) and options.dtypes.get(name) == "text":
+            lists = List(lists.offsets, replace(lists.item, kind="text"))
+        single = feature.single and name not in options.shapes
+        node = spread(lists.item, present) if single else lists
+        node = with_nulls(node, None if present.all() else present)
+        columns[name] = List(bounds, node) if feature.steps else node
+    return Struct(columns, len(examples))
 
 
 def write(stream: BinaryIO, content: Content, options: Options) -> None:
@@ -119,9 +116,8 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
         for name, column in table.fields.items():
             with about(f"column {name!r}"):
                 inner, valid = split_nulls(column)
-                for key, node in _as_features(
-                    name, inner if valid is None else blank(inner, valid)
-                ).items():
+                inner = inner if valid is None else blank(inner, valid)
+                for key, node in _as_features(name, inner).items():
                     if key in entries or (key != name and key in table.fields):
                         raise InvalidError(f"the feature name {key!r} is used twice")
                     feature = _encode(node)
@@ -129,47 +125,50 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
         if table.rows:
             records = reduce(add, entries.values()).field(1).joined()
             lengths = Rows.each(np.diff(records.offsets))
-            framed = (
-                lengths
-                + _checksums(lengths.joined())
-                + Rows.of(records.offsets, records.data)
-                + _checksums(records)
-            )
-            stream.write(framed.joined().data.data)
+            header = lengths + _checksums(lengths.joined())
+            frames = header + Rows.of(records.offsets, records.data) + _checksums(records)
+            stream.write(frames.joined().data.data)
 
 
 def _checksums(rows: Text) -> Rows:
     checksums = np.fromiter(map(_crc32c, text.to_objects(rows)), np.int64, rows.rows)
-    return Rows.each(_masked(checksums).astype(np.uint32))
+    return Rows.each(_masked_crc(checksums).astype(np.uint32))
 
 
 def _as_features(name: str, node: Node) -> dict[str, List]:
     """A sparse column becomes what `tf.io.SparseFeature` reads, and its width."""
-    if isinstance(node, Sparse):
-        return {
-            f"{name}.indices": List(node.offsets, Dense(node.indices.astype(np.int64), "int64")),
-            f"{name}.values": List(node.offsets, Dense(node.values, node.dtype)),
-            **_as_features(f"{name}.size", Dense(np.full(node.rows, node.width or 0), "int64")),
-        }
-    if isinstance(node, Dense) and node.values.ndim > 1:
-        node = arrange(node, "ragged", None)
-    return {name: node if isinstance(node, List) else List(even_offsets(node.rows, 1), node)}
+    match node:
+        case Sparse():
+            widths = Dense(np.full(node.rows, node.width or 0), "int64")
+            indices = Dense(node.indices.astype(np.int64), "int64")
+            return {
+                f"{name}.indices": List(node.offsets, indices),
+                f"{name}.values": List(node.offsets, Dense(node.values, node.dtype)),
+                **_as_features(f"{name}.size", widths),
+            }
+        case Dense() if node.values.ndim > 1:
+            return _as_features(name, arrange(node, "ragged", None))
+        case List():
+            return {name: node}
+        case _:  # one value in each row; `_encode` refuses the kinds that an Example cannot hold
+            return {name: List(even_offsets(node.rows, 1), node)}
 
 
 def _encode(lists: List) -> Rows:
-    items = without_nulls(lists.item)
-    if isinstance(items, Text):
-        each = Rows.of(items.offsets, items.data).field(1).joined()
-        return Rows.of(each.offsets[lists.offsets], each.data).field(_KINDS["bytes"])
-    if not isinstance(items, Dense) or items.values.ndim > 1:
-        raise UnsupportedError(
-            "an Example holds flat lists; flatten it with shapes=, or see columns="
-        )
-    if items.dtype == "float64" or items.dtype not in NUMERIC:
-        raise InvalidError(
-            f"an Example holds float32 and int64, not {items.dtype}; ask for one in dtypes="
-        )
-    kind = "float32" if items.dtype in FLOATS else "int64"
-    values = cast_exactly(items.values, items.dtype, kind)
-    encode = Rows.of if kind == "float32" else Rows.varints
-    return encode(lists.offsets, values).packed(1).field(_KINDS[kind])
+    match items := without_nulls(lists.item):
+        case Text():
+            each = Rows.of(items.offsets, items.data).field(1).joined()
+            return Rows.of(each.offsets[lists.offsets], each.data).field(_KINDS["bytes"])
+        case Dense() if items.values.ndim == 1:
+            if items.dtype == "float64" or items.dtype not in NUMERIC:
+                raise InvalidError(
+                    f"an Example holds float32 and int64, not {items.dtype}; ask for one in dtypes="
+                )
+            kind = "float32" if items.dtype in FLOATS else "int64"
+            values = cast_exactly(items.values, items.dtype, kind)
+            encode = Rows.of if kind == "float32" else Rows.varints
+            return encode(lists.offsets, values).packed(1).field(_KINDS[kind])
+        case _:
+            raise UnsupportedError(
+                "an Example holds flat lists; flatten it with shapes=, or see columns="
+            )
