@@ -32,7 +32,7 @@ class Description(NamedTuple):
     is_sparse: bool
 
 
-class _Flattened(np.ndarray):  # type: ignore[type-arg,unused-ignore]
+class _EmptyFeature(np.ndarray):  # type: ignore[type-arg,unused-ignore]
     """An empty feature whose last axes Rasa did not store."""
 
     number_of_dimensions: int
@@ -41,7 +41,7 @@ class _Flattened(np.ndarray):  # type: ignore[type-arg,unused-ignore]
 def describe(feature: Any) -> Description:
     """A feature's number of dimensions, its units (the last axis), and whether it is sparse."""
     first: Any
-    depth, first = next(_pieces(feature, 0), (0, np.zeros(0)))
+    depth, first = next(_leaves(feature, 0), (0, np.zeros(0)))
     dimensions = getattr(feature, "number_of_dimensions", depth + first.ndim)
     return Description(dimensions, first.shape[-1] if first.ndim else 0, is_sparse(first))
 
@@ -52,8 +52,8 @@ def _is_group(feature: Any) -> bool:
     )
 
 
-def _unwrapped(feature: Any) -> Any:
-    """Makes arrays of Python's numbers, which is how Rasa's own loader gives them."""
+def _array_or_list(feature: Any) -> Any:
+    """Rasa's own loader gives numbers as Python objects; a run of them becomes an array."""
     if _is_group(feature):
         items = list(np.asarray(feature)) if isinstance(feature, np.ndarray) else feature
         if len(items) and np.isscalar(items[0]):
@@ -62,11 +62,11 @@ def _unwrapped(feature: Any) -> Any:
     return feature if is_sparse(feature) else np.asarray(feature)
 
 
-def _pieces(feature: Any, depth: int) -> Iterator[tuple[int, Any]]:
-    feature = _unwrapped(feature)
+def _leaves(feature: Any, depth: int) -> Iterator[tuple[int, Any]]:
+    feature = _array_or_list(feature)
     if _is_group(feature):
         for item in feature:
-            yield from _pieces(item, depth + 1)
+            yield from _leaves(item, depth + 1)
     else:
         yield depth, feature
 
@@ -84,7 +84,7 @@ def load(data_file: PathLike, metadata_file: PathLike) -> dict[str, Any]:
         try:
             metadata = json.loads(text)
             if isinstance(metadata, dict):
-                return {key: list(map(reader.flat, entries)) for key, entries in metadata.items()}
+                return {key: list(map(reader.saved_feature, v)) for key, v in metadata.items()}
             return {
                 outer["key"]: {
                     inner["key"]: reader.features(inner) for inner in outer["components"]
@@ -102,19 +102,19 @@ class _Reader:
         self._tensors = tensors
         self._used: set[str] = set()
 
-    def flat(self, entry: Json) -> Json:
+    def saved_feature(self, entry: Json) -> Json:
+        """One entry in the layout of Rasa's `save_features`."""
         key = entry["safetensors_key"]
         features = self._sparse(key, entry["shape"]) if entry["is_sparse"] else self._tensor(key)
-        return {name: entry[name] for name in ("data_type", "attribute", "origin")} | {
-            "features": features
-        }
+        described = {name: entry[name] for name in ("data_type", "attribute", "origin")}
+        return described | {"features": features}
 
     def features(self, component: Json) -> list[Any]:
         dimensions, features = component["number_of_dimensions"], []
         for node in component["features"]:
             feature, by_rows = self._node(node, dimensions)
             if by_rows and not feature.size and feature.ndim < dimensions:
-                feature = feature.view(_Flattened)
+                feature = feature.view(_EmptyFeature)
                 feature.number_of_dimensions = dimensions
             features.append(feature)
         return features
@@ -163,9 +163,8 @@ def save(
     for outer, inner in features.items():
         check_names(list(inner))
         with about(repr(outer)):
-            metadata.append(
-                {"key": outer, "components": [writer.component(*item) for item in inner.items()]}
-            )
+            components = [writer.component(*item) for item in inner.items()]
+        metadata.append({"key": outer, "components": components})
     encoded = Encoded(to_tree(writer.tensors))
     with replacing(metadata_file) as text, replacing(data_file) as data:
         text.write(json.dumps(metadata).encode())
@@ -175,8 +174,8 @@ def save(
 class _Writer:
     def __init__(self) -> None:
         self.tensors: dict[str, Array] = {}
-        # Names are numbered so that none collide, and marked so that a mixed-up pair cannot load.
-        self._mark = uuid.uuid4().hex[:8]
+        # With this in each tensor's name, the JSON of one save cannot load the data of another.
+        self._save_id = uuid.uuid4().hex[:8]
 
     def component(self, key: str, features: Any) -> Json:
         with about(repr(key)):
@@ -184,7 +183,7 @@ class _Writer:
                 raise UnsupportedError(
                     f"expected a list of features, found {type(features).__name__}"
                 )
-            known = [f for f in features if next(_pieces(f, 0), None)]
+            known = [f for f in features if next(_leaves(f, 0), None)]
             dimensions = {describe(feature).number_of_dimensions for feature in known} or {1}
             if len(dimensions) > 1 or not dimensions <= {1, 2, 3, 4}:
                 raise InvalidError(
@@ -194,26 +193,20 @@ class _Writer:
         return {"key": key, "number_of_dimensions": dimensions.pop(), "features": nodes}
 
     def _node(self, given: Any) -> Json:
-        feature, key = _unwrapped(given), f"{self._mark}_{len(self.tensors)}"
+        feature, key = _array_or_list(given), f"{self._save_id}_{len(self.tensors)}"
         if _is_group(feature):
             return {"type": "group", "subcomponents": list(map(self._node, feature))}
         if name_of(feature.dtype) not in NUMERIC or (is_sparse(feature) and feature.ndim != 2):
             raise UnsupportedError(
                 f"Rasa holds numbers, and sparse ones in two axes; found {feature.dtype}"
             )
-        if isinstance(given, _Flattened) and feature.ndim > 1:
+        if isinstance(given, _EmptyFeature) and feature.ndim > 1:
             return {"type": "group", "subcomponents": [self._node(row) for row in given]}
         if not is_sparse(feature):
             self.tensors[key] = feature
-            return {
-                "type": "list" if isinstance(given, _Flattened) else "dense",
-                "key": key,
-                "shape": feature.shape,
-            }
+            kind = "list" if isinstance(given, _EmptyFeature) else "dense"
+            return {"type": kind, "key": key, "shape": feature.shape}
         entries = feature.tocoo()
-        self.tensors |= {
-            f"{key}_data": entries.data,
-            f"{key}_row": entries.row,
-            f"{key}_col": entries.col,
-        }
+        for part in ("data", "row", "col"):
+            self.tensors[f"{key}_{part}"] = getattr(entries, part)
         return {"type": "sparse", "key": key, "shape": list(map(int, feature.shape))}

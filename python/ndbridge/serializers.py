@@ -28,7 +28,7 @@ __all__ = ["Deserializer", "Serializer", "deserialize", "serialize"]
 
 _JSON = "application/json"
 _JSON_LINES = ("application/jsonlines", "application/jsonl", "application/x-ndjson")
-_OURS = "application/x-ndbridge"
+_NDBRIDGE = "application/x-ndbridge"
 _INTO = ("numpy", "pandas", "torch", "bytes", "text", "stream")
 
 
@@ -47,7 +47,7 @@ def serialize(data: Any, content_type: str, *, labels: Any = None) -> bytes:
     data = data.read() if was_read else data
     if isinstance(data, bytes | bytearray | memoryview):
         return bytes(data)
-    if isinstance(data, str) and (was_read or media_type not in (_JSON, _OURS)):
+    if isinstance(data, str) and (was_read or media_type not in (_JSON, _NDBRIDGE)):
         return data.encode(parameters.get("charset", "utf-8"))
     body = _encode(data, media_type, parameters, labels)
     is_text = media_type.startswith("text/") or "json" in media_type
@@ -74,11 +74,11 @@ def deserialize(body: Any, content_type: str, *, into: str | None = None, dtype:
         if into == "text" or media_type == "text/plain":
             return data.decode(charset or "utf-8")
         value = _decode(data, media_type, parameters, charset, dtype and name_of(dtype))
-    return _as(into or ("torch" if media_type == "tensor/pt" else None), value, dtype)
+    return _convert_into(into or ("torch" if media_type == "tensor/pt" else None), value, dtype)
 
 
 class Serializer:
-    def __init__(self, content_type: str = _OURS) -> None:
+    def __init__(self, content_type: str = _NDBRIDGE) -> None:
         _parse(content_type)
         self.content_type = self.CONTENT_TYPE = content_type
         _register(Serializer, "serializers", "BaseSerializer")
@@ -91,7 +91,7 @@ class Deserializer:
     """Decodes by the response's content type, or by the first of `accept` if that says nothing."""
 
     def __init__(
-        self, accept: str | Iterable[str] = _OURS, *, into: str | None = None, dtype: Any = None
+        self, accept: str | Iterable[str] = _NDBRIDGE, *, into: str | None = None, dtype: Any = None
     ) -> None:
         check_choice("into", into or "bytes", _INTO)
         self.accept = self.ACCEPT = (accept,) if isinstance(accept, str) else tuple(accept)
@@ -109,7 +109,7 @@ class Deserializer:
 
 
 def _register(ours: type, module: str, base: str) -> None:
-    """SageMaker 3 checks for its base classes, and is content with a virtual subclass."""
+    """SageMaker 3 takes only instances of its base classes, so ours register as subclasses."""
     with suppress(ImportError):
         getattr(importlib.import_module(f"sagemaker.core.{module}.base"), base).register(ours)
 
@@ -128,7 +128,7 @@ def _parse(content_type: str) -> tuple[str, dict[str, str]]:
 
 
 def _encode(given: Any, media_type: str, parameters: dict[str, str], labels: Any) -> bytes:
-    known, data = registry.by_content_type(media_type), payloads.plain(given)
+    known, data = registry.by_content_type(media_type), payloads.to_storable(given)
     if labels is not None and not (known and known.name in ("csv", "libsvm", "recordio")):
         raise InvalidError(f"{media_type} has no place for labels")
     if media_type == _JSON or media_type in _JSON_LINES:
@@ -138,7 +138,7 @@ def _encode(given: Any, media_type: str, parameters: dict[str, str], labels: Any
             f"{media_type} takes bytes, a string or a file, found {type(given).__name__}"
         )
     if known.name == "csv" and isinstance(data, list) and data and set(map(type, data)) == {str}:
-        return "\n".join(data).encode()  # lines that are ready
+        return "\n".join(data).encode()  # each string is a finished line
     stream, node = io.BytesIO(), payloads.for_format(known.name, data, labels)
     header = parameters.get("header") == "present"
     known.codec().write(stream, Content([node]), Options(header=header, escape_formulas=False))
@@ -149,16 +149,15 @@ def _encode(given: Any, media_type: str, parameters: dict[str, str], labels: Any
 def _decode(
     data: bytes, media_type: str, parameters: dict[str, str], charset: str | None, dtype: str | None
 ) -> Any:
-    if media_type == _JSON:
-        return json.loads(data.decode(charset) if charset else data)
-    if media_type in _JSON_LINES:
-        return payloads.json_lines(data.decode(charset or json.detect_encoding(data)))
+    if media_type == _JSON or media_type in _JSON_LINES:
+        text = data.decode(charset or json.detect_encoding(data), "surrogatepass")
+        return json.loads(text) if media_type == _JSON else payloads.json_lines(text)
     known = registry.by_content_type(media_type)
     if known is None:
         return data
     if known.name == "csv" and not data.strip():
         return np.zeros((0, 0), dtype)
-    options = Options(
+    options = Options(  # a payload's layout is fixed, so nothing is guessed
         delimiter=",",
         decimal=".",
         header=parameters.get("header") == "present",
@@ -168,8 +167,6 @@ def _decode(
         escape_formulas=False,
         dtypes={"features": dtype} if dtype else {},
     )
-    if known.name != "csv":
-        options = Options(encoding=charset, dtypes=options.dtypes)
     node = known.codec().read(inputs.from_bytes(data), options).whole()
     if dtype and isinstance(node, Struct) and "features" in node.fields:
         node = Struct(node.fields | {"features": cast(node.fields["features"], dtype)}, node.rows)
@@ -180,7 +177,7 @@ def _decode(
     return to_python(node)
 
 
-def _as(into: str | None, value: Any, dtype: Any) -> Any:
+def _convert_into(into: str | None, value: Any, dtype: Any) -> Any:
     if into == "pandas":
         return payloads.to_frame(value)
     if into not in ("numpy", "torch"):

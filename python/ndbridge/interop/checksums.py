@@ -1,4 +1,4 @@
-"""Tells whether a file has checksums. Without them, a changed value reads as well as any."""
+"""Tells whether a file has checksums, without which a changed value goes unnoticed."""
 
 from ..format.sources import Source, map_file
 from ..format.tensors import TensorFile
@@ -10,7 +10,7 @@ def has_checksums(path: str) -> bool:
     """Whether checksums that we check cover the file's values."""
     with inputs.reading(path):
         source = inputs.from_path(path)
-        if source.path is None:  # gzip and zip check theirs at the end, where a codec may not get
+        if source.path is None:  # gzip and zip check at the end, and a codec may stop before it
             with source.open() as stream:
                 while stream.read(CHUNK_BYTES):
                     pass

@@ -21,7 +21,7 @@ _LIBSVM_LINE = re.compile(r"^[ \t]*[^\s#:\"]*([ \t]+\w+:[-+.\w]+)+[ \t]*(#.*)?\r
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
-    """Makes our errors of whatever a library raises on bad bytes."""
+    """Turns what a library raises on bad bytes into our errors, with the file's name."""
     with about(name):
         try:
             yield
@@ -52,7 +52,7 @@ def from_path(path: str) -> Input:
 
 def _gunzipped(packed: Input) -> BinaryIO:
     stream = gzip.GzipFile(fileobj=(inner := packed.open()))
-    stream.myfileobj = inner  # type: ignore[assignment]  # so that it closes that too
+    stream.myfileobj = inner  # type: ignore[assignment]  # closing gzip then closes the file
     return cast(BinaryIO, stream)
 
 
@@ -78,7 +78,7 @@ def _head(source: Input) -> bytes:
 
 
 def detect(source: Input, options: Options) -> Format:
-    """By a magic number; else by the extension; else by how the content looks."""
+    """Goes by a magic number first, then by the extension, and last by how the content looks."""
     if source.path and os.path.isdir(source.path):
         return registry.by_name("parquet")
     head = _head(source)
@@ -90,6 +90,7 @@ def detect(source: Input, options: Options) -> Format:
 
 
 def _by_looks(head: bytes, options: Options) -> str:
+    # These three have no magic number, but start with a small length or with a type and a rank.
     if head[4:9] == b"\0\0\0\0{":
         return "safetensors"
     if head[:2] == b"\0\0" and head[2:3] in b"\x08\x09\x0b\x0c\x0d\x0e" and head[3:4] > b"\0":

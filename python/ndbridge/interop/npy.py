@@ -28,7 +28,7 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
 
 
 class _Streamed:
-    """Hides the descriptor, which numpy would use directly, and so go around gzip."""
+    """Hides the file descriptor. numpy would use it directly, and so bypass gzip."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self.read, self.write = stream.read, stream.write
@@ -47,17 +47,18 @@ def read_array(stream: BinaryIO) -> Node:
 
 
 def write_array(stream: BinaryIO, node: Node) -> None:
-    np.lib.format.write_array(
-        _Streamed(stream), _plain_array(without_nulls(node)), allow_pickle=False
-    )
+    array = _plain_array(without_nulls(node))
+    np.lib.format.write_array(_Streamed(stream), array, allow_pickle=False)
 
 
 def _plain_array(node: Node) -> Array:
-    if isinstance(node, Dense) and node.dtype != "bfloat16" and not decimal_digits(node.dtype):
-        return np.asarray(to_python(node))
-    text = node.item if isinstance(node, Reshaped) else node
-    if not isinstance(text, Text):
-        raise UnsupportedError("npy holds only numpy's dense types; see layouts= and dtypes=")
-    if not text.data[text.offsets[1:][np.diff(text.offsets) > 0] - 1].all():
-        raise InvalidError("npy would drop the NUL at the end of a text")
-    return np.array(to_python(node), object).astype(str if text.kind == "text" else bytes)
+    match node:
+        case Dense() if node.dtype != "bfloat16" and not decimal_digits(node.dtype):
+            return np.asarray(to_python(node))
+        case (Text() as text) | Reshaped(item=Text() as text):
+            last_bytes = text.data[text.offsets[1:][np.diff(text.offsets) > 0] - 1]
+            if not last_bytes.all():
+                raise InvalidError("npy would drop the NUL at the end of a text")
+            return np.array(to_python(node), object).astype(str if text.kind == "text" else bytes)
+        case _:
+            raise UnsupportedError("npy holds only numpy's dense types; see layouts= and dtypes=")

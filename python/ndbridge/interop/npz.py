@@ -37,19 +37,17 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
 
     node = content.whole()
     arrays = node.fields if isinstance(node, Struct | Dict) else {"arr_0": node}
-    only = without_nulls(*arrays.values()) if len(arrays) == 1 else None
     buffer = stream if stream.seekable() and not hasattr(stream, "compress") else io.BytesIO()
-    if isinstance(only.item if isinstance(only, Reshaped) else only, Sparse) and only:
-        scipy.sparse.save_npz(buffer, to_python(only))
-    else:
-        with zipfile.ZipFile(buffer, "w") as archive:
-            for name, array in arrays.items():
-                if "\0" in name or ".." in name or name.startswith("/"):
-                    raise InvalidError(f"{name!r} is no safe name for a file in a zip")
-                with (
-                    about(f"column {name!r}"),
-                    archive.open(f"{name}.npy", "w", force_zip64=True) as member,
-                ):
-                    write_array(cast(BinaryIO, member), array)
-    if isinstance(buffer, io.BytesIO) and buffer is not stream:  # a zip is written with seeks
+    match without_nulls(*arrays.values()) if len(arrays) == 1 else None:
+        case Sparse() | Reshaped(item=Sparse()) as matrix:
+            scipy.sparse.save_npz(buffer, to_python(matrix))
+        case _:  # `write_array` refuses the kinds that npy cannot hold
+            with zipfile.ZipFile(buffer, "w") as archive:
+                for name, array in arrays.items():
+                    if "\0" in name or ".." in name or name.startswith("/"):
+                        raise InvalidError(f"{name!r} is no safe name for a file in a zip")
+                    member = archive.open(f"{name}.npy", "w", force_zip64=True)
+                    with about(f"column {name!r}"), member:
+                        write_array(cast(BinaryIO, member), array)
+    if isinstance(buffer, io.BytesIO) and buffer is not stream:  # a zip needs seeks; gzip has none
         stream.write(buffer.getbuffer())

@@ -1,4 +1,4 @@
-"""What callers hand to an endpoint, as nodes or as JSON."""
+"""Turns what callers send to an endpoint into nodes or JSON, and its answers into their types."""
 
 import datetime
 import json
@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays.concat import concat
 from ..arrays.containers import Masked, Ragged
 from ..arrays.from_python import is_pandas, is_table, to_column, to_node, to_table
+from ..arrays.inference import unequal_widths
 from ..arrays.layouts import densify, stack
 from ..arrays.nodes import (
     Dense,
@@ -27,13 +28,12 @@ from ..arrays.nodes import (
 from ..arrays.sparse import from_rows, is_sparse
 from ..arrays.to_python import to_items, to_python
 from ..arrays.trees import to_tree
-from ..arrays.types import unequal_widths
 from ..errors import DamagedError, UnsupportedError, require
 from .codec import as_matrix, as_table
 
 
-def plain(value: Any) -> Any:
-    """Torch tensors and Spark vectors, wherever they are, as arrays that we can store."""
+def to_storable(value: Any) -> Any:
+    """Replaces torch tensors and Spark vectors, at any depth, with numpy and scipy arrays."""
     if hasattr(value, "detach"):
         return _from_torch(value.detach().cpu())
     if _is_vector(value):
@@ -42,15 +42,15 @@ def plain(value: Any) -> Any:
             return Reshaped(row, (row.width or 0,))  # older scipy has no array of one axis
         return value.toArray()
     if is_pandas(value, "DataFrame") and value.columns.is_unique:
-        return {str(name): plain(column) for name, column in value.items()}
+        return {str(name): to_storable(column) for name, column in value.items()}
     if isinstance(value, Mapping) and not is_sparse(value):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: to_storable(item) for key, item in value.items()}
     if isinstance(value, list | tuple) or (is_pandas(value, "Series") and value.dtype == object):
         items = list(value)
         if items and all(map(_is_vector, items)):
             return to_python(_vectors(items))
         if items and not isinstance(items[0], int | float | str):
-            return list(map(plain, items))
+            return list(map(to_storable, items))
     return value
 
 
@@ -95,12 +95,15 @@ def as_rows(value: Any) -> Node:
         # By column, since each may have a type of its own.
         columns = zip(*value, strict=True)
         return to_table({f"c{i}": list(column) for i, column in enumerate(columns)})
-    node = to_node(value)
-    if isinstance(node, Reshaped) and isinstance(node.item, Sparse) and len(node.shape) == 1:
-        return node.item
-    if isinstance(node, Dense) and node.values.ndim < 2:
-        return Dense(node.values.reshape(1, -1), node.dtype)
-    return List(np.array([0, node.rows]), node) if isinstance(node, Text) else to_column(value)
+    match node := to_node(value):
+        case Reshaped(item=Sparse() as row, shape=[_]):
+            return row
+        case Dense() if node.values.ndim < 2:
+            return Dense(node.values.reshape(1, -1), node.dtype)
+        case Text():
+            return List(np.array([0, node.rows]), node)
+        case _:
+            return to_column(value)
 
 
 def dense_everywhere(node: Node) -> Node:
@@ -118,12 +121,10 @@ def _jsonable(value: Any) -> Any:
         rows = node.item if isinstance(node, Reshaped) else node
         assert isinstance(rows, Sparse)
         return densify(rows).values.reshape(value.shape)
-    if isinstance(value, Ragged | Masked):
+    if isinstance(value, Ragged | Masked) or is_pandas(value, "Series"):
         return to_items(to_column(value))
     if isinstance(value, np.ndarray | np.generic):
         return (value.astype(str) if value.dtype.kind == "M" else value).tolist()
-    if is_pandas(value, "Series"):
-        return to_items(to_column(value))
     if isinstance(value, datetime.date | Decimal):
         return str(value)
     raise UnsupportedError(f"JSON cannot hold a {type(value).__name__}")
@@ -135,10 +136,9 @@ def json_body(data: Any, is_frame: bool, as_lines: bool) -> str:
         data = list(zip(*map(to_items, to_table(data).fields.values()), strict=True))
     if not as_lines:
         return to_json(data)
-    rows = (
-        _jsonable(data) if is_sparse(data) or isinstance(data, Ragged | Masked | Reshaped) else data
-    )
-    return "\n".join(map(to_json, [rows] if isinstance(rows, Mapping) else rows))
+    if is_sparse(data) or isinstance(data, Ragged | Masked | Reshaped):
+        data = _jsonable(data)
+    return "\n".join(map(to_json, [data] if isinstance(data, Mapping) else data))
 
 
 def json_lines(text: str) -> list[Any]:
@@ -161,10 +161,9 @@ def for_format(name: str, data: Any, labels: Any) -> Node:
         return to_tree(data) if is_table(data) else as_array(data)
     table = as_table(as_rows(data))
     if labels is not None:
-        label = to_column(np.atleast_1d(labels) if np.isscalar(labels) else plain(labels))
-        table = as_table(
-            Dict({"label": label} | {n: f for n, f in table.fields.items() if n != "label"})
-        )
+        label = to_column(np.atleast_1d(labels) if np.isscalar(labels) else to_storable(labels))
+        others = {name: column for name, column in table.fields.items() if name != "label"}
+        table = as_table(Dict({"label": label} | others))
     return dense_everywhere(table) if name == "csv" else table
 
 
@@ -181,7 +180,7 @@ def from_csv(node: Node) -> Any:
     values = as_matrix(columns).values
     empty = ~np.column_stack([valid_rows(column) for column in node.fields.values()])
     if values.dtype.kind == "f":
-        values[empty] = np.nan  # for whoever drops the mask
+        values[empty] = np.nan  # so that they stay missing if the caller drops the mask
     return np.ma.masked_array(values, empty)
 
 

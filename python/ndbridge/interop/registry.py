@@ -10,36 +10,31 @@ from ..errors import InvalidError, require
 @dataclass(frozen=True)
 class Format:
     name: str
-    module: str
     extensions: tuple[str, ...]
     content_types: tuple[str, ...]
     magic: bytes | None = None
-    needs_arrow: bool = True
 
     def codec(self) -> ModuleType:
-        if self.needs_arrow:
+        """The module of the same name in this package; that of our own format is `native`."""
+        if self.name not in _IN_BASE_INSTALL:
             require("pyarrow", "formats")
-        return importlib.import_module(f".{self.module}", __package__)
+        module = "native" if self.name == "safetensors" else self.name
+        return importlib.import_module(f".{module}", __package__)
 
+
+_IN_BASE_INSTALL = ("safetensors", "npy", "npz", "idx")
+_RECORDIO_TYPE = "application/x-recordio-protobuf"
 
 FORMATS = (
-    Format(
-        "safetensors", "native", (".safetensors", ".st"), ("application/x-ndbridge",), None, False
-    ),
-    Format("npy", "npy", (".npy",), ("application/x-npy", "tensor/pt"), b"\x93NUMPY", False),
-    Format("npz", "npz", (".npz",), ("application/x-npz",), b"PK", False),
-    Format("idx", "idx", (".idx",), (), None, False),
-    Format("csv", "csv", (".csv", ".tsv"), ("text/csv",)),
-    Format("libsvm", "libsvm", (".libsvm", ".svm", ".svmlight"), ("text/libsvm", "text/x-libsvm")),
-    Format("tfrecord", "tfrecord", (".tfrecord", ".tfrecords"), ("application/x-tfrecord",)),
-    Format(
-        "recordio",
-        "recordio",
-        (".pbr", ".rec", ".recordio"),
-        ("application/x-recordio-protobuf",),
-        b"\x0a\x23\xd7\xce",
-    ),
-    Format("parquet", "parquet", (".parquet",), ("application/x-parquet",), b"PAR1"),
+    Format("safetensors", (".safetensors", ".st"), ("application/x-ndbridge",)),
+    Format("npy", (".npy",), ("application/x-npy", "tensor/pt"), b"\x93NUMPY"),
+    Format("npz", (".npz",), ("application/x-npz",), b"PK"),
+    Format("idx", (".idx",), ()),
+    Format("csv", (".csv", ".tsv"), ("text/csv",)),
+    Format("libsvm", (".libsvm", ".svm", ".svmlight"), ("text/libsvm", "text/x-libsvm")),
+    Format("tfrecord", (".tfrecord", ".tfrecords"), ("application/x-tfrecord",)),
+    Format("recordio", (".pbr", ".rec", ".recordio"), (_RECORDIO_TYPE,), b"\x0a\x23\xd7\xce"),
+    Format("parquet", (".parquet",), ("application/x-parquet",), b"PAR1"),
 )
 
 
