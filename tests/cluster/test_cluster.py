@@ -1,6 +1,7 @@
 """Real executor processes and Spark Connect, which show what `local` hides."""
 
 import logging
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -45,7 +46,12 @@ def test_in_memory(spark, df):
 
 def test_the_round_trip_check(df, tmp_path):
     report = nb.check_round_trip(df, scratch=tmp_path)
-    assert report.ok, report
+    if "java8" in os.environ.get("JAVA_HOME", ""):  # where ndarray does not load
+        assert [leg.reason for leg in report.legs if leg.status != "passed"] == [
+            "it needs Java 11, found 1.8"
+        ]
+    else:
+        assert report.ok, report
     assert nb.compare(df, nb.to_numpy(df, masked="v")).ok
 
 

@@ -6,7 +6,7 @@ Elements are raw (see `dtypes.storage`), and offsets are int64 and start at 0.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -230,10 +230,6 @@ class Joined(_Node):
 Column = Dense | Sparse | Text | List | Struct | Nullable
 Tree = Sequence | Dict | Reshaped | Joined  # only in single files, or on the way into one
 Node = Column | Tree
-
-
-def unreachable(node: NoReturn) -> NoReturn:
-    raise AssertionError(node)
 
 
 def not_a_column(node: object) -> UnsupportedError:

@@ -19,10 +19,6 @@ SHARD_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
 SCRATCH_NAME = re.compile(r"[0-9a-f]{32}\.tmp")
 
 
-def new_shard_path() -> str:
-    return f"{SHARDS}/{uuid.uuid4().hex}.safetensors"
-
-
 def new_scratch_path() -> str:
     return f"{MANIFESTS}/{uuid.uuid4().hex}.tmp"
 
