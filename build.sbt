@@ -80,6 +80,8 @@ lazy val core = (project in file("jvm/core")).settings(
     "org.tensorflow" % "ndarray" % "1.0.0",
     // Spark 3.5's version, so that depending on this never raises a Spark job's Jackson.
     "com.fasterxml.jackson.core" % "jackson-databind" % "2.15.2",
+    // Spark 3.5's too. Its native code cannot be shaded, so the jvm engine uses Spark's own copy.
+    "com.github.luben" % "zstd-jni" % "1.5.5-4",
     "com.esotericsoftware" % "kryo-shaded" % "4.0.2" % Provided, // for one annotation
     "com.github.sbt" % "junit-interface" % "0.13.3" % Test
   ),
@@ -116,7 +118,7 @@ lazy val spark = (project in file("jvm/spark"))
       Seq(source)
     },
     bundle := {
-      // Spark brings Scala and Jackson itself.
+      // Spark brings Scala, Jackson and zstd itself.
       val ndarray = target.value / "ndarray"
       val jars = (core / Compile / externalDependencyClasspath).value.files
       jars.filter(_.getName.startsWith("ndarray")).foreach(IO.unzip(_, ndarray, "org/*"))

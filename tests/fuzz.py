@@ -63,15 +63,16 @@ PARSERS = {"file": parse_file, "manifest": parse_manifest}
 
 def file_seeds():
     import ndbridge as nb
-    from support import specs
+    from support import compressible, specs
 
     kinds = dict(specs.every_kind()["fields"])
     for spec in [
         *dict(kinds.pop("columns")["fields"]).values(),
         *dict(kinds.pop("scalars")["fields"]).values(),
         *kinds.values(),
+        *(encoded := list(compressible.columns().values())),
     ]:
-        data = nb.dumps(specs.build(spec))
+        data = nb.dumps(specs.build(spec), compression="zstd" if spec in encoded else None)
         end = 8 + int.from_bytes(data[:8], "little")
         entries = json.loads(data[8:end])
         description = entries.pop("__metadata__")["ndbridge"]

@@ -75,6 +75,15 @@ def test_the_cache_holds_at_most_its_bound_and_a_window(s3, monkeypatch, request
     assert window / 2 < max(space() for _ in batches) <= cache_bytes + window < ROWS * 2052
 
 
+def test_of_a_compressed_shard_only_the_chunks_asked_for_are_fetched(s3):
+    values = np.random.default_rng(0).integers(0, 200, (ROWS, 100))
+    nb.write({"x": values}, f"{s3.url}/zstd", storage_options=s3.options, compression="zstd")
+    s3.served.clear()
+    ds = nb.open(f"{s3.url}/zstd", storage_options=s3.options)
+    assert np.array_equal(ds.take([5, 30_000])["x"], values[[5, 30_000]])
+    assert sum(s3.served) < 300_000  # of 4 MB
+
+
 def test_what_fits_the_cache_is_not_fetched_again(s3):
     ds = opened(s3)
     ds["n"]

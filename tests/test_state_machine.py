@@ -31,11 +31,12 @@ class Machine:
         self.versions, self.hour, self.next_value = [], 0, 0
 
     def new_rows(self):
-        start, self.next_value = self.next_value, self.next_value + self.rng.randrange(6)
+        start, self.next_value = self.next_value, self.next_value + self.rng.choice([0, 1, 3, 100])
         return list(range(start, self.next_value))
 
     def options(self):
-        return {"shard_bytes": self.rng.choice([8, 24, 1000])}
+        compression = self.rng.choice([{}, {"compression": "zstd"}, {"compression": "none"}])
+        return {"shard_bytes": self.rng.choice([200, 600, 10**6]), **compression}
 
     def write(self, side):
         mode = self.rng.choice(["append", "append", "append", "overwrite", "ignore", "error"])

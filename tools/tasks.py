@@ -4,7 +4,7 @@ demo [FILE]   Spark -> files -> TensorFlow Java -> Spark, on digits or a CSV or 
 test [ARGS]   all tests; with ARGS, only pytest, which gets them
 test-slow     real stores, failing executors, PyTorch, packaging, large data
 test-stacks   the oldest stack on Java 8, Fabric's on 11, and the newest on 21 (needs micromamba)
-bench NAME    export, load or formats; each takes --help
+bench NAME    compression, export, load or formats; each takes --help
 fuzz [SECS]   atheris on the header and manifest parsers
 lint          ruff, mypy, import-linter, scalafmt, scalac's warnings, and MiMa against the release
 format        rewrite the code as the linters want it
@@ -16,8 +16,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from emulators import install_emulators
-from environments import STACKS, environment, install_sagemaker, variables
+from emulators import install_emulators, install_minio
+from environments import STACKS, environment, install_sagemaker, install_table_peers, variables
 from released import MODULES, released_jars
 from toolchain import ROOT, sbt
 
@@ -70,13 +70,16 @@ def test_stacks() -> None:
 
 def bench(name: str = "", *arguments: str) -> None:
     script = ROOT / "benchmarks" / f"{name}.py"
-    if name not in ("export", "load", "formats"):
+    if name not in ("compression", "export", "load", "formats"):
         raise SystemExit(__doc__)
     if name == "formats":
         install_sagemaker()
     else:
-        sbt("stage")
-    run("python", script, *arguments, env="dev" if name == "export" else "peers")
+        sbt("stage", "s3a/writeClasspath")
+    if name == "compression":
+        install_table_peers()
+        install_minio()
+    run("python", script, *arguments, env="peers" if name in ("load", "formats") else "dev")
 
 
 def fuzz(seconds: str = "60") -> None:

@@ -273,3 +273,17 @@ def test_to_spark_warns_of_view_options(spark, tmp_path):
     with pytest.warns(UserWarning, match="fill="):
         back = nb.open(tmp_path, fill={"n": 0}).to_spark(spark)
     assert [row.n for row in back.collect()] == [1, None]
+
+
+def test_compression(spark, engine, tmp_path, scala):
+    copies = F.broadcast(spark.range(100).select(F.col("id").alias("copy")))
+    df = every_type(spark).crossJoin(copies).coalesce(1).localCheckpoint()
+    plain = nb.write(df, tmp_path / "plain", engine=engine)
+    ds = nb.write(df, tmp_path / "zstd", engine=engine, compression="zstd")
+    assert_same(ds.to_spark(spark, engine="arrow" if engine == "jvm" else "jvm"), df)
+    assert scala.read(ds.path) == scala.read(plain.path)
+    nb.write(df, tmp_path / "zstd", engine=engine, mode="append")
+    sizes = [
+        [file.stat().st_size for file in tmp_path.glob(f"{n}/shards/*")] for n in ("plain", "zstd")
+    ]
+    assert max(sizes[1]) < min(sizes[0]) / 2

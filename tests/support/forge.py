@@ -5,7 +5,8 @@ import zlib
 
 import numpy as np
 
-_CODES = {"bool": "BOOL", "uint8": "U8", "int32": "I32", "int64": "I64", "float32": "F32"}
+CODES = {"bool": "BOOL", "uint8": "U8", "int16": "I16", "int32": "I32", "int64": "I64"}
+CODES |= {"float32": "F32", "float64": "F64"}
 
 
 def crc(data):
@@ -26,7 +27,7 @@ def forge(root, tensors, entries=None, **overrides):
         raw = array.tobytes()
         span = [len(data), len(data := data + raw)]
         header[name] = {
-            "dtype": _CODES[array.dtype.name],
+            "dtype": CODES[array.dtype.name],
             "shape": array.shape,
             "data_offsets": span,
         }
@@ -37,6 +38,11 @@ def forge(root, tensors, entries=None, **overrides):
     metadata = {"ndbridge.crc32": "00000000", "ndbridge": json.dumps(description)}
     sealed = seal({"__metadata__": metadata, **header})
     return len(sealed).to_bytes(8, "little") + sealed + data
+
+
+def description_of(data):
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    return json.loads(header["__metadata__"]["ndbridge"])
 
 
 def manifest_file(folder, version=1):

@@ -21,8 +21,8 @@ def java(project, main, *options):
 
 
 class PythonSide:
-    def save(self, path, spec):
-        nb.save(path, specs.build(spec))
+    def save(self, path, spec, **options):
+        nb.save(path, specs.build(spec), **options)
 
     def load(self, path, hint=None):
         return specs.describe(nb.load(path), hint)
@@ -84,8 +84,8 @@ class ScalaSide:
     def close(self):
         self.process.communicate()
 
-    def save(self, path, spec):
-        self.ask("save", path, spec=spec)
+    def save(self, path, spec, **options):
+        self.ask("save", path, spec=spec, **options)
 
     def load(self, path, hint=None):
         return self.ask("load", path)

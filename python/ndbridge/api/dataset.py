@@ -19,7 +19,6 @@ from ..dataset.ingest import tables_of, write_tables
 from ..dataset.manifest import find_manifest
 from ..dataset.reader import Reader
 from ..dataset.settings import (
-    DEFAULT_CACHE_BYTES,
     DEFAULT_SHARD_BYTES,
     DEFAULT_WINDOW,
     BatchSettings,
@@ -29,6 +28,7 @@ from ..dataset.settings import (
 from ..dataset.view import View
 from ..errors import NoRowError, UnsupportedError
 from ..format.files import PathLike
+from ..format.space import DEFAULT_CACHE_BYTES
 from ..spark import engines
 from ..stores.locate import open_store
 
@@ -181,7 +181,8 @@ def open(
 
     `dtypes`, `layouts` and `shapes` convert columns as they are read. A column with nulls must be
     named in `masked` or `fill`. `verify=False` skips the checksums of the data. `cache_bytes`
-    bounds what is kept of a remote dataset, in the temporary folder.
+    bounds what is kept of a remote dataset in the temporary folder, and of a compressed one in
+    memory.
     """
     view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
     settings = ReadSettings(verify, cache_bytes)
@@ -206,12 +207,14 @@ def write(
     commit_id: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
     single_writer: bool = False,
+    compression: str | None = None,
 ) -> Dataset:
     """Writes a Spark DataFrame, a dict of columns, or an iterable of such dicts, as one commit.
 
     `mode` is "error", "overwrite", "append" or "ignore". A `commit_id` that is in the dataset's
     history already makes this do nothing, so a job can be run again safely. `single_writer=True`
-    allows a store that cannot keep two writers apart.
+    allows a store that cannot keep two writers apart. `compression` is "zstd" or "none"; by default
+    it is as the dataset has it, and none for a new one.
     """
     settings = WriteSettings.parse(
         mode=mode,
@@ -221,6 +224,7 @@ def write(
         shard_bytes=shard_bytes,
         commit_id=commit_id,
         single_writer=single_writer,
+        compression=compression,
     )
     engines.check_name(engine)
     store = open_store(path, storage_options)

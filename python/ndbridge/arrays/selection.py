@@ -38,9 +38,9 @@ class Selection:
     def positions(self) -> Array:
         return positions(self._starts, self._lengths)
 
-    def copy(self, values: Array | Scattered) -> Array:
+    def copy(self, values: Array | Scattered, into: Array | None = None) -> Array:
         source = values if isinstance(values, Scattered) else Scattered([values])
-        taken = np.empty((self.offsets[-1], *source.shape[1:]), source.dtype)
+        taken = np.empty((len(self), *source.shape[1:]), source.dtype) if into is None else into
         if not taken.size:
             return taken
         out = bytes_of(taken)

@@ -24,9 +24,13 @@ def from_objects(items: list[Any], kind: str) -> Text:
 
 def to_objects(node: Text) -> Array:
     """Bytes that are not UTF-8 become surrogate escapes, which `from_objects` turns back."""
+    if node.rows and node.data.all():  # so a zero can part the rows, and Python split them at once
+        data = np.insert(node.data, node.offsets[1:-1], 0).tobytes()
+        is_text = node.kind == "text"
+        rows = data.decode("utf-8", "surrogateescape").split("\0") if is_text else data.split(b"\0")
+        return np.fromiter(rows, object, node.rows)
     bounds = node.offsets.tolist()
-    runs = map(slice, bounds, bounds[1:])
-    items: Iterable[Any] = map(node.data.tobytes().__getitem__, runs)
+    items: Iterable[Any] = map(node.data.tobytes().__getitem__, map(slice, bounds, bounds[1:]))
     if node.kind == "text":
         items = map(bytes.decode, items, repeat("utf-8"), repeat("surrogateescape"))
     return np.fromiter(items, object, node.rows)

@@ -1,48 +1,77 @@
 """What a dataset or a file holds, from its manifest or header."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from ..arrays.inference import type_of
 from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct, is_column
 from ..arrays.types import UNKNOWN, ColumnType, nulls_within
 from ..dataset.reader import Reader
 from ..dataset.spark_fields import feature_names
+from ..errors import Error
+from ..format import sizes
 from ..format.documents import Json
+from ..format.files import local_path
+from ..format.sources import Source, map_file
+from ..format.tensors import TensorFile
 from .tables import Table
 
-_HEADINGS = ["column", "type", "rows", "nulls", "density", "feature names"]
+_HEADINGS = ["column", "type", "rows", "nulls", "density", "stored", "raw", "feature names"]
 _MOST_NAMES = 6
 _MOST_VERSIONS = 10
 
 
 def of_dataset(reader: Reader) -> Json:
     manifest = reader.manifest
+    found, is_estimate = _column_sizes(reader)
     return {
         "path": reader.store.location,
         "version": manifest.version,
         "rows": reader.rows,
         "shards": len(manifest.shards),
         "bytes": sum(shard.bytes for shard in manifest.shards),
-        "columns": [_column(name, column) for name, column in reader.schema.fields.items()],
+        "columns": [_column(n, c, found.get(n)) for n, c in reader.schema.fields.items()],
+        "sizes_are_estimates": is_estimate,
         "history": manifest.history,
     }
 
 
-def of_file(path: str, size: int, root: Node) -> Json:
-    return {"path": path, "bytes": size, "columns": [_array(*leaf) for leaf in _leaves(root)]}
+def _column_sizes(reader: Reader) -> tuple[dict[str, Any], bool]:
+    """From the shards' headers. Of many shards, some that are spread evenly stand for all."""
+    shards, most = reader.manifest.shards, 16 if reader.store.is_remote else 1000
+    chosen = range(0, len(shards), -(-len(shards) // most) or 1)
+    try:
+        found = [sizes.by_path(reader.shard(number).file) for number in chosen]
+    except Error:  # the manifest is worth showing without them, and `verify` names the fault
+        return {}, False
+    scale = reader.rows / (sum(shards[number].rows for number in chosen) or 1)
+    totals = {n: sum((f[n,] for f in found), np.zeros(2)) * scale for n in reader.schema.fields}
+    return totals, len(chosen) < len(shards)
 
 
-def _leaves(node: Node, name: str | None = None) -> Iterator[tuple[str, Node]]:
+def of_file(path: str, root: Node) -> Json:
+    path, found = local_path(path), {}
+    with suppress(Error):  # another format does not say how large its columns are
+        found = sizes.by_path(TensorFile(Source(map_file(path)), verify=False))
+    columns = [_array("/".join(names), node, found.get(names)) for names, node in _leaves(root)]
+    return {"path": path, "bytes": os.path.getsize(path), "columns": columns}
+
+
+def _leaves(node: Node, names: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Node]]:
     """Each array in a file's dicts, under its path."""
-    if isinstance(node, Dict) or (isinstance(node, Struct) and name is None):
+    if isinstance(node, Dict) or (isinstance(node, Struct) and not names):
         for key, field in node.fields.items():
-            yield from _leaves(field, key if name is None else f"{name}/{key}")
+            yield from _leaves(field, (*names, key))
     else:
-        yield name or "", node
+        yield names, node
 
 
-def _column(name: str, column: ColumnType) -> Json:
+def _column(name: str, column: ColumnType, size: Any) -> Json:
+    stored, raw = (None, None) if size is None else map(round, size)
     cells = column.rows * (column.width or 0)
     return {
         "name": name,
@@ -50,11 +79,13 @@ def _column(name: str, column: ColumnType) -> Json:
         "rows": column.rows,
         "nulls": nulls_within(column),
         "density": column.entries / cells if cells else None,
+        "stored_bytes": stored,
+        "raw_bytes": raw,
         "feature_names": list(feature_names(column).values()),
     }
 
 
-def _array(name: str, node: Node) -> Json:
+def _array(name: str, node: Node, size: Any) -> Json:
     match node:
         case Reshaped(item, shape):
             kind = f"{type_of(item)} of shape {list(shape)}"
@@ -63,8 +94,11 @@ def _array(name: str, node: Node) -> Json:
         case Sequence():
             kind = "list of items"
         case _:
-            return _column(name, type_of(node))
-    return _column(name, UNKNOWN) | {"type": kind, "rows": node.rows if is_column(node) else None}
+            return _column(name, type_of(node), size)
+    return _column(name, UNKNOWN, size) | {
+        "type": kind,
+        "rows": node.rows if is_column(node) else None,
+    }
 
 
 def tables(summary: Json) -> list[Table]:
@@ -73,6 +107,7 @@ def tables(summary: Json) -> list[Table]:
     if "history" not in summary:
         return [Table(title + size, _HEADINGS, rows)]
     title += "version {version}, {rows:,} rows, {shards:,} shard(s), ".format_map(summary)
+    size += ", with sizes estimated from some shards" * summary["sizes_are_estimates"]
     commits = list(map(_commit_cells, summary["history"][-_MOST_VERSIONS:]))
     return [
         Table(title + size, _HEADINGS, rows),
@@ -89,7 +124,17 @@ def _commit_cells(commit: Json) -> list[object]:
 def _cells(column: Json) -> list[object]:
     density = column["density"] and f"{100 * column['density']:.3g}%"
     names = _some(column["feature_names"])
-    return [column["name"], column["type"], column["rows"], column["nulls"], density, names]
+    stored, raw = (column[key] and _size(column[key]) for key in ("stored_bytes", "raw_bytes"))
+    return [
+        column["name"],
+        column["type"],
+        column["rows"],
+        column["nulls"],
+        density,
+        stored,
+        raw,
+        names,
+    ]
 
 
 def _some(names: list[Any]) -> str:

@@ -1,7 +1,6 @@
 """The commands of `ndbridge`. One that returns a number exits with it."""
 
 import json
-import os
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
@@ -47,7 +46,7 @@ def inspect(path: str, as_json: bool) -> None:
         found = summary.of_dataset(reader)
     else:
         root = read_content(path, None, Options(verify=False)).whole()
-        found = summary.of_file(path, os.path.getsize(path), root)
+        found = summary.of_file(path, root)
     show(found, summary.tables(found), as_json)
 
 
@@ -162,6 +161,7 @@ def _json(text: str) -> Any:
 @option("--shape", "shapes", multiple=True, callback=_by_column(_shape), metavar="COLUMN=28,28")
 @option("--fill", multiple=True, callback=_by_column(_number), metavar="COLUMN=0")
 @option("--fill-json", multiple=True, callback=_by_column(_json), metavar="COLUMN=[1,2]")
+@option("--compression", help="zstd or none, for a dataset or a file of ours.")
 @option("--delimiter")
 @option("--decimal")
 @option("--header/--no-header", default=None)

@@ -76,6 +76,8 @@ class Commit:
     def _write_and_commit(
         self, current: Manifest | None, write: Callable[[Job], Written]
     ) -> Manifest:
+        compression = self._settings.compression or (current.compression if current else "none")
+        self._settings = replace(self._settings, compression=compression)
         settings, expected = self._settings, UNKNOWN
         if current and self._mode == "append":
             settings = replace(settings, conversion=settings.conversion.over(current.conversion))
@@ -190,12 +192,15 @@ class Commit:
     def _next_manifest(
         self, current: Manifest | None, shards: list[Shard], found: ColumnType
     ) -> Manifest:
-        document, entries = features.declare(), list(map(asdict, shards))
+        document, entries = features.declare(), list(map(Shard.to_json, shards))
         if current and self._mode == "append":
             document, entries = current.document, current.document["shards"] + entries
             found = schema.appended(current.schema, found)
         elif asked := self._settings.conversion:
             document["conversion"] = asdict(asked)
+        document = {key: value for key, value in document.items() if key != "compression"}
+        if self._settings.compression == "zstd":
+            document |= features.declare(["zstd"], document) | {"compression": "zstd"}
         version = current.version + 1 if current else 1
         now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
         record = {"commit_id": self._id, "mode": self._mode, "time": now, "rows": found.rows}

@@ -24,6 +24,14 @@ class Shard:
     rows: int
     bytes: int
     crc32: str
+    raw_bytes: int | None = None  # of a compressed shard's tensors, once they are decoded
+
+    @property
+    def decoded_bytes(self) -> int:
+        return self.raw_bytes or self.bytes
+
+    def to_json(self) -> Json:
+        return {key: value for key, value in vars(self).items() if value is not None}
 
     @staticmethod
     def from_json(entry: Json) -> "Shard":
@@ -32,7 +40,9 @@ class Shard:
             raise DamagedError(
                 f"the shard path {path!r:.200} must stay inside the dataset's folder"
             )
-        return Shard(path, count(entry, "rows"), count(entry, "bytes"), get(entry, "crc32", str))
+        sizes = count(entry, "rows"), count(entry, "bytes")
+        raw_bytes = count(entry, "raw_bytes") if "raw_bytes" in entry else None
+        return Shard(path, *sizes, get(entry, "crc32", str), raw_bytes)
 
 
 class Manifest:
@@ -58,6 +68,11 @@ class Manifest:
         """What the write that fixed the schema asked for, which appends inherit."""
         asked = get(self.document, "conversion", dict) if "conversion" in self.document else {}
         return Conversion.parse(*map(asked.get, ("dtypes", "layouts", "shapes")))
+
+    @property
+    def compression(self) -> str:
+        """What the latest write used, which the next inherits."""
+        return "zstd" if self.document.get("compression") == "zstd" else "none"
 
     def version_of(self, commit_id: str) -> int | None:
         return next((c["version"] for c in self.history if c["commit_id"] == commit_id), None)

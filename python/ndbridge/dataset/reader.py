@@ -22,6 +22,7 @@ from ..errors import DamagedError, InvalidError, UnsupportedError, about
 from ..format.decode import decode
 from ..format.locks import BOOKKEEPING
 from ..format.sources import Source
+from ..format.space import Space
 from ..format.tensors import TensorFile
 from ..progress import track
 from ..stores.locate import open_store
@@ -37,16 +38,24 @@ _STREAM_BYTES = 16 << 20
 
 
 class ShardReader:
-    def __init__(self, store: Store, shard: Shard, schema: ColumnType, verify: bool) -> None:
+    def __init__(
+        self,
+        store: Store,
+        shard: Shard,
+        schema: ColumnType,
+        verify: bool,
+        space: Space | None = None,
+    ) -> None:
         self._name = f"{store.location}/{shard.path}"
         self._schema = schema
+        self._space = space
         self._checked: set[str] = set()
         store.load(shard.path, lambda source: self._read_header(source, shard, verify))
 
     def _read_header(self, source: Source, shard: Shard, verify: bool) -> None:
         self.source = source
         with about(self._name):
-            file = TensorFile(self.source, verify)
+            file = self.file = TensorFile(self.source, verify, self._space)
             self._stored = decode(file)
             if (self.source.size, file.crc32) != (shard.bytes, shard.crc32):
                 raise DamagedError("this is not the file that the manifest lists: it was replaced")
@@ -81,10 +90,11 @@ class Reader:
         self.store = store
         self.manifest = manifest
         self.settings = settings
+        self._space = Space(settings.cache_bytes)
         self.schema = manifest.schema
         self.rows = manifest.schema.rows
         self._starts = [0, *accumulate(shard.rows for shard in manifest.shards)]
-        self._row_bytes = 1 + sum(shard.bytes for shard in manifest.shards) // max(self.rows, 1)
+        self._row_bytes = 1 + sum(s.decoded_bytes for s in manifest.shards) // max(self.rows, 1)
         self.rows_per_read = 1 + _STREAM_BYTES // self._row_bytes
         self._open: OrderedDict[int, ShardReader] = OrderedDict()
         self._has_copies = False
@@ -112,7 +122,7 @@ class Reader:
 
         def tables() -> Iterator[Struct]:
             for number, shard in enumerate(self.manifest.shards):
-                yield from stream_shard(self._shard(number), shard, schema)
+                yield from stream_shard(self.shard(number), shard, schema)
                 self._trim_cache()
 
         return track(tables(), lambda table: table.rows, self.rows)
@@ -134,7 +144,7 @@ class Reader:
                 start = end
 
         def read(number: int) -> list[Struct]:
-            shard = self._shard(number)
+            shard = self.shard(number)
             return [shard.read(start, stop, names) for start, stop in by_shard[number]]
 
         if self.store.is_remote:
@@ -152,7 +162,7 @@ class Reader:
                 while held > self.settings.cache_bytes and self._open:
                     held -= self._open.popitem(last=False)[1].source.fetched
 
-    def _shard(self, number: int) -> ShardReader:
+    def shard(self, number: int) -> ShardReader:
         with BOOKKEEPING:
             if self._has_copies and self._process != os.getpid():
                 self._process = os.getpid()
@@ -160,7 +170,11 @@ class Reader:
             shard = self._open.pop(number, None)
         if shard is None:
             shard = ShardReader(
-                self.store, self.manifest.shards[number], self.schema, self.settings.verify
+                self.store,
+                self.manifest.shards[number],
+                self.schema,
+                self.settings.verify,
+                self._space,
             )
         with BOOKKEEPING:
             if shard.source.is_copy and not self._has_copies:
@@ -178,7 +192,7 @@ def _reopen(settings: dict[str, Any], version: int, *options: Any) -> Reader:
 
 
 def stream_shard(reader: ShardReader, shard: Shard, schema: ColumnType) -> Iterator[Struct]:
-    step = max(1, shard.rows * _STREAM_BYTES // max(shard.bytes, 1))
+    step = max(1, shard.rows * _STREAM_BYTES // max(shard.decoded_bytes, 1))
     for start in range(0, shard.rows, step):
         table = reader.read(start, min(start + step, shard.rows), schema.fields)
         yield conform_table(table, schema, keep_layout=True)

@@ -8,11 +8,12 @@ from ..arrays.from_python import check_names
 from ..arrays.options import Conversion, check_choice, whole_number
 from ..errors import InvalidError
 from ..format.documents import Json
+from ..format.encode import check_compression
+from ..format.space import DEFAULT_CACHE_BYTES
 
 MODES = ("error", "overwrite", "append", "ignore")
 DEFAULT_SHARD_BYTES = 128 << 20
 SCRATCH_SHARD_BYTES = 32 << 20
-DEFAULT_CACHE_BYTES = 4 << 30
 DEFAULT_WINDOW = 1 << 20
 MAX_WINDOW = 1 << 30
 
@@ -29,9 +30,11 @@ class WriteSettings:
     shard_bytes: int = DEFAULT_SHARD_BYTES
     commit_id: str | None = None
     single_writer: bool = False
+    compression: str | None = None  # None: as the dataset has it
 
     def __post_init__(self) -> None:
         check_choice("mode", self.mode, MODES)
+        check_compression(self.compression)
         _check_number(self, "shard_bytes", 1)
         object.__setattr__(self, "single_writer", bool(self.single_writer))
         if self.commit_id is not None:

@@ -2,7 +2,7 @@
 
 import uuid
 from bisect import bisect_right
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from ..arrays.concat import copy
 from ..arrays.inference import merge, type_of
@@ -50,7 +50,10 @@ class Written:
     schema: ColumnType = UNKNOWN
 
     def to_json(self) -> Json:
-        return {"shards": list(map(asdict, self.shards)), "schema": schema.to_json(self.schema)}
+        return {
+            "shards": list(map(Shard.to_json, self.shards)),
+            "schema": schema.to_json(self.schema),
+        }
 
     def add_json(self, other: Json) -> None:
         self.shards += map(Shard.from_json, other["shards"])
@@ -102,7 +105,9 @@ class ShardWriter:
         if self._pending:
             table = Joined(self._pending)
             name = self._job.prefix + uuid.uuid4().hex[len(self._job.prefix) :]
-            encoded, path = Encoded(table), f"{SHARDS}/{name}.safetensors"
+            path, compression = f"{SHARDS}/{name}.safetensors", self._job.settings.compression
+            encoded = Encoded(table, compression=compression or "none")
             self._job.store.put(path, encoded.blocks())
-            self._written.shards.append(Shard(path, table.rows, encoded.size, encoded.crc32))
+            raw = encoded.raw_size if compression == "zstd" else None
+            self._written.shards.append(Shard(path, table.rows, encoded.size, encoded.crc32, raw))
         self._pending, self._pending_bytes = [], 0

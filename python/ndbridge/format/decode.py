@@ -7,6 +7,7 @@ Offsets and indices are checked as those rows are read.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
@@ -14,11 +15,14 @@ from ..arrays import nodes
 from ..arrays.dtypes import NUMERIC, WIDE_DECIMAL, Array, storage
 from ..arrays.nodes import Node
 from ..arrays.runs import check_indices
+from ..arrays.selection import Selection
 from ..errors import DamagedError
 from . import documents
 from .documents import Json, get
 from .ranges import Ranges
-from .tensors import Tensor, TensorFile
+from .repeats import MAX_ROW_BYTES, MAX_ROWS
+from .tensor import Tensor
+from .tensors import TensorFile
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ def decode(file: TensorFile) -> Stored:
 
 class _Decoder:
     def __init__(self, file: TensorFile) -> None:
+        self._file = file
         self._tensors = file.tensors
 
     def node(self, spec: Json, depth: int) -> Stored:
@@ -138,7 +143,28 @@ class _Decoder:
 
     def _text(self, spec: Json, _: int) -> Stored:
         data, kind = self._flat(spec, "data", "uint8"), spec["kind"]
-        return self._runs(spec, data.shape[0], lambda o, a, b: nodes.Text(o, data.rows(a, b), kind))
+        text = self._runs(spec, data.shape[0], lambda o, a, b: nodes.Text(o, data.rows(a, b), kind))
+        return self._coded(spec, text) if self._file.is_compressed and "codes" in spec else text
+
+    def _coded(self, spec: Json, entries: Stored) -> Stored:
+        """Text whose rows are each one of the entries."""
+        codes, space = self._flat(spec, "codes", "int32"), self._file.space
+        most, entry_bytes = entries.rows or 0, self._flat(spec, "data", "uint8").size
+        if most > MAX_ROWS or entry_bytes > most * MAX_ROW_BYTES:
+            raise DamagedError(f"the entries of {codes.name!r} are over their limit")
+
+        def read(start: int, stop: int) -> Node:
+            numbers, text = codes.rows(start, stop), cast(nodes.Text, entries.whole())
+            if np.diff(text.offsets).max(initial=0) > MAX_ROW_BYTES:
+                raise DamagedError(f"the entries of {codes.name!r} are over their limit")
+            if len(numbers) and not 0 <= numbers.min() <= numbers.max() < most:
+                raise DamagedError(f"a code in {codes.name!r} lies outside the {most} entries")
+            runs = Selection.of_rows(text.offsets, numbers)
+            return nodes.Text(
+                runs.offsets, runs.copy(text.data, space.allocate(len(runs))), text.kind
+            )
+
+        return Stored(codes.shape[0], read)
 
     def _list(self, spec: Json, depth: int) -> Stored:
         item = self.node(get(spec, "item", dict), depth)

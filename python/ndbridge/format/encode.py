@@ -11,16 +11,26 @@ from ..arrays import nodes
 from ..arrays.concat import of_one_kind
 from ..arrays.dtypes import NUMERIC, WIDE_DECIMAL, Array
 from ..arrays.nodes import Node
+from ..arrays.options import check_choice
 from ..arrays.runs import joined_offsets
 from ..arrays.scattered import bytes_of
 from ..arrays.trees import check_depth
 from ..errors import InvalidError
 from . import documents, features
+from .compress import Elements, compress
 from .documents import MAX_COUNT, MAX_RANK, Json
-from .tensors import CODE_OF, HEADER_PREFIX, MAX_HEADER_BYTES
+from .encodings import Dictionary
+from .repeats import as_codes
+from .tensor import CODE_OF
+from .tensors import HEADER_PREFIX, MAX_HEADER_BYTES
 
 _COPY_BYTES = 16 << 20
 _MAX_NAME = 1000
+
+
+def check_compression(compression: Any) -> None:
+    if compression is not None:
+        check_choice("compression", compression, ("zstd", "none"))
 
 
 @dataclass(frozen=True)
@@ -57,15 +67,22 @@ class _Tensor:
 
 
 class Encoded:
-    """A file that is ready to write. It views the arrays, and copies nothing until then."""
+    """A file that is ready to write. Unless it is compressed, it views the arrays until then."""
 
-    def __init__(self, root: Node, *, checksums: bool = True) -> None:
+    def __init__(self, root: Node, *, checksums: bool = True, compression: str = "none") -> None:
+        self._is_compressed = compression == "zstd"
+        self._encodings: Json = {}
+        self.raw_size = 0  # the bytes of its tensors, had they been stored as they are
         self._tensors: list[_Tensor] = []
         first = root.parts[0] if isinstance(root, nodes.Joined) else root
         fields = first.fields if isinstance(first, nodes.Struct | nodes.Dict) else {}
         self._reserved = {name for name, f in fields.items() if isinstance(f, nodes.Dense)}
+        self._rows = root.rows if nodes.is_column(root) else 0
         self._names = {"__metadata__"}
         spec = self._describe([root], "" if fields else "array", 1)
+        self.raw_size += sum(tensor.size for tensor in self._tensors)
+        if self._is_compressed:
+            self._tensors = [t for tensor in self._tensors for t in self._compressed(tensor)]
         self._tensors.sort(key=lambda tensor: -tensor.parts[0].itemsize)  # aligns them all
         data_bytes = sum(tensor.size for tensor in self._tensors)
         self._header = self._build_header(spec, data_bytes, checksums)
@@ -82,7 +99,10 @@ class Encoded:
 
     def _build_header(self, root: Json, data_bytes: int, checksums: bool) -> bytes:
         chunk_bytes = 1 << max(16, data_bytes.bit_length() - 18)  # keeps huge files' headers small
-        description = features.declare() | {"root": root, "chunk_bytes": chunk_bytes}
+        description = features.declare(["zstd"] if self._is_compressed else [])
+        description |= {"root": root, "chunk_bytes": chunk_bytes}
+        if self._is_compressed:
+            description["encoded"] = self._encodings
         description["checksums"] = (
             {t.name: t.checksums(chunk_bytes) for t in self._tensors} if checksums else None
         )
@@ -105,11 +125,34 @@ class Encoded:
             )
         return documents.seal(header, HEADER_PREFIX)
 
-    def _add(self, wanted: str, parts: list[Array], dtype: str, *, plain: bool = False) -> str:
+    def _compressed(self, tensor: _Tensor, may_list: bool = True) -> list[_Tensor]:
+        """What is stored in its place: itself, or its chunks and any dictionary."""
+        size = min(tensor.parts[0].itemsize, 8)
+        rows = tensor.shape[0] if len(tensor.shape) > 1 else self._rows
+        found = compress(Elements(tensor.blocks(), size), tensor.code, rows, may_list)
+        if found is None:
+            return [tensor]
+        sizes = list(map(len, found.chunks))
+        spec: Json = {"encoding": found.encoding.name, "dtype": tensor.code, "shape": tensor.shape}
+        spec |= {"chunk_elements": found.chunk_elements, "chunk_sizes": sizes}
+        self._encodings[tensor.name] = spec
+        chunks = [np.frombuffer(chunk, np.uint8) for chunk in found.chunks]
+        stored = [_Tensor(tensor.name, "U8", (sum(sizes),), chunks)]
+        if isinstance(found.encoding, Dictionary):
+            name = spec["dictionary"] = self._new_name(f"{tensor.name}.dictionary")
+            entries = found.encoding.entries
+            stored += self._compressed(_Tensor(name, tensor.code, entries.shape, [entries]), False)
+        return stored
+
+    def _new_name(self, wanted: str, plain: bool = False) -> str:
         name = wanted = wanted[:_MAX_NAME]
         while name in self._names or (name in self._reserved and not plain):
             name = wanted = f"{wanted}~{len(self._names)}"
         self._names.add(name)
+        return name
+
+    def _add(self, wanted: str, parts: list[Array], dtype: str, *, plain: bool = False) -> str:
+        name = self._new_name(wanted, plain)
         shape = (sum(map(len, parts)), *parts[0].shape[1:]) if parts[0].ndim else ()
         shape = (*shape, 2) if parts[0].dtype == WIDE_DECIMAL else shape
         _check_shape(shape)
@@ -147,6 +190,14 @@ class Encoded:
                 head = {"kind": "sparse", "dtype": node.dtype, "width": node.width}
                 head |= add("offsets", "int64") | add("indices", node.indices.dtype.name)
                 return head | add("values", node.dtype)
+            case nodes.Text() if self._is_compressed and (coded := as_codes(parts)):
+                raw_bytes = sum(len(part.data) for part in parts)
+                entries, codes = coded
+                parts = [entries]
+                self.raw_size += raw_bytes - len(entries.data) + 4 * len(codes) - 8 * entries.rows
+                head = {"kind": node.kind, **add("offsets", "int64"), **add("data", "uint8")}
+                name = self._add(f"{path}.codes", [codes], "int32")
+                return head | {"codes": name, "text_bytes": raw_bytes}
             case nodes.Text():
                 return {"kind": node.kind, **add("offsets", "int64"), **add("data", "uint8")}
             case nodes.List():

@@ -16,7 +16,7 @@ class Feature:
     needed_to_read: bool  # or else only to append, overwrite and vacuum
 
 
-FEATURES: dict[str, Feature] = {}
+FEATURES = {"zstd": Feature("tensors may be encoded, and text coded by row", needed_to_read=True)}
 
 
 def declare(used: Collection[str] = (), base: Json | None = None) -> Json:

@@ -9,7 +9,7 @@ from ..arrays.trees import to_tree
 from ..errors import InvalidError, UnsupportedError, about
 from .decode import decode
 from .disk import replacing
-from .encode import Encoded
+from .encode import Encoded, check_compression
 from .paths import Url, parse
 from .sources import Source, map_file
 from .tensors import TensorFile
@@ -17,23 +17,38 @@ from .tensors import TensorFile
 PathLike = str | os.PathLike[str]
 
 
-def save(path: PathLike, obj: Any, *, durable: bool = True, checksums: bool = True) -> None:
+def save(
+    path: PathLike,
+    obj: Any,
+    *,
+    durable: bool = True,
+    checksums: bool = True,
+    compression: str | None = None,
+) -> None:
     """Saves an array, a sparse array, a `Ragged`, a `Masked`, or dicts and lists of them.
 
     The file is replaced in one step. `durable=False` does not wait for the disk, and
-    `checksums=False` leaves out those of the data.
+    `checksums=False` leaves out those of the data. `compression` is "zstd" or "none".
     """
-    write_file(local_path(path), to_tree(obj), durable=durable, checksums=checksums)
+    name = local_path(path)
+    encoded = _encode(obj, checksums, compression)
+    with replacing(name, durable) as file:
+        file.writelines(encoded.blocks())
 
 
 def load(path: PathLike, *, verify: bool = True) -> Any:
-    """Loads what `save` saved, or any safetensors file. Arrays are read-only views of the file."""
+    """Loads what `save` saved, or any safetensors file. Arrays are read-only."""
     return to_python(read_file(path, verify))
 
 
-def dumps(obj: Any, *, checksums: bool = True) -> bytes:
+def dumps(obj: Any, *, checksums: bool = True, compression: str | None = None) -> bytes:
     """The bytes that `save` would write."""
-    return Encoded(to_tree(obj), checksums=checksums).to_bytes()
+    return _encode(obj, checksums, compression).to_bytes()
+
+
+def _encode(obj: Any, checksums: bool, compression: str | None) -> Encoded:
+    check_compression(compression)
+    return Encoded(to_tree(obj), checksums=checksums, compression=compression or "none")
 
 
 def loads(data: bytes | bytearray | memoryview, *, verify: bool = True) -> Any:
@@ -53,12 +68,6 @@ def local_path(path: Any) -> str:
     if isinstance(name, Url):
         raise InvalidError("a single file must be local; datasets take URLs, and dumps gives bytes")
     return name
-
-
-def write_file(path: PathLike, root: Node, *, durable: bool = True, checksums: bool = True) -> None:
-    encoded = Encoded(root, checksums=checksums)
-    with replacing(path, durable) as file:
-        file.writelines(encoded.blocks())
 
 
 def read_file(path: PathLike, verify: bool = True) -> Node:

@@ -23,6 +23,7 @@ from ..errors import InvalidError, UnsupportedError, about
 from ..format.documents import Json
 
 CHUNK_BYTES = 4 << 20
+_NOT_FOR_USERS = ("verify", "keep_layout", "compression")
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,11 @@ class Options:
     # Not for users: whether to read checksums, and whether sparse rows stay so among dense ones.
     verify: bool = True
     keep_layout: bool = False
+    compression: str = "none"  # of our own files
 
     @staticmethod
     def parse(**given: Any) -> "Options":
-        known = [f.name for f in fields(Options) if f.name not in ("verify", "keep_layout")]
+        known = [f.name for f in fields(Options) if f.name not in _NOT_FOR_USERS]
         for name in given.keys() - known:
             raise InvalidError(f"there is no option {name!r}; formats take {', '.join(known)}")
         options = Options(**given)

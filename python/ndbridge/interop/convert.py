@@ -20,6 +20,7 @@ from ..dataset.settings import MODES, ReadSettings, WriteSettings
 from ..dataset.writer import Job, Written
 from ..errors import ExistsError, InvalidError, about
 from ..format.disk import replacing
+from ..format.encode import check_compression
 from ..format.files import PathLike, checked_path, local_path
 from ..progress import track
 from ..stores.locate import open_store, options_by_side
@@ -41,6 +42,7 @@ def convert(
     shapes: Mapping[str, Any] | None = None,
     fill: Mapping[str, Any] | None = None,
     storage_options: Mapping[str, Any] | None = None,
+    compression: str | None = None,
     **options: Any,
 ) -> None:
     """Converts a file or dataset. What the destination cannot hold is an error, unless asked for.
@@ -64,6 +66,11 @@ def convert(
     target = checked_path(destination)
     source_options, target_options = options_by_side(storage_options, source, target)
     target_format = _destination_format(target, to)
+    check_compression(compression)
+    if compression and target_format and target_format.name != "safetensors":
+        raise InvalidError(
+            f"compression= is for datasets and our own files, not {target_format.name}"
+        )
     parsed = replace(parsed, keep_layout=target_format is None or target_format.name == "parquet")
     names, fillers = None if columns is None else column_names(columns), by_column("fill", fill)
 
@@ -79,12 +86,18 @@ def convert(
             content = changed(read_content(source, format, parsed, source_options))
             return write_tables(job, content.tables(), content.spark_fields)
 
-        Commit(open_store(target, target_options), WriteSettings(mode, asked)).run(write)
+        Commit(
+            open_store(target, target_options), WriteSettings(mode, asked, compression=compression)
+        ).run(write)
     elif _may_write(local_path(target), mode):
         content = changed(read_content(source, format, parsed, source_options))
         # Options on how the source is laid out must not shape the destination.
         delimiter = "\t" if target.lower().removesuffix(".gz").endswith(".tsv") else None
-        writing = Options(delimiter=delimiter, escape_formulas=parsed.escape_formulas)
+        writing = Options(
+            delimiter=delimiter,
+            escape_formulas=parsed.escape_formulas,
+            compression=compression or "none",
+        )
         with replacing(target) as file, _compressed(file, target) as stream:
             target_format.codec().write(stream, content, writing)
 

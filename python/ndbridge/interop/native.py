@@ -22,11 +22,11 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
     parts = iter(content.parts)
     first = list(islice(parts, 2))
     if len(first) == 1:
-        stream.writelines(Encoded(first[0]).blocks())
+        stream.writelines(Encoded(first[0], compression=options.compression).blocks())
         return
     # The header needs every size, so rows wait in a scratch dataset rather than in memory.
     with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
         reader = spool(Content(chain(first, parts)).tables(), folder)
         tables = reader.pieces([(0, reader.rows)], list(reader.schema.fields))
         root = Joined([t if isinstance(first[0], Struct) else t.fields["features"] for t in tables])
-        stream.writelines(Encoded(root).blocks())
+        stream.writelines(Encoded(root, compression=options.compression).blocks())

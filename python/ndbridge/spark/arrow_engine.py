@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import reduce
 from typing import Any, cast
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 from pyspark.sql import DataFrame
 from pyspark.sql.functions import udf
@@ -34,33 +34,29 @@ from .tasks import to_table
 _ROW_LIMIT = "spark.sql.execution.arrow.maxRecordsPerBatch"
 _SAFE_ROWS = 256
 _MAX_DEPTH = 62  # levels of nesting, past which Arrow's streams fail
-_equipped: WeakSet[Any] = WeakSet()  # sessions whose executors have the packages
+_packages: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()  # on each session's executors
 
 
-def obstacle(spark: Any, store: Store | None = None, path: str = "") -> str | None:
+def obstacle(spark: Any, store: Store | None, path: str, compressed: bool) -> str | None:
     """Asks one executor whether it has the packages, and can read the file at `path`."""
-    if store is None or (shares_disk(spark) and not store.is_remote):
-        return _missing_package(spark)
-    return _ask_an_executor(spark, store.settings(), path)
-
-
-def _missing_package(spark: Any) -> str | None:
-    if spark not in _equipped and (reason := _ask_an_executor(spark, None, "")):
-        return reason
-    _equipped.add(spark)
-    return None
-
-
-def _ask_an_executor(spark: Any, store_settings: Json | None, path: str) -> str | None:
+    is_near = store is None or (shares_disk(spark) and not store.is_remote)
+    settings = store.settings() if store and not is_near else None
+    known = _packages.setdefault(spark, set())
+    needed = [p for p in ("numpy", "pyarrow", *["zstandard"] * compressed) if p not in known]
+    if not needed and is_near:
+        return None
     module = f"{ship_package(spark)}.spark.preflight"
 
     def ask(_: int) -> str:
         import importlib
 
-        return str(importlib.import_module(module).obstacle(store_settings, path))
+        return str(importlib.import_module(module).obstacle(settings, path, needed))
 
     answer = udf(ask, "string", useArrow=False)("id")
-    return spark.range(1, numPartitions=1).select(answer).collect()[0][0] or None
+    reason: str = spark.range(1, numPartitions=1).select(answer).collect()[0][0]
+    if not reason:
+        known.update(needed)
+    return reason or None
 
 
 def described(found: ColumnType, spark_schema: Json) -> ColumnType:
@@ -98,7 +94,7 @@ def read(spark: Any, reader: Reader) -> Any:
         "spark": spark_types.spark_schema(reader.schema),
         "store": reader.store.settings(),
         "schema": schema.to_json(reader.schema),
-        "shards": list(map(asdict, reader.manifest.shards)),
+        "shards": [shard.to_json() for shard in reader.manifest.shards],
         "verify": reader.settings.verify,
     }
     return _to_rows(spark.range(0, shards, 1, max(shards, 1)), "read_shards", settings)

@@ -4,7 +4,7 @@ import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ..arrays.concat import copy
 from ..arrays.inference import type_of
@@ -39,6 +39,15 @@ class Engine(Protocol):
     def read(self, spark: Any, reader: Reader) -> Any: ...
 
 
+class Access(NamedTuple):
+    """What an engine must be able to do, which is checked before its job starts."""
+
+    store: Store
+    path: str  # a file to read, which the driver's Python can
+    writes: bool
+    compressed: bool
+
+
 def check_name(engine: str) -> None:
     check_choice("engine", engine, ("auto", "jvm", "arrow"))
 
@@ -61,7 +70,8 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
         fields = check_frame(data)["fields"]
         if job.expected:
             spark_fields.appended(job.expected, {field["name"]: field for field in fields})
-        return _choose(spark, store, engine, obstacle, job.marker, writes=True).write(data, job)
+        access = Access(store, job.marker, True, job.settings.compression == "zstd")
+        return _choose(spark, access, engine, obstacle).write(data, job)
 
     return Commit(store, settings).run(write_shards)
 
@@ -69,9 +79,10 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
 def read(spark: Any, reader: Reader, engine: str) -> Any:
     check_name(engine)
     _check_session(spark)
-    store, path = reader.store, manifest_path(reader.manifest.version)
-    obstacle = _jar_obstacle(spark, store, engine)
-    return _choose(spark, store, engine, obstacle, path, writes=False).read(spark, reader)
+    compressed = "zstd" in reader.manifest.document["reader_features"]
+    access = Access(reader.store, manifest_path(reader.manifest.version), False, compressed)
+    obstacle = _jar_obstacle(spark, reader.store, engine)
+    return _choose(spark, access, engine, obstacle).read(spark, reader)
 
 
 def collect(df: Any, conversion: Conversion, engine: str) -> tuple[Struct, ColumnType]:
@@ -128,10 +139,8 @@ def _jar_obstacle(spark: Any, store: Store, engine: str) -> str | None:
     return reason
 
 
-def _choose(
-    spark: Any, store: Store, engine: str, obstacle: str | None, path: str, writes: bool
-) -> Engine:
-    """The engine must be able to read the file at `path`, which the driver's Python can."""
+def _choose(spark: Any, access: Access, engine: str, obstacle: str | None) -> Engine:
+    store, path, writes, compressed = access
     if engine != "arrow":
         reason = obstacle or jvm_engine.store_obstacle(spark, store, path, writes)
         if reason is None:
@@ -140,7 +149,7 @@ def _choose(
         if engine == "jvm":
             raise _jvm_cannot_run(reason)
         _log.warning("using the slower arrow engine: %s", reason)
-    chosen: Engine = _arrow(spark, store, path)
+    chosen: Engine = _arrow(spark, store, path, compressed)
     return chosen
 
 
@@ -148,12 +157,12 @@ def _jvm_cannot_run(reason: str) -> EngineError:
     return EngineError(f'the jvm engine cannot run: {reason}; use engine="auto" or "arrow"')
 
 
-def _arrow(spark: Any, store: Store | None = None, path: str = "") -> Any:
+def _arrow(spark: Any, store: Store | None = None, path: str = "", compressed: bool = False) -> Any:
     require("pyarrow", "spark")
     require("pandas", "spark")  # PySpark's mapInArrow asks for it
     from . import arrow_engine
 
-    if reason := arrow_engine.obstacle(spark, store, path):
+    if reason := arrow_engine.obstacle(spark, store, path, compressed):
         raise EngineError(f"the arrow engine cannot run: {reason}")
     return arrow_engine
 

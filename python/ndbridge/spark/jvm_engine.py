@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ..arrow import spark_types
 from ..dataset import schema
@@ -21,6 +22,7 @@ from .shipping import add_artifact, is_connect, shares_disk, staging_folder
 
 JARS = Path(__file__).parent / "jars"
 _lock = threading.Lock()
+_added: WeakKeyDictionary[Any, Path] = WeakKeyDictionary()  # the jar of each classic session
 
 
 def jar_obstacle(spark: Any, store: Store) -> str | None:
@@ -86,7 +88,7 @@ def _load(spark: Any, store: Store, **options: Any) -> Any:
 
 
 def _as_text(options: dict[str, Any]) -> dict[str, str]:
-    given = {key: value for key, value in options.items() if value is not None}
+    given = {key: value for key, value in options.items() if value not in (None, {})}
     return {
         key: value if isinstance(value, str) else json.dumps(value) for key, value in given.items()
     }
@@ -119,8 +121,15 @@ def _add_jar(spark: Any, jar: Path) -> None:
         staged = _staged(jar)
         if is_connect(spark):
             add_artifact(spark, staged)
-        else:
+        elif _added.get(spark) != staged or not _is_visible(spark):
             spark.sql(f"ADD JAR '{staged.as_posix()}'")
+            _added[spark] = staged
+
+
+def _is_visible(spark: Any) -> bool:
+    """To this thread. Asking takes a tenth of the time of adding the jar again."""
+    loader = spark._jvm.Thread.currentThread().getContextClassLoader()
+    return loader.getResource("ndbridge/spark/Probe.class") is not None
 
 
 @cache

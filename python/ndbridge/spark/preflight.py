@@ -6,9 +6,9 @@ from typing import Any
 from ..errors import Error
 
 
-def obstacle(store_settings: dict[str, Any] | None, path: str) -> str:
+def obstacle(store_settings: dict[str, Any] | None, path: str, packages: list[str]) -> str:
     """Why this process cannot run the engine, or read the file at `path`; or else ""."""
-    for package in ("numpy", "pyarrow"):
+    for package in packages:
         try:
             importlib.import_module(package)
         except ImportError:

@@ -30,20 +30,7 @@ object Load {
       "TFRecord, unshuffled" -> (() => records.read()),
       "parquet-java, unshuffled" -> (() => ParquetColumn.read(folder.resolve("dense.parquet")))
     ) ++ ours
-    val rounds = Seq.fill(2 + repeats)(rivals.map(rival => seconds(rival._2))).drop(2)
-    val medians = rounds.transpose.map(times => times.sorted.apply(times.size / 2))
-    println(
-      rivals
-        .zip(medians)
-        .map { case ((name, _), time) => s""""$name": $time""" }
-        .mkString("{", ",", "}")
-    )
-  }
-
-  private def seconds(run: () => Unit): Double = {
-    val start = System.nanoTime
-    run()
-    (System.nanoTime - start) / 1e9
+    Timing.race(rivals, repeats)
   }
 
   private def mapValues(npy: Path): ByteBuffer = Using.resource(FileChannel.open(npy)) { channel =>

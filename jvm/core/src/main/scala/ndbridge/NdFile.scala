@@ -13,12 +13,18 @@ import org.tensorflow.ndarray.NdArray
 object NdFile {
 
   /** Replaces the file in one step, and waits for the disk. */
-  def save(path: Path, value: AnyRef): Unit = Disk.replace(path, encode(value))
+  def save(path: Path, value: AnyRef): Unit = save(path, value, Compression.NONE)
   def save(path: String, value: AnyRef): Unit = save(toPath(path), value)
 
   /** Leaves the stream open. */
-  def save(stream: OutputStream, value: AnyRef): Unit = {
-    val data = encode(value)
+  def save(stream: OutputStream, value: AnyRef): Unit = save(stream, value, Compression.NONE)
+
+  def save(path: Path, value: AnyRef, compression: Compression): Unit =
+    Disk.replace(path, encode(value, compression))
+  def save(path: String, value: AnyRef, compression: Compression): Unit =
+    save(toPath(path), value, compression)
+  def save(stream: OutputStream, value: AnyRef, compression: Compression): Unit = {
+    val data = encode(value, compression)
     storage("write to the stream")(Disk.write(data, stream))
   }
 
@@ -68,5 +74,6 @@ object NdFile {
           invalid(s"no java.nio file system on the classpath takes this $scheme: URL")
       }
 
-  private def encode(value: AnyRef): Bytes = new Encoded(NdData.toNode(value)).bytes
+  private def encode(value: AnyRef, compression: Compression): Bytes =
+    new Encoded(NdData.toNode(value), compression).bytes
 }

@@ -20,6 +20,12 @@ final class WriteOptions private (private[ndbridge] val settings: WriteSettings)
   /** Allows a store that cannot keep two writers apart. */
   def singleWriter(): WriteOptions = new WriteOptions(settings.copy(singleWriter = true))
 
+  /** "zstd" or "none". By default it is as the dataset has it, and none for a new one. */
+  def compression(compression: String): WriteOptions =
+    this.compression(Settings.compression(compression))
+  def compression(compression: Compression): WriteOptions =
+    new WriteOptions(settings.copy(compression = Some(compression)))
+
   def dtype(column: String, dtype: ElementType): WriteOptions = this.dtype(column, dtype.name)
   def dtype(column: String, dtype: String): WriteOptions =
     converting(c => c.copy(dtypes = c.dtypes + (column -> dtype)))
@@ -43,6 +49,11 @@ final class OpenOptions private (private[ndbridge] val settings: ReadSettings) {
   def this() = this(ReadSettings())
 
   def version(version: Long): OpenOptions = new OpenOptions(settings.copy(version = Some(version)))
+
+  /** The heap that one read of compressed shards may take; by default 4 GiB, and never more than a
+    * quarter of the heap. What is decoded beyond that goes into temporary files.
+    */
+  def cacheBytes(bytes: Long): OpenOptions = new OpenOptions(settings.copy(cacheBytes = bytes))
 
   /** False skips the checksums of the data. */
   def verify(verify: Boolean): OpenOptions = new OpenOptions(settings.copy(verify = verify))

@@ -22,11 +22,11 @@ class FeaturesSuite extends munit.FunSuite {
   /** Appends rows as a later release would, whose shards use these features. */
   private def append(folder: Path, features: Feature*): Manifest = {
     val store = new LocalStore(folder, durable = false)
-    new Commit(store, WriteSettings(WriteMode.APPEND)).run { job =>
-      val writer = new ShardWriter(store, job)
-      writer.add(internal.arrays.Trees.table(NdData.toNode(table)))
-      Written.fromJson(writer.finish().copy(features = features.toSet).toJson)
-    }
+    val last = NdDataset.write(store, table, new WriteOptions().mode("append")).reader.manifest
+    val declared = Features.declare(last.document, features.toSet)
+    val next = new Manifest(Json.updated(declared, "version" -> (last.version + 1)))
+    assert(store.putIfAbsent(Manifest.path(next.version), next.toBytes))
+    next
   }
 
   private def actions(folder: Path) = Seq[(String, () => Any)](

@@ -43,7 +43,11 @@ object Peer {
       )
     }
     request.get("do").asText match {
-      case "save" => NdFile.save(path, Specs.build(request.get("spec"))); true
+      case "save" =>
+        val compression =
+          Compression.valueOf(request.path("compression").asText("none").toUpperCase)
+        NdFile.save(path, Specs.build(request.get("spec")), compression)
+        true
       case "load" => Specs.describe(NdFile.load(path))
       case "save npy" => NpyFile.save(path, Specs.build(request.get("spec"))); true
       case "load npy" => Specs.describe(NpyFile.load(path))
@@ -63,6 +67,18 @@ object Peer {
         )
       case "take" =>
         Specs.describe(dataset.take(request.get("rows").elements.asScala.map(_.asLong).toArray))
+      case "copy" =>
+        val (source, step) = (dataset, request.get("step").asLong)
+        val starts = (0L until source.rows by step).iterator
+        val tables = starts.map(start => source.slice(start, math.min(start + step, source.rows)))
+        NdDataset.write(request.get("to").asText, tables, writeOptions(request)).version
+      case "sum" =>
+        val opened =
+          NdDataset.open(path, new OpenOptions().cacheBytes(request.get("cache_bytes").asLong))
+        val epoch = opened.batches(100).shuffled(0).iterator()
+        epoch
+          .map(b => StdArrays.array2dCopyOf(b.doubles("x")).map(java.util.Arrays.stream(_).sum).sum)
+          .sum
       case "batches" => batches(dataset, request)
       case "vacuum" =>
         val grace = java.time.Duration.ofSeconds(request.get("seconds").asLong)
@@ -102,6 +118,7 @@ object Peer {
       entry.getKey match {
         case "mode" => options.mode(entry.getValue.asText)
         case "shard_bytes" => options.shardBytes(entry.getValue.asLong)
+        case "compression" => options.compression(entry.getValue.asText)
         case "single_writer" => options.singleWriter()
         case "commit_id" => options.commitId(entry.getValue.asText)
         case "dtypes" => each((o, name, value) => o.dtype(name, value.asText))

@@ -2,6 +2,7 @@ package ndbridge.spark
 
 import scala.util.Try
 
+import ndbridge.Compression
 import ndbridge.internal.arrays.Trees
 import ndbridge.internal.format.{Encoded, Source, Stored, TensorFile}
 import ndbridge.internal.spark._
@@ -39,8 +40,8 @@ private[spark] object Probe {
   /** Takes one row to bytes and back, so that a missing class or method shows before the job. */
   private def rehearse(): Unit = {
     val schema = Schemas.checked(new StructType().add("x", ArrayType(DoubleType)))
-    val row = InternalRow(UnsafeArrayData.fromPrimitiveArray(Array(1.0)))
-    val bytes = new Encoded(new Tables(schema).of(Iterator(row), 1).next()).bytes
+    val row = InternalRow(UnsafeArrayData.fromPrimitiveArray(Array.fill(100)(1.0)))
+    val bytes = new Encoded(new Tables(schema).of(Iterator(row), 1).next(), Compression.ZSTD).bytes
     Cells.rows(Trees.table(Stored(new TensorFile(Source(bytes), true)).whole), schema).next()
   }
 }

@@ -71,7 +71,18 @@ final class Bytes private (pieces: Array[ByteBuffer]) {
   private def acrossPieces(at: Long, width: Int): Long =
     if (width == 1) byte(at).toLong else (acrossPieces(at + 1, width - 1) << 8) | (byte(at) & 0xff)
 
-  private def pieceAt(at: Long): Int = if (pieces.length == 1) 0 else Bytes.floor(starts, at)
+  // Most loops go through the bytes in order. Threads may race on this, since any value is safe.
+  private var lastPiece = 0
+
+  private def pieceAt(at: Long): Int = {
+    val last = lastPiece
+    if (pieces.length == 1 || (at >= starts(last) && at < starts(last + 1))) last
+    else {
+      val found = Bytes.floor(starts, at)
+      lastPiece = math.min(found, pieces.length - 1)
+      found
+    }
+  }
 }
 
 object Bytes {

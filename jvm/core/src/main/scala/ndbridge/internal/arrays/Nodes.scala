@@ -106,16 +106,18 @@ final case class Sparse(
   /** What is wrong with the indices, if anything. */
   def fault: Option[String] = {
     val limit = width.getOrElse(0L)
+    val (data, size) = (indices.data, indices.dtype.size)
     var fault = Option.empty[String]
     Bytes.times(rows) { row =>
-      var entry = offsets.long(row)
+      var at = offsets.long(row) * size
       var previous = -1L
-      val end = offsets.long(row + 1)
-      while (entry < end && fault.isEmpty) {
-        val column = index(entry)
-        if (column <= previous || column >= limit) fault = Some(Sparse.fault(column, limit))
+      val end = offsets.long(row + 1) * size
+      while (at < end) {
+        val column = data.integer(at, size)
+        if ((column <= previous || column >= limit) && fault.isEmpty)
+          fault = Some(Sparse.fault(column, limit))
         previous = column
-        entry += 1
+        at += size
       }
     }
     fault

@@ -6,7 +6,7 @@ import java.time.temporal.ChronoUnit
 import scala.annotation.tailrec
 import scala.util.{Random, Try}
 
-import ndbridge.{ConflictException, StoreException, WriteMode}
+import ndbridge.{Compression, ConflictException, StoreException, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, ColumnType, Conversion}
 import ndbridge.internal.format.{Disk, Features, Json, Writers}
@@ -21,6 +21,7 @@ final class Commit(store: Store, settings: WriteSettings) {
   private val prefix = Disk.randomName().take(12)
   private val marker = Store.newScratchPath()
   private var mayHaveLanded = false // whether a manifest may list our shards
+  private var compression = Compression.NONE
 
   /** Checks the mode and the store, calls `write` for the shards unless the commit is there
     * already, and commits them. Returns the version that holds this commit.
@@ -54,10 +55,12 @@ final class Commit(store: Store, settings: WriteSettings) {
   private def writeAndCommit(current: Option[Manifest], write: Job => Written): Manifest = {
     val base = current.filter(_ => mode == WriteMode.APPEND)
     val conversion = settings.conversion.over(base.fold(Conversion())(_.conversion))
+    compression = settings.compression.orElse(current.map(_.compression)).getOrElse(compression)
+    val inherited = settings.copy(conversion = conversion, compression = Some(compression))
     checkWritable()
     var isDataset = current.nonEmpty
     try {
-      val written = write(Job(settings.copy(conversion = conversion), prefix, base.map(_.schema)))
+      val written = write(Job(inherited, prefix, base.map(_.schema)))
       def noBatches = invalid("there were no batches, so no schema; give one batch of zero rows")
       val found = written.schema.toOption.getOrElse(noBatches)
       checkShards(written.shards)
@@ -168,12 +171,14 @@ final class Commit(store: Store, settings: WriteSettings) {
     def kept(from: Option[Manifest], key: String) =
       from.toVector.flatMap(m => Json.list(m.document, key))
     val document = Json.updated(
-      Features.declare(start, written.features),
+      Features.declare(start, Set(Features.Zstd).filter(_ => compression == Compression.ZSTD)),
       "version" -> version,
       "history" -> (kept(current, "history") :+ record),
       "schema" -> Schema.toJson(schema),
       "shards" -> (kept(base, "shards") ++ written.shards.map(_.toJson))
     )
+    if (compression == Compression.ZSTD) document.put("compression", "zstd")
+    else document.remove("compression")
     new Manifest(document)
   }
 }

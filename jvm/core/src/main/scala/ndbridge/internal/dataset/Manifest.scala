@@ -4,15 +4,26 @@ import java.nio.charset.StandardCharsets.UTF_8
 
 import com.fasterxml.jackson.databind.JsonNode
 import com.fasterxml.jackson.databind.node.ObjectNode
-import ndbridge.Revision
+import ndbridge.{Compression, Revision}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, ColumnType, Conversion, StructOf}
 import ndbridge.internal.format.{Features, Json, Readers}
 import ndbridge.internal.stores.Store
 
-final case class Shard(path: String, rows: Long, bytes: Long, crc32: String) {
-  def toJson: ObjectNode =
-    Json.obj("path" -> path, "rows" -> rows, "bytes" -> bytes, "crc32" -> crc32)
+/** `rawBytes` are those of a compressed shard's tensors, once they are decoded. */
+final case class Shard(
+    path: String,
+    rows: Long,
+    bytes: Long,
+    crc32: String,
+    rawBytes: Option[Long]
+) {
+  def decodedBytes: Long = rawBytes.getOrElse(bytes)
+
+  def toJson: ObjectNode = Json.updated(
+    Json.obj("path" -> path, "rows" -> rows, "bytes" -> bytes, "crc32" -> crc32),
+    rawBytes.map("raw_bytes" -> _).toSeq: _*
+  )
 }
 
 object Shard {
@@ -21,7 +32,9 @@ object Shard {
     def isPlain(part: String) = part != "." && part != ".." && part.matches("[A-Za-z0-9._=-]+")
     if (!path.split("/", -1).forall(isPlain))
       damaged(s"the shard path ${quoted(path.take(200))} must stay inside the dataset's folder")
-    Shard(path, Json.count(entry, "rows"), Json.count(entry, "bytes"), Json.text(entry, "crc32"))
+    val (rows, bytes) = (Json.count(entry, "rows"), Json.count(entry, "bytes"))
+    val rawBytes = Some("raw_bytes").filter(entry.has).map(Json.count(entry, _))
+    Shard(path, rows, bytes, Json.text(entry, "crc32"), rawBytes)
   }
 }
 
@@ -44,6 +57,10 @@ final class Manifest(val document: ObjectNode) {
   /** What the write that fixed the schema asked for, which appends inherit. */
   def conversion: Conversion =
     Option(document.get("conversion")).fold(Conversion())(Schema.conversionFromJson)
+
+  /** What the latest write used, which the next inherits. */
+  def compression: Compression =
+    if (document.path("compression").asText == "zstd") Compression.ZSTD else Compression.NONE
 
   def versionOf(commitId: String): Option[Long] =
     history.find(_.commitId == commitId).map(_.version)

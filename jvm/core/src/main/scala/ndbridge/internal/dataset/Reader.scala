@@ -6,18 +6,25 @@ import ndbridge.SchemaException
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{ColumnType, Concat, Selection, Struct}
 import ndbridge.internal.arrays.Bytes.floor
-import ndbridge.internal.format.{Stored, TensorFile}
+import ndbridge.internal.format.{Space, Stored, TensorFile}
 import ndbridge.internal.stores.Store
 
 /** Reads one shard, and checks that it is what the manifest says. */
-final class ShardReader(store: Store, shard: Shard, schema: ColumnType, settings: ReadSettings) {
-  private val StreamBytes = 16L << 20
+final class ShardReader(
+    store: Store,
+    shard: Shard,
+    schema: ColumnType,
+    verify: Boolean,
+    space: Space
+) {
+  // Small reads stay in the CPU's cache, but on a remote store each costs requests.
+  private val StreamBytes = if (store.isLocal) 2L << 20 else 16L << 20
   private val name = s"${store.location}/${shard.path}"
   private val checked = java.util.concurrent.ConcurrentHashMap.newKeySet[String]
   private val stored = {
     val source = store.open(shard.path)
     about(name) {
-      val file = new TensorFile(source, settings.verify)
+      val file = new TensorFile(source, verify, space)
       val root = Stored(file)
       if (source.size != shard.bytes || file.crc32 != shard.crc32)
         damaged("this is not the file that the manifest lists: it was replaced")
@@ -46,8 +53,10 @@ final class ShardReader(store: Store, shard: Shard, schema: ColumnType, settings
   /** All rows, in tables of bounded size. */
   def stream(columns: Seq[String]): Iterator[Struct] = {
     val step =
-      (BigInt(shard.rows) * StreamBytes / math.max(shard.bytes, 1)).min(shard.rows).max(1).toLong
+      (BigInt(shard.rows) * StreamBytes / math
+        .max(shard.decodedBytes, 1)).min(shard.rows).max(1).toLong
     Iterator.iterate(0L)(_ + step).takeWhile(_ < shard.rows).map { start =>
+      space.renew()
       read(start, math.min(start + step, shard.rows), columns)
     }
   }
@@ -62,17 +71,19 @@ final class Reader(val store: Store, val manifest: Manifest, settings: ReadSetti
   val schema: ColumnType = manifest.schema
   val rows: Long = schema.counts.rows
 
+  private val space = new Space(settings.cacheBytes)
   private val shards = manifest.shards.filter(_.rows > 0)
-  val rowBytes: Long = 1 + shards.map(_.bytes).sum / math.max(rows, 1)
+  val rowBytes: Long = 1 + shards.map(_.decodedBytes).sum / math.max(rows, 1)
   private val starts = shards.scanLeft(0L)(_ + _.rows).toArray
   private val open = new java.util.LinkedHashMap[Int, ShardReader](16, 0.75f, true) {
     override def removeEldestEntry(eldest: java.util.Map.Entry[Int, ShardReader]) =
       size > MaxOpenShards
   }
 
-  /** The ranges end to end, without copying their elements. */
+  /** The ranges end to end. Their elements are decoded if need be, and else not copied. */
   def read(ranges: Seq[(Long, Long)], columns: Seq[String]): Struct = {
     val selected = schema.select(columns)
+    space.renew()
     val pieces = for {
       (start, stop) <- ranges.toVector if start < stop
       number <- floor(starts, start) to floor(starts, stop - 1)
@@ -97,11 +108,13 @@ final class Reader(val store: Store, val manifest: Manifest, settings: ReadSetti
 
   /** Reads every byte anew, and throws on any damage. */
   def check(): Unit = for (shard <- manifest.shards)
-    new ShardReader(store, shard, schema, ReadSettings()).stream(schema.names).foreach(_ => ())
+    new ShardReader(store, shard, schema, verify = true, space)
+      .stream(schema.names)
+      .foreach(_ => ())
 
   private def shard(number: Int): ShardReader =
     open.synchronized(Option(open.get(number))).getOrElse {
-      val reader = new ShardReader(store, shards(number), schema, settings)
+      val reader = new ShardReader(store, shards(number), schema, settings.verify, space)
       open.synchronized(open.put(number, reader))
       reader
     }

@@ -3,10 +3,10 @@ package ndbridge.internal.dataset
 import scala.util.Try
 
 import com.fasterxml.jackson.databind.JsonNode
-import ndbridge.{Layout, WriteMode}
+import ndbridge.{Compression, Layout, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Conversion, Text}
-import ndbridge.internal.format.Json
+import ndbridge.internal.format.{Json, Space}
 
 // Each of the three settings checks itself when it is made, and is then passed on whole.
 
@@ -15,13 +15,20 @@ final case class WriteSettings(
     conversion: Conversion = Conversion(),
     shardBytes: Long = 128L << 20,
     commitId: Option[String] = None,
-    singleWriter: Boolean = false
+    singleWriter: Boolean = false,
+    compression: Option[Compression] = None // None: as the dataset has it
 ) {
   Settings.checkRange("shard_bytes", shardBytes, 1)
   if (commitId.exists(Text.utf8(_).isEmpty)) invalid("commit_id must not be empty")
 }
 
-final case class ReadSettings(version: Option[Long] = None, verify: Boolean = true)
+final case class ReadSettings(
+    version: Option[Long] = None,
+    verify: Boolean = true,
+    cacheBytes: Long = Space.DefaultCacheBytes
+) {
+  Settings.checkRange("the cache's bytes", cacheBytes, 0)
+}
 
 final case class BatchSettings(
     size: Int,
@@ -47,7 +54,7 @@ final case class BatchSettings(
 object Settings {
   val ReadOptions: Seq[String] = Seq("version", "verify")
   val WriteOptions: Seq[String] =
-    Seq("dtypes", "layouts", "shapes", "shard_bytes", "commit_id", "single_writer")
+    Seq("dtypes", "layouts", "shapes", "shard_bytes", "commit_id", "single_writer", "compression")
 
   def read(options: TextOptions): ReadSettings =
     ReadSettings(options.number("version"), options.flag("verify").getOrElse(true))
@@ -61,10 +68,12 @@ object Settings {
     ),
     options.number("shard_bytes").getOrElse(WriteSettings().shardBytes),
     options.text("commit_id"),
-    options.flag("single_writer").contains(true)
+    options.flag("single_writer").contains(true),
+    options.text("compression").map(compression)
   )
 
   def mode(name: String): WriteMode = oneOf("mode", WriteMode.values.toSeq, name)
+  def compression(name: String): Compression = oneOf("compression", Compression.values.toSeq, name)
   def layout(name: String): Layout = oneOf("a layout", Layout.values.toSeq, name)
 
   def checkRange(what: String, value: Long, low: Long, high: Long = Long.MaxValue): Unit = {

@@ -2,32 +2,29 @@ package ndbridge.internal.dataset
 
 import scala.collection.mutable.ArrayBuffer
 
+import ndbridge.Compression
 import ndbridge.internal.arrays._
-import ndbridge.internal.format.{Encoded, Feature, Features, Json}
+import ndbridge.internal.format.{Encoded, Json}
 import ndbridge.internal.stores.Store
 
-/** Shards that await a commit, with their schema and the format features that they use. */
+/** Shards that await a commit, with their schema. */
 final case class Written(
     shards: Vector[Shard] = Vector.empty,
-    schema: Inferred[ColumnType] = NotKnownYet,
-    features: Set[Feature] = Set.empty
+    schema: Inferred[ColumnType] = NotKnownYet
 ) {
   def ++(that: Written): Written =
-    Written(shards ++ that.shards, schema.merge(that.schema)(_.merge(_)), features ++ that.features)
+    Written(shards ++ that.shards, schema.merge(that.schema)(_.merge(_)))
 
-  def toJson: String = {
-    val used = Seq("features" -> features.toSeq.map(_.name)).filter(_._2.nonEmpty)
-    val types = schema.toOption.map(Schema.toJson)
-    Json.dump(Json.obj(Seq("shards" -> shards.map(_.toJson), "schema" -> types) ++ used: _*))
-  }
+  def toJson: String = Json.dump(
+    Json.obj("shards" -> shards.map(_.toJson), "schema" -> schema.toOption.map(Schema.toJson))
+  )
 }
 
 object Written {
   def fromJson(text: String): Written = {
     val document = Json.parse(text, "task result")
     val shards = Json.list(document, "shards").map(Shard.fromJson)
-    val features = Json.items(document.path("features")).flatMap(Features.find)
-    Written(shards, Schema.inferredFromJson(document.get("schema")), features.toSet)
+    Written(shards, Schema.inferredFromJson(document.get("schema")))
   }
 }
 
@@ -39,6 +36,7 @@ final case class Job(settings: WriteSettings, prefix: String, expected: Option[C
 /** Cuts a stream of rows into shards. */
 final class ShardWriter(store: Store, job: Job) {
   private val shardBytes = job.settings.shardBytes
+  private val compression = job.settings.compression.getOrElse(Compression.NONE)
   private val MaxPending = 4096
   private val pending = ArrayBuffer.empty[Struct]
   private var pendingBytes = 0L
@@ -84,12 +82,14 @@ final class ShardWriter(store: Store, job: Job) {
 
   private def flush(): Unit = if (pending.nonEmpty) {
     val table = Concat.tables(pending.toVector)
-    val (encoded, path) = (new Encoded(table), Store.newShardPath(job.prefix))
+    val (encoded, path) = (new Encoded(table, compression), Store.newShardPath(job.prefix))
     val await = store.startPut(path, encoded.bytes) // the disk works while the next rows are read
     awaitLastShard()
     awaitLastShard = await
-    val shard = Shard(path, table.rows, encoded.bytes.size, encoded.crc32)
-    written ++= Written(Vector(shard), features = encoded.features)
+    val rawBytes = Some(encoded.rawSize).filter(_ => compression == Compression.ZSTD)
+    written ++= Written(
+      Vector(Shard(path, table.rows, encoded.bytes.size, encoded.crc32, rawBytes))
+    )
     pending.clear()
     pendingBytes = 0
   }

@@ -38,8 +38,8 @@ private final class Decoder(file: TensorFile) {
     val stored = kind match {
       case "dense" => dense(spec)
       case "sparse" => sparse(spec)
-      case "text" => text(spec, TextKind.Utf8)
-      case "bytes" => text(spec, TextKind.Binary)
+      case "text" => coded(spec, text(spec, TextKind.Utf8))
+      case "bytes" => coded(spec, text(spec, TextKind.Binary))
       case "list" =>
         val items = item
         runs(spec, items.rows)((offsets, first, last) => Lists(offsets, items.read(first, last)))
@@ -59,6 +59,24 @@ private final class Decoder(file: TensorFile) {
       Stored(stored.rows, (from, to) => Nullable(stored.read(from, to), valid.rows(from, to)))
     }
   }
+
+  /** Text whose rows may each be one of the `entries`. */
+  private def coded(spec: JsonNode, entries: Stored): Stored =
+    if (!file.isCompressed || !spec.has("codes")) entries
+    else {
+      val (codes, most) = (flat(spec, "codes", DType.Int32), entries.rows.getOrElse(0L))
+      def tooLarge = damaged(s"the entries of ${quoted(codes.name)} are over their limit")
+      if (
+        most > Repeats.MaxRows || flat(spec, "data", DType.UInt8).size > most * Repeats.MaxRowBytes
+      )
+        tooLarge
+      def read(start: Long, stop: Long) = {
+        val text = entries.whole.asInstanceOf[Text]
+        Bytes.times(most)(row => if (text.length(row) > Repeats.MaxRowBytes) tooLarge)
+        Repeats.expanded(text, codes.rows(start, stop), file.space)
+      }
+      Stored(codes.shape.headOption, read)
+    }
 
   private def tensor(spec: JsonNode, key: String, dtypes: DType*): Tensor = {
     val name = Json.text(spec, key)

@@ -5,14 +5,15 @@ import java.nio.charset.StandardCharsets.UTF_8
 import scala.collection.mutable
 
 import com.fasterxml.jackson.databind.node.ObjectNode
+import ndbridge.Compression
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
 
-/** A tree of arrays laid out as a file. `bytes` views the arrays, and copies nothing. */
-final class Encoded(root: Node) {
-
-  /** The format features that the file needs. Version 1 has none. */
-  val features: Set[Feature] = Set.empty
+/** A tree of arrays laid out as a file. Unless it is compressed, `bytes` views the arrays. */
+final class Encoded(root: Node, compression: Compression = Compression.NONE) {
+  private val isCompressed = compression == Compression.ZSTD
+  private val encodings = Json.obj()
+  private var savedOnText = 0L
   private val tensors = mutable.ArrayBuffer.empty[(String, Dense)]
   private val names = mutable.Set("__metadata__")
   private val reserved: Set[String] = root match {
@@ -20,7 +21,11 @@ final class Encoded(root: Node) {
     case _ => Set.empty
   }
   private val spec = describe(root, if (root.isInstanceOf[Named]) "" else "array", 1)
-  private val aligned = tensors.sortBy(-_._2.dtype.size).toVector
+
+  /** The bytes of its tensors, had they been stored as they are. */
+  val rawSize: Long = tensors.map(_._2.data.size).sum + savedOnText
+  private val aligned =
+    tensors.toVector.flatMap(t => compressed(t._1, t._2, mayList = true)).sortBy(-_._2.dtype.size)
   private val header = buildHeader()
 
   val crc32: String = Json.seal(header, TensorFile.HeaderPrefix)
@@ -34,7 +39,9 @@ final class Encoded(root: Node) {
     val checksums = aligned.map { case (name, tensor) =>
       name -> Tensor.checksums(tensor.data, chunkBytes)
     }
-    val head = Json.updated(Features.declare(Features.plain, features), "root" -> spec)
+    val declared = Features.declare(Features.plain, Set(Features.Zstd).filter(_ => isCompressed))
+    val head = Json.updated(declared, "root" -> spec)
+    if (isCompressed) head.set[ObjectNode]("encoded", encodings)
     val description =
       Json.updated(head, "chunk_bytes" -> chunkBytes, "checksums" -> Json.obj(checksums: _*))
     val metadata = Json.obj("ndbridge.crc32" -> "0" * 8, "ndbridge" -> Json.dump(description))
@@ -50,11 +57,36 @@ final class Encoded(root: Node) {
     padded
   }
 
-  private def add(wanted: String, values: Dense, plain: Boolean): String = {
+  /** What is stored in a tensor's place: itself, or its chunks and any dictionary. */
+  private def compressed(name: String, tensor: Dense, mayList: Boolean): Seq[(String, Dense)] = {
+    def rows = if (tensor.shape.size > 1) tensor.rows else if (root.isColumn) root.rows else 0
+    val made = if (isCompressed) new Compress(tensor, rows, mayList).result else None
+    made.fold(Seq(name -> tensor)) { case all @ Compressed(encoding, step, chunks) =>
+      val typed = Json.obj("encoding" -> encoding.name, "dtype" -> tensor.dtype.code)
+      val sizes = Seq("chunk_elements" -> step, "chunk_sizes" -> chunks.map(_.length))
+      val described = Json.updated(typed, ("shape" -> tensor.shape) +: sizes: _*)
+      encodings.set[ObjectNode](name, described)
+      (name -> Dense.flat(DType.UInt8, all.bytes)) +: (encoding match {
+        case dictionary: Dictionary =>
+          val dtype = if (tensor.dtype.isNumeric) tensor.dtype else DType.Int64
+          val entries = newName(s"$name.dictionary", plain = false)
+          described.put("dictionary", entries)
+          compressed(entries, Dense.flat(dtype, dictionary.toBytes(dtype.size)), mayList = false)
+        case Bits | Float32 | Delta => Nil
+      })
+    }
+  }
+
+  private def newName(wanted: String, plain: Boolean): String = {
     val characters = math.min(1000, wanted.codePointCount(0, wanted.length))
     var name = wanted.take(wanted.offsetByCodePoints(0, characters))
     while (names(name) || (reserved(name) && !plain)) name = s"$name~${names.size}"
     names += name
+    name
+  }
+
+  private def add(wanted: String, values: Dense, plain: Boolean): String = {
+    val name = newName(wanted, plain)
     val shape = if (values.dtype.size == 16) values.shape :+ 2L else values.shape
     tensors += name -> values.copy(shape = checked(shape))
     name
@@ -87,7 +119,17 @@ final class Encoded(root: Node) {
         val head = spec("sparse", "dtype" -> sparse.values.dtype.name, "width" -> sparse.width)
         val indexed = Json.updated(head, offsets(sparse), tensor("indices", sparse.indices))
         Json.updated(indexed, tensor("values", sparse.values))
-      case text: Text => spec(text.kind, offsets(text), flat("data", DType.UInt8, text.data))
+      case text: Text =>
+        def of(rows: Text) = spec(text.kind, offsets(rows), flat("data", DType.UInt8, rows.data))
+        (if (isCompressed) Repeats.asCodes(text) else None).fold(of(text)) {
+          case (entries, codes) =>
+            savedOnText += text.size(0, text.rows) - entries.size(0, entries.rows) - codes.size
+            Json.updated(
+              of(entries),
+              flat("codes", DType.Int32, codes),
+              "text_bytes" -> text.data.size
+            )
+        }
       case lists: Lists => spec("list", offsets(lists), "item" -> child("item", lists.item))
       case struct: Struct => spec("struct", "rows" -> struct.rows, fields(struct))
       case dict: Dict => spec("dict", fields(dict))

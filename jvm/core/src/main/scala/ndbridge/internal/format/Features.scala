@@ -17,8 +17,10 @@ object Features {
   private val Format = 1
   private val Newer = "written by a newer ndbridge: it needs"
 
+  val Zstd: Feature = Feature("zstd", "tensors may be encoded, and text coded by row", Readers)
+
   /** Every feature that this release knows. Only tests assign to it. */
-  @volatile var table: Seq[Feature] = Seq()
+  @volatile var table: Seq[Feature] = Seq(Zstd)
 
   /** The first keys of a new header or manifest. */
   def plain: ObjectNode = Json.obj("format" -> Format, Readers.key -> Nil, Writers.key -> Nil)
@@ -30,6 +32,9 @@ object Features {
       val names = Json.list(sofar, role.key).map(_.asText) ++ added
       Json.updated(sofar, role.key -> names.distinct.sorted)
     }
+
+  def uses(document: JsonNode, feature: Feature): Boolean =
+    Json.list(document, feature.neededBy.key).flatMap(find).contains(feature)
 
   def find(name: JsonNode): Option[Feature] = table.find(_.name == name.textValue)
 

@@ -1,13 +1,10 @@
 package ndbridge.internal.format
 
-import java.util.zip.CRC32
-
 import com.fasterxml.jackson.databind.JsonNode
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.{Bytes, DType}
 
 /** The safetensors layer of a file. */
-final class TensorFile(val source: Source, verify: Boolean) {
+final class TensorFile(val source: Source, verify: Boolean, val space: Space = new Space) {
   private val header = readHeader()
   private val entries = Json.parse(header, "header")
   private val metadata =
@@ -23,16 +20,29 @@ final class TensorFile(val source: Source, verify: Boolean) {
     if (isOurs) Some(Json.parse(Json.text(metadata, "ndbridge"), "description")) else None
   description.foreach(Features.check(_, Readers))
 
-  val tensors: Vector[Tensor] =
+  private val stored =
     Json.entries(entries).map { case (name, entry) =>
-      new Tensor(name, entry, source, 8L + header.length)
+      new StoredTensor(name, entry, source, 8L + header.length)
     }
   checkCoverage()
   for (described <- description if described.hasNonNull("checksums")) {
     val (checksums, chunkBytes) = (described.get("checksums"), Json.count(described, "chunk_bytes"))
-    for (tensor <- tensors)
+    for (tensor <- stored)
       tensor.expectChecksums(Json.text(checksums, tensor.name), chunkBytes, verify)
   }
+
+  val isCompressed: Boolean = description.exists(Features.uses(_, Features.Zstd))
+
+  val tensors: Vector[Tensor] =
+    description.filter(_ => isCompressed).fold[Vector[Tensor]](stored) { described =>
+      val specs = Json.entries(Json.child(described, "encoded")).toMap
+      for (name <- specs.keySet -- stored.map(_.name))
+        damaged(s"there is no tensor ${quoted(name.take(60))} to decode")
+      val all = stored.map(t => specs.get(t.name).fold[Tensor](t)(new EncodedTensor(t, _, space)))
+      val byName = all.map(tensor => tensor.name -> tensor).toMap
+      all.collect { case encoded: EncodedTensor => encoded.findDictionary(byName) }
+      all
+    }
 
   private def readHeader(): Array[Byte] = {
     if (source.size < 8) damaged(s"the file has only ${source.size} bytes: it was cut short")
@@ -47,7 +57,7 @@ final class TensorFile(val source: Source, verify: Boolean) {
 
   private def checkCoverage(): Unit = {
     val end =
-      tensors.sortBy(t => (t.start, t.size)).foldLeft(8L + header.length) { (position, tensor) =>
+      stored.sortBy(t => (t.start, t.size)).foldLeft(8L + header.length) { (position, tensor) =>
         if (tensor.start != position) damaged(s"${tensor.label} leaves a gap or overlaps another")
         position + tensor.size
       }
@@ -60,89 +70,4 @@ final class TensorFile(val source: Source, verify: Boolean) {
 object TensorFile {
   val MaxHeaderBytes = 100000000L
   val HeaderPrefix = """{"__metadata__":{"ndbridge.crc32":""""
-}
-
-/** One tensor, which is verified as it is read. */
-final class Tensor(
-    val name: String,
-    entry: JsonNode,
-    source: Source,
-    dataStart: Long
-) {
-  private val code = Json.text(entry, "dtype")
-  private val span = Json.list(entry, "data_offsets")
-  private val verified = new Ranges(source.isResident)
-  private var checksums = ""
-  private var chunkBytes = 0L
-
-  val label: String = s"tensor ${quoted(name)}"
-  val dtype: DType = DType.numeric
-    .find(_.code == code)
-    .getOrElse(unsupported(s"$label has the unsupported dtype ${quoted(code.take(20))}"))
-  val shape: Vector[Long] = Json.shape(entry)
-  val size: Long = shape.product * dtype.size
-  private val isSpan = span.size == 2 && span.forall(Json.isCount(_, 1L << 62))
-  if (!isSpan || span(1).asLong - span(0).asLong != size)
-    damaged(s"$label needs $size bytes, but spans ${entry.get("data_offsets").toString.take(60)}")
-  val start: Long = dataStart + span(0).asLong
-
-  def expectChecksums(digits: String, chunk: Long, verify: Boolean): Unit = {
-    if (chunk == 0 || digits.length != 8 * ((size + chunk - 1) / chunk))
-      damaged(s"$label has the wrong number of checksums")
-    if (verify) checksums = digits
-    chunkBytes = chunk
-  }
-
-  def whole: Bytes = read(0, size)
-
-  def rows(first: Long, last: Long): Bytes = {
-    val rowBytes = size / math.max(shape.head, 1)
-    read(first * rowBytes, last * rowBytes)
-  }
-
-  private def read(from: Long, until: Long): Bytes = {
-    val data =
-      if (from == until) Bytes.empty
-      else if (checksums.isEmpty) source.read(start + from, start + until)
-      else {
-        val (first, last) = (from / chunkBytes, (until + chunkBytes - 1) / chunkBytes)
-        val begin = first * chunkBytes
-        val chunks = source.read(start + begin, start + math.min(last * chunkBytes, size))
-        verified.checkOnce(first, last) {
-          val expected = checksums.substring(8 * first.toInt, 8 * last.toInt)
-          if (Tensor.checksums(chunks, chunkBytes) != expected)
-            damaged(s"$label fails its checksum: the file was damaged")
-        }
-        chunks.slice(from - begin, until - begin)
-      }
-    if (dtype == DType.Bool) Tensor.zeroOrOne(data) else data
-  }
-}
-
-object Tensor {
-  def checksums(data: Bytes, chunkBytes: Long): String = {
-    val (crc, digits) = (new CRC32, new java.lang.StringBuilder)
-    var filled = 0L
-    def finishChunk(): Unit = {
-      digits.append(Json.hex(crc))
-      crc.reset()
-      filled = 0
-    }
-    for (buffer <- data.buffers) while (buffer.position() < buffer.capacity) {
-      val count = math.min((buffer.capacity - buffer.position()).toLong, chunkBytes - filled).toInt
-      buffer.limit(buffer.position() + count)
-      crc.update(buffer)
-      filled += count
-      if (filled == chunkBytes) finishChunk()
-    }
-    if (filled > 0) finishChunk()
-    digits.toString
-  }
-
-  private def zeroOrOne(flags: Bytes): Bytes = {
-    var all = 0
-    Bytes.times(flags.size)(i => all |= flags.byte(i))
-    if ((all & ~1) == 0) flags
-    else Bytes.tabulate(flags.size, 1)(i => if (flags.byte(i) == 0) 0 else 1)
-  }
 }

@@ -7,6 +7,8 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters
 import org.apache.spark.sql.catalyst.util.ArrayData
 import org.apache.spark.sql.types._
+import org.apache.spark.unsafe.Platform
+import org.apache.spark.unsafe.types.UTF8String
 
 /** Collects the cells of one Spark column into a node. Each `add` returns the bytes it took. */
 abstract class ColumnBuilder {
@@ -137,9 +139,17 @@ private final class TextBuilder(kind: TextKind) extends RunsBuilder {
   private val data = new BytesBuilder
 
   protected def addValue(cells: SpecializedGetters, i: Int): Long = {
-    val bytes = if (kind eq TextKind.Utf8) cells.getUTF8String(i).getBytes else cells.getBinary(i)
-    data.append(bytes, 0, bytes.length)
-    endRow(bytes.length) + bytes.length
+    val text =
+      if (kind eq TextKind.Utf8) cells.getUTF8String(i)
+      else UTF8String.fromBytes(cells.getBinary(i))
+    val length = text.numBytes
+    if (length > 4096) data.append(text.getBytes, 0, length)
+    else {
+      val out = data.room(length)
+      text.writeToMemory(out.array, Platform.BYTE_ARRAY_OFFSET.toLong + out.position())
+      out.position(out.position() + length)
+    }
+    endRow(length) + length
   }
 
   protected def build(): Node = Text(kind, offsets.result(), data.result())

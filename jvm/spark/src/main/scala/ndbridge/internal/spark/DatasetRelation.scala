@@ -2,7 +2,7 @@ package ndbridge.internal.spark
 
 import ndbridge.internal.TaskErrors
 import ndbridge.internal.dataset._
-import ndbridge.internal.format.Json
+import ndbridge.internal.format.{Json, Space}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{Row, SQLContext}
 import org.apache.spark.sql.sources.{BaseRelation, PrunedScan}
@@ -24,7 +24,7 @@ final class DatasetRelation(
   private val named = Schemas.schemaOf(manifest.schema)
   val schema: StructType = if (numbered) withNumbers(named).asInstanceOf[StructType] else named
   override def needConversion: Boolean = false
-  override def sizeInBytes: Long = manifest.shards.map(_.bytes).sum
+  override def sizeInBytes: Long = manifest.shards.map(_.decodedBytes).sum
   override def toString: String = s"ndbridge ${location.store.location} version ${manifest.version}"
 
   def buildScan(columns: Array[String]): RDD[Row] = {
@@ -34,8 +34,8 @@ final class DatasetRelation(
     val shards =
       sqlContext.sparkContext.parallelize(manifest.shards, math.max(manifest.shards.size, 1))
     val rows = shards.flatMap { shard =>
-      def reader =
-        new ShardReader(place.store, shard, Schema.fromJson(Json.parse(types, "schema")), reading)
+      def stored = Schema.fromJson(Json.parse(types, "schema"))
+      def reader = new ShardReader(place.store, shard, stored, reading.verify, new Space)
       TaskErrors.sendEach(reader.stream(selected.map(_.name)).map(Cells.rows(_, selected))).flatten
     }
     rows.asInstanceOf[RDD[Row]] // which Spark takes as internal rows, given `needConversion`

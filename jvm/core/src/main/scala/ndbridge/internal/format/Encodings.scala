@@ -1,0 +1,150 @@
+package ndbridge.internal.format
+
+import java.lang.{Double => JDouble, Float => JFloat}
+
+import scala.util.control.ControlThrowable
+
+import ndbridge.internal.Errors._
+import ndbridge.internal.arrays.Bytes
+
+/** An encoding cannot give these elements back exactly. */
+final class Unfit extends ControlThrowable
+
+/** A way to turn a chunk of elements into words that compress well, and back. Both happen in place,
+  * on the elements' bits. `size` is that of an element.
+  */
+sealed abstract class Encoding(val name: String) {
+  def encode(chunk: Planes, size: Int): Array[Byte]
+  def decode(data: Bytes, chunk: Planes, size: Int): Unit
+}
+
+object Bits extends Encoding("bits") {
+  def encode(chunk: Planes, size: Int): Array[Byte] = chunk.pack(size)
+  def decode(data: Bytes, chunk: Planes, size: Int): Unit = chunk.unpack(data, size)
+}
+
+/** For doubles that hold float32 values. NaN is left out, since casts differ on its payload. */
+object Float32 extends Encoding("float32") {
+  def encode(chunk: Planes, size: Int): Array[Byte] = {
+    val words = chunk.words
+    var i = 0
+    while (i < chunk.count) {
+      val wide = JDouble.longBitsToDouble(words(i))
+      if (wide.toFloat.toDouble != wide) throw new Unfit
+      words(i) = JFloat.floatToRawIntBits(wide.toFloat).toLong
+      i += 1
+    }
+    chunk.pack(4)
+  }
+
+  def decode(data: Bytes, chunk: Planes, size: Int): Unit = {
+    chunk.unpack(data, 4)
+    val words = chunk.words
+    var i = 0
+    while (i < chunk.count) {
+      val narrow = JFloat.intBitsToFloat(words(i).toInt)
+      if (JFloat.isNaN(narrow)) damaged("the encoding float32 cannot hold NaN")
+      words(i) = JDouble.doubleToRawLongBits(narrow.toDouble)
+      i += 1
+    }
+  }
+}
+
+/** For offsets, ids and times: each element less the one before, with the sign as the low bit. */
+object Delta extends Encoding("delta") {
+  def encode(chunk: Planes, size: Int): Array[Byte] = {
+    val words = chunk.words
+    val first = words(0)
+    val unused = 64 - 8 * size
+    var previous = first
+    var i = 0
+    while (i < chunk.count) {
+      val step = (words(i) - previous) << unused >> unused
+      previous = words(i)
+      words(i) = (step << 1) ^ (step >> 63)
+      i += 1
+    }
+    val bytes = chunk.pack(size, skipped = size)
+    for (k <- 0 until size) bytes(k) = (first >>> 8 * k).toByte
+    bytes
+  }
+
+  def decode(data: Bytes, chunk: Planes, size: Int): Unit = {
+    chunk.unpack(data.slice(math.min(size.toLong, data.size), data.size), size)
+    val words = chunk.words
+    var value = data.integer(0, size)
+    var i = 0
+    while (i < chunk.count) {
+      value += (words(i) >>> 1) ^ -(words(i) & 1)
+      words(i) = value
+      i += 1
+    }
+  }
+}
+
+/** Each element as its place among the distinct entries of the whole tensor. To encode an element
+  * that is not among them adds it.
+  */
+final class Dictionary(private var entries: Array[Long], limit: Int = Dictionary.MaxEntries)
+    extends Encoding("dictionary") {
+  private var used = entries.length
+  private var slots: Array[Int] = _ // a hash table of each entry's place plus one
+  private var shift = 0
+
+  def length: Int = used
+  def toBytes(size: Int): Bytes = Bytes.tabulate(used.toLong, size)(i => entries(i.toInt))
+
+  def encode(chunk: Planes, size: Int): Array[Byte] = {
+    toCodes(chunk.words, chunk.count)
+    chunk.pack(4)
+  }
+
+  def decode(data: Bytes, chunk: Planes, size: Int): Unit = {
+    chunk.unpack(data, 4)
+    val words = chunk.words
+    var i = 0
+    while (i < chunk.count) {
+      if (words(i) >= used) damaged(s"a code lies past the dictionary's $used entries")
+      words(i) = entries(words(i).toInt)
+      i += 1
+    }
+  }
+
+  def toCodes(words: Array[Long], count: Int): Unit = {
+    if (slots == null) grow()
+    var i = 0
+    while (i < count) {
+      val code = slots(slotOf(words(i))) - 1
+      words(i) = (if (code >= 0) code else add(words(i))).toLong
+      i += 1
+    }
+  }
+
+  /** The slot that holds the word, or else the free one where it belongs. */
+  private def slotOf(word: Long): Int = {
+    var slot = ((word ^ word >>> 32) * 0x9e3779b97f4a7c15L >>> shift).toInt
+    while (slots(slot) != 0 && entries(slots(slot) - 1) != word)
+      slot = (slot + 1) & slots.length - 1
+    slot
+  }
+
+  private def add(word: Long): Int = {
+    if (used >= limit) throw new Unfit
+    if (used == entries.length) grow()
+    slots(slotOf(word)) = used + 1
+    entries(used) = word
+    used += 1
+    used - 1
+  }
+
+  private def grow(): Unit = {
+    entries = java.util.Arrays.copyOf(entries, math.max(2 * Integer.highestOneBit(used), 2048))
+    slots = new Array[Int](4 * entries.length)
+    shift = 64 - Integer.numberOfTrailingZeros(slots.length)
+    Bytes.times(used.toLong)(code => slots(slotOf(entries(code.toInt))) = code.toInt + 1)
+  }
+}
+
+object Dictionary {
+  val MaxEntries: Int = 1 << 17
+}

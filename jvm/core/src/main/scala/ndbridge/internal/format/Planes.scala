@@ -1,0 +1,110 @@
+package ndbridge.internal.format
+
+import java.nio.{ByteBuffer, ByteOrder}
+
+import com.github.luben.zstd.{Zstd, ZstdException}
+import ndbridge.internal.Errors._
+import ndbridge.internal.arrays.Bytes
+
+/** One chunk's words, and the ways between them and bytes: see "Compression" in FORMAT.md. */
+final class Planes private () {
+  import Planes.MaxWords
+
+  val words = new Array[Long](MaxWords)
+  var count = 0
+  private val plane = new Array[Byte](MaxWords)
+  private val buffer = ByteBuffer.allocate(9 * MaxWords).order(ByteOrder.LITTLE_ENDIAN)
+
+  /** Takes elements of `size` bytes as the words. */
+  def load(data: Bytes, size: Int, first: Long, length: Int): Unit = {
+    count = length
+    data.read(first * size, buffer.array, 0, length * size)
+    var i = 0
+    if (size == 8) buffer.asLongBuffer.get(words, 0, length)
+    else if (size == 4) while (i < length) { words(i) = buffer.getInt(4 * i) & 0xffffffffL; i += 1 }
+    else if (size == 2) while (i < length) { words(i) = buffer.getShort(2 * i) & 0xffffL; i += 1 }
+    else while (i < length) { words(i) = buffer.get(i) & 0xffL; i += 1 }
+  }
+
+  /** Puts the words at the position of `out`, as elements of `size` bytes. */
+  def store(out: ByteBuffer, size: Int): Unit = {
+    val start = out.position()
+    val length = count
+    var i = 0
+    if (size == 8) out.asLongBuffer.put(words, 0, length)
+    else if (size == 4) while (i < length) { out.putInt(start + 4 * i, words(i).toInt); i += 1 }
+    else if (size == 2) while (i < length) { out.putShort(start + 2 * i, words(i).toShort); i += 1 }
+    else while (i < length) { out.put(start + i, words(i).toByte); i += 1 }
+    out.position(start + length * size)
+  }
+
+  /** The low `width` bytes of the words, after `skipped` bytes that the caller fills. */
+  def pack(width: Int, skipped: Int = 0): Array[Byte] = {
+    val used = usedBits
+    var end = skipped + 4 * width
+    for (k <- 0 until width) {
+      val size = if ((used >>> 8 * k & 0xff) == 0) 0 else compressPlane(8 * k, end)
+      buffer.putInt(skipped + 4 * k, size)
+      end += size
+    }
+    java.util.Arrays.copyOf(buffer.array, end)
+  }
+
+  def unpack(data: Bytes, width: Int): Unit = {
+    def misfit = damaged("a chunk's planes do not fill it, or are longer than its words")
+    if (data.size < 4 * width || data.size > (4L + count) * width) misfit
+    data.read(0, buffer.array, 0, data.size.toInt)
+    val sizes = Array.tabulate(width)(k => buffer.getInt(4 * k))
+    if (sizes.exists(n => n < 0 || n > count) || 4 * width + sizes.sum != data.size) misfit
+    if (sizes(0) == 0) java.util.Arrays.fill(words, 0, count, 0L)
+    var start = 4 * width
+    for (k <- 0 until width if sizes(k) > 0) {
+      if (sizes(k) == count) addPlane(buffer.array, start, 8 * k)
+      else addPlane(decompressPlane(start, sizes(k)), 0, 8 * k)
+      start += sizes(k)
+    }
+  }
+
+  private def usedBits: Long = {
+    var used = 0L
+    var i = 0
+    while (i < count) { used |= words(i); i += 1 }
+    used
+  }
+
+  private def compressPlane(shift: Int, at: Int): Int = {
+    val length = count
+    var i = 0
+    while (i < length) { plane(i) = (words(i) >>> shift).toByte; i += 1 }
+    val size = Zstd.compressByteArray(buffer.array, at, buffer.capacity - at, plane, 0, length, 1)
+    if (size < length - length / 64) size.toInt
+    else {
+      System.arraycopy(plane, 0, buffer.array, at, length)
+      length
+    }
+  }
+
+  // zstd writes into the room that it is given, and refuses a frame that claims or yields more.
+  private def decompressPlane(at: Int, size: Int): Array[Byte] = {
+    def misfit(cause: String) = damaged(s"a zstd frame does not give its $count bytes: $cause")
+    val found =
+      try Zstd.decompressByteArray(plane, 0, count, buffer.array, at, size)
+      catch { case error: ZstdException => misfit(error.getMessage) }
+    if (found == count) plane else misfit(s"it gives $found")
+  }
+
+  private def addPlane(bytes: Array[Byte], at: Int, shift: Int): Unit = {
+    val length = count
+    var i = 0
+    if (shift == 0) while (i < length) { words(i) = bytes(at + i) & 0xffL; i += 1 }
+    else while (i < length) { words(i) |= (bytes(at + i) & 0xffL) << shift; i += 1 }
+  }
+}
+
+object Planes {
+  val MaxWords: Int = 1 << 16
+  private val local = ThreadLocal.withInitial[Planes](() => new Planes)
+
+  /** This thread's own. */
+  def get: Planes = local.get
+}

@@ -1,0 +1,115 @@
+"""The ways to turn a chunk of elements into words that compress well, and back.
+
+Elements come and go as unsigned integers of their size, so that every bit is kept.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays.dtypes import Array
+from ..errors import DamagedError
+from . import planes
+
+MAX_ENTRIES = 1 << 17
+
+
+class Unfit(Exception):
+    """An encoding cannot give these elements back exactly."""
+
+
+class Bits:
+    """The elements as they are. The other encodings change them first."""
+
+    name = "bits"
+
+    def encode(self, elements: Array) -> bytes:
+        return planes.pack(elements)
+
+    def decode(self, data: memoryview, out: Array) -> None:
+        planes.unpack(data, out.itemsize, out)
+
+
+class Float32(Bits):
+    """For doubles that hold float32 values. NaN is left out, since casts differ on its payload."""
+
+    name = "float32"
+
+    def encode(self, elements: Array) -> bytes:
+        with np.errstate(all="ignore"):
+            narrow = elements.view(np.float64).astype(np.float32)
+            if (narrow != elements.view(np.float64)).any():
+                raise Unfit
+        return planes.pack(narrow.view(np.uint32))
+
+    def decode(self, data: memoryview, out: Array) -> None:
+        narrow = np.empty(len(out), np.float32)
+        planes.unpack(data, 4, narrow.view(np.uint32))
+        if np.isnan(narrow).any():
+            raise DamagedError("the encoding float32 cannot hold NaN")
+        out.view(np.float64)[:] = narrow
+
+
+class Delta(Bits):
+    """For offsets, ids and times: each element less the one before, with its sign in bit 0."""
+
+    name = "delta"
+
+    def encode(self, elements: Array) -> bytes:
+        steps = np.diff(elements, prepend=elements[:1]).view(f"i{elements.itemsize}")
+        words = (steps << 1) ^ (steps >> 8 * steps.itemsize - 1)
+        return elements[:1].tobytes() + planes.pack(words.view(elements.dtype))
+
+    def decode(self, data: memoryview, out: Array) -> None:
+        planes.unpack(data[out.itemsize :], out.itemsize, out)
+        one = out.dtype.type(1)
+        steps = (out >> one) ^ -(out & one)
+        steps[:1] += np.frombuffer(data, out.dtype, 1)
+        np.cumsum(steps, dtype=out.dtype, out=out)
+
+
+class Dictionary(Bits):
+    """Each element as its place among the distinct `entries` of the whole tensor."""
+
+    name = "dictionary"
+
+    def __init__(self, entries: Array) -> None:
+        self.entries = entries
+
+    def encode(self, elements: Array) -> bytes:
+        return planes.pack(self.codes(elements))
+
+    def codes(self, elements: Array) -> Array:
+        # A binary search for each element is slow, so only those that lost their slot have one.
+        codes: Array = self._slots.take(self._slot_of(elements))
+        lost = np.flatnonzero(self.entries.take(codes) != elements)
+        rising, places = self._sorted
+        codes[lost] = places.take(rising.searchsorted(elements.take(lost)))
+        return codes
+
+    def decode(self, data: memoryview, out: Array) -> None:
+        codes = np.empty(len(out), np.int64)
+        planes.unpack(data, 4, codes)
+        if codes.max() >= len(self.entries):
+            raise DamagedError(f"a code lies past the dictionary's {len(self.entries)} entries")
+        self.entries.take(codes, out=out, mode="wrap")  # "raise" would go through a copy
+
+    def _slot_of(self, elements: Array) -> Array:
+        mixed = elements.astype(np.uint64, copy=False) * np.uint64(0x9E3779B97F4A7C15)
+        mixed >>= np.uint64(61 - len(self.entries).bit_length())
+        return mixed.view(np.int64)
+
+    @cached_property
+    def _slots(self) -> Array:
+        slots = np.zeros(8 << len(self.entries).bit_length(), np.uint32)
+        slots[self._slot_of(self.entries)[::-1]] = np.arange(len(self.entries))[::-1]
+        return slots
+
+    @cached_property
+    def _sorted(self) -> tuple[Array, Array]:
+        places = self.entries.argsort()
+        return self.entries.take(places), places
+
+
+# Those that need nothing but a chunk.
+SIMPLE = {encoding.name: encoding for encoding in (Bits(), Float32(), Delta())}
