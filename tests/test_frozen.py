@@ -9,7 +9,6 @@ import pytest
 import ndbridge as nb
 from support import specs
 from support.sides import PythonSide
-from support.sides import PythonSide
 
 V1 = Path(__file__).parent / "frozen" / "v1"
 EXPECTED = json.loads((V1 / "expected.json").read_bytes())
