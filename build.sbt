@@ -90,9 +90,11 @@ lazy val core = (project in file("jvm/core")).settings(
 )
 
 lazy val spark = (project in file("jvm/spark"))
-  .dependsOn(core % "compile;test->test")
+  .dependsOn(core)
   .settings(
     name := "ndbridge-spark",
+    // Only this one, since core's other tests need Scala 2.13.
+    Test / unmanagedSources += (core / Test / scalaSource).value / "ndbridge" / "Classes.scala",
     published,
     libraryDependencies ++= Seq(
       "org.apache.spark" %% "spark-sql" % sparkVersion.value % Provided,

@@ -194,7 +194,7 @@ def test_growth(side, tmp_path):
     for mode in ("append", "overwrite"):
         with pytest.raises(nb.Error, match=r"written by a newer ndbridge.*locks"):
             side.write(tmp_path, [numbers(3)], mode=mode)
-    for change in ({"reader_features": ["zstd"]}, {"reader_features": [], "format": 2}):
+    for change in ({"reader_features": ["later"]}, {"reader_features": [], "format": 2}):
         edit_manifest(tmp_path, lambda m, change=change: m.update(change), 2)
         with pytest.raises(nb.Error, match="written by a newer ndbridge"):
             side.read(tmp_path)

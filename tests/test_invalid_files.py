@@ -99,7 +99,7 @@ FILES = {
     "too few checksums": (dense(chunk_bytes=8), "number of checksums"),
     "chunks of nothing": (dense(chunk_bytes=0), "number of checksums"),
     "newer format": (dense(format=2), "written by a newer ndbridge"),
-    "newer feature": (dense(reader_features=["zstd"]), "written by a newer ndbridge.*zstd"),
+    "newer feature": (dense(reader_features=["later"]), "written by a newer ndbridge.*later"),
     "header over the limit": ((10**8 + 1).to_bytes(8, "little") + b"{}", "over the limit"),
     "deep JSON": (plain(b'{"a":' + b"[" * 100_000 + b"]" * 100_000 + b"}"), "not valid JSON"),
     "repeated key": (plain(b'{"a":{},"a":{}}'), "not valid JSON"),
