@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -14,11 +15,14 @@ from typing import Any
 
 MINIO = Path(__file__).parent.parent / ".build" / "minio" / "bin" / "minio"
 KEY, SECRET = "dummy-access-key", "dummy-secret-key"
+_REQUEST = re.compile(rb"[A-Z]+ /\S* HTTP/1\.1\r\n")
 
 
 @contextmanager
-def s3_server(bucket: str, bytes_per_second: float) -> Iterator[dict[str, Any]]:
-    """Gives the `storage_options` that lead to it."""
+def s3_server(
+    bucket: str, bytes_per_second: float, counter: Path | str = os.devnull
+) -> Iterator[dict[str, Any]]:
+    """Gives the `storage_options` that lead to it. `counter` grows by a byte for each request."""
     near, far = _free_port(), _free_port()
     variables = {"MINIO_ROOT_USER": KEY, "MINIO_ROOT_PASSWORD": SECRET}
     variables |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
@@ -26,7 +30,7 @@ def s3_server(bucket: str, bytes_per_second: float) -> Iterator[dict[str, Any]]:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         (Path(folder) / bucket).mkdir()
         server = [str(MINIO), "server", "--address", f"127.0.0.1:{far}", folder]
-        relay = [sys.executable, __file__, str(near), str(far), str(bytes_per_second)]
+        relay = [sys.executable, __file__, str(near), str(far), str(bytes_per_second), str(counter)]
         for command in (server, relay):
             quiet = subprocess.DEVNULL
             process = subprocess.Popen(
@@ -48,12 +52,14 @@ def _free_port() -> int:
         return int(server.getsockname()[1])
 
 
-async def _relay(near: int, far: int, bytes_per_second: float) -> None:
+async def _relay(near: int, far: int, bytes_per_second: float, counter: int) -> None:
     busy_until = {"up": 0.0, "down": 0.0}  # all connections share the link
 
     async def carry(way: str, source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
         with suppress(OSError):
             while block := await source.read(1 << 20):
+                if way == "up" and _REQUEST.match(block):
+                    os.write(counter, b".")
                 # Sleeping overshoots, so the link may make up for a few milliseconds.
                 start = max(busy_until[way], time.monotonic() - 0.005)
                 busy_until[way] = start + len(block) / bytes_per_second
@@ -73,4 +79,5 @@ async def _relay(near: int, far: int, bytes_per_second: float) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(_relay(int(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3])))
+    requests = os.open(sys.argv[4], os.O_WRONLY | os.O_APPEND)
+    asyncio.run(_relay(int(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3]), requests))

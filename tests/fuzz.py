@@ -40,20 +40,21 @@ def parse_manifest(data):
     import ndbridge as nb
     from ndbridge.arrays.options import Conversion
     from ndbridge.arrow.spark_types import spark_schema
-    from ndbridge.dataset import schema
+    from ndbridge.dataset import log, schema
     from ndbridge.dataset.manifest import Manifest
     from ndbridge.dataset.reader import Reader
     from ndbridge.dataset.view import View
+    from ndbridge.format.sources import Source
     from ndbridge.stores.local import LocalStore
 
-    manifest = Manifest.from_bytes(sealed(b'{"crc32":"', b'",' + data[1:]))
+    store = LocalStore(str(TESTS / "frozen" / "v1" / "python"))
+    source = Source(sealed(b'{"crc32":"', b'",' + data[1:]))
+    manifest = Manifest(log.unsealed(source, "manifest"), log.Log(store))
     manifest.to_bytes()
     view = View.parse(Conversion.parse(), masked=manifest.schema.fields)
     view.check(manifest.schema)
-    dataset = nb.Dataset(
-        Reader(LocalStore(str(TESTS / "frozen" / "v1" / "python")), manifest), view
-    )
-    repr(dataset), dataset[:0]
+    dataset = nb.Dataset(Reader(store, manifest), view)
+    repr(dataset), dataset[:0], dataset.history, dataset.partitions
     schema.appended(manifest.schema, manifest.schema)
     spark_schema(manifest.schema)
 

@@ -75,6 +75,22 @@ def test_verify_and_vacuum(run, tmp_path):
     run("verify", "ds", status=1)
 
 
+def test_history_delete_and_compact(run):
+    for _ in range(2):
+        days = np.array(["2026-01-01", "2026-01-02", "2026-01-03"], "datetime64[D]")
+        rows = {"day": days, NAME: [NAME, "7", None], "n": [1, 2, 3]}
+        nb.write(rows, "days", mode="append", partition_by=["day", NAME])
+    assert "2026-01-03" in run("inspect", "days")
+    assert run("inspect", "days", "--json")["partitions"][1]["key"]["day"] == "2026-01-02"
+    assert "partition columns" in run("delete", "days", "--where", "n", "=", "1", status=2)
+    assert run("delete", "days", "--where", NAME, "=", "7", "--json")["after"]["rows"] == 4
+    run("delete", "days", "--where", "day", "in", '["2026-01-01"]')
+    assert run("compact", "days", "--json")["after"] == {"version": 5, "rows": 2, "shards": 1}
+    modes = [commit["mode"] for commit in run("history", "days", "--json")]
+    assert modes == ["append", "append", "delete", "delete", "compact"]
+    assert "compact" in run("history", "days")
+
+
 def test_verify_says_when_there_are_no_checksums(run):
     ones = {"x": np.ones((2, 2), "float32")}
     nb.save("sealed.safetensors", ones)

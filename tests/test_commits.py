@@ -10,6 +10,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 
@@ -18,8 +19,9 @@ from ndbridge.dataset import commit
 from ndbridge.format import disk
 from ndbridge.stores import local
 from ndbridge.stores.local import LocalStore
+from support.days import columns, grow, table
 from support.forge import edit_manifest, manifest_file
-from support.sides import PROCESSES
+from support.sides import PROCESSES, PythonSide
 from support.specs import numbers
 
 DAY = 86_400
@@ -91,6 +93,50 @@ def test_a_failure_at_each_storage_operation(tmp_path, mode, lands, fatal, singl
     }
 
 
+EDITS = {  # each with the values of `n` that it leaves, of 0 to 41
+    "append": ({"mode": "append"}, [*range(42), -1]),
+    "replace": ({"mode": "replace"}, [*range(40), -1]),
+    "merge": ({"mode": "append", "schema_mode": "merge"}, [*range(42), None]),
+    "delete": (lambda path: nb.delete(path, filters=[("day", "=", 0)]), [*range(10, 42)]),
+    "compact": (nb.compact, [*range(42)]),
+    "vacuum": (lambda path: nb.vacuum(path, grace=timedelta(0)), [*range(42)]),
+}
+
+
+@pytest.fixture(scope="module")
+def with_log(tmp_path_factory):
+    """Its next commit also writes to the log."""
+    path = tmp_path_factory.mktemp("log")
+    grow(PythonSide(), path, 38, partition_by=["day"])
+    nb.compact(path)
+    nb.vacuum(path, grace=timedelta(0))
+    for rows in ([38, 39, 40], [41]):
+        nb.write({"day": [n // 10 for n in rows], "n": rows}, path, mode="append")
+    return path
+
+
+@pytest.mark.parametrize("fatal", [False, True])
+@pytest.mark.parametrize("kind", EDITS)
+def test_a_failure_at_each_storage_operation_of_an_edit(with_log, tmp_path, kind, fatal):
+    how, after = EDITS[kind]
+    rows = {"day": [4], "m" if kind == "merge" else "n": [-1]}
+    edit = how if callable(how) else lambda path: nb.write(rows, path, commit_id="x", **how)
+    for at in itertools.count(1):
+        path = shutil.copytree(with_log, tmp_path / str(at), copy_function=os.link)
+        allowed = [list(range(42)), after]
+        with pytest.MonkeyPatch.context() as patch, suppress(nb.Error):
+            calls = inject(patch, at, lands=at % 2 == fatal, fatal=fatal)
+            edit(path)
+            allowed = [after]
+        assert columns(path)["n"] in allowed, at
+        edit(path)
+        assert columns(path)["n"] == after
+        assert len(nb.open(path).history) == 41 + (kind != "vacuum")
+        if len(calls) < at:
+            break
+    assert at > 10
+
+
 def test_an_unclear_outcome_is_settled_without_a_second_append(tmp_path, monkeypatch):
     real = LocalStore.put_if_absent
 
@@ -121,6 +167,40 @@ def test_a_killed_writer(tmp_path, language):
         ds = nb.open(tmp_path)
         assert ds.version in (version, version + 1)
         assert ds["n"].tolist() in ([0], [ds.version] * 9)
+
+
+@pytest.mark.parametrize(
+    ("language", "kind"),
+    [
+        *itertools.product(PROCESSES, ["replace", "merge"]),
+        ("python", "delete"),
+        ("python", "compact"),
+    ],
+)
+def test_a_writer_that_is_killed_among_edits(with_log, tmp_path, language, kind):
+    path, writer = shutil.copytree(with_log, tmp_path / "ds"), PROCESSES[language]()
+    states = {writer.write(path, [table(day=[9], n=[0])], mode="append"): [0]}
+
+    def edit(version):
+        """Notes what day 9 is to hold in that version, and commits it."""
+        before = states[version - 1]
+        if kind in ("delete", "compact") and version % 2:
+            states[version] = [] if kind == "delete" else before
+            filters = {"filters": [["day", "=", 9]]} if kind == "delete" else {}
+            return writer.ask(kind, path, **filters)
+        states[version] = [version] * 3 if kind == "replace" else before + [version] * 3
+        more = {f"new {version}": [1] * 3} if kind == "merge" else {}
+        options = {"mode": "replace" if kind == "replace" else "append", "schema_mode": "merge"}
+        rows = table(day=[9] * 3, n=[version] * 3, **more)
+        return writer.write(path, [rows], shard_bytes=16, **options)
+
+    threading.Timer(0.4, writer.process.kill).start()
+    with suppress(ValueError, BrokenPipeError):  # its replies end
+        for version in itertools.count(43):
+            assert edit(version) == version
+    assert writer.process.wait() == -9
+    assert nb.open(path).version in (version - 1, version)
+    assert columns(path)["n"] == [*range(42), *states[nb.open(path).version]]
 
 
 def test_racing_processes_lose_no_commit(tmp_path):

@@ -53,3 +53,23 @@ def test_the_feature_zstd(side, author, tmp_path):
     copy = shutil.copytree(folder / author, tmp_path / "copy")
     assert side.write(copy, [table], mode="append") == 2
     assert side.read(copy, table) == specs.select(table, [*range(300)] * 2)
+
+
+@pytest.mark.parametrize("author", ["python", "scala"])
+def test_the_features_log_partitions_and_merge(side, author, tmp_path):
+    folder = V1.with_name("log-partitions-merge")
+    expected = json.loads((folder / "expected.json").read_bytes())
+    copy = shutil.copytree(folder / author, tmp_path / "copy")
+    for version, table in expected["versions"].items():
+        assert side.read(copy, table, version=int(version)) == table
+    assert (
+        side.read(copy, expected["filtered"], filters=expected["filters"]) == expected["filtered"]
+    )
+    with pytest.raises(FileNotFoundError, match="expired"):
+        side.read(copy, version=1)
+    latest = expected["versions"]["38"]
+    assert side.write(copy, [latest], mode="append", commit_id="run 0032") == 38  # it is skipped
+    assert side.write(copy, [latest], mode="replace") == 39
+    side.vacuum(copy, 0)
+    assert side.read(copy, latest) == latest
+    assert nb.open(copy)._reader.described_schema.fields["n"].spark == expected["spark"]

@@ -4,7 +4,7 @@ demo [FILE]   Spark -> files -> TensorFlow Java -> Spark, on digits or a CSV or 
 test [ARGS]   all tests; with ARGS, only pytest, which gets them
 test-slow     real stores, failing executors, PyTorch, packaging, large data
 test-stacks   the oldest stack on Java 8, Fabric's on 11, and the newest on 21 (needs micromamba)
-bench NAME    compression, export, load or formats; each takes --help
+bench NAME    compression, export, load, history or formats; each takes --help
 fuzz [SECS]   atheris on the header and manifest parsers
 lint          ruff, mypy, import-linter, scalafmt, scalac's warnings, and MiMa against the release
 format        rewrite the code as the linters want it
@@ -57,6 +57,7 @@ def test_stacks() -> None:
     install_emulators()
     core = ["tests/spark/test_export.py", "tests/spark/test_engines.py", "tests/test_stacks.py"]
     values = ["frame_columns", "views", "casts", "files", "compare", "frozen", "batches", "cli"]
+    values += ["partitions", "compression"]
     rest = [*(f"tests/test_{name}.py" for name in values), "tests/interop"]
     run("pytest", *core, *rest, env="oldest")
     run("pytest", *core, env="fabric")
@@ -70,13 +71,13 @@ def test_stacks() -> None:
 
 def bench(name: str = "", *arguments: str) -> None:
     script = ROOT / "benchmarks" / f"{name}.py"
-    if name not in ("compression", "export", "load", "formats"):
+    if name not in ("compression", "export", "load", "history", "formats"):
         raise SystemExit(__doc__)
     if name == "formats":
         install_sagemaker()
-    else:
+    elif name != "history":
         sbt("stage", "s3a/writeClasspath")
-    if name == "compression":
+    if name in ("compression", "history"):
         install_table_peers()
         install_minio()
     run("python", script, *arguments, env="peers" if name in ("load", "formats") else "dev")

@@ -6,12 +6,14 @@ The names in `__all__` are public. The subpackages are not.
 from .api.compare import compare
 from .api.dataset import Dataset, open, write
 from .api.frames import to_numpy, to_spark
+from .api.maintenance import compact, delete
 from .arrays.containers import Masked, Ragged
 from .check.round_trip import check_round_trip
 from .dataset.vacuum import vacuum
 from .errors import ConflictError, DamagedError, Error, NewerFormatError, SchemaError, StoreError
 from .format.files import dumps, load, loads, save
 from .interop.convert import convert
+from .spark.engines import register
 from .version import __version__
 
 __all__ = [
@@ -26,12 +28,15 @@ __all__ = [
     "StoreError",
     "__version__",
     "check_round_trip",
+    "compact",
     "compare",
     "convert",
+    "delete",
     "dumps",
     "load",
     "loads",
     "open",
+    "register",
     "save",
     "to_numpy",
     "to_spark",

@@ -35,6 +35,19 @@ def test_there_and_back_from_any_thread(spark, df, engine, tmp_path):
     assert (back.count(), back.select("v").columns) == (3, ["v"])
 
 
+def test_the_registered_name_serves_a_stream_and_sql(spark, tmp_path):
+    nb.register(spark)
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "rows.csv").write_text("2,20\n1,10\n")
+    rows = spark.readStream.schema("day int, n int").csv(str(tmp_path / "in"))
+    writer = rows.writeStream.format("ndbridge").partitionBy("day").trigger(availableNow=True)
+    writer = writer.option("checkpointLocation", str(tmp_path / "checkpoint"))
+    writer.start(str(tmp_path / "ds")).awaitTermination()
+    assert nb.open(tmp_path / "ds")["n"].tolist() == [10, 20]
+    spark.sql(f"create temporary view days using ndbridge options (path '{tmp_path / 'ds'}')")
+    assert [row.n for row in spark.sql("select n from days where day = 2").collect()] == [20]
+
+
 def test_in_memory(spark, df):
     columns = nb.to_numpy(df, masked="v", layouts={"v": "sparse"})
     assert isinstance(columns["v"].values, sp.csr_array)

@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 
 import ndbridge as nb
+from ndbridge.dataset import succession
 from ndbridge.stores.locate import open_store
 from support import relays, servers, specs
 
@@ -98,6 +99,29 @@ def test_files_are_listed_read_and_deleted(store):
     assert store.list("shards") == {}
     with pytest.raises(FileNotFoundError):
         store.open("shards/a")
+
+
+def test_a_file_is_measured_and_replaced(store):
+    assert store.size("manifests/m") is None
+    for data in (b"first", b"2nd"):
+        store.replace("manifests/m", data)
+        assert store.size("manifests/m") == len(data)
+        assert store.open("manifests/m", len(data)).read(0, len(data)).tobytes() == data
+    assert not store.put_if_absent("manifests/m", b"late")
+    assert list(store.list("manifests")) == ["m"]
+
+
+def test_a_long_history(url, options, monkeypatch):
+    monkeypatch.setattr(succession, "MOST_COMMITS_WITHOUT_LOG", 1)
+    for days in (range(10), [0], [9]):
+        nb.write({"day": days}, url, mode="append", partition_by=["day"], **options)
+    nb.delete(url, filters=[("day", "<", 8)], **options)
+    nb.compact(url, **options)
+    time.sleep(1)  # buckets keep times in whole seconds
+    nb.vacuum(url, grace=timedelta(0), **options)
+    assert nb.open(url, **options)["day"].tolist() == [8, 9, 9]
+    with pytest.raises(FileNotFoundError, match="expired"):
+        nb.open(url, version=4, **options)
 
 
 def test_a_file_that_goes_up_in_parts(store):

@@ -46,6 +46,12 @@ class PythonSide:
     def vacuum(self, path, seconds, dry_run=False):
         return nb.vacuum(path, grace=timedelta(seconds=seconds), dry_run=dry_run)
 
+    def delete(self, path, filters):
+        return nb.delete(path, filters=filters).version
+
+    def compact(self, path):
+        return nb.compact(path).version
+
     def history(self, path):
         return [[c["version"], c["commit_id"], c["mode"], c["rows"]] for c in nb.open(path).history]
 

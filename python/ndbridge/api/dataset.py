@@ -1,7 +1,7 @@
 """`Dataset`, and the functions that give one."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -15,8 +15,9 @@ from ..check.plots import plot
 from ..check.tables import printable
 from ..dataset.batches import Batches, Columns
 from ..dataset.commit import Commit
+from ..dataset.filters import parse as parse_filters
 from ..dataset.ingest import tables_of, write_tables
-from ..dataset.manifest import find_manifest
+from ..dataset.manifest import Manifest
 from ..dataset.reader import Reader
 from ..dataset.settings import (
     DEFAULT_SHARD_BYTES,
@@ -25,12 +26,14 @@ from ..dataset.settings import (
     ReadSettings,
     WriteSettings,
 )
+from ..dataset.versions import find_manifest
 from ..dataset.view import View
 from ..errors import NoRowError, UnsupportedError
 from ..format.files import PathLike
 from ..format.space import DEFAULT_CACHE_BYTES
 from ..spark import engines
 from ..stores.locate import open_store
+from ..stores.store import Store
 
 
 class Dataset:
@@ -56,7 +59,12 @@ class Dataset:
     @property
     def history(self) -> list[dict[str, Any]]:
         """The `version`, `commit_id`, `mode`, `time` and `rows` of each commit up to this one."""
-        return [dict(commit) for commit in self._reader.manifest.history]
+        return summary.history(self._reader)
+
+    @property
+    def partitions(self) -> list[dict[str, Any]]:
+        """Each partition's value in each partition column, in the order of the rows."""
+        return [partition["key"] for partition in summary.partitions_of(self._reader)]
 
     def __len__(self) -> int:
         return self._reader.rows
@@ -176,21 +184,24 @@ def open(
     shapes: Mapping[str, Any] | None = None,
     fill: Mapping[str, Any] | None = None,
     masked: Iterable[str] | None = None,
+    filters: Sequence[tuple[str, str, Any]] | None = None,
 ) -> Dataset:
-    """Opens the current version of a dataset, or the one given, without touching its shards.
+    """Opens the current version of a dataset, or the one given.
 
+    `filters` keeps the rows for which each `(column, operator, value)` holds. Unless one is on a
+    column that is no partition's, this touches no shard.
     `dtypes`, `layouts` and `shapes` convert columns as they are read. A column with nulls must be
     named in `masked` or `fill`. `verify=False` skips the checksums of the data. `cache_bytes`
     bounds what is kept of a remote dataset in the temporary folder, and of a compressed one in
     memory.
     """
     view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
-    settings = ReadSettings(verify, cache_bytes)
     store = open_store(path, storage_options)
     manifest = find_manifest(
         store, None if version is None else whole_number("version", version, 1)
     )
     view.check(manifest.schema)
+    settings = ReadSettings(verify, cache_bytes, parse_filters(filters, manifest.schema))
     return Dataset(Reader(store, manifest, settings), view)
 
 
@@ -208,10 +219,14 @@ def write(
     storage_options: Mapping[str, Any] | None = None,
     single_writer: bool = False,
     compression: str | None = None,
+    partition_by: Iterable[str] | None = None,
+    schema_mode: str = "strict",
 ) -> Dataset:
     """Writes a Spark DataFrame, a dict of columns, or an iterable of such dicts, as one commit.
 
-    `mode` is "error", "overwrite", "append" or "ignore". A `commit_id` that is in the dataset's
+    `mode` is "error", "overwrite", "append", "ignore", or "replace", which swaps the partitions
+    that the data has. `schema_mode="merge"` lets the last and "append" add or lack columns.
+    A `commit_id` that is in the dataset's
     history already makes this do nothing, so a job can be run again safely. `single_writer=True`
     allows a store that cannot keep two writers apart. `compression` is "zstd" or "none"; by default
     it is as the dataset has it, and none for a new one.
@@ -225,6 +240,8 @@ def write(
         commit_id=commit_id,
         single_writer=single_writer,
         compression=compression,
+        partition_by=partition_by,
+        schema_mode=schema_mode,
     )
     engines.check_name(engine)
     store = open_store(path, storage_options)
@@ -235,4 +252,8 @@ def write(
             warnings.warn("engine= has no effect on data that is no Spark DataFrame", stacklevel=2)
         tables = tables_of(data)
         manifest = Commit(store, settings).run(lambda job: write_tables(job, tables))
+    return plainly(store, manifest)
+
+
+def plainly(store: Store, manifest: Manifest) -> Dataset:
     return Dataset(Reader(store, manifest), View.parse(Conversion.parse()))

@@ -9,9 +9,9 @@ from ..arrays.from_python import to_table
 from ..arrays.inference import type_of
 from ..arrays.options import Conversion, whole_number
 from ..dataset.ingest import spool
-from ..dataset.manifest import find_manifest
 from ..dataset.reader import Reader
 from ..dataset.settings import DEFAULT_SHARD_BYTES, WriteSettings
+from ..dataset.versions import find_manifest
 from ..dataset.view import View
 from ..errors import EngineError, UnsupportedError, storage_errors
 from ..format.files import PathLike, local_path

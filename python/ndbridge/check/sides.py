@@ -66,7 +66,7 @@ def of_reader(reader: Reader, view: View | None = None) -> Side:
         found = replace(type_of(shown(empty(stored))), counts=Counts(stored.rows))
         return Column(found, lambda: map(shown, chunks()))
 
-    return {name: column(name, stored) for name, stored in reader.schema.fields.items()}
+    return {name: column(name, stored) for name, stored in reader.described_schema.fields.items()}
 
 
 def of_table(table: Struct, schema: ColumnType) -> Side:

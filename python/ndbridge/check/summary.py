@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..arrays.inference import type_of
 from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct, is_column
 from ..arrays.types import UNKNOWN, ColumnType, nulls_within
+from ..dataset import partitions
 from ..dataset.reader import Reader
 from ..dataset.spark_fields import feature_names
 from ..errors import Error
@@ -22,7 +24,7 @@ from .tables import Table
 
 _HEADINGS = ["column", "type", "rows", "nulls", "density", "stored", "raw", "feature names"]
 _MOST_NAMES = 6
-_MOST_VERSIONS = 10
+_MOST_ROWS = 10
 
 
 def of_dataset(reader: Reader) -> Json:
@@ -32,24 +34,44 @@ def of_dataset(reader: Reader) -> Json:
         "path": reader.store.location,
         "version": manifest.version,
         "rows": reader.rows,
-        "shards": len(manifest.shards),
-        "bytes": sum(shard.bytes for shard in manifest.shards),
-        "columns": [_column(n, c, found.get(n)) for n, c in reader.schema.fields.items()],
+        "shards": len(reader.shards),
+        "bytes": sum(shard.bytes for shard in reader.shards),
+        "columns": [_column(n, c, found.get(n)) for n, c in reader.described_schema.fields.items()],
         "sizes_are_estimates": is_estimate,
-        "history": manifest.history,
+        "history": history(reader),
+        "partition_by": manifest.partition_by,
+        "partitions": partitions_of(reader),
     }
+
+
+def history(reader: Reader) -> list[Json]:
+    keys = ("version", "commit_id", "mode", "time", "rows")
+    return [{key: commit[key] for key in keys} for commit in reader.manifest.history()]
+
+
+def partitions_of(reader: Reader) -> list[Json]:
+    names, found = reader.manifest.partition_by, []
+    for key, group in groupby(reader.shards if names else (), lambda shard: shard.partition):
+        shards = list(group)
+        sizes = {"rows": sum(s.rows for s in shards), "bytes": sum(s.bytes for s in shards)}
+        found.append(
+            {"key": partitions.shown(key, reader.schema, names), "shards": len(shards), **sizes}
+        )
+    return found
 
 
 def _column_sizes(reader: Reader) -> tuple[dict[str, Any], bool]:
     """From the shards' headers. Of many shards, some that are spread evenly stand for all."""
-    shards, most = reader.manifest.shards, 16 if reader.store.is_remote else 1000
+    shards, most = reader.shards, 16 if reader.store.is_remote else 1000
     chosen = range(0, len(shards), -(-len(shards) // most) or 1)
     try:
         found = [sizes.by_path(reader.shard(number).file) for number in chosen]
     except Error:  # the manifest is worth showing without them, and `verify` names the fault
         return {}, False
     scale = reader.rows / (sum(shards[number].rows for number in chosen) or 1)
-    totals = {n: sum((f[n,] for f in found), np.zeros(2)) * scale for n in reader.schema.fields}
+    totals = {
+        n: sum((f.get((n,), 0) for f in found), np.zeros(2)) * scale for n in reader.schema.fields
+    }
     return totals, len(chosen) < len(shards)
 
 
@@ -108,11 +130,18 @@ def tables(summary: Json) -> list[Table]:
         return [Table(title + size, _HEADINGS, rows)]
     title += "version {version}, {rows:,} rows, {shards:,} shard(s), ".format_map(summary)
     size += ", with sizes estimated from some shards" * summary["sizes_are_estimates"]
-    commits = list(map(_commit_cells, summary["history"][-_MOST_VERSIONS:]))
-    return [
-        Table(title + size, _HEADINGS, rows),
-        Table("Latest versions", ["version", "change", "time", "rows", "commit_id"], commits),
-    ]
+    found = [Table(title + size, _HEADINGS, rows)]
+    if parts := summary["partitions"]:
+        cells = [[*p["key"].values(), p["rows"], p["shards"], _size(p["bytes"])] for p in parts]
+        heading = f"{len(parts):,} partition(s)" + ", of which the last" * (len(parts) > _MOST_ROWS)
+        columns = [*summary["partition_by"], "rows", "shards", "size"]
+        found.append(Table(heading, columns, cells[-_MOST_ROWS:]))
+    return [*found, history_table("Latest versions", summary["history"][-_MOST_ROWS:])]
+
+
+def history_table(title: str, commits: list[Json]) -> Table:
+    headings = ["version", "change", "time", "rows", "commit_id"]
+    return Table(title, headings, list(map(_commit_cells, commits)))
 
 
 def _commit_cells(commit: Json) -> list[object]:

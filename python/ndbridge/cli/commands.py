@@ -12,6 +12,9 @@ import click
 from click import argument, option
 
 from ..api.compare import compare
+from ..api.dataset import Dataset
+from ..api.dataset import open as open_path
+from ..api.maintenance import compact, delete
 from ..arrays.concat import concat
 from ..arrays.inference import empty
 from ..arrays.nodes import Node
@@ -20,6 +23,7 @@ from ..check import summary
 from ..check.rows import show_row
 from ..check.sides import Column, open_side
 from ..check.tables import Table
+from ..dataset.settings import DEFAULT_SHARD_BYTES
 from ..dataset.vacuum import vacuum
 from ..errors import DamagedError, InvalidError, NotFoundError
 from ..interop.checksums import has_checksums
@@ -154,7 +158,12 @@ def _json(text: str) -> Any:
 @argument("destination")
 @option("--format", help="The source's format.")
 @option("--to", help="The destination's format, or dataset.")
-@option("--mode", default="error", show_default=True, help="error, overwrite, append or ignore.")
+@option(
+    "--mode",
+    default="error",
+    show_default=True,
+    help="error, overwrite, append, replace or ignore.",
+)
 @option("--column", "columns", multiple=True, help="Keep this column; repeatable.")
 @option("--dtype", "dtypes", multiple=True, callback=_by_column(str), metavar="COLUMN=float32")
 @option("--layout", "layouts", multiple=True, callback=_by_column(str), metavar="COLUMN=dense")
@@ -181,6 +190,67 @@ def convert_command(source: str, destination: str, as_json: bool, **options: Any
         options["delimiter"] = "\t"
     convert(source, destination, **options)
     show({"destination": destination}, [Table(f"{destination} is ready")], as_json)
+
+
+@app.command()
+@argument("path")
+@json_flag
+def history(path: str, as_json: bool) -> None:
+    """Show every version of a dataset."""
+    commits = open_path(path).history
+    show(commits, [summary.history_table(path, commits)], as_json)
+
+
+@app.command("delete")
+@argument("path")
+@option(
+    "--where",
+    nargs=3,
+    multiple=True,
+    required=True,
+    metavar="COLUMN OPERATOR VALUE",
+    help="Repeatable, and all must hold. For 'in', VALUE is a JSON list.",
+)
+@option("--single-writer", is_flag=True, help="Allow a store that cannot keep writers apart.")
+@json_flag
+def delete_command(
+    path: str, where: list[tuple[str, str, str]], single_writer: bool, as_json: bool
+) -> None:
+    """Drop whole partitions."""
+    before = open_path(path)
+
+    def value_of(column: str, sign: str, text: str) -> Any:
+        stored = before.schema.get(column)
+        is_text = stored and (stored.kind == "text" or stored.dtype.startswith("datetime"))
+        try:
+            return text if is_text and not sign.endswith("in") else json.loads(text)
+        except ValueError:
+            raise InvalidError(
+                f"--where takes a number, true, false or a JSON list, found {text!r}"
+            ) from None
+
+    filters = [(column, sign, value_of(column, sign, text)) for column, sign, text in where]
+    _show_change(before, delete(path, filters=filters, single_writer=single_writer), as_json)
+
+
+@app.command("compact")
+@argument("path")
+@option("--shard-bytes", type=int, default=DEFAULT_SHARD_BYTES, show_default=True)
+@option("--compression", help="zstd or none. By default it stays as it is.")
+@option("--single-writer", is_flag=True, help="Allow a store that cannot keep writers apart.")
+@json_flag
+def compact_command(path: str, as_json: bool, **options: Any) -> None:
+    """Join small shards."""
+    _show_change(open_path(path), compact(path, **options), as_json)
+
+
+def _show_change(before: Dataset, after: Dataset, as_json: bool) -> None:
+    states = {
+        name: {"version": ds.version, "rows": len(ds), "shards": len(ds._reader.shards)}
+        for name, ds in (("before", before), ("after", after))
+    }
+    rows = [[name, *state.values()] for name, state in states.items()]
+    show(states, [Table(after.path, ["", "version", "rows", "shards"], rows)], as_json)
 
 
 @app.command("vacuum")

@@ -6,13 +6,14 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, replace
-from datetime import datetime, timezone
+from dataclasses import replace
 
-from ..arrays.types import UNKNOWN, ColumnType
-from ..errors import ConflictError, ExistsError, InvalidError, StoreError, about
+from ..arrays.types import UNKNOWN
+from ..errors import ConflictError, ExistsError, InvalidError, SchemaError, StoreError, about
 from ..format import features
+from ..format.documents import Json
 from ..stores.store import (
+    LOG,
     MANIFESTS,
     SCRATCH_NAME,
     SHARD_NAME,
@@ -21,11 +22,16 @@ from ..stores.store import (
     new_scratch_path,
     no_conditional_put,
 )
-from . import schema
-from .manifest import Manifest, Shard, current_manifest, manifest_path, read_manifest
+from . import partitions
+from .log import Log
+from .manifest import Manifest
 from .settings import WriteSettings
+from .shards import Shard
+from .succession import Edit, Successor
+from .versions import ExpiredError, current_manifest, leave_hint, manifest_path, read_manifest
 from .writer import Job, Written
 
+_MOST_SHARDS_CHECKED_SINGLY = 32
 _TRIES_AFTER_FAILURE = 3
 _log = logging.getLogger("ndbridge")
 
@@ -37,12 +43,21 @@ def foreign_names(store: Store) -> list[str]:
     return foreign + [name for name in store.list(MANIFESTS) if not SCRATCH_NAME.fullmatch(name)]
 
 
+def _removes_rows(later: Json, earlier: Json) -> bool:
+    ours = earlier.get("partitions", ())
+    shares_a_partition = any(key in ours for key in later.get("partitions", ()))
+    return later["mode"] == "overwrite" or (
+        later["mode"] in ("replace", "delete") and shares_a_partition
+    )
+
+
 class Commit:
-    def __init__(self, store: Store, settings: WriteSettings) -> None:
-        self._store = store
-        self._settings = settings
+    def __init__(self, store: Store, settings: WriteSettings, edit: Edit | None = None) -> None:
+        self._store, self._settings, self._edit = store, settings, edit
         self._mode = settings.mode
         self._id = settings.commit_id or uuid.uuid4().hex
+        self._log = Log(store)
+        self._searched = 0  # no version up to this one has our id
         self._may_have_landed = False
 
     def run(self, write: Callable[[Job], Written]) -> Manifest:
@@ -50,66 +65,103 @@ class Commit:
 
         Returns the version that holds this commit, unless "ignore" yielded to another.
         """
-        current = current_manifest(self._store)
+        current = self._current()
         if current is None:
             self._check_folder_is_ours()
+        elif self._settings.commit_id is None:
+            self._searched = current.version
         if current and self._is_settled(current):
             manifest = self._skipped(current)
         else:
+            self._searched = current.version if current else 0
             manifest = self._write_and_commit(current, write)
-        version = manifest.version_of(self._id) or manifest.version
-        return manifest if version == manifest.version else read_manifest(self._store, version)
+        if (ours := self._find(manifest)) and ours["version"] != manifest.version:
+            with suppress(ExpiredError):
+                return read_manifest(self._store, ours["version"], self._log)
+        return manifest
+
+    def _current(self) -> Manifest | None:
+        return current_manifest(self._store, self._log)
+
+    def _find(self, manifest: Manifest | None) -> Json | None:
+        return next(manifest.history(self._searched, self._id), None) if manifest else None
 
     def _skipped(self, current: Manifest) -> Manifest:
         cause = "there is a dataset already"
-        if version := current.version_of(self._id):
-            cause = f"the commit_id {self._id!r} made version {version} already"
-            for later in current.history if self._mode == "append" else ():
-                if later["version"] > version and later["mode"] == "overwrite":
+        if ours := self._find(current):
+            cause = f"the commit_id {self._id!r} made version {ours['version']} already"
+            for later in current.history(ours["version"]) if self._mode == "append" else ():
+                if _removes_rows(later, ours):
                     raise ConflictError(
-                        f"{cause}, but version {later['version']} overwrote its rows; "
-                        "append them under a new commit_id"
+                        f"{cause}, but version {later['version']} overwrote its rows or deleted "
+                        "them; append them under a new commit_id"
                     )
         _log.warning("nothing was written to %s: %s", self._store.location, cause)
         return current
 
+    def _inherited(self, current: Manifest | None) -> WriteSettings:
+        """The settings, with what they leave to the dataset."""
+        settings = self._settings
+        compression = settings.compression or (current.compression if current else "none")
+        settings = replace(settings, compression=compression)
+        if current and settings.keeps_rows:
+            if settings.partition_by not in (None, tuple(current.partition_by)):
+                raise SchemaError(
+                    f"the dataset is partitioned by {current.partition_by}, and only an overwrite "
+                    f"can change that to {list(settings.partition_by or ())}"
+                )
+            conversion = settings.conversion.over(current.conversion)
+            settings = replace(
+                settings, conversion=conversion, partition_by=tuple(current.partition_by)
+            )
+        if self._mode == "replace" and not settings.partition_by:
+            raise InvalidError(
+                'the mode "replace" needs partitions; give partition_by, or "overwrite"'
+            )
+        return settings
+
     def _write_and_commit(
         self, current: Manifest | None, write: Callable[[Job], Written]
     ) -> Manifest:
-        compression = self._settings.compression or (current.compression if current else "none")
-        self._settings = replace(self._settings, compression=compression)
-        settings, expected = self._settings, UNKNOWN
-        if current and self._mode == "append":
-            settings = replace(settings, conversion=settings.conversion.over(current.conversion))
-            expected = current.schema
-        job = Job(self._store, settings, uuid.uuid4().hex[:12], self._put_marker(), expected)
+        settings = self._inherited(current)
+        base = current if settings.keeps_rows else None
+        job = Job(
+            self._store,
+            settings,
+            uuid.uuid4().hex[:12],
+            self._put_marker(),
+            base.schema if base else UNKNOWN,
+            base,
+        )
         try:
             written = write(job)
-            if not written.schema:
+            if not (written.schema or self._edit):
                 raise InvalidError(
                     "there were no batches, so no schema; give one batch of zero rows"
                 )
+            if not self._edit:
+                partitions.check_count({shard.partition for shard in written.shards})
             self._check_shards(written.shards)
-            found = schema.settled(written.schema, settings.conversion.layouts)
-            current = self._finish(written.shards, found)
+            current = self._finish(job, written)
             return current if self._may_have_landed else self._skipped(current)
         finally:
             with suppress(StoreError):  # a writer need not be allowed to delete
                 if not self._may_have_landed:
-                    self._discard_shards(job.prefix)
+                    self._discard_files(job.prefix)
                 if current:  # after a failed first write, it tells vacuum that no manifest was lost
                     self._store.delete(job.marker)
 
-    def _discard_shards(self, prefix: str) -> None:
-        for name in self._store.list(SHARDS):
-            if name.startswith(prefix):
-                self._store.delete(f"{SHARDS}/{name}")
+    def _discard_files(self, prefix: str) -> None:
+        for folder in (SHARDS, LOG):
+            for name in self._store.list(folder):
+                if name.startswith(prefix):
+                    self._store.delete(f"{folder}/{name}")
 
-    def _finish(self, shards: list[Shard], found: ColumnType) -> Manifest:
+    def _finish(self, job: Job, written: Written) -> Manifest:
         failures = 0
         while True:
             try:
-                if manifest := self._attempt(shards, found):
+                if manifest := self._attempt(job, written):
                     return manifest
             except ExistsError:
                 raise
@@ -120,22 +172,24 @@ class Commit:
                     raise type(error)(f"{error}; {advice}") from error
             time.sleep(random.uniform(0, 0.02 * 4**failures))
 
-    def _attempt(self, shards: list[Shard], found: ColumnType) -> Manifest | None:
-        current = current_manifest(self._store)
+    def _attempt(self, job: Job, written: Written) -> Manifest | None:
+        current = self._current()
         if current and self._is_settled(current):
             self._store.sync(MANIFESTS)  # a failed put may have stopped short of this
             return current
-        manifest = self._next_manifest(current, shards, found)
+        manifest = Successor(job, current, self._log).make(written, self._id, self._edit)
         data, was_in_doubt = manifest.to_bytes(), self._may_have_landed
         self._may_have_landed = True
         try:
             won = self._put(manifest_path(manifest.version), data)
         except StoreError:
             if not self._store.is_remote:  # where nothing lands late
-                self._may_have_landed = was_in_doubt or self._is_listed()
+                self._may_have_landed = was_in_doubt or bool(self._find(self._current()))
             raise
         # A client that retries may be refused because of its own first try.
-        self._may_have_landed = won or was_in_doubt or self._is_listed()
+        self._may_have_landed = won or was_in_doubt or bool(self._find(self._current()))
+        if won and manifest.uses("log"):
+            leave_hint(self._store, manifest.version)
         return manifest if won else None
 
     def _put(self, path: str, data: bytes) -> bool:
@@ -144,12 +198,8 @@ class Commit:
         self._store.publish(path, data)
         return True
 
-    def _is_listed(self) -> bool:
-        current = current_manifest(self._store)
-        return bool(current and current.version_of(self._id))
-
     def _is_settled(self, current: Manifest) -> bool:
-        if current.version_of(self._id) or self._mode == "ignore":
+        if self._find(current) or self._mode == "ignore":
             return True
         if self._mode == "error":
             raise ExistsError(
@@ -179,33 +229,14 @@ class Commit:
         return marker
 
     def _check_shards(self, shards: list[Shard]) -> None:
-        present = {f"{SHARDS}/{name}": e.size for name, e in self._store.list(SHARDS).items()}
+        size_of: Callable[[str], int | None] = self._store.size
+        if len(shards) > _MOST_SHARDS_CHECKED_SINGLY:  # a listing grows with the past, but in pages
+            size_of = {f"{SHARDS}/{n}": e.size for n, e in self._store.list(SHARDS).items()}.get
         for shard in shards:
-            if present.get(shard.path) != shard.bytes:
+            if size_of(shard.path) != shard.bytes:
                 raise StoreError(
                     f"{self._store.location}/{shard.path} is missing or not {shard.bytes} bytes "
                     "long, so nothing was committed; every executor must see the same folder"
                 )
         if shards:
             self._store.sync(SHARDS)
-
-    def _next_manifest(
-        self, current: Manifest | None, shards: list[Shard], found: ColumnType
-    ) -> Manifest:
-        document, entries = features.declare(), list(map(Shard.to_json, shards))
-        if current and self._mode == "append":
-            document, entries = current.document, current.document["shards"] + entries
-            found = schema.appended(current.schema, found)
-        elif asked := self._settings.conversion:
-            document["conversion"] = asdict(asked)
-        document = {key: value for key, value in document.items() if key != "compression"}
-        if self._settings.compression == "zstd":
-            document |= features.declare(["zstd"], document) | {"compression": "zstd"}
-        version = current.version + 1 if current else 1
-        now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
-        record = {"commit_id": self._id, "mode": self._mode, "time": now, "rows": found.rows}
-        history = [*(current.history if current else []), {"version": version, **record}]
-        types = schema.to_json(found)
-        return Manifest(
-            document | {"version": version, "history": history, "schema": types, "shards": entries}
-        )

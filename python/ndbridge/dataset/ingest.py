@@ -40,7 +40,9 @@ def write_tables(
     for table in tables:
         if not table.fields:
             raise InvalidError("a dataset needs at least one column")
-        table = job.settings.conversion.apply(typed(table, writer.known_type))
+        table = job.for_columns(table.fields).settings.conversion.apply(
+            typed(table, writer.known_type)
+        )
         writer.add(_match_decimals(table, job.expected), borrowed=True)
     written = writer.finish()
     written.schema = written.schema and spark_fields.attach(written.schema, fields or {})

@@ -1,67 +1,49 @@
 """One version of a dataset."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from ..arrays.options import Conversion
 from ..arrays.types import ColumnType
-from ..errors import DamagedError, InvalidError, NotFoundError, about
-from ..format import documents, features
+from ..errors import DamagedError, InvalidError, SchemaError, about
+from ..format import features
 from ..format.documents import Json, count, get
-from ..format.sources import Source
-from ..stores.store import MANIFESTS, Store
-from . import schema
-
-MAX_MANIFEST_BYTES = 256 << 20
-_PREFIX = b'{"crc32":"'
-_NAME = re.compile(r"[0-9]{20}\.json")
-_PATH_PART = re.compile(r"[A-Za-z0-9._=-]+")
-
-
-@dataclass(frozen=True)
-class Shard:
-    path: str
-    rows: int
-    bytes: int
-    crc32: str
-    raw_bytes: int | None = None  # of a compressed shard's tensors, once they are decoded
-
-    @property
-    def decoded_bytes(self) -> int:
-        return self.raw_bytes or self.bytes
-
-    def to_json(self) -> Json:
-        return {key: value for key, value in vars(self).items() if value is not None}
-
-    @staticmethod
-    def from_json(entry: Json) -> "Shard":
-        path = get(entry, "path", str)
-        if any(part in (".", "..") or not _PATH_PART.fullmatch(part) for part in path.split("/")):
-            raise DamagedError(
-                f"the shard path {path!r:.200} must stay inside the dataset's folder"
-            )
-        sizes = count(entry, "rows"), count(entry, "bytes")
-        raw_bytes = count(entry, "raw_bytes") if "raw_bytes" in entry else None
-        return Shard(path, *sizes, get(entry, "crc32", str), raw_bytes)
+from . import log, partitions, schema, spark_fields
+from .filters import Filter
+from .shards import Shard, key_order
 
 
 class Manifest:
-    """`document` is the JSON as read, so that an append keeps the keys of later releases."""
+    """`document` is the JSON as read, so that an append keeps the keys of later releases.
 
-    def __init__(self, document: Json) -> None:
+    What it has moved to the log is read only when it is asked for.
+    """
+
+    def __init__(self, document: Json, files: log.Log) -> None:
         features.check(document, "reader")
-        self.document = document
+        self.document, self.log = document, files
         self.version = count(document, "version")
+        # It lacks Spark's fields if these are in the log. `described_schema` has them.
         self.schema: ColumnType = schema.from_json(get(document, "schema", dict))
-        self.shards = [Shard.from_json(entry) for entry in get(document, "shards", list)]
-        self.history: list[Json] = get(document, "history", list)
-        for commit in self.history:
-            count(commit, "version"), count(commit, "rows")
-            get(commit, "commit_id", str), get(commit, "mode", str), get(commit, "time", str)
         if self.schema.kind != "struct" or self.schema.nulls:
             raise DamagedError("the schema must be a struct without nulls")
-        if sum(shard.rows for shard in self.shards) != self.schema.rows:
+        self.partition_by: list[str] = self._list("partitions", "partition_by")
+        try:
+            partitions.check_columns(self.schema, self.partition_by)
+        except (SchemaError, TypeError) as error:
+            raise DamagedError(f"partition_by does not fit the schema: {error}") from None
+        self.older_shards: list[Json] = self._list("log", "older_shards")
+        self.older_history: list[Json] = self._list("log", "older_history")
+        for reference in self.older_shards + self.older_history:
+            count(reference, "count")
+        self._recent_shards = self._checked_shards(get(document, "shards", list))
+        _checked_commits(get(document, "history", list))
+        rows = [count(reference, "rows") for reference in self.older_shards]
+        if sum(rows) + sum(shard.rows for shard in self._recent_shards) != self.schema.rows:
             raise DamagedError(f"the shards' rows do not add up to {self.schema.rows}")
+
+    def uses(self, feature: str) -> bool:
+        return feature in self.document["reader_features"]
 
     @property
     def conversion(self) -> Conversion:
@@ -74,57 +56,76 @@ class Manifest:
         """What the latest write used, which the next inherits."""
         return "zstd" if self.document.get("compression") == "zstd" else "none"
 
-    def version_of(self, commit_id: str) -> int | None:
-        return next((c["version"] for c in self.history if c["commit_id"] == commit_id), None)
+    @property
+    def spark_reference(self) -> Json | None:
+        is_there = self.uses("log") and "spark_fields" in self.document
+        return get(self.document, "spark_fields", dict) if is_there else None
+
+    @cached_property
+    def described_schema(self) -> ColumnType:
+        fields = self.log.read(self.spark_reference) if self.spark_reference else []
+        return spark_fields.attach(self.schema, dict(zip(self.schema.fields, fields, strict=False)))
+
+    def listed_shards(self, filters: Sequence[Filter] = ()) -> list[Shard]:
+        """In the order of their commits. `filters` must be on partition columns."""
+        places = [(self.partition_by.index(f.column), f) for f in filters]
+        shards = []
+        for reference in self.older_shards:
+            ranges = reference.get("ranges")
+            with about(f"{self.log.store.location}/{reference.get('path')}"):
+                if not all(f.may_hold_within(ranges, place) for place, f in places):
+                    continue
+                entries = self.log.read(reference)
+                shards += (found := self._checked_shards(entries))
+                if sum(shard.rows for shard in found) != reference["rows"]:
+                    raise DamagedError(f"the shards' rows do not add up to {reference['rows']}")
+        shards += self._recent_shards
+        return [s for s in shards if all(f.holds(s.partition[place]) for place, f in places)]
+
+    def shards(self, filters: Sequence[Filter] = ()) -> list[Shard]:
+        """In the order of their rows."""
+        return sorted(self.listed_shards(filters), key=lambda shard: key_order(shard.partition))
+
+    def history(self, after: int = 0, commit_id: str | None = None) -> Iterator[Json]:
+        """The commits after that version, oldest first; or of those, the one with this id."""
+        lists = [
+            _checked_commits(self.log.read(reference))
+            for reference in self.older_history
+            if count(reference, "version") > after and _may_have(reference, commit_id)
+        ]
+        for commits in [*lists, self.document["history"]]:
+            for commit in commits:
+                if commit["version"] > after and commit_id in (None, commit["commit_id"]):
+                    yield commit
 
     def to_bytes(self) -> bytes:
-        rest = {key: value for key, value in self.document.items() if key != "crc32"}
-        data = documents.dump({"crc32": "0" * 8, **rest}).encode()
-        if len(data) > MAX_MANIFEST_BYTES:
+        data = log.sealed(self.document)
+        if len(data) > log.MAX_BYTES:
             raise InvalidError("the manifest would be over its size limit; use larger shards")
-        return documents.seal(data, _PREFIX)
+        return data
 
-    @staticmethod
-    def from_bytes(data: bytes) -> "Manifest":
-        documents.check_seal(data, _PREFIX, "manifest")
-        return Manifest(documents.parse(data, "manifest"))
+    def _list(self, feature: str, key: str) -> list:  # type: ignore[type-arg]
+        return get(self.document, key, list) if self.uses(feature) else []
 
-
-def manifest_path(version: int) -> str:
-    return f"{MANIFESTS}/{version:020d}.json"
-
-
-def list_versions(store: Store) -> dict[int, float]:
-    """The time at which the store got each version, oldest version first."""
-    entries = sorted(store.list(MANIFESTS).items())
-    return {int(name[:20]): entry.modified for name, entry in entries if _NAME.fullmatch(name)}
+    def _checked_shards(self, entries: list[Json]) -> list[Shard]:
+        shards = list(map(Shard.from_json, entries))
+        kinds = [str if self.schema.fields[n].kind == "text" else int for n in self.partition_by]
+        for types in {tuple(map(type, shard.partition)) for shard in shards}:
+            fits = all(t in (kind, type(None)) for t, kind in zip(types, kinds, strict=False))
+            if len(types) != len(kinds) or not fits:
+                raise DamagedError(f"a shard's partition does not fit {self.partition_by}")
+        return shards
 
 
-def read_manifest(store: Store, version: int) -> Manifest:
-    def parse(source: Source) -> Manifest:
-        with about(f"{store.location}/{manifest_path(version)}"):
-            if source.size > MAX_MANIFEST_BYTES:
-                raise DamagedError(
-                    f"{source.size} bytes are over the limit of {MAX_MANIFEST_BYTES}"
-                )
-            manifest = Manifest.from_bytes(source.read(0, source.size).tobytes())
-            if manifest.version != version:
-                raise DamagedError(f"the manifest says that it is version {manifest.version}")
-        return manifest
-
-    return store.load(manifest_path(version), parse)
+def _checked_commits(commits: list[Json]) -> list[Json]:
+    for commit in commits:
+        count(commit, "version"), count(commit, "rows")
+        get(commit, "commit_id", str), get(commit, "mode", str), get(commit, "time", str)
+    return commits
 
 
-def current_manifest(store: Store) -> Manifest | None:
-    versions = list_versions(store)
-    return read_manifest(store, max(versions)) if versions else None
-
-
-def find_manifest(store: Store, version: int | None) -> Manifest:
-    versions = list_versions(store)
-    if not versions:
-        raise NotFoundError(f"there is no dataset at {store.location}: it has no manifest")
-    if version is not None and version not in versions:
-        latest = max(versions)
-        raise NotFoundError(f"{store.location} has no version {version}; the latest is {latest}")
-    return read_manifest(store, max(versions) if version is None else version)
+def _may_have(reference: Json, commit_id: str | None) -> bool:
+    if commit_id is None or log.RANDOM_ID.fullmatch(commit_id):
+        return True
+    ids = list(map(str, get(reference, "ids", list)))
+    return bool(ids) and ids[0] <= commit_id <= ids[-1]

@@ -3,82 +3,38 @@
 import os
 from bisect import bisect_right
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple
+from functools import cached_property
 from itertools import accumulate, chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..arrays.concat import concat
 from ..arrays.dtypes import Array
 from ..arrays.gather import gatherer
-from ..arrays.inference import conform_table, empty, merge, type_of
-from ..arrays.nodes import Node, Struct
+from ..arrays.inference import empty
+from ..arrays.nodes import Struct
 from ..arrays.runs import offsets_of
 from ..arrays.types import ColumnType, with_fields
-from ..errors import DamagedError, InvalidError, UnsupportedError, about
-from ..format.decode import decode
 from ..format.locks import BOOKKEEPING
-from ..format.sources import Source
 from ..format.space import Space
-from ..format.tensors import TensorFile
 from ..progress import track
 from ..stores.locate import open_store
 from ..stores.store import Store
-from .manifest import Manifest, Shard, read_manifest
+from . import schema, spark_fields
+from .manifest import Manifest
 from .settings import ReadSettings
+from .shard_reader import STREAM_BYTES, ShardReader
+from .shards import Shard
+from .versions import read_manifest
 
+T = TypeVar("T")
 _DEFAULTS = ReadSettings()
 _DOWNLOADS = 8
 _MAX_OPEN_SHARDS = 4096  # Linux allows a process 65,530 mappings
 _GAP_BYTES = 256 << 10  # reading this much that is not wanted costs less than another read
-_STREAM_BYTES = 16 << 20
-
-
-class ShardReader:
-    def __init__(
-        self,
-        store: Store,
-        shard: Shard,
-        schema: ColumnType,
-        verify: bool,
-        space: Space | None = None,
-    ) -> None:
-        self._name = f"{store.location}/{shard.path}"
-        self._schema = schema
-        self._space = space
-        self._checked: set[str] = set()
-        store.load(shard.path, lambda source: self._read_header(source, shard, verify))
-
-    def _read_header(self, source: Source, shard: Shard, verify: bool) -> None:
-        self.source = source
-        with about(self._name):
-            file = self.file = TensorFile(self.source, verify, self._space)
-            self._stored = decode(file)
-            if (self.source.size, file.crc32) != (shard.bytes, shard.crc32):
-                raise DamagedError("this is not the file that the manifest lists: it was replaced")
-            same_columns = self._stored.fields.keys() == self._schema.fields.keys()
-            if self._stored.rows != shard.rows or not same_columns:
-                raise DamagedError("the shard's rows or columns are not those of the manifest")
-
-    def read(self, start: int, stop: int, names: Iterable[str]) -> Struct:
-        with about(self._name):
-            return Struct({name: self._column(name, start, stop) for name in names}, stop - start)
-
-    def _column(self, name: str, start: int, stop: int) -> Node:
-        node = self._stored.fields[name].read(start, stop)
-        if name not in self._checked:
-            column = self._schema.fields[name]
-            try:
-                fits = merge(column, type_of(node), keep_layout=True) == column
-            except (InvalidError, UnsupportedError):
-                fits = False
-            if not fits:
-                raise DamagedError(f"column {name!r} is not the {column} of the manifest")
-            self._checked.add(name)
-        return node
 
 
 class Reader:
@@ -92,16 +48,61 @@ class Reader:
         self.settings = settings
         self._space = Space(settings.cache_bytes)
         self.schema = manifest.schema
-        self.rows = manifest.schema.rows
-        self._starts = [0, *accumulate(shard.rows for shard in manifest.shards)]
-        self._row_bytes = 1 + sum(s.decoded_bytes for s in manifest.shards) // max(self.rows, 1)
-        self.rows_per_read = 1 + _STREAM_BYTES // self._row_bytes
         self._open: OrderedDict[int, ShardReader] = OrderedDict()
         self._has_copies = False
         self._process = os.getpid()
+        self._kept: dict[int, Array | None] = {}  # by shard, the rows that the filters leave
+        self.row_filters = [f for f in settings.filters if f.column not in manifest.partition_by]
+        if len(self.row_filters) < len(settings.filters):
+            self.schema = schema.recounted(self.schema, self.shards)
+        self._stored_schema = self.schema
+        if self.row_filters:
+            numbers = range(len(self.shards))
+            self._kept = dict(zip(numbers, self._for_each(self._matching, numbers), strict=True))
+            self.schema = schema.with_rows(self.schema, self._starts[-1])
+        self.rows = self.schema.rows
+
+    @cached_property
+    def shards(self) -> list[Shard]:
+        """Those in the partitions that the filters leave. A write returns without reading them."""
+        return self.manifest.shards([f for f in self.settings.filters if f not in self.row_filters])
+
+    @cached_property
+    def described_schema(self) -> ColumnType:
+        """With Spark's fields, which may have to be read."""
+        return spark_fields.attach(self.schema, spark_fields.of(self.manifest.described_schema))
+
+    @property
+    def rows_per_read(self) -> int:
+        return 1 + STREAM_BYTES // self._row_bytes
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        kept = map(self._kept.get, range(len(self.shards)))
+        rows = (s.rows if k is None else len(k) for s, k in zip(self.shards, kept, strict=True))
+        return [0, *accumulate(rows)]
+
+    @cached_property
+    def _row_bytes(self) -> int:
+        return 1 + sum(shard.decoded_bytes for shard in self.shards) // max(self.rows, 1)
+
+    def _matching(self, number: int) -> Array | None:
+        kept = self.shard(number).matching(self.row_filters)
+        self._trim_cache()
+        return kept
+
+    def _for_each(self, action: Callable[[int], T], numbers: Iterable[int]) -> list[T]:
+        if not self.store.is_remote:
+            return list(map(action, numbers))
+        with ThreadPoolExecutor(_DOWNLOADS) as pool:
+            return list(pool.map(action, numbers))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self.store.settings(), self.manifest.version, *astuple(self.settings))
+        return _reopen, (
+            self.store.settings(),
+            self.manifest.version,
+            *vars(self.settings).values(),
+        )
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
         return concat(self.pieces([(start, stop)], names))
@@ -118,11 +119,11 @@ class Reader:
 
     def stream(self, names: Sequence[str]) -> Iterator[Struct]:
         """All rows in tables of bounded size, with vectors as their shard has them."""
-        schema = with_fields(self.schema, {name: self.schema.fields[name] for name in names})
+        columns = with_fields(self.schema, {name: self.schema.fields[name] for name in names})
 
         def tables() -> Iterator[Struct]:
-            for number, shard in enumerate(self.manifest.shards):
-                yield from stream_shard(self.shard(number), shard, schema)
+            for number in range(len(self.shards)):
+                yield from self.shard(number).stream(columns, self._kept.get(number))
                 self._trim_cache()
 
         return track(tables(), lambda table: table.rows, self.rows)
@@ -145,13 +146,12 @@ class Reader:
 
         def read(number: int) -> list[Struct]:
             shard = self.shard(number)
-            return [shard.read(start, stop, names) for start, stop in by_shard[number]]
+            return [
+                shard.read(start, stop, names, self._kept.get(number))
+                for start, stop in by_shard[number]
+            ]
 
-        if self.store.is_remote:
-            with ThreadPoolExecutor(_DOWNLOADS) as pool:
-                pieces = list(chain.from_iterable(pool.map(read, by_shard)))
-        else:
-            pieces = list(chain.from_iterable(map(read, by_shard)))
+        pieces = list(chain.from_iterable(self._for_each(read, by_shard)))
         self._trim_cache()
         return pieces or [Struct({name: empty(self.schema.fields[name]) for name in names}, 0)]
 
@@ -171,8 +171,8 @@ class Reader:
         if shard is None:
             shard = ShardReader(
                 self.store,
-                self.manifest.shards[number],
-                self.schema,
+                self.shards[number],
+                self._stored_schema,
                 self.settings.verify,
                 self._space,
             )
@@ -189,10 +189,3 @@ def _reopen(settings: dict[str, Any], version: int, *options: Any) -> Reader:
     store = open_store(**settings)
     store.has_answered = True  # to the process that pickled this
     return Reader(store, read_manifest(store, version), ReadSettings(*options))
-
-
-def stream_shard(reader: ShardReader, shard: Shard, schema: ColumnType) -> Iterator[Struct]:
-    step = max(1, shard.rows * _STREAM_BYTES // max(shard.decoded_bytes, 1))
-    for start in range(0, shard.rows, step):
-        table = reader.read(start, min(start + step, shard.rows), schema.fields)
-        yield conform_table(table, schema, keep_layout=True)

@@ -1,6 +1,6 @@
 """Column types as a manifest holds them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,12 +17,14 @@ from ..arrays.types import (
     TextOf,
     Unknown,
     VectorOf,
+    nulls_within,
     with_fields,
 )
 from ..errors import DamagedError
 from ..format import documents
 from ..format.documents import Json, count, get
 from . import spark_fields
+from .shards import Shard
 
 _KEYS = set("name kind dtype shape width layout item fields rows nulls entries spark".split())  # noqa: SIM905
 
@@ -88,3 +90,58 @@ def settled(found: ColumnType, layouts: Mapping[str, str]) -> ColumnType:
         chosen = column.kind == "vector" and layouts.get(name) in ("dense", "sparse")
         fields[name] = replace(column, layout=layouts[name]) if chosen else column
     return with_fields(found, fields)
+
+
+def with_all_columns(table: ColumnType, other: ColumnType) -> ColumnType:
+    """Adds the columns that only `other` has, as null in every row."""
+    more = {n: _all_null(c, table.rows) for n, c in other.fields.items() if n not in table.fields}
+    return with_fields(table, {**table.fields, **more}) if table and more else table
+
+
+def _all_null(column: ColumnType, rows: int) -> ColumnType:
+    return replace(_without_nulls(column), counts=Counts(rows, rows))
+
+
+def _without_nulls(column: ColumnType) -> ColumnType:
+    if column.item:
+        column = replace(column, logical=ListOf(_without_nulls(column.item)))
+    elif column.fields:
+        column = with_fields(column, {n: _without_nulls(c) for n, c in column.fields.items()})
+    return replace(column, counts=replace(column.counts, nulls=0))
+
+
+def null_counts(table: ColumnType) -> dict[str, list[int]]:
+    """For each column that has any: its null rows, and the nulls that lie deeper in it."""
+    pairs = {n: [c.nulls, nulls_within(c) - c.nulls] for n, c in table.fields.items()}
+    return {name: pair for name, pair in pairs.items() if any(pair)}
+
+
+def recounted(table: ColumnType, shards: Sequence[Shard]) -> ColumnType:
+    """The schema of only these shards of a partitioned dataset."""
+    nulls = {name: [0, 0] for name in table.fields}
+    names = list(nulls)
+    for shard in shards:
+        for name in names[count(shard.entry, "columns") :]:  # added since
+            nulls[name][0] += shard.rows
+        for name, pair in get(shard.entry, "nulls", dict).items():
+            if (
+                name not in nulls
+                or not isinstance(pair, list)
+                or list(map(type, pair)) != [int, int]
+            ):
+                raise DamagedError(f"the nulls of {shard.path} do not fit the schema")
+            nulls[name] = [nulls[name][0] + pair[0], nulls[name][1] + pair[1]]
+    columns = {}
+    for name, column in table.fields.items():
+        column = column if nulls[name][1] else _without_nulls(column)
+        columns[name] = replace(column, counts=replace(column.counts, nulls=nulls[name][0]))
+    return with_rows(with_fields(table, columns), sum(shard.rows for shard in shards))
+
+
+def with_rows(table: ColumnType, rows: int) -> ColumnType:
+    """Entries are not counted by shard, so they keep their share."""
+    columns = {
+        name: replace(c, counts=Counts(rows, c.nulls, c.entries * rows // max(c.rows, 1)))
+        for name, c in table.fields.items()
+    }
+    return replace(with_fields(table, columns), counts=Counts(rows))

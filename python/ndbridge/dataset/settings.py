@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..arrays.from_python import check_names
-from ..arrays.options import Conversion, check_choice, whole_number
+from ..arrays.options import Conversion, check_choice, column_names, whole_number
 from ..errors import InvalidError
 from ..format.documents import Json
 from ..format.encode import check_compression
 from ..format.space import DEFAULT_CACHE_BYTES
+from .filters import Filter
 
-MODES = ("error", "overwrite", "append", "ignore")
+MODES = ("error", "overwrite", "append", "replace", "ignore")
 DEFAULT_SHARD_BYTES = 128 << 20
 SCRATCH_SHARD_BYTES = 32 << 20
 DEFAULT_WINDOW = 1 << 20
@@ -31,10 +32,18 @@ class WriteSettings:
     commit_id: str | None = None
     single_writer: bool = False
     compression: str | None = None  # None: as the dataset has it
+    partition_by: tuple[str, ...] | None = None  # None: as the dataset has it, unless overwritten
+    schema_mode: str = "strict"
 
     def __post_init__(self) -> None:
         check_choice("mode", self.mode, MODES)
         check_compression(self.compression)
+        check_choice("schema_mode", self.schema_mode, ("strict", "merge"))
+        if self.schema_mode == "merge" and not self.keeps_rows:
+            raise InvalidError('schema_mode="merge" needs the mode "append" or "replace"')
+        if self.partition_by is not None:
+            check_names(names := column_names(self.partition_by))
+            object.__setattr__(self, "partition_by", tuple(names))
         _check_number(self, "shard_bytes", 1)
         object.__setattr__(self, "single_writer", bool(self.single_writer))
         if self.commit_id is not None:
@@ -42,6 +51,11 @@ class WriteSettings:
                 found = repr(self.commit_id)
                 raise InvalidError(f"commit_id must be a non-empty string, found {found}")
             check_names([self.commit_id])
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether this adds to what is there."""
+        return self.mode in ("append", "replace")
 
     def to_json(self) -> Json:
         """Each option under its public name, which is also its name in Spark's data source."""
@@ -62,6 +76,7 @@ class ReadSettings:
 
     verify: bool = True
     cache_bytes: int = DEFAULT_CACHE_BYTES
+    filters: tuple[Filter, ...] = ()
 
     def __post_init__(self) -> None:
         _check_number(self, "cache_bytes", 0)

@@ -2,19 +2,22 @@
 
 import uuid
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
 from ..arrays.concat import copy
 from ..arrays.inference import merge, type_of
-from ..arrays.nodes import Joined, Node, Struct
+from ..arrays.nodes import Joined, Struct
 from ..arrays.types import UNKNOWN, ColumnType
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..stores.locate import open_store
 from ..stores.store import SHARDS, Store
-from . import schema
-from .manifest import Shard
+from . import partitions, schema
+from .manifest import Manifest
 from .settings import WriteSettings
+from .shards import Key, Shard
 
 _MAX_PENDING = 4096
 
@@ -28,9 +31,33 @@ class Job:
     prefix: str  # starts the name of each shard, so that a failed write can find them all
     marker: str  # a file that the driver made, which shows that a writer sees the same folder
     expected: ColumnType  # the schema that is appended to, which is unknown for any other write
+    base: Manifest | None = None  # the version that it is from, which only the driver has
+
+    def name(self) -> str:
+        return self.prefix + uuid.uuid4().hex[len(self.prefix) :]
+
+    def for_columns(self, names: Collection[str]) -> "Job":
+        """A merge may lack some of the dataset's columns, and so leaves out their options."""
+        asked = self.settings.conversion
+        absent = self.expected.fields.keys() - names if self.settings.schema_mode == "merge" else ()
+        wanted = {*asked.dtypes, *asked.layouts, *asked.shapes}.difference(absent)
+        return replace(self, settings=replace(self.settings, conversion=asked.only(wanted)))
+
+    def check(self, found: ColumnType) -> None:
+        """Refuses rows of this type at once, if the commit would."""
+        partitions.check_columns(found, self.settings.partition_by or ())
+        if self.settings.schema_mode == "merge":
+            merge(
+                schema.with_all_columns(self.expected, found),
+                schema.with_all_columns(found, self.expected),
+            )
+        else:
+            merge(self.expected, found)
 
     def to_json(self) -> Json:
-        return vars(self) | {
+        return {
+            "prefix": self.prefix,
+            "marker": self.marker,
             "store": self.store.settings(),
             "settings": self.settings.to_json(),
             "expected": schema.to_json(self.expected),
@@ -51,7 +78,7 @@ class Written:
 
     def to_json(self) -> Json:
         return {
-            "shards": list(map(Shard.to_json, self.shards)),
+            "shards": [shard.entry for shard in self.shards],
             "schema": schema.to_json(self.schema),
         }
 
@@ -65,17 +92,21 @@ class ShardWriter:
         self._job = job
         self._shard_bytes = job.settings.shard_bytes
         self._written = Written()
-        self._pending: list[Node] = []
+        self._pending: list[Struct] = []
+        self._keys: set[Key] = set()
         self._pending_bytes = 0
 
     @property
     def known_type(self) -> ColumnType:
-        return self._job.expected or self._written.schema
+        return (
+            schema.with_all_columns(self._job.expected, self._written.schema)
+            or self._written.schema
+        )
 
     def add(self, table: Struct, *, borrowed: bool = False) -> None:
         """A `borrowed` table may change once this returns, so what is held back is copied."""
         found = type_of(table)
-        merge(self._job.expected, found)  # so that a misfit fails at once
+        self._job.check(found)
         self._written.schema = merge(self._written.schema, found)
         start = 0
         while table.size(start, table.rows) + self._pending_bytes > self._shard_bytes:
@@ -102,12 +133,30 @@ class ShardWriter:
         return rows if self._pending else max(rows, 1)
 
     def _flush(self) -> None:
-        if self._pending:
-            table = Joined(self._pending)
-            name = self._job.prefix + uuid.uuid4().hex[len(self._job.prefix) :]
-            path, compression = f"{SHARDS}/{name}.safetensors", self._job.settings.compression
-            encoded = Encoded(table, compression=compression or "none")
-            self._job.store.put(path, encoded.blocks())
-            raw = encoded.raw_size if compression == "zstd" else None
-            self._written.shards.append(Shard(path, table.rows, encoded.size, encoded.crc32, raw))
+        """All that is pending is written, so memory is bounded however many partitions it holds."""
+        names = self._job.settings.partition_by or ()
+        for key, tables in partitions.grouped(self._pending, names) if self._pending else ():
+            self._keys.add(key)
+            partitions.check_count(self._keys)
+            self._put(key, tables)
         self._pending, self._pending_bytes = [], 0
+
+    def _put(self, key: Key, tables: list[Struct]) -> None:
+        table, compression = Joined([*tables]), self._job.settings.compression or "none"
+        path, encoded = (
+            f"{SHARDS}/{self._job.name()}.safetensors",
+            Encoded(table, compression=compression),
+        )
+        self._job.store.put(path, encoded.blocks())
+        entry: Json = {
+            "path": path,
+            "rows": table.rows,
+            "bytes": encoded.size,
+            "crc32": encoded.crc32,
+        }
+        if compression == "zstd":
+            entry["raw_bytes"] = encoded.raw_size
+        if key:
+            nulls = schema.null_counts(reduce(merge, map(type_of, tables)))
+            entry |= {"partition": list(key), "nulls": nulls}
+        self._written.shards.append(Shard.from_json(entry))

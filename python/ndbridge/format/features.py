@@ -16,7 +16,12 @@ class Feature:
     needed_to_read: bool  # or else only to append, overwrite and vacuum
 
 
-FEATURES = {"zstd": Feature("tensors may be encoded, and text coded by row", needed_to_read=True)}
+FEATURES = {
+    "zstd": Feature("tensors may be encoded, and text coded by row", needed_to_read=True),
+    "log": Feature("the past is in files that manifests refer to", needed_to_read=True),
+    "partitions": Feature("each shard has a key, which orders the rows", needed_to_read=True),
+    "merge": Feature("a shard may lack a column, which is null there", needed_to_read=True),
+}
 
 
 def declare(used: Collection[str] = (), base: Json | None = None) -> Json:

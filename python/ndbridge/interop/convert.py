@@ -14,9 +14,9 @@ from ..arrays.options import Conversion, by_column, check_choice, check_columns,
 from ..arrays.types import UNKNOWN
 from ..dataset.commit import Commit
 from ..dataset.ingest import write_tables
-from ..dataset.manifest import find_manifest
 from ..dataset.reader import Reader
 from ..dataset.settings import MODES, ReadSettings, WriteSettings
+from ..dataset.versions import find_manifest
 from ..dataset.writer import Job, Written
 from ..errors import ExistsError, InvalidError, about
 from ..format.disk import replacing
@@ -135,7 +135,7 @@ def read_content(
 
 
 def _dataset_content(reader: Reader, keep_layout: bool) -> Content:
-    schema = reader.schema
+    schema = reader.described_schema
     tables = reader.stream(list(schema.fields)) if reader.rows else [empty(schema)]
     fields = {name: c.spark for name, c in schema.fields.items() if c.spark}
     return Content((conform(table, schema, keep_layout=keep_layout) for table in tables), fields)
@@ -155,8 +155,8 @@ def _destination_format(path: str, name: str | None) -> registry.Format | None:
 
 
 def _may_write(path: str, mode: str) -> bool:
-    if mode == "append":
-        raise InvalidError("only a dataset can be appended to")
+    if mode in ("append", "replace"):
+        raise InvalidError("only a dataset can be appended to, or have its partitions replaced")
     if os.path.exists(path) and mode == "error":
         raise ExistsError(f'{path} exists already; use the mode "overwrite" or "ignore"')
     return mode == "overwrite" or not os.path.exists(path)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from functools import reduce
 from typing import Any, cast
 from weakref import WeakKeyDictionary
@@ -33,6 +33,7 @@ from .tasks import to_table
 
 _ROW_LIMIT = "spark.sql.execution.arrow.maxRecordsPerBatch"
 _SAFE_ROWS = 256
+_LEAST_TASKS = 16
 _MAX_DEPTH = 62  # levels of nesting, past which Arrow's streams fail
 _packages: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()  # on each session's executors
 
@@ -71,6 +72,7 @@ def empty_table(spark_schema: Json, conversion: Conversion) -> Struct:
 def write(df: Any, job: Job) -> Written:
     spark_schema = spark_types.checked(df.schema.jsonValue())
     no_rows = type_of(empty_table(spark_schema, job.settings.conversion))
+    job.check(no_rows)
     written = Written()
     for cell in _collect(df, "write_shards", {"spark": spark_schema, "job": job.to_json()}):
         written.add_json(json.loads(cell))
@@ -89,15 +91,20 @@ def collect(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:
 
 
 def read(spark: Any, reader: Reader) -> Any:
-    shards = len(reader.manifest.shards)
+    shards = len(reader.shards)
     settings = {
-        "spark": spark_types.spark_schema(reader.schema),
+        "spark": spark_types.spark_schema(reader.described_schema),
         "store": reader.store.settings(),
-        "schema": schema.to_json(reader.schema),
-        "shards": [shard.to_json() for shard in reader.manifest.shards],
+        "schema": schema.to_json(reader.manifest.schema, with_spark=False),
+        "shown": schema.to_json(reader.schema, with_spark=False),
+        "filters": list(map(astuple, reader.row_filters)),
+        "shards": [shard.entry for shard in reader.shards],
         "verify": reader.settings.verify,
     }
-    return _to_rows(spark.range(0, shards, 1, max(shards, 1)), "read_shards", settings)
+    # Small shards share a task. Opening one counts as reading 4 MB, as it does for Spark's files.
+    cost = sum(shard.decoded_bytes + (4 << 20) for shard in reader.shards)
+    tasks = max(1, min(shards, max(_LEAST_TASKS, cost >> 27)))
+    return _to_rows(spark.range(0, shards, 1, tasks), "read_shards", settings)
 
 
 def create(spark: Any, table: Struct, spark_schema: Json) -> Any:

@@ -11,14 +11,15 @@ from ..arrays.inference import type_of
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion, check_choice
 from ..arrays.trees import MAX_DEPTH
-from ..arrays.types import ColumnType
+from ..arrays.types import UNKNOWN, ColumnType
 from ..arrow import spark_types
 from ..dataset import spark_fields
 from ..dataset.commit import Commit
-from ..dataset.manifest import Manifest, manifest_path
+from ..dataset.manifest import Manifest
 from ..dataset.reader import Reader
 from ..dataset.schema import settled
 from ..dataset.settings import SCRATCH_SHARD_BYTES, UNVERIFIED, WriteSettings
+from ..dataset.versions import manifest_path
 from ..dataset.writer import Job, Written
 from ..errors import EngineError, UnsupportedError, require
 from ..format.documents import Json
@@ -58,7 +59,7 @@ def is_dataframe(value: Any) -> bool:
 
 def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manifest:
     _check_is_bounded(df)
-    if settings.mode != "append":  # which may yet give a type to a bare null
+    if not settings.keeps_rows:  # which may yet give a type to a bare null
         check_frame(df)
     spark = df.sparkSession
     obstacle = _jar_obstacle(spark, store, engine)
@@ -66,10 +67,18 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
         obstacle = f'Hadoop does not see {unobeyed[0]}; if it has its own, say engine="jvm"'
 
     def write_shards(job: Job) -> Written:
-        data = _without_void(df, job.expected)
+        expected, job = (
+            job.base.described_schema if job.base else UNKNOWN,
+            job.for_columns(df.columns),
+        )
+        data = _without_void(df, expected)
         fields = check_frame(data)["fields"]
-        if job.expected:
-            spark_fields.appended(job.expected, {field["name"]: field for field in fields})
+        if expected:
+            added = {field["name"]: field for field in fields}
+            is_merge = job.settings.schema_mode == "merge"
+            spark_fields.appended(
+                expected, {n: added.get(n) for n in expected.fields} if is_merge else added
+            )
         access = Access(store, job.marker, True, job.settings.compression == "zstd")
         return _choose(spark, access, engine, obstacle).write(data, job)
 
@@ -79,10 +88,19 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
 def read(spark: Any, reader: Reader, engine: str) -> Any:
     check_name(engine)
     _check_session(spark)
-    compressed = "zstd" in reader.manifest.document["reader_features"]
+    compressed = reader.manifest.uses("zstd")
     access = Access(reader.store, manifest_path(reader.manifest.version), False, compressed)
     obstacle = _jar_obstacle(spark, reader.store, engine)
     return _choose(spark, access, engine, obstacle).read(spark, reader)
+
+
+def register(spark: Any) -> None:
+    """Makes `format("ndbridge")` work in this session, for batches, streams and SQL.
+
+    A classic Spark shows an added jar only to one thread, so call this in each that needs it.
+    """
+    _check_session(spark)
+    _jar_obstacle(spark, LocalStore("."), "jvm")
 
 
 def collect(df: Any, conversion: Conversion, engine: str) -> tuple[Struct, ColumnType]:
@@ -94,7 +112,7 @@ def collect(df: Any, conversion: Conversion, engine: str) -> tuple[Struct, Colum
     # Executors on this machine can hand over files, which spares the driver JVM's heap.
     with spooled(df, conversion, engine) as reader:
         table = reader.read(0, reader.rows, list(reader.schema.fields))
-        return table if len(reader.manifest.shards) > 1 else copy(table), reader.schema
+        return table if len(reader.shards) > 1 else copy(table), reader.schema
 
 
 def collect_in_memory(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:

@@ -4,6 +4,7 @@ import json
 import shutil
 import threading
 from contextlib import suppress
+from dataclasses import astuple
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,8 @@ def write(df: Any, job: Job) -> Written:
     options = job.settings.to_json() | hadoop.settings(store)
     options["_job"] = {"prefix": job.prefix, "expected": expected, "reply": reply}
     options["_durable"] = store.durable
-    writer = df.write.format("ndbridge").mode(options.pop("mode"))
+    del options["mode"]  # which is for the commit
+    writer = df.write.format("ndbridge").mode("append")
     written = Written()
     try:
         with own_errors():
@@ -71,14 +73,15 @@ def write(df: Any, job: Job) -> Written:
 
 
 def read(spark: Any, reader: Reader) -> Any:
-    spark_schema = spark_types.spark_schema(reader.schema)
+    spark_schema = spark_types.spark_schema(reader.described_schema)
     numbered = names.differ_only_in_case(spark_schema)
     options = {
         "version": reader.manifest.version,
         "verify": reader.settings.verify,
         "_numbered": numbered,
     }
-    df = _load(spark, reader.store, **options)
+    filters = list(map(astuple, reader.settings.filters)) or None
+    df = _load(spark, reader.store, **options, _filters=filters)
     return names.restored(df, spark_schema) if numbered else df
 
 

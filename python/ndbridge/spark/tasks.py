@@ -13,8 +13,9 @@ from ..arrays.slices import small_slices
 from ..arrow.from_spark import table_from_arrow
 from ..arrow.to_arrow import table_to_arrow
 from ..dataset import schema
-from ..dataset.manifest import Shard
-from ..dataset.reader import ShardReader, stream_shard
+from ..dataset.filters import Filter
+from ..dataset.shard_reader import ShardReader
+from ..dataset.shards import Shard
 from ..dataset.writer import Job, ShardWriter
 from ..format.documents import Json
 from ..format.encode import Encoded
@@ -61,11 +62,12 @@ def write_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
 def read_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
     """Shard numbers in; their rows out."""
     store, types = open_store(**settings["store"]), schema.from_json(settings["schema"])
+    shown, filters = schema.from_json(settings["shown"]), [Filter(*f) for f in settings["filters"]]
     for batch in batches:
         for number in batch.column(0).to_pylist():
             shard = Shard.from_json(settings["shards"][number])
             reader = ShardReader(store, shard, types, settings["verify"])
-            yield from _batches(stream_shard(reader, shard, types), settings)
+            yield from _batches(reader.stream(shown, reader.matching(filters)), settings)
 
 
 def pack(batches: Iterable[Any], settings: Json) -> Iterator[Any]:

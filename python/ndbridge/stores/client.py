@@ -57,6 +57,9 @@ class Client(ABC):
     def publish(self, path: str, data: bytes) -> None: ...
 
     @abstractmethod
+    def replace(self, path: str, data: bytes) -> None: ...
+
+    @abstractmethod
     def delete(self, path: str) -> None: ...
 
     @abstractmethod

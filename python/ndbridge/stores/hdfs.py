@@ -55,11 +55,17 @@ class HdfsClient(Client):
                 file.hsync()
 
     def put_if_absent(self, path: str, data: bytes) -> bool:
+        return self._rename_into(path, data, overwrite=False)
+
+    def replace(self, path: str, data: bytes) -> None:
+        self._rename_into(path, data, overwrite=True)
+
+    def _rename_into(self, path: str, data: bytes, overwrite: bool) -> bool:
         scratch = new_scratch_path()
         try:
             self.put(scratch, [data])
             with self._errors("write", path), suppress(FileExistsError):
-                self._client.rename(self._full(scratch), self._full(path))
+                self._client.rename(self._full(scratch), self._full(path), overwrite)
                 return True
             return False
         finally:

@@ -34,7 +34,12 @@ class LocalStore(Store):
                     entries[name] = Entry(status.st_size, status.st_mtime)
         return entries
 
-    def open(self, path: str) -> Source:
+    def size(self, path: str) -> int | None:
+        with storage_errors(f"read {self._root / path}"), suppress(FileNotFoundError):
+            return os.stat(self._root / path).st_size
+        return None
+
+    def open(self, path: str, size: int | None = None) -> Source:
         name = str(self._root / path)
         with storage_errors(f"read {name}"), open(name, "rb") as file:
             if (mapped := try_to_map(file)) is not None:
@@ -78,6 +83,9 @@ class LocalStore(Store):
             with suppress(OSError):
                 self.delete(scratch)
         self.sync(os.path.dirname(path))
+
+    def replace(self, path: str, data: bytes) -> None:
+        self.publish(path, data)
 
     def delete(self, path: str) -> None:
         with storage_errors(f"delete {self._root / path}"):

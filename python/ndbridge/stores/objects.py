@@ -82,6 +82,9 @@ class ObjectClient(Client):
         return True
 
     def publish(self, path: str, data: bytes) -> None:
+        self.replace(path, data)
+
+    def replace(self, path: str, data: bytes) -> None:
         self.put(path, [data])
 
     def delete(self, path: str) -> None:

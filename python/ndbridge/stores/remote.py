@@ -4,11 +4,12 @@ import random
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from numbers import Real
 from typing import Any
 
-from ..errors import InvalidError, StoreError
+from ..errors import InvalidError, NotFoundError, StoreError
 from ..format.disk import Blocks
 from ..format.paths import Url
 from ..format.sources import Source
@@ -45,9 +46,14 @@ class RemoteStore(Store):
     def list(self, folder: str) -> dict[str, Entry]:
         return dict(self._call("list", folder))
 
-    def open(self, path: str) -> Source:
+    def size(self, path: str) -> int | None:
+        with suppress(NotFoundError):
+            return int(self._call("size", path))
+        return None
+
+    def open(self, path: str, size: int | None = None) -> Source:
         fetch = partial(self._call, "fetch", path)
-        return Mirror(f"{self.location}/{path}", self._call("size", path), fetch)
+        return Mirror(f"{self.location}/{path}", size or self._call("size", path), fetch)
 
     def put(self, path: str, blocks: Blocks) -> None:
         self._call("put", path, tuple(blocks))
@@ -57,6 +63,9 @@ class RemoteStore(Store):
 
     def publish(self, path: str, data: bytes) -> None:
         self._call("publish", path, data)
+
+    def replace(self, path: str, data: bytes) -> None:
+        self._call("replace", path, data)
 
     def delete(self, path: str) -> None:
         self._call("delete", path)
@@ -68,6 +77,9 @@ class RemoteStore(Store):
         while True:
             try:
                 result = self._connection.call(method, *arguments)
+            except NotFoundError:
+                self.has_answered = True
+                raise
             except OutageError as error:
                 # Counted from the first failure, so that a request that timed out is tried again.
                 deadline = deadline or time.monotonic() + patience

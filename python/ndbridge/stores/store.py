@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 SHARDS = "shards"
 MANIFESTS = "manifests"
+LOG = "log"
+LOG_NAME = re.compile(r"[0-9a-f]{32}\.json")
 SHARD_NAME = re.compile(r"[0-9a-f]{32}\.safetensors")
 SCRATCH_NAME = re.compile(r"[0-9a-f]{32}\.tmp")
 
@@ -57,11 +59,16 @@ class Store(ABC):
         """What is directly in a folder, by name. A missing folder is empty."""
 
     @abstractmethod
-    def open(self, path: str) -> Source: ...
+    def size(self, path: str) -> int | None:
+        """None if there is no such file."""
 
-    def load(self, path: str, parse: Callable[[Source], T]) -> T:
+    @abstractmethod
+    def open(self, path: str, size: int | None = None) -> Source:
+        """A `size` that is known spares a remote store one request."""
+
+    def load(self, path: str, parse: Callable[[Source], T], size: int | None = None) -> T:
         """Opens and parses a file. What may have been damaged on its way is fetched once more."""
-        source = self.open(path)
+        source = self.open(path, size)
         try:
             return parse(source)
         except DamagedError:
@@ -83,6 +90,10 @@ class Store(ABC):
     @abstractmethod
     def publish(self, path: str, data: bytes) -> None:
         """The same for a store that cannot check, when there is no other writer."""
+
+    @abstractmethod
+    def replace(self, path: str, data: bytes) -> None:
+        """Puts new bytes under a name in one step, so that the name is never free meanwhile."""
 
     @abstractmethod
     def delete(self, path: str) -> None:

@@ -28,7 +28,8 @@ final class NdDataset private (private[ndbridge] val reader: Reader) {
   def names: java.util.List[String] = JavaLists.of(reader.schema.names)
 
   /** Each commit up to this one, oldest first. */
-  def history: java.util.List[Revision] = JavaLists.of(reader.manifest.history)
+  def history: java.util.List[Revision] =
+    JavaLists.of(reader.manifest.history().map(Manifest.revision))
 
   /** A whole column, as a view of all its shards. */
   def get(column: String): NdData =
@@ -64,13 +65,13 @@ final class NdDataset private (private[ndbridge] val reader: Reader) {
 
 object NdDataset {
 
-  /** Reads the current manifest, and touches no shard. */
+  /** Reads the current manifest. Only a filter on a column that is no partition's reads shards. */
   def open(path: Path): NdDataset = open(path, new OpenOptions)
   def open(path: String): NdDataset = open(path, new OpenOptions)
   def open(path: String, options: OpenOptions): NdDataset = open(NdFile.toPath(path), options)
   def open(path: Path, options: OpenOptions): NdDataset = {
     val (store, settings) = (new LocalStore(path), options.settings)
-    new NdDataset(new Reader(store, Manifest.find(store, settings.version), settings))
+    new NdDataset(new Reader(store, Versions.find(store, settings.version), settings))
   }
 
   /** Writes one commit. `batches` is a table, or a Scala or Java iterable or iterator of tables.
@@ -94,7 +95,7 @@ object NdDataset {
   def write(path: Path, tables: java.lang.Iterable[_ <: NdData], options: WriteOptions): NdDataset =
     write(path, tables: AnyRef, options)
 
-  /** Deletes the shards of superseded versions and of failed writes, and returns their paths.
+  /** Frees the shards and metadata of superseded versions and failed writes. Returns the paths.
     * `grace` must outlast the longest read and the longest write that may be running.
     */
   def vacuum(path: Path, grace: Duration, dryRun: Boolean): java.util.List[String] =
@@ -108,7 +109,8 @@ object NdDataset {
       each(batches) { batch =>
         val table = Trees.table(NdData.toNode(batch))
         if (table.fields.isEmpty) invalid("a dataset needs at least one column")
-        writer.add(job.settings.conversion(writer.knownType.fold(table)(Vacancy.typed(table, _))))
+        val conversion = job.conversionFor(table.names)
+        writer.add(conversion(writer.knownType.fold(table)(Vacancy.typed(table, _))))
       }
       writer.finish()
     }

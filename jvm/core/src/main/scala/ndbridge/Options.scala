@@ -3,13 +3,13 @@ package ndbridge
 import scala.annotation.varargs
 
 import ndbridge.internal.arrays.Conversion
-import ndbridge.internal.dataset.{ReadSettings, Settings, WriteSettings}
+import ndbridge.internal.dataset.{Condition, ReadSettings, Settings, WriteSettings}
 
 /** The options of `NdDataset.write`. Each method returns a changed copy. */
 final class WriteOptions private (private[ndbridge] val settings: WriteSettings) {
   def this() = this(WriteSettings())
 
-  /** "error" (the default), "overwrite", "append" or "ignore". */
+  /** "error" (the default), "overwrite", "append", "replace" or "ignore". */
   def mode(mode: String): WriteOptions = this.mode(Settings.mode(mode))
   def mode(mode: WriteMode): WriteOptions = new WriteOptions(settings.copy(mode = mode))
   def shardBytes(bytes: Long): WriteOptions = new WriteOptions(settings.copy(shardBytes = bytes))
@@ -25,6 +25,16 @@ final class WriteOptions private (private[ndbridge] val settings: WriteSettings)
     this.compression(Settings.compression(compression))
   def compression(compression: Compression): WriteOptions =
     new WriteOptions(settings.copy(compression = Some(compression)))
+
+  /** Fixed by the first commit or an overwrite. Appends inherit it. */
+  @varargs def partitionBy(columns: String*): WriteOptions =
+    new WriteOptions(settings.copy(partitionBy = Some(columns.toVector)))
+
+  /** "strict" (the default), or "merge", under which a column is null where rows lack it. */
+  def schemaMode(mode: String): WriteOptions = schemaMode(Settings.schemaMode(mode))
+  def schemaMode(mode: SchemaMode): WriteOptions = new WriteOptions(
+    settings.copy(schemaMode = mode)
+  )
 
   def dtype(column: String, dtype: ElementType): WriteOptions = this.dtype(column, dtype.name)
   def dtype(column: String, dtype: String): WriteOptions =
@@ -54,6 +64,14 @@ final class OpenOptions private (private[ndbridge] val settings: ReadSettings) {
     * quarter of the heap. What is decoded beyond that goes into temporary files.
     */
   def cacheBytes(bytes: Long): OpenOptions = new OpenOptions(settings.copy(cacheBytes = bytes))
+
+  /** Keeps only the rows for which this holds too. The operator is one of `= != < <= > >=` with one
+    * value, or `in` or `not in` with any number. A null matches nothing.
+    */
+  @varargs def filter(column: String, operator: String, values: Any*): OpenOptions = {
+    val condition = Condition(column, operator, values.toVector)
+    new OpenOptions(settings.copy(conditions = settings.conditions :+ condition))
+  }
 
   /** False skips the checksums of the data. */
   def verify(verify: Boolean): OpenOptions = new OpenOptions(settings.copy(verify = verify))

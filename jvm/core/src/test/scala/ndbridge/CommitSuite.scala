@@ -73,6 +73,38 @@ class CommitSuite extends munit.FunSuite {
       assert(reached.size >= 10)
     }
 
+  for (kind <- Seq("append", "replace", "merge"); fatal <- Seq(false, true))
+    test(s"a failure at each storage operation, with partitions and a log: $kind, fatal = $fatal") {
+      val plain = new WriteOptions().mode(if (kind == "replace") kind else "append")
+      val options = (if (kind == "merge") plain.schemaMode(kind) else plain).commitId("job")
+      val rows = table(0, 1) ++ table(5, 5).collect {
+        case (_, more) if kind == "merge" => "m" -> more
+      }
+      val before = Seq.fill(9)(0L)
+      val after = (if (kind == "replace") Nil else before) ++ Seq(0L, 1L)
+      val origin = Files.createTempDirectory("ndbridge")
+      def add(values: Long*) = NdDataset.write(
+        new LocalStore(origin, durable = false),
+        table(values: _*),
+        new WriteOptions().mode("append").partitionBy("n").shardBytes(8)
+      )
+      for (_ <- 1 to 31) add()
+      add(before: _*)
+      val reached = Iterator.from(1).takeWhile { at =>
+        val folder = Files.createTempDirectory("ndbridge").resolve("copy")
+        Using.resource(Files.walk(origin))(_.forEach { file =>
+          val _ = Files.copy(file, folder.resolve(origin.relativize(file)))
+        })
+        val faulty = new Faulty(folder, at, lands = (at % 2 == 0) == fatal, fatal)
+        val outcome = Try(NdDataset.write(faulty.store, rows, options))
+        assert(read(folder) == after || (outcome.isFailure && read(folder) == before), at)
+        assertEquals(NdDataset.write(folder, rows, options).history.size, 33)
+        assertEquals(read(folder), after)
+        faulty.operations >= at
+      }
+      assert(reached.size >= 10)
+    }
+
   test("a file system that cannot map, and has no put-if-absent") {
     val zip = Files.createTempDirectory("ndbridge").resolve("data.zip")
     Using.resource(FileSystems.newFileSystem(zip, java.util.Map.of("create", "true"))) { fs =>

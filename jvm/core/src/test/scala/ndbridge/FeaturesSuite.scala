@@ -24,8 +24,8 @@ class FeaturesSuite extends munit.FunSuite {
     val store = new LocalStore(folder, durable = false)
     val last = NdDataset.write(store, table, new WriteOptions().mode("append")).reader.manifest
     val declared = Features.declare(last.document, features.toSet)
-    val next = new Manifest(Json.updated(declared, "version" -> (last.version + 1)))
-    assert(store.putIfAbsent(Manifest.path(next.version), next.toBytes))
+    val next = new Manifest(Json.updated(declared, "version" -> (last.version + 1)), last.log)
+    assert(store.putIfAbsent(Versions.path(next.version), Log.seal(next.document)))
     next
   }
 

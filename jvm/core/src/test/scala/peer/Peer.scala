@@ -36,7 +36,12 @@ object Peer {
   private def answer(request: JsonNode): Any = {
     def path = request.get("path").asText
     def dataset = {
-      val options = new OpenOptions().verify(request.path("verify").asBoolean(true))
+      val plain = new OpenOptions().verify(request.path("verify").asBoolean(true))
+      val options = request.path("filters").elements.asScala.foldLeft(plain) { (options, filter) =>
+        val values = if (filter.get(2).isArray) filter.get(2).asScala.toSeq else Seq(filter.get(2))
+        val plain = values.map(mapper.treeToValue(_, classOf[Object]))
+        options.filter(filter.get(0).asText, filter.get(1).asText, plain: _*)
+      }
       NdDataset.open(
         path,
         if (request.has("version")) options.version(request.get("version").asLong) else options
@@ -119,6 +124,8 @@ object Peer {
         case "mode" => options.mode(entry.getValue.asText)
         case "shard_bytes" => options.shardBytes(entry.getValue.asLong)
         case "compression" => options.compression(entry.getValue.asText)
+        case "partition_by" => options.partitionBy(entry.getValue.asScala.map(_.asText).toSeq: _*)
+        case "schema_mode" => options.schemaMode(entry.getValue.asText)
         case "single_writer" => options.singleWriter()
         case "commit_id" => options.commitId(entry.getValue.asText)
         case "dtypes" => each((o, name, value) => o.dtype(name, value.asText))

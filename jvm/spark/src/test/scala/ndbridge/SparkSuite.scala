@@ -75,14 +75,14 @@ class SparkSuite extends munit.FunSuite {
       .save(path)
     assertEquals(NdDataset.open(path)("Features").floats().getFloat(1, 1, 0), 5f)
     assertEquals(spark.read.format("ndbridge").load(path).rdd.getNumPartitions, 2)
-    assert(NdDataset.open(path).reader.manifest.shards.forall(_.rawBytes.nonEmpty))
+    assert(NdDataset.open(path).reader.manifest.listedShards().forall(_.entry.has("raw_bytes")))
     refused("no option 'dtype'")(writer.option("dtype", "float32").save(path))
     refused("must be a JSON object")(writer.option("dtypes", "float32").save(path))
     val ragged = spark.createDataFrame(Seq(1, 2).map(n => Tuple1(Vectors.zeros(n)))).coalesce(1)
     refused("column '_1': vectors must be equally wide")(
       ragged.write.format("ndbridge").save(folder())
     )
-    refused("no partitionBy")(writer.partitionBy("id").save(path))
+    refused("needs text, integers")(writer.partitionBy("features").save(folder()))
     refused("no dataset")(spark.read.format("ndbridge").load(folder()))
   }
 

@@ -1,19 +1,21 @@
 package ndbridge.spark
 
-import java.util.Locale
-
 import ndbridge.WriteMode
+import ndbridge.internal.Errors._
 import ndbridge.internal.dataset.Settings
 import ndbridge.internal.spark._
 import org.apache.spark.sql.{DataFrame, SQLContext, SaveMode}
+import org.apache.spark.sql.execution.streaming.Sink
 import org.apache.spark.sql.sources._
+import org.apache.spark.sql.streaming.OutputMode
 import org.apache.spark.sql.types.StructType
 
 /** `format("ndbridge")`. It is a V1 source, because a V2 one cannot take the default save mode. */
 final class DefaultSource
     extends DataSourceRegister
     with RelationProvider
-    with CreatableRelationProvider {
+    with CreatableRelationProvider
+    with StreamSinkProvider {
   def shortName(): String = "ndbridge"
 
   def createRelation(context: SQLContext, parameters: Map[String, String]): BaseRelation = {
@@ -25,7 +27,8 @@ final class DefaultSource
         withoutRows(context, new StructType)
       case None =>
         val numbered = options.flag("_numbered").contains(true)
-        new DatasetRelation(context, location, Settings.read(options), numbered)
+        val settings = Settings.read(options).copy(conditions = PythonEngine.conditions(options))
+        new DatasetRelation(context, location, settings, numbered)
     }
   }
 
@@ -35,15 +38,28 @@ final class DefaultSource
       parameters: Map[String, String],
       data: DataFrame
   ): BaseRelation = {
-    val options = new SourceOptions(parameters, Settings.WriteOptions)
+    val options = new SourceOptions(parameters, SparkWrites.BatchOptions)
     val location = options.location(context.sparkSession)
-    val ours = WriteMode.valueOf(mode.name.stripSuffix("IfExists").toUpperCase(Locale.ROOT))
-    val settings = Settings.write(ours, options)
+    val settings = SparkWrites.settings(context.sparkSession, mode, options, location, data.schema)
     options.text("_job") match {
       case Some(request) => PythonEngine.write(data, location, settings, request)
       case None => Export.commit(data, location, settings)
     }
     withoutRows(context, data.schema)
+  }
+
+  def createSink(
+      context: SQLContext,
+      parameters: Map[String, String],
+      partitionColumns: Seq[String],
+      outputMode: OutputMode
+  ): Sink = {
+    if (outputMode == OutputMode.Update)
+      invalid("a dataset cannot update rows; use the output mode \"append\" or \"complete\"")
+    val options = new SourceOptions(parameters, SparkWrites.StreamOptions)
+    val mode = if (outputMode == OutputMode.Complete) WriteMode.OVERWRITE else WriteMode.APPEND
+    val settings = SparkWrites.withSparks(Settings.write(mode, options), options, partitionColumns)
+    new StreamSink(options.location(context.sparkSession), settings)
   }
 
   private def withoutRows(context: SQLContext, columns: StructType) = new BaseRelation {

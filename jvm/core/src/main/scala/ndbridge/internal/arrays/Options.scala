@@ -21,6 +21,11 @@ final case class Conversion(
   def over(inherited: Conversion): Conversion =
     Conversion(inherited.dtypes ++ dtypes, inherited.layouts ++ layouts, inherited.shapes ++ shapes)
 
+  def only(isKept: String => Boolean): Conversion = {
+    def kept[A](options: Map[String, A]) = options.filter(entry => isKept(entry._1))
+    Conversion(kept(dtypes), kept(layouts), kept(shapes))
+  }
+
   def apply(table: Struct): Struct = {
     (dtypes.keys ++ layouts.keys ++ shapes.keys).foreach(table(_)) // refuses unknown names
     table.mapFields { (name, node) =>

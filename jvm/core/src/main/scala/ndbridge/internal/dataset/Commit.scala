@@ -1,14 +1,12 @@
 package ndbridge.internal.dataset
 
-import java.time.Instant
-import java.time.temporal.ChronoUnit
-
 import scala.annotation.tailrec
 import scala.util.{Random, Try}
 
-import ndbridge.{Compression, ConflictException, StoreException, WriteMode}
+import com.fasterxml.jackson.databind.JsonNode
+import ndbridge.{ConflictException, StoreException, WriteMode}
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.{Bytes, ColumnType, Conversion}
+import ndbridge.internal.arrays.{Bytes, Conversion}
 import ndbridge.internal.format.{Disk, Features, Json, Writers}
 import ndbridge.internal.stores.Store
 import ndbridge.internal.stores.Store.{Manifests, Shards}
@@ -16,70 +14,103 @@ import ndbridge.internal.stores.Store.{Manifests, Shards}
 /** The commit protocol: see "Committing" in FORMAT.md. */
 final class Commit(store: Store, settings: WriteSettings) {
   private val TriesAfterFailure = 3
+  private val MostShardsCheckedSingly = 32
   private val mode = settings.mode
   private val id = settings.commitId.getOrElse(Disk.randomName())
   private val prefix = Disk.randomName().take(12)
   private val marker = Store.newScratchPath()
   private var mayHaveLanded = false // whether a manifest may list our shards
-  private var compression = Compression.NONE
+  private var searched = 0L // no version up to this one has our id
+  private val log = new Log(store)
 
   /** Checks the mode and the store, calls `write` for the shards unless the commit is there
     * already, and commits them. Returns the version that holds this commit.
     */
   def run(write: Job => Written): Manifest = {
-    val current = Manifest.current(store)
+    if (settings.merges && !settings.keepsRows)
+      invalid("the schema mode \"merge\" needs the mode \"append\" or \"replace\"")
+    val current = Versions.current(log)
+    val version = current.fold(0L)(_.version)
     if (current.isEmpty) checkFolderIsOurs()
-    val manifest = current.filter(needsNoWrite) match {
-      case Some(existing) => skipped(existing)
-      case None => writeAndCommit(current, write)
+    if (settings.commitId.isEmpty) searched = version
+    val manifest = current.filter(needsNoWrite).map(skipped).getOrElse {
+      searched = version
+      writeAndCommit(current, write)
     }
-    manifest.versionOf(id).filter(_ != manifest.version).fold(manifest)(Manifest.read(store, _))
+    val ours = find(manifest).map(versionOf).filter(_ != manifest.version)
+    ours.flatMap(Versions.read(log, _)).getOrElse(manifest)
   }
 
+  private def find(manifest: Manifest) = manifest.history(searched, Some(id)).headOption
+  private def versionOf(commit: JsonNode) = Json.count(commit, "version")
+
   private def skipped(current: Manifest): Manifest = {
-    val cause = current.versionOf(id) match {
-      case None => "there is a dataset already"
-      case Some(version) =>
-        val made = s"the commit id ${quoted(id)} made version $version"
-        val overwrites = current.history.filter(c => c.version > version && c.mode == "overwrite")
-        for (later <- overwrites if mode == WriteMode.APPEND) {
-          val problem = s"$made, but version ${later.version} overwrote its rows"
-          throw new ConflictException(s"$problem; append them under a new commit id")
-        }
-        s"$made already"
+    val cause = find(current).fold("there is a dataset already") { ours =>
+      val made = s"the commit id ${quoted(id)} made version ${versionOf(ours)}"
+      val since = if (mode == WriteMode.APPEND) current.history(versionOf(ours)) else Nil
+      for (later <- since if removesRows(later, ours)) {
+        val problem = s"$made, but version ${versionOf(later)} overwrote its rows or deleted them"
+        throw new ConflictException(s"$problem; append them under a new commit id")
+      }
+      s"$made already"
     }
     warn(s"nothing was written to ${store.location}: $cause")
     current
   }
 
+  private def removesRows(later: JsonNode, earlier: JsonNode): Boolean = {
+    def keys(commit: JsonNode) = Json.items(commit.path("partitions")).map(Value.keyOf)
+    val kind = Json.text(later, "mode")
+    kind == "overwrite" || (Set("replace", "delete")(kind) && keys(later).exists(
+      keys(earlier).toSet
+    ))
+  }
+
+  /** The settings, with what they leave to the dataset. */
+  private def inherited(current: Option[Manifest], base: Option[Manifest]): WriteSettings = {
+    for (has <- base.map(_.partitionBy); asked <- settings.partitionBy if asked != has)
+      mismatch(
+        s"the dataset is partitioned by ${listed(has)}, and only an overwrite can change that " +
+          s"to ${listed(asked)}"
+      )
+    val partitionBy = settings.partitionBy.orElse(base.map(_.partitionBy))
+    if (mode == WriteMode.REPLACE && partitionBy.forall(_.isEmpty))
+      invalid("the mode \"replace\" needs partitions; give partitionBy, or \"overwrite\"")
+    settings.copy(
+      conversion = settings.conversion.over(base.fold(Conversion())(_.conversion)),
+      compression = settings.compression.orElse(current.map(_.compression)),
+      partitionBy = partitionBy
+    )
+  }
+
   private def writeAndCommit(current: Option[Manifest], write: Job => Written): Manifest = {
-    val base = current.filter(_ => mode == WriteMode.APPEND)
-    val conversion = settings.conversion.over(base.fold(Conversion())(_.conversion))
-    compression = settings.compression.orElse(current.map(_.compression)).getOrElse(compression)
-    val inherited = settings.copy(conversion = conversion, compression = Some(compression))
+    val base = current.filter(_ => settings.keepsRows)
+    val job = Job(inherited(current, base), prefix, base.map(_.described))
     checkWritable()
     var isDataset = current.nonEmpty
     try {
-      val written = write(Job(inherited, prefix, base.map(_.schema)))
+      val written = write(job)
       def noBatches = invalid("there were no batches, so no schema; give one batch of zero rows")
       val found = written.schema.toOption.getOrElse(noBatches)
       checkShards(written.shards)
-      val manifest = finish(written, Schema.withViews(found, conversion.layouts), 0)
+      val schema = Schema.withViews(found, job.settings.conversion.layouts)
+      val manifest = finish(new Successor(job, _, log).make(written.shards, schema, id), 0)
       isDataset = true
       if (mayHaveLanded) manifest else skipped(manifest)
     } finally {
-      if (!mayHaveLanded) Try(discardShards())
+      if (!mayHaveLanded) Try(discardFiles())
       // After a failed first write, the marker tells vacuum that no manifest was lost.
       if (isDataset) Try(store.delete(marker)) // a writer need not be allowed to delete
     }
   }
 
-  private def discardShards(): Unit =
-    for (name <- store.list(Shards).keys if name.startsWith(prefix)) store.delete(s"$Shards/$name")
+  private def discardFiles(): Unit =
+    for (folder <- Seq(Shards, Store.Log); name <- store.list(folder).keys)
+      if (name.startsWith(prefix)) store.delete(s"$folder/$name")
 
-  @tailrec private def finish(written: Written, found: ColumnType, failures: Int): Manifest = {
+  @tailrec private def finish(next: Option[Manifest] => Manifest, failures: Int): Manifest = {
     val outcome =
-      try Right(attempt(written, found))
+      try Right(attempt(next))
       catch { case error: StoreException if !error.isInstanceOf[ExistsException] => Left(error) }
     outcome match {
       case Right(Some(manifest)) => manifest
@@ -88,21 +119,21 @@ final class Commit(store: Store, settings: WriteSettings) {
         about(advice)(throw error)
       case _ => // a failed put may have landed all the same, which the history will show
         Thread.sleep(Random.nextInt(20 << 2 * failures).toLong)
-        finish(written, found, if (outcome.isLeft) failures + 1 else failures)
+        finish(next, if (outcome.isLeft) failures + 1 else failures)
     }
   }
 
-  private def attempt(written: Written, found: ColumnType): Option[Manifest] = {
-    val current = Manifest.current(store)
+  private def attempt(next: Option[Manifest] => Manifest): Option[Manifest] = {
+    val current = Versions.current(log)
     if (current.exists(needsNoWrite)) {
       store.sync(Manifests) // a failed put may have stopped short of this
       current
     } else {
-      val made = next(current, written, found)
-      val (data, wasInDoubt) = (made.toBytes, mayHaveLanded)
+      val made = next(current)
+      val (data, wasInDoubt) = (Log.seal(made.document), mayHaveLanded)
       mayHaveLanded = true
       val won =
-        try put(Manifest.path(made.version), data)
+        try put(Versions.path(made.version), data)
         catch {
           case error: StoreException if store.isLocal => // where nothing lands late
             mayHaveLanded = wasInDoubt || isListed
@@ -110,11 +141,12 @@ final class Commit(store: Store, settings: WriteSettings) {
         }
       // A client that retries may be refused because of its own first try.
       mayHaveLanded = won || wasInDoubt || isListed
+      if (won && made.uses(Features.Log)) Versions.leaveHint(store, made.version)
       Some(made).filter(_ => won)
     }
   }
 
-  private def isListed: Boolean = Manifest.current(store).exists(_.versionOf(id).nonEmpty)
+  private def isListed: Boolean = Versions.current(log).flatMap(find).nonEmpty
 
   private def put(path: String, data: Bytes): Boolean =
     if (!settings.singleWriter) store.putIfAbsent(path, data)
@@ -125,7 +157,7 @@ final class Commit(store: Store, settings: WriteSettings) {
 
   /** Whether this write has nothing left to do. Throws if it may not change the dataset. */
   private def needsNoWrite(current: Manifest): Boolean =
-    current.versionOf(id).nonEmpty || mode == WriteMode.IGNORE || {
+    find(current).nonEmpty || mode == WriteMode.IGNORE || {
       val advice = "use the mode \"overwrite\", \"append\" or \"ignore\""
       if (mode == WriteMode.ERROR)
         throw new ExistsException(s"there is a dataset at ${store.location} already; $advice")
@@ -136,7 +168,7 @@ final class Commit(store: Store, settings: WriteSettings) {
   private def checkFolderIsOurs(): Unit = {
     val foreign = Store.foreignNames(store)
     def problem = s"is not a dataset, and holds other files such as ${quoted(foreign.min)}"
-    if (foreign.nonEmpty && Manifest.current(store).isEmpty) // unless a rival just committed
+    if (foreign.nonEmpty && Versions.current(log).isEmpty) // unless a rival just committed
       throw new ExistsException(s"${store.location} $problem; choose an empty or new folder")
   }
 
@@ -150,35 +182,16 @@ final class Commit(store: Store, settings: WriteSettings) {
   }
 
   private def checkShards(shards: Vector[Shard]): Unit = if (shards.nonEmpty) {
-    val present = store.list(Shards).map { case (name, entry) => s"$Shards/$name" -> entry.size }
-    for (shard <- shards if !present.get(shard.path).contains(shard.bytes))
+    Partitions.checkCount(shards.map(_.partition).distinct.size)
+    // A listing grows with the past, but in pages.
+    lazy val all = store.list(Shards).map { case (name, entry) => s"$Shards/$name" -> entry.size }
+    def size(path: String) =
+      if (shards.size > MostShardsCheckedSingly) all.get(path) else store.size(path)
+    for (shard <- shards if !size(shard.path).contains(shard.bytes))
       throw new StoreException(
         s"${store.location}/${shard.path} is missing or not ${shard.bytes} bytes long, so " +
           "nothing was committed; every executor must see the same folder"
       )
     store.sync(Shards)
-  }
-
-  private def next(current: Option[Manifest], written: Written, found: ColumnType): Manifest = {
-    val base = current.filter(_ => mode == WriteMode.APPEND)
-    val schema = base.fold(found)(old => Schema.appended(old.schema, found))
-    val version = current.fold(1L)(_.version + 1)
-    val now = Instant.now.truncatedTo(ChronoUnit.SECONDS).toString
-    val commit = Json.obj("version" -> version, "commit_id" -> id, "mode" -> mode)
-    val record = Json.updated(commit, "time" -> now, "rows" -> schema.counts.rows)
-    val asked = Some(settings.conversion).filterNot(_.isEmpty).map("conversion" -> Schema.toJson(_))
-    val start = base.fold(Json.updated(Features.plain, asked.toSeq: _*))(_.document)
-    def kept(from: Option[Manifest], key: String) =
-      from.toVector.flatMap(m => Json.list(m.document, key))
-    val document = Json.updated(
-      Features.declare(start, Set(Features.Zstd).filter(_ => compression == Compression.ZSTD)),
-      "version" -> version,
-      "history" -> (kept(current, "history") :+ record),
-      "schema" -> Schema.toJson(schema),
-      "shards" -> (kept(base, "shards") ++ written.shards.map(_.toJson))
-    )
-    if (compression == Compression.ZSTD) document.put("compression", "zstd")
-    else document.remove("compression")
-    new Manifest(document)
   }
 }

@@ -1,58 +1,41 @@
 package ndbridge.internal.dataset
 
-import java.nio.charset.StandardCharsets.UTF_8
-
 import com.fasterxml.jackson.databind.JsonNode
 import com.fasterxml.jackson.databind.node.ObjectNode
-import ndbridge.{Compression, Revision}
+import ndbridge.{Compression, Revision, SchemaException}
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.{Bytes, ColumnType, Conversion, StructOf}
-import ndbridge.internal.format.{Features, Json, Readers}
-import ndbridge.internal.stores.Store
+import ndbridge.internal.arrays.{ColumnType, Conversion, StructOf, TextOf}
+import ndbridge.internal.format.{Feature, Features, Json, Readers}
 
-/** `rawBytes` are those of a compressed shard's tensors, once they are decoded. */
-final case class Shard(
-    path: String,
-    rows: Long,
-    bytes: Long,
-    crc32: String,
-    rawBytes: Option[Long]
-) {
-  def decodedBytes: Long = rawBytes.getOrElse(bytes)
-
-  def toJson: ObjectNode = Json.updated(
-    Json.obj("path" -> path, "rows" -> rows, "bytes" -> bytes, "crc32" -> crc32),
-    rawBytes.map("raw_bytes" -> _).toSeq: _*
-  )
-}
-
-object Shard {
-  def fromJson(entry: JsonNode): Shard = {
-    val path = Json.text(entry, "path")
-    def isPlain(part: String) = part != "." && part != ".." && part.matches("[A-Za-z0-9._=-]+")
-    if (!path.split("/", -1).forall(isPlain))
-      damaged(s"the shard path ${quoted(path.take(200))} must stay inside the dataset's folder")
-    val (rows, bytes) = (Json.count(entry, "rows"), Json.count(entry, "bytes"))
-    val rawBytes = Some("raw_bytes").filter(entry.has).map(Json.count(entry, _))
-    Shard(path, rows, bytes, Json.text(entry, "crc32"), rawBytes)
-  }
-}
-
-/** One version of a dataset. `document` is kept so that an append keeps the keys of later releases. */
-final class Manifest(val document: ObjectNode) {
+/** One version of a dataset. `document` is kept so that an append keeps the keys of later releases.
+  * What it has moved to the log is read only when it is asked for.
+  */
+final class Manifest(val document: ObjectNode, val log: Log) {
   Features.check(document, Readers)
   val version: Long = Json.count(document, "version")
+
+  /** It lacks Spark's fields if these are in the log. `described` has them. */
   val schema: ColumnType = Schema.fromJson(Json.child(document, "schema"))
-  val shards: Vector[Shard] = Json.list(document, "shards").map(Shard.fromJson)
-  val history: Vector[Revision] = Json.list(document, "history").map { commit =>
-    val (number, rows) = (Json.count(commit, "version"), Json.count(commit, "rows"))
-    def text(key: String) = Json.text(commit, key)
-    new Revision(number, text("commit_id"), text("mode"), text("time"), rows)
-  }
   if (!schema.logical.isInstanceOf[StructOf] || schema.hasNulls)
     damaged("the schema must be a struct without nulls")
-  if (shards.map(shard => BigInt(shard.rows)).sum != BigInt(schema.counts.rows))
-    damaged(s"the shards' rows do not add up to ${schema.counts.rows}")
+
+  val partitionBy: Vector[String] = list(Features.Partitions, "partition_by").map(_.textValue)
+  try Partitions.checkColumns(schema, partitionBy.map(String.valueOf(_)))
+  catch { case error: SchemaException => damaged(s"partition_by is wrong: ${error.getMessage}") }
+
+  val olderShards: Log.Items = list(Features.Log, "older_shards")
+  val olderHistory: Log.Items = list(Features.Log, "older_history")
+  val sparkReference: Option[JsonNode] =
+    Option(document.get("spark_fields")).filter(_ => uses(Features.Log))
+
+  (olderShards ++ olderHistory).foreach(Json.count(_, "count"))
+  Json.list(document, "history").foreach(Manifest.revision)
+  private val recentShards = checked(
+    Json.list(document, "shards"),
+    olderShards.foldLeft(BigInt(schema.counts.rows))(_ - Json.count(_, "rows"))
+  )
+
+  def uses(feature: Feature): Boolean = Features.uses(document, feature)
 
   /** What the write that fixed the schema asked for, which appends inherit. */
   def conversion: Conversion =
@@ -62,55 +45,56 @@ final class Manifest(val document: ObjectNode) {
   def compression: Compression =
     if (document.path("compression").asText == "zstd") Compression.ZSTD else Compression.NONE
 
-  def versionOf(commitId: String): Option[Long] =
-    history.find(_.commitId == commitId).map(_.version)
+  lazy val described: ColumnType = sparkReference.fold(schema) { reference =>
+    val fields = schema.names.zip(log.read(reference)).filterNot(_._2.isNull).toMap
+    schema.mapFields((name, column) => column.copy(extras = column.extras.copy(fields.get(name))))
+  }
 
-  def toBytes: Bytes = {
-    val ordered = Json.obj("crc32" -> "").setAll[ObjectNode](document).put("crc32", "0" * 8)
-    val data = Json.dump(ordered).getBytes(UTF_8)
-    if (data.length > Manifest.MaxBytes)
-      invalid("the manifest would be over its size limit; use larger shards")
-    Json.seal(data, Manifest.Prefix)
-    Bytes.wrap(data)
+  /** In the order of their commits. The filters must be on partition columns. */
+  def listedShards(filters: Seq[Filter] = Nil): Vector[Shard] = {
+    val placed = filters.map(filter => filter -> partitionBy.indexOf(filter.column))
+    val older = olderShards.flatMap { reference =>
+      def mayHold = placed.forall { case (filter, place) =>
+        val range = Json.list(reference, "ranges").lift(place)
+        range.forall(ends => filter.mayHoldWithin(Value.keyOf(ends).flatten))
+      }
+      if (mayHold) checked(log.read(reference), BigInt(Json.count(reference, "rows"))) else Nil
+    }
+    (older ++ recentShards).filter(s => placed.forall(f => s.partition(f._2).exists(f._1.holds)))
+  }
+
+  /** The commits after that version, oldest first; or of those, the one with this id. */
+  def history(after: Long = 0, commitId: Option[String] = None): Vector[JsonNode] = {
+    def mayHave(reference: JsonNode) = commitId.filterNot(Log.isRandom).forall { id =>
+      val ids = Json.list(reference, "ids").map(end => Words(end.asText))
+      ids.nonEmpty && ids.head <= Words(id) && Words(id) <= ids.last
+    }
+    val older = olderHistory.filter(r => Json.count(r, "version") > after && mayHave(r))
+    (older.flatMap(log.read) ++ Json.list(document, "history")).filter { commit =>
+      Json.count(commit, "version") > after && commitId.forall(_ == Json.text(commit, "commit_id"))
+    }
+  }
+
+  private def list(feature: Feature, key: String) =
+    if (uses(feature)) Json.list(document, key) else Vector.empty
+
+  private def checked(entries: Log.Items, rows: BigInt): Vector[Shard] = {
+    val shards = entries.map(Shard(_))
+    val areText = partitionBy.map(schema(_).logical.isInstanceOf[TextOf])
+    def fits(key: Value.Key) =
+      key.corresponds(areText)((value, isText) => value.forall(_.isInstanceOf[Words] == isText))
+    if (!shards.forall(shard => fits(shard.partition)))
+      damaged(s"a shard's partition does not fit ${listed(partitionBy)}")
+    if (shards.map(shard => BigInt(shard.rows)).sum != rows)
+      damaged(s"the shards' rows do not add up to $rows")
+    shards
   }
 }
 
 object Manifest {
-  private val MaxBytes = 256L << 20
-  private val Prefix = "{\"crc32\":\""
-
-  // Not `format`, whose digits depend on the locale.
-  def path(version: Long): String = s"${Store.Manifests}/${("0" * 20 + version).takeRight(20)}.json"
-
-  /** Each version with the time at which the store got it, oldest first. */
-  def versions(store: Store): Vector[(Long, Long)] =
-    store.list(Store.Manifests).toVector.sortBy(_._1).collect {
-      case (name, entry) if name.matches("[0-9]{20}\\.json") =>
-        BigInt(name.take(20)).min(Long.MaxValue).toLong -> entry.modified
-    }
-
-  def read(store: Store, version: Long): Manifest = {
-    val source = store.open(path(version))
-    about(s"${store.location}/${path(version)}") {
-      if (source.size > MaxBytes) damaged(s"${source.size} bytes are over the limit of $MaxBytes")
-      val data = source.read(0, source.size).toArray
-      Json.checkSeal(data, Prefix, "manifest")
-      val manifest = new Manifest(Json.parse(data, "manifest"))
-      if (manifest.version != version)
-        damaged(s"the manifest says that it is version ${manifest.version}")
-      manifest
-    }
-  }
-
-  def current(store: Store): Option[Manifest] =
-    versions(store).lastOption.map(v => read(store, v._1))
-
-  def find(store: Store, version: Option[Long]): Manifest = {
-    val all = versions(store).map(_._1)
-    if (all.isEmpty)
-      notFound(s"there is no dataset at ${store.location}: it has no manifest")
-    val wanted = version.getOrElse(all.last)
-    if (all.contains(wanted)) read(store, wanted)
-    else notFound(s"${store.location} has no version $wanted; the latest is ${all.last}")
+  def revision(commit: JsonNode): Revision = {
+    val (number, rows) = (Json.count(commit, "version"), Json.count(commit, "rows"))
+    def text(key: String) = Json.text(commit, key)
+    new Revision(number, text("commit_id"), text("mode"), text("time"), rows)
   }
 }

@@ -2,65 +2,10 @@ package ndbridge.internal.dataset
 
 import java.util.Arrays
 
-import ndbridge.SchemaException
-import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{ColumnType, Concat, Selection, Struct}
 import ndbridge.internal.arrays.Bytes.floor
-import ndbridge.internal.format.{Space, Stored, TensorFile}
+import ndbridge.internal.format.Space
 import ndbridge.internal.stores.Store
-
-/** Reads one shard, and checks that it is what the manifest says. */
-final class ShardReader(
-    store: Store,
-    shard: Shard,
-    schema: ColumnType,
-    verify: Boolean,
-    space: Space
-) {
-  // Small reads stay in the CPU's cache, but on a remote store each costs requests.
-  private val StreamBytes = if (store.isLocal) 2L << 20 else 16L << 20
-  private val name = s"${store.location}/${shard.path}"
-  private val checked = java.util.concurrent.ConcurrentHashMap.newKeySet[String]
-  private val stored = {
-    val source = store.open(shard.path)
-    about(name) {
-      val file = new TensorFile(source, verify, space)
-      val root = Stored(file)
-      if (source.size != shard.bytes || file.crc32 != shard.crc32)
-        damaged("this is not the file that the manifest lists: it was replaced")
-      if (!root.rows.contains(shard.rows) || root.fields.keySet != schema.names.toSet)
-        damaged("the shard's rows or columns are not those of the manifest")
-      root
-    }
-  }
-
-  def read(start: Long, stop: Long, columns: Seq[String]): Struct = about(name) {
-    val fields = columns.toVector.map { column =>
-      val node = stored.fields(column).read(start, stop)
-      if (!checked.contains(column)) {
-        val expected = schema(column)
-        val fits =
-          try expected.merge(ColumnType.of(node), keepView = true).toString == expected.toString
-          catch { case _: SchemaException | _: UnsupportedException => false }
-        if (!fits) damaged(s"column ${quoted(column)} is not the $expected of the manifest")
-        checked.add(column)
-      }
-      column -> schema(column).conform(node)
-    }
-    Struct(fields, stop - start)
-  }
-
-  /** All rows, in tables of bounded size. */
-  def stream(columns: Seq[String]): Iterator[Struct] = {
-    val step =
-      (BigInt(shard.rows) * StreamBytes / math
-        .max(shard.decodedBytes, 1)).min(shard.rows).max(1).toLong
-    Iterator.iterate(0L)(_ + step).takeWhile(_ < shard.rows).map { start =>
-      space.renew()
-      read(start, math.min(start + step, shard.rows), columns)
-    }
-  }
-}
 
 /** Reads the rows of one version. Shards are opened when their rows are first read. */
 final class Reader(val store: Store, val manifest: Manifest, settings: ReadSettings) {
@@ -68,17 +13,25 @@ final class Reader(val store: Store, val manifest: Manifest, settings: ReadSetti
   // Reading past this many unwanted bytes costs less than starting another read.
   private val GapBytes = 256L << 10
 
-  val schema: ColumnType = manifest.schema
-  val rows: Long = schema.counts.rows
-
+  private val filtered = new Filtered(manifest, settings.conditions)
+  val schema: ColumnType = filtered.narrowed(manifest.schema)
   private val space = new Space(settings.cacheBytes)
-  private val shards = manifest.shards.filter(_.rows > 0)
-  val rowBytes: Long = 1 + shards.map(_.decodedBytes).sum / math.max(rows, 1)
-  private val starts = shards.scanLeft(0L)(_ + _.rows).toArray
+  private lazy val shards = filtered.shards.filter(_.rows > 0)
   private val open = new java.util.LinkedHashMap[Int, ShardReader](16, 0.75f, true) {
     override def removeEldestEntry(eldest: java.util.Map.Entry[Int, ShardReader]) =
       size > MaxOpenShards
   }
+
+  /** By shard, the numbers of the rows that the filters leave. */
+  private val kept =
+    if (filtered.onRows.isEmpty) Vector.empty
+    else shards.indices.map(shard(_).matching(filtered.onRows))
+  private lazy val starts =
+    (if (kept.isEmpty) shards.map(_.rows) else kept.map(_.length.toLong))
+      .scanLeft(0L)(_ + _)
+      .toArray
+  val rows: Long = if (kept.isEmpty) schema.counts.rows else starts.last
+  lazy val rowBytes: Long = 1 + shards.map(_.decodedBytes).sum / math.max(rows, 1)
 
   /** The ranges end to end. Their elements are decoded if need be, and else not copied. */
   def read(ranges: Seq[(Long, Long)], columns: Seq[String]): Struct = {
@@ -88,8 +41,13 @@ final class Reader(val store: Store, val manifest: Manifest, settings: ReadSetti
       (start, stop) <- ranges.toVector if start < stop
       number <- floor(starts, start) to floor(starts, stop - 1)
       first = starts(number)
-      end = math.min(stop, starts(number + 1))
-    } yield shard(number).read(math.max(start, first) - first, end - first, columns)
+      end = math.min(stop, starts(number + 1)) if first < end
+    } yield shard(number).read(
+      math.max(start, first) - first,
+      end - first,
+      columns,
+      kept.lift(number)
+    )
     if (pieces.isEmpty) selected.conformTable(selected.emptyTable) else Concat.tables(pieces)
   }
 
@@ -107,8 +65,8 @@ final class Reader(val store: Store, val manifest: Manifest, settings: ReadSetti
   }
 
   /** Reads every byte anew, and throws on any damage. */
-  def check(): Unit = for (shard <- manifest.shards)
-    new ShardReader(store, shard, schema, verify = true, space)
+  def check(): Unit = for (shard <- manifest.listedShards())
+    new ShardReader(store, shard, manifest.schema, verify = true, space)
       .stream(schema.names)
       .foreach(_ => ())
 

@@ -86,8 +86,4 @@ object Schema {
       }
     case (_, column) => column.withDefaultView
   }
-
-  /** The schema after an append. Throws if the new rows do not fit it. */
-  def appended(old: ColumnType, added: ColumnType): ColumnType =
-    SparkFields.appended(old, added).merge(added, keepView = true)
 }

@@ -3,7 +3,7 @@ package ndbridge.internal.dataset
 import scala.util.Try
 
 import com.fasterxml.jackson.databind.JsonNode
-import ndbridge.{Compression, Layout, WriteMode}
+import ndbridge.{Compression, Layout, SchemaMode, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Conversion, Text}
 import ndbridge.internal.format.{Json, Space}
@@ -16,8 +16,15 @@ final case class WriteSettings(
     shardBytes: Long = 128L << 20,
     commitId: Option[String] = None,
     singleWriter: Boolean = false,
-    compression: Option[Compression] = None // None: as the dataset has it
+    compression: Option[Compression] = None, // None: as the dataset has it
+    partitionBy: Option[Seq[String]] = None, // the same, unless it is overwritten
+    schemaMode: SchemaMode = SchemaMode.STRICT
 ) {
+  def keepsRows: Boolean = mode == WriteMode.APPEND || mode == WriteMode.REPLACE
+  def merges: Boolean = schemaMode == SchemaMode.MERGE
+
+  for (names <- partitionBy if names.distinct != names)
+    invalid(s"partition_by names a column twice: ${listed(names)}")
   Settings.checkRange("shard_bytes", shardBytes, 1)
   if (commitId.exists(Text.utf8(_).isEmpty)) invalid("commit_id must not be empty")
 }
@@ -25,7 +32,8 @@ final case class WriteSettings(
 final case class ReadSettings(
     version: Option[Long] = None,
     verify: Boolean = true,
-    cacheBytes: Long = Space.DefaultCacheBytes
+    cacheBytes: Long = Space.DefaultCacheBytes,
+    conditions: Vector[Condition] = Vector.empty
 ) {
   Settings.checkRange("the cache's bytes", cacheBytes, 0)
 }
@@ -54,7 +62,16 @@ final case class BatchSettings(
 object Settings {
   val ReadOptions: Seq[String] = Seq("version", "verify")
   val WriteOptions: Seq[String] =
-    Seq("dtypes", "layouts", "shapes", "shard_bytes", "commit_id", "single_writer", "compression")
+    Seq(
+      "dtypes",
+      "layouts",
+      "shapes",
+      "shard_bytes",
+      "commit_id",
+      "single_writer",
+      "compression"
+    ) ++
+      Seq("partition_by", "schema_mode")
 
   def read(options: TextOptions): ReadSettings =
     ReadSettings(options.number("version"), options.flag("verify").getOrElse(true))
@@ -69,11 +86,14 @@ object Settings {
     options.number("shard_bytes").getOrElse(WriteSettings().shardBytes),
     options.text("commit_id"),
     options.flag("single_writer").contains(true),
-    options.text("compression").map(compression)
+    options.text("compression").map(compression),
+    options.names("partition_by"),
+    options.text("schema_mode").fold(SchemaMode.STRICT)(schemaMode)
   )
 
   def mode(name: String): WriteMode = oneOf("mode", WriteMode.values.toSeq, name)
   def compression(name: String): Compression = oneOf("compression", Compression.values.toSeq, name)
+  def schemaMode(name: String): SchemaMode = oneOf("schema_mode", SchemaMode.values.toSeq, name)
   def layout(name: String): Layout = oneOf("a layout", Layout.values.toSeq, name)
 
   def checkRange(what: String, value: Long, low: Long, high: Long = Long.MaxValue): Unit = {
@@ -96,6 +116,11 @@ trait TextOptions {
   def text(key: String): Option[String]
   def flag(key: String): Option[Boolean] = parsed(key, "true or false")(_.toBoolean)
   def number(key: String): Option[Long] = parsed(key, "a whole number")(_.toLong)
+
+  def list(key: String): Option[Vector[JsonNode]] =
+    parsed(key, "a JSON list")(json => Json.list(Json.parse(s"""{"":$json}""", key), ""))
+
+  def names(key: String): Option[Seq[String]] = list(key).map(_.map(_.asText))
 
   // JSON, because Spark folds the case of option names and column names may hold anything.
   def byColumn[A](key: String)(read: JsonNode => A): Map[String, A] =

@@ -2,11 +2,13 @@ package ndbridge.internal.dataset
 
 import java.time.Duration
 
+import scala.collection.mutable
+
 import ndbridge.internal.Errors._
-import ndbridge.internal.format.{Features, Writers}
+import ndbridge.internal.format.{Features, Json, Writers}
 import ndbridge.internal.stores.Store
 
-/** Deletes the shards that no reader can still need. */
+/** Frees what no reader can still need. */
 object Vacuum {
   def apply(store: Store, grace: Duration, dryRun: Boolean): Vector[String] = {
     if (grace.isNegative) invalid(s"the grace period cannot be negative, found $grace")
@@ -15,19 +17,43 @@ object Vacuum {
       case (name, entry) if isOurs(name) && entry.modified <= cutoff => s"$folder/$name"
     }
     // Files are listed before manifests, so that a commit in between can only protect more.
-    val candidates = old(Store.Shards, Store.isShard) ++ old(Store.Manifests, Store.isScratch)
+    val candidates =
+      old(Store.Shards, Store.isShard) ++ old(Store.Manifests, Store.isScratch) ++ old(
+        Store.Log,
+        Store.isLog
+      )
     // A first write that failed leaves `manifests`. Without that, the manifests may just be lost.
     if (!store.list("").contains(Store.Manifests) || Store.foreignNames(store).nonEmpty)
-      Manifest.find(store, None)
-    val versions = Manifest.versions(store)
-    val superseded = versions.drop(1).map(_._2) :+ Long.MaxValue
-    val unused =
-      versions.zip(superseded).foldLeft(candidates.toSet) { case (left, ((version, _), ended)) =>
-        val manifest = Manifest.read(store, version)
+      Versions.find(store, None)
+    val (needed, expired) = survey(store, cutoff)
+    val unused = candidates.filterNot(needed)
+    if (!dryRun) { // tombstones first, so that no manifest is left that lists what is gone
+      for (version <- expired) store.replace(Versions.path(version), Versions.tombstone(version))
+      unused.foreach(store.delete)
+    }
+    (unused ++ expired.map(Versions.path)).sorted
+  }
+
+  /** The files that versions within the grace period need, and the versions that can expire. */
+  private def survey(store: Store, cutoff: Long): (String => Boolean, Vector[Long]) = {
+    val versions = Versions.list(store)
+    val superseded = versions.drop(1).map(_._2.modified) :+ Long.MaxValue
+    val (needed, expired) = (mutable.Set.empty[String], Vector.newBuilder[Long])
+    var hasLog = false
+    for (((version, entry), ended) <- versions.zip(superseded))
+      if (entry.size != Versions.tombstone(version).size || ended == Long.MaxValue) {
+        val manifest = Versions.find(store, Some(version))
         about(store.location)(Features.check(manifest.document, Writers))
-        if (ended > cutoff) left -- manifest.shards.map(_.path) else left
+        hasLog = manifest.uses(Features.Log)
+        if (ended <= cutoff) expired += version
+        else {
+          val unseen = manifest.olderShards.filterNot(file => needed(Shard.innerPath(file)))
+          val shards = unseen.flatMap(manifest.log.read) ++ Json.list(manifest.document, "shards")
+          val files = shards ++ unseen ++ manifest.olderHistory ++ manifest.sparkReference
+          needed ++= files.map(Shard.innerPath)
+        }
       }
-    if (!dryRun) unused.foreach(store.delete)
-    unused.toVector.sorted
+    // A short history costs nothing, and the first release can go on reading it.
+    (needed, if (hasLog) expired.result() else Vector.empty)
   }
 }

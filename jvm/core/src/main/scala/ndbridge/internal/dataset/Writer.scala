@@ -1,10 +1,10 @@
 package ndbridge.internal.dataset
 
-import scala.collection.mutable.ArrayBuffer
+import scala.collection.mutable
 
 import ndbridge.Compression
 import ndbridge.internal.arrays._
-import ndbridge.internal.format.{Encoded, Json}
+import ndbridge.internal.format.{Disk, Encoded, Json}
 import ndbridge.internal.stores.Store
 
 /** Shards that await a commit, with their schema. */
@@ -16,14 +16,14 @@ final case class Written(
     Written(shards ++ that.shards, schema.merge(that.schema)(_.merge(_)))
 
   def toJson: String = Json.dump(
-    Json.obj("shards" -> shards.map(_.toJson), "schema" -> schema.toOption.map(Schema.toJson))
+    Json.obj("shards" -> shards.map(_.entry), "schema" -> schema.toOption.map(Schema.toJson))
   )
 }
 
 object Written {
   def fromJson(text: String): Written = {
     val document = Json.parse(text, "task result")
-    val shards = Json.list(document, "shards").map(Shard.fromJson)
+    val shards = Json.list(document, "shards").map(Shard(_))
     Written(shards, Schema.inferredFromJson(document.get("schema")))
   }
 }
@@ -31,23 +31,49 @@ object Written {
 /** What every writer of one commit's shards is told. Their names start with `prefix`, so that a
   * failed write can find them. `expected` is the schema that is appended to.
   */
-final case class Job(settings: WriteSettings, prefix: String, expected: Option[ColumnType])
+final case class Job(settings: WriteSettings, prefix: String, expected: Option[ColumnType]) {
+  def newName(): String = prefix + Disk.randomName().drop(prefix.length)
+
+  /** A merge may lack some of the dataset's columns, and so leaves out their options. */
+  def conversionFor(names: Seq[String]): Conversion = {
+    val absent = expected.filter(_ => settings.merges).toSeq.flatMap(_.names).diff(names).toSet
+    settings.conversion.only(!absent(_))
+  }
+
+  /** The schema after an append. Throws if the new rows do not fit it. */
+  def appended(old: ColumnType, added: ColumnType): ColumnType = {
+    val (before, after) = aligned(old, added)
+    SparkFields.appended(before, after).merge(after, keepView = true)
+  }
+
+  /** Refuses rows of this type at once, if the commit would. */
+  def check(found: ColumnType): Unit = {
+    Partitions.checkColumns(found, settings.partitionBy.getOrElse(Nil))
+    for ((before, after) <- expected.map(aligned(_, found))) before.merge(after)
+  }
+
+  def aligned(old: ColumnType, added: ColumnType): (ColumnType, ColumnType) =
+    if (!settings.merges) (old, added)
+    else (NullCounts.withAllColumns(old, added), NullCounts.withAllColumns(added, old))
+}
 
 /** Cuts a stream of rows into shards. */
 final class ShardWriter(store: Store, job: Job) {
   private val shardBytes = job.settings.shardBytes
   private val compression = job.settings.compression.getOrElse(Compression.NONE)
   private val MaxPending = 4096
-  private val pending = ArrayBuffer.empty[Struct]
+  private val pending = mutable.ArrayBuffer.empty[Struct]
+  private val keys = mutable.Set.empty[Value.Key]
   private var pendingBytes = 0L
   private var written = Written()
   private var awaitLastShard = () => ()
 
-  def knownType: Option[ColumnType] = job.expected.orElse(written.schema.toOption)
+  def knownType: Option[ColumnType] =
+    (job.expected ++ written.schema.toOption).reduceOption(NullCounts.withAllColumns)
 
   def add(table: Struct): Unit = {
     val found = ColumnType.of(table)
-    job.expected.foreach(_.merge(found)) // so that a misfit fails at once
+    job.check(found)
     written ++= Written(schema = Known(found))
     var start = 0L
     while (table.size(start, table.rows) + pendingBytes > shardBytes) {
@@ -80,17 +106,28 @@ final class ShardWriter(store: Store, job: Job) {
     low
   }
 
+  /** All that is pending is written, so memory is bounded however many partitions it holds. */
   private def flush(): Unit = if (pending.nonEmpty) {
-    val table = Concat.tables(pending.toVector)
-    val (encoded, path) = (new Encoded(table, compression), Store.newShardPath(job.prefix))
+    val names = job.settings.partitionBy.getOrElse(Nil)
+    for ((key, table) <- Partitions.grouped(Concat.tables(pending.toVector), names)) {
+      Partitions.checkCount((keys += key).size)
+      written ++= Written(Vector(put(key, table)))
+    }
+    pending.clear()
+    pendingBytes = 0
+  }
+
+  private def put(key: Value.Key, table: Struct): Shard = {
+    val path = s"${Store.Shards}/${job.newName()}.safetensors"
+    val encoded = new Encoded(table, compression)
     val await = store.startPut(path, encoded.bytes) // the disk works while the next rows are read
     awaitLastShard()
     awaitLastShard = await
-    val rawBytes = Some(encoded.rawSize).filter(_ => compression == Compression.ZSTD)
-    written ++= Written(
-      Vector(Shard(path, table.rows, encoded.bytes.size, encoded.crc32, rawBytes))
-    )
-    pending.clear()
-    pendingBytes = 0
+    val entry = Json.obj("path" -> path, "rows" -> table.rows, "bytes" -> encoded.bytes.size)
+    entry.put("crc32", encoded.crc32)
+    if (compression == Compression.ZSTD) entry.put("raw_bytes", encoded.rawSize)
+    def nulls = Json.obj(NullCounts.of(ColumnType.of(table)): _*)
+    if (key.isEmpty) Shard(entry)
+    else Shard(entry).updated("partition" -> Value.toJson(key), "nulls" -> nulls)
   }
 }

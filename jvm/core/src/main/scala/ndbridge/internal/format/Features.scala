@@ -18,9 +18,12 @@ object Features {
   private val Newer = "written by a newer ndbridge: it needs"
 
   val Zstd: Feature = Feature("zstd", "tensors may be encoded, and text coded by row", Readers)
+  val Log: Feature = Feature("log", "the past is in files that manifests refer to", Readers)
+  val Partitions: Feature = Feature("partitions", "each shard's key orders the rows", Readers)
+  val Merge: Feature = Feature("merge", "a shard may lack a column, which is null there", Readers)
 
   /** Every feature that this release knows. Only tests assign to it. */
-  @volatile var table: Seq[Feature] = Seq(Zstd)
+  @volatile var table: Seq[Feature] = Seq(Zstd, Log, Partitions, Merge)
 
   /** The first keys of a new header or manifest. */
   def plain: ObjectNode = Json.obj("format" -> Format, Readers.key -> Nil, Writers.key -> Nil)

@@ -30,6 +30,11 @@ final class LocalStore(folder: Path, durable: Boolean = true) extends Store {
     entries.result()
   }
 
+  def size(path: String): Option[Long] = storage(s"read ${root.resolve(path)}") {
+    try Some(Files.size(root.resolve(path)))
+    catch { case _: NoSuchFileException => None }
+  }
+
   def open(path: String): Source = Source.open(root.resolve(path))
 
   def put(path: String, data: Bytes): Unit = startPut(path, data)()
@@ -76,6 +81,9 @@ final class LocalStore(folder: Path, durable: Boolean = true) extends Store {
     }
     sync(Store.Manifests)
   }
+
+  // A rename takes the place of the old file in one step, which a vacuum relies on.
+  def replace(path: String, data: Bytes): Unit = publish(path, data)
 
   def delete(path: String): Unit =
     storage(s"delete ${root.resolve(path)}")(Files.deleteIfExists(root.resolve(path)))

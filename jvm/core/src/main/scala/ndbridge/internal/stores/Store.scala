@@ -19,6 +19,9 @@ trait Store {
   /** What is directly in a folder, by name. A missing folder is empty. */
   def list(folder: String): Map[String, Entry]
 
+  /** None if there is no such file. */
+  def size(path: String): Option[Long]
+
   def open(path: String): Source
 
   /** Writes a file under a fresh name. */
@@ -36,6 +39,9 @@ trait Store {
   /** The same for a store that cannot check, when there is no other writer. */
   def publish(path: String, data: Bytes): Unit
 
+  /** Puts new bytes under a name that may be taken. */
+  def replace(path: String, data: Bytes): Unit
+
   /** A file that is already gone is no error. */
   def delete(path: String): Unit
 
@@ -46,6 +52,7 @@ trait Store {
 object Store {
   val Shards = "shards"
   val Manifests = "manifests"
+  val Log = "log"
 
   def noConditionalPut(location: String): Nothing = throw new StoreException(
     s"$location cannot create a file only if it is absent, so two writers could lose a commit; " +
@@ -59,7 +66,6 @@ object Store {
 
   def isShard(name: String): Boolean = name.matches("[0-9a-f]{32}\\.safetensors")
   def isScratch(name: String): Boolean = name.matches("[0-9a-f]{32}\\.tmp")
-  def newShardPath(prefix: String): String =
-    s"$Shards/$prefix${Disk.randomName().drop(prefix.length)}.safetensors"
+  def isLog(name: String): Boolean = name.matches("[0-9a-f]{32}\\.json")
   def newScratchPath(): String = s"$Manifests/${Disk.randomName()}.tmp"
 }

@@ -4,11 +4,11 @@ import ndbridge.internal.TaskErrors
 import ndbridge.internal.dataset._
 import ndbridge.internal.format.{Json, Space}
 import org.apache.spark.rdd.RDD
-import org.apache.spark.sql.{Row, SQLContext}
-import org.apache.spark.sql.sources.{BaseRelation, PrunedScan}
+import org.apache.spark.sql.{Row, SQLContext, sources}
+import org.apache.spark.sql.sources.{BaseRelation, PrunedFilteredScan}
 import org.apache.spark.sql.types._
 
-/** One version of a dataset, with a partition for each shard.
+/** One version of a dataset, with a task for each shard or run of small ones.
   *
   * Spark refuses a source whose names differ only in case. For those, Python asks for fields that
   * are `numbered`, and names them afterwards.
@@ -19,26 +19,46 @@ final class DatasetRelation(
     settings: ReadSettings,
     numbered: Boolean
 ) extends BaseRelation
-    with PrunedScan {
-  private val manifest = Manifest.find(location.store, settings.version)
-  private val named = Schemas.schemaOf(manifest.schema)
+    with PrunedFilteredScan {
+  private val manifest = Versions.find(location.store, settings.version)
+  private val filtered = new Filtered(manifest, settings.conditions)
+  private val named = Schemas.schemaOf(filtered.narrowed(manifest.described))
   val schema: StructType = if (numbered) withNumbers(named).asInstanceOf[StructType] else named
   override def needConversion: Boolean = false
-  override def sizeInBytes: Long = manifest.shards.map(_.decodedBytes).sum
+  override def sizeInBytes: Long = filtered.shards.map(_.decodedBytes).sum
   override def toString: String = s"ndbridge ${location.store.location} version ${manifest.version}"
 
-  def buildScan(columns: Array[String]): RDD[Row] = {
+  /** Spark checks the rows against its filters itself, so these only spare it shards. */
+  def buildScan(columns: Array[String], pushed: Array[sources.Filter]): RDD[Row] = {
     val selected = StructType(columns.map(name => named(schema.fieldIndex(name))))
-    val (place, reading) = (location, settings) // so that the closure does not capture `this`
-    val types = Json.dump(Schema.toJson(manifest.schema))
-    val shards =
-      sqlContext.sparkContext.parallelize(manifest.shards, math.max(manifest.shards.size, 1))
-    val rows = shards.flatMap { shard =>
-      def stored = Schema.fromJson(Json.parse(types, "schema"))
-      def reader = new ShardReader(place.store, shard, stored, reading.verify, new Space)
-      TaskErrors.sendEach(reader.stream(selected.map(_.name)).map(Cells.rows(_, selected))).flatten
+    // Locals, so that the closure does not capture `this`.
+    val (place, verify, filters) = (location, settings.verify, filtered.onRows)
+    val types = Json.dump(Schema.toJson(filtered.narrowed(manifest.schema)))
+    val mayMatch = pushed.filter(_ => !numbered).map(new Pushdown(manifest).mayMatch)
+    val shards = filtered.shards.filter(shard => mayMatch.forall(_(shard.partition)))
+    val tasks = inTasks(shards)
+    val rows = sqlContext.sparkContext.parallelize(tasks, tasks.size).flatMap { task =>
+      val (store, stored) = (place.store, Schema.fromJson(Json.parse(types, "schema")))
+      val tables = task.iterator.flatMap { shard =>
+        new ShardReader(store, shard, stored, verify, new Space)
+          .stream(selected.map(_.name), filters)
+      }
+      TaskErrors.sendEach(tables.map(Cells.rows(_, selected))).flatten
     }
     rows.asInstanceOf[RDD[Row]] // which Spark takes as internal rows, given `needConversion`
+  }
+
+  /** Neighbours share a task as Spark's files do, where opening one counts as reading 4 MB. */
+  private def inTasks(shards: Vector[Shard]): Vector[Vector[Shard]] = {
+    def cost(shard: Shard) = shard.decodedBytes + (4L << 20)
+    val least = math.max(sqlContext.sparkContext.defaultParallelism, 16)
+    val room = math.min(shards.map(cost).sum / least, 128L << 20)
+    val (full, last, _) = shards.foldLeft((Vector.empty[Vector[Shard]], Vector.empty[Shard], 0L)) {
+      case ((full, task, used), shard) =>
+        if (task.isEmpty || used + cost(shard) <= room) (full, task :+ shard, used + cost(shard))
+        else (full :+ task, Vector(shard), cost(shard))
+    }
+    full :+ last
   }
 
   private def withNumbers(sparkType: DataType): DataType = sparkType match {

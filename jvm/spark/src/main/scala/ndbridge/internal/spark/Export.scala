@@ -18,10 +18,13 @@ object Export {
 
   /** Writes the shards, and leaves the commit to the caller. */
   def shards(data: DataFrame, location: Location, job: Job): Written = {
-    val (schema, settings, prefix) = (Schemas.checked(data.schema), job.settings, job.prefix)
+    val (schema, prefix) = (Schemas.checked(data.schema), job.prefix)
+    val settings = job.settings.copy(conversion = job.conversionFor(schema.names.toSeq))
     // The type of an empty export. Finding it also refuses options that do not fit the schema.
     val noRows = ColumnType.of(new Tables(schema, settings.conversion).empty)
-    job.expected.foreach(SparkFields.appended(_, Schemas.described(noRows, schema)))
+    for ((old, added) <- job.expected.map(job.aligned(_, Schemas.described(noRows, schema))))
+      SparkFields.appended(old, added)
+    job.check(noRows)
     val expectation = Written(schema = Inferred(job.expected)).toJson
     // Results are JSON: the driver cannot deserialize the classes of a jar that was added late.
     val results = data.queryExecution.toRdd.mapPartitions { rows =>

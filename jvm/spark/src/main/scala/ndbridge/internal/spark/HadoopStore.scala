@@ -23,6 +23,11 @@ final class HadoopStore(fs: FileSystem, root: Path) extends Store {
     catch { case _: FileNotFoundException => Map.empty }
   }
 
+  def size(path: String): Option[Long] = storage(s"read $location/$path") {
+    try Some(fs.getFileStatus(at(path)).getLen)
+    catch { case _: FileNotFoundException => None }
+  }
+
   def open(path: String): Source = new Source {
     private val status = storage(s"read $location/$path")(fs.getFileStatus(at(path)))
     def size: Long = status.getLen
@@ -61,6 +66,10 @@ final class HadoopStore(fs: FileSystem, root: Path) extends Store {
   def publish(path: String, data: Bytes): Unit = storage(s"write $location/$path") {
     if (!renameInto(path, data)) throw new IOException("the rename was refused")
   }
+
+  // Not one step on HDFS. No vacuum runs through Hadoop, and readers allow for a torn hint.
+  def replace(path: String, data: Bytes): Unit =
+    storage(s"write $location/$path")(write(fs.create(at(path), true), data))
 
   private def renameInto(path: String, data: Bytes): Boolean = {
     val scratch = Store.newScratchPath()

@@ -27,6 +27,12 @@ object PythonEngine {
     }
   }
 
+  /** Python has checked its filters, and sends their values as the columns store them. */
+  def conditions(options: SourceOptions): Vector[Condition] =
+    options.list("_filters").toVector.flatten.map { filter =>
+      Condition(filter.get(0).asText, filter.get(1).asText, Value.keyOf(filter.get(2)).flatten)
+    }
+
   /** A save returns nothing to Python, so the list of shards goes into the file `reply`. */
   def write(data: DataFrame, location: Location, settings: WriteSettings, request: String): Unit =
     TaskErrors.send {

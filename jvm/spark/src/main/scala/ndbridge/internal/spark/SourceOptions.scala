@@ -10,11 +10,13 @@ import org.apache.spark.sql.SparkSession
 final class SourceOptions(all: Map[String, String], known: Seq[String]) extends TextOptions {
   private val (hadoop, ours) = all.toVector.partition(_._1.contains('.'))
   private val values = ours.map { case (key, value) => key.toLowerCase(Locale.ROOT) -> value }.toMap
-  private val ofPython = Set("_durable", "_job", "_numbered", "_reach", "_writes")
-  if (values.contains("__partition_columns"))
-    invalid("ndbridge has no partitionBy; write a dataset for each part")
-  for (key <- values.keys if key != "path" && !ofPython(key) && !known.contains(key))
-    invalid(s"there is no option ${quoted(key)}; the options are ${listed(known)}")
+  private val ofPython = Set("_durable", "_filters", "_job", "_numbered", "_reach", "_writes")
+  for (
+    key <- values.keys if key != "path" && !ofPython(key) && !known.exists(_.equalsIgnoreCase(key))
+  )
+    invalid(
+      s"there is no option ${quoted(key)}; the options are ${listed(known.filterNot(_.startsWith("_")))}"
+    )
 
   def location(spark: SparkSession): Location = {
     val path = text("path").getOrElse("")
@@ -23,5 +25,5 @@ final class SourceOptions(all: Map[String, String], known: Seq[String]) extends 
     Location(spark, path, hadoop.toMap, flag("_durable").getOrElse(true))
   }
 
-  def text(key: String): Option[String] = values.get(key)
+  def text(key: String): Option[String] = values.get(key.toLowerCase(Locale.ROOT))
 }

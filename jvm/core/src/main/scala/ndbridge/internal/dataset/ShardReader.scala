@@ -1,0 +1,100 @@
+package ndbridge.internal.dataset
+
+import java.util.stream.LongStream
+
+import ndbridge.SchemaException
+import ndbridge.internal.Errors._
+import ndbridge.internal.arrays._
+import ndbridge.internal.format.{Space, Stored, TensorFile}
+import ndbridge.internal.stores.Store
+
+/** Reads one shard, and checks that it is what the manifest says. */
+final class ShardReader(
+    store: Store,
+    shard: Shard,
+    schema: ColumnType,
+    verify: Boolean,
+    space: Space
+) {
+  // Small reads stay in the CPU's cache, but on a remote store each costs requests.
+  private val StreamBytes = if (store.isLocal) 2L << 20 else 16L << 20
+  private val name = s"${store.location}/${shard.path}"
+  private val checked = java.util.concurrent.ConcurrentHashMap.newKeySet[String]
+  private val stored = {
+    val source = store.open(shard.path)
+    about(name) {
+      val file = new TensorFile(source, verify, space)
+      val root = Stored(file)
+      if (source.size != shard.bytes || file.crc32 != shard.crc32)
+        damaged("this is not the file that the manifest lists: it was replaced")
+      // A column that came by a merge is null where it is absent, which the manifest counts.
+      val (present, absent) = schema.names.partition(root.fields.contains)
+      val isLost = absent.exists(schema(_).counts.nulls < shard.rows)
+      if (!root.rows.contains(shard.rows) || present.size != root.fields.size || isLost)
+        damaged("the shard's rows or columns are not those of the manifest")
+      root
+    }
+  }
+
+  /** With `kept`, `start` and `stop` count only those rows. */
+  def read(start: Long, stop: Long, columns: Seq[String], kept: Option[Array[Long]]): Struct =
+    kept.fold(read(start, stop, columns)) { rows =>
+      val (first, end) = (rows(start.toInt), rows(stop.toInt - 1) + 1)
+      val table = read(first, end, columns)
+      def places = java.util.Arrays.stream(rows, start.toInt, stop.toInt).map(_ - first).toArray
+      if (end - first == stop - start) table else table.take(Selection.of(places))
+    }
+
+  private def read(start: Long, stop: Long, columns: Seq[String]): Struct = about(name) {
+    val fields = columns.toVector.map { column =>
+      val node = stored.fields.get(column).fold(allNull(column, stop - start))(_.read(start, stop))
+      if (!checked.contains(column)) {
+        val expected = schema(column)
+        val fits =
+          try expected.merge(ColumnType.of(node), keepView = true).toString == expected.toString
+          catch { case _: SchemaException | _: UnsupportedException => false }
+        if (!fits) damaged(s"column ${quoted(column)} is not the $expected of the manifest")
+        checked.add(column)
+      }
+      column -> schema(column).conform(node)
+    }
+    Struct(fields, stop - start)
+  }
+
+  private def allNull(column: String, rows: Long): Node = {
+    val valid = Bytes.tabulate(rows, 1)(_ => 0)
+    Nullable(Nulls.spread(schema(column).empty, valid), valid)
+  }
+
+  /** The rows for which all the filters hold, in tables of bounded size. */
+  def stream(columns: Seq[String], filters: Seq[Filter] = Nil): Iterator[Struct] =
+    steps.map { case (start, stop) =>
+      val table = read(start, stop, columns)
+      if (filters.isEmpty) table
+      else table.take(Selection.of(matching(start, stop, filters).toArray))
+    }
+
+  def matching(filters: Seq[Filter]): Array[Long] = {
+    val rows = LongStream.builder
+    for ((start, stop) <- steps) matching(start, stop, filters).map(_ + start).forEach(rows)
+    rows.build.toArray
+  }
+
+  private def matching(start: Long, stop: Long, filters: Seq[Filter]): LongStream = {
+    val table = read(start, stop, filters.map(_.column).distinct)
+    filters.foldLeft(LongStream.range(0, table.rows))((rows, f) =>
+      rows.filter(f.rows(table(f.column)))
+    )
+  }
+
+  private def steps: Iterator[(Long, Long)] = {
+    val blanks = schema.names.filterNot(stored.fields.contains).map(allNull(_, 1).size(0, 1)).sum
+    val bytes = BigInt(shard.rows) * blanks + math.max(shard.decodedBytes, 1)
+    val fitting = BigInt(shard.rows) * StreamBytes / bytes
+    val step = fitting.min(shard.rows).max(1).toLong
+    Iterator.iterate(0L)(_ + step).takeWhile(_ < shard.rows).map { start =>
+      space.renew()
+      start -> math.min(start + step, shard.rows)
+    }
+  }
+}

@@ -1,0 +1,47 @@
+package ndbridge.internal.spark
+
+import scala.util.Try
+
+import ndbridge.internal.dataset.{Condition, Manifest, Value}
+import org.apache.spark.sql.sources._
+
+/** Tells from a partition's key whether any of its rows may pass one of Spark's filters. */
+final class Pushdown(manifest: Manifest) {
+  private type Test = Value.Key => Boolean
+  private val Gregorian = -10000000000000L // in 1653. An older java.sql.Date has another calendar.
+
+  def mayMatch(filter: Filter): Test = filter match {
+    case And(a, b) => both(mayMatch(a), mayMatch(b))(_ && _)
+    case Or(a, b) => both(mayMatch(a), mayMatch(b))(_ || _)
+    case IsNull(name) => on(name)(_.isEmpty)
+    case IsNotNull(name) => on(name)(_.nonEmpty)
+    case EqualTo(name, value) => compared(name, "=", value)
+    case EqualNullSafe(name, value) => compared(name, "=", value)
+    case Not(EqualTo(name, value)) => compared(name, "!=", value)
+    case In(name, values) => compared(name, "in", values.toSeq: _*)
+    case Not(In(name, values)) => compared(name, "not in", values.toSeq: _*)
+    case LessThan(name, value) => compared(name, "<", value)
+    case LessThanOrEqual(name, value) => compared(name, "<=", value)
+    case GreaterThan(name, value) => compared(name, ">", value)
+    case GreaterThanOrEqual(name, value) => compared(name, ">=", value)
+    case _ => _ => true
+  }
+
+  private def both(a: Test, b: Test)(join: (Boolean, Boolean) => Boolean): Test =
+    key => join(a(key), b(key))
+
+  private def compared(name: String, operator: String, values: Any*): Test = {
+    val plain = values.map {
+      case date: java.sql.Date if date.getTime > Gregorian => date.toLocalDate
+      case other => other
+    }
+    val filter = Try(Condition(name, operator, plain).on(manifest.schema)).toOption
+    on(name)(value => filter.forall(f => value.exists(f.holds)))
+  }
+
+  private def on(name: String)(test: Option[Value] => Boolean): Test =
+    manifest.partitionBy.indexOf(name) match {
+      case -1 => _ => true
+      case place => key => test(key(place))
+    }
+}

@@ -1,0 +1,42 @@
+"""`delete` and `compact`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..dataset import maintenance
+from ..dataset.settings import DEFAULT_SHARD_BYTES, WriteSettings
+from ..format.files import PathLike
+from ..stores.locate import open_store
+from .dataset import Dataset, plainly
+
+
+def delete(
+    path: PathLike,
+    *,
+    filters: Sequence[tuple[str, str, Any]],
+    storage_options: Mapping[str, Any] | None = None,
+    single_writer: bool = False,
+) -> Dataset:
+    """Drops the partitions for which all the filters hold, as one commit. `vacuum` frees them."""
+    store = open_store(path, storage_options)
+    settings = WriteSettings("append", single_writer=single_writer)
+    return plainly(store, maintenance.delete(store, filters, settings))
+
+
+def compact(
+    path: PathLike,
+    *,
+    shard_bytes: int = DEFAULT_SHARD_BYTES,
+    compression: str | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    single_writer: bool = False,
+) -> Dataset:
+    """Joins small shards within each partition, as one commit. Rows and their order stay.
+
+    With `compression`, it also rewrites every shard that has the other kind.
+    """
+    store = open_store(path, storage_options)
+    settings = WriteSettings(
+        "append", shard_bytes=shard_bytes, single_writer=single_writer, compression=compression
+    )
+    return plainly(store, maintenance.compact(store, settings))

@@ -1,0 +1,91 @@
+"""Commits that bring no new rows: deleting partitions, and joining small shards."""
+
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from ..arrays.types import UNKNOWN
+from ..errors import ConflictError, InvalidError
+from ..stores.store import Store
+from . import filters
+from .commit import Commit
+from .manifest import Manifest
+from .settings import WriteSettings
+from .shard_reader import ShardReader
+from .shards import Shard
+from .succession import Edit
+from .versions import find_manifest
+from .writer import Job, ShardWriter, Written
+
+
+def delete(store: Store, conditions: Any, settings: WriteSettings) -> Manifest:
+    def remaining(current: Manifest, _: list[Shard]) -> list[Shard]:
+        doomed = set(current.listed_shards(_on_partitions(conditions, current)))
+        return [shard for shard in current.listed_shards() if shard not in doomed]
+
+    current = find_manifest(store, None)
+    if not current.listed_shards(_on_partitions(conditions, current)):
+        return current
+    return Commit(store, settings, Edit("delete", remaining)).run(lambda _: Written())
+
+
+def _on_partitions(conditions: Any, manifest: Manifest) -> tuple[filters.Filter, ...]:
+    parsed = filters.parse(conditions, manifest.schema)
+    if not parsed:
+        raise InvalidError("delete needs filters that say which partitions are to go")
+    for name in {condition.column for condition in parsed} - {*manifest.partition_by}:
+        raise InvalidError(
+            f"delete drops whole partitions, and {name!r} is not among the partition columns "
+            f'{manifest.partition_by}; write the rows that are to stay with the mode "replace"'
+        )
+    return parsed
+
+
+def compact(store: Store, settings: WriteSettings) -> Manifest:
+    source = find_manifest(store, None)
+    runs = _runs(source.shards(), settings)
+    if not runs and settings.compression in (None, source.compression):
+        return source
+    sizes: list[int] = []  # how many shards each run became
+
+    def write(job: Job) -> Written:
+        written = Written(schema=source.schema)
+        for run in runs:
+            writer = ShardWriter(replace(job, expected=UNKNOWN))
+            for shard in run:
+                for table in ShardReader(store, shard, source.schema).stream(source.schema):
+                    writer.add(table)
+            sizes.append(len(shards := writer.finish().shards))
+            written.shards += shards
+        return written
+
+    def swapped(current: Manifest, added: list[Shard]) -> list[Shard]:
+        new, instead = iter(added), {shard: list[Shard]() for run in runs for shard in run}
+        for run, size in zip(runs, sizes, strict=True):
+            instead[run[0]] = [next(new) for _ in range(size)]
+        listed = current.listed_shards()
+        if not instead.keys() <= set(listed):
+            raise ConflictError(
+                "another commit removed shards that were being joined; compact again"
+            )
+        return [result for shard in listed for result in instead.get(shard, [shard])]
+
+    return Commit(store, settings, Edit("compact", swapped)).run(write)
+
+
+def _runs(shards: list[Shard], settings: WriteSettings) -> list[list[Shard]]:
+    """The neighbours in one partition that together fit a shard, where rewriting them gains."""
+    runs: list[list[Shard]] = []
+    for _, neighbours in groupby(shards, lambda shard: shard.partition):
+        room = -1
+        for shard in neighbours:
+            if shard.decoded_bytes > room:
+                runs.append([])
+                room = settings.shard_bytes
+            runs[-1].append(shard)
+            room -= shard.decoded_bytes
+
+    def is_as_asked(shard: Shard) -> bool:
+        return settings.compression in (None, "none" if shard.raw_bytes is None else "zstd")
+
+    return [run for run in runs if len(run) > 1 or not is_as_asked(run[0])]

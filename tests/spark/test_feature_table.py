@@ -1,0 +1,159 @@
+"""Partitions, filters, merges and streams, from Spark."""
+
+import json
+from datetime import date
+
+import pytest
+from pyspark.ml.linalg import Vectors
+from pyspark.sql import functions as F
+
+import ndbridge as nb
+from support.days import columns, table
+from support.sessions import setting
+
+DAYS = [date(2026, 1, day) for day in (1, 2, 3)]
+
+
+@pytest.fixture
+def path(spark, tmp_path):
+    nb.register(spark)
+    return str(tmp_path / "ds")
+
+
+def frame(spark, days, start=0):
+    rows = [(day, "a.b/c", n, Vectors.dense(n, 0.5)) for n, day in enumerate(days, start)]
+    return spark.createDataFrame(rows, ["day", "the shop", "n", "x"]).coalesce(1)
+
+
+def numbers(df):
+    return [row.n for row in df.select("n").collect()]
+
+
+def test_a_table_through_its_life(spark, path, engine):
+    first = frame(spark, [*DAYS, None, *DAYS])
+    nb.write(first, path, partition_by=["day", "the shop"], dtypes={"n": "int8"}, engine=engine)
+    rerun = frame(spark, DAYS[1:2], 10).drop("x").withColumn("new", F.array(F.lit(7)))
+    ds = nb.write(rerun, path, mode="replace", schema_mode="merge", engine=engine)
+    assert [key["day"] for key in ds.partitions] == [None, *DAYS]
+    rows = ds.to_spark(spark, engine=engine).collect()
+    assert [row.n for row in rows] == [3, 0, 4, 10, 2, 6]
+    assert [(row.x, row.new) for row in rows[2:4]] == [(Vectors.dense(4, 0.5), None), (None, [7])]
+    some = nb.open(path, filters=[("day", "!=", DAYS[1]), ("n", ">", 0)])
+    assert numbers(some.to_spark(spark, engine=engine)) == [4, 2, 6]
+    assert some.to_spark(spark, engine=engine).count() == 3
+
+
+def test_sparks_own_words(spark, path):
+    def save(df, mode, *names, **options):
+        writer = df.write.format("ndbridge").mode(mode).options(**options)
+        (writer.partitionBy(*names) if names else writer).save(path)
+        return nb.open(path)["n"].tolist()
+
+    assert save(frame(spark, DAYS), "error", "DAY") == [0, 1, 2]
+    rerun = frame(spark, DAYS[:1], 10)
+    assert save(rerun, "overwrite", "day", partitionOverwriteMode="dynamic") == [10, 1, 2]
+    with setting(spark, "spark.sql.sources.partitionOverwriteMode", "DYNAMIC"):
+        assert save(frame(spark, DAYS[2:], 20), "overwrite") == [10, 1, 20]
+    assert save(rerun.drop("x"), "append", mergeSchema=True) == [10, 10, 1, 20]
+    assert save(rerun, "overwrite", "day") == [10]
+
+
+def test_filters_are_pushed_down(spark, path, tmp_path):
+    nb.write(frame(spark, [None, *DAYS]), path, partition_by=["day", "the shop"])
+    (tmp_path / "ds" / nb.open(path)._reader.shards[2].path).unlink()
+    for condition, expected in (
+        ("day < '2026-01-02'", [1]),
+        ("day != '2026-01-02' and n > 1", [3]),
+        ("day is null or day >= '2026-01-03'", [0, 3]),
+        ("day in ('2026-01-01', '2026-01-03') and `the shop` = 'a.b/c'", [1, 3]),
+        ("`the shop` > 'b'", []),
+    ):
+        assert numbers(spark.read.format("ndbridge").load(path).where(condition)) == expected
+    spark.sql(f"create or replace temporary view t using ndbridge options (path '{path}')")
+    assert numbers(spark.sql("select n from t where day = '2026-01-03'")) == [3]
+
+
+def test_small_shards_share_tasks(spark, path, engine):
+    ds = nb.write({"n": range(200)}, path, partition_by=["n"])
+    df = ds.to_spark(spark, engine=engine)
+    assert df.rdd.getNumPartitions() < 20
+    assert numbers(df) == list(range(200))
+
+
+def test_feature_names_are_stored_once(spark, path, tmp_path, scala):
+    def named(first):
+        names = [{"idx": n, "name": f"word {n or first}"} for n in range(5000)]
+        metadata = {"ml_attr": {"attrs": {"numeric": names}, "num_attrs": 5000}}
+        df = spark.createDataFrame([(Vectors.sparse(5000, {1: 1.0}),)], ["x"]).coalesce(1)
+        return df.withMetadata("x", metadata)
+
+    df = named("first")
+    for _ in range(2):
+        nb.write(df, path, mode="append")
+        df.write.format("ndbridge").mode("append").save(path)
+    scala.write(path, [table(n=[1])], mode="append", schema_mode="merge")
+    nb.compact(path)
+    sizes = sorted(file.stat().st_size for file in tmp_path.glob("ds/*/*.json"))
+    assert sizes[-4] < 3000  # the first manifest, and the fields before and after the merge
+    for back in (nb.open(path).to_spark(spark), spark.read.format("ndbridge").load(path)):
+        assert back.schema["x"].metadata == df.schema["x"].metadata
+    with pytest.raises(nb.SchemaError, match="expected feature 0"):
+        nb.write(named("other"), path, mode="append", schema_mode="merge")
+    with pytest.raises(Exception, match="expected feature 0"):
+        named("other").write.format("ndbridge").save(path, mode="append", mergeSchema=True)
+
+
+@pytest.mark.parametrize("sink", ["format", "foreachBatch"])
+def test_a_stream_that_dies_at_any_point_leaves_each_row_once(spark, path, tmp_path, sink):
+    source, checkpoint = tmp_path / "in", tmp_path / "checkpoint"
+    source.mkdir()
+
+    def append(df, number):
+        options = {"mode": "append", "partition_by": ["day"], "engine": "arrow"}
+        nb.write(df, path, commit_id=f"clicks-{number:012}", **options)
+
+    def run():
+        rows = spark.readStream.schema("day long, n long").json(str(source), mode="FAILFAST")
+        writer = rows.writeStream.option("checkpointLocation", str(checkpoint))
+        writer = writer.trigger(availableNow=True)
+        if sink == "format":
+            writer.format("ndbridge").partitionBy("day").start(path).awaitTermination()
+        else:
+            writer.foreachBatch(append).start().awaitTermination()
+
+    def arrive(n, text=None):
+        (source / f"{n}.json").write_text(text or json.dumps({"day": n % 2, "n": n}))
+
+    def forget(batch):
+        for file in checkpoint.glob(f"commits/*{batch}*"):
+            file.unlink()
+
+    arrive(0)
+    run()
+    forget(0)  # it died after our commit, and before Spark's
+    run()
+    arrive(1, "{broken" + " " * 11)  # it dies in a task
+    with pytest.raises(Exception, match=r"(?i)malformed|FAILED_READ_FILE"):
+        run()
+    arrive(1)
+    run()
+    forget(1)
+    (tmp_path / "ds" / "manifests" / f"{2:020d}.json").unlink()  # it died with its shards written
+    run()
+    arrive(2)
+    run()
+    assert columns(path) == {"day": [0, 0, 1], "n": [0, 2, 1]}
+    assert nb.open(path).version == 3
+
+
+def test_a_stream_of_totals(spark, path, tmp_path):
+    (tmp_path / "in").mkdir()
+    totals = spark.readStream.text(str(tmp_path / "in")).groupBy().count()
+    writer = totals.writeStream.format("ndbridge").trigger(availableNow=True)
+    writer = writer.option("checkpointLocation", str(tmp_path / "checkpoint"))
+    for count in (1, 2):
+        (tmp_path / "in" / str(count)).write_text("a line")
+        writer.outputMode("complete").start(path).awaitTermination()
+        assert columns(path) == {"count": [count]}
+    with pytest.raises(Exception, match="cannot update rows"):
+        writer.outputMode("update").start(path)

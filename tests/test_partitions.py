@@ -1,0 +1,258 @@
+"""Partitions, filters, replace, delete, merge and compact."""
+
+import operator
+import pickle
+import random
+import tracemalloc
+from datetime import date
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import ndbridge as nb
+from support import specs
+from support.days import columns, table
+from support.forge import edit_manifest
+
+BY_DAY = {"partition_by": ["day"]}
+OPERATORS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
+OPERATORS |= {">": operator.gt, ">=": operator.ge}
+OPERATORS |= {"in": lambda a, b: a in b, "not in": lambda a, b: a not in b}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "ordered"),
+    [
+        ("text", ["", "\0", "../x", "A", "a", "a=b/%20", "\uff5e", "\U0001f600"]),
+        ("int8", [-128, 0, 127]),
+        ("int64", [-(2**63), 2**53, 2**53 + 1]),
+        ("bool", [0, 1]),
+        ("datetime64[D]", [-1, 0, 20_000]),
+    ],
+)
+def test_rows_are_in_the_order_of_their_keys(writer, reader, tmp_path, dtype, ordered):
+    values = [ordered[0], *reversed(ordered), *ordered]
+    count = len(values)
+    key = specs.text([count], values) if dtype == "text" else specs.dense(dtype, [count], values)
+    key = specs.masked(key, [row > 0 for row in range(count)])
+    rows = specs.fields({"key": key, "n": specs.dense("int64", [count], range(count))})
+    writer.write(tmp_path, [rows], partition_by=["key"])
+    order = [0, *sorted(range(1, count), key=lambda row: ordered.index(values[row]))]
+    assert dict(reader.read(tmp_path, rows)["fields"])["n"]["values"] == order
+    assert len(list(tmp_path.glob("shards/*"))) == len(nb.open(tmp_path).partitions)
+    assert len(nb.open(tmp_path).partitions) == 1 + len(ordered)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_columns_survive_partitions_a_merge_and_a_compaction(writer, reader, tmp_path, seed):
+    rng = random.Random(seed)
+    days = [rng.randrange(3) for _ in range(12)]
+    rows = specs.random_table(rng, 12)
+    rows["fields"].append(table(day=days)["fields"][0])
+    writer.write(tmp_path / "plain", [rows])
+    order = sorted(range(12), key=days.__getitem__)
+    expected = reader.take(tmp_path / "plain", order, specs.select(rows, order))
+    writer.write(tmp_path / "ds", [table(day=[3])], **BY_DAY)
+    reader.write(tmp_path / "ds", [rows], mode="append", schema_mode="merge", shard_bytes=100)
+    writer.write(tmp_path / "ds", [table(day=[3])], mode="append", schema_mode="merge")
+    for _ in range(2):
+        found = reader.read(tmp_path / "ds", expected, filters=[["day", "<", 3]])
+        assert dict(found["fields"]) == dict(expected["fields"])
+        absent = reader.read(tmp_path / "ds", expected, start=12)["fields"]
+        assert all(spec["valid"] == [False, False] for name, spec in absent if name != "day")
+        nb.compact(tmp_path / "ds")
+    assert len(nb.open(tmp_path / "ds")._reader.shards) == len({*days, 3})
+
+
+def test_filters_agree_with_python(side, tmp_path):
+    rng = random.Random(0)
+    choices = {"day": [1, 2, 3], "city": ["", "a", "\uff5e", "\U0001f600"], "k": [-5, 0, 2**60]}
+    choices |= {"x": [-1.5, -0.0, 0.0, 2.0], "word": ["b", "bb", "é"]}
+    data = {name: rng.choices([*values, None], k=200) for name, values in choices.items()}
+    nb.write(data | {"n": range(200)}, tmp_path, partition_by=["day", "city"], shard_bytes=5000)
+    stored = columns(tmp_path)
+    hint = specs.fields(dict.fromkeys(stored, specs.text([0], [])))
+
+    def holds(row, name, sign, value):
+        return stored[name][row] is not None and OPERATORS[sign](stored[name][row], value)
+
+    for _ in range(60):
+        filters = []
+        for name in rng.sample(list(choices), 2):
+            sign, values = rng.choice(list(OPERATORS)), rng.sample(choices[name], 2)
+            filters.append([name, sign, values if sign.endswith("in") else values[0]])
+        expected = [n for row, n in enumerate(stored["n"]) if all(holds(row, *f) for f in filters)]
+        found = side.read(tmp_path, hint, filters=filters)["fields"]
+        assert dict(found)["n"]["values"] == expected, filters
+
+
+def test_everything_reads_the_filtered_rows(tmp_path):
+    days, n = np.datetime64("2026-01-01") + np.arange(30) % 3, np.arange(30)
+    nb.write({"day": days, "n": n, "x": sp.eye(30, format="csr")}, tmp_path, **BY_DAY)
+    ds = nb.open(tmp_path, filters=[("day", ">", "2026-01-01"), ("n", "not in", [1, 5, 29])])
+    expected = [*range(4, 30, 3), 2, *range(8, 29, 3)]
+    assert ds.partitions == [{"day": date(2026, 1, 2)}, {"day": date(2026, 1, 3)}]
+    assert ds["n"].tolist() == ds["x"].indices.tolist() == expected
+    assert ds.take([-1, 0])["n"].tolist() == [26, 4]
+    assert pickle.loads(pickle.dumps(ds))["n"].tolist() == expected
+    assert sorted(np.concatenate([b["n"] for b in ds.batches(4, seed=0)])) == sorted(expected)
+    assert nb.compare(ds, nb.write(ds[:], tmp_path.with_suffix(".copy"))).ok
+
+
+def test_a_filter_on_a_partition_opens_no_other_shard(side, tmp_path):
+    side.write(tmp_path, [table(day=[1], n=[None])], **BY_DAY)
+    next(tmp_path.glob("shards/*")).unlink()
+    side.write(tmp_path, [rows := table(day=[2], n=[7])], mode="append")
+    assert side.read(tmp_path, rows, filters=[["day", "=", 2]]) == rows
+    assert nb.open(tmp_path, filters=[("day", "=", 2)])["n"].tolist() == [7]  # with no mask
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        (["nope", "=", 1], "no column 'nope'"),
+        (["day", "~", 1], "operator must be"),
+        (["day", "=", "one"], "no value that int64 can hold"),
+        (["day", "<", 1.5], "no value that int64 can hold"),
+        (["day", "=", None], "null"),
+        (["day", "<", [1, 2]], "takes one value"),
+        (["x", "=", 1], "only text, numbers and times"),
+    ],
+)
+def test_a_bad_filter(side, tmp_path, condition, message):
+    nb.write({"day": [1], "x": np.ones((1, 2))}, tmp_path, **BY_DAY)
+    with pytest.raises(nb.Error, match=message):
+        side.read(tmp_path, filters=[condition])
+
+
+def test_bad_writes_change_nothing(side, tmp_path):
+    side.write(tmp_path / "ds", [table(day=[1], n=[1])], **BY_DAY)
+    floats = specs.fields({"day": specs.dense("float64", [1])})
+    narrow = specs.fields({"day": specs.dense("int64", [1]), "n": specs.dense("int8", [1])})
+    for rows, options, message in (
+        (floats, {"mode": "overwrite", **BY_DAY}, "needs text, integers, booleans or dates"),
+        (table(n=[1]), {"mode": "overwrite", **BY_DAY}, "no column 'day'"),
+        (table(day=range(10_001), n=range(10_001)), {"mode": "append"}, "10,000.*coarser"),
+        (table(day=[1], n=[1]), {"mode": "append", "partition_by": ["n"]}, "only an overwrite"),
+        (table(day=[1]), {"mode": "append"}, "expected the columns"),
+        (table(n=[1]), {"mode": "append", "schema_mode": "merge"}, "no column 'day'"),
+        (narrow, {"mode": "append", "schema_mode": "merge"}, "expected int64, found int8"),
+        (table(day=[1]), {"mode": "overwrite", "schema_mode": "merge"}, "needs the mode"),
+    ):
+        with pytest.raises(nb.Error, match=message):
+            side.write(tmp_path / "ds", [rows], **options)
+    assert len(list(tmp_path.glob("ds/*/*"))) == 2
+    with pytest.raises(nb.Error, match="needs partitions"):
+        side.write(tmp_path / "new", [table(n=[1])], mode="replace")
+
+
+def test_delete_takes_only_whole_partitions(tmp_path):
+    nb.write({"day": [1, 2, None], "n": [1, 2, 3]}, tmp_path, **BY_DAY)
+    for filters in ([], [("day", "=", 1), ("n", "=", 1)]):
+        with pytest.raises(nb.Error, match="partitions"):
+            nb.delete(tmp_path, filters=filters)
+    assert nb.delete(tmp_path, filters=[("day", ">", 2)]).version == 1
+    assert nb.delete(tmp_path, filters=[("day", "!=", 2)])["n"].tolist() == [3, 2]
+
+
+@pytest.mark.parametrize(
+    ("mode", "rival", "expected"),
+    [
+        ("replace", ("replace", 1), [10, 2]),
+        ("replace", ("append", 1), [10, 2]),
+        ("append", ("replace", 1), [20, 10, 2]),
+        ("replace", ("replace", 2), [10, 20]),
+    ],
+)
+def test_a_race_ends_as_if_the_rival_came_first(side, tmp_path, mode, rival, expected):
+    def overtaken():
+        yield {"day": [1], "n": [10]}
+        side.write(tmp_path, [table(day=[rival[1]], n=[20])], mode=rival[0])
+
+    nb.write({"day": [1, 2], "n": [1, 2]}, tmp_path, **BY_DAY)
+    assert nb.write(overtaken(), tmp_path, mode=mode)["n"].tolist() == expected
+
+
+def test_a_rival_that_changes_the_partitions_is_a_conflict(tmp_path):
+    def overtaken():
+        yield {"day": [1], "n": [10]}
+        nb.write({"day": [1], "n": [20]}, tmp_path, mode="overwrite")
+
+    nb.write({"day": [1], "n": [1]}, tmp_path, **BY_DAY)
+    with pytest.raises(nb.ConflictError):
+        nb.write(overtaken(), tmp_path, mode="replace")
+    assert columns(tmp_path)["n"] == [20]
+
+
+@pytest.mark.parametrize("mode", ["append", "replace"])
+def test_a_write_during_a_compaction(side, tmp_path, monkeypatch, mode):
+    for n in (1, 2):
+        nb.write({"day": [1], "n": [n]}, tmp_path, mode="append", **BY_DAY)
+    held, commit = nb.open(tmp_path), nb.dataset.commit.Commit
+    finish = commit._finish
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        side.write(tmp_path, [table(day=[1], n=[3], new=[4])], mode=mode, schema_mode="merge")
+        return finish(*arguments)
+
+    monkeypatch.setattr(commit, "_finish", overtaken)
+    if mode == "append":
+        assert len(nb.compact(tmp_path)._reader.shards) == 2
+        assert columns(tmp_path) == {"day": [1] * 3, "n": [1, 2, 3], "new": [None, None, 4]}
+    else:
+        with pytest.raises(nb.ConflictError, match="compact again"):
+            nb.compact(tmp_path)
+        assert columns(tmp_path)["n"] == [3]
+    assert held["n"].tolist() == [1, 2]
+
+
+def test_compact_obeys_its_size_and_compression(tmp_path):
+    for n in range(6):
+        nb.write({"n": np.full(1000, n)}, tmp_path, mode="append")
+    assert len(nb.compact(tmp_path, shard_bytes=20_000)._reader.shards) == 3
+    assert nb.compact(tmp_path, shard_bytes=20_000).version == 7
+    ds = nb.compact(tmp_path, shard_bytes=20_000, compression="zstd")
+    assert all(shard.bytes < 2000 for shard in ds._reader.shards)
+    assert ds["n"].tolist() == np.repeat(range(6), 1000).tolist()
+
+
+def test_compact_holds_little_though_old_rows_lack_a_wide_column(tmp_path):
+    nb.write({"n": np.zeros(50_000, np.int8)}, tmp_path, compression="zstd")
+    nb.write({"x": np.ones((1, 1000))}, tmp_path, mode="append", schema_mode="merge")
+    tracemalloc.start()
+    ds = nb.compact(tmp_path, shard_bytes=16 << 20)  # of 400 MB, once the nulls are filled in
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (ds.version, len(ds)) == (3, 50_001)
+    assert peak < 80 << 20
+
+
+def test_a_merge_keeps_each_columns_conversion(writer, reader, tmp_path):
+    merge = {"mode": "append", "schema_mode": "merge"}
+    writer.write(tmp_path, [table(a=[1])], dtypes={"a": "int8"})
+    reader.write(tmp_path, [table(b=[2])], dtypes={"b": "int16"}, **merge)
+    writer.write(tmp_path, [table(b=[4], a=[3])], mode="append")
+    assert columns(tmp_path) == {"a": [1, None, 3], "b": [None, 2, 4]}
+    assert [column.dtype for column in nb.open(tmp_path).schema.values()] == ["int8", "int16"]
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda m: m.update(partition_by=["nope"]),
+        lambda m: m.update(partition_by=[["day"]]),
+        lambda m: m["shards"][0].update(partition=["1"]),
+        lambda m: m["shards"][0].update(partition=[1.5]),
+        lambda m: m["shards"][0].pop("partition"),
+        lambda m: m["shards"][0].update(nulls={"nope": [1, 0]}),
+        lambda m: m["shards"][0].update(nulls={"day": "ab"}),
+        lambda m: m["shards"][0].pop("columns"),
+    ],
+)
+def test_a_manifest_whose_partitions_make_no_sense(side, tmp_path, harm):
+    nb.write({"day": [1]}, tmp_path, **BY_DAY)
+    edit_manifest(tmp_path, harm)
+    with pytest.raises(nb.DamagedError):
+        side.read(tmp_path, filters=[["day", "=", 1]])
