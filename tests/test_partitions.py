@@ -4,9 +4,10 @@ import operator
 import pickle
 import random
 import tracemalloc
-from datetime import date
+from datetime import date, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 
@@ -124,6 +125,46 @@ def test_a_bad_filter(side, tmp_path, condition, message):
     nb.write({"day": [1], "x": np.ones((1, 2))}, tmp_path, **BY_DAY)
     with pytest.raises(nb.Error, match=message):
         side.read(tmp_path, filters=[condition])
+
+
+@pytest.mark.parametrize("text", ["20260102", "1767312000", "26-01-02", "2026-01", "today", "NaT"])
+def test_a_date_is_written_in_full(side, tmp_path, text):
+    nb.write({"day": [date(2026, 1, 1), date(2026, 1, 2)]}, tmp_path, **BY_DAY)
+    with pytest.raises(nb.Error, match=text):
+        side.read(tmp_path, filters=[["day", "<", text]])
+    for full in ("2026-01-02", "2026-01-02 00:00", "2026-01-02T00:00:00.000"):
+        found = side.read(tmp_path, table(day=[]), filters=[["day", "<", full]])
+        assert dict(found["fields"])["day"]["values"] == [20454]
+
+
+def test_the_times_of_python_and_pandas(tmp_path):
+    spans = np.array([1, 5, "NaT"], "timedelta64[s]")
+    nb.write({"at": np.datetime64("2026-01-01") + spans, "span": spans}, tmp_path)
+    for name, value in (
+        ("at", datetime(2026, 1, 1, 0, 0, 2)),
+        ("at", pd.Timestamp("2026-01-01 00:00:02")),
+        ("span", timedelta(seconds=2)),
+        ("span", pd.Timedelta(seconds=2)),
+    ):
+        assert nb.open(tmp_path, filters=[(name, "<", value)])["span"].tolist() == [
+            timedelta(seconds=1)
+        ]
+        with pytest.raises(nb.Error, match="NaT"):
+            nb.open(tmp_path, filters=[(name, ">", pd.NaT)])
+
+
+def test_a_filter_leaves_no_null_and_no_empty_partition(tmp_path):
+    nb.write({"day": [1, 2, 2], "w": [None, 5, None]}, tmp_path, **BY_DAY)
+    ds = nb.open(tmp_path, filters=[("w", ">", np.array(0))])
+    assert (ds["w"].tolist(), ds.partitions) == ([5], [{"day": 2}])
+
+
+def test_a_repeated_commit_gives_a_version_that_can_be_read(side, tmp_path):
+    for name in "ab":
+        side.write(tmp_path, [table(n=[1])], mode="append", commit_id=name)
+    nb.compact(tmp_path)
+    side.vacuum(tmp_path, 0)
+    assert side.write(tmp_path, [table(n=[1])], mode="append", commit_id="b") == 3
 
 
 def test_bad_writes_change_nothing(side, tmp_path):

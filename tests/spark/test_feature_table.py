@@ -146,6 +146,16 @@ def test_a_stream_that_dies_at_any_point_leaves_each_row_once(spark, path, tmp_p
     assert nb.open(path).version == 3
 
 
+def test_a_bare_null_in_a_stream_takes_the_datasets_type(spark, path, tmp_path):
+    nb.write({"value": ["a"], "weight": [1]}, path)
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "lines").write_text("b")
+    rows = spark.readStream.text(str(tmp_path / "in")).withColumn("weight", F.lit(None))
+    writer = rows.writeStream.format("ndbridge").trigger(availableNow=True)
+    writer.start(path, checkpointLocation=str(tmp_path / "checkpoint")).awaitTermination()
+    assert columns(path) == {"value": ["a", "b"], "weight": [1, None]}
+
+
 def test_a_stream_of_totals(spark, path, tmp_path):
     (tmp_path / "in").mkdir()
     totals = spark.readStream.text(str(tmp_path / "in")).groupBy().count()

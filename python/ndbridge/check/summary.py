@@ -51,9 +51,10 @@ def history(reader: Reader) -> list[Json]:
 
 def partitions_of(reader: Reader) -> list[Json]:
     names, found = reader.manifest.partition_by, []
-    for key, group in groupby(reader.shards if names else (), lambda shard: shard.partition):
-        shards = list(group)
-        sizes = {"rows": sum(s.rows for s in shards), "bytes": sum(s.bytes for s in shards)}
+    pairs = zip(reader.shards, reader.rows_by_shard, strict=True) if names else ()
+    for key, group in groupby((p for p in pairs if p[1]), lambda pair: pair[0].partition):
+        shards, rows = zip(*group, strict=True)
+        sizes = {"rows": sum(rows), "bytes": sum(shard.bytes for shard in shards)}
         found.append(
             {"key": partitions.shown(key, reader.schema, names), "shards": len(shards), **sizes}
         )

@@ -63,7 +63,8 @@ class Commit:
     def run(self, write: Callable[[Job], Written]) -> Manifest:
         """Refuses what it can before any work, and skips the work if there is nothing to do.
 
-        Returns the version that holds this commit, unless "ignore" yielded to another.
+        Returns the version that this commit made, or else the current one: if that version has been
+        vacuumed, or if "ignore" yielded to another.
         """
         current = self._current()
         if current is None:
@@ -77,8 +78,14 @@ class Commit:
             manifest = self._write_and_commit(current, write)
         if (ours := self._find(manifest)) and ours["version"] != manifest.version:
             with suppress(ExpiredError):
-                return read_manifest(self._store, ours["version"], self._log)
+                earlier = read_manifest(self._store, ours["version"], self._log)
+                # Without a log, a vacuum leaves the manifest of a version whose shards it deletes.
+                return earlier if earlier.uses("log") or self._is_whole(earlier) else manifest
         return manifest
+
+    def _is_whole(self, manifest: Manifest) -> bool:
+        present = {f"{SHARDS}/{name}" for name in self._store.list(SHARDS)}
+        return all(shard.path in present for shard in manifest.listed_shards())
 
     def _current(self) -> Manifest | None:
         return current_manifest(self._store, self._log)

@@ -2,9 +2,11 @@
 
 import math
 import operator
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from ..errors import DamagedError, Error, InvalidError, SchemaError, about
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _SYNONYMS = {"=": "in", "==": "in", "!=": "not in"}
 _NOT_A_TIME = -(2**63)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?)?")
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,7 @@ def _parse(name: str, sign: str, value: Any, schema: ColumnType) -> Filter:
         is_number = column.kind == "dense" and not column.shape and not decimal_digits(column.dtype)
         if column.kind != "text" and not is_number:
             raise SchemaError(f"only text, numbers and times can be filtered, found {column}")
+        value = value[()] if isinstance(value, np.ndarray) else value  # one without axes is a value
         is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes)
         if is_many != sign.endswith("in"):
             wanted = "one value" if is_many else "a list of values"
@@ -108,10 +112,15 @@ def _as_stored(value: Any, column: ColumnType) -> Any:
         return str(value)
     if value is None:
         raise InvalidError("a null matches nothing, so None cannot be a filter's value")
+    is_date = isinstance(value, str) and column.dtype.startswith("datetime")
+    if is_date and not _DATE.fullmatch(value):  # numpy would take 20260102 for a year
+        raise InvalidError(f"write a date as 2026-01-31 or 2026-01-31T08:30, found {value!r:.60}")
     with suppress(Error, ValueError, OverflowError):
-        is_date = isinstance(value, str) and column.dtype.startswith("datetime")
-        given: Any = np.datetime64(value) if is_date else value
-        given = given.to_numpy() if hasattr(given, "to_datetime64") else given  # pandas' Timestamp
+        given: Any = value.to_numpy() if hasattr(value, "to_numpy") else value  # pandas' times
+        given = np.timedelta64(given) if isinstance(given, timedelta) else given
+        given = np.datetime64(given) if is_date else given
+        if isinstance(given, np.datetime64 | np.timedelta64) and np.isnat(given):
+            raise ValueError
         node = to_column(np.array([given]) if isinstance(given, np.generic) else [given])
         if (
             column.dtype

@@ -59,7 +59,9 @@ class Reader:
         if self.row_filters:
             numbers = range(len(self.shards))
             self._kept = dict(zip(numbers, self._for_each(self._matching, numbers), strict=True))
-            self.schema = schema.with_rows(self.schema, self._starts[-1])
+            self.schema = schema.with_rows(
+                self.schema, self._starts[-1], {f.column for f in self.row_filters}
+            )
         self.rows = self.schema.rows
 
     @cached_property
@@ -76,11 +78,14 @@ class Reader:
     def rows_per_read(self) -> int:
         return 1 + STREAM_BYTES // self._row_bytes
 
+    @property
+    def rows_by_shard(self) -> list[int]:
+        kept = map(self._kept.get, range(len(self.shards)))
+        return [s.rows if k is None else len(k) for s, k in zip(self.shards, kept, strict=True)]
+
     @cached_property
     def _starts(self) -> list[int]:
-        kept = map(self._kept.get, range(len(self.shards)))
-        rows = (s.rows if k is None else len(k) for s, k in zip(self.shards, kept, strict=True))
-        return [0, *accumulate(rows)]
+        return [0, *accumulate(self.rows_by_shard)]
 
     @cached_property
     def _row_bytes(self) -> int:

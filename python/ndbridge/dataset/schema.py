@@ -1,6 +1,6 @@
 """Column types as a manifest holds them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -138,10 +138,11 @@ def recounted(table: ColumnType, shards: Sequence[Shard]) -> ColumnType:
     return with_rows(with_fields(table, columns), sum(shard.rows for shard in shards))
 
 
-def with_rows(table: ColumnType, rows: int) -> ColumnType:
-    """Entries are not counted by shard, so they keep their share."""
-    columns = {
-        name: replace(c, counts=Counts(rows, c.nulls, c.entries * rows // max(c.rows, 1)))
-        for name, c in table.fields.items()
-    }
+def with_rows(table: ColumnType, rows: int, never_null: Collection[str] = ()) -> ColumnType:
+    """For some of the rows. Entries keep their share, and counts of nulls become upper bounds."""
+    columns = {}
+    for name, column in table.fields.items():
+        nulls = 0 if name in never_null else min(column.nulls, rows)
+        entries = column.entries * rows // max(column.rows, 1)
+        columns[name] = replace(column, counts=Counts(rows, nulls, entries))
     return replace(with_fields(table, columns), counts=Counts(rows))

@@ -8,9 +8,7 @@ import ndbridge.internal.arrays._
 import ndbridge.internal.dataset.Schema
 import ndbridge.internal.format.Encoded
 import ndbridge.internal.spark._
-import org.apache.spark.rdd.RDD
-import org.apache.spark.sql.{DataFrame, Row, SQLContext, SparkSession}
-import org.apache.spark.sql.sources.{BaseRelation, TableScan}
+import org.apache.spark.sql.{DataFrame, SparkSession}
 import org.apache.spark.sql.types.StructType
 
 /** Between DataFrames and NdArrays on the driver, with no file between. */
@@ -44,12 +42,7 @@ object NdSpark {
     val rows = spark.sparkContext
       .parallelize(parts.map(pack), parts.size)
       .flatMap(bytes => Cells.rows(unpack(bytes), checked))
-    spark.baseRelationToDataFrame(new BaseRelation with TableScan {
-      def sqlContext: SQLContext = spark.sqlContext
-      def schema: StructType = checked
-      override def needConversion: Boolean = false
-      def buildScan(): RDD[Row] = rows.asInstanceOf[RDD[Row]]
-    })
+    Frames.of(spark, rows, checked)
   }
 
   def toDataFrame(spark: SparkSession, table: NdData): DataFrame = toDataFrame(spark, table: AnyRef)

@@ -38,7 +38,13 @@ final class Commit(store: Store, settings: WriteSettings) {
       writeAndCommit(current, write)
     }
     val ours = find(manifest).map(versionOf).filter(_ != manifest.version)
-    ours.flatMap(Versions.read(log, _)).getOrElse(manifest)
+    ours.flatMap(Versions.read(log, _)).filter(isWhole).getOrElse(manifest)
+  }
+
+  // Without a log, a vacuum leaves the manifest of a version whose shards it deletes.
+  private def isWhole(manifest: Manifest) = manifest.uses(Features.Log) || {
+    val present = store.list(Shards).keySet.map(name => s"$Shards/$name")
+    manifest.listedShards().forall(shard => present(shard.path))
   }
 
   private def find(manifest: Manifest) = manifest.history(searched, Some(id)).headOption

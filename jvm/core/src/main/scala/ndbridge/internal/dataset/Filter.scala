@@ -57,7 +57,10 @@ final case class Condition(column: String, operator: String, values: Seq[Any]) {
       case time: LocalDateTime => element(time.toInstant(ZoneOffset.UTC))
       case span: Duration => one("timedelta64[ns]", span.toNanos)
       case text: String =>
-        element(if (text.contains('T')) LocalDateTime.parse(text) else LocalDate.parse(text))
+        element(
+          if (text.length > 10) LocalDateTime.parse(text.replace(' ', 'T'))
+          else LocalDate.parse(text)
+        )
       case _ => invalid("not a number or a time")
     }
   }

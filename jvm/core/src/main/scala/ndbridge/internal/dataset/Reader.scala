@@ -14,7 +14,11 @@ final class Reader(val store: Store, val manifest: Manifest, settings: ReadSetti
   private val GapBytes = 256L << 10
 
   private val filtered = new Filtered(manifest, settings.conditions)
-  val schema: ColumnType = filtered.narrowed(manifest.schema)
+  private val stored = filtered.narrowed(manifest.schema)
+  val schema: ColumnType = stored.mapFields { (name, column) => // no null passes a filter
+    val isFiltered = filtered.onRows.exists(_.column == name)
+    if (isFiltered) column.copy(counts = column.counts.copy(nulls = 0)) else column
+  }
   private val space = new Space(settings.cacheBytes)
   private lazy val shards = filtered.shards.filter(_.rows > 0)
   private val open = new java.util.LinkedHashMap[Int, ShardReader](16, 0.75f, true) {
@@ -48,7 +52,9 @@ final class Reader(val store: Store, val manifest: Manifest, settings: ReadSetti
       columns,
       kept.lift(number)
     )
-    if (pieces.isEmpty) selected.conformTable(selected.emptyTable) else Concat.tables(pieces)
+    if (pieces.isEmpty) selected.conformTable(selected.emptyTable)
+    else if (kept.isEmpty) Concat.tables(pieces)
+    else selected.conformTable(Concat.tables(pieces))
   }
 
   def take(wanted: Array[Long], columns: Seq[String]): Struct = {
@@ -72,7 +78,7 @@ final class Reader(val store: Store, val manifest: Manifest, settings: ReadSetti
 
   private def shard(number: Int): ShardReader =
     open.synchronized(Option(open.get(number))).getOrElse {
-      val reader = new ShardReader(store, shards(number), schema, settings.verify, space)
+      val reader = new ShardReader(store, shards(number), stored, settings.verify, space)
       open.synchronized(open.put(number, reader))
       reader
     }

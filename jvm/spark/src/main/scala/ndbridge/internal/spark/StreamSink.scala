@@ -13,7 +13,9 @@ final class StreamSink(location: Location, settings: WriteSettings) extends Sink
     val id = Some(s"$query-${Versions.padded(batchId)}")
     // The commit would refuse a repeat whose rows have been deleted since.
     def hasLanded = Versions.current(new Log(location.store)).exists(_.history(0, id).nonEmpty)
-    if (!(mayRepeat && hasLanded)) Export.commit(data, location, settings.copy(commitId = id))
+    // Spark refuses any further query on a stream's own DataFrame, such as a cast.
+    def batch = Frames.of(data.sparkSession, data.queryExecution.toRdd, data.schema)
+    if (!(mayRepeat && hasLanded)) Export.commit(batch, location, settings.copy(commitId = id))
     mayRepeat = false
   }
 

@@ -1,0 +1,19 @@
+package ndbridge.internal.spark
+
+import org.apache.spark.rdd.RDD
+import org.apache.spark.sql.{DataFrame, Row, SQLContext, SparkSession}
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.sources.{BaseRelation, TableScan}
+import org.apache.spark.sql.types.StructType
+
+object Frames {
+
+  /** A DataFrame of Spark's internal rows. */
+  def of(spark: SparkSession, rows: RDD[_ <: InternalRow], columns: StructType): DataFrame =
+    spark.baseRelationToDataFrame(new BaseRelation with TableScan {
+      def sqlContext: SQLContext = spark.sqlContext
+      def schema: StructType = columns
+      override def needConversion: Boolean = false
+      def buildScan(): RDD[Row] = rows.asInstanceOf[RDD[Row]]
+    })
+}
