@@ -18,7 +18,6 @@ import ndbridge as nb
 from ndbridge.format import planes
 from support import compressible, specs
 from support.forge import description_of, manifest_file
-from support.sides import ROOT
 from support.specs import numbers
 
 ZSTD = {"compression": "zstd"}
@@ -186,20 +185,3 @@ def test_memory_is_bounded_on_a_dataset_ten_times_the_bound(scala, tmp_path, mon
     assert peak < bound + (16 << 20)  # for the order of the rows, and the batches
     assert scala.ask("sum", tmp_path / "ds", cache_bytes=bound) == total
     assert os.listdir(tmp_path) == ["ds"]
-
-
-def test_the_first_release_says_that_it_is_newer(tmp_path):
-    sys.path.append(str(ROOT / "tools"))
-    from released import released_checkout
-
-    nb.write({"n": [1]}, tmp_path / "ds", **ZSTD)
-    nb.save(tmp_path / "file", [1], **ZSTD)
-    nb.write({"n": [1]}, tmp_path / "plain", dtypes={"n": "int8"})
-    script = """import ndbridge as nb
-print(nb.__version__, nb.open("plain")["n"])
-for call in (nb.load, nb.open, nb.vacuum, lambda p: nb.write({"n": [1]}, p, mode="append")):
-    try: call("file" if call is nb.load else "ds")
-    except nb.Error as error: print("written by a newer ndbridge" in str(error))"""
-    variables = os.environ | {"PYTHONPATH": str(released_checkout() / "python")}
-    shown = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=variables)
-    assert shown.split() == [b"0.1.0", b"[1]", *[b"True"] * 4]

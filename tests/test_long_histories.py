@@ -105,6 +105,17 @@ def test_a_long_history_of_the_first_release_goes_on(writer, reader, tmp_path):
         assert reader.read(tmp_path, table(n=[]), version=version) == table(n=range(version))
 
 
+def test_the_first_release_says_that_compression_is_newer(tmp_path):
+    nb.write({"n": [1]}, tmp_path / "ds", compression="zstd")
+    nb.save(tmp_path / "file", [1], compression="zstd")
+    nb.write({"n": [1]}, tmp_path / "plain", dtypes={"n": "int8"})
+    script = """print(nb.open("plain")["n"])
+for call in (nb.load, nb.open, nb.vacuum, lambda p: nb.write({"n": [1]}, p, mode="append")):
+    try: call("file" if call is nb.load else "ds")
+    except nb.Error as error: print("written by a newer ndbridge" in str(error))"""
+    assert in_first_release(script, tmp_path).split() == [b"[1]", *[b"True"] * 4]
+
+
 def test_the_first_release_reads_rightly_or_refuses(path, tmp_path):
     grow(PythonSide(), tmp_path / "log")
     shutil.copytree(tmp_path / "log", tmp_path / "vacuumed")

@@ -99,6 +99,10 @@ def minio(folder):
     keys = {"MINIO_ROOT_USER": KEY, "MINIO_ROOT_PASSWORD": SECRET}
     with running(command, MINIO_UPDATE="off", MINIO_BROWSER="off", **keys):
         wait_for(port)
+        for _ in range(600):  # it listens before it is ready
+            if request(port, "GET", "/minio/health/cluster")[0] == 200:
+                break
+            time.sleep(0.1)
         yield S3(port, "second")
 
 
