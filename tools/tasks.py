@@ -60,7 +60,7 @@ def test_stacks() -> None:
     values += ["partitions", "compression"]
     rest = [*(f"tests/test_{name}.py" for name in values), "tests/interop"]
     run("pytest", *core, *rest, env="oldest")
-    run("pytest", *core, env="fabric")
+    run("pytest", *core, "tests/spark/test_feature_table.py", env="fabric")
     run("pytest", *core, *rest, "tests/test_polars_columns.py", env="newest")
     run("pytest", "tests/cluster", "--cluster=connect", env="fabric")
     run("pytest", "tests/cluster", "--cluster=local-cluster", env="oldest")

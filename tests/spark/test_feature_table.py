@@ -65,7 +65,7 @@ def test_filters_are_pushed_down(spark, path, tmp_path):
         ("day < '2026-01-02'", [1]),
         ("day != '2026-01-02' and n > 1", [3]),
         ("day is null or day >= '2026-01-03'", [0, 3]),
-        ("day in ('2026-01-01', '2026-01-03') and `the shop` = 'a.b/c'", [1, 3]),
+        ("day in (date '2026-01-01', date '2026-01-03') and `the shop` = 'a.b/c'", [1, 3]),
         ("`the shop` > 'b'", []),
     ):
         assert numbers(spark.read.format("ndbridge").load(path).where(condition)) == expected
