@@ -82,16 +82,9 @@ class Successor:
             # Spark's fields may be large, and rows that have none cannot change them.
             old = base.described_schema if any(spark_fields.of(found).values()) else base.schema
             asked = asked.only(found.fields.keys() - old.fields.keys()).over(base.conversion)
-            if (
-                self._job.settings.schema_mode == "merge"
-                and found.fields.keys() != old.fields.keys()
-            ):
-                old, found = (
-                    schema.with_all_columns(old, found),
-                    schema.with_all_columns(found, old),
-                )
-                self._use("merge")
-            found = schema.appended(old, found)
+            if found.fields.keys() != old.fields.keys():
+                self._use("merge")  # any other append is refused on the next line
+            found = schema.appended(*self._job.aligned(old, found))
         if asked:
             self._document["conversion"] = asdict(asked)
         return found

@@ -46,13 +46,13 @@ class Job:
     def check(self, found: ColumnType) -> None:
         """Refuses rows of this type at once, if the commit would."""
         partitions.check_columns(found, self.settings.partition_by or ())
-        if self.settings.schema_mode == "merge":
-            merge(
-                schema.with_all_columns(self.expected, found),
-                schema.with_all_columns(found, self.expected),
-            )
-        else:
-            merge(self.expected, found)
+        merge(*self.aligned(self.expected, found))
+
+    def aligned(self, old: ColumnType, added: ColumnType) -> tuple[ColumnType, ColumnType]:
+        """In a merge, each gains the columns that only the other has."""
+        if self.settings.schema_mode != "merge":
+            return old, added
+        return schema.with_all_columns(old, added), schema.with_all_columns(added, old)
 
     def to_json(self) -> Json:
         return {
