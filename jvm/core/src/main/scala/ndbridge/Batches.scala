@@ -1,14 +1,14 @@
 package ndbridge
 
-import java.util.concurrent._
+import java.util.concurrent.Future
 
 import scala.annotation.varargs
 
 import com.esotericsoftware.kryo.DefaultSerializer
 import com.esotericsoftware.kryo.serializers.JavaSerializer
-import ndbridge.internal.{Errors, SerializedBatch}
+import ndbridge.internal.{Errors, SerializedBatch, Threads}
 import ndbridge.internal.arrays._
-import ndbridge.internal.dataset.{BatchPlan, BatchSettings, Cursor, Reader}
+import ndbridge.internal.dataset.{BatchPlan, BatchSettings, Cursor, Rows}
 import org.tensorflow.ndarray.LongNdArray
 
 /** Named columns of the same rows. It owns its memory, and needs no closing. */
@@ -27,12 +27,12 @@ final class Batch private[ndbridge] (table: Struct, numbers: Bytes) extends NdDa
 /** One epoch of batches, in the same order as Python gives. It can be iterated again, and each
   * method returns a changed copy.
   */
-final class Batches private[ndbridge] (reader: Reader, settings: BatchSettings)
+final class Batches private[ndbridge] (source: Rows, settings: BatchSettings)
     extends java.lang.Iterable[Batch] {
-  private val plan = new BatchPlan(reader.rows, settings)
+  private val plan = new BatchPlan(source, settings)
 
   @varargs def columns(names: String*): Batches =
-    changed(settings.copy(columns = reader.schema.select(names.distinct).names))
+    changed(settings.copy(columns = source.schema.select(names.distinct).names))
   def shuffled(seed: Long): Batches = changed(settings.copy(seed = Some(seed)))
   def epoch(epoch: Long): Batches = changed(settings.copy(epoch = epoch))
 
@@ -46,18 +46,23 @@ final class Batches private[ndbridge] (reader: Reader, settings: BatchSettings)
   /** Leaves out a last step that would not be full on every rank. */
   def dropLast(): Batches = changed(settings.copy(dropLast = true))
 
-  /** About how many rows are shuffled together; by default 2^20. */
-  def window(rows: Int): Batches = changed(settings.copy(window = rows))
+  /** About how many rows are shuffled together; by default 2^20, or fewer with `streams`. */
+  def window(rows: Int): Batches = changed(settings.copy(window = Some(rows)))
+
+  /** Weaves the order from this many streams, so that a rank reads only its own share of the data.
+    * The world size must divide it.
+    */
+  def streams(count: Int): Batches = changed(settings.copy(streams = Some(count)))
 
   /** How many batches a background thread keeps ready; by default 2. */
   def prefetch(batches: Int): Batches = changed(settings.copy(prefetch = batches))
 
   def steps: Long = plan.steps
 
-  def iterator(): BatchIterator = new BatchIterator(reader, plan)
+  def iterator(): BatchIterator = new BatchIterator(source, plan)
   def foreach[U](body: Batch => U): Unit = iterator().foreach(body)
 
-  private def changed(next: BatchSettings) = new Batches(reader, next)
+  private def changed(next: BatchSettings) = new Batches(source, next)
 }
 
 /** Both a Scala and a Java iterator. It may be dropped halfway: its thread ends when idle.
@@ -65,23 +70,23 @@ final class Batches private[ndbridge] (reader: Reader, settings: BatchSettings)
   * Threads may share it, and each batch then goes to one of them. They should use `foreach` or
   * `forEachRemaining`, since another thread may take the last batch between `hasNext` and `next`.
   */
-final class BatchIterator private[ndbridge] (reader: Reader, plan: BatchPlan)
+final class BatchIterator private[ndbridge] (source: Rows, plan: BatchPlan)
     extends scala.collection.AbstractIterator[Batch]
     with java.util.Iterator[Batch] {
-  private val cursor = new Cursor(reader, plan)
+  private val cursor = new Cursor(source, plan)
   private val ahead = new java.util.ArrayDeque[Future[Batch]]
   private var taken = 0L
+  private var handedOut = 0L // stops at a step that fails, so that a resume takes it again
   if (plan.settings.seed.isEmpty && plan.settings.epoch != 0)
     Errors.warn("epoch has no effect without shuffled(seed): the rows come in stored order")
 
-  private lazy val worker = {
-    val daemons: ThreadFactory = { task =>
-      val thread = new Thread(task, "ndbridge-prefetch")
-      thread.setDaemon(true)
-      thread
-    }
-    new ThreadPoolExecutor(0, 1, 1, TimeUnit.SECONDS, new LinkedBlockingQueue[Runnable], daemons)
-  }
+  private lazy val worker = new Threads("prefetch", 1)
+
+  /** With `epoch`, the state for a checkpoint: `Batches.start` resumes from here, after the batches
+    * that were handed out. It counts the rows of all ranks.
+    */
+  def start: Long = synchronized(plan.reached(handedOut))
+  def epoch: Long = plan.settings.epoch
 
   def hasNext: Boolean = synchronized(taken < plan.steps)
 
@@ -97,15 +102,17 @@ final class BatchIterator private[ndbridge] (reader: Reader, plan: BatchPlan)
   def next(): Batch = synchronized {
     if (!hasNext) throw new NoSuchElementException("the epoch is over")
     taken += 1
-    if (plan.settings.prefetch == 0) make(taken - 1)
-    else {
-      while (ahead.size <= plan.settings.prefetch && taken + ahead.size <= plan.steps) {
-        val step = taken + ahead.size - 1
-        ahead.add(worker.submit(new Callable[Batch] { def call(): Batch = make(step) }))
-      }
-      try ahead.remove().get()
-      catch { case failure: ExecutionException => throw failure.getCause }
+    val batch = if (plan.settings.prefetch == 0) make(taken - 1) else prefetched()
+    if (handedOut == taken - 1) handedOut = taken
+    batch
+  }
+
+  private def prefetched(): Batch = {
+    while (ahead.size <= plan.settings.prefetch && taken + ahead.size <= plan.steps) {
+      val step = taken + ahead.size - 1
+      ahead.add(worker.start(make(step)))
     }
+    Threads.await(ahead.remove())
   }
 
   private def make(step: Long): Batch = {

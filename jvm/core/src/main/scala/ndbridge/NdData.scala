@@ -116,6 +116,10 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
   /** The same, to a given length, which no row may exceed. Text is padded with empty text. */
   def padded(length: Long, value: Double): NdData = derived(Padding(_, Some(length), value))
 
+  /** The same, but a longer row loses items on one side. The filler always goes at the end. */
+  def padded(length: Long, value: Double, truncate: Truncate): NdData =
+    derived(Padding.truncated(_, length, truncate)).padded(length, value)
+
   def doubles(): DoubleNdArray = named(ToNdArray.dense(node, Primitive.doubles))
 
   /** Also reads float16 and bfloat16, which it widens exactly. */

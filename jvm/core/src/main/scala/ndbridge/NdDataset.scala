@@ -3,9 +3,11 @@ package ndbridge
 import java.nio.file.Path
 import java.time.Duration
 
+import scala.annotation.varargs
+
 import ndbridge.internal.Errors._
 import ndbridge.internal.JavaLists
-import ndbridge.internal.arrays.{Trees, Vacancy}
+import ndbridge.internal.arrays.{Moments, Trees, Vacancy}
 import ndbridge.internal.dataset._
 import ndbridge.internal.stores.{LocalStore, Store}
 
@@ -20,47 +22,113 @@ final class Revision private[ndbridge] (
   override def toString: String = s"version $version: $mode at $time, $rows rows"
 }
 
-/** One version of a dataset. It holds no file open, and threads may share it. */
-final class NdDataset private (private[ndbridge] val reader: Reader) {
+/** One version of a dataset, or a subset: chosen rows of one or more datasets, which are numbered
+  * from 0 again. Making a subset copies no data. Neither holds a file open, and threads may share
+  * either.
+  */
+final class NdDataset private (private val source: Rows) {
+
+  /** This, `version` and `history` throw for a `concat` of several datasets. */
   def path: String = reader.store.location
   def version: Long = reader.manifest.version
-  def rows: Long = reader.rows
-  def names: java.util.List[String] = JavaLists.of(reader.schema.names)
+  def rows: Long = source.rows
+  def names: java.util.List[String] = JavaLists.of(source.schema.names)
 
   /** Each commit up to this one, oldest first. */
   def history: java.util.List[Revision] =
     JavaLists.of(reader.manifest.history().map(Manifest.revision))
 
-  /** A whole column, as a view of all its shards. */
-  def get(column: String): NdData =
-    NdData.wrap(reader.read(Seq(0L -> rows), Seq(column))).get(column)
+  /** A whole column, as a view of all its shards. A subset copies rows that are not consecutive. */
+  def get(column: String): NdData = NdData.wrap(source.read(0, rows, Seq(column))).get(column)
   def apply(column: String): NdData = get(column)
 
-  /** A view of consecutive rows, as named columns. */
+  /** Consecutive rows as named columns, which are views or copies as with `get`. */
   def slice(start: Long, stop: Long): NdData = {
-    if (start < 0 || stop < start || stop > rows)
-      throw new NoRowException(s"rows $start until $stop are outside the dataset's $rows rows")
-    NdData.wrap(reader.read(Seq(start -> stop), reader.schema.names))
+    checkRange(start, stop)
+    NdData.wrap(source.read(start, stop, source.schema.names))
   }
 
   /** A copy of the rows with these numbers, in this order. -1 is the last row. */
-  def take(rowNumbers: Array[Long]): NdData = {
+  def take(rowNumbers: Array[Long]): NdData =
+    NdData.wrap(source.take(checked(rowNumbers), source.schema.names))
+
+  /** One epoch in stored order. The methods of `Batches` shuffle it, share it out and resume it. */
+  def batches(batchSize: Int): Batches =
+    new Batches(source, BatchSettings(batchSize, source.schema.names))
+
+  /** The rows for which this holds, as with `OpenOptions.filter`. */
+  @varargs def filter(column: String, operator: String, values: Any*): NdDataset =
+    new NdDataset(source.filter(Condition(column, operator, values.toVector)))
+
+  /** The rows with these numbers, in this order. -1 is the last row. */
+  def subset(rowNumbers: Array[Long]): NdDataset = new NdDataset(source.subset(checked(rowNumbers)))
+
+  /** The rows whose flag is true. */
+  def subset(mask: Array[Boolean]): NdDataset = {
+    if (mask.length != rows)
+      invalid(s"a mask needs a flag for each of the $rows rows, found ${mask.length}")
+    subset(Rows.range(0, rows).filter(row => mask(row.toInt)).toArray)
+  }
+
+  /** The rows from `start` until `stop`. */
+  def subset(start: Long, stop: Long): NdDataset = {
+    checkRange(start, stop)
+    subset(Rows.range(start, stop).toArray)
+  }
+
+  /** Deals the rows at random into parts of about these fractions, which must add up to 1. Python
+    * makes the same parts from the same seed.
+    */
+  def split(fractions: Array[Double], seed: Long): java.util.List[NdDataset] =
+    split(fractions, seed, null)
+
+  /** The same, but rows with one value in the column `key` go to one part, also in later versions. */
+  def split(fractions: Array[Double], seed: Long, key: String): java.util.List[NdDataset] =
+    JavaLists.of(Split(source, fractions, seed, Option(key)).map(new NdDataset(_)))
+
+  /** The names that Spark gave the features of a vector column, with null for one that has none.
+    * It is empty if none has a name.
+    */
+  def featureNames(column: String): java.util.List[String] =
+    JavaLists.of(SparkFields.featureNames(source.described(column)).map(_.orNull))
+
+  /** Reads a column of numbers or vectors once. What a sparse row leaves out counts as 0. */
+  def statistics(column: String): Statistics = {
+    val found = source.schema(column)
+    val moments = inColumn(column)(new Moments(found))
+    source.scan(column)((node, _) => moments.add(node))
+    new Statistics(NdData.wrap(moments.result))
+  }
+
+  /** Reads every byte of the versions that the rows come from, and throws if any is damaged. */
+  def verify(): Unit = versions.foreach(_.check())
+
+  override def toString: String = {
+    val places = versions.map(r => s"${r.store.location}, version ${r.manifest.version}")
+    s"NdDataset(${places.mkString(" and ")}, $rows rows, ${source.schema})"
+  }
+
+  private[ndbridge] def reader: Reader = versions match {
+    case Seq(only) => only
+    case all => invalid(s"a concat of ${all.size} datasets has no one path, version or history")
+  }
+
+  private def versions: Seq[Reader] = {
+    val seen = scala.collection.mutable.Set.empty[(String, Long)]
+    source.readers.filter(reader => seen.add(reader.store.location -> reader.manifest.version))
+  }
+
+  private def checkRange(start: Long, stop: Long): Unit =
+    if (start < 0 || stop < start || stop > rows)
+      throw new NoRowException(s"rows $start until $stop are outside the dataset's $rows rows")
+
+  private def checked(rowNumbers: Array[Long]): Array[Long] = {
     val numbers = java.util.Arrays.stream(rowNumbers).map { row =>
       if (row >= -rows && row < rows) Math.floorMod(row, rows)
       else throw new NoRowException(s"row $row is outside the dataset's $rows rows")
     }
-    NdData.wrap(reader.take(numbers.toArray, reader.schema.names))
+    numbers.toArray
   }
-
-  /** One epoch in stored order. The methods of `Batches` shuffle it, share it out and resume it. */
-  def batches(batchSize: Int): Batches =
-    new Batches(reader, BatchSettings(batchSize, reader.schema.names))
-
-  /** Reads every byte of this version, and throws if any is damaged. */
-  def verify(): Unit = reader.check()
-
-  override def toString: String =
-    s"NdDataset(${reader.store.location}, version $version, $rows rows, ${reader.schema})"
 }
 
 object NdDataset {
@@ -69,10 +137,14 @@ object NdDataset {
   def open(path: Path): NdDataset = open(path, new OpenOptions)
   def open(path: String): NdDataset = open(path, new OpenOptions)
   def open(path: String, options: OpenOptions): NdDataset = open(NdFile.toPath(path), options)
-  def open(path: Path, options: OpenOptions): NdDataset = {
-    val (store, settings) = (new LocalStore(path), options.settings)
-    new NdDataset(new Reader(store, Versions.find(store, settings.version), settings))
-  }
+  def open(path: Path, options: OpenOptions): NdDataset =
+    new NdDataset(Rows.open(new LocalStore(path), options.settings))
+
+  /** The rows of each dataset in turn. Their columns must go together as in an append. */
+  @varargs def concat(datasets: NdDataset*): NdDataset =
+    new NdDataset(Subset.concat(datasets.toVector.map(_.source)))
+  def concat(datasets: java.util.List[NdDataset]): NdDataset =
+    concat(Vector.tabulate(datasets.size)(datasets.get): _*)
 
   /** Writes one commit. `batches` is a table, or a Scala or Java iterable or iterator of tables.
     * A table is a map from names to equally long columns, or an `NdData` of such.

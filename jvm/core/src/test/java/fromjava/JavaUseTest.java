@@ -16,6 +16,7 @@ import ndbridge.NdFile;
 import ndbridge.NdbridgeException;
 import ndbridge.OpenOptions;
 import ndbridge.SchemaException;
+import ndbridge.Truncate;
 import ndbridge.WriteMode;
 import ndbridge.WriteOptions;
 import org.junit.Test;
@@ -46,6 +47,22 @@ public class JavaUseTest {
     NdFile.save(folder.resolve("sum.safetensors"), NdArrays.scalarOf(sum));
     assertEquals(30, NdFile.load(folder.resolve("sum.safetensors")).floats().getFloat(), 0);
     assertThrows(NdbridgeException.class, () -> dataset.get("z"));
+  }
+
+  @Test
+  public void subsets() throws Exception {
+    var ids = NdData.ragged(NdArrays.vectorOf(0L, 2L, 2L, 3L), NdArrays.vectorOf(7, 8, 9));
+    var table = Map.of("y", NdArrays.vectorOf(5, 6, 7), "ids", ids);
+    NdDataset dataset = NdDataset.write(Files.createTempDirectory("ndbridge"), table);
+    List<NdDataset> parts = dataset.split(new double[] {0.5, 0.5}, 7, "y");
+    assertEquals(3, NdDataset.concat(parts).rows());
+    var joined = NdDataset.concat(dataset.filter("y", ">", 6), dataset.subset(new long[] {0}));
+    assertEquals(6, joined.statistics("y").mean().getDouble(0), 0);
+    assertEquals(List.of(), joined.featureNames("y"));
+    assertEquals(8, joined.get("ids").padded(1, 0, Truncate.LEFT).ints().getInt(1, 0));
+    var batches = dataset.subset(0, 3).batches(2).streams(2).iterator();
+    batches.next();
+    assertEquals(2, batches.start());
   }
 
   @Test

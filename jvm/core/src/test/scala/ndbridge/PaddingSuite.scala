@@ -18,6 +18,15 @@ class PaddingSuite extends munit.FunSuite {
     intercept[NdbridgeException](numbers.padded(2, 0.5))
   }
 
+  test("a long row loses the side that is named") {
+    val rows = ragged(NdArrays.vectorOf(1, 2, 3, 4), 0, 3, 3, 4)
+    def cut(side: Truncate) = StdArrays.array2dCopyOf(rows.padded(2, -1, side).ints()).flatten.toSeq
+    assertEquals(cut(Truncate.LEFT), Seq(2, 3, -1, -1, 4, -1))
+    assertEquals(cut(Truncate.RIGHT), Seq(1, 2, -1, -1, 4, -1))
+    intercept[NdbridgeException](rows.padded(-1, 0, Truncate.LEFT))
+    intercept[NdbridgeException](rows.values().padded(2, 0, Truncate.LEFT))
+  }
+
   test("inner lists, text and sparse rows") {
     val nested = StdArrays.array3dCopyOf(ragged(numbers, 0, 1, 3).padded().ints())
     assertEquals(nested.flatten.flatten.toSeq, Seq(1, 2, 0, 0, 0, 0, 3, 0))

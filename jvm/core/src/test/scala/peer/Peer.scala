@@ -37,15 +37,12 @@ object Peer {
     def path = request.get("path").asText
     def dataset = {
       val plain = new OpenOptions().verify(request.path("verify").asBoolean(true))
-      val options = request.path("filters").elements.asScala.foldLeft(plain) { (options, filter) =>
-        val values = if (filter.get(2).isArray) filter.get(2).asScala.toSeq else Seq(filter.get(2))
-        val plain = values.map(mapper.treeToValue(_, classOf[Object]))
-        options.filter(filter.get(0).asText, filter.get(1).asText, plain: _*)
-      }
-      NdDataset.open(
+      val options = filtered(plain, request.path("filters"))(_.filter(_, _, _: _*))
+      val opened = NdDataset.open(
         path,
         if (request.has("version")) options.version(request.get("version").asLong) else options
       )
+      request.path("steps").asScala.foldLeft(opened)(derived)
     }
     request.get("do").asText match {
       case "save" =>
@@ -77,6 +74,21 @@ object Peer {
         val starts = (0L until source.rows by step).iterator
         val tables = starts.map(start => source.slice(start, math.min(start + step, source.rows)))
         NdDataset.write(request.get("to").asText, tables, writeOptions(request)).version
+      case "feature_names" => dataset.featureNames(request.get("column").asText)
+      case "statistics" =>
+        val found = dataset.statistics(request.get("column").asText)
+        val doubles =
+          Map(
+            "mean" -> found.mean(),
+            "std" -> found.std(),
+            "min" -> found.min(),
+            "max" -> found.max()
+          )
+        val texts = doubles.map { case (name, values) =>
+          name -> Array.tabulate(values.size.toInt)(i => values.getDouble(i.toLong).toString)
+        }
+        val counts = Array.tabulate(found.count().size.toInt)(i => found.count().getLong(i.toLong))
+        (texts ++ Map[String, AnyRef]("count" -> counts)).asJava
       case "sum" =>
         val opened =
           NdDataset.open(path, new OpenOptions().cacheBytes(request.get("cache_bytes").asLong))
@@ -97,11 +109,29 @@ object Peer {
     }
   }
 
+  private def filtered[A](start: A, filters: JsonNode)(add: (A, String, String, Seq[Any]) => A): A =
+    filters.asScala.foldLeft(start) { (before, filter) =>
+      val values = if (filter.get(2).isArray) filter.get(2).asScala.toSeq else Seq(filter.get(2))
+      val plain = values.map(mapper.treeToValue(_, classOf[Object]))
+      add(before, filter.get(0).asText, filter.get(1).asText, plain)
+    }
+
+  private def derived(dataset: NdDataset, step: JsonNode): NdDataset = step.get(0).asText match {
+    case "filter" => filtered(dataset, step.get(1))(_.filter(_, _, _: _*))
+    case "subset" => dataset.subset(step.get(1).asScala.map(_.asLong).toArray)
+    case "split" =>
+      val fractions = step.get(1).asScala.map(_.asDouble).toArray
+      dataset.split(fractions, step.get(2).asLong, step.get(3).textValue).get(step.get(4).asInt)
+    case "concat" => NdDataset.concat(dataset, NdDataset.open(step.get(1).asText))
+    case other => throw new IllegalArgumentException(other)
+  }
+
   /** Each batch's row numbers, and its columns if asked. */
   private def batches(dataset: NdDataset, request: JsonNode): Any = {
     var plan = dataset.batches(request.get("batch_size").asInt)
     if (request.hasNonNull("seed")) plan = plan.shuffled(request.get("seed").asLong)
-    if (request.has("window")) plan = plan.window(request.get("window").asInt)
+    if (request.hasNonNull("window")) plan = plan.window(request.get("window").asInt)
+    if (request.hasNonNull("streams")) plan = plan.streams(request.get("streams").asInt)
     if (request.path("drop_last").asBoolean) plan = plan.dropLast()
     plan = plan.epoch(request.path("epoch").asLong).start(request.path("start").asLong)
     plan = plan.rank(request.path("rank").asInt, request.path("world_size").asInt(1))

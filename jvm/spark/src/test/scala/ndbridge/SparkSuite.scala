@@ -31,6 +31,28 @@ class SparkSuite extends munit.FunSuite {
     assert(message.contains(text), message)
   }
 
+  test("row numbers count the kept rows, whatever Spark prunes") {
+    val path = folder()
+    val table = Map(
+      "id" -> NdArrays.vectorOf(0L until 9: _*),
+      "day" -> NdArrays.vectorOf((0 until 9).map(_ / 3): _*)
+    )
+    val written = NdDataset.write(path, table, new WriteOptions().partitionBy("day"))
+    val paths = written.reader.shards.map(_.path)
+    def read(name: String = "row") = spark.read.format("ndbridge").option("row_numbers", name)
+    def pairs(data: DataFrame) =
+      data.select("row", "id").collect().toSeq.map(row => row.getLong(0) -> row.getLong(1))
+    def keeping(first: String) =
+      read().option("_kept", s"""{"${paths(0)}":"$first","${paths(2)}":""}""").load(path)
+    assertEquals(pairs(read().load(path).where("day = 2 and id > 6")), Seq(7L -> 7L, 8L -> 8L))
+    val kept = keeping("eJxjBQAABgAG") // rows 0 and 2
+    assertEquals(pairs(kept), (0L to 4).zip(Seq(0L, 2L, 6L, 7L, 8L)))
+    assertEquals(kept.where("day = 2").select("row").collect().map(_.getLong(0)).sum, 2L + 3 + 4)
+    assertEquals((kept.count(), kept.schema.last.nullable), (5L, false))
+    refused("a bit for each")(pairs(keeping("eJzjAAAACQAJ"))) // row 3
+    refused("new column")(read("ID").load(path))
+  }
+
   test("the four save modes, and old versions") {
     val path = folder()
     features.write.format("ndbridge").save(path)

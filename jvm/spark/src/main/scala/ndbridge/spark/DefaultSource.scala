@@ -28,7 +28,8 @@ final class DefaultSource
       case None =>
         val numbered = options.flag("_numbered").contains(true)
         val settings = Settings.read(options).copy(conditions = PythonEngine.conditions(options))
-        new DatasetRelation(context, location, settings, numbered)
+        val (kept, rowNumbers) = (PythonEngine.kept(options), options.text("row_numbers"))
+        new DatasetRelation(context, location, settings, kept, rowNumbers, numbered)
     }
   }
 

@@ -1,5 +1,6 @@
 package ndbridge.internal.arrays
 
+import ndbridge.Truncate
 import ndbridge.internal.Errors._
 
 /** Makes the rows of a list column equally long, so that the dense and sparse accessors take it. */
@@ -26,6 +27,26 @@ object Padding {
         val source = Concat(Seq(item, repeated(filler, size)))
         Lists(Runs.even(lists.rows, size), source.take(new Selection(starts, lengths)))
       case other => unsupported(s"only lists can be padded, found ${other.kind}")
+    }
+
+  /** Cuts the rows of a list column to at most `length` items. */
+  def truncated(node: Node, length: Long, side: Truncate): Node =
+    ToNdArray.withoutNulls(node) match {
+      case lists: Lists =>
+        if (length < 0) invalid(s"the length cannot be negative, found $length")
+        val starts, lengths = new Array[Long](Math.toIntExact(lists.rows))
+        Bytes.times(lists.rows) { row =>
+          val kept = math.min(lists.length(row), length)
+          val skipped = side match {
+            case Truncate.LEFT => lists.length(row) - kept
+            case Truncate.RIGHT => 0L
+          }
+          starts(row.toInt) = lists.offsets.long(row) + skipped
+          lengths(row.toInt) = kept
+        }
+        val offsets = Runs.ofLengths(lists.rows)(row => lengths(row.toInt))
+        Lists(offsets, lists.item.take(new Selection(starts, lengths)))
+      case other => other
     }
 
   private def inner(item: Node, value: Double): Node = item match {

@@ -1,35 +1,64 @@
 package ndbridge.internal.dataset
 
 import java.util.Arrays
+import java.util.concurrent.Future
 
-import ndbridge.internal.arrays.{Bytes, BytesBuilder, Concat, Selection, Struct}
+import ndbridge.internal.{Errors, Threads}
+import ndbridge.internal.arrays.{Bytes, BytesBuilder, Concat, Struct}
+import ndbridge.internal.dataset.Hashes.hash
 
 /** One rank's share of an epoch. */
-final class BatchPlan(rows: Long, val settings: BatchSettings) {
-  import settings.{dropLast, rank, size, start, worldSize}
+final class BatchPlan(source: Rows, val settings: BatchSettings) {
+  import settings.{dropLast, rank, size, start, streams, worldSize}
+  import source.rows
   Settings.checkRange("start", start, 0, rows)
 
+  private val ReadAheadBytes = 16L << 20
   private val stride = size.toLong * worldSize
   val steps: Long = (rows - start + (if (dropLast) 0 else stride - 1)) / stride
 
-  /** The positions in the order that a step takes. */
-  def span(step: Long): (Long, Long) = {
-    val first = start + step * stride + rank.toLong * size
-    (first, math.min(first + size, rows))
+  /** The rows that all ranks have taken after this many steps. */
+  def reached(step: Long): Long = math.min(rows, start + step * stride)
+
+  /** The positions in `order` that a step takes. */
+  def span(step: Long): (Long, Long) =
+    if (streams.isEmpty) {
+      val first = start + step * stride + rank.toLong * size
+      (math.min(first, rows), math.min(first + size, rows))
+    } else (ownBefore(reached(step)), ownBefore(reached(step + 1)))
+
+  def order: Order = {
+    def readAhead = math.max(size.toLong, ReadAheadBytes / source.rowBytes)
+    (settings.seed.map(seed => hash(hash(0, seed), settings.epoch)), streams) match {
+      case (None, None) => new StoredOrder(rows, readAhead)
+      case (None, Some(count)) => new StoredStreams(rows, count, settings, readAhead)
+      case (Some(key), Some(count)) => new ShuffledStreams(rows, count, settings, key, source.bytes)
+      case (Some(key), None) =>
+        if (settings.window.isEmpty) warnOfLargeWindow()
+        new ShuffledOrder(rows, key, settings.window.getOrElse(Order.DefaultWindow))
+    }
   }
 
+  private def ownBefore(position: Long) = (position - rank + worldSize - 1) / worldSize
+
+  private def warnOfLargeWindow(): Unit = for (fitting <- source.cachedRows)
+    if (fitting < math.min(rows, Order.DefaultWindow.toLong))
+      Errors.warn(
+        "the default window is larger than cacheBytes, and is fetched whole before its first " +
+          s"batch; use streams, or window(${math.max(fitting, 1)})"
+      )
 }
 
-/** Takes a plan's steps in rising order, and keeps one window of rows in memory at a time. */
-final class Cursor(reader: Reader, plan: BatchPlan) {
-  import plan.settings
-  private val ReadAheadBytes = 16L << 20
-  private lazy val order = settings.seed match {
-    case Some(seed) => new ShuffledOrder(reader.rows, seed, settings.epoch, settings.window)
-    case None =>
-      new StoredOrder(reader.rows, math.max(settings.size.toLong, ReadAheadBytes / reader.rowBytes))
-  }
-  private var loaded = Option.empty[(Window, Struct)]
+/** Takes a plan's steps in rising order. It keeps one window of rows at a time, and from a remote
+  * store fetches the next meanwhile, if the cache has room for it.
+  */
+final class Cursor(source: Rows, plan: BatchPlan) {
+  private type Held = (Window, Loaded)
+  private val columns = plan.settings.columns
+  private lazy val order = plan.order
+  private lazy val fetcher = new Threads("window", 1)
+  private var held = Option.empty[Held]
+  private var ahead = Option.empty[Future[Held]]
 
   /** The step's rows, and their numbers. */
   def take(step: Long): (Struct, Bytes) = {
@@ -38,23 +67,41 @@ final class Cursor(reader: Reader, plan: BatchPlan) {
     var tables = Vector.empty[Struct]
     var position = start
     while (position < stop) {
-      val (window, table) = at(position)
-      val until = math.min(stop, window.end)
-      val from = (position - window.first).toInt
-      val picks = Arrays.copyOfRange(window.picks, from, (until - window.first).toInt)
-      tables :+= table.take(Selection.of(picks))
-      Bytes.times(picks.length.toLong)(i => numbers.long(window.rows.rowAt(picks(i.toInt))))
+      val (table, until) = takeFromWindow(step, position, stop, numbers)
+      tables :+= table
       position = until
     }
-    val rows = if (tables.isEmpty) reader.read(Nil, settings.columns) else Concat.tables(tables)
+    val rows = if (tables.isEmpty) source.read(0, 0, columns) else Concat.tables(tables)
     (rows, numbers.result())
   }
 
-  private def at(position: Long): (Window, Struct) = loaded.filter(position < _._1.end).getOrElse {
-    loaded = None // lets go of the last window before fetching the next
+  // A method of its own, so that no local variable keeps a window alive while the next is read.
+  private def takeFromWindow(step: Long, start: Long, stop: Long, numbers: BytesBuilder) = {
+    if (!held.exists(start < _._1.end)) advance(step, start)
+    val (window, loaded) = held.get
+    val until = math.min(stop, window.end)
+    val picks =
+      Arrays.copyOfRange(window.picks, (start - window.first).toInt, (until - window.first).toInt)
+    Bytes.times(picks.length.toLong)(i => numbers.long(window.rows.rowAt(picks(i.toInt))))
+    (loaded.take(picks), until)
+  }
+
+  private def advance(step: Long, position: Long): Unit = {
+    val fetched = ahead
+    held = None
+    ahead = None
+    val next = fetched.map(Threads.await(_)).filter(position < _._1.end).getOrElse(load(position))
+    held = Some(next)
+    val end = next._1.end
+    if (plan.settings.prefetch > 0 && source.cachedRows.exists(_ >= next._1.picks.length))
+      ahead = (step until plan.steps).iterator.map(plan.span).collectFirst {
+        case (start, stop) if math.max(start, end) < stop =>
+          fetcher.start(load(math.max(start, end)))
+      }
+  }
+
+  private def load(position: Long): Held = {
     val window = order.windowAt(position)
-    val next = window -> reader.read(window.rows.ranges, settings.columns)
-    loaded = Some(next)
-    next
+    window -> source.load(window.rows, columns)
   }
 }

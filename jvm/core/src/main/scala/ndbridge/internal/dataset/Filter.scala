@@ -82,6 +82,11 @@ final case class Filter(column: String, operator: String, values: Vector[Value])
     if (isOrder) ends.exists(holds)
     else ends.nonEmpty && (isNegated || values.exists(v => ends.head <= v && v <= ends.last))
 
+  /** The schema of the rows that pass, which have no null in this column. */
+  def narrowed(schema: ColumnType): ColumnType = schema.mapFields { (name, field) =>
+    if (name == column) field.copy(counts = field.counts.copy(nulls = 0)) else field
+  }
+
   def rows(node: Node): java.util.function.LongPredicate = node match {
     case Nullable(inner, valid) => rows(inner).and(valid.byte(_) != 0)
     case text: Text =>
@@ -113,15 +118,16 @@ final case class Filter(column: String, operator: String, values: Vector[Value])
     else bits
 }
 
-/** The partitions of one version that the conditions leave, and the filters for their rows. */
+/** The partitions of one version that conditions on its partition columns leave. */
 final class Filtered(manifest: Manifest, conditions: Seq[Condition]) {
-  val (onPartitions: Seq[Filter], onRows: Seq[Filter]) =
-    conditions.map(_.on(manifest.schema)).partition(f => manifest.partitionBy.contains(f.column))
+  private val filters = conditions.map(_.on(manifest.schema))
+  for (filter <- filters if !manifest.partitionBy.contains(filter.column))
+    invalid(s"expected a filter on a partition column, found ${quoted(filter.column)}")
 
   /** In the order of their rows. A write returns without reading them. */
   lazy val shards: Vector[Shard] =
-    manifest.listedShards(onPartitions).sortBy(_.partition)(Value.keyOrder)
+    manifest.listedShards(filters).sortBy(_.partition)(Value.keyOrder)
 
   def narrowed(schema: ColumnType): ColumnType =
-    if (onPartitions.isEmpty) schema else NullCounts.recounted(schema, shards)
+    if (filters.isEmpty) schema else NullCounts.recounted(schema, shards)
 }

@@ -47,20 +47,26 @@ final case class BatchSettings(
     worldSize: Int = 1,
     start: Long = 0,
     dropLast: Boolean = false,
-    window: Int = 1 << 20,
+    window: Option[Int] = None,
+    streams: Option[Int] = None,
     prefetch: Int = 2
 ) {
   Settings.checkRange("the batch size", size.toLong, 1)
   Settings.checkRange("epoch", epoch, 0)
   Settings.checkRange("the world size", worldSize.toLong, 1)
   Settings.checkRange("rank", rank.toLong, 0, worldSize - 1L)
-  Settings.checkRange("window", window.toLong, 1, 1L << 30)
+  for (rows <- window) Settings.checkRange("window", rows.toLong, 1, 1L << 30)
+  for (count <- streams) {
+    Settings.checkRange("streams", count.toLong, 1, 1L << 16)
+    if (count % worldSize != 0)
+      invalid(s"the world size must divide streams, found $worldSize and $count")
+  }
   Settings.checkRange("prefetch", prefetch.toLong, 0)
 }
 
 /** Makes settings from text, which is how Spark's data source gets its options. */
 object Settings {
-  val ReadOptions: Seq[String] = Seq("version", "verify")
+  val ReadOptions: Seq[String] = Seq("version", "verify", "row_numbers")
   val WriteOptions: Seq[String] =
     Seq(
       "dtypes",

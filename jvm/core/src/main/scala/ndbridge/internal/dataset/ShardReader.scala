@@ -1,6 +1,6 @@
 package ndbridge.internal.dataset
 
-import java.util.stream.LongStream
+import java.util.BitSet
 
 import ndbridge.SchemaException
 import ndbridge.internal.Errors._
@@ -36,16 +36,7 @@ final class ShardReader(
     }
   }
 
-  /** With `kept`, `start` and `stop` count only those rows. */
-  def read(start: Long, stop: Long, columns: Seq[String], kept: Option[Array[Long]]): Struct =
-    kept.fold(read(start, stop, columns)) { rows =>
-      val (first, end) = (rows(start.toInt), rows(stop.toInt - 1) + 1)
-      val table = read(first, end, columns)
-      def places = java.util.Arrays.stream(rows, start.toInt, stop.toInt).map(_ - first).toArray
-      if (end - first == stop - start) table else table.take(Selection.of(places))
-    }
-
-  private def read(start: Long, stop: Long, columns: Seq[String]): Struct = about(name) {
+  def read(start: Long, stop: Long, columns: Seq[String]): Struct = about(name) {
     val fields = columns.toVector.map { column =>
       val node = stored.fields.get(column).fold(allNull(column, stop - start))(_.read(start, stop))
       if (!checked.contains(column)) {
@@ -66,26 +57,16 @@ final class ShardReader(
     Nullable(Nulls.spread(schema(column).empty, valid), valid)
   }
 
-  /** The rows for which all the filters hold, in tables of bounded size. */
-  def stream(columns: Seq[String], filters: Seq[Filter] = Nil): Iterator[Struct] =
-    steps.map { case (start, stop) =>
-      val table = read(start, stop, columns)
-      if (filters.isEmpty) table
-      else table.take(Selection.of(matching(start, stop, filters).toArray))
+  /** All rows, or those that are `kept`, in tables of bounded size. */
+  def stream(columns: Seq[String], kept: Option[BitSet] = None): Iterator[Struct] =
+    steps.flatMap { case (start, stop) =>
+      kept.map(_.get(start.toInt, stop.toInt)) match {
+        case None => Iterator(read(start, stop, columns))
+        case Some(rows) if rows.isEmpty => Iterator.empty
+        case Some(rows) =>
+          Iterator(read(start, stop, columns).take(Selection.of(rows.stream.asLongStream.toArray)))
+      }
     }
-
-  def matching(filters: Seq[Filter]): Array[Long] = {
-    val rows = LongStream.builder
-    for ((start, stop) <- steps) matching(start, stop, filters).map(_ + start).forEach(rows)
-    rows.build.toArray
-  }
-
-  private def matching(start: Long, stop: Long, filters: Seq[Filter]): LongStream = {
-    val table = read(start, stop, filters.map(_.column).distinct)
-    filters.foldLeft(LongStream.range(0, table.rows))((rows, f) =>
-      rows.filter(f.rows(table(f.column)))
-    )
-  }
 
   private def steps: Iterator[(Long, Long)] = {
     val blanks = schema.names.filterNot(stored.fields.contains).map(allNull(_, 1).size(0, 1)).sum

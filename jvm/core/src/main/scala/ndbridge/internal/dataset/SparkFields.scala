@@ -3,12 +3,24 @@ package ndbridge.internal.dataset
 import com.fasterxml.jackson.databind.JsonNode
 import com.fasterxml.jackson.databind.node.{ArrayNode, MissingNode}
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.ColumnType
+import ndbridge.internal.arrays.{ColumnType, Known, VectorOf}
 import ndbridge.internal.format.Json
 
-/** Checks an append against Spark's metadata: feature names, labels and kinds of timestamp. */
+/** Spark's metadata: feature names, labels and kinds of timestamp, which an append must keep. */
 object SparkFields {
   def of(column: ColumnType): JsonNode = column.extras.spark.getOrElse(MissingNode.getInstance)
+
+  /** A name or None for each feature of a vector column. Empty if no feature has a name. */
+  def featureNames(column: ColumnType): Seq[Option[String]] = {
+    val names = attributes(of(column).at("/metadata/ml_attr")).collect {
+      case (position, feature) if feature.path("name").isTextual =>
+        position -> feature.get("name").asText
+    }.toMap
+    column.logical match {
+      case VectorOf(_, Known(width)) if names.nonEmpty => (0L until width).map(names.get)
+      case _ => Nil
+    }
+  }
 
   /** The old schema with any further labels. Throws if the same numbers mean something else now.
     * This needs only Spark's schema, so an append checks it before its job starts.

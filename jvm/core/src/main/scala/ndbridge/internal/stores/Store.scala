@@ -16,6 +16,12 @@ trait Store {
   /** Whether a failed call has surely ended, and cannot take effect later. */
   def isLocal: Boolean = false
 
+  /** Whether reads are slow requests, which fill a cache and gain by running side by side. */
+  def isRemote: Boolean = false
+
+  /** Keeps that cache in its bound. About `bytes` will be read next, of `total` that may be. */
+  def makeRoom(bytes: Long, total: Long): Unit = ()
+
   /** What is directly in a folder, by name. A missing folder is empty. */
   def list(folder: String): Map[String, Entry]
 

@@ -1,5 +1,6 @@
 package ndbridge.internal.spark
 
+import ndbridge.internal.Errors._
 import ndbridge.internal.TaskErrors
 import ndbridge.internal.dataset._
 import ndbridge.internal.format.{Json, Space}
@@ -17,31 +18,43 @@ final class DatasetRelation(
     val sqlContext: SQLContext,
     location: Location,
     settings: ReadSettings,
+    kept: Option[Map[String, String]],
+    rowNumbers: Option[String],
     numbered: Boolean
 ) extends BaseRelation
     with PrunedFilteredScan {
   private val manifest = Versions.find(location.store, settings.version)
   private val filtered = new Filtered(manifest, settings.conditions)
-  private val named = Schemas.schemaOf(filtered.narrowed(manifest.described))
+  private val shards = ShardRows.of(filtered.shards, kept)
+  private val named = rowNumbers.foldLeft(Schemas.schemaOf(filtered.narrowed(manifest.described))) {
+    (stored, name) =>
+      val isTaken = stored.names.exists(n => if (numbered) n == name else n.equalsIgnoreCase(name))
+      if (name.isEmpty || isTaken)
+        invalid(s"row_numbers must name a new column, found ${quoted(name)}")
+      stored.add(name, LongType, nullable = false)
+  }
   val schema: StructType = if (numbered) withNumbers(named).asInstanceOf[StructType] else named
   override def needConversion: Boolean = false
-  override def sizeInBytes: Long = filtered.shards.map(_.decodedBytes).sum
+  override def sizeInBytes: Long = shards.map(_.shard.decodedBytes).sum
   override def toString: String = s"ndbridge ${location.store.location} version ${manifest.version}"
 
   /** Spark checks the rows against its filters itself, so these only spare it shards. */
   def buildScan(columns: Array[String], pushed: Array[sources.Filter]): RDD[Row] = {
     val selected = StructType(columns.map(name => named(schema.fieldIndex(name))))
     // Locals, so that the closure does not capture `this`.
-    val (place, verify, filters) = (location, settings.verify, filtered.onRows)
+    val (place, verify, counter) =
+      (location, settings.verify, rowNumbers.filter(selected.names.contains))
     val types = Json.dump(Schema.toJson(filtered.narrowed(manifest.schema)))
     val mayMatch = pushed.filter(_ => !numbered).map(new Pushdown(manifest).mayMatch)
-    val shards = filtered.shards.filter(shard => mayMatch.forall(_(shard.partition)))
-    val tasks = inTasks(shards)
+    val firsts =
+      shards.scanLeft(0L)((first, part) => if (counter.isEmpty) 0 else first + part.count)
+    val wanted = shards.zip(firsts).filter(part => mayMatch.forall(_(part._1.shard.partition)))
+    val tasks = inTasks(wanted)(_._1.shard.decodedBytes)
     val rows = sqlContext.sparkContext.parallelize(tasks, tasks.size).flatMap { task =>
       val (store, stored) = (place.store, Schema.fromJson(Json.parse(types, "schema")))
-      val tables = task.iterator.flatMap { shard =>
-        new ShardReader(store, shard, stored, verify, new Space)
-          .stream(selected.map(_.name), filters)
+      val tables = task.iterator.flatMap { case (part, first) =>
+        val reader = new ShardReader(store, part.shard, stored, verify, new Space)
+        part.tables(reader, selected.map(_.name), counter.map(_ -> first))
       }
       TaskErrors.sendEach(tables.map(Cells.rows(_, selected))).flatten
     }
@@ -49,11 +62,11 @@ final class DatasetRelation(
   }
 
   /** Neighbours share a task as Spark's files do, where opening one counts as reading 4 MB. */
-  private def inTasks(shards: Vector[Shard]): Vector[Vector[Shard]] = {
-    def cost(shard: Shard) = shard.decodedBytes + (4L << 20)
+  private def inTasks[A](shards: Vector[A])(bytes: A => Long): Vector[Vector[A]] = {
+    def cost(shard: A) = bytes(shard) + (4L << 20)
     val least = math.max(sqlContext.sparkContext.defaultParallelism, 16)
     val room = math.min(shards.map(cost).sum / least, 128L << 20)
-    val (full, last, _) = shards.foldLeft((Vector.empty[Vector[Shard]], Vector.empty[Shard], 0L)) {
+    val (full, last, _) = shards.foldLeft((Vector.empty[Vector[A]], Vector.empty[A], 0L)) {
       case ((full, task, used), shard) =>
         if (task.isEmpty || used + cost(shard) <= room) (full, task :+ shard, used + cost(shard))
         else (full :+ task, Vector(shard), cost(shard))

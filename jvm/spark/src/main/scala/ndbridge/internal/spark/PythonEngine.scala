@@ -27,11 +27,15 @@ object PythonEngine {
     }
   }
 
-  /** Python has checked its filters, and sends their values as the columns store them. */
+  /** Python has checked its filters on partitions, and sends their values as the columns store them. */
   def conditions(options: SourceOptions): Vector[Condition] =
     options.list("_filters").toVector.flatten.map { filter =>
       Condition(filter.get(0).asText, filter.get(1).asText, Value.keyOf(filter.get(2)).flatten)
     }
+
+  /** The rows of a subset, as a bitmap for each shard that has any: see `ShardRows`. */
+  def kept(options: SourceOptions): Option[Map[String, String]] =
+    options.text("_kept").map(_ => options.byColumn("_kept")(_.textValue.trim))
 
   /** A save returns nothing to Python, so the list of shards goes into the file `reply`. */
   def write(data: DataFrame, location: Location, settings: WriteSettings, request: String): Unit =

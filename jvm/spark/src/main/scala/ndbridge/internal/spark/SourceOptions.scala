@@ -10,7 +10,8 @@ import org.apache.spark.sql.SparkSession
 final class SourceOptions(all: Map[String, String], known: Seq[String]) extends TextOptions {
   private val (hadoop, ours) = all.toVector.partition(_._1.contains('.'))
   private val values = ours.map { case (key, value) => key.toLowerCase(Locale.ROOT) -> value }.toMap
-  private val ofPython = Set("_durable", "_filters", "_job", "_numbered", "_reach", "_writes")
+  private val ofPython =
+    Set("_durable", "_filters", "_job", "_kept", "_numbered", "_reach", "_writes")
   for (
     key <- values.keys if key != "path" && !ofPython(key) && !known.exists(_.equalsIgnoreCase(key))
   )

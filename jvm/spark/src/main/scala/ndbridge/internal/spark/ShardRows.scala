@@ -1,0 +1,62 @@
+package ndbridge.internal.spark
+
+import java.io.{ByteArrayInputStream, DataInputStream}
+import java.util.{Base64, BitSet}
+import java.util.zip.InflaterInputStream
+
+import scala.util.Try
+
+import ndbridge.internal.Errors._
+import ndbridge.internal.arrays._
+import ndbridge.internal.dataset.{Shard, ShardReader}
+import ndbridge.internal.format.Disk
+
+/** The rows of a shard that a scan gives: all of them, or those of a `bitmap` from Python, which
+  * is base64 of zlib of a bit for each row.
+  */
+final case class ShardRows(shard: Shard, bitmap: String) {
+  def count: Long = kept.fold(shard.rows)(_.cardinality.toLong)
+
+  /** `numbered` names a further column, and gives the number that it has in the first row. */
+  def tables(
+      reader: ShardReader,
+      columns: Seq[String],
+      numbered: Option[(String, Long)]
+  ): Iterator[Struct] = {
+    val tables = reader.stream(columns.filterNot(numbered.map(_._1).contains), kept)
+    numbered.fold(tables) { case (name, first) =>
+      var next = first
+      tables.map { table =>
+        val numbers = Dense.flat(DType.Int64, Bytes.tabulate(table.rows, 8)(next + _))
+        next += table.rows
+        table.copy(table.fields :+ (name -> numbers))
+      }
+    }
+  }
+
+  private def kept: Option[BitSet] = Some(bitmap).filter(_.nonEmpty).map { text =>
+    def decoded = {
+      val bits = new Array[Byte]((Math.toIntExact(shard.rows) + 7) >>> 3)
+      val packed = new ByteArrayInputStream(Base64.getDecoder.decode(text))
+      Disk.using(new DataInputStream(new InflaterInputStream(packed))) { stream =>
+        stream.readFully(bits)
+        Some(BitSet.valueOf(bits)).filter(_.length <= shard.rows && stream.read() < 0)
+      }
+    }
+    Try(decoded).toOption.flatten
+      .getOrElse(
+        invalid(s"_kept must have a bit for each of the ${shard.rows} rows of ${shard.path}")
+      )
+  }
+}
+
+object ShardRows {
+
+  /** With `bitmaps`, only the shards that it names by their paths. */
+  def of(shards: Vector[Shard], bitmaps: Option[Map[String, String]]): Vector[ShardRows] =
+    bitmaps.fold(shards.map(ShardRows(_, ""))) { named =>
+      for (path <- named.keySet -- shards.map(_.path))
+        invalid(s"_kept names ${quoted(path)}, which is no shard of the partitions that are read")
+      shards.flatMap(shard => named.get(shard.path).map(ShardRows(shard, _)))
+    }
+}
