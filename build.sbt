@@ -69,7 +69,7 @@ val published = Seq(
 val sparkVersion = Def.setting(if (scalaBinaryVersion.value == "2.12") "3.5.10" else "4.0.1")
 
 lazy val root = (project in file("."))
-  .aggregate(core, spark, tensorflow, examples, benchmarks, manual)
+  .aggregate(core, spark, tensorflow, s3, examples, benchmarks, manual)
   .settings(name := "ndbridge", publish / skip := true, crossScalaVersions := Nil)
 
 lazy val core = (project in file("jvm/core")).settings(
@@ -142,6 +142,21 @@ lazy val tensorflow = (project in file("jvm/tensorflow"))
       tensorflowNative % Test
     ),
     munit,
+    runnable(Test)
+  )
+
+lazy val s3 = (project in file("jvm/s3"))
+  .dependsOn(core % "compile;test->test")
+  .settings(
+    name := "ndbridge-s3",
+    published,
+    mimaPreviousClassfiles := Map.empty, // it has no API of its own
+    libraryDependencies ++= Seq("s3", "url-connection-client").map { module =>
+      ("software.amazon.awssdk" % module % "2.59.7").excludeAll(
+        Seq("netty-nio-client", "apache-client", "apache5-client")
+          .map(ExclusionRule("software.amazon.awssdk", _)): _*
+      )
+    },
     runnable(Test)
   )
 

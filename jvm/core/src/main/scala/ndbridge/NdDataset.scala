@@ -9,7 +9,7 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.JavaLists
 import ndbridge.internal.arrays.{Moments, Trees, Vacancy}
 import ndbridge.internal.dataset._
-import ndbridge.internal.stores.{LocalStore, Store}
+import ndbridge.internal.stores.{LocalStore, Locate, Store}
 
 /** A commit. `rows` are those of the whole dataset after it, and `time` is in ISO 8601. */
 final class Revision private[ndbridge] (
@@ -133,12 +133,18 @@ final class NdDataset private (private val source: Rows) {
 
 object NdDataset {
 
-  /** Reads the current manifest. Only a filter on a column that is no partition's reads shards. */
+  /** Reads the current manifest. Only a filter on a column that is no partition's reads shards.
+    * A string may be an `s3://` URL, if the module ndbridge-s3 is on the classpath.
+    */
   def open(path: Path): NdDataset = open(path, new OpenOptions)
   def open(path: String): NdDataset = open(path, new OpenOptions)
-  def open(path: String, options: OpenOptions): NdDataset = open(NdFile.toPath(path), options)
+  def open(path: String, options: OpenOptions): NdDataset =
+    Locate.s3(path, options.settings) match {
+      case Some(store) => new NdDataset(Rows.open(store, options.settings))
+      case None => open(NdFile.toPath(path), options)
+    }
   def open(path: Path, options: OpenOptions): NdDataset =
-    new NdDataset(Rows.open(new LocalStore(path), options.settings))
+    new NdDataset(Rows.open(Locate.folder(path, options.settings), options.settings))
 
   /** The rows of each dataset in turn. Their columns must go together as in an append. */
   @varargs def concat(datasets: NdDataset*): NdDataset =

@@ -7,6 +7,7 @@ import java.nio.file.{Files, Path, Paths}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, BytesBuilder}
 import ndbridge.internal.format.{Disk, Encoded, Source}
+import ndbridge.internal.stores.Locate
 import org.tensorflow.ndarray.NdArray
 
 /** Saves and loads single files. A `value` is whatever `NdData.of` takes. */
@@ -71,7 +72,10 @@ object NdFile {
       catch {
         case _: java.nio.file.FileSystemNotFoundException | _: IllegalArgumentException =>
           val scheme = path.takeWhile(_ != ':')
-          invalid(s"no java.nio file system on the classpath takes this $scheme: URL")
+          val advice =
+            if (Locate.isS3(path)) "; NdDataset.open can read it with the module ndbridge-s3"
+            else ""
+          invalid(s"no java.nio file system on the classpath takes this $scheme: URL$advice")
       }
 
   private def encode(value: AnyRef, compression: Compression): Bytes =

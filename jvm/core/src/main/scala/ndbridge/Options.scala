@@ -61,7 +61,8 @@ final class OpenOptions private (private[ndbridge] val settings: ReadSettings) {
   def version(version: Long): OpenOptions = new OpenOptions(settings.copy(version = Some(version)))
 
   /** The heap that one read of compressed shards may take; by default 4 GiB, and never more than a
-    * quarter of the heap. What is decoded beyond that goes into temporary files.
+    * quarter of the heap. What is decoded beyond that goes into temporary files. It also bounds
+    * the disk that bytes fetched from a bucket take, beside the window in use.
     */
   def cacheBytes(bytes: Long): OpenOptions = new OpenOptions(settings.copy(cacheBytes = bytes))
 
@@ -72,6 +73,10 @@ final class OpenOptions private (private[ndbridge] val settings: ReadSettings) {
     val condition = Condition(column, operator, values.toVector)
     new OpenOptions(settings.copy(conditions = settings.conditions :+ condition))
   }
+
+  /** A setting for an `s3://` URL, such as "region" or "endpoint", under Python's name for it. */
+  def storageOption(key: String, value: String): OpenOptions =
+    new OpenOptions(settings.copy(storageOptions = settings.storageOptions + (key -> value)))
 
   /** False skips the checksums of the data. */
   def verify(verify: Boolean): OpenOptions = new OpenOptions(settings.copy(verify = verify))

@@ -34,6 +34,14 @@ class MisuseSuite extends munit.FunSuite {
     }
   }
 
+  test("a bucket needs its module, and a folder takes no storage options") {
+    val options = new OpenOptions().storageOption("region", "here")
+    for (path <- Seq("s3://bucket/train", "s3a://bucket/train", "train")) {
+      val message = intercept[NdbridgeException](NdDataset.open(path, options)).getMessage
+      assert(message.contains("ndbridge-s3"), message)
+    }
+  }
+
   test("a path with an unknown scheme is no local folder") {
     val table = Map("n" -> NdArrays.vectorOf(1L))
     assert(

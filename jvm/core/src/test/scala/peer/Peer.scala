@@ -37,7 +37,13 @@ object Peer {
     def path = request.get("path").asText
     def dataset = {
       val plain = new OpenOptions().verify(request.path("verify").asBoolean(true))
-      val options = filtered(plain, request.path("filters"))(_.filter(_, _, _: _*))
+      val bounded =
+        if (request.has("cache_bytes")) plain.cacheBytes(request.get("cache_bytes").asLong)
+        else plain
+      val remote = request.path("storage_options").fields.asScala.foldLeft(bounded) {
+        (options, entry) => options.storageOption(entry.getKey, entry.getValue.asText)
+      }
+      val options = filtered(remote, request.path("filters"))(_.filter(_, _, _: _*))
       val opened = NdDataset.open(
         path,
         if (request.has("version")) options.version(request.get("version").asLong) else options
@@ -90,9 +96,7 @@ object Peer {
         val counts = Array.tabulate(found.count().size.toInt)(i => found.count().getLong(i.toLong))
         (texts ++ Map[String, AnyRef]("count" -> counts)).asJava
       case "sum" =>
-        val opened =
-          NdDataset.open(path, new OpenOptions().cacheBytes(request.get("cache_bytes").asLong))
-        val epoch = opened.batches(100).shuffled(0).iterator()
+        val epoch = dataset.batches(100).shuffled(0).iterator()
         epoch
           .map(b => StdArrays.array2dCopyOf(b.doubles("x")).map(java.util.Arrays.stream(_).sum).sum)
           .sum
@@ -135,14 +139,16 @@ object Peer {
     if (request.path("drop_last").asBoolean) plan = plan.dropLast()
     plan = plan.epoch(request.path("epoch").asLong).start(request.path("start").asLong)
     plan = plan.rank(request.path("rank").asInt, request.path("world_size").asInt(1))
+    val limit = request.path("limit").asInt(Int.MaxValue)
     val all = plan
       .iterator()
+      .take(limit)
       .map { batch =>
         val numbers = StdArrays.array1dCopyOf(batch.rowNumbers())
         if (request.has("values")) Array[Any](numbers, Specs.describe(batch)) else numbers
       }
       .toVector
-    assert(all.size == plan.steps)
+    assert(all.size == math.min(plan.steps, limit.toLong))
     all.asJava
   }
 

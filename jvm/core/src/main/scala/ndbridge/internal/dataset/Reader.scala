@@ -1,5 +1,6 @@
 package ndbridge.internal.dataset
 
+import ndbridge.DamagedException
 import ndbridge.internal.Threads
 import ndbridge.internal.arrays.{ColumnType, Concat, Struct}
 import ndbridge.internal.format.Space
@@ -37,7 +38,7 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
 
   def stored(ranges: RowRanges, columns: Seq[String]): Struct = {
     val (selected, parts) = (schema.select(columns), ranges.within(starts))
-    def read(part: (Int, (Long, Long))) = shard(part._1).read(part._2._1, part._2._2, columns)
+    def read(part: (Int, (Long, Long))) = inShard(part._1)(_.read(part._2._1, part._2._2, columns))
     space.renew()
     store.makeRoom((ranges.rows.toDouble / math.max(rows, 1) * fileBytes).toLong, fileBytes)
     if (parts.isEmpty) selected.conformTable(selected.emptyTable)
@@ -45,22 +46,24 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
   }
 
   /** Reads every byte anew, and throws on any damage. */
-  def check(): Unit = {
-    def emptyCache() = store.makeRoom(Long.MaxValue, Long.MaxValue)
-    emptyCache()
-    for (shard <- manifest.listedShards())
-      new ShardReader(store, shard, manifest.schema, verify = true, space)
-        .stream(schema.names)
-        .foreach(table => store.makeRoom(table.size(0, table.rows), Long.MaxValue))
-  }
+  def check(): Unit = for (shard <- manifest.listedShards())
+    new ShardReader(store, shard, manifest.schema, verify = true, space)
+      .stream(schema.names)
+      .foreach(table => store.makeRoom(table.size(0, table.rows), Long.MaxValue))
 
   /** Threads that want the same shard wait for one of them to open it. */
   private final class Opening(number: Int) {
     lazy val reader = new ShardReader(store, shards(number), schema, settings.verify, space)
   }
 
-  private def shard(number: Int): ShardReader =
-    open.synchronized(open.computeIfAbsent(number, new Opening(_))).reader
+  /** Bytes that were fetched and prove damaged are forgotten, and fetched once more. */
+  private def inShard(number: Int, isRetry: Boolean = false)(read: ShardReader => Struct): Struct =
+    try read(open.synchronized(open.computeIfAbsent(number, new Opening(_))).reader)
+    catch {
+      case damage: DamagedException if store.isRemote =>
+        open.synchronized(open.remove(number))
+        if (isRetry) throw damage else inShard(number, isRetry = true)(read)
+    }
 }
 
 object Reader {

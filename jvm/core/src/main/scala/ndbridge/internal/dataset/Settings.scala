@@ -33,7 +33,8 @@ final case class ReadSettings(
     version: Option[Long] = None,
     verify: Boolean = true,
     cacheBytes: Long = Space.DefaultCacheBytes,
-    conditions: Vector[Condition] = Vector.empty
+    conditions: Vector[Condition] = Vector.empty,
+    storageOptions: Map[String, String] = Map.empty
 ) {
   Settings.checkRange("the cache's bytes", cacheBytes, 0)
 }

@@ -1,0 +1,57 @@
+package ndbridge.internal.s3
+
+import java.io.{IOException, UncheckedIOException}
+import java.util.concurrent.ThreadLocalRandom
+
+import scala.annotation.tailrec
+import scala.util.{Failure, Success, Try}
+
+import ndbridge.{NdbridgeException, StoreException}
+import ndbridge.internal.Errors._
+import software.amazon.awssdk.services.s3.S3Client
+import software.amazon.awssdk.services.s3.model.S3Exception
+
+/** Waits out failures that may pass, and turns the others into `StoreException`s. */
+final class Requests(options: S3Options) {
+  private val client = options.client()
+  @volatile private var hasAnswered = false
+
+  def apply[A](action: => String)(request: S3Client => A): A = {
+    @tailrec def attempt(deadline: Option[Long], pause: Long): A = Try(request(client)) match {
+      case Success(answer) =>
+        hasAnswered = true
+        answer
+      case Failure(ours: NdbridgeException) => throw ours
+      case Failure(failure) =>
+        // A store that has never answered most likely has another address.
+        val seconds = if (hasAnswered) options.retrySeconds else math.min(options.retrySeconds, 2)
+        val end = deadline.getOrElse(System.nanoTime + seconds * 1000000000L)
+        if (!mayPass(failure) || System.nanoTime - end >= 0) throw error(action, failure)
+        Thread.sleep(ThreadLocalRandom.current.nextLong(pause / 2, pause))
+        attempt(Some(end), math.min(2 * pause, 5000))
+    }
+    attempt(None, 100)
+  }
+
+  private def mayPass(failure: Throwable): Boolean = failure match {
+    case answer: S3Exception => Set(408, 429, 500, 502, 503, 504)(answer.statusCode)
+    case _: IOException | _: UncheckedIOException => true
+    case other => other.getCause != null && mayPass(other.getCause)
+  }
+
+  // With no cause, whose text might hold a secret.
+  private def error(action: String, failure: Throwable): StoreException = failure match {
+    case answer: S3Exception =>
+      val code = Option(answer.awsErrorDetails).flatMap(details => Option(details.errorCode))
+      val text = s"cannot $action: the store answered ${answer.statusCode}${code.fold("")(" " + _)}"
+      answer.statusCode match {
+        case 404 => new NotFoundException(s"$text; there is no such file or bucket")
+        case 401 | 403 => new DeniedException(s"$text; access is denied")
+        case 301 | 400 => new StoreException(s"$text; check the bucket's region, and the keys")
+        case _ => new StoreException(text)
+      }
+    case other =>
+      val reason = Option(other.getMessage).getOrElse(other.toString)
+      new StoreException(s"cannot $action: ${options.withoutSecrets(reason)}")
+  }
+}
