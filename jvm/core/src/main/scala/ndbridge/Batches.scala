@@ -11,7 +11,7 @@ import ndbridge.internal.arrays._
 import ndbridge.internal.dataset.{BatchPlan, BatchSettings, Cursor, Rows}
 import org.tensorflow.ndarray.LongNdArray
 
-/** Named columns of the same rows. It owns its memory, and needs no closing. */
+/** Named columns of the same rows. It stays valid for good, and needs no closing. */
 @DefaultSerializer(classOf[JavaSerializer])
 final class Batch private[ndbridge] (table: Struct, numbers: Bytes) extends NdData(table, "") {
 

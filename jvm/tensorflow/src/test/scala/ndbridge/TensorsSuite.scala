@@ -17,6 +17,21 @@ class TensorsSuite extends munit.FunSuite {
 
   private def doubles(data: NdData) = StdArrays.array1dCopyOf(data.cast("float64").doubles()).toSeq
 
+  for (compression <- Compression.values) test(s"wide rows reach a tensor, with $compression") {
+    val rows = Array.tabulate(900, 500)((row, column) => 500f * row + column)
+    val options = new WriteOptions().shardBytes(300000).compression(compression)
+    val table = Map("x" -> StdArrays.ndCopyOf(rows))
+    val dataset = NdDataset.write(Files.createTempDirectory("ndbridge"), table, options)
+    // The batches outlive their windows, and the second lies in both.
+    for (batch <- dataset.batches(400).shuffled(1).window(450).iterator().toVector) {
+      val expected = StdArrays.array1dCopyOf(batch.rowNumbers()).map(row => rows(row.toInt))
+      def check(found: FloatNdArray) =
+        assert(StdArrays.array2dCopyOf(found).corresponds(expected)(java.util.Arrays.equals))
+      Using.resource(Tensors.dense(batch("x")))(tensor => check(tensor.asInstanceOf[TFloat32]))
+      check(batch.floats("x"))
+    }
+  }
+
   for (
     (dtype, tensorType, back) <- Seq(
       ("uint8", classOf[TUint8], "uint8"),

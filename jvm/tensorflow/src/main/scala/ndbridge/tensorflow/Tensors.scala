@@ -1,10 +1,14 @@
 package ndbridge.tensorflow
 
+import java.nio.ByteBuffer
+
 import ndbridge.NdData
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
+import org.bytedeco.javacpp.Pointer
 import org.tensorflow.{SparseTensor, Tensor}
 import org.tensorflow.ndarray.{NdArray, Shape}
+import org.tensorflow.ndarray.buffer.DataStorageVisitor
 import org.tensorflow.types._
 import org.tensorflow.types.family.TType
 
@@ -88,8 +92,25 @@ object Tensors {
       if (types.contains(dtype)) node
       else Cast.elements(node, if (dtype.size <= 2) DType.Int32 else DType.Int64)
     val tensor: TType = Tensor.of(types(fitted.dtype), Shape.of(node.shape: _*))
-    if (fitted.data.size > 0) copy(fitted.data, tensor)
+    fitted.data.gather match {
+      case Some(rows) => rows.copyTo(memoryOf(tensor))
+      case None => if (fitted.data.size > 0) copy(fitted.data, tensor)
+    }
     tensor
+  }
+
+  /** A view of a tensor of under 2 GiB, which must not be used once that is closed. */
+  private def memoryOf(tensor: Tensor): ByteBuffer =
+    tensor.asRawTensor.data.accept(new DataStorageVisitor[ByteBuffer] {
+      override def visit(start: Long, length: Long, scale: Long): ByteBuffer =
+        new Memory(start, length).asByteBuffer
+      override def visit(buffer: ByteBuffer): ByteBuffer = buffer
+      def fallback(): ByteBuffer = unsupported("this TensorFlow Java hides a tensor's memory")
+    })
+
+  private final class Memory(start: Long, length: Long) extends Pointer {
+    address = start
+    capacity(length)
   }
 
   // TensorFlow Java copies from a mapped buffer one element at a time, but from an array at once.

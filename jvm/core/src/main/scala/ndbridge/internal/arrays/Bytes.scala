@@ -7,18 +7,25 @@ import scala.collection.mutable.ArrayBuffer
 /** Immutable little-endian bytes of any length, in pieces, since a ByteBuffer ends at 2 GiB.
   * Slicing and joining copy nothing.
   */
-final class Bytes private (pieces: Array[ByteBuffer]) {
-  private val starts = new Array[Long](pieces.length + 1)
-  for (i <- pieces.indices) starts(i + 1) = starts(i) + pieces(i).capacity
+final class Bytes private (ready: Array[ByteBuffer], later: Gather) {
+  private val pieceCount = if (later == null) ready.length else 1
+  private val starts = new Array[Long](pieceCount + 1)
+  for (i <- 0 until pieceCount)
+    starts(i + 1) = starts(i) + (if (later == null) ready(i).capacity else later.size)
 
-  val size: Long = starts(pieces.length)
+  val size: Long = starts(pieceCount)
+
+  /** The rows that these bytes stand for, if they are copied only when they are first read. */
+  def gather: Option[Gather] = Option(later)
+
+  private def pieces(i: Int): ByteBuffer = if (later == null) ready(i) else later.onHeap
 
   /** Each piece, with a position of its own. */
   def buffers: Iterator[ByteBuffer] =
-    pieces.iterator.map(_.duplicate.order(ByteOrder.LITTLE_ENDIAN))
+    Iterator.tabulate(pieceCount)(pieces(_).duplicate.order(ByteOrder.LITTLE_ENDIAN))
 
   def single: Option[ByteBuffer] =
-    if (pieces.length > 1) None else Some(pieces.headOption.getOrElse(ByteBuffer.allocate(0)))
+    if (pieceCount > 1) None else Some(if (pieceCount == 1) pieces(0) else ByteBuffer.allocate(0))
 
   def slice(from: Long, until: Long): Bytes =
     if (from == until) Bytes.empty
@@ -62,6 +69,19 @@ final class Bytes private (pieces: Array[ByteBuffer]) {
     }
   }
 
+  /** Notes each row's piece, and its offset in it. False if a row lies in two pieces. */
+  def locate(rows: Array[Long], rowBytes: Int, in: Array[ByteBuffer], at: Array[Int]): Boolean = {
+    var areWhole = true
+    Bytes.times(rows.length.toLong) { row =>
+      val start = rows(row.toInt) * rowBytes
+      val i = Bytes.floor(starts, start)
+      in(row.toInt) = pieces(i)
+      at(row.toInt) = (start - starts(i)).toInt
+      areWhole &= start + rowBytes <= starts(i + 1)
+    }
+    areWhole
+  }
+
   def toArray: Array[Byte] = {
     val array = new Array[Byte](Math.toIntExact(size))
     read(0, array, 0, array.length)
@@ -76,20 +96,25 @@ final class Bytes private (pieces: Array[ByteBuffer]) {
 
   private def pieceAt(at: Long): Int = {
     val last = lastPiece
-    if (pieces.length == 1 || (at >= starts(last) && at < starts(last + 1))) last
+    if (pieceCount == 1 || (at >= starts(last) && at < starts(last + 1))) last
     else {
       val found = Bytes.floor(starts, at)
-      lastPiece = math.min(found, pieces.length - 1)
+      lastPiece = math.min(found, pieceCount - 1)
       found
     }
   }
 }
 
 object Bytes {
-  val empty: Bytes = new Bytes(Array.empty)
+  val empty: Bytes = new Bytes(Array.empty, null)
 
   def apply(buffers: Iterable[ByteBuffer]): Bytes =
-    new Bytes(buffers.filter(_.hasRemaining).map(_.slice.order(ByteOrder.LITTLE_ENDIAN)).toArray)
+    new Bytes(
+      buffers.filter(_.hasRemaining).map(_.slice.order(ByteOrder.LITTLE_ENDIAN)).toArray,
+      null
+    )
+
+  def later(gather: Gather): Bytes = new Bytes(null, gather)
 
   def wrap(array: Array[Byte]): Bytes = Bytes(Seq(ByteBuffer.wrap(array)))
 

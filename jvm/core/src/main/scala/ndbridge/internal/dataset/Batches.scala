@@ -83,7 +83,7 @@ final class Cursor(source: Rows, plan: BatchPlan) {
     val picks =
       Arrays.copyOfRange(window.picks, (start - window.first).toInt, (until - window.first).toInt)
     Bytes.times(picks.length.toLong)(i => numbers.long(window.rows.rowAt(picks(i.toInt))))
-    (loaded.take(picks), until)
+    (loaded.gather(picks), until)
   }
 
   private def advance(step: Long, position: Long): Unit = {

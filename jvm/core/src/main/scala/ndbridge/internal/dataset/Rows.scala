@@ -127,8 +127,12 @@ object Rows {
   * that a filter has ruled out, so only what is taken is given the `schema`.
   */
 final class Loaded(table: Struct, places: Option[Array[Long]], schema: ColumnType) {
-  def whole: Struct = schema.conformTable(places.fold(table)(at => table.take(Selection.of(at))))
+  def whole: Struct = schema.conformTable(places.fold(table)(all => table.take(Selection.of(all))))
 
-  def take(picks: Array[Long]): Struct =
-    schema.conformTable(table.take(Selection.of(places.fold(picks)(Rows.picked(_, picks)))))
+  def take(picks: Array[Long]): Struct = schema.conformTable(table.take(Selection.of(at(picks))))
+
+  /** The same for a batch, whose wide columns may be copied later. */
+  def gather(picks: Array[Long]): Struct = schema.conformTable(Gather(table, at(picks)))
+
+  private def at(picks: Array[Long]) = places.fold(picks)(Rows.picked(_, picks))
 }
