@@ -4,9 +4,10 @@ The names in `__all__` are public. The subpackages are not.
 """
 
 from .api.compare import compare
-from .api.dataset import Dataset, open, write
+from .api.dataset import Dataset
 from .api.frames import to_numpy, to_spark
 from .api.maintenance import compact, delete
+from .api.opening import concat, open, write
 from .arrays.containers import Masked, Ragged
 from .check.round_trip import check_round_trip
 from .dataset.vacuum import vacuum
@@ -30,6 +31,7 @@ __all__ = [
     "check_round_trip",
     "compact",
     "compare",
+    "concat",
     "convert",
     "delete",
     "dumps",

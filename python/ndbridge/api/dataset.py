@@ -1,55 +1,53 @@
-"""`Dataset`, and the functions that give one."""
+"""`Dataset`: all the ways to read rows."""
 
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays.nodes import Struct
-from ..arrays.options import Conversion, check_columns, column_names, whole_number
+from ..arrays.options import check_columns, column_names, whole_number
+from ..arrays.statistics import Statistics
+from ..arrays.to_python import to_items
 from ..arrays.types import ColumnType
-from ..check import summary
+from ..check import previews, summary
 from ..check.plots import plot
 from ..check.tables import printable
-from ..dataset.batches import Batches, Columns
-from ..dataset.commit import Commit
+from ..dataset import spark_fields, subset
+from ..dataset.batches import Batches, Columns, warn_of_a_large_window
 from ..dataset.filters import parse as parse_filters
-from ..dataset.ingest import tables_of, write_tables
-from ..dataset.manifest import Manifest
 from ..dataset.reader import Reader
-from ..dataset.settings import (
-    DEFAULT_SHARD_BYTES,
-    DEFAULT_WINDOW,
-    BatchSettings,
-    ReadSettings,
-    WriteSettings,
-)
-from ..dataset.versions import find_manifest
+from ..dataset.rows import Rows
+from ..dataset.settings import BatchSettings, check_row_numbers
+from ..dataset.splits import Split
+from ..dataset.statistics import statistics
+from ..dataset.steps import Steps
 from ..dataset.view import View
-from ..errors import NoRowError, UnsupportedError
-from ..format.files import PathLike
-from ..format.space import DEFAULT_CACHE_BYTES
-from ..spark import engines
-from ..stores.locate import open_store
-from ..stores.store import Store
+from ..errors import InvalidError
+from ..spark.subsets import read_rows
+from . import exports
+from .row_numbers import mask_of, numbers_of
 
 
 class Dataset:
-    """One version of a dataset. Get it from `open` or `write`."""
+    """One version of a dataset, or chosen rows of some. Get it from `open` or `write`."""
 
-    def __init__(self, reader: Reader, view: View) -> None:
+    def __init__(self, reader: Rows, view: View) -> None:
         self._reader = reader
         self._view = view
 
     @property
     def path(self) -> str:
-        return self._reader.store.location
+        return self._origin.store.location
 
     @property
     def version(self) -> int:
-        return self._reader.manifest.version
+        return self._origin.manifest.version
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._reader.schema.fields)
 
     @property
     def schema(self) -> dict[str, ColumnType]:
@@ -59,12 +57,24 @@ class Dataset:
     @property
     def history(self) -> list[dict[str, Any]]:
         """The `version`, `commit_id`, `mode`, `time` and `rows` of each commit up to this one."""
-        return summary.history(self._reader)
+        return summary.history(self._origin)
 
     @property
     def partitions(self) -> list[dict[str, Any]]:
-        """Each partition's value in each partition column, in the order of the rows."""
+        """Each partition's value in each partition column, in the order of the stored rows."""
         return [partition["key"] for partition in summary.partitions_of(self._reader)]
+
+    def feature_names(self, column: str) -> list[str | None]:
+        """From Spark's `ml_attr`, by position. It is empty if no feature has a name."""
+        check_columns([column], self._reader.schema.fields)
+        return spark_fields.all_feature_names(self._reader.described_schema.fields[column])
+
+    def statistics(self, column: str) -> Statistics:
+        """The `count`, `mean`, `std`, `min` and `max` of each feature, in one pass.
+
+        Nulls and NaN are skipped, and an absent sparse entry is a zero.
+        """
+        return statistics(self._reader, self._view, *self._names([column]))
 
     def __len__(self) -> int:
         return self._reader.rows
@@ -75,30 +85,53 @@ class Dataset:
     @overload
     def __getitem__(self, key: str) -> Any: ...
     @overload
-    def __getitem__(self, key: slice) -> Columns: ...
+    def __getitem__(self, key: slice | int | Sequence[Any] | np.ndarray[Any, Any]) -> Columns: ...
 
-    def __getitem__(self, key: str | slice) -> Any:
-        """A whole column by name, or a slice of rows as a dict of columns."""
+    def __getitem__(self, key: Any) -> Any:
+        """A column by its name, or one row by its number. A slice, a mask, or a list of numbers
+        or names gives a dict of columns.
+        """
         if isinstance(key, str):
-            return self._show(self._reader.read(0, len(self), self._names([key])))[key]
+            return self[[key]][key]
+        if isinstance(key, list) and key and all(isinstance(name, str) for name in key):
+            return self._show(self._reader.read(0, len(self), self._names(key)))
+        if isinstance(key, int | np.integer):
+            row = self._reader.take(numbers_of([key], len(self)), self.columns)
+            view = self._view.masking(self.columns)
+            return to_items(view.apply_to_table(row, self._reader.schema))[0]
         if not isinstance(key, slice):
-            raise UnsupportedError(f"expected a column name or a slice, found {key!r}; try take()")
+            mask = mask_of(key, len(self))
+            return self.take(key if mask is None else np.flatnonzero(mask))
         start, stop, step = key.indices(len(self))
         if step != 1:
             return self.take(np.arange(start, stop, step))
-        return self._show(self._reader.read(start, stop, self._names(None)))
+        return self._show(self._reader.read(start, stop, self.columns))
 
     def take(self, rows: ArrayLike, *, columns: Iterable[str] | None = None) -> Columns:
         """The rows with these numbers, in this order. Negative ones count from the end."""
-        numbers = np.asarray(rows)
-        if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
-            found = f"{numbers.dtype} of shape {numbers.shape}"
-            raise UnsupportedError(f"expected a list of row numbers, found {found}")
-        for extreme in (numbers.min(), numbers.max()) if numbers.size else ():
-            if not -len(self) <= int(extreme) < len(self):
-                raise NoRowError(f"row {extreme} is outside the dataset's {len(self)} rows")
-        numbers = numbers.astype(np.int64) % max(len(self), 1)
-        return self._show(self._reader.take(numbers, self._names(columns)))
+        return self._show(self._reader.take(numbers_of(rows, len(self)), self._names(columns)))
+
+    def filter(self, filters: Sequence[tuple[str, str, Any]]) -> "Dataset":
+        """The rows for which each `(column, operator, value)` holds, as stored."""
+        conditions = parse_filters(filters, self._reader.schema)
+        return Dataset(subset.filtered(self._reader, conditions), self._view)
+
+    def subset(self, rows: ArrayLike | slice) -> "Dataset":
+        """The rows that some numbers, a mask or a slice choose, in that order."""
+        if isinstance(rows, slice):
+            chosen = subset.chosen(self._reader, range(len(self))[rows])
+        elif (mask := mask_of(rows, len(self))) is not None:
+            chosen = subset.flagged(self._reader, np.packbits(mask))
+        else:
+            chosen = subset.chosen(self._reader, numbers_of(rows, len(self)))
+        return Dataset(chosen, self._view)
+
+    def split(
+        self, fractions: Sequence[float], *, seed: int = 0, key: str | None = None
+    ) -> list["Dataset"]:
+        """Parts with about these shares of the rows. Rows with the same `key` stay together."""
+        how = Split.parse(fractions, seed, key, self._reader.schema)
+        return [Dataset(part, self._view) for part in subset.split(self._reader, how)]
 
     def batches(
         self,
@@ -111,15 +144,17 @@ class Dataset:
         world_size: int = 1,
         start: int = 0,
         drop_last: bool = False,
-        window: int = DEFAULT_WINDOW,
+        window: int | None = None,
         prefetch: int = 2,
         row_numbers: str | None = None,
+        streams: int | None = None,
     ) -> Batches:
         """One epoch, as dicts of columns: in stored order, or shuffled if there is a `seed`.
 
         Ranks deal batches from one order, and all take equally many steps. `start` is the rows of
         that order which all ranks together have consumed. `window` is about how many rows are
         shuffled together. `row_numbers` names an extra column with each row's place in the dataset.
+        With `streams`, a multiple of `world_size`, each rank reads only its share of the bytes.
         """
         settings = BatchSettings(
             rows=len(self),
@@ -134,33 +169,57 @@ class Dataset:
             window=window,
             prefetch=prefetch,
             row_numbers=row_numbers,
+            streams=streams,
         )
-        return Batches(self._reader, self._view, settings)
+        warn_of_a_large_window(self._reader, settings)
+        return Batches(self._reader, self._view, Steps(settings))
 
-    def to_spark(self, spark: Any, *, engine: str = "auto") -> Any:
+    def to_spark(self, spark: Any, *, engine: str = "auto", row_numbers: str | None = None) -> Any:
         """The stored rows as a DataFrame, with the schema that they left Spark with."""
-        if self._view.conversion or self._view.fill:
-            warnings.warn(
-                "to_spark gives the stored values: it does not apply the dtypes=, layouts=, "
-                "shapes= or fill= of open; convert or fill the columns in Spark",
-                stacklevel=2,
-            )
-        return engines.read(spark, self._reader, engine)
+        check_row_numbers(row_numbers, self.columns)
+        self._view.warn_that_it_is_not_applied("to_spark gives")
+        return read_rows(spark, self._reader, engine, row_numbers)
+
+    def to_arrow(self, *, columns: Iterable[str] | None = None) -> Any:
+        """A `pyarrow.Table`. A sparse vector is a struct of `size`, `indices` and `values`."""
+        return exports.arrow_stream(self._reader, self._view, self._names(columns)).read_all()
+
+    def to_pandas(self, *, columns: Iterable[str] | None = None) -> Any:
+        """A `pandas.DataFrame`, with an array in each cell of a vector column."""
+        return exports.to_pandas(self._reader, self._view, self._names(columns))
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        stream = exports.arrow_stream(self._reader, self._view, self.columns)
+        return stream.__arrow_c_stream__(requested_schema)
+
+    def head(self, rows: int = 5) -> Columns:
+        """The first rows, as a dict of columns that shows as a table."""
+        return previews.head(self._reader, self._view, whole_number("rows", rows, 0))
+
+    def describe(self) -> dict[str, dict[str, Any]]:
+        """Reads every row for each column's nulls, mean, spread and range."""
+        return previews.describe(self._reader, self._view)
 
     def verify(self) -> None:
         """Reads every byte of this version, and raises if any is damaged."""
         self._reader.check()
 
     def plot(self, column: str) -> Any:
-        """A matplotlib figure of a column's values and, for vectors, of where they are not zero."""
+        """A matplotlib figure of a column's values and, for vectors, of each feature's."""
         return plot(self._reader, *self._names([column]))
 
     def _repr_html_(self) -> str:
-        return "".join(table.html() for table in summary.tables(summary.of_dataset(self._reader)))
+        return "".join(table.html() for table in summary.tables_of_rows(self._reader))
 
     def __repr__(self) -> str:
-        about = f"{self.path!r}, version {self.version}, {len(self):,} rows"
+        about = f"{summary.origins(self._reader)}, {len(self):,} rows"
         return printable(f"<ndbridge.Dataset {about}: {self.schema}>")
+
+    @property
+    def _origin(self) -> Reader:
+        if not self._reader.has_one_origin:
+            raise InvalidError("rows of several datasets have no one path, version or history")
+        return self._reader.readers[0]
 
     def _names(self, columns: Iterable[str] | None) -> list[str]:
         present = self._reader.schema.fields
@@ -170,90 +229,3 @@ class Dataset:
 
     def _show(self, table: Struct) -> Columns:
         return self._view.show(table, self._reader.schema)
-
-
-def open(
-    path: PathLike,
-    *,
-    version: int | None = None,
-    verify: bool = True,
-    storage_options: Mapping[str, Any] | None = None,
-    cache_bytes: int = DEFAULT_CACHE_BYTES,
-    dtypes: Mapping[str, Any] | None = None,
-    layouts: Mapping[str, str] | None = None,
-    shapes: Mapping[str, Any] | None = None,
-    fill: Mapping[str, Any] | None = None,
-    masked: Iterable[str] | None = None,
-    filters: Sequence[tuple[str, str, Any]] | None = None,
-) -> Dataset:
-    """Opens the current version of a dataset, or the one given.
-
-    `filters` keeps the rows for which each `(column, operator, value)` holds. Unless one is on a
-    column that is no partition's, this touches no shard.
-    `dtypes`, `layouts` and `shapes` convert columns as they are read. A column with nulls must be
-    named in `masked` or `fill`. `verify=False` skips the checksums of the data. `cache_bytes`
-    bounds what is kept of a remote dataset in the temporary folder, and of a compressed one in
-    memory.
-    """
-    view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
-    store = open_store(path, storage_options)
-    manifest = find_manifest(
-        store, None if version is None else whole_number("version", version, 1)
-    )
-    view.check(manifest.schema)
-    settings = ReadSettings(verify, cache_bytes, parse_filters(filters, manifest.schema))
-    return Dataset(Reader(store, manifest, settings), view)
-
-
-def write(
-    data: Any,
-    path: PathLike,
-    *,
-    mode: str = "error",
-    dtypes: Mapping[str, Any] | None = None,
-    layouts: Mapping[str, str] | None = None,
-    shapes: Mapping[str, Any] | None = None,
-    engine: str = "auto",
-    shard_bytes: int = DEFAULT_SHARD_BYTES,
-    commit_id: str | None = None,
-    storage_options: Mapping[str, Any] | None = None,
-    single_writer: bool = False,
-    compression: str | None = None,
-    partition_by: Iterable[str] | None = None,
-    schema_mode: str = "strict",
-) -> Dataset:
-    """Writes a Spark DataFrame, a dict of columns, or an iterable of such dicts, as one commit.
-
-    `mode` is "error", "overwrite", "append", "ignore", or "replace", which swaps the partitions
-    that the data has. `schema_mode="merge"` lets the last and "append" add or lack columns.
-    A `commit_id` that is in the dataset's
-    history already makes this do nothing, so a job can be run again safely. `single_writer=True`
-    allows a store that cannot keep two writers apart. `compression` is "zstd" or "none"; by default
-    it is as the dataset has it, and none for a new one.
-    """
-    settings = WriteSettings.parse(
-        mode=mode,
-        dtypes=dtypes,
-        layouts=layouts,
-        shapes=shapes,
-        shard_bytes=shard_bytes,
-        commit_id=commit_id,
-        single_writer=single_writer,
-        compression=compression,
-        partition_by=partition_by,
-        schema_mode=schema_mode,
-    )
-    engines.check_name(engine)
-    store = open_store(path, storage_options)
-    if engines.is_dataframe(data):
-        manifest = engines.write(data, store, settings, engine)
-    else:
-        if engine != "auto":
-            warnings.warn("engine= has no effect on data that is no Spark DataFrame", stacklevel=2)
-        tables = tables_of(data)
-        manifest = Commit(store, settings).run(lambda job: write_tables(job, tables))
-    return plainly(store, manifest)
-
-
-def plainly(store: Store, manifest: Manifest) -> Dataset:
-    return Dataset(Reader(store, manifest), View.parse(Conversion.parse()))

@@ -7,7 +7,8 @@ from ..dataset import maintenance
 from ..dataset.settings import DEFAULT_SHARD_BYTES, WriteSettings
 from ..format.files import PathLike
 from ..stores.locate import open_store
-from .dataset import Dataset, plainly
+from .dataset import Dataset
+from .opening import plainly
 
 
 def delete(

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ..errors import InvalidError, NoRowError, require_version
 from .dtypes import Array
-from .padding import pad
+from .padding import pad, truncated
 from .sparse import is_sparse
 
 
@@ -52,23 +52,33 @@ class Ragged:
     def lengths(self) -> Array:
         return np.diff(self.offsets)
 
-    def padded(self, length: int | None = None, *, value: Any = None) -> Any:
+    def padded(
+        self, length: int | None = None, *, value: Any = None, truncate: str | None = None
+    ) -> Any:
         """A copy with every row as long as `length`, or as the longest; see `lengths` for the rest.
 
-        The filler is `value`, or else zero or empty text. Inner lists are padded too, a dict gives
-        a dict, and sparse values give a sparse array of three axes.
+        The filler is `value`, or else zero or empty text. A longer row is an error, unless
+        `truncate` names the side to cut: "left" or "right". Inner lists are padded too, a dict
+        gives a dict, and sparse values give a sparse array of three axes.
         """
         longest = int(self.lengths.max(initial=0))
-        if length is not None and length < longest:
-            raise InvalidError(f"a row of {longest} items does not fit the length {length}")
+        if truncate not in (None, "left", "right"):
+            raise InvalidError(f'truncate must be "left" or "right", found {truncate!r}')
+        if truncate and length is None:
+            raise InvalidError("truncate= needs a length to cut to")
+        if length is not None and length < (0 if truncate else longest):
+            advice = "" if truncate else '; truncate="left" or "right" cuts it'
+            raise InvalidError(f"a row of {longest} items does not fit the length {length}{advice}")
         values = self.values.padded(value=value) if isinstance(self.values, Ragged) else self.values
         if isinstance(values, Masked):
             raise InvalidError("a list with null items cannot be padded; read it with fill=")
         if isinstance(values, Mapping):
-            return {
-                n: Ragged(self.offsets, v).padded(length, value=value) for n, v in values.items()
-            }
-        return pad(self.offsets, values, longest if length is None else length, value)
+            fields = {name: Ragged(self.offsets, field) for name, field in values.items()}
+            return {n: f.padded(length, value=value, truncate=truncate) for n, f in fields.items()}
+        offsets = self.offsets
+        if length is not None and length < longest:
+            offsets, values = truncated(offsets, values, length, truncate == "left")
+        return pad(offsets, values, longest if length is None else length, value)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         lengths = np.unique(self.lengths)

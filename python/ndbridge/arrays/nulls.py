@@ -14,6 +14,13 @@ def blank_nulls(node: Nullable) -> Node:
     return node if node.valid.all() else with_nulls(blank(node.inner, node.valid), node.valid)
 
 
+def without_nulls(node: Node) -> Node:
+    """Only the rows that are not null."""
+    if not isinstance(node, Nullable):
+        return node
+    return node.inner if node.valid.all() else node.inner.take(np.flatnonzero(node.valid))
+
+
 def blank(node: Node, keep: Array) -> Node:
     """Zeroes or empties the rows that are not kept."""
     match node := as_column(node):

@@ -9,7 +9,7 @@ from ..errors import InvalidError, require_version
 from .cast import cast_values
 from .dtypes import Array, name_of, numpy_view
 from .layouts import check_dense_size
-from .runs import row_of_each
+from .runs import offsets_of, positions, row_of_each
 from .sparse import is_sparse
 
 
@@ -30,6 +30,15 @@ def pad(offsets: Array, values: Any, length: int, value: Any) -> Any:
     result = np.full(shape, _filler(values, value), values.dtype)
     result[rows, steps] = values
     return result
+
+
+def truncated(offsets: Array, values: Any, length: int, on_the_left: bool) -> tuple[Array, Any]:
+    lengths = np.minimum(np.diff(offsets), length)
+    kept = positions(offsets[1:] - lengths if on_the_left else offsets[:-1], lengths)
+    if not is_sparse(values):
+        return offsets_of(lengths), np.asarray(values)[kept]
+    rows = values.reshape(values.shape[0], -1).tocsr()[kept]
+    return offsets_of(lengths), rows.tocoo().reshape(len(kept), *values.shape[1:])
 
 
 def _filler(values: Array, value: Any) -> Any:

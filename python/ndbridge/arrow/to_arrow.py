@@ -101,7 +101,11 @@ def _int32(offsets: Array) -> Array:
 def _elements(node: Dense, dtype: str) -> Array:
     if is_time(node.dtype) and (node.values == _NOT_A_TIME).any():
         raise InvalidError("Spark has no NaT; mark those rows as null with Masked")
-    values = cast_exactly(node.values, node.dtype, dtype)
+    return element_buffer(cast_exactly(node.values, node.dtype, dtype), dtype)
+
+
+def element_buffer(values: Array, dtype: str) -> Array:
+    """Elements as Arrow lays them out."""
     if dtype == "bool":
         return np.packbits(values, bitorder="little")
     if dtype == "datetime64[D]":

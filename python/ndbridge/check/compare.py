@@ -1,31 +1,44 @@
 """Compares two sides column by column."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ..arrays.nodes import Node
 from ..errors import InvalidError
 from .differences import Comparer
+from .matching import Matching
 from .reports import ColumnReport, Report
 from .rows import show_difference
 from .schemas import schema_differences
 from .sides import UNNAMED, Column, Side
 
 
-def compare_sides(a: Side, b: Side, rtol: float = 0, atol: float = 0) -> Report:
+def compare_sides(
+    a: Side, b: Side, rtol: float = 0, atol: float = 0, key: str | None = None
+) -> Report:
     for name, tolerance in (("rtol", rtol), ("atol", atol)):
         if not (isinstance(tolerance, int | float | np.number) and tolerance >= 0):
             raise InvalidError(f"{name} must be a number of zero or more, found {tolerance!r}")
     if len(a) == len(b) == 1 and UNNAMED in a | b:  # a bare array goes with the only column
         name, (left,), (right,) = max(a | b), a.values(), b.values()
         a, b = {name: left}, {name: right}
-    reports = {}
+    if key is not None and not isinstance(key, str):
+        raise InvalidError(f"key must be the name of one column, found {key!r:.100}")
+    reports, matching = {}, None if key is None else Matching.by(key, a, b)
     for name in a | b:
-        if name in a and name in b:
+        if name not in a or name not in b:
+            reports[name] = ColumnReport([f"only in {'a' if name in a else 'b'}"])
+        elif matching is None:
             reports[name] = _compare(a[name], b[name], rtol, atol)
         else:
-            reports[name] = ColumnReport([f"only in {'a' if name in a else 'b'}"])
+            found = _compare(*matching.paired(a[name], b[name]), rtol, atol)
+            if name == key:
+                found = replace(matching.unmatched, schema_differences=found.schema_differences)
+            elif found.first_row is not None:
+                found = replace(found, first_row=int(matching.in_a[found.first_row]))
+            reports[name] = found
     return Report(reports)
 
 

@@ -1,23 +1,25 @@
-"""A picture of one column: where its entries are, and how their values spread."""
+"""A picture of one column: how its values spread, and how its features differ."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
 from ..arrays.cast import cast_values
 from ..arrays.dtypes import is_time
-from ..arrays.layouts import arrange
+from ..arrays.inference import conform
+from ..arrays.layouts import arrange, stack
 from ..arrays.nodes import Dense, List, Node, Nullable, Sparse, split_nulls
-from ..arrays.nulls import blank
+from ..arrays.nulls import blank, without_nulls
 from ..arrays.runs import row_of_each
-from ..dataset.reader import Reader
+from ..dataset.rows import Rows
 from ..errors import UnsupportedError, require
 from .tables import printable
 
 _MOST_BINS = 200
 
 
-def plot(reader: Reader, name: str) -> Any:
+def plot(reader: Rows, name: str) -> Any:
     """Of a large dataset, it shows rows spread evenly over the whole."""
     pyplot = require("matplotlib.pyplot", "plot")
     count = min(reader.rows, 5000, max(1, reader.rows_per_read * 2))
@@ -30,7 +32,9 @@ def plot(reader: Reader, name: str) -> Any:
     )
     sample = f", {count:,} of {reader.rows:,} rows" if count < reader.rows else ""
     figure.suptitle(printable(f"{name}: {column}{sample}"), parse_math=False)
-    if is_vector:
+    if is_vector and column.layout == "dense" and len(values):
+        _spread(axes[0, 0], without_nulls(conform(node, column)))
+    elif is_vector:
         _pattern(axes[0, 0], node, column.width or 0, reader.rows)
     finite = values[np.isfinite(values)]
     axes[0, -1].hist(finite, bins=50)
@@ -42,12 +46,28 @@ def plot(reader: Reader, name: str) -> Any:
 
 def _values(node: Node) -> Any:
     if isinstance(node, Nullable):
-        return _values(node.inner.take(np.flatnonzero(node.valid)))
+        return _values(without_nulls(node))
     if isinstance(node, List):
         return _values(node.item)
     if not isinstance(node, Dense | Sparse) or is_time(node.dtype):
         raise UnsupportedError("only numbers, vectors and lists of numbers can be plotted")
     return cast_values(node.values.reshape(-1), node.dtype, "float64")
+
+
+def _spread(axes: Any, vectors: Node) -> None:
+    """Of a dense column, where a pattern of entries would be one solid block."""
+    values = _values(stack(vectors)).reshape(vectors.rows, -1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # of a feature that is always NaN
+        finite = np.where(np.isfinite(values), values, np.nan)
+        low, lower, median, upper, high = np.nanpercentile(finite, [5, 25, 50, 75, 95], axis=0)
+    edges = np.arange(len(median) + 1) - 0.5
+    axes.stairs(high, edges, baseline=low, fill=True, color="C0", alpha=0.25, label="5% to 95%")
+    axes.stairs(upper, edges, baseline=lower, fill=True, color="C0", alpha=0.5, label="25% to 75%")
+    axes.stairs(median, edges, baseline=None, color="black", linewidth=0.8, label="median")
+    axes.use_sticky_edges = False
+    axes.set(xlabel="feature", ylabel="value")
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, fontsize=8)
 
 
 def _pattern(axes: Any, node: Node, width: int, total_rows: int) -> None:

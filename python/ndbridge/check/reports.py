@@ -60,7 +60,7 @@ class Report(_Shown):
             for name, column in self.columns.items()
             if not column.ok or column.largest_error
         ]
-        return [Table(prefix + verdict, _HEADINGS, rows)]
+        return [Table(prefix + verdict, _HEADINGS, rows, "FAILED" if wrong else "PASSED")]
 
 
 @dataclass(frozen=True)
@@ -99,4 +99,5 @@ class RoundTripReport(_Shown):
         verdict = "exact" if self.ok else "values changed" if details else "not fully checked"
         title = f"Round trip of {self.rows:,} rows: {verdict}"
         rows = [leg._cells() for leg in self.legs]
-        return [Table(title, ["leg", "result", "seconds", ""], rows), *details]
+        mark = "PASSED" if self.ok else "FAILED" if details else "INCOMPLETE"
+        return [Table(title, ["leg", "result", "seconds", ""], rows, mark), *details]

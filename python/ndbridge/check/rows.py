@@ -44,13 +44,13 @@ def show_difference(a: Node | None, b: Node | None, row: int) -> tuple[str, str]
     """The row of each. Long ones are shown from just before where they part."""
     left, right = (show_row(n, row, _SEARCHED_ITEMS) if n else "no such row" for n in (a, b))
     if left == right:
-        return _excerpt(left, 0), f"{_excerpt(right, 0)} (other bits)"
+        return excerpt(left, 0), f"{excerpt(right, 0)} (other bits)"
     same = sum(takewhile(bool, map(operator.eq, left, right)))
     start = 0 if same < 40 else max(left.rfind(" ", 0, same - 10) + 1, same - 40)
-    return _excerpt(left, start), _excerpt(right, start)
+    return excerpt(left, start), excerpt(right, start)
 
 
-def _excerpt(text: str, start: int) -> str:
+def excerpt(text: str, start: int) -> str:
     stop = start + _SHOWN_CHARACTERS
     return "…" * (start > 0) + text[start:stop] + "…" * (len(text) > stop)
 

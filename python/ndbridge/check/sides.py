@@ -21,7 +21,7 @@ from ..arrays.to_python import to_python
 from ..arrays.trees import is_list
 from ..arrays.types import ColumnType, Counts
 from ..dataset.ingest import spool
-from ..dataset.reader import Reader
+from ..dataset.rows import Rows
 from ..dataset.view import View
 from ..errors import InvalidError, UnsupportedError, about
 from ..interop.codec import Content, Options
@@ -55,7 +55,7 @@ def open_side(value: Any, stack: ExitStack) -> Side:
     return _of_python(value)
 
 
-def of_reader(reader: Reader, view: View | None = None) -> Side:
+def of_reader(reader: Rows, view: View | None = None) -> Side:
     def column(name: str, stored: ColumnType) -> Column:
         def chunks() -> Iterator[Node]:
             return (table.fields[name] for table in reader.stream([name]))

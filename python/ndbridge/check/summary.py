@@ -13,6 +13,7 @@ from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct, is_col
 from ..arrays.types import UNKNOWN, ColumnType, nulls_within
 from ..dataset import partitions
 from ..dataset.reader import Reader
+from ..dataset.rows import Rows
 from ..dataset.spark_fields import feature_names
 from ..errors import Error
 from ..format import sizes
@@ -49,16 +50,32 @@ def history(reader: Reader) -> list[Json]:
     return [{key: commit[key] for key in keys} for commit in reader.manifest.history()]
 
 
-def partitions_of(reader: Reader) -> list[Json]:
-    names, found = reader.manifest.partition_by, []
-    pairs = zip(reader.shards, reader.rows_by_shard, strict=True) if names else ()
-    for key, group in groupby((p for p in pairs if p[1]), lambda pair: pair[0].partition):
-        shards, rows = zip(*group, strict=True)
-        sizes = {"rows": sum(rows), "bytes": sum(shard.bytes for shard in shards)}
-        found.append(
-            {"key": partitions.shown(key, reader.schema, names), "shards": len(shards), **sizes}
-        )
+def partitions_of(source: Rows) -> list[Json]:
+    found = []
+    for reader, kept in zip(source.readers, source.kept(), strict=True):
+        names = reader.manifest.partition_by
+        pairs = ((reader.shards[number], rows) for number, rows in kept.items() if names)
+        for key, group in groupby(pairs, lambda pair: pair[0].partition):
+            sizes = [(s.rows if rows is None else len(rows), s.bytes) for s, rows in group]
+            rows, size = map(sum, zip(*sizes, strict=True))
+            shown = partitions.shown(key, reader.schema, names)
+            found.append({"key": shown, "shards": len(sizes), "rows": rows, "bytes": size})
     return found
+
+
+def origins(source: Rows) -> str:
+    named = (f"{r.store.location!r}, version {r.manifest.version}" for r in source.readers)
+    return ("" if isinstance(source, Reader) else "from ") + _some(list(dict.fromkeys(named)))
+
+
+def tables_of_rows(source: Rows) -> list[Table]:
+    if isinstance(source, Reader):
+        return tables(of_dataset(source))
+    # Without reading a subset, its nulls and sizes are not known.
+    columns = source.described_schema.fields.items()
+    cells = [[name, c, _some(list(feature_names(c).values()))] for name, c in columns]
+    title = f"{source.rows:,} rows {origins(source)}"
+    return [Table(title, ["column", "type", "feature names"], cells)]
 
 
 def _column_sizes(reader: Reader) -> tuple[dict[str, Any], bool]:

@@ -13,8 +13,8 @@ from click import argument, option
 
 from ..api.compare import compare
 from ..api.dataset import Dataset
-from ..api.dataset import open as open_path
 from ..api.maintenance import compact, delete
+from ..api.opening import open as open_path
 from ..arrays.concat import concat
 from ..arrays.inference import empty
 from ..arrays.nodes import Node
@@ -111,10 +111,11 @@ def _read_all(path: str) -> bool:
 @argument("b")
 @option("--rtol", default=0.0, help="The relative tolerance.")
 @option("--atol", default=0.0, help="The absolute tolerance.")
+@option("--key", help="Match rows by this column, in any order.")
 @json_flag
-def compare_command(a: str, b: str, rtol: float, atol: float, as_json: bool) -> int:
+def compare_command(a: str, b: str, as_json: bool, **options: Any) -> int:
     """Compare two files or datasets, bit for bit unless there is a tolerance."""
-    report = compare(a, b, rtol=rtol, atol=atol)
+    report = compare(a, b, **options)
     show({"ok": report.ok, **asdict(report)}, report._tables(), as_json)
     return 0 if report.ok else 1
 

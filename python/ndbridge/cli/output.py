@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..arrays.containers import Masked, Ragged
-from ..check.tables import Table, printable
+from ..check.tables import COLOURS, Table
 from ..errors import require
 
 
@@ -27,7 +27,7 @@ def _draw(tables: Iterable[Table]) -> None:
 
     terminal = console.Console(markup=False, emoji=False, highlight=False)
     for shown in tables:
-        terminal.print(printable(shown.title), style="bold")
+        terminal.print(shown.heading, style=f"bold {COLOURS.get(shown.verdict, '')}")
         headings, *rows = shown.cells()
         grid = table.Table(
             *(table.Column(name, overflow="fold") for name in headings), box=box.SIMPLE_HEAD

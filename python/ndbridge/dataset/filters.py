@@ -86,6 +86,12 @@ def parse(filters: Any, schema: ColumnType) -> tuple[Filter, ...]:
     return tuple(_parse(name, sign, value, schema) for name, sign, value in filters or ())
 
 
+def holds_single_values(column: ColumnType) -> bool:
+    """Text, numbers or times. Decimals do not count."""
+    is_number = column.kind == "dense" and not column.shape and not decimal_digits(column.dtype)
+    return is_number or column.kind == "text"
+
+
 def _is_triple(item: Any) -> bool:
     return isinstance(item, list | tuple) and len(item) == 3 and isinstance(item[0], str)
 
@@ -95,8 +101,7 @@ def _parse(name: str, sign: str, value: Any, schema: ColumnType) -> Filter:
     column = schema.fields[name]
     with about(f"the filter on {name!r}"):
         check_choice("the operator", sign, (*_SYNONYMS, *_ORDERS, "in", "not in"))
-        is_number = column.kind == "dense" and not column.shape and not decimal_digits(column.dtype)
-        if column.kind != "text" and not is_number:
+        if not holds_single_values(column):
             raise SchemaError(f"only text, numbers and times can be filtered, found {column}")
         value = value[()] if isinstance(value, np.ndarray) else value  # one without axes is a value
         is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes)

@@ -7,7 +7,10 @@ import numpy as np
 
 from ..arrays.dtypes import Array
 from ..arrays.runs import offsets_of, positions
+from .hashing import hash_of, hashes, permutation
 
+DEFAULT_WINDOW = 1 << 20
+WINDOW_BYTES = 256 << 20
 _STRIPES = 128
 
 
@@ -20,8 +23,9 @@ class Window:
     picks: Array
 
     def row_numbers(self) -> Array:
+        """In the order."""
         starts, stops = np.array(self.ranges, np.int64).T
-        return positions(starts, stops - starts)
+        return positions(starts, stops - starts).take(self.picks)
 
 
 class Order(ABC):
@@ -41,48 +45,99 @@ class StoredOrder(Order):
 
 class ShuffledOrder(Order):
     def __init__(self, rows: int, seed: int, epoch: int, window: int) -> None:
-        key = _hash(_hash(0, seed), epoch)
-        self._window_key = _hash(key, 1)
-        windows, stripes = max(1, -(-rows // window)), min(_STRIPES, window)
-        stripe_keys = _hashes(_hash(key, 0), np.arange(stripes, dtype=np.uint64))
-        blocks = permutation(stripe_keys[:, None], windows).T + np.arange(stripes) * windows
-        size, extra = divmod(rows, windows * stripes)
-        self._starts = blocks * size + np.minimum(blocks, extra)
-        self._stops = self._starts + size + (blocks < extra)
-        self._firsts = offsets_of((self._stops - self._starts).sum(axis=1))
+        self._blocks = _Blocks(rows, seed, epoch, window, min(_STRIPES, window))
 
     def window_at(self, position: int) -> Window:
-        number = int(self._firsts.searchsorted(position, "right")) - 1
+        blocks = self._blocks
+        number, first, count = blocks.window_at(position)
+        ranges = _joined(blocks.starts[number], blocks.sizes[number])
+        return Window(first, ranges, permutation(hash_of(hash_of(blocks.key, 1), number), count))
+
+
+class StoredStreams(Order):
+    """The positions that fall to some of the streams, counted without those of the others."""
+
+    def __init__(self, rows: int, streams: int, ours: range, read_ahead: int) -> None:
+        numbers, (length, extra) = np.array(ours), divmod(rows, streams)
+        self._starts = numbers * length + np.minimum(numbers, extra)
+        self._lengths = length + (numbers < extra)
+        self._read_ahead = -(-read_ahead // len(ours))
+
+    def window_at(self, position: int) -> Window:
+        item = position // len(self._starts)
+        sizes = np.clip(self._lengths - item, 0, self._read_ahead)
+        items = np.arange(sizes[0])[:, None]
+        picks = (items + offsets_of(sizes)[:-1])[items < sizes]
+        return Window(item * len(sizes), _joined(self._starts + item, sizes), picks)
+
+
+class ShuffledStreams(Order):
+    """Counts positions as `StoredStreams` does. `size` is the bytes that hold the rows."""
+
+    def __init__(
+        self,
+        rows: int,
+        streams: int,
+        ours: range,
+        seed: int,
+        epoch: int,
+        window: int | None,
+        size: int,
+    ) -> None:
+        row_bytes = 1 << max(-(-size // max(rows, 1)) - 1, 0).bit_length()
+        window = window or min(max(WINDOW_BYTES // row_bytes, _STRIPES), DEFAULT_WINDOW)
+        length, window = rows // streams, -(-window // streams)
+        stripes = max(min(window, length) * row_bytes >> 20, -(-_STRIPES // streams))
+        stripes = min(_STRIPES if size <= 32 << 20 else stripes, _STRIPES, window)
+        self._rows, self._streams, self._ours = rows, streams, np.array(ours)
+        self._blocks = blocks = _Blocks(length, seed, epoch, window, stripes)
+        turns = hashes(hash_of(blocks.key, 2), np.arange(stripes, dtype=np.uint64)) >> np.uint64(33)
+        lanes = (self._ours[:, None] + turns.view(np.int64)) % streams
+        # From a block's place in one stream's share to its rows, for each stream and stripe.
+        self._shifts = (streams - 1) * blocks.starts.min(axis=0) + lanes * blocks.sizes.sum(axis=0)
+
+    def window_at(self, position: int) -> Window:
+        blocks, ours = self._blocks, self._ours
+        number, first, count = blocks.window_at(position // len(ours))
+        odd_rows = self._rows // self._streams * self._streams + ours
+        is_longer = (odd_rows < self._rows) & (number == len(blocks.starts) - 1)
+        starts = np.column_stack([self._shifts + blocks.starts[number], odd_rows]).ravel()
+        sizes = np.column_stack([np.tile(blocks.sizes[number], (len(ours), 1)), is_longer]).ravel()
+        rising = starts.argsort(kind="stable")
+        places = np.empty_like(starts)
+        places[rising] = offsets_of(sizes[rising])[:-1]
+        lists, firsts = positions(places, sizes), offsets_of(count + is_longer)[:-1]
+        keys = hashes(hash_of(blocks.key, 1), (number * self._streams + ours).astype(np.uint64))
+        picks, longer = np.empty((count + 1, len(ours)), np.int64), int(is_longer.sum())
+        for some, length in ((slice(longer), count + 1), (slice(longer, None), count)):
+            order = permutation(keys[some, None], length) + firsts[some, None]
+            picks[:length, some] = lists.take(order).T
+        ranges = _joined(starts[rising], sizes[rising])
+        return Window(first * len(ours), ranges, picks.ravel()[: len(lists)])
+
+
+class _Blocks:
+    """The `starts` and `sizes` of an epoch's blocks, by window and stripe."""
+
+    def __init__(self, rows: int, seed: int, epoch: int, window: int, stripes: int) -> None:
+        self.key, windows = hash_of(hash_of(0, seed), epoch), max(1, -(-rows // window))
+        stripe_keys = hashes(hash_of(self.key, 0), np.arange(stripes, dtype=np.uint64))
+        blocks = permutation(stripe_keys[:, None], windows).T + np.arange(stripes) * windows
+        size, extra = divmod(rows, windows * stripes)
+        self.starts = blocks * size + np.minimum(blocks, extra)
+        self.sizes = size + (blocks < extra)
+        self._firsts = offsets_of(self.sizes.sum(axis=1))
+
+    def window_at(self, position: int) -> tuple[int, int, int]:
+        """Its number, first position and size. The last one also has what is past the end."""
+        number = int(self._firsts[:-1].searchsorted(position, "right")) - 1
         first, stop = self._firsts[number : number + 2].tolist()
-        starts, stops = self._starts[number], self._stops[number]
-        apart = starts[1:] != stops[:-1]  # blocks that touch are read as one
-        bounds = starts[np.append(True, apart)].tolist(), stops[np.append(apart, True)].tolist()
-        picks = permutation(_hash(self._window_key, number), stop - first)
-        return Window(first, list(zip(*bounds, strict=True)), picks)
+        return number, first, stop - first
 
 
-def permutation(key: int | Array, count: int) -> Array:
-    """A column of keys gives a row for each."""
-    # The number rides in the low bits of its hash, since sorting is much faster than argsort.
-    numbers = np.arange(count, dtype=np.uint64)
-    packed = _hashes(key, numbers)
-    packed >>= np.uint64(33)
-    packed <<= np.uint64(32)
-    packed |= numbers
-    packed.sort()
-    packed &= np.uint64(0xFFFFFFFF)
-    return packed.view(np.int64)
-
-
-def _hash(key: int, number: int) -> int:
-    return int(_hashes(key, np.array([number % 2**64], np.uint64))[0])
-
-
-def _hashes(key: int | Array, numbers: Array) -> Array:
-    """SplitMix64."""
-    mixed: Array = (numbers + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    mixed ^= mixed >> np.uint64(31)
-    return mixed
+def _joined(starts: Array, sizes: Array) -> list[tuple[int, int]]:
+    """Blocks that touch are read as one."""
+    starts, stops = starts[sizes > 0], (starts + sizes)[sizes > 0]
+    apart = starts[1:] != stops[:-1]
+    bounds = starts[np.append(True, apart)].tolist(), stops[np.append(apart, True)].tolist()
+    return list(zip(*bounds, strict=True))

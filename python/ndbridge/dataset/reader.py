@@ -1,43 +1,41 @@
-"""Reads the stored rows of one version."""
+"""Reads the shards of one version."""
 
 import os
-from bisect import bisect_right
-from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, chain
-from typing import Any, TypeVar
+from typing import Any
 
-import numpy as np
-
-from ..arrays.concat import concat
 from ..arrays.dtypes import Array
 from ..arrays.gather import gatherer
 from ..arrays.inference import empty
 from ..arrays.nodes import Struct
-from ..arrays.runs import offsets_of
-from ..arrays.types import ColumnType, with_fields
+from ..arrays.types import ColumnType
 from ..format.locks import BOOKKEEPING
 from ..format.space import Space
-from ..progress import track
+from ..format.threads import CORES, side_by_side
+from ..stores import mirror
 from ..stores.locate import open_store
+from ..stores.shared_cache import SharedCache
 from ..stores.store import Store
-from . import schema, spark_fields
+from . import schema
+from .filters import Filter
 from .manifest import Manifest
+from .rows import Fetched, Kept, Range, Rows, by_part, covering
 from .settings import ReadSettings
 from .shard_reader import STREAM_BYTES, ShardReader
 from .shards import Shard
 from .versions import read_manifest
 
-T = TypeVar("T")
 _DEFAULTS = ReadSettings()
-_DOWNLOADS = 8
 _MAX_OPEN_SHARDS = 4096  # Linux allows a process 65,530 mappings
-_GAP_BYTES = 256 << 10  # reading this much that is not wanted costs less than another read
+_OWN_CACHE_BYTES = 64 << 20  # beside a shared cache
 
 
-class Reader:
+class Reader(Rows):
     """Shards are opened when their rows are first read."""
 
     def __init__(
@@ -47,60 +45,36 @@ class Reader:
         self.manifest = manifest
         self.settings = settings
         self._space = Space(settings.cache_bytes)
-        self.schema = manifest.schema
+        self._room, self._shared = settings.cache_bytes, None
+        if settings.cache_dir:
+            self._shared = SharedCache(settings.cache_dir, settings.cache_bytes)
+            self._room = min(self._room, _OWN_CACHE_BYTES)
         self._open: OrderedDict[int, ShardReader] = OrderedDict()
+        self._opening: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
         self._has_copies = False
         self._process = os.getpid()
-        self._kept: dict[int, Array | None] = {}  # by shard, the rows that the filters leave
-        self.row_filters = [f for f in settings.filters if f.column not in manifest.partition_by]
-        if len(self.row_filters) < len(settings.filters):
+        self.schema = manifest.schema
+        if settings.filters:
             self.schema = schema.recounted(self.schema, self.shards)
-        self._stored_schema = self.schema
-        if self.row_filters:
-            numbers = range(len(self.shards))
-            self._kept = dict(zip(numbers, self._for_each(self._matching, numbers), strict=True))
-            self.schema = schema.with_rows(
-                self.schema, self._starts[-1], {f.column for f in self.row_filters}
-            )
         self.rows = self.schema.rows
+
+    @property
+    def readers(self) -> list["Reader"]:
+        return [self]
+
+    @property
+    def numbers(self) -> None:
+        return None
 
     @cached_property
     def shards(self) -> list[Shard]:
         """Those in the partitions that the filters leave. A write returns without reading them."""
-        return self.manifest.shards([f for f in self.settings.filters if f not in self.row_filters])
+        return self.manifest.shards(self.settings.filters)
 
     @cached_property
-    def described_schema(self) -> ColumnType:
-        """With Spark's fields, which may have to be read."""
-        return spark_fields.attach(self.schema, spark_fields.of(self.manifest.described_schema))
-
-    @property
-    def rows_per_read(self) -> int:
-        return 1 + STREAM_BYTES // self._row_bytes
-
-    @property
-    def rows_by_shard(self) -> list[int]:
-        kept = map(self._kept.get, range(len(self.shards)))
-        return [s.rows if k is None else len(k) for s, k in zip(self.shards, kept, strict=True)]
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        return [0, *accumulate(self.rows_by_shard)]
-
-    @cached_property
-    def _row_bytes(self) -> int:
-        return 1 + sum(shard.decoded_bytes for shard in self.shards) // max(self.rows, 1)
-
-    def _matching(self, number: int) -> Array | None:
-        kept = self.shard(number).matching(self.row_filters)
-        self._trim_cache()
-        return kept
-
-    def _for_each(self, action: Callable[[int], T], numbers: Iterable[int]) -> list[T]:
-        if not self.store.is_remote:
-            return list(map(action, numbers))
-        with ThreadPoolExecutor(_DOWNLOADS) as pool:
-            return list(pool.map(action, numbers))
+    def starts(self) -> list[int]:
+        """The first row of each shard, and the number of rows."""
+        return [0, *accumulate(shard.rows for shard in self.shards)]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (
@@ -109,84 +83,95 @@ class Reader:
             *vars(self.settings).values(),
         )
 
-    def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
-        return concat(self.pieces([(start, stop)], names))
+    def within(self, partitions: Sequence[Filter]) -> "Reader":
+        filters = (*self.settings.filters, *partitions)
+        return Reader(self.store, self.manifest, replace(self.settings, filters=filters))
 
-    def take(self, rows: Array, names: Sequence[str]) -> Struct:
-        if not len(rows):
-            return self.read(0, 0, names)
-        ordered = np.sort(rows)
-        breaks = np.flatnonzero(np.diff(ordered) > 1 + _GAP_BYTES // self._row_bytes)
-        starts, stops = ordered[np.append(0, breaks + 1)], ordered[np.append(breaks, -1)] + 1
-        run = starts.searchsorted(rows, "right") - 1
-        pieces = self.pieces(zip(starts.tolist(), stops.tolist(), strict=True), names)
-        return gatherer(pieces)(rows - starts[run] + offsets_of(stops - starts)[run])
+    def afresh(self) -> "Reader":
+        """One that keeps nothing, and takes nothing from a cache."""
+        settings = ReadSettings(cache_bytes=0, filters=self.settings.filters)
+        return Reader(self.store, self.manifest, settings)
 
-    def stream(self, names: Sequence[str]) -> Iterator[Struct]:
-        """All rows in tables of bounded size, with vectors as their shard has them."""
-        columns = with_fields(self.schema, {name: self.schema.fields[name] for name in names})
+    def kept(self) -> list[Kept]:
+        return [dict.fromkeys(range(len(self.shards)))]
 
-        def tables() -> Iterator[Struct]:
-            for number in range(len(self.shards)):
-                yield from self.shard(number).stream(columns, self._kept.get(number))
-                self._trim_cache()
-
-        return track(tables(), lambda table: table.rows, self.rows)
-
-    def check(self) -> None:
-        """Reads every byte anew, and raises on any damage."""
-        afresh = Reader(self.store, self.manifest, ReadSettings(cache_bytes=0))
-        for _ in afresh.stream(list(self.schema.fields)):
-            pass
-
-    def pieces(self, ranges: Iterable[tuple[int, int]], names: Sequence[str]) -> list[Struct]:
-        """Views of the ranges, which must rise, with one table for each range in each shard."""
-        by_shard: dict[int, list[tuple[int, int]]] = {}
-        for start, stop in ranges:
-            while start < stop:
-                number = bisect_right(self._starts, start) - 1
-                first, end = self._starts[number], min(stop, self._starts[number + 1])
-                by_shard.setdefault(number, []).append((start - first, end - first))
-                start = end
+    def fetch(self, ranges: Sequence[Range], names: Sequence[str], eager: bool = False) -> Fetched:
+        by_shard = by_part(ranges, self.starts)
+        eager = eager and self.decoded_bytes <= self.settings.cache_bytes
+        threads = self._threads(sum(stop - start for start, stop in ranges))
 
         def read(number: int) -> list[Struct]:
             shard = self.shard(number)
-            return [
-                shard.read(start, stop, names, self._kept.get(number))
-                for start, stop in by_shard[number]
-            ]
+            if self.store.is_remote:
+                return shard.download(by_shard[number], names, eager, threads // len(by_shard))
+            return [shard.read(start, stop, names) for start, stop in by_shard[number]]
 
-        pieces = list(chain.from_iterable(self._for_each(read, by_shard)))
+        pieces = list(chain.from_iterable(side_by_side(read, list(by_shard), threads)))
         self._trim_cache()
-        return pieces or [Struct({name: empty(self.schema.fields[name]) for name in names}, 0)]
+        return Fetched(pieces or [Struct({n: empty(self.schema.fields[n]) for n in names}, 0)])
+
+    def take(self, rows: Array, names: Sequence[str]) -> Struct:
+        ranges, places = covering(rows, self.row_bytes)
+        return gatherer(self.fetch(ranges, names).pieces)(places)
+
+    def tables(self, columns: ColumnType, kept: Kept) -> Iterator[Struct]:
+        for number, rows in kept.items():
+            yield from self.shard(number).stream(columns, rows)
+            self._trim_cache()
+
+    def matching(self, filters: Sequence[Filter], shards: Sequence[int]) -> list[Array | bool]:
+        """For each of the shards, a flag for each row, or one for them all."""
+        places = {name: place for place, name in enumerate(self.manifest.partition_by)}
+        on_rows = [condition for condition in filters if condition.column not in places]
+
+        def flags(number: int) -> Array | bool:
+            key = self.shards[number].partition
+            holds = all(f.holds(key[places[f.column]]) for f in filters if f.column in places)
+            if not holds or not on_rows:
+                return holds
+            found = self.shard(number).matching(on_rows)
+            self._trim_cache()
+            return found
+
+        return side_by_side(flags, shards, self._threads(self.rows))
+
+    def _threads(self, rows: int) -> int:
+        if self.store.is_remote:
+            return mirror.DOWNLOADS
+        return CORES if rows * self.row_bytes > 2 * STREAM_BYTES else 1
 
     def _trim_cache(self) -> None:
         if self._has_copies:
             with BOOKKEEPING:
                 held = sum(shard.source.fetched for shard in self._open.values())
-                while held > self.settings.cache_bytes and self._open:
+                while held > self._room and self._open:
                     held -= self._open.popitem(last=False)[1].source.fetched
 
     def shard(self, number: int) -> ShardReader:
         with BOOKKEEPING:
-            if self._has_copies and self._process != os.getpid():
+            if self._process != os.getpid():
                 self._process = os.getpid()
-                self._open.clear()  # the parent of a fork goes on to fill and delete its cache
-            shard = self._open.pop(number, None)
-        if shard is None:
-            shard = ShardReader(
+                self._opening.clear()
+                if self._has_copies:
+                    self._open.clear()  # the parent of a fork goes on to fill its cache
+            opening = self._opening[number]
+        with opening:
+            shard = self._open.get(number) or ShardReader(
                 self.store,
                 self.shards[number],
-                self._stored_schema,
+                self.schema,
                 self.settings.verify,
                 self._space,
+                self._shared,
             )
-        with BOOKKEEPING:
-            if shard.source.is_copy and not self._has_copies:
-                self._has_copies, self._process = True, os.getpid()
-            self._open[number] = shard
-            while len(self._open) > _MAX_OPEN_SHARDS:
-                self._open.popitem(last=False)
+            with BOOKKEEPING:
+                self._has_copies |= shard.source.is_copy
+                self._open.pop(number, None)
+                while len(self._open) >= _MAX_OPEN_SHARDS or (
+                    self._has_copies and self._open and mirror.are_too_many()
+                ):
+                    self._open.popitem(last=False)
+                self._open[number] = shard
         return shard
 
 

@@ -1,6 +1,8 @@
 """The options of a write, a read and an epoch. Each set is checked once, and then passed whole."""
 
 import warnings
+from collections.abc import Collection
+from copy import copy
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -11,12 +13,13 @@ from ..format.documents import Json
 from ..format.encode import check_compression
 from ..format.space import DEFAULT_CACHE_BYTES
 from .filters import Filter
+from .order import DEFAULT_WINDOW
 
 MODES = ("error", "overwrite", "append", "replace", "ignore")
 DEFAULT_SHARD_BYTES = 128 << 20
 SCRATCH_SHARD_BYTES = 32 << 20
-DEFAULT_WINDOW = 1 << 20
 MAX_WINDOW = 1 << 30
+MAX_STREAMS = 1 << 16
 
 
 def _check_number(settings: object, name: str, low: int, high: int = 2**63 - 1) -> None:
@@ -76,7 +79,8 @@ class ReadSettings:
 
     verify: bool = True
     cache_bytes: int = DEFAULT_CACHE_BYTES
-    filters: tuple[Filter, ...] = ()
+    filters: tuple[Filter, ...] = ()  # on partition columns
+    cache_dir: str | None = None
 
     def __post_init__(self) -> None:
         _check_number(self, "cache_bytes", 0)
@@ -98,21 +102,40 @@ class BatchSettings:
     world_size: int
     start: int
     drop_last: bool
-    window: int
+    window: int | None
     prefetch: int
     row_numbers: str | None
+    streams: int | None
 
     def __post_init__(self) -> None:
-        name = self.row_numbers
-        if name is not None and (not isinstance(name, str) or name in self.columns):
-            raise InvalidError(f"row_numbers must be the name of a new column, found {name!r}")
+        check_row_numbers(self.row_numbers, self.columns)
         for name, low in (("world_size", 1), ("batch_size", 1), ("epoch", 0), ("prefetch", 0)):
             _check_number(self, name, low)
         _check_number(self, "rank", 0, self.world_size - 1)
         _check_number(self, "start", 0, self.rows)
-        _check_number(self, "window", 1, MAX_WINDOW)
+        if self.window is not None:
+            _check_number(self, "window", 1, MAX_WINDOW)
+        if self.streams is not None:
+            _check_number(self, "streams", 1, MAX_STREAMS)
+            if self.streams % self.world_size:
+                raise InvalidError(
+                    f"streams must be a multiple of the world_size {self.world_size}, "
+                    f"found {self.streams}"
+                )
         if self.seed is not None:
             _check_number(self, "seed", -(2**63), 2**64 - 1)
-        elif self.epoch or self.window != DEFAULT_WINDOW:
+        elif self.epoch or self.window not in (None, DEFAULT_WINDOW):
             message = "epoch= and window= have no effect without seed=: rows come in stored order"
             warnings.warn(message, stacklevel=4)
+
+    def at(self, epoch: int, start: int) -> "BatchSettings":
+        """The same options, which are not warned of again, from another place."""
+        moved = copy(self)
+        object.__setattr__(moved, "epoch", epoch)
+        object.__setattr__(moved, "start", whole_number("start", start, 0, self.rows))
+        return moved
+
+
+def check_row_numbers(name: Any, columns: Collection[str]) -> None:
+    if name is not None and (not isinstance(name, str) or name in columns):
+        raise InvalidError(f"row_numbers must be the name of a new column, found {name!r}")

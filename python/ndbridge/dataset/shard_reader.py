@@ -1,6 +1,10 @@
 """Reads the rows of one shard, and checks that it is what the manifest says."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, islice, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,20 +14,24 @@ from ..arrays.nodes import Node, Nullable, Struct
 from ..arrays.nulls import spread
 from ..arrays.types import ColumnType
 from ..errors import DamagedError, InvalidError, UnsupportedError, about
+from ..format import sizes
 from ..format.decode import decode
 from ..format.sources import Source
 from ..format.space import Space
 from ..format.tensors import TensorFile
+from ..format.threads import side_by_side
+from ..stores.shared_cache import SharedCache
 from ..stores.store import Store
 from .filters import Filter
 from .shards import Shard
 
 STREAM_BYTES = 16 << 20
+_GAP_BYTES = 64 << 10  # a checksum covers as much
+_EAGER_GAP_BYTES = 1 << 20
+_LEAST_THREADS = 4
 
 
 class ShardReader:
-    """Where a method takes `kept`, that is the rising numbers of the only rows that count."""
-
     def __init__(
         self,
         store: Store,
@@ -31,10 +39,13 @@ class ShardReader:
         schema: ColumnType,
         verify: bool = True,
         space: Space | None = None,
+        cache: SharedCache | None = None,
     ) -> None:
         self._name, self._shard, self._schema = f"{store.location}/{shard.path}", shard, schema
         self._checked: set[str] = set()
-        store.load(shard.path, lambda source: self._read_header(source, verify, space))
+        cached = cache and cache.file(f"{self._name} {shard.bytes} {shard.crc32}")
+        size = shard.bytes if cached else None  # else the store is asked, in case the file grew
+        store.load(shard.path, lambda src: self._read_header(src, verify, space), size, cached)
 
     def _read_header(self, source: Source, verify: bool, space: Space | None) -> None:
         self.source, shard, columns = source, self._shard, self._schema.fields
@@ -49,35 +60,70 @@ class ShardReader:
             if self._stored.rows != shard.rows or present - columns.keys() or is_lost:
                 raise DamagedError("the shard's rows or columns are not those of the manifest")
 
-    def read(
-        self, start: int, stop: int, names: Iterable[str], kept: Array | None = None
-    ) -> Struct:
-        if kept is not None:
-            first, end = int(kept[start]), int(kept[stop - 1]) + 1
-            table = self.read(first, end, names)
-            return table if end - first == stop - start else table.take(kept[start:stop] - first)
+    def read(self, start: int, stop: int, names: Iterable[str]) -> Struct:
         with about(self._name):
             return Struct({name: self._column(name, start, stop) for name in names}, stop - start)
 
-    def stream(self, schema: ColumnType, kept: Array | None = None) -> Iterator[Struct]:
-        """The columns of `schema`, in tables of bounded size, with vectors as they are stored."""
-        for start, stop in self._steps():
-            if kept is not None:
-                start, stop = kept.searchsorted([start, stop]).tolist()
-            if start < stop:
-                table = self.read(start, stop, schema.fields, kept)
-                yield conform_table(table, schema, keep_layout=True)
+    def download(
+        self, ranges: Sequence[tuple[int, int]], names: Sequence[str], eager: bool, threads: int
+    ) -> list[Struct]:
+        """Reads rising ranges side by side, and those that are near each other as one."""
 
-    def matching(self, filters: Sequence[Filter]) -> Array | None:
-        """The rows for which all the filters hold, or None if that is every row."""
-        if not filters:
-            return None
+        def read(job: tuple[str, list[tuple[int, int]]]) -> list[Node]:
+            name, near = job
+            first = near[0][0]
+            node = self.read(first, near[-1][1], [name]).fields[name]
+            return [node.slice(start - first, stop - first) for start, stop in near]
+
+        jobs = [(name, near) for name in names for near in self._near(name, ranges, eager)]
+        nodes = chain.from_iterable(side_by_side(read, jobs, max(threads, _LEAST_THREADS)))
+        columns = {name: list(islice(nodes, len(ranges))) for name in names}
+        return [
+            Struct({name: parts[number] for name, parts in columns.items()}, stop - start)
+            for number, (start, stop) in enumerate(ranges)
+        ]
+
+    def _near(
+        self, name: str, ranges: Sequence[tuple[int, int]], eager: bool
+    ) -> list[list[tuple[int, int]]]:
+        row_bytes = self._column_bytes.get((name,), [0, math.inf])[1] / max(self._shard.rows, 1)
+        groups = [[ranges[0]]]
+        for (_, end), (start, stop) in pairwise(ranges):
+            # At most five times what is wanted now, so that the first batch still comes soon.
+            most = min(_EAGER_GAP_BYTES, 4 * (stop - start) * row_bytes) if eager else 0
+            if (start - end) * row_bytes > max(most, _GAP_BYTES):
+                groups.append([])
+            groups[-1].append((start, stop))
+        return groups
+
+    @cached_property
+    def _column_bytes(self) -> dict[tuple[str, ...], Any]:
+        with about(self._name):
+            return sizes.by_path(self.file)
+
+    def stream(self, schema: ColumnType, kept: Array | None = None) -> Iterator[Struct]:
+        """The columns of `schema`, in tables of bounded size, with vectors as they are stored.
+
+        `kept` is the rising numbers of the only rows that count.
+        """
+        for start, stop in self._steps():
+            if kept is None:
+                table = self.read(start, stop, schema.fields)
+            elif len(rows := kept[slice(*kept.searchsorted([start, stop]))]):
+                table = self.read(int(rows[0]), int(rows[-1]) + 1, schema.fields)
+                table = table if table.rows == len(rows) else table.take(rows - rows[0])
+            else:
+                continue
+            yield conform_table(table, schema, keep_layout=True)
+
+    def matching(self, filters: Sequence[Filter]) -> Array:
+        """A flag for each row, which says that all the filters hold."""
         flags = np.ones(self._shard.rows, bool)
         for start, stop in self._steps():
             columns = self.read(start, stop, {condition.column for condition in filters}).fields
             for condition in filters:
                 flags[start:stop] &= condition.rows(columns[condition.column])
-        return None if flags.all() else np.flatnonzero(flags)
+        return flags
 
     def _steps(self) -> Iterator[tuple[int, int]]:
         rows, absent = self._shard.rows, self._schema.fields.keys() - self._stored.fields.keys()

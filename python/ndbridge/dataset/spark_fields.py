@@ -30,6 +30,11 @@ def feature_names(column: ColumnType) -> dict[int, str]:
     return {i: a["name"] for i, a in attributes.items() if type(a.get("name")) is str}
 
 
+def all_feature_names(column: ColumnType) -> list[str | None]:
+    names = feature_names(column)
+    return [names.get(position) for position in range(column.width or 0 if names else 0)]
+
+
 def with_declared_width(column: ColumnType) -> ColumnType:
     declared = _lookup(column.spark, "metadata", "ml_attr", "num_attrs")
     if column.kind == "vector" and column.width is None and type(declared) is int and declared >= 0:

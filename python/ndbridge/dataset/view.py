@@ -1,8 +1,11 @@
 """The view options: how stored columns are shown in Python."""
 
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
+from ..arrays.cast import cast
 from ..arrays.fill import fill_nulls
 from ..arrays.inference import conform, empty_table
 from ..arrays.nodes import Node, Nullable, Struct, split_nulls, valid_rows
@@ -35,6 +38,37 @@ class View:
     def changes(self, name: str) -> bool:
         conversion = self.conversion
         return name in self.fill | conversion.dtypes | conversion.layouts | conversion.shapes
+
+    def is_like(self, other: "View") -> bool:
+        fills = [{name: repr(value) for name, value in v.fill.items()} for v in (self, other)]
+        same = self.conversion == other.conversion and set(self.masked) == set(other.masked)
+        return same and fills[0] == fills[1]
+
+    def masking(self, names: Iterable[str]) -> "View":
+        """For what has nulls of its own to show them with."""
+        return replace(self, masked=[*self.masked, *(n for n in names if n not in self.fill)])
+
+    def densified(self, schema: ColumnType) -> list[str]:
+        """The vector columns that are shown with every entry."""
+        layouts, shapes = self.conversion.layouts, self.conversion.shapes
+        vectors = ((n, c) for n, c in schema.fields.items() if c.kind == "vector")
+        return [n for n, c in vectors if layouts.get(n, c.layout) != "sparse" or n in shapes]
+
+    def warn_that_it_is_not_applied(self, action: str) -> None:
+        if self.conversion or self.fill:
+            warnings.warn(
+                f"{action} the stored values: it does not apply the dtypes=, layouts=, "
+                "shapes= or fill= of open; convert or fill the columns afterwards",
+                stacklevel=3,
+            )
+
+    def values(self, name: str, node: Node) -> Node:
+        """Filled and cast, in the layout that it has."""
+        node = fill_nulls(node, self.fill[name]) if name in self.fill else node
+        return cast(node, self.conversion.dtypes[name]) if name in self.conversion.dtypes else node
+
+    def apply_to_table(self, table: Struct, schema: ColumnType) -> Struct:
+        return table.map_fields(lambda name, node: self.apply(name, node, schema.fields[name]))
 
     def show(self, table: Struct, schema: ColumnType) -> dict[str, Any]:
         shown = {}

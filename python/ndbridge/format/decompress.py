@@ -1,8 +1,6 @@
 """Reads an encoded tensor, decoding only the chunks that a range of rows covers."""
 
-import os
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 
 import numpy as np
@@ -14,9 +12,9 @@ from .documents import Json, count, get
 from .encodings import MAX_ENTRIES, SIMPLE, Bits, Dictionary
 from .space import Space
 from .tensor import StoredTensor, Tensor
+from .threads import CORES, side_by_side
 
 _BYTES_FOR_A_THREAD = 2 << 20
-_THREADS = min(os.cpu_count() or 1, 8)
 
 
 class EncodedTensor(Tensor):
@@ -82,13 +80,7 @@ class EncodedTensor(Tensor):
                 )
                 part[:] = chunk[max(-begin, 0) :][: len(part)]
 
-        threads = min(_THREADS, out.nbytes // _BYTES_FOR_A_THREAD)
-        if threads < 2:
-            list(map(fill, numbers))
-            return
-        shares = np.array_split(numbers, threads)
-        with ThreadPoolExecutor(threads, "ndbridge-decode") as pool:
-            list(pool.map(lambda share: list(map(fill, share.tolist())), shares))
+        side_by_side(fill, numbers, min(CORES, out.nbytes // _BYTES_FOR_A_THREAD))
 
     def _encoding(self) -> Bits:
         if (entries := self._entries) is None:

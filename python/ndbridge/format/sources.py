@@ -43,11 +43,9 @@ def map_file(path: str | os.PathLike[str]) -> Any:
         return file.read() if mapped is None else mapped
 
 
-def map_growing_file(path: str) -> Any:
+def map_growing_file(descriptor: int, size: int) -> Any:
     """A mapping that shows later writes to the file."""
-    with storage_errors(f"map {path} (TMPDIR chooses its folder)"), open(path, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        return _map(file.fileno(), size, shared=True) if size else b""
+    return _map(descriptor, size, shared=True) if size else b""
 
 
 def try_to_map(file: BinaryIO) -> Any:

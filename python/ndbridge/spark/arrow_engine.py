@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 from functools import reduce
+from itertools import accumulate
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
@@ -21,12 +22,13 @@ from ..arrow import spark_types
 from ..arrow.to_arrow import empty_batch, table_to_arrow
 from ..dataset import schema, spark_fields
 from ..dataset.reader import Reader
+from ..dataset.rows import Kept
 from ..dataset.writer import Job, Written
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
 from ..stores.store import Store
-from . import names
+from . import names, shown_rows
 from .failures import own_errors
 from .shipping import is_connect, shares_disk, ship_package
 from .tasks import to_table
@@ -90,21 +92,24 @@ def collect(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:
     return concat(tables) if len(tables) > 1 else copy(tables[0]), described(found, spark_schema)
 
 
-def read(spark: Any, reader: Reader) -> Any:
-    shards = len(reader.shards)
+def read(spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None) -> Any:
+    kept = reader.kept()[0] if kept is None else kept
+    shards = [reader.shards[number] for number in kept]
+    counts = [s.rows if k is None else len(k) for s, k in zip(shards, kept.values(), strict=True)]
     settings = {
-        "spark": spark_types.spark_schema(reader.described_schema),
+        "spark": shown_rows.spark_schema(reader, row_numbers),
         "store": reader.store.settings(),
-        "schema": schema.to_json(reader.manifest.schema, with_spark=False),
-        "shown": schema.to_json(reader.schema, with_spark=False),
-        "filters": list(map(astuple, reader.row_filters)),
-        "shards": [shard.entry for shard in reader.shards],
+        "schema": schema.to_json(reader.schema, with_spark=False),
+        "shards": [shard.entry for shard in shards],
+        "kept": shown_rows.bitmaps(reader, kept),
+        "row_numbers": row_numbers,
+        "first_rows": list(accumulate(counts, initial=0)),
         "verify": reader.settings.verify,
     }
     # Small shards share a task. Opening one counts as reading 4 MB, as it does for Spark's files.
-    cost = sum(shard.decoded_bytes + (4 << 20) for shard in reader.shards)
-    tasks = max(1, min(shards, max(_LEAST_TASKS, cost >> 27)))
-    return _to_rows(spark.range(0, shards, 1, tasks), "read_shards", settings)
+    cost = sum(shard.decoded_bytes + (4 << 20) for shard in shards)
+    tasks = max(1, min(len(shards), max(_LEAST_TASKS, cost >> 27)))
+    return _to_rows(spark.range(0, len(shards), 1, tasks), "read_shards", settings)
 
 
 def create(spark: Any, table: Struct, spark_schema: Json) -> Any:

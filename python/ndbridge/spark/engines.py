@@ -17,6 +17,7 @@ from ..dataset import spark_fields
 from ..dataset.commit import Commit
 from ..dataset.manifest import Manifest
 from ..dataset.reader import Reader
+from ..dataset.rows import Kept
 from ..dataset.schema import settled
 from ..dataset.settings import SCRATCH_SHARD_BYTES, UNVERIFIED, WriteSettings
 from ..dataset.versions import manifest_path
@@ -37,7 +38,8 @@ class Engine(Protocol):
     def write(self, df: Any, job: Job) -> Written:
         """Has the executors write the shards. The driver's Python commits them."""
 
-    def read(self, spark: Any, reader: Reader) -> Any: ...
+    def read(self, spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None) -> Any:
+        """Only the rows that are `kept`. `row_numbers` names a last column, which counts them."""
 
 
 class Access(NamedTuple):
@@ -85,13 +87,19 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
     return Commit(store, settings).run(write_shards)
 
 
-def read(spark: Any, reader: Reader, engine: str) -> Any:
+def read(
+    spark: Any,
+    reader: Reader,
+    engine: str,
+    kept: Kept | None = None,
+    row_numbers: str | None = None,
+) -> Any:
     check_name(engine)
     _check_session(spark)
     compressed = reader.manifest.uses("zstd")
     access = Access(reader.store, manifest_path(reader.manifest.version), False, compressed)
     obstacle = _jar_obstacle(spark, reader.store, engine)
-    return _choose(spark, access, engine, obstacle).read(spark, reader)
+    return _choose(spark, access, engine, obstacle).read(spark, reader, kept, row_numbers)
 
 
 def register(spark: Any) -> None:

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ..arrow import spark_types
 from ..dataset import schema
 from ..dataset.reader import Reader
+from ..dataset.rows import Kept
 from ..dataset.writer import Job, Written
 from ..errors import StoreError
 from ..stores.store import Store, new_scratch_path
 from ..version import __version__
-from . import hadoop, names
+from . import hadoop, names, shown_rows
 from .failures import first_line, own_errors
 from .shipping import add_artifact, is_connect, shares_disk, staging_folder
 
@@ -72,16 +72,18 @@ def write(df: Any, job: Job) -> Written:
     return written
 
 
-def read(spark: Any, reader: Reader) -> Any:
-    spark_schema = spark_types.spark_schema(reader.described_schema)
+def read(spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None) -> Any:
+    spark_schema = shown_rows.spark_schema(reader, row_numbers)
     numbered = names.differ_only_in_case(spark_schema)
     options = {
         "version": reader.manifest.version,
         "verify": reader.settings.verify,
+        "row_numbers": row_numbers,
         "_numbered": numbered,
+        "_filters": list(map(astuple, reader.settings.filters)) or None,
+        "_kept": None if kept is None else json.dumps(shown_rows.bitmaps(reader, kept)),
     }
-    filters = list(map(astuple, reader.settings.filters)) or None
-    df = _load(spark, reader.store, **options, _filters=filters)
+    df = _load(spark, reader.store, **options)
     return names.restored(df, spark_schema) if numbered else df
 
 

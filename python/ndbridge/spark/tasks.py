@@ -4,16 +4,16 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..arrays.inference import type_of
-from ..arrays.nodes import Struct
+from ..arrays.nodes import Dense, Struct
 from ..arrays.options import Conversion
 from ..arrays.slices import small_slices
 from ..arrow.from_spark import table_from_arrow
 from ..arrow.to_arrow import table_to_arrow
 from ..dataset import schema
-from ..dataset.filters import Filter
 from ..dataset.shard_reader import ShardReader
 from ..dataset.shards import Shard
 from ..dataset.writer import Job, ShardWriter
@@ -21,6 +21,7 @@ from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
 from ..stores.locate import open_store
+from . import shown_rows
 from .failures import sending
 
 
@@ -62,12 +63,19 @@ def write_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
 def read_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
     """Shard numbers in; their rows out."""
     store, types = open_store(**settings["store"]), schema.from_json(settings["schema"])
-    shown, filters = schema.from_json(settings["shown"]), [Filter(*f) for f in settings["filters"]]
+
+    def tables(number: int) -> Iterator[Struct]:
+        shard, row = Shard.from_json(settings["shards"][number]), settings["first_rows"][number]
+        kept = shown_rows.from_bitmap(settings["kept"][shard.path])
+        for table in ShardReader(store, shard, types, settings["verify"]).stream(types, kept):
+            if (name := settings["row_numbers"]) is not None:
+                numbers = Dense(np.arange(row, row := row + table.rows, dtype=np.int64), "int64")
+                table = Struct(table.fields | {name: numbers}, table.rows)
+            yield table
+
     for batch in batches:
         for number in batch.column(0).to_pylist():
-            shard = Shard.from_json(settings["shards"][number])
-            reader = ShardReader(store, shard, types, settings["verify"])
-            yield from _batches(reader.stream(shown, reader.matching(filters)), settings)
+            yield from _batches(tables(number), settings)
 
 
 def pack(batches: Iterable[Any], settings: Json) -> Iterator[Any]:

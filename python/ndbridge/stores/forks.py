@@ -21,7 +21,6 @@ from typing import Any
 from ..errors import Error, InvalidError, StoreError
 from ..format.locks import BOOKKEEPING
 from ..format.paths import Url
-from . import mirror
 from .client import Client, OutageError
 
 _UNPICKLABLE = (
@@ -60,13 +59,13 @@ class Connection:
 class _Helper:
     def __init__(self) -> None:
         self.door, theirs = socket.socketpair()
-        program = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve()"
+        program = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", program, mirror.prefix(), *map(str, sys.path)],
+                [sys.executable, "-c", program, *map(str, sys.path)],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
-                start_new_session=True,  # it outlives a Ctrl-C for long enough to clean up
+                start_new_session=True,  # a Ctrl-C is for the child to handle
             )
 
     def ask(self, *request: Any) -> Any:
@@ -99,7 +98,6 @@ def serve() -> None:
     door = socket.socket(fileno=0)
     while lines := socket.recv_fds(door, 1, 1)[1]:
         threading.Thread(target=_answer, args=lines, daemon=True).start()
-    mirror.delete_all(sys.argv[1])  # a forked process seldom runs its own exit handlers
     os._exit(0)
 
 

@@ -10,6 +10,7 @@ from ..errors import storage_errors
 from ..format.disk import Blocks, if_supported, move, new_file, sync_folder
 from ..format.sources import Source, try_to_map
 from .mirror import Mirror
+from .shared_cache import CachedFile
 from .store import Entry, Store, new_scratch_path, no_conditional_put
 
 
@@ -39,7 +40,7 @@ class LocalStore(Store):
             return os.stat(self._root / path).st_size
         return None
 
-    def open(self, path: str, size: int | None = None) -> Source:
+    def open(self, path: str, size: int | None = None, cached: CachedFile | None = None) -> Source:
         name = str(self._root / path)
         with storage_errors(f"read {name}"), open(name, "rb") as file:
             if (mapped := try_to_map(file)) is not None:

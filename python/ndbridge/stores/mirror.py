@@ -1,80 +1,133 @@
 """A remote file, fetched as its parts are read."""
 
-import glob
 import os
+import sys
 import tempfile
 import threading
-import uuid
+import weakref
 from collections.abc import Callable
-from contextlib import suppress
-from multiprocessing.util import Finalize
 from typing import Any
 
 from ..arrays.dtypes import Array
 from ..errors import DamagedError, storage_errors
+from ..format.locks import BOOKKEEPING
 from ..format.ranges import Ranges
 from ..format.sources import Source, map_growing_file
+from ..format.threads import check_cancelled, side_by_side
+from .shared_cache import CachedFile
 
+DOWNLOADS = 32  # at once in a process
+_PARTS_AT_ONCE = 4  # of one range
 _FIRST_BYTES = 16 << 10  # a header's length and most headers, in one request
-_REQUEST_BYTES = 16 << 20
-_RUN = uuid.uuid4().hex[:12]  # containers share process ids, and may share a folder
+_REQUEST_BYTES = 8 << 20
+_downloading = threading.Semaphore(DOWNLOADS)
+_mirrors: "weakref.WeakSet[Mirror]" = weakref.WeakSet()
 
 
 class Mirror(Source):
     """Fetched bytes go to their place in a sparse local file, which is mapped like any shard.
 
-    So a shuffle window needs no memory. The file is deleted with this object, and its space is
-    free once the last view of it is gone.
+    So a shuffle window needs no memory. The file has no name, so its space is free once the last
+    view of it is gone, however the process ends. Threads share each download.
     """
 
     is_copy = True
 
-    def __init__(self, name: str, size: int, fetch: Callable[[int, int], Any]) -> None:
-        self._name = name
-        self._fetch = fetch
-        self._present = Ranges()
-        self._lock = threading.Lock()  # a second download must not replace bytes that were checked
-        with storage_errors(f"cache {name}"):
-            folder, start = os.path.split(prefix())
-            descriptor, self._path = tempfile.mkstemp(prefix=start, dir=folder)
-            # This runs as a worker process ends, too, and never in a child of the owner.
-            Finalize(self, _delete, [self._path], exitpriority=0)
-            with open(descriptor, "wb") as file:
-                file.truncate(size)
-        super().__init__(map_growing_file(self._path))
+    def __init__(
+        self,
+        name: str,
+        size: int,
+        fetch: Callable[[int, int], Any],
+        cached: CachedFile | None = None,
+    ) -> None:
+        self._caching = f"cache {name} in {tempfile.gettempdir()} (TMPDIR chooses that folder)"
+        self._fetch, self._cached = fetch, cached
+        self._present, self._claimed = Ranges(), Ranges()  # the second has those under way too
+        self._changed = threading.Condition()
+        with storage_errors(self._caching):
+            self._file = tempfile.TemporaryFile(prefix="ndbridge-", buffering=0)  # noqa: SIM115
+            weakref.finalize(self, self._file.close).atexit = False
+            self._file.truncate(size)
+            super().__init__(map_growing_file(self._file.fileno(), size))
+        with BOOKKEEPING:
+            _mirrors.add(self)
 
     def read(self, start: int, stop: int) -> Array:
-        ahead = min(_FIRST_BYTES, self.size) if start == 0 else 0
-        with self._lock:
-            self._present.cover(start, max(stop, ahead), self._download)
+        end = max(stop, min(_FIRST_BYTES, self.size) if start == 0 else 0)
+        while claims := self._claim(start, end):
+            parts = [
+                (begin, min(begin + _REQUEST_BYTES, last))
+                for first, last in claims
+                for begin in range(first, last, _REQUEST_BYTES)
+            ]
+            try:
+                side_by_side(self._download, parts, _PARTS_AT_ONCE)
+            except BaseException:
+                self._release(claims)
+                raise
         return super().read(start, stop)
 
     def forget(self, start: int, stop: int) -> None:
-        with self._lock:
+        if self._cached:
+            self._cached.forget(start, stop)
+        with self._changed:
             self._present.remove(start, stop)
+            self._claimed.remove(start, stop)
 
-    def _download(self, start: int, stop: int) -> None:
-        for begin in range(start, stop, _REQUEST_BYTES):
-            end = min(begin + _REQUEST_BYTES, stop)
-            data = self._fetch(begin, end)
-            if len(data) != end - begin:
-                raise DamagedError(f"expected {end - begin} bytes at {begin}, found {len(data)}")
-            with storage_errors(f"cache {self._name}"), open(self._path, "r+b") as file:
-                file.seek(begin)
-                file.write(data)
-            self.fetched += end - begin
+    def _claim(self, start: int, stop: int) -> list[tuple[int, int]]:
+        """What this thread is to fetch. It is empty once all the bytes are there."""
+        with self._changed:
+            while self._present.gaps(start, stop):
+                if claims := self._claimed.gaps(start, stop):
+                    self._claimed.add(start, stop)
+                    return claims
+                self._changed.wait()
+                check_cancelled()
+        return []
+
+    def _release(self, claims: list[tuple[int, int]]) -> None:
+        with self._changed:
+            for claim in claims:
+                for gap in self._present.gaps(*claim):
+                    self._claimed.remove(*gap)
+            self._changed.notify_all()
+
+    def _download(self, part: tuple[int, int]) -> None:
+        with _downloading:
+            check_cancelled()
+            if self._cached:
+                self._cached.read(*part, self._fetch_exactly, self._keep)
+            else:
+                self._keep(part[0], self._fetch_exactly(*part))
+
+    def _fetch_exactly(self, start: int, stop: int) -> memoryview:
+        data = memoryview(self._fetch(start, stop))
+        if len(data) != stop - start:
+            raise DamagedError(f"expected {stop - start} bytes at {start}, found {len(data)}")
+        return data
+
+    def _keep(self, start: int, data: memoryview) -> None:
+        with self._changed, storage_errors(self._caching):
+            # A download that was given up may still arrive, and must not replace checked bytes.
+            for begin, end in self._present.gaps(start, start + len(data)):
+                position = self._file.seek(begin)
+                while position < end:
+                    position += self._file.write(data[position - start : end - start])
+                self._present.add(begin, end)
+                self._claimed.add(begin, end)
+                self.fetched += end - begin
+            self._changed.notify_all()
 
 
-def prefix() -> str:
-    """How the paths of this process's cache files start."""
-    return os.path.join(tempfile.gettempdir(), f"ndbridge-{_RUN}-{os.getpid()}-")
+def are_too_many() -> bool:
+    """Each holds a descriptor, and most of those belong to the caller."""
+    return len(_mirrors) > (128 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX") // 4)
 
 
-def delete_all(start: str) -> None:
-    for path in glob.glob(f"{glob.escape(start)}*"):
-        _delete(path)
+def _after_fork() -> None:
+    global _downloading
+    _downloading = threading.Semaphore(DOWNLOADS)
 
 
-def _delete(path: str) -> None:
-    with suppress(OSError):
-        os.unlink(path)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)

@@ -13,9 +13,11 @@ from ..errors import InvalidError, NotFoundError, StoreError
 from ..format.disk import Blocks
 from ..format.paths import Url
 from ..format.sources import Source
+from ..format.threads import check_cancelled
 from . import forks
 from .client import Client, OutageError
 from .mirror import Mirror
+from .shared_cache import CachedFile
 from .store import Entry, Store
 
 DEFAULT_RETRY_SECONDS = 120
@@ -51,9 +53,9 @@ class RemoteStore(Store):
             return int(self._call("size", path))
         return None
 
-    def open(self, path: str, size: int | None = None) -> Source:
+    def open(self, path: str, size: int | None = None, cached: CachedFile | None = None) -> Source:
         fetch = partial(self._call, "fetch", path)
-        return Mirror(f"{self.location}/{path}", size or self._call("size", path), fetch)
+        return Mirror(f"{self.location}/{path}", size or self._call("size", path), fetch, cached)
 
     def put(self, path: str, blocks: Blocks) -> None:
         self._call("put", path, tuple(blocks))
@@ -75,6 +77,7 @@ class RemoteStore(Store):
         patience = limit if self.has_answered else min(limit, _FIRST_CONTACT_SECONDS)
         deadline, pause = None, 0.1
         while True:
+            check_cancelled()
             try:
                 result = self._connection.call(method, *arguments)
             except NotFoundError:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from ..errors import DamagedError, StoreError
 from ..format.disk import Blocks
 from ..format.sources import Source
+from .shared_cache import CachedFile
 
 T = TypeVar("T")
 
@@ -63,18 +64,25 @@ class Store(ABC):
         """None if there is no such file."""
 
     @abstractmethod
-    def open(self, path: str, size: int | None = None) -> Source:
-        """A `size` that is known spares a remote store one request."""
+    def open(self, path: str, size: int | None = None, cached: CachedFile | None = None) -> Source:
+        """A remote store is spared a request by a `size`, and more by what is `cached`."""
 
-    def load(self, path: str, parse: Callable[[Source], T], size: int | None = None) -> T:
+    def load(
+        self,
+        path: str,
+        parse: Callable[[Source], T],
+        size: int | None = None,
+        cached: CachedFile | None = None,
+    ) -> T:
         """Opens and parses a file. What may have been damaged on its way is fetched once more."""
-        source = self.open(path, size)
+        source = self.open(path, size, cached)
         try:
             return parse(source)
         except DamagedError:
             if not source.is_copy:
                 raise
-        return parse(self.open(path))
+        source.forget(0, source.size)
+        return parse(self.open(path, None, cached))
 
     @abstractmethod
     def put(self, path: str, blocks: Blocks) -> None:

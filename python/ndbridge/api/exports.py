@@ -1,0 +1,52 @@
+"""A dataset's rows for Arrow and pandas."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..arrays.nodes import Struct
+from ..arrays.types import nulls_within
+from ..dataset.rows import Rows
+from ..dataset.view import View
+from ..errors import InvalidError, require
+
+_BATCH_ELEMENTS = 8 << 20  # were every vector dense
+
+
+def arrow_stream(source: Rows, view: View, names: list[str]) -> Any:
+    """A `RecordBatchReader`, which reads rows only as they are asked for."""
+    pa = require("pyarrow", "formats")
+    from ..arrow.plain import to_batch
+
+    view = view.masking(names)
+    widths = [source.schema.fields[name].width for name in view.densified(source.schema)]
+    step = max(1, _BATCH_ELEMENTS // (sum(filter(None, widths)) or 1))
+
+    def shown(table: Struct) -> Any:
+        return to_batch(view.apply_to_table(table, source.schema))
+
+    # A list that is shown dense has no width until a row says.
+    is_open = any(source.schema.fields[name].item for name in view.conversion.layouts)
+    schema = shown(source.read(0, min(source.rows, 1000 * is_open), names)).schema
+
+    def batches() -> Iterable[Any]:
+        for table in source.stream(names):
+            for start in range(0, table.rows, step):
+                batch = shown(table.slice(start, min(start + step, table.rows)))
+                if batch.schema != schema:
+                    raise InvalidError("lists must be equally long to be dense; or give shapes=")
+                yield batch
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def to_pandas(source: Rows, view: View, names: list[str]) -> Any:
+    pandas = require("pandas")
+    table, columns = arrow_stream(source, view, names).read_all(), {}
+    for name, column in zip(names, table.columns, strict=True):
+        stored = source.schema.fields[name]
+        # numpy's types would turn a null into NaN, and with it integers into floats.
+        if nulls_within(stored) and name not in view.fill and stored.kind not in ("text", "bytes"):
+            columns[name] = pandas.arrays.ArrowExtensionArray(column)
+        else:
+            columns[name] = column.to_pandas(date_as_object=False)
+    return pandas.DataFrame(columns, index=pandas.RangeIndex(source.rows))

@@ -1,0 +1,138 @@
+"""The functions that give a `Dataset`."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ..arrays.inference import empty_table
+from ..arrays.nodes import Struct
+from ..arrays.options import Conversion, whole_number
+from ..dataset import spark_fields, subset
+from ..dataset.commit import Commit
+from ..dataset.filters import parse as parse_filters
+from ..dataset.ingest import tables_of, write_tables
+from ..dataset.manifest import Manifest
+from ..dataset.reader import Reader
+from ..dataset.settings import DEFAULT_SHARD_BYTES, ReadSettings, WriteSettings
+from ..dataset.versions import find_manifest
+from ..dataset.view import View
+from ..errors import InvalidError, UnsupportedError
+from ..format.files import PathLike, local_path
+from ..format.space import DEFAULT_CACHE_BYTES
+from ..spark import engines
+from ..stores.locate import open_store
+from ..stores.store import Store
+from .dataset import Dataset
+
+
+def open(
+    path: PathLike,
+    *,
+    version: int | None = None,
+    verify: bool = True,
+    storage_options: Mapping[str, Any] | None = None,
+    cache_bytes: int = DEFAULT_CACHE_BYTES,
+    dtypes: Mapping[str, Any] | None = None,
+    layouts: Mapping[str, str] | None = None,
+    shapes: Mapping[str, Any] | None = None,
+    fill: Mapping[str, Any] | None = None,
+    masked: Iterable[str] | None = None,
+    filters: Sequence[tuple[str, str, Any]] | None = None,
+    cache_dir: PathLike | None = None,
+) -> Dataset:
+    """Opens the current version of a dataset, or the one given.
+
+    `filters` keeps the rows for which each `(column, operator, value)` holds. Unless one is on a
+    column that is no partition's, this touches no shard.
+    `dtypes`, `layouts` and `shapes` convert columns as they are read. A column with nulls must be
+    named in `masked` or `fill`. `verify=False` skips the checksums of the data. `cache_bytes`
+    bounds what is kept of a remote dataset in the temporary folder, and of a compressed one in
+    memory. With a `cache_dir`, it bounds that folder, which processes share and which stays.
+    """
+    view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
+    store = open_store(path, storage_options)
+    manifest = find_manifest(
+        store, None if version is None else whole_number("version", version, 1)
+    )
+    view.check(manifest.schema)
+    folder = None if cache_dir is None else os.path.abspath(local_path(cache_dir))
+    if folder and not store.is_remote:
+        warnings.warn(f"cache_dir= has no effect on the local path {path}", stacklevel=2)
+        folder = None
+    reader = Reader(store, manifest, ReadSettings(verify, cache_bytes, cache_dir=folder))
+    return Dataset(subset.filtered(reader, parse_filters(filters, manifest.schema)), view)
+
+
+def concat(datasets: Iterable[Dataset]) -> Dataset:
+    """The rows of each dataset in turn, with no copy. They must fit as an append would."""
+    parts = [] if isinstance(datasets, Dataset) else list(datasets)
+    if not parts or not all(isinstance(part, Dataset) for part in parts):
+        raise UnsupportedError("concat takes a list of one or more datasets, as open gives them")
+    if not all(parts[0]._view.is_like(part._view) for part in parts):
+        raise InvalidError(
+            "the datasets must be opened with the same dtypes=, layouts=, shapes=, fill= "
+            "and masked="
+        )
+    return Dataset(subset.joined([part._reader for part in parts]), parts[0]._view)
+
+
+def write(
+    data: Any,
+    path: PathLike,
+    *,
+    mode: str = "error",
+    dtypes: Mapping[str, Any] | None = None,
+    layouts: Mapping[str, str] | None = None,
+    shapes: Mapping[str, Any] | None = None,
+    engine: str = "auto",
+    shard_bytes: int = DEFAULT_SHARD_BYTES,
+    commit_id: str | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    single_writer: bool = False,
+    compression: str | None = None,
+    partition_by: Iterable[str] | None = None,
+    schema_mode: str = "strict",
+) -> Dataset:
+    """Writes a DataFrame, a dataset, a dict of columns or an iterable of those, as one commit.
+
+    `mode` is "error", "overwrite", "append", "ignore", or "replace", which swaps the partitions
+    that the data has. `schema_mode="merge"` lets the last and "append" add or lack columns.
+    A `commit_id` that is in the dataset's
+    history already makes this do nothing, so a job can be run again safely. `single_writer=True`
+    allows a store that cannot keep two writers apart. `compression` is "zstd" or "none"; by default
+    it is as the dataset has it, and none for a new one.
+    """
+    settings = WriteSettings.parse(
+        mode=mode,
+        dtypes=dtypes,
+        layouts=layouts,
+        shapes=shapes,
+        shard_bytes=shard_bytes,
+        commit_id=commit_id,
+        single_writer=single_writer,
+        compression=compression,
+        partition_by=partition_by,
+        schema_mode=schema_mode,
+    )
+    engines.check_name(engine)
+    store = open_store(path, storage_options)
+    if engines.is_dataframe(data):
+        manifest = engines.write(data, store, settings, engine)
+    else:
+        if engine != "auto":
+            warnings.warn("engine= has no effect on data that is no Spark DataFrame", stacklevel=2)
+        tables, fields = _stored_rows(data) if isinstance(data, Dataset) else (tables_of(data), {})
+        manifest = Commit(store, settings).run(lambda job: write_tables(job, tables, fields))
+    return plainly(store, manifest)
+
+
+def _stored_rows(dataset: Dataset) -> tuple[Iterable[Struct], dict[str, Any]]:
+    source = dataset._reader
+    dataset._view.warn_that_it_is_not_applied("write copies")
+    tables = source.stream(dataset.columns) if source.rows else [empty_table(source.schema)]
+    return tables, spark_fields.of(source.described_schema)
+
+
+def plainly(store: Store, manifest: Manifest) -> Dataset:
+    return Dataset(Reader(store, manifest), View.parse(Conversion.parse()))

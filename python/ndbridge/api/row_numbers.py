@@ -1,0 +1,27 @@
+"""The ways in which a caller names rows."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays.dtypes import Array
+from ..errors import InvalidError, NoRowError, UnsupportedError
+
+
+def numbers_of(rows: ArrayLike, count: int) -> Array:
+    """Negative ones count from the end."""
+    numbers = np.asarray(rows)
+    if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
+        found = f"{numbers.dtype} of shape {numbers.shape}"
+        raise UnsupportedError(f"expected a list of row numbers, found {found}")
+    for extreme in (numbers.min(), numbers.max()) if numbers.size else ():
+        if not -count <= int(extreme) < count:
+            raise NoRowError(f"row {extreme} is outside the dataset's {count} rows")
+    return numbers.astype(np.int64) % max(count, 1)
+
+
+def mask_of(rows: ArrayLike, count: int) -> Array | None:
+    """None if these are no booleans."""
+    flags = np.asarray(rows)
+    if flags.dtype == bool and flags.shape != (count,):
+        raise InvalidError(f"a mask must have one flag for each of {count} rows: {flags.shape}")
+    return flags if flags.dtype == bool else None

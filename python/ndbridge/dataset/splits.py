@@ -1,0 +1,86 @@
+"""Deals rows into parts by a hash: see "Splits" in FORMAT.md."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..arrays.cast import cast_values
+from ..arrays.dtypes import FLOATS, Array
+from ..arrays.nodes import Dense, Node, Text, split_nulls
+from ..arrays.options import check_columns, whole_number
+from ..arrays.runs import positions
+from ..arrays.types import ColumnType
+from ..errors import InvalidError, SchemaError
+from .filters import holds_single_values
+from .hashing import hash_of, hashes
+from .rows import Rows
+
+_STEP = 1 << 20
+_NULL, _NAN = np.uint64(1 << 63), np.uint64(0x7FF8 << 48)
+
+
+@dataclass(frozen=True)
+class Split:
+    fractions: tuple[float, ...]
+    seed: int
+    key: str | None
+
+    @staticmethod
+    def parse(fractions: Any, seed: Any, key: Any, schema: ColumnType) -> "Split":
+        shares = list(fractions) if isinstance(fractions, Iterable) else []
+        are_shares = all(isinstance(share, Real) and float(share) >= 0 for share in shares)
+        if not are_shares or abs(math.fsum(shares) - 1) > 1e-9:
+            raise InvalidError(
+                "fractions must be numbers of zero or more that add up to 1, such as [0.8, 0.2], "
+                f"found {fractions!r:.100}"
+            )
+        if key is not None:
+            if not isinstance(key, str):
+                raise InvalidError(f"key must be the name of one column, found {key!r:.100}")
+            check_columns([key], schema.fields)
+            column = schema.fields[key]
+            if not holds_single_values(column) and column.kind != "bytes":
+                raise SchemaError(
+                    f"the key {key!r} must hold text, bytes, numbers or times, found {column}"
+                )
+        seed = whole_number("seed", seed, -(2**63), 2**64 - 1)
+        return Split(tuple(map(float, shares)), seed, key)
+
+    def parts_of(self, source: Rows) -> Array:
+        """The part of each row."""
+        ends = list(accumulate(self.fractions))[:-1]
+        parts, start = np.zeros(source.rows, np.min_scalar_type(len(ends))), 0
+        for codes in self._codes(source):
+            draws = (hashes(hash_of(1, self.seed), codes) >> np.uint64(11)) / 2.0**53
+            parts[start : start + len(codes)] = np.searchsorted(ends, draws, "right")
+            start += len(codes)
+        return parts
+
+    def _codes(self, source: Rows) -> Iterator[Array]:
+        if self.key is None:
+            for start in range(0, source.rows, _STEP):
+                yield np.arange(start, min(start + _STEP, source.rows), dtype=np.uint64)
+        else:
+            yield from (_codes_of(table.fields[self.key]) for table in source.stream([self.key]))
+
+
+def _codes_of(column: Node) -> Array:
+    column, valid = split_nulls(column)
+    if isinstance(column, Text):
+        places = positions(np.zeros(column.rows, np.int64), np.diff(column.offsets))
+        sums = np.zeros(len(places) + 1, np.uint64)
+        np.cumsum(hashes(0, (256 * places + column.data).view(np.uint64)), out=sums[1:])
+        codes = np.diff(sums[column.offsets])
+    else:
+        assert isinstance(column, Dense)
+        if column.dtype in FLOATS:
+            values = cast_values(column.values, column.dtype, "float64")
+            codes = np.where(np.isnan(values), _NAN, values.view(np.uint64) * (values != 0))
+        else:
+            codes = column.values.astype(np.uint64)
+    return codes if valid is None else np.where(valid, codes, _NULL)

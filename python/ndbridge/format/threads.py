@@ -1,0 +1,143 @@
+"""Work in the background that can be given up.
+
+`ThreadPoolExecutor` finishes what it has begun, and the interpreter waits for it. With a window
+of downloads under way, Ctrl-C would take minutes.
+"""
+
+import atexit
+import os
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError, Future
+from queue import SimpleQueue
+from typing import Any, Generic, TypeVar
+
+from .locks import BOOKKEEPING
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+CORES = min(os.cpu_count() or 1, 8)
+_EXIT_SECONDS = 1  # for requests in flight, since native code may not survive the shutdown
+_tasks: "weakref.WeakSet[Task[Any]]" = weakref.WeakSet()
+
+
+class Task(threading.Thread, Generic[T]):
+    """Starts at once. Cancelling it calls `wake`, and cancels the tasks that it started."""
+
+    def __init__(self, action: Callable[[], T], wake: Callable[[], None] = lambda: None) -> None:
+        super().__init__(name="ndbridge", daemon=True)
+        self._actions, self._wake = [action], wake
+        self._outcome: Future[T] = Future()
+        self.flags: tuple[threading.Event, ...] = (*_flags(), threading.Event())
+        with BOOKKEEPING:
+            _tasks.add(self)
+        self.start()
+
+    def run(self) -> None:
+        _settle(self._outcome, self._actions.pop())
+
+    def result(self) -> T:
+        return self._outcome.result()
+
+    def cancel(self) -> None:
+        self.flags[-1].set()
+        self._wake()
+
+
+def check_cancelled() -> None:
+    """Long work calls this between its steps."""
+    if any(flag.is_set() for flag in _flags()):
+        raise CancelledError
+
+
+def side_by_side(action: Callable[[S], T], items: Sequence[S], threads: int) -> list[T]:
+    """The results in order. After a failure, no further item is begun."""
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
+
+    def work() -> None:
+        try:
+            for number in waiting:
+                check_cancelled()
+                results[number] = action(items[number])
+        finally:
+            deque(waiting, maxlen=0)
+
+    if min(threads, len(items)) < 2:
+        work()
+        return results
+    tasks: list[Task[None]] = []
+    try:
+        tasks.extend(Task(work) for _ in range(min(threads, len(items))))
+        for task in tasks:
+            task.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+    return results
+
+
+def ahead(jobs: Iterator[Callable[[], T]], depth: int) -> Generator[T, None, None]:
+    """The jobs' results in order, with `depth` of them under way.
+
+    One thread at a time asks for the next job, and several run them.
+    """
+    slots: SimpleQueue[Future[T | None] | None] = SimpleQueue()
+    turn = threading.Lock()
+
+    def fill_a_slot() -> bool:
+        job: Future[Callable[[], T | None]] = Future()
+        with turn:
+            if (slot := slots.get()) is None:
+                return False
+            _settle(job, lambda: next(jobs, lambda: None))
+        _settle(slot, lambda: job.result()())
+        return True
+
+    def work() -> None:
+        while fill_a_slot():
+            pass
+
+    def new_slot() -> Future[T | None]:
+        slot: Future[T | None] = Future()
+        slots.put(slot)
+        return slot
+
+    tasks: list[Task[None]] = []
+    try:
+        tasks.extend(Task(work, lambda: slots.put(None)) for _ in range(min(depth, CORES)))
+        pending = deque(new_slot() for _ in range(depth))
+        while (result := pending.popleft().result()) is not None:
+            pending.append(new_slot())
+            yield result
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+def _settle(future: Future[T], action: Callable[[], T]) -> None:
+    try:
+        check_cancelled()
+        future.set_result(action())
+    except BaseException as error:
+        future.set_exception(error)
+
+
+def _flags() -> tuple[threading.Event, ...]:
+    thread = threading.current_thread()
+    return thread.flags if isinstance(thread, Task) else ()
+
+
+@atexit.register
+def _wind_down() -> None:
+    with BOOKKEEPING:
+        tasks = list(_tasks)
+    for task in tasks:
+        task.cancel()
+    deadline = time.monotonic() + _EXIT_SECONDS
+    for task in filter(Task.is_alive, tasks):
+        task.join(max(0, deadline - time.monotonic()))

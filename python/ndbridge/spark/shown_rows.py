@@ -1,0 +1,38 @@
+"""What both engines tell their executors of the rows to read."""
+
+import base64
+import zlib
+
+import numpy as np
+
+from ..arrays.dtypes import Array
+from ..arrow import spark_types
+from ..dataset.reader import Reader
+from ..dataset.rows import Kept, Rows
+from ..format.documents import Json
+
+
+def spark_schema(reader: Rows, row_numbers: str | None) -> Json:
+    stored: Json = spark_types.spark_schema(reader.described_schema)
+    numbers = {"name": row_numbers, "type": "long", "nullable": False, "metadata": {}}
+    return stored if row_numbers is None else stored | {"fields": [*stored["fields"], numbers]}
+
+
+def bitmaps(reader: Reader, kept: Kept) -> dict[str, str]:
+    """By the path of each shard: a bit for each of its rows, or nothing if all are kept."""
+
+    def bitmap(rows: Array, count: int) -> str:
+        flags = np.zeros(count, bool)
+        flags[rows] = True
+        packed = np.packbits(flags, bitorder="little").tobytes()
+        return base64.b64encode(zlib.compress(packed, 1)).decode()
+
+    pairs = ((reader.shards[number], rows) for number, rows in kept.items())
+    return {shard.path: "" if rows is None else bitmap(rows, shard.rows) for shard, rows in pairs}
+
+
+def from_bitmap(text: str) -> Array | None:
+    if not text:
+        return None
+    packed = np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8)
+    return np.flatnonzero(np.unpackbits(packed, bitorder="little"))
