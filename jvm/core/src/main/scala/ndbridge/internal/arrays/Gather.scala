@@ -56,7 +56,7 @@ object Gather {
   private val BytesForAThread = 256 << 10
   private val PageBytes = 4096
   private val DiskNanos = 30000
-  private var touched = 0 // or the compiler would drop the reads
+  private[arrays] var touched = 0 // or the compiler would drop the reads
 
   /** As `take`, but the wide dense columns of mapped shards are copied only when they are used. */
   def apply(table: Struct, rows: Array[Long]): Struct = {
