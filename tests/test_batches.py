@@ -6,7 +6,7 @@ import random
 import re
 import threading
 import time
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import pytest
@@ -16,6 +16,7 @@ from sklearn.linear_model import SGDClassifier
 import ndbridge as nb
 from support import specs
 from support.forge import manifest_file
+from support.orders import dealt_out, order_from_the_specification
 from support.sides import ROOT, PythonSide
 
 
@@ -23,37 +24,9 @@ def numbered(path, rows, shard_rows=10**6):
     return nb.write({"n": np.arange(rows)}, path, shard_bytes=8 * shard_rows)
 
 
-def order_from_the_specification(n, seed, epoch, window):
-    def mix(k, i):
-        z = (k + (i + 1) * 0x9E3779B97F4A7C15) % 2**64
-        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
-        return z ^ z >> 31
-
-    def perm(k, m):
-        return sorted(range(m), key=lambda i: (mix(k, i) >> 33, i))
-
-    key, windows, stripes = mix(mix(0, seed), epoch), max(1, -(-n // window)), min(128, window)
-    blocks = np.array_split(np.arange(n), stripes * windows)
-    dealt = [perm(mix(mix(key, 0), s), windows) for s in range(stripes)]
-    order = []
-    for w in range(windows):
-        rows = [int(row) for s in range(stripes) for row in blocks[s * windows + dealt[s][w]]]
-        order += [rows[i] for i in perm(mix(mix(key, 1), w), len(rows))]
-    return order
-
-
-def dealt_out(side, path, world_size, **options):
-    """The rows of each step, over all ranks."""
-    ranks = [
-        side.batches(path, rank=r, world_size=world_size, **options) for r in range(world_size)
-    ]
-    return [list(chain(*step)) for step in zip(*ranks, strict=True)]
-
-
 def test_the_vectors_in_the_specification(side, tmp_path):
     vectors = re.findall(
-        r"\| (\d+) \| (-?\d+) \| (\d+) \| (\d+) \| ([\d ]+) \|", (ROOT / "FORMAT.md").read_text()
+        r"\| (\d+) \| (-?\d+) \| (\d+) \| (\d+) \| ([\d ]+) \|\n", (ROOT / "FORMAT.md").read_text()
     )
     assert len(vectors) == 3
     for *numbers, start in vectors:
@@ -183,20 +156,54 @@ def test_padding():
             numbers.padded(**options)
 
 
+def test_padding_cuts_the_side_that_is_named():
+    ids = nb.Ragged([0, 4, 4, 5], np.int64([1, 2, 3, 2**62 + 1, 5]))
+    assert ids.padded(2, truncate="right").tolist() == [[1, 2], [0, 0], [5, 0]]
+    assert ids.padded(2, value=-1, truncate="left").tolist() == [[3, 2**62 + 1], [-1, -1], [5, -1]]
+    assert ids.padded(0, truncate="left").shape == (3, 0)
+    pairs = nb.Ragged([0, 3], {"id": ids, "w": np.array(["a", "b", "c"], object)})
+    cut = pairs.padded(1, truncate="left")
+    assert (cut["w"].tolist(), cut["id"].tolist()) == ([["c"]], [[[5, 0, 0, 0]]])
+    if specs.SPARSE_OF_ANY_RANK:
+        sparse = nb.Ragged([0, 0, 2], sp.csr_array([[0, 1], [2, 0]]))
+        assert sparse.padded(1, truncate="left").toarray().tolist() == [[[0, 0]], [[2, 0]]]
+    for options in ({"truncate": "left"}, {"length": 2, "truncate": "pre"}, {"length": 2}):
+        with pytest.raises(nb.Error, match="truncate"):
+            ids.padded(**options)
+
+
+@pytest.mark.parametrize("options", [{}, {"seed": 3, "epoch": 2}, {"seed": 3, "streams": 6}])
+def test_a_run_goes_on_from_an_iterator_s_state_under_another_world_size(tmp_path, options):
+    ds, seen = numbered(tmp_path, 1001, shard_rows=90), []
+    state = {"start": 0, "epoch": options.get("epoch", 0)}
+    for world, size, steps in ((2, 16, 5), (3, 7, 11), (1, 50, 0), (6, 9, 1000)):
+        ranks = [
+            iter(ds.batches(size, rank=rank, world_size=world, **options | state))
+            for rank in range(world)
+        ]
+        seen += [n for rank in ranks for batch in islice(rank, steps) for n in batch["n"]]
+        state = json.loads(json.dumps(ranks[0].state_dict()))
+        assert all(rank.state_dict() == state for rank in ranks)
+        assert state["start"] == len(seen)
+    assert sorted(seen) == list(range(1001))
+
+
 def test_prefetch_is_bounded_and_ends_with_its_iterator(tmp_path, monkeypatch):
     from ndbridge.dataset.view import View
 
     made, show = [], View.show
     monkeypatch.setattr(View, "show", lambda *arguments: made.append(1) or show(*arguments))
     before = set(threading.enumerate())
-    batches = iter(numbered(tmp_path, 1000).batches(1, prefetch=3))
+    batches = iter(numbered(tmp_path, 10_000).batches(1, prefetch=3))
     next(batches)
-    (worker,) = set(threading.enumerate()) - before
+    workers = set(threading.enumerate()) - before
+    assert workers
     time.sleep(0.1)
     del batches
-    worker.join(30)
-    assert not worker.is_alive()
-    assert len(made) <= 4
+    for worker in workers:
+        worker.join(30)
+        assert not worker.is_alive()
+    assert len(made) <= 4 * 64  # small batches are made in groups
 
 
 def test_a_dataset_pickles_as_its_path_version_and_view(tmp_path):

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import ndbridge
 from ndbridge import rasa, serializers
+from ndbridge.arrays.statistics import Statistics
 from ndbridge.arrays.types import ColumnType
 from ndbridge.check import reports
-from ndbridge.dataset.batches import Batches
+from ndbridge.dataset.batches import Batches, BatchIterator
 
 
 def signature(function):
@@ -59,6 +60,8 @@ def public_api():
             yield from described(f"{module.__name__}.{name}", getattr(module, name))
     for returned in (
         Batches,
+        BatchIterator,
+        Statistics,
         ColumnType,
         reports.Report,
         reports.ColumnReport,
@@ -87,6 +90,8 @@ def test_the_manual_names_all_of_it():
         "ACCEPT",  # these two are what SageMaker asks of a serializer
         "CONTENT_TYPE",
         "Batches",
+        "BatchIterator",
+        "Statistics",
         "ColumnType",
         "Report",
         "ColumnReport",

@@ -2,7 +2,14 @@
 
 import gc
 import os
-import tempfile
+import signal
+import subprocess
+import sys
+import threading
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +17,10 @@ import pytest
 
 import ndbridge as nb
 from ndbridge.stores import mirror
-from support import servers
+from support import relays, servers
 
 ROWS = 40_000
+BYTES = ROWS * 2052
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +37,13 @@ def opened(s3, **options):
     return nb.open(f"{s3.url}/ds", storage_options=s3.options, **options)
 
 
+def wait_until(holds):
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def test_only_the_columns_and_rows_asked_for_are_fetched(s3):
     assert opened(s3)["n"].tolist() == list(range(ROWS))
     assert sum(s3.served) < 300_000
@@ -36,43 +51,144 @@ def test_only_the_columns_and_rows_asked_for_are_fetched(s3):
     assert sum(s3.served) < 400_000
 
 
-def test_a_shuffled_epoch_downloads_each_byte_about_once_through_a_bounded_cache(
-    s3, tmp_path, monkeypatch, request
-):
+@pytest.fixture
+def space(monkeypatch, request):
+    """Gives the bytes of the cache's files. They have no name, and last while they are mapped."""
+    files, real = [], mirror.map_growing_file
+
+    def map_and_watch(descriptor, size):
+        files.append(os.dup(descriptor))
+        request.addfinalizer(partial(os.close, files[-1]))
+        return real(descriptor, size)
+
+    def measure():
+        mapped = {int(line.split()[4]) for line in Path("/proc/self/maps").read_text().splitlines()}
+        return sum(s.st_blocks * 512 for s in map(os.fstat, files) if s.st_ino in mapped)
+
+    monkeypatch.setattr(mirror, "map_growing_file", map_and_watch)
     gc.disable()  # the bound must not wait for a collection
     request.addfinalizer(gc.enable)
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    ds, rows, cached = opened(s3, cache_bytes=10 << 20), [], []
+    return measure
+
+
+def test_a_shuffled_epoch_downloads_each_byte_about_once(s3, space):
+    ds, rows = opened(s3, cache_bytes=10 << 20), []
     for batch in ds.batches(1000, seed=0, window=20_000, prefetch=0):
         assert np.array_equal(batch["wide"][:, 0], batch["n"].astype(np.float32) * 512)
         rows += batch["n"].tolist()
-        cached.append(sum(file.stat().st_blocks * 512 for file in tmp_path.iterdir()))
     assert sorted(rows) == list(range(ROWS))
-    assert 1 <= sum(s3.served) / (ROWS * 2052) < 1.2
-    assert max(cached) < 16 << 20  # of 82 MB; the file system rounds each range up
+    assert 1 <= sum(s3.served) / BYTES < 1.2
     del ds
-    assert not list(tmp_path.iterdir())
+    assert space() == 0
 
 
 @pytest.mark.parametrize("cache_bytes", [0, 25 << 20])
-def test_the_cache_holds_at_most_its_bound_and_a_window(s3, monkeypatch, request, cache_bytes):
-    """A deleted file takes space for as long as it is mapped, so this counts those too."""
-    files, real = [], mirror.map_growing_file
-
-    def map_and_watch(path):
-        files.append(open(path, "rb"))  # noqa: SIM115
-        request.addfinalizer(files[-1].close)
-        return real(path)
-
-    def space():
-        mapped = {int(line.split()[4]) for line in Path("/proc/self/maps").read_text().splitlines()}
-        states = [os.fstat(file.fileno()) for file in files]
-        return sum(s.st_blocks * 512 for s in states if s.st_nlink or s.st_ino in mapped)
-
-    monkeypatch.setattr(mirror, "map_growing_file", map_and_watch)
+def test_the_cache_holds_at_most_its_bound_and_a_window(s3, space, cache_bytes):
     batches = opened(s3, cache_bytes=cache_bytes).batches(2000, seed=0, window=10_000, prefetch=0)
     window = 10_000 * 2052 + 128 * (128 << 10)  # each of its 128 blocks is read in whole chunks
-    assert window / 2 < max(space() for _ in batches) <= cache_bytes + window < ROWS * 2052
+    assert window / 2 < max(space() for _ in batches) <= cache_bytes + window < BYTES
+
+
+def test_with_streams_a_rank_fetches_only_its_share(s3):
+    rows = []
+    for rank in range(8):
+        batches = opened(s3).batches(500, seed=0, streams=8, rank=rank, world_size=8)
+        rows += [n for batch in batches for n in batch["n"].tolist()]
+        assert sum(s3.served) < 1.25 / 8 * BYTES
+    assert sorted(rows) == list(range(ROWS))
+
+
+def test_a_shuffled_read_joins_near_ranges(s3):
+    assert len(list(opened(s3).batches(1000, seed=0, window=10_000))) == 40
+    assert len(s3.served) < 100  # for 512 blocks in each of two columns
+
+
+def test_the_next_window_is_fetched_while_this_one_is_used(s3):
+    batches = iter(opened(s3).batches(10, seed=0, streams=1, window=10_000))
+    next(batches)
+    wait_until(lambda: sum(s3.served) > BYTES / 2)
+    batches.close()
+    wait_until(lambda: not any(thread.name == "ndbridge" for thread in threading.enumerate()))
+    assert sum(s3.served) < BYTES * 0.8
+
+
+def test_threads_share_each_download(s3):
+    ds = opened(s3)
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(lambda _: ds["wide"][-1, 0], range(8))) == {(ROWS - 1) * 512}
+    assert sum(s3.served) < 1.05 * BYTES
+
+
+def test_a_default_window_past_the_cache_is_warned_of_with_one_that_fits(s3):
+    ds = opened(s3, cache_bytes=20_000_000)
+    with pytest.warns(UserWarning, match=r"82 MB .* window=97\d\d, or streams="):
+        ds.batches(10, seed=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for options in ({"window": 9700}, {"streams": 2}, {"columns": ["n"]}):
+            ds.batches(10, seed=0, **options)
+
+
+def size_of(folder):
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def reading(s3, port=None, **options):
+    """Starts a process that checks a shuffled epoch."""
+    options["storage_options"] = s3.options | {"endpoint": f"http://127.0.0.1:{port or s3.port}"}
+    script = f"""if True:
+        import ndbridge as nb, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for batch in nb.open("{s3.url}/ds", **{options!r}).batches(1000, seed=0):
+            assert (batch["wide"][:, 0] == batch["n"] * 512.0).all()
+    """
+    return subprocess.Popen([sys.executable, "-c", script])
+
+
+def test_processes_share_a_cache_that_outlives_them(s3, tmp_path):
+    s3.served.clear()
+    readers = [reading(s3, cache_dir=str(tmp_path)) for _ in range(3)]
+    assert [reader.wait() for reader in readers] == [0, 0, 0]
+    assert sum(s3.served) < 1.05 * BYTES
+    assert opened(s3, cache_dir=tmp_path)["wide"][-1, 0] == (ROWS - 1) * 512
+    assert sum(s3.served) < 100_000
+
+
+def test_a_shared_cache_keeps_its_bound_and_mends_itself(s3, tmp_path):
+    expected = opened(s3)["wide"]
+    options = {"cache_dir": tmp_path, "cache_bytes": 30 << 20}
+    assert np.array_equal(opened(s3, **options)["wide"], expected)
+    assert 10 << 20 < size_of(tmp_path) <= 30 << 20
+    for number, file in enumerate(path for path in tmp_path.rglob("*") if path.is_file()):
+        file.write_bytes(bytes(file.stat().st_size // (1 + number % 2)))  # as a power cut would
+    assert np.array_equal(opened(s3, verify=False, **options)["wide"], expected)
+    assert size_of(tmp_path) <= 30 << 20
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_ends_a_download_and_leaves_nothing_in_the_way(s3, tmp_path, monkeypatch, stop):
+    stalled, done = threading.Event(), threading.Event()
+
+    def relay(method, target, body, headers):
+        first, _, last = headers.get("range", "bytes=0-0")[6:].partition("-")
+        if int(last) - int(first) < 1 << 20:
+            return relays.request(s3.port, method, target, body, headers)
+        stalled.set()
+        done.wait()  # so the process ends only if it gives the download up
+
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    with relays.serving(relay) as port:
+        process = reading(s3, port, cache_dir=str(tmp_path / "cache"))
+        try:
+            assert stalled.wait(60)
+            process.send_signal(stop)
+            assert process.wait(25) == -stop
+        finally:
+            done.set()
+            process.kill()
+    assert not list(temporary.iterdir())
+    assert opened(s3, cache_dir=tmp_path / "cache")[:]["n"].tolist() == list(range(ROWS))
 
 
 def test_of_a_compressed_shard_only_the_chunks_asked_for_are_fetched(s3):

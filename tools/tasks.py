@@ -14,7 +14,9 @@ pin           pin requirements/*.in anew (needs uv)
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 from emulators import install_emulators, install_minio
 from environments import STACKS, environment, install_sagemaker, install_table_peers, variables
@@ -27,17 +29,42 @@ def run(program: str, *arguments: str | Path, env: str = "dev", cwd: Path | None
     subprocess.run(command, cwd=cwd, env=variables(env), check=True)
 
 
+def pytests(*runs: tuple[str, list[str]]) -> None:
+    """Each run is an environment and pytest's arguments. Two go at once, so put long ones first."""
+
+    def one(env: str, arguments: list[str]) -> subprocess.CompletedProcess[str]:
+        command = [environment(env) / "pytest", "-p", "no:cacheprovider", *arguments]
+        done = subprocess.run(
+            command, cwd=ROOT, env=variables(env), stdout=PIPE, stderr=STDOUT, text=True
+        )
+        print(f"pytest {' '.join(arguments)} in {env}\n{done.stdout}", flush=True)
+        return done
+
+    for env, _ in runs:
+        environment(env)
+    with ThreadPoolExecutor(2) as pool:
+        for done in [pool.submit(one, *run) for run in runs]:
+            done.result().check_returncode()
+
+
 def demo(*arguments: str) -> None:
     sbt("examples/writeClasspath", "spark/bundle")
     run("python", ROOT / "examples" / "demo.py", *arguments, cwd=None)
 
 
 def test(*arguments: str) -> None:
-    sbt("stage", *([] if arguments else ["test"]))
-    run("pytest", *arguments)
-    if not arguments:  # a process holds one kind of Spark, so each kind gets its own
-        for cluster in ("local-cluster", "connect"):
-            run("pytest", "tests/cluster", f"--cluster={cluster}")
+    if arguments:
+        sbt("stage")
+        run("pytest", *arguments)
+        return
+    sbt("stage", "test")
+    pytests(
+        ("dev", ["--ignore=tests/spark"]),
+        ("dev", ["tests/spark"]),
+        # A process holds one kind of Spark, so each kind gets its own.
+        ("dev", ["tests/cluster", "--cluster=local-cluster"]),
+        ("dev", ["tests/cluster", "--cluster=connect"]),
+    )
 
 
 def test_slow() -> None:
@@ -46,10 +73,15 @@ def test_slow() -> None:
         *(f"{jars}/writeClasspath" for jars in ("s3a", "hdfs")),
         *(f"+{module}/doc" for module in ("core", "spark", "tensorflow")),  # for publishing
         "++2.12 spark/test",
+        "s3/compile",
     )
     install_emulators()
-    run("pytest", "tests/slow")
-    run("pytest", "tests/peers", env="peers")
+    packaging = "tests/slow/test_packaging.py"
+    pytests(
+        ("dev", ["tests/slow", f"--ignore={packaging}"]),
+        ("dev", [packaging]),
+        ("peers", ["tests/peers"]),
+    )
 
 
 def test_stacks() -> None:
@@ -57,16 +89,19 @@ def test_stacks() -> None:
     install_emulators()
     core = ["tests/spark/test_export.py", "tests/spark/test_engines.py", "tests/test_stacks.py"]
     values = ["frame_columns", "views", "casts", "files", "compare", "frozen", "batches", "cli"]
-    values += ["partitions", "compression"]
+    values += ["partitions", "compression", "subsets", "statistics"]
     rest = [*(f"tests/test_{name}.py" for name in values), "tests/interop"]
-    run("pytest", *core, *rest, env="oldest")
-    run("pytest", *core, "tests/spark/test_feature_table.py", env="fabric")
-    run("pytest", *core, *rest, "tests/test_polars_columns.py", env="newest")
-    run("pytest", "tests/cluster", "--cluster=connect", env="fabric")
-    run("pytest", "tests/cluster", "--cluster=local-cluster", env="oldest")
-    run("pytest", "tests/slow/test_memory.py", env="fabric")
+    tables = ["tests/spark/test_feature_table.py", "tests/spark/test_subsets.py"]
     stores = ["tests/slow/test_stores.py", "tests/slow/test_store_contract.py"]
-    run("pytest", *stores, "-k", "minio", env="oldest")
+    pytests(
+        ("oldest", [*core, *rest]),
+        ("newest", [*core, *rest, "tests/test_polars_columns.py"]),
+        ("fabric", [*core, *tables]),
+        ("oldest", [*stores, "-k", "minio"]),
+        ("fabric", ["tests/cluster", "--cluster=connect"]),
+        ("oldest", ["tests/cluster", "--cluster=local-cluster"]),
+        ("fabric", ["tests/slow/test_memory.py"]),
+    )
 
 
 def bench(name: str = "", *arguments: str) -> None:

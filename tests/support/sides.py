@@ -33,12 +33,16 @@ class PythonSide:
     def read(self, path, hint=None, start=None, stop=None, **options):
         return specs.describe(self._open(path, **options)[start:stop], hint)
 
-    def take(self, path, rows, hint):
-        return specs.describe(self._open(path).take(rows), hint)
+    def take(self, path, rows, hint, steps=()):
+        return specs.describe(self._open(path, steps).take(rows), hint)
 
-    def batches(self, path, values=None, **options):
+    def statistics(self, path, column, steps=()):
+        found = vars(self._open(path, steps).statistics(column))
+        return {name: values.ravel().tolist() for name, values in found.items()}
+
+    def batches(self, path, values=None, steps=(), **options):
         """Each batch's row numbers; with a spec in `values`, pairs of those and its columns."""
-        batches = self._open(path).batches(**options, row_numbers="#")
+        batches = self._open(path, steps).batches(**options, row_numbers="#")
         pairs = [(batch.pop("#").tolist(), batch) for batch in batches]
         assert len(pairs) == len(batches)
         return [[rows, specs.describe(b, values)] if values else rows for rows, b in pairs]
@@ -63,8 +67,17 @@ class PythonSide:
     def verify(self, path):
         nb.open(path).verify()
 
-    def _open(self, path, **options):
-        return nb.open(path, masked=list(nb.open(path, **options).schema), **options)
+    def _open(self, path, steps=(), **options):
+        """Each step is the name of a way to make a subset, and its arguments."""
+        dataset = nb.open(path, masked=list(nb.open(path, **options).schema), **options)
+        for name, first, *rest in steps:
+            if name == "concat":
+                dataset = nb.concat([dataset, self._open(first)])
+            elif name == "split":
+                dataset = dataset.split(first, seed=rest[0], key=rest[1])[rest[2]]
+            else:
+                dataset = getattr(dataset, name)(first)
+        return dataset
 
 
 class ScalaSide:
@@ -102,8 +115,12 @@ class ScalaSide:
     def read(self, path, hint=None, **options):
         return self.ask("read", path, **options)
 
-    def take(self, path, rows, hint):
-        return self.ask("take", path, rows=rows)
+    def take(self, path, rows, hint, steps=()):
+        return self.ask("take", path, rows=rows, steps=steps)
+
+    def statistics(self, path, column, steps=()):
+        found = self.ask("statistics", path, column=column, steps=steps)
+        return {name: list(map(float, values)) for name, values in found.items()}
 
     def batches(self, path, **options):
         return self.ask("batches", path, **options)

@@ -96,7 +96,7 @@ class Dataset:
         if isinstance(key, list) and key and all(isinstance(name, str) for name in key):
             return self._show(self._reader.read(0, len(self), self._names(key)))
         if isinstance(key, int | np.integer):
-            row = self._reader.take(numbers_of([key], len(self)), self.columns)
+            row = self._reader.take(numbers_of([int(key)], len(self)), self.columns)
             view = self._view.masking(self.columns)
             return to_items(view.apply_to_table(row, self._reader.schema))[0]
         if not isinstance(key, slice):

@@ -69,12 +69,13 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
     parts = [] if isinstance(datasets, Dataset) else list(datasets)
     if not parts or not all(isinstance(part, Dataset) for part in parts):
         raise UnsupportedError("concat takes a list of one or more datasets, as open gives them")
+    rows = subset.joined([part._reader for part in parts])
     if not all(parts[0]._view.is_like(part._view) for part in parts):
         raise InvalidError(
             "the datasets must be opened with the same dtypes=, layouts=, shapes=, fill= "
             "and masked="
         )
-    return Dataset(subset.joined([part._reader for part in parts]), parts[0]._view)
+    return Dataset(rows, parts[0]._view)
 
 
 def write(

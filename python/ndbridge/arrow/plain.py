@@ -77,5 +77,5 @@ def _array(
     kind: Any, rows: int, valid: Array | None, parts: list[Array], children: Any = None
 ) -> Any:
     flags = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
-    buffers = [pa.py_buffer(np.require(part, requirements="CA")) for part in parts]
+    buffers = [pa.py_buffer(np.require(part, requirements=["C", "A"])) for part in parts]
     return pa.Array.from_buffers(kind, rows, [flags, *buffers], children=children)

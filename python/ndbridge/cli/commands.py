@@ -247,7 +247,7 @@ def compact_command(path: str, as_json: bool, **options: Any) -> None:
 
 def _show_change(before: Dataset, after: Dataset, as_json: bool) -> None:
     states = {
-        name: {"version": ds.version, "rows": len(ds), "shards": len(ds._reader.shards)}
+        name: {"version": ds.version, "rows": len(ds), "shards": len(ds._origin.shards)}
         for name, ds in (("before", before), ("after", after))
     }
     rows = [[name, *state.values()] for name, state in states.items()]

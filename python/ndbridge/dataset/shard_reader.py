@@ -43,7 +43,7 @@ class ShardReader:
     ) -> None:
         self._name, self._shard, self._schema = f"{store.location}/{shard.path}", shard, schema
         self._checked: set[str] = set()
-        cached = cache and cache.file(f"{self._name} {shard.bytes} {shard.crc32}")
+        cached = cache.file(f"{self._name} {shard.bytes} {shard.crc32}") if cache else None
         size = shard.bytes if cached else None  # else the store is asked, in case the file grew
         store.load(shard.path, lambda src: self._read_header(src, verify, space), size, cached)
 

@@ -14,7 +14,7 @@ from ..format.documents import Json
 
 def spark_schema(reader: Rows, row_numbers: str | None) -> Json:
     stored: Json = spark_types.spark_schema(reader.described_schema)
-    numbers = {"name": row_numbers, "type": "long", "nullable": False, "metadata": {}}
+    numbers: Json = {"name": row_numbers, "type": "long", "nullable": False, "metadata": {}}
     return stored if row_numbers is None else stored | {"fields": [*stored["fields"], numbers]}
 
 

@@ -1,0 +1,40 @@
+"""Subsets go back to Spark, and feature names come from it."""
+
+import pytest
+from pyspark.ml.feature import VectorAssembler
+
+import ndbridge as nb
+from support import frames
+
+
+def test_a_subset_keeps_its_schema_order_and_row_numbers(spark, tmp_path, engine):
+    df = frames.every_type(spark)
+    ds, rows = nb.write(df, tmp_path, shard_bytes=1), df.collect()
+    for subset, kept in [
+        (ds.filter([("id", "in", [1, 2, 5])]), [1, 2, 5]),
+        (nb.concat([ds.subset([4, 1, 4]), ds.subset([0])]), [4, 1, 4, 0]),
+        (ds.subset([]), []),
+    ]:
+        back = subset.to_spark(spark, engine=engine, row_numbers="#")
+        assert back.schema.jsonValue()["fields"][:-1] == df.schema.jsonValue()["fields"]
+        expected = [(*rows[row], number) for number, row in enumerate(kept)]
+        assert frames.exact(back.collect()) == frames.exact(expected)
+
+
+def test_row_numbers_are_those_of_the_batches(spark, tmp_path, engine):
+    ds = nb.write({"n": list(range(100, 160))}, tmp_path, shard_bytes=100).split([0.5, 0.5])[1]
+    batch = next(iter(ds.batches(60, seed=1, row_numbers="row")))
+    back = ds.to_spark(spark, engine=engine, row_numbers="row").collect()
+    assert {r.row: r.n for r in back} == dict(zip(batch["row"], batch["n"], strict=True))
+    with pytest.raises(nb.Error, match="new column"):
+        ds.to_spark(spark, engine=engine, row_numbers="n")
+
+
+def test_feature_names(spark, scala, tmp_path):
+    df = spark.createDataFrame([(1.0, 2), (3.0, 4)], ["age", "visits"])
+    assembler = VectorAssembler(inputCols=["visits", "age"], outputCol="features")
+    ds = nb.write(assembler.transform(df), tmp_path / "all")
+    copy = nb.write(ds.subset([1]), tmp_path / "copy")
+    assert ds.feature_names("features") == copy.feature_names("features") == ["visits", "age"]
+    assert scala.ask("feature_names", copy.path, column="features") == ["visits", "age"]
+    assert ds.feature_names("age") == []

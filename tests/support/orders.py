@@ -1,0 +1,61 @@
+"""The order of rows, written plainly from FORMAT.md."""
+
+from itertools import chain
+
+import numpy as np
+
+
+def mix(k, i):
+    z = (k + (i + 1) * 0x9E3779B97F4A7C15) % 2**64
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+    return z ^ z >> 31
+
+
+def perm(k, m):
+    return sorted(range(m), key=lambda i: (mix(k, i) >> 33, i))
+
+
+def _windows(n, key, windows, stripes):
+    """For each window, its numbers, each with its stripe and all the numbers of that."""
+    blocks = np.array_split(np.arange(n), stripes * windows)
+    lists = [[] for _ in range(windows)]
+    for s in range(stripes):
+        own = blocks[s * windows : (s + 1) * windows]
+        stripe = np.concatenate(own).tolist()
+        for w, block in enumerate(perm(mix(mix(key, 0), s), windows)):
+            lists[w] += [(x, s, stripe) for x in own[block].tolist()]
+    return lists
+
+
+def order_from_the_specification(n, seed, epoch, window):
+    key, order = mix(mix(0, seed), epoch), []
+    for w, rows in enumerate(_windows(n, key, max(1, -(-n // window)), min(128, window))):
+        order += [rows[i][0] for i in perm(mix(mix(key, 1), w), len(rows))]
+    return order
+
+
+def streams_from_the_specification(n, c, seed, epoch, window):
+    """For a dataset of at most 2^25 bytes."""
+    streams = [run.tolist() for run in np.array_split(np.arange(n), c)]
+    if seed is not None:
+        key, m, v = mix(mix(0, seed), epoch), n // c, -(-window // c)
+        windows, streams = _windows(m, key, max(1, -(-m // v)), min(128, v)), []
+        for i in range(c):
+            streams.append([])
+            for w, numbers in enumerate(windows):
+                rows = [
+                    (c - 1) * stripe[0] + (i + (mix(mix(key, 2), s) >> 33)) % c * len(stripe) + x
+                    for x, s, stripe in numbers
+                ]
+                rows += [c * m + i] * (w == len(windows) - 1 and c * m + i < n)
+                streams[i] += [rows[j] for j in perm(mix(mix(key, 1), w * c + i), len(rows))]
+    return [streams[p % c][p // c] for p in range(n)]
+
+
+def dealt_out(side, path, world_size, **options):
+    """The rows of each step, over all ranks."""
+    ranks = [
+        side.batches(path, rank=r, world_size=world_size, **options) for r in range(world_size)
+    ]
+    return [list(chain(*step)) for step in zip(*ranks, strict=True)]
