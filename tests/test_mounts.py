@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,4 +63,5 @@ def test_a_refused_mapping(tmp_path, monkeypatch, private_works):
     assert np.array_equal(nb.load(tmp_path / "f"), rows)
     ds = nb.open(tmp_path / "d", cache_bytes=300_000)
     assert np.array_equal(ds["n"], rows)
-    assert len(os.listdir(cache)) in ((0,) if private_works else (1, 2))
+    copies = Path("/proc/self/maps").read_text().count(str(cache))  # they have no name there
+    assert copies in ((0,) if private_works else (1, 2))

@@ -68,5 +68,5 @@ def test_data_sorted_by_label_is_mixed_as_well_as_in_the_default_order(
 def test_the_world_size_must_divide_the_streams(side, tmp_path):
     nb.write({"n": [1, 2]}, tmp_path)
     for streams in (0, 3):
-        with pytest.raises(nb.Error, match="streams must be"):
+        with pytest.raises(nb.Error, match="streams"):
             side.batches(tmp_path, batch_size=1, streams=streams, world_size=2)

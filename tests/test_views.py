@@ -41,7 +41,7 @@ def test_rows(tmp_path):
     assert not ds[10:20]["x"].flags.owndata
     for misuse, builtin in (
         (lambda: ds["y"], KeyError),
-        (lambda: ds[3], TypeError),
+        (lambda: ds[3.5], TypeError),
         (lambda: ds.take([100_000]), IndexError),
         (lambda: ds.take([True]), TypeError),
     ):
