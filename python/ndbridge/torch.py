@@ -12,6 +12,7 @@ from .arrays.options import whole_number
 from .arrays.runs import row_of_each
 from .arrays.sparse import is_sparse
 from .dataset.batches import BatchIterator
+from .dataset.settings import BatchSettings
 from .dataset.steps import Steps
 from .errors import InvalidError, UnsupportedError, require
 
@@ -33,11 +34,9 @@ class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
     def __init__(self, dataset: Dataset, batch_size: int, **options: Any) -> None:
         if not isinstance(dataset, Dataset):
             raise UnsupportedError(f"expected an ndbridge.Dataset, found {type(dataset).__name__}")
-        if torch.distributed.is_available() and torch.distributed.is_initialized():
-            found = {"rank": torch.distributed.get_rank()}
-            options = found | {"world_size": torch.distributed.get_world_size()} | options
         self._dataset = dataset
-        self._first = dataset.batches(batch_size, **options)._steps.settings
+        self._given = {name: options[name] for name in options.keys() & {"rank", "world_size"}}
+        self._first = dataset.batches(batch_size, **_place_in_group() | options)._steps.settings
         # In shared memory, where workers that persist see it change.
         self._epoch = torch.tensor(self._first.epoch).share_memory_()
 
@@ -65,8 +64,20 @@ class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
             warnings.warn(message, stacklevel=2)
         return _Iterator(self._dataset, self._steps(), number, workers)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_first": self._placed()}  # a spawned worker is in no group
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._epoch.share_memory_()
+
+    def _placed(self) -> BatchSettings:
+        """Asked at each use, since a trainer may start the group after it is given the loader."""
+        place = _place_in_group()
+        return replace(self._first, **place | self._given) if place else self._first
+
     def _steps(self) -> Steps:
-        epoch, first = int(self._epoch), self._first
+        epoch, first = int(self._epoch), self._placed()
         start = first.start if epoch == first.epoch else 0
         return Steps(first.at(epoch, start), even=True)
 
@@ -104,6 +115,12 @@ class _Iterator(Iterator[dict[str, Any]]):
 
     def _rows_per_round(self) -> int:
         return self._steps.settings.batch_size * self._steps.settings.world_size * self._workers
+
+
+def _place_in_group() -> dict[str, Any]:
+    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+        return {}
+    return {"rank": torch.distributed.get_rank(), "world_size": torch.distributed.get_world_size()}
 
 
 def _ends_empty(steps: Steps) -> bool:

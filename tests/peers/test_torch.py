@@ -1,23 +1,263 @@
+import copy
+import re
+import warnings
+from contextlib import contextmanager
+from decimal import Decimal
+from itertools import islice, product
+
+import ml_dtypes
 import numpy as np
+import pytest
 import scipy.sparse as sp
 import torch
+from torch.testing._internal.distributed.fake_pg import FakeStore
+from torch.utils.data import DataLoader
+from torchdata.stateful_dataloader import StatefulDataLoader
 
 import ndbridge as nb
 from ndbridge.serializers import deserialize, serialize
+from ndbridge.torch import Batches
 from support.sides import ROOT
 
+# What PyTorch and torchdata say of themselves.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:This DataLoader will create", "ignore:Sparse invariant", "ignore:'set_vital'"
+)
 
-def test_a_dataloader_with_workers(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "examples")
-    from torch_loader import Epoch, loader
 
-    nb.write({"n": np.arange(100), "x": sp.eye_array(100)}, tmp_path, shard_bytes=500)
-    ds = nb.open(tmp_path, dtypes={"x": "float32"})
-    batches = list(loader(Epoch(ds, batch_size=10, seed=3), workers=2))
-    assert [b["n"].tolist() for b in batches] == [b["n"].tolist() for b in ds.batches(10, seed=3)]
-    for batch in batches:
+@pytest.fixture(scope="module")
+def ds(tmp_path_factory):
+    columns = {"n": np.arange(103), "x": sp.eye_array(103, dtype=np.float32)}
+    return nb.write(columns, tmp_path_factory.mktemp("rows"), shard_bytes=500)
+
+
+def numbers(batches):
+    return [batch["n"].tolist() for batch in batches]
+
+
+def loader(batches, workers, kind=DataLoader, **options):
+    return kind(batches, batch_size=None, num_workers=workers, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"seed": 3, "window": 40}, {"seed": 3, "streams": 4}])
+@pytest.mark.parametrize("workers", [0, 1, 3])
+def test_the_batches_are_the_same_with_any_number_of_workers(ds, workers, options):
+    loaded = loader(Batches(ds, 10, **options), workers)
+    assert numbers(loaded) == numbers(ds.batches(10, **options))
+    assert len(loaded) == 11
+
+
+def test_more_workers_than_steps(ds):
+    assert numbers(loader(Batches(ds, 100), 3)) == numbers(ds.batches(100))
+
+
+@pytest.mark.parametrize(("workers", "persistent"), [(0, False), (2, False), (2, True)])
+def test_set_epoch(ds, workers, persistent):
+    batches = Batches(ds, 10, seed=3, epoch=1, start=30)
+    loaded = loader(batches, workers, persistent_workers=persistent)
+    for epoch, start in ((1, 30), (2, 0), (3, 0)):
+        batches.set_epoch(epoch)
+        expected = numbers(ds.batches(10, seed=3, epoch=epoch, start=start))
+        assert (len(loaded), numbers(loaded)) == (len(expected), expected)
+
+
+def test_a_copy_has_an_epoch_of_its_own_which_its_workers_see(ds):
+    original = Batches(ds, 10, seed=3)
+    batches = copy.deepcopy(original)
+    loaded = loader(batches, 1, persistent_workers=True)
+    for epoch in range(2):
+        batches.set_epoch(epoch)
+        assert numbers(loaded) == numbers(ds.batches(10, seed=3, epoch=epoch))
+    assert numbers(original) == numbers(ds.batches(10, seed=3))
+
+
+@contextmanager
+def group(rank, world_size):
+    torch.distributed.init_process_group(
+        "fake", store=FakeStore(), rank=rank, world_size=world_size
+    )
+    try:
+        yield
+    finally:
+        torch.distributed.destroy_process_group()
+
+
+def test_the_rank_comes_from_the_group_unless_it_is_given(ds):
+    early = Batches(ds, 10, seed=3, drop_last=True)
+    ours = numbers(ds.batches(10, seed=3, drop_last=True, rank=1, world_size=2))
+    with group(rank=1, world_size=2):
+        assert numbers(Batches(ds, 10, seed=3, drop_last=True)) == ours
+        assert (numbers(loader(early, 2)), len(early)) == (ours, 5)
+        assert numbers(Batches(ds, 10, rank=0, world_size=1)) == numbers(ds.batches(10))
+        with pytest.raises(nb.Error, match="multiple of the world_size 2"):
+            Batches(ds, 10, streams=3)
+
+
+def test_a_spawned_worker_knows_the_subset_the_rank_and_the_epoch(ds):
+    part = ds.split([0.8, 0.2], seed=1)[0]
+    batches = Batches(part, 10, seed=3, drop_last=True)
+    loaded = loader(batches, 1, multiprocessing_context="spawn", persistent_workers=True)
+    with group(rank=1, world_size=2):
+        for epoch in range(2):
+            batches.set_epoch(epoch)
+            ours = part.batches(10, seed=3, epoch=epoch, drop_last=True, rank=1, world_size=2)
+            assert numbers(loaded) == numbers(ours)
+
+
+@pytest.mark.parametrize("streams", [None, 12])
+def test_ranks_take_equally_many_steps_and_no_batch_is_empty(ds, streams):
+    for rows, size, world in product(range(4, 27), (1, 2, 5), (2, 3, 4)):
+        options = {"seed": 1, "world_size": world, "streams": streams, "prefetch": 0}
+        part = ds.subset(slice(rows))
+        ranks = [Batches(part, size, columns=["n"], rank=r, **options) for r in range(world)]
+        found = [numbers(rank) for rank in ranks]
+        assert len({*map(len, ranks), *map(len, found)}) == 1
+        assert all(1 <= len(batch) <= max(size, 2) for rank in found for batch in rank)
+        assert sorted(n for rank in found for batch in rank for n in batch) == list(range(rows))
+
+
+def test_fewer_rows_than_ranks(ds):
+    first, second = (Batches(ds.subset([5]), 4, rank=rank, world_size=2) for rank in range(2))
+    assert numbers(first) == [[5]]
+    with pytest.warns(UserWarning, match="fewer rows than ranks"):
+        assert (numbers(second), len(second)) == ([], 0)
+    assert numbers(Batches(ds.subset([]), 4)) == []
+
+
+@pytest.mark.parametrize("streams", [None, 6])
+def test_start_after_resumes_under_another_world_size(ds, streams):
+    def ranks(size, world, **options):
+        options |= {"seed": 3, "streams": streams, "world_size": world}
+        return [Batches(ds, size, rank=rank, **options) for rank in range(world)]
+
+    first = ranks(17, 2)  # whose last step borrows rows of the one before
+    for steps in range(len(first[0]) + 1):
+        done = [batch for rank in first for batch in numbers(islice(rank, steps))]
+        rest = [b for rank in ranks(4, 3, start=first[0].start_after(steps)) for b in numbers(rank)]
+        assert sorted(n for batch in done + rest for n in batch) == list(range(103))
+
+
+@pytest.mark.parametrize("streams", [None, 4])
+@pytest.mark.parametrize("workers", [0, 3])
+def test_a_stateful_loader_resumes_after_any_step(ds, workers, streams):
+    def fresh(epoch):
+        batches = Batches(ds, 17, seed=3, streams=streams, rank=1, world_size=2)
+        batches.set_epoch(epoch)
+        return loader(batches, workers, StatefulDataLoader)
+
+    first, whole, states = fresh(2), [], []
+    for batch in first:
+        whole.append(batch["n"].tolist())
+        states.append(copy.deepcopy(first.state_dict()))
+    assert len(whole) == 4
+    for steps, state in enumerate(states, 1):
+        second = fresh(2)
+        second.load_state_dict(state)
+        assert numbers(second) == whole[steps:]
+    second.dataset.set_epoch(3)
+    assert numbers(second) == numbers(fresh(3)) != whole
+
+
+def test_a_stateful_loader_resumes_twice_and_reads_no_earlier_row(tmp_path):
+    ds = nb.write({"n": np.arange(100)}, tmp_path, shard_bytes=80)
+    state, found = {}, []
+    for steps in (3, 3, None):
+        loaded = loader(Batches(nb.open(tmp_path), 10), 2, StatefulDataLoader)
+        loaded.load_state_dict(state)
+        found += numbers(islice(loaded, steps))
+        state = loaded.state_dict()
+        for shard in ds._reader.shards[:1]:
+            (tmp_path / shard.path).unlink(missing_ok=True)
+    assert found == np.arange(100).reshape(10, 10).tolist()
+
+
+def test_a_stateful_loader_with_another_batch_size(ds):
+    def resumed(workers):
+        first = loader(Batches(ds, 10), workers, StatefulDataLoader)
+        next(iter(first))
+        second = loader(Batches(ds, 50), workers, StatefulDataLoader)
+        second.load_state_dict(first.state_dict())
+        return numbers(second)
+
+    assert resumed(0) == [list(range(10, 60)), list(range(60, 103))]
+    with pytest.raises(nb.Error, match="same batch size"):
+        resumed(2)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_sparse_column_is_a_sparse_tensor(ds, workers):
+    weights = torch.arange(103.0)[:, None].requires_grad_()
+    for batch in loader(Batches(ds, 10, seed=3), workers):
         assert (batch["x"].is_sparse, batch["x"].dtype) == (True, torch.float32)
-        assert torch.equal(batch["x"].to_dense().argmax(1), batch["n"])
+        product = torch.nn.functional.linear(batch["x"], weights.T)
+        assert product[:, 0].tolist() == batch["n"].tolist()
+        product.sum().backward()
+    assert weights.grad.eq(1).all()
+
+
+def test_types(tmp_path):
+    columns = {
+        "half": np.array([1.5, -2], ml_dtypes.bfloat16),
+        "flag": np.array([True, False]),
+        "big": np.array([1, 2**63], np.uint64),
+        "day": np.array(["1970-01-03", "1970-01-01"], "datetime64[D]"),
+        "image": np.arange(8, dtype=np.uint8).reshape(2, 2, 2),
+        "blank": sp.csr_array((2, 2**40)),
+        "inner": {"a": [1, 2]},
+        "text": ["a", "b"],
+        "price": [Decimal("1.5"), Decimal("2.5")],
+        "ids": [[1], [2, 3]],
+        "maybe": [1, None],
+    }
+    nb.write(columns, tmp_path)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")  # as PyTorch warns of an array that is read-only
+        (batch,) = loader(Batches(nb.open(tmp_path, masked=["maybe"]), 2), 0)
+    tensors = {n: (batch[n].dtype, batch[n].tolist()) for n in list(columns)[:5]}
+    assert tensors == {
+        "half": (torch.bfloat16, [1.5, -2]),
+        "flag": (torch.bool, [True, False]),
+        "big": (torch.uint64, [1, 2**63]),
+        "day": (torch.int64, [2, 0]),
+        "image": (torch.uint8, columns["image"].tolist()),
+    }
+    assert (batch["blank"].shape, len(batch["blank"].values())) == ((2, 2**40), 0)
+    assert torch.equal(batch["inner"]["a"], torch.tensor([1, 2]))
+    assert [batch[name].tolist() for name in ("text", "price")] == [["a", "b"], columns["price"]]
+    assert batch["ids"].padded().tolist() == [[1, 0], [2, 3]]
+    assert (batch["maybe"][0], batch["maybe"][1]) == (1, None)
+
+
+def test_a_sparse_column_with_a_shape(tmp_path):
+    nb.write({"x": sp.eye_array(4)}, tmp_path)
+    (batch,) = Batches(nb.open(tmp_path, shapes={"x": (2, 2)}), 4)
+    assert batch["x"].to_dense().tolist() == np.eye(4).reshape(4, 2, 2).tolist()
+
+
+def test_changing_a_batch_changes_no_other(ds):
+    batches = Batches(ds, 200)
+    next(iter(batches))["n"].zero_()
+    assert numbers(batches) == [list(range(103))]
+
+
+def test_misuse(ds):
+    with pytest.raises(nb.Error, match=r"expected an ndbridge\.Dataset, found str"):
+        Batches(ds.path, 10)
+    with pytest.raises(nb.SchemaError, match="nothing"):
+        Batches(ds, 10, columns=["nothing"])
+    with pytest.raises(nb.Error, match="epoch"):
+        Batches(ds, 10, seed=1).set_epoch(-1)
+    with pytest.warns(UserWarning, match="without seed="):
+        Batches(ds, 10).set_epoch(1)
+
+
+def test_the_manual(tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "training.md").read_text().partition("## PyTorch")[2]
+    ds = nb.write({"features": np.eye(4, dtype=np.float32), "label": [0, 1, 0, 1]}, tmp_path)
+    names = {"train": ds}
+    for block in re.findall(r"```py\n(.*?)```", page, re.DOTALL):
+        exec(block, names)
+    assert torch.equal(names["features"].argmax(1) % 2, names["labels"])
 
 
 def test_tensors_as_payloads():
