@@ -1,0 +1,117 @@
+"""PyTorch on several processes, from an S3 server."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import warnings
+from contextlib import suppress
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+import ndbridge as nb
+from ndbridge.torch import Batches
+from support import servers
+from support.sides import ROOT
+
+ROWS = 1985  # 31 steps of 2 x 32 rows, and one row more, which one rank alone cannot be given
+
+# Runs the example as it is. It notes the first feature of each row that reaches the model, and is
+# killed at a given step.
+WATCHER = """
+import os, runpy, signal, sys, torch
+
+log, steps = open(os.environ["LOG"], "w"), iter(range(int(os.environ["STEPS"])))
+
+def note(module, inputs):
+    if isinstance(module, torch.nn.Linear):
+        if next(steps, None) is None:
+            os.kill(os.getpid(), signal.SIGKILL)
+        print(inputs[0][:, 0].tolist(), file=log, flush=True)
+
+torch.nn.modules.module.register_module_forward_pre_hook(note)
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    if not servers.MINIO.exists():
+        pytest.skip("MinIO is not installed")
+    with servers.minio(tmp_path_factory.mktemp("server")) as server:
+        yield server
+
+
+def run(s3, folder, steps):
+    """Each rank's exit status, and its batches as row numbers."""
+    variables = {name: v for name, v in os.environ.items() if not name.startswith("AWS_")}
+    variables |= {"AWS_ACCESS_KEY_ID": servers.KEY, "AWS_SECRET_ACCESS_KEY": servers.SECRET}
+    variables |= {"AWS_ENDPOINT_URL": s3.endpoint, "AWS_REGION": "us-east-1"}
+    variables |= {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
+    variables |= {"AWS_EC2_METADATA_DISABLED": "true", "GLOO_SOCKET_IFNAME": "lo"}
+    variables |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(servers.free_port())}
+    variables |= {"WORLD_SIZE": "2", "OMP_NUM_THREADS": "1", "STEPS": str(steps)}
+    command = [sys.executable, "-c", WATCHER, ROOT / "examples" / "train_torch.py"]
+    command += [f"{s3.url}/train", folder / "checkpoint.pt", folder / "cache"]
+    logs = [folder / f"rank{rank}.log" for rank in range(2)]
+    ranks = [
+        subprocess.Popen(
+            command, env=variables | {"RANK": str(rank), "LOG": str(log)}, start_new_session=True
+        )
+        for rank, log in enumerate(logs)
+    ]
+    try:
+        statuses = [process.wait(300) for process in ranks]
+    finally:
+        for process in ranks:  # and their loaders' workers
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    lines = (log.read_text().splitlines() for log in logs)
+    return statuses, [[[int(x * 2048) for x in json.loads(b)] for b in rank] for rank in lines]
+
+
+def test_workers_on_a_remote_dataset_ask_for_a_cache_dir(s3, tmp_path):
+    url = f"{s3.url}/numbers"
+    nb.write({"n": np.arange(100)}, url, storage_options=s3.options, shard_bytes=200)
+
+    def numbers(**options):
+        batches = Batches(nb.open(url, storage_options=s3.options, **options), 10)
+        with warnings.catch_warnings():  # which the workers inherit
+            warnings.filterwarnings("error", "each worker")
+            loader = DataLoader(batches, None, num_workers=2, multiprocessing_context="fork")
+            return [n for batch in loader for n in batch["n"].tolist()]
+
+    assert numbers(cache_dir=tmp_path) == list(range(100))
+    with pytest.raises(UserWarning, match="cache_dir="):
+        numbers()
+
+
+def test_two_ranks_are_killed_and_resume(s3, tmp_path):
+    features = np.random.default_rng(0).normal(size=(ROWS, 8))
+    features[:, 0] = np.arange(ROWS) / 2048
+    columns = {"features": features, "label": (features[:, 1] > features[:, 2]).astype(float)}
+    nb.write(columns, f"{s3.url}/train", storage_options=s3.options, shard_bytes=20_000)
+
+    statuses, before = run(s3, tmp_path, steps=13)
+    assert -signal.SIGKILL in statuses
+    assert torch.load(tmp_path / "checkpoint.pt")["start"] == 10 * 2 * 32
+    statuses, after = run(s3, tmp_path, steps=1000)
+    assert statuses == [0, 0]
+
+    # What came after the checkpoint was lost with the model, and is done again.
+    assert [rank[10:12] for rank in before] == [rank[:2] for rank in after]
+    kept = [old[:10] + new for old, new in zip(before, after, strict=True)]
+    assert [len(rank) for rank in kept] == [64, 64]
+    assert all(batch for rank in kept for batch in rank)
+    epochs = [[n for rank in kept for b in rank[at : at + 32] for n in b] for at in (0, 32)]
+    assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(ROWS))
+    assert epochs[0] != epochs[1]
+
+    weights, bias = (t.numpy() for t in torch.load(tmp_path / "checkpoint.pt")["model"].values())
+    assert ((features @ weights[0] + bias > 0) == columns["label"]).mean() > 0.95
+    assert any((tmp_path / "cache").glob("*/*/*"))  # a fetched range of some shard
