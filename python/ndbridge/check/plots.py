@@ -12,6 +12,7 @@ from ..arrays.layouts import arrange, stack
 from ..arrays.nodes import Dense, List, Node, Nullable, Sparse, split_nulls
 from ..arrays.nulls import blank, without_nulls
 from ..arrays.runs import row_of_each
+from ..arrays.types import ColumnType
 from ..dataset.rows import Rows
 from ..errors import UnsupportedError, require
 from .tables import printable
@@ -26,14 +27,15 @@ def plot(reader: Rows, name: str) -> Any:
     rows = np.linspace(0, reader.rows - 1, count).astype(np.int64)
     node, column = reader.take(rows, [name]).fields[name], reader.schema.fields[name]
     values = _values(node)
-    is_vector = column.kind == "vector" and bool(column.width) and count > 0
+    table = _table(node, column)
+    is_vector = table is not None or (column.kind == "vector" and bool(column.width) and count > 0)
     figure, axes = pyplot.subplots(
         1, 1 + is_vector, figsize=(5 + 5 * is_vector, 3.5), layout="constrained", squeeze=False
     )
     sample = f", {count:,} of {reader.rows:,} rows" if count < reader.rows else ""
     figure.suptitle(printable(f"{name}: {column}{sample}"), parse_math=False)
-    if is_vector and column.layout == "dense" and len(values):
-        _spread(axes[0, 0], without_nulls(conform(node, column)))
+    if table is not None:
+        _spread(axes[0, 0], table)
     elif is_vector:
         _pattern(axes[0, 0], node, column.width or 0, reader.rows)
     finite = values[np.isfinite(values)]
@@ -54,9 +56,21 @@ def _values(node: Node) -> Any:
     return cast_values(node.values.reshape(-1), node.dtype, "float64")
 
 
-def _spread(axes: Any, vectors: Node) -> None:
+def _table(node: Node, column: ColumnType) -> Any:
+    """Rows by features, of dense vectors or of equally long lists, as Spark's embeddings may be."""
+    if column.kind == "vector" and column.layout == "dense":
+        node = stack(without_nulls(conform(node, column)))
+    elif isinstance(node := without_nulls(node), List) and isinstance(node.item, Dense):
+        if len(np.unique(np.diff(node.offsets))) != 1:
+            return None
+    else:
+        return None
+    values = _values(node)
+    return values.reshape(node.rows, -1) if len(values) else None
+
+
+def _spread(axes: Any, values: Any) -> None:
     """Of a dense column, where a pattern of entries would be one solid block."""
-    values = _values(stack(vectors)).reshape(vectors.rows, -1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # of a feature that is always NaN
         finite = np.where(np.isfinite(values), values, np.nan)
@@ -64,8 +78,9 @@ def _spread(axes: Any, vectors: Node) -> None:
     edges = np.arange(len(median) + 1) - 0.5
     axes.stairs(high, edges, baseline=low, fill=True, color="C0", alpha=0.25, label="5% to 95%")
     axes.stairs(upper, edges, baseline=lower, fill=True, color="C0", alpha=0.5, label="25% to 75%")
-    axes.stairs(median, edges, baseline=None, color="black", linewidth=0.8, label="median")
+    axes.hlines(median, edges[:-1], edges[1:], "black", capstyle="projecting", label="median")
     axes.use_sticky_edges = False
+    axes.locator_params("x", integer=True)
     axes.set(xlabel="feature", ylabel="value")
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, fontsize=8)
 

@@ -1,15 +1,16 @@
 """A first look at a dataset. Both results are dicts that show as tables."""
 
+import re
 from typing import Any
 
 import numpy as np
 
-from ..arrays.dtypes import is_time
+from ..arrays.dtypes import FLOATS, is_time
 from ..arrays.nodes import Dense, List, Node, Sparse
 from ..arrays.nulls import without_nulls
 from ..arrays.statistics import Moments
 from ..arrays.to_python import to_python
-from ..arrays.types import nulls_within
+from ..arrays.types import ColumnType, nulls_within
 from ..dataset.rows import Rows
 from ..dataset.view import View
 from .rows import excerpt, show_row
@@ -17,6 +18,7 @@ from .tables import Table
 
 _SHOWN_ROWS = 50
 _SHOWN_ITEMS = 4
+_LONG_FLOAT = re.compile(r"\d+\.\d{7,}(e[-+]\d+)?")
 _FIGURES = ("mean", "std", "min", "max")
 
 
@@ -37,11 +39,21 @@ def head(source: Rows, view: View, count: int) -> Preview:
     view = view.masking(n for n, c in types.items() if nulls_within(c))
     nodes = view.apply_to_table(source.read(0, count, list(types)), source.schema).fields
     cells = [
-        [row, *(excerpt(show_row(node, row, _SHOWN_ITEMS), 0) for node in nodes.values())]
+        [row, *(_cell(node, row, types[name]) for name, node in nodes.items())]
         for row in range(min(count, _SHOWN_ROWS))
     ]
     table = Table(f"The first {len(cells)} of {source.rows:,} rows", ["", *nodes], cells)
     return Preview({name: to_python(node) for name, node in nodes.items()}, table)
+
+
+def _cell(node: Node, row: int, column: ColumnType) -> str:
+    """A report needs every digit of a float, but here they would crowd out the next item."""
+    text = show_row(node, row, _SHOWN_ITEMS)
+    while column.item:
+        column = column.item
+    if column.dtype in FLOATS:
+        text = _LONG_FLOAT.sub(lambda number: f"{float(number[0]):.6g}", text)
+    return excerpt(text, 0)
 
 
 def describe(source: Rows, view: View) -> Preview:

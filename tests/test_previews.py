@@ -1,0 +1,34 @@
+"""What a notebook draws."""
+
+import numpy as np
+import pytest
+
+import ndbridge as nb
+
+
+def test_head_rounds_floats_and_nothing_else(tmp_path):
+    columns = {"x": np.float32([[0.1, 1e-20 / 3, 2, 3, 4]]), "note": ["0.123456789"]}
+    head = nb.write(columns, tmp_path).head()
+    assert repr(head).endswith("[0.1, 3.33333e-21, 2.0, 3.0, …]  '0.123456789'")
+    assert nb.compare(head, columns).ok
+
+
+@pytest.mark.parametrize("layout", ["dense", "ragged"])
+def test_the_plot_of_an_embedding_shows_each_feature_s_spread(tmp_path, layout):
+    ramp = np.linspace(0, 100, 101)
+    rows = np.column_stack([ramp, ramp / 10 - 20, ramp * np.nan])[[0, *range(101)]]
+    column = nb.Masked(rows, np.arange(102) > 0)
+    figure = nb.write({"x": column}, tmp_path, layouts={"x": layout}).plot("x")
+    figure.savefig(tmp_path / "x.png")
+    outer, inner = (band.get_data() for band in figure.axes[0].patches)
+    bounds = [outer.baseline, inner.baseline, inner.values, outer.values]
+    expected = [[at, at / 10 - 20, np.nan] for at in (5, 25, 75, 95)]
+    np.testing.assert_allclose(bounds, expected)
+    medians = figure.axes[0].collections[0].get_segments()
+    assert [line[0, 1] for line in medians[:2]] == [50, -15]
+
+
+def test_what_has_no_features_gets_only_a_histogram(tmp_path):
+    ds = nb.write({"n": [1, 2], "lists": [[1], [2, 3]], "x": np.eye(2)}, tmp_path)
+    for figure in (ds.plot("n"), ds.plot("lists"), ds.subset([]).plot("x")):
+        assert len(figure.axes) == 1
