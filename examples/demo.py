@@ -54,12 +54,15 @@ def featurize(raw: DataFrame) -> DataFrame:
 def run(spark: SparkSession, raw: DataFrame, folder: Path) -> float:
     rows = featurize(raw)
     classes = len(rows.schema["label"].metadata["ml_attr"]["vals"])
-    train, test = rows.randomSplit([0.8, 0.2], seed=7)
+    dataset = nb.write(rows, folder / "all", dtypes={"features": "float32", "label": "int64"})
+    print(f"Exported {len(dataset)} rows: {dataset.schema}", flush=True)
+
+    train, test = dataset.split([0.8, 0.2], seed=7)
     for name, part in (("train", train), ("test", test)):
-        dataset = nb.write(part, folder / name, dtypes={"features": "float32", "label": "int64"})
-        print(f"Exported {name}: {len(dataset)} rows, {dataset.schema}", flush=True)
-        if not len(dataset):
+        if not len(part):
             raise SystemExit(f"There are too few rows: none is left to {name} on.")
+        nb.write(part, folder / name)  # where the trainer looks for it
+    print(f"Split into {len(train)} rows to train on and {len(test)} to test on", flush=True)
 
     java = ["java", "-cp", CLASSPATH.read_text(), "examples.TrainSoftmax"]
     with notices_held_back():
@@ -68,7 +71,7 @@ def run(spark: SparkSession, raw: DataFrame, folder: Path) -> float:
 
     predictions = nb.open(folder / "predictions").to_spark(spark)
     correct = (F.col("prediction") == F.col("label")).cast("double")
-    return float(predictions.join(test, "id").agg(F.avg(correct)).collect()[0][0])
+    return float(predictions.join(test.to_spark(spark), "id").agg(F.avg(correct)).collect()[0][0])
 
 
 def main() -> None:

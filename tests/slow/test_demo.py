@@ -14,6 +14,10 @@ def accuracy(*arguments):
     run = subprocess.run(command, capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (0, "")
     assert re.findall(r"using the .*", run.stdout) == ["using the jvm engine"] * 3
+    total, train, test = (
+        int(n) for n in re.findall(r"(\d+) (?:rows:|rows to|to test)", run.stdout)
+    )
+    assert train + test == total and f"trained on {train} rows" in run.stdout
     return float(re.search(r"Accuracy on held-out rows: (.*)", run.stdout)[1])
 
 
