@@ -1,4 +1,6 @@
-"""Runs the code in the manual and the notebook, but for `py` blocks, which need a server."""
+"""Runs the code in the manual and the notebook, but for `py` blocks, which need a server or
+PyTorch. peers/test_torch.py runs the latter.
+"""
 
 import re
 import shlex
@@ -68,8 +70,10 @@ def test_the_notebook(tmp_path):
         output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
     ]
     html = "".join(data.get("text/html", "") for data in shown)
-    assert all(
-        text in html
-        for text in ("feature names", ": exact", ": values changed", "1 of 3 columns differ")
-    )
-    assert sum("image/png" in data for data in shown) == 1
+    for text in ("feature names", "The first 5 of 2,000", ">std<", ": exact", ": values changed"):
+        assert text in html
+    assert re.findall(r">(\w+)</span> (1 of 4 columns differ|All columns agree)", html) == [
+        ("FAILED", "1 of 4 columns differ"),
+        ("PASSED", "All columns agree"),
+    ]
+    assert sum("image/png" in data for data in shown) == 2
