@@ -206,7 +206,8 @@ def main() -> None:
     options = parser.parse_args()
     print_machine()
     figures: dict[str, dict[str, Figures]] = {part: {} for part in options.parts}
-    with s3_server("bench", bytes_per_second=100e6) as s3:
+    with s3_server("bench", bytes_per_second=100e6) as link:
+        s3 = link.options
         spark = start_spark(s3)
         for table in options.tables:
             with tempfile.TemporaryDirectory() as folder:

@@ -23,7 +23,7 @@ from ndbridge.dataset.commit import Commit
 from ndbridge.dataset.ingest import write_tables
 from ndbridge.dataset.settings import WriteSettings
 from ndbridge.stores.locate import open_store
-from slow_link import s3_server
+from slow_link import Link, s3_server
 from timing import print_machine
 
 sys.path.insert(0, str(Path(__file__).parent.parent / ".build" / "peers"))
@@ -123,8 +123,8 @@ class Lance(Format):
 class History:
     """Grows on a disk, and is copied to the bucket for each measurement there."""
 
-    def __init__(self, format: Format, folder: Path, s3: dict[str, Any], counter: Path) -> None:
-        self.format, self.folder, self.s3, self.counter = format, folder, s3, counter
+    def __init__(self, format: Format, folder: Path, link: Link) -> None:
+        self.format, self.folder, self.s3, self.link = format, folder, link.options, link
         self.metadata: dict[Path, int] = {}
         format.append(str(folder), 0)
         self.appends = 1
@@ -161,10 +161,10 @@ class History:
     def _median(self, action: Callable[..., None], *arguments: Any) -> str:
         seconds, requests = list[float](), list[int]()
         while len(seconds) < TIMED and sum(seconds) < 10:
-            start, before = time.perf_counter(), self.counter.stat().st_size
+            start, before = time.perf_counter(), self.link.requests
             action(*arguments)
             seconds.append(time.perf_counter() - start)
-            requests.append(self.counter.stat().st_size - before)
+            requests.append(self.link.requests - before)
         counted = f" ({statistics.median(requests):,.0f})" * any(requests)
         return f"{1000 * statistics.median(seconds):.0f}{counted}"
 
@@ -179,14 +179,12 @@ def main() -> None:
     print("\nMedian milliseconds, with requests in brackets.\n")
     print("| | appends | metadata MB | append | first batch | append, S3 | first batch, S3 |")
     print("|---" * 7 + "|")
-    with tempfile.TemporaryDirectory() as folder:
-        (counter := Path(folder) / "requests").touch()
-        with s3_server("bench", bytes_per_second=100e6, counter=counter) as s3:
-            for name in options.formats:
-                history = History(formats[name], Path(folder) / name, s3, counter)
-                for appends in options.appends:
-                    history.grow_to(appends)
-                    print(f"| {name} | {appends:,} | {' | '.join(history.measure())} |", flush=True)
+    with tempfile.TemporaryDirectory() as folder, s3_server("bench", 100e6) as link:
+        for name in options.formats:
+            history = History(formats[name], Path(folder) / name, link)
+            for appends in options.appends:
+                history.grow_to(appends)
+                print(f"| {name} | {appends:,} | {' | '.join(history.measure())} |", flush=True)
                 shutil.rmtree(history.folder)
 
 

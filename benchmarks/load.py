@@ -1,7 +1,8 @@
-"""Shuffled batches in Python and Scala, and single files, beside their peers. The cache is warm."""
+"""Shuffled batches from a warm disk cache and from S3, and single files, beside their peers."""
 
 import argparse
 import json
+import math
 import subprocess
 import tempfile
 from collections import deque
@@ -15,15 +16,38 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import safetensors.numpy
+import scipy.sparse as sp
 
 import ndbridge as nb
-from inputs import sparse_matrix
+from mosaic import mosaic
+from slow_link import Link, s3_server
+from tables import TABLES
 from timing import print_machine, race, report
 
 BATCH = 1024
 SHARDS = (8, 400)
+RANKS = 8
+MOSAIC_SHARD_BYTES = 64 << 20  # its default
 CLASSPATH = Path(__file__).parent.parent / ".build" / "benchmarks.classpath"
 Rivals = dict[str, Callable[[], object]]
+Figures = Iterator[tuple[str, list[float]]]  # rows of the summary, with a ratio for each case
+
+DENSE = "Python dense, against `take` on one mapped `.npy`"
+FIRST = "the same, first epoch, 400 shards"
+SPARSE = "Python sparse, against indexing one `csr_array`"
+SCALA = "Scala into Tensors, against the bare loop"
+SPLIT = "an 80% split, against the whole dataset, per row"
+BYTES = "bytes that a rank of 8 fetches with `streams`, in eighths of the data"
+BUCKET = "an epoch from S3 with 30 ms added to each request, against Mosaic Streaming"
+TARGETS = {
+    DENSE: (0.9, math.inf),
+    FIRST: (0.6, math.inf),
+    SPARSE: (0.9, math.inf),
+    SCALA: (0.8, math.inf),
+    SPLIT: (0.8, math.inf),
+    BYTES: (0, 1.25),
+    BUCKET: (2, math.inf),
+}
 
 
 def drain(batches: Iterable[object]) -> None:
@@ -35,23 +59,40 @@ def shuffled(rows: int) -> Iterator[Any]:
     return (order[start : start + BATCH] for start in range(0, rows, BATCH))
 
 
-def ours(name: str, column: Any, folder: Path) -> Rivals:
-    """A first epoch also maps the shards and verifies them; later ones do neither."""
+def ours(name: str, column: Any, folder: Path) -> tuple[Rivals, float]:
+    """The rivals, and the share of the rows that those of a split read.
+
+    A first epoch also maps the shards and verifies them; later ones do neither.
+    """
     rivals: Rivals = {}
+    size = len(nb.dumps(column[:10_000])) * column.shape[0] // 10_000
     for count in SHARDS:
         path = folder / f"{name}-{count}"
-        size = len(nb.dumps(column[:1000])) * column.shape[0] // 1000
-        batches = nb.write({"x": column}, path, shard_bytes=size // count).batches(BATCH, seed=0)
-        rivals[f"ndbridge, {count} shards"] = partial(drain, batches)
-        rivals[f"ndbridge, {count} shards, first epoch"] = partial(first_epoch, path)
-    return rivals
+        dataset = nb.write({"x": column}, path, shard_bytes=size // count)
+        train, _ = dataset.split([0.8, 0.2])
+        rivals[f"{count} shards"] = partial(epoch, dataset)
+        rivals[f"{count} shards, first epoch"] = partial(first_epoch, path)
+        rivals[f"{count} shards, 80% split"] = partial(epoch, train)
+    return rivals, len(train) / len(dataset)
 
 
-def first_epoch(path: Path) -> None:
-    drain(nb.open(path).batches(BATCH, seed=0))
+def epoch(dataset: nb.Dataset, **options: Any) -> None:
+    drain(dataset.batches(BATCH, seed=0, **options))
 
 
-def time_dense(dense: Any, folder: Path, repeats: int) -> None:
+def first_epoch(path: Path | str, s3: dict[str, Any] | None = None, **options: Any) -> None:
+    epoch(nb.open(path, storage_options=s3), **options)
+
+
+def speeds(seconds: dict[str, float], peer: str) -> list[float]:
+    return [seconds[peer] / seconds[f"{count} shards"] for count in SHARDS]
+
+
+def split_speeds(seconds: dict[str, float], share: float) -> list[float]:
+    return [share * seconds[f"{n} shards"] / seconds[f"{n} shards, 80% split"] for n in SHARDS]
+
+
+def time_dense(dense: Any, folder: Path, repeats: int) -> Figures:
     np.save(folder / "dense.npy", dense)
     mapped = np.asarray(np.load(folder / "dense.npy", mmap_mode="r"))
     table = pa.table({"x": pa.FixedSizeListArray.from_arrays(dense.ravel(), dense.shape[1])})
@@ -71,28 +112,61 @@ def time_dense(dense: Any, folder: Path, repeats: int) -> None:
             as_numpy(in_lance.take(rows)["x"].combine_chunks()) for rows in shuffled(len(dense))
         ),
     }
-    report("Python, dense", race(peers | ours("dense", dense, folder), repeats), peers)
+    rivals, share = ours("dense", dense, folder)
+    seconds = race(peers | rivals, repeats)
+    report("Python, dense", seconds, peers)
+    yield DENSE, speeds(seconds, ".npy take")
+    yield FIRST, [seconds[".npy take"] / seconds["400 shards, first epoch"]]
+    yield SPLIT, split_speeds(seconds, share)
 
 
-def time_sparse(folder: Path, repeats: int) -> None:
-    matrix = sparse_matrix(1_000_000)
+def time_sparse(table: str, folder: Path, repeats: int) -> Figures:
+    made = TABLES[table](np.random.default_rng(0))["features"]
+    # The narrow indices that ndbridge stores, or the peer would have more bytes to copy.
+    parts = made.data, made.indices.astype(np.int32), made.indptr.astype(np.int32)
+    matrix = sp.csr_array(parts, made.shape)
     peers: Rivals = {
         "csr_array rows": lambda: drain(matrix[rows] for rows in shuffled(matrix.shape[0]))
     }
-    report("Python, sparse", race(peers | ours("sparse", matrix, folder), repeats), peers)
+    rivals, share = ours(table, matrix, folder)
+    seconds = race(peers | rivals, repeats)
+    report(f"Python, sparse {table}", seconds, peers)
+    yield SPARSE, speeds(seconds, "csr_array rows")
+    yield SPLIT, split_speeds(seconds, share)
 
 
-def time_scala(folder: Path, repeats: int) -> None:
-    command = [
-        "java",
-        "-cp",
-        CLASSPATH.read_text(),
-        "benchmarks.Load",
-        str(folder),
-        str(repeats),
-    ]
+def time_scala(folder: Path, repeats: int) -> Figures:
+    command = ["java", "-cp", CLASSPATH.read_text(), "benchmarks.Load", str(folder), str(repeats)]
     seconds = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
-    report("Scala, dense", seconds, [name for name in seconds if not name.startswith("ndbridge")])
+    report("Scala, dense", seconds, [name for name in seconds if not name.endswith("shards")])
+    yield SCALA, speeds(seconds, "bare loop")
+
+
+def time_bucket(dense: Any, folder: Path, repeats: int) -> Figures:
+    """Every epoch opens the dataset anew, with nothing in its cache."""
+    columns = {"features": dense, "label": np.arange(len(dense)) % 10}
+    np.savez(folder / "columns.npz", **columns)
+    url, peer_url = "s3://bench/ndbridge", "s3://bench/mosaic"
+    with s3_server("bench", latency=0.03) as link:
+        nb.write(columns, url, storage_options=link.options, shard_bytes=MOSAIC_SHARD_BYTES)
+        read = partial(first_epoch, url, link.options)
+        size = sum(column.nbytes for column in columns.values())
+        yield BYTES, [most_fetched(link, read) / (size / RANKS)]
+        with mosaic(folder / "columns.npz", peer_url, link.options, BATCH) as peer:
+            peers: Rivals = {f"Mosaic, {n} workers": partial(peer, n) for n in (0, 2)}
+            rivals: Rivals = {"default order": read, "streams": partial(read, streams=RANKS)}
+            seconds = race(peers | rivals, repeats)
+    report("from S3", seconds, peers)
+    yield BUCKET, [min(seconds[name] for name in peers) / seconds[name] for name in rivals]
+
+
+def most_fetched(link: Link, read: Callable[..., None]) -> int:
+    """The bytes of the rank that fetches the most."""
+    totals = [link.bytes_down]
+    for rank in range(RANKS):
+        read(streams=RANKS, rank=rank, world_size=RANKS)
+        totals.append(link.bytes_down)
+    return int(np.diff(totals).max())
 
 
 def time_files(dense: Any, folder: Path, repeats: int) -> None:
@@ -114,22 +188,38 @@ def time_files(dense: Any, folder: Path, repeats: int) -> None:
     report("load and read", race(loaders, repeats), ["safetensors"])
 
 
+def summarise(figures: list[tuple[str, list[float]]]) -> None:
+    print("\n| shuffled batches, plain shards | measured | target | met |" + "\n" + "|---" * 4 + "|")
+    for row, (least, most) in TARGETS.items():
+        if found := [figure for name, some in figures if name == row for figure in some]:
+            measured = " to ".join(f"{end:.2f}" for end in sorted({min(found), max(found)}))
+            target = f"at least {least}" if least else f"at most {most}"
+            is_met = least <= min(found) and max(found) <= most
+            print(f"| {row} | {measured} | {target} | {'yes' if is_met else 'no'} |")
+
+
 def main() -> None:
-    parts = ("dense", "sparse", "files")
+    parts = ("dense", "sparse", "bucket", "files")
     parser = argparse.ArgumentParser(prog="./dev bench load", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     print_machine()
     dense = np.random.default_rng(0).random((400_000, 256), np.float32)
+    figures: list[tuple[str, list[float]]] = []
     with tempfile.TemporaryDirectory() as name:
+        folder, repeats = Path(name), options.repeats
         if "dense" in options.parts:
-            time_dense(dense, Path(name), options.repeats)
-            time_scala(Path(name), options.repeats)
+            figures += time_dense(dense, folder, repeats)
+            figures += time_scala(folder, repeats)
         if "sparse" in options.parts:
-            time_sparse(Path(name), options.repeats)
+            for table in ("clicks", "term_counts"):
+                figures += time_sparse(table, folder, repeats)
+        if "bucket" in options.parts:
+            figures += time_bucket(dense[:200_000], folder, min(repeats, 3))
         if "files" in options.parts:
-            time_files(dense, Path(name), options.repeats)
+            time_files(dense, folder, repeats)
+    summarise(figures)
 
 
 if __name__ == "__main__":

@@ -96,3 +96,15 @@ def install_table_peers() -> None:
     if not (folder / "deltalake").exists():
         install = [str(environment() / "python"), "-m", "pip", "install", "-q", "--no-deps"]
         subprocess.run([*install, "--target", folder, *pins], check=True)
+
+
+def install_mosaic() -> None:
+    """Mosaic Streaming and what it imports, besides the torch and boto3 of the peers."""
+    folder = BUILD / "mosaic"
+    pins = ["mosaicml-streaming==0.13.0", "numpy==2.1.3", "torchvision==0.29.2", "pillow==13.0.0"]
+    pins += ["transformers==4.57.6", "tokenizers==0.22.2", "huggingface-hub==0.36.2"]
+    pins += ["regex==2026.12.23", "pyyaml==6.0.5", "catalogue==2.0.10", "xxhash==3.8.2"]
+    pins += ["brotli==1.2.1", "python-snappy==0.7.3", "cramjam==2.15.1", "zstd==1.5.7.2"]
+    if not (folder / "streaming").exists():
+        install = [str(environment("peers") / "python"), "-m", "pip", "install", "-q", "--no-deps"]
+        subprocess.run([*install, "--target", folder, *pins], check=True)

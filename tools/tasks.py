@@ -19,7 +19,14 @@ from pathlib import Path
 from subprocess import PIPE, STDOUT
 
 from emulators import install_emulators, install_minio
-from environments import STACKS, environment, install_sagemaker, install_table_peers, variables
+from environments import (
+    STACKS,
+    environment,
+    install_mosaic,
+    install_sagemaker,
+    install_table_peers,
+    variables,
+)
 from released import MODULES, released_jars
 from toolchain import ROOT, sbt
 
@@ -114,6 +121,9 @@ def bench(name: str = "", *arguments: str) -> None:
         sbt("stage", "s3a/writeClasspath")
     if name in ("compression", "history"):
         install_table_peers()
+    if name == "load":
+        install_mosaic()
+    if name in ("compression", "history", "load"):
         install_minio()
     run("python", script, *arguments, env="peers" if name in ("load", "formats") else "dev")
 

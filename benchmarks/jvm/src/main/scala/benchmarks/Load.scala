@@ -20,7 +20,7 @@ object Load {
     val mapped = mapValues(folder.resolve("dense.npy"))
     val ours = Seq(8, 400).map { shards =>
       val batches = NdDataset.open(folder.resolve(s"dense-$shards")).batches(BatchSize).shuffled(0)
-      s"ndbridge into Tensors, $shards shards" -> { () =>
+      s"$shards shards" -> { () =>
         for (batch <- batches) Using.resource(new BatchTensors(batch))(_.dense("x"))
       }
     }
