@@ -60,7 +60,14 @@ def _through_offsets(
     nodes: Sequence[Any], build: Callable[[Selection], Node]
 ) -> Callable[[Rows], Node]:
     offsets = joined_offsets([node.offsets for node in nodes])
-    return lambda rows: build(Selection.of_rows(offsets, _numbers(rows)))
+    numbers = np.arange(len(nodes), dtype=np.min_scalar_type(len(nodes)))
+    parts = numbers.repeat([node.rows for node in nodes])
+
+    def take(rows: Rows) -> Node:
+        rows = _numbers(rows)
+        return build(Selection.of_rows(offsets, rows, parts.take(rows)))
+
+    return take
 
 
 def _numbers(rows: Rows) -> Array:

@@ -20,17 +20,20 @@ class _Blocks(NamedTuple):
 
 
 class Selection:
-    """Runs of rows, none of which crosses from one part of a `Scattered` to the next."""
+    """Runs of rows, none of which crosses from one part of a `Scattered` to the next.
 
-    def __init__(self, starts: Array, lengths: Array) -> None:
-        self._starts, self._lengths = starts, lengths
+    `parts` is the number of each run's part, where that is known.
+    """
+
+    def __init__(self, starts: Array, lengths: Array, parts: Array | None = None) -> None:
+        self._starts, self._lengths, self._parts = starts, lengths, parts
         self.offsets = offsets_of(lengths)
 
     @staticmethod
-    def of_rows(offsets: Array, rows: Array) -> "Selection":
+    def of_rows(offsets: Array, rows: Array, parts: Array | None = None) -> "Selection":
         """What lies under these rows of a column that has these offsets."""
         starts = offsets.take(rows)
-        return Selection(starts, offsets[1:].take(rows) - starts)
+        return Selection(starts, offsets[1:].take(rows) - starts, parts)
 
     def __len__(self) -> int:
         return int(self.offsets[-1])
@@ -44,6 +47,8 @@ class Selection:
         if not taken.size:
             return taken
         out = bytes_of(taken)
+        if source.copy_runs(self._starts, self._lengths, self._parts, out):
+            return taken
         for length, sources, targets in self._blocks:
             size = length * source.row_bytes
             addresses, places = source.addresses_of(sources), targets * source.row_bytes
