@@ -10,6 +10,11 @@ from .documents import Json, get
 from .ranges import Ranges
 from .sources import Source
 
+try:
+    from zlib_ng.zlib_ng import crc32_combine
+except ImportError:  # on an executor, perhaps
+    crc32_combine = None  # type: ignore[assignment,unused-ignore]
+
 _CODES = "BOOL I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64"
 CODE_OF = dict(zip(NUMERIC, _CODES.split(), strict=True))
 _DTYPE_OF = {code: dtype for dtype, code in CODE_OF.items()}
@@ -84,6 +89,8 @@ class StoredTensor(Tensor):
         step, end = self._chunk_bytes, self.start + self.size
         start = self.start + first * step
         view = self._source.read(start, min(self.start + last * step, end)).data
+        if _matches_as_a_whole(view, self._checksums[8 * first : 8 * last], step):
+            return []
         found = [documents.checksum(view[i : i + step]) for i in range(0, len(view), step)]
         if "".join(found) == self._checksums[8 * first : 8 * last]:
             return []
@@ -91,3 +98,14 @@ class StoredTensor(Tensor):
         for n in damaged:
             self._source.forget(self.start + n * step, min(self.start + (n + 1) * step, end))
         return damaged
+
+
+def _matches_as_a_whole(data: memoryview, checksums: str, chunk_bytes: int) -> bool:
+    """One long call lets other threads run. With a call for each chunk, they queue for the GIL."""
+    if crc32_combine is None or checksums.strip("0123456789abcdef"):
+        return False
+    expected = 0
+    for number, start in enumerate(range(0, len(data), chunk_bytes)):
+        checksum = int(checksums[8 * number : 8 * number + 8], 16)
+        expected = crc32_combine(expected, checksum, min(chunk_bytes, len(data) - start))
+    return documents.running_checksum(data, 0) == expected
