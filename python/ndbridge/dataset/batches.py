@@ -9,6 +9,7 @@ from typing import Any
 
 from ..arrays.dtypes import Array, storage
 from ..arrays.nodes import Struct
+from ..arrays.sparse import spared_a_copy
 from ..arrays.types import ColumnType
 from ..format.threads import ahead
 from .cursor import Cursor
@@ -28,7 +29,7 @@ from .view import View
 
 Columns = dict[str, Any]
 
-_GROUP_BYTES = 4 << 20  # small batches are gathered together, since each call has its cost
+_GROUP_BYTES = 8 << 20  # small batches are gathered together, since each call has its cost
 _GROUP_STEPS = 64
 _LEAST_WINDOW_BYTES = 4 << 20
 
@@ -90,7 +91,8 @@ def _jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Iterator[Jo
     def show(gather: Callable[[], tuple[Struct, Array]], spans: list[Range]) -> Iterator[Columns]:
         (table, rows), batches = gather(), []
         for start, stop in pairwise(accumulate((b - a for a, b in spans), initial=0)):
-            batches.append(view.show(table.slice(start, stop), source.schema))
+            batch = table.slice(start, stop).map_children(spared_a_copy)
+            batches.append(view.show(batch, source.schema))
             if plan.row_numbers is not None:
                 batches[-1][plan.row_numbers] = rows[start:stop]
         return iter(batches)
