@@ -153,11 +153,10 @@ def time_bucket(dense: Any, folder: Path, repeats: int) -> Figures:
         size = sum(column.nbytes for column in columns.values())
         yield BYTES, [most_fetched(link, read) / (size / RANKS)]
         with mosaic(folder / "columns.npz", peer_url, link.options, BATCH) as peer:
-            peers: Rivals = {f"Mosaic, {n} workers": partial(peer, n) for n in (0, 2)}
             rivals: Rivals = {"default order": read, "streams": partial(read, streams=RANKS)}
-            seconds = race(peers | rivals, repeats)
-    report("from S3", seconds, peers)
-    yield BUCKET, [min(seconds[name] for name in peers) / seconds[name] for name in rivals]
+            seconds = race({"Mosaic": peer, **rivals}, repeats)
+    report("from S3", seconds, ["Mosaic"])
+    yield BUCKET, [seconds["Mosaic"] / seconds[name] for name in rivals]
 
 
 def most_fetched(link: Link, read: Callable[..., None]) -> int:
@@ -216,7 +215,8 @@ def main() -> None:
             for table in ("clicks", "term_counts"):
                 figures += time_sparse(table, folder, repeats)
         if "bucket" in options.parts:
-            figures += time_bucket(dense[:200_000], folder, min(repeats, 3))
+            # Wider rows, since Mosaic pays for each one and would otherwise take minutes.
+            figures += time_bucket(dense.reshape(-1, 1024)[:50_000], folder, min(repeats, 3))
         if "files" in options.parts:
             time_files(dense, folder, repeats)
     summarise(figures)

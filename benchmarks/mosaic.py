@@ -17,10 +17,8 @@ PACKAGES = Path(__file__).parent.parent / ".build" / "mosaic"
 @contextmanager
 def mosaic(
     columns: Path, url: str, s3: dict[str, Any], batch_size: int
-) -> Iterator[Callable[[int], None]]:
-    """Writes an `.npz` of features and labels to `url`, and gives a function that reads an epoch
-    from there with some number of workers.
-    """
+) -> Iterator[Callable[[], None]]:
+    """Writes an `.npz` of features and labels to `url`. Gives a function that reads an epoch."""
     variables = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
     variables |= {
         "PYTHONPATH": str(PACKAGES),
@@ -32,6 +30,7 @@ def mosaic(
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
         "HF_HUB_OFFLINE": "1",
+        "PYTHONWARNINGS": "ignore",
         "no_proxy": "127.0.0.1",
     }
     command, pipe = [sys.executable, __file__, str(columns), url, str(batch_size)], subprocess.PIPE
@@ -41,8 +40,8 @@ def mosaic(
             if "done\n" not in (process.stdout or ()):
                 raise SystemExit("Mosaic Streaming failed.")
 
-        def epoch(workers: int) -> None:
-            print(workers, file=process.stdin, flush=True)
+        def epoch() -> None:
+            print(file=process.stdin, flush=True)
             wait()
 
         wait()
@@ -60,10 +59,10 @@ def _serve(columns: str, url: str, batch_size: int) -> None:
         for row, label in zip(features, labels, strict=True):
             writer.write({"features": row, "label": label})
     print("done", flush=True)
-    for line in sys.stdin:
+    for _ in sys.stdin:
         with tempfile.TemporaryDirectory() as cache:
             dataset = StreamingDataset(remote=url, local=cache, shuffle=True, batch_size=batch_size)
-            loader = DataLoader(dataset, batch_size, num_workers=int(line))
+            loader = DataLoader(dataset, batch_size)  # workers would queue for its cache's lock
             assert sum(len(batch["label"]) for batch in loader) == len(labels)
             print("done", flush=True)
 

@@ -105,6 +105,7 @@ def install_mosaic() -> None:
     pins += ["transformers==4.57.6", "tokenizers==0.22.2", "huggingface-hub==0.36.2"]
     pins += ["regex==2026.12.23", "pyyaml==6.0.5", "catalogue==2.0.10", "xxhash==3.8.2"]
     pins += ["brotli==1.2.1", "python-snappy==0.7.3", "cramjam==2.15.1", "zstd==1.5.7.2"]
+    pins += ["filelock==3.19.1"]  # of Mosaic's own time, since it takes a lock for each sample
     if not (folder / "streaming").exists():
         install = [str(environment("peers") / "python"), "-m", "pip", "install", "-q", "--no-deps"]
         subprocess.run([*install, "--target", folder, *pins], check=True)
