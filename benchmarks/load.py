@@ -188,7 +188,9 @@ def time_files(dense: Any, folder: Path, repeats: int) -> None:
 
 
 def summarise(figures: list[tuple[str, list[float]]]) -> None:
-    print("\n| shuffled batches, plain shards | measured | target | met |" + "\n" + "|---" * 4 + "|")
+    print(
+        "\n| shuffled batches, plain shards | measured | target | met |" + "\n" + "|---" * 4 + "|"
+    )
     for row, (least, most) in TARGETS.items():
         if found := [figure for name, some in figures if name == row for figure in some]:
             measured = " to ".join(f"{end:.2f}" for end in sorted({min(found), max(found)}))
