@@ -27,6 +27,7 @@ from timing import print_machine, race, report
 BATCH = 1024
 SHARDS = (8, 400)
 RANKS = 8
+SLOW_REPEATS = 3
 MOSAIC_SHARD_BYTES = 64 << 20  # its default
 CLASSPATH = Path(__file__).parent.parent / ".build" / "benchmarks.classpath"
 Rivals = dict[str, Callable[[], object]]
@@ -103,7 +104,10 @@ def time_dense(dense: Any, folder: Path, repeats: int) -> Figures:
         return rows.flatten().to_numpy().reshape(len(rows), -1)
 
     peers: Rivals = {
-        ".npy take": lambda: drain(mapped.take(rows, axis=0) for rows in shuffled(len(dense))),
+        ".npy take": lambda: drain(mapped.take(rows, axis=0) for rows in shuffled(len(dense)))
+    }
+    # These take seconds, and would keep the others too far apart for a fair ratio.
+    slow: Rivals = {
         "Parquet, unshuffled": lambda: drain(
             as_numpy(batch["x"])
             for batch in pq.ParquetFile(folder / "dense.parquet").iter_batches(BATCH)
@@ -113,8 +117,8 @@ def time_dense(dense: Any, folder: Path, repeats: int) -> Figures:
         ),
     }
     rivals, share = ours("dense", dense, folder)
-    seconds = race(peers | rivals, repeats)
-    report("Python, dense", seconds, peers)
+    seconds = race(peers | rivals, repeats) | race(slow, min(repeats, SLOW_REPEATS))
+    report("Python, dense", seconds, peers | slow)
     yield DENSE, speeds(seconds, ".npy take")
     yield FIRST, [seconds[".npy take"] / seconds["400 shards, first epoch"]]
     yield SPLIT, split_speeds(seconds, share)
@@ -137,7 +141,8 @@ def time_sparse(table: str, folder: Path, repeats: int) -> Figures:
 
 def time_scala(folder: Path, repeats: int) -> Figures:
     command = ["java", "-cp", CLASSPATH.read_text(), "benchmarks.Load", str(folder), str(repeats)]
-    seconds = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
+    *_, quick, slow = subprocess.check_output(command, text=True).splitlines()
+    seconds = json.loads(quick) | json.loads(slow)
     report("Scala, dense", seconds, [name for name in seconds if not name.endswith("shards")])
     yield SCALA, speeds(seconds, "bare loop")
 
@@ -154,7 +159,7 @@ def time_bucket(dense: Any, folder: Path, repeats: int) -> Figures:
         yield BYTES, [most_fetched(link, read) / (size / RANKS)]
         with mosaic(folder / "columns.npz", peer_url, link.options, BATCH) as peer:
             rivals: Rivals = {"default order": read, "streams": partial(read, streams=RANKS)}
-            seconds = race({"Mosaic": peer, **rivals}, repeats)
+            seconds = race({"Mosaic": peer, **rivals}, min(repeats, SLOW_REPEATS))
     report("from S3", seconds, ["Mosaic"])
     yield BUCKET, [seconds["Mosaic"] / seconds[name] for name in rivals]
 
@@ -203,7 +208,7 @@ def main() -> None:
     parts = ("dense", "sparse", "bucket", "files")
     parser = argparse.ArgumentParser(prog="./dev bench load", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=15)
     options = parser.parse_args()
     print_machine()
     dense = np.random.default_rng(0).random((400_000, 256), np.float32)
@@ -218,7 +223,7 @@ def main() -> None:
                 figures += time_sparse(table, folder, repeats)
         if "bucket" in options.parts:
             # Wider rows, since Mosaic pays for each one and would otherwise take minutes.
-            figures += time_bucket(dense.reshape(-1, 1024)[:50_000], folder, min(repeats, 3))
+            figures += time_bucket(dense.reshape(-1, 1024)[:50_000], folder, repeats)
         if "files" in options.parts:
             time_files(dense, folder, repeats)
     summarise(figures)

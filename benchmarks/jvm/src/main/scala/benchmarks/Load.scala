@@ -25,12 +25,13 @@ object Load {
       }
     }
     val records = new TfRecords(folder.resolve("dense.tfrecord"), mapped)
-    val rivals = Seq[(String, () => Unit)](
-      "bare loop" -> (() => copyRows(mapped)),
+    Timing.race(("bare loop" -> (() => copyRows(mapped))) +: ours, repeats)
+    // These take seconds, and would keep the others too far apart for a fair ratio.
+    val slow = Seq[(String, () => Unit)](
       "TFRecord, unshuffled" -> (() => records.read()),
       "parquet-java, unshuffled" -> (() => ParquetColumn.read(folder.resolve("dense.parquet")))
-    ) ++ ours
-    Timing.race(rivals, repeats)
+    )
+    Timing.race(slow, math.min(repeats, 3))
   }
 
   private def mapValues(npy: Path): ByteBuffer = Using.resource(FileChannel.open(npy)) { channel =>
