@@ -41,6 +41,8 @@ def test_arrow(tmp_path, name, wrap):
         (pd.Series([True, None], dtype="boolean"), "bool", [True, None]),
         (pd.Series([BIG, pd.NA], dtype=object), "int64", [BIG, None]),
         (pd.Series(["a", None]), "text", ["a", None]),
+        (pd.Series(["a", np.nan], dtype=object), "text", ["a", None]),
+        (pd.Series([dt.date(1970, 1, 2), pd.NaT]), "datetime64[D]", [np.datetime64(1, "D"), None]),
         (pd.Series([None], dtype="string"), "text", [None]),
         (pd.Categorical.from_codes([0, -1], [BIG]), "int64", [BIG, None]),
         (pd.Series(pd.Categorical.from_codes([-1], ["a"])), "text", [None]),
@@ -62,9 +64,9 @@ def test_other_columns(tmp_path, column, kind, rows):
     assert stored(tmp_path, column) == (kind, rows)
 
 
-def test_a_table_is_one_array_only_if_that_is_exact():
-    assert nb.loads(nb.dumps(pa.table({"a": [1], "b": [0.5]}))).tolist() == [[1, 0.5]]
+def test_a_table_in_place_of_a_column_is_one_array_only_if_that_is_exact(tmp_path):
+    assert stored(tmp_path, pa.table({"a": [1], "b": [0.5]})) == ("dense float64[2]", [[1, 0.5]])
     with pytest.raises(nb.Error, match="nulls"):
-        nb.dumps(pa.table({"a": [BIG, None]}))
+        stored(tmp_path / "b", pa.table({"a": [BIG, None]}))
     with pytest.raises(nb.Error, match="rounded"):
-        nb.dumps(pa.table({"a": [BIG], "b": [0.5]}))
+        stored(tmp_path / "c", pa.table({"a": [BIG], "b": [0.5]}))

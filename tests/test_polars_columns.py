@@ -24,7 +24,10 @@ def test_views_of_strings(tmp_path):
     assert stored(tmp_path, array) == ("text", ["a", None])
 
 
-def test_a_frame_with_nulls_is_no_matrix():
-    assert np.array_equal(nb.loads(nb.dumps(pl.DataFrame({"a": [1], "b": [2]}))), [[1, 2]])
-    with pytest.raises(nb.Error, match="nulls"):
-        nb.dumps(pl.DataFrame({"a": [BIG, None]}))
+def test_a_frame_is_written_saved_and_compared_as_its_columns(tmp_path):
+    columns = {"n": [BIG, None], "kind": ["a", "b"], "x": np.eye(2)}
+    frame = pl.DataFrame(columns, schema_overrides={"kind": pl.Categorical})
+    ds = nb.write(frame, tmp_path)
+    assert str(ds.schema) == "{'n': int64, 'kind': text, 'x': dense float64[2]}"
+    for found in (ds, frame, nb.loads(nb.dumps(frame))):
+        assert nb.compare(found, columns)

@@ -40,11 +40,16 @@ def applies(requirement, stack):
 
 
 def test_every_floor_is_pinned_by_the_oldest_stack_that_can_have_it():
-    for requirement in declared(*PROJECT["optional-dependencies"].keys() - {"all"}):
+    for requirement in declared(*PROJECT["optional-dependencies"].keys() - {"all", "delta"}):
         stack = next(stack for stack in PYTHONS if applies(requirement, stack))
         (floor,) = requirement.specifier
         pin = pins(stack)[canonicalize_name(requirement.name)]
         assert (floor.operator, Version(floor.version)) == (">=", pin), requirement
+
+
+def test_the_floor_of_deltalake_is_pinned_for_development():
+    (floor,) = declared("delta")[-1].specifier
+    assert f"deltalake=={floor.version}.0" in (ROOT / "requirements" / "dev.txt").read_text()
 
 
 @pytest.mark.parametrize("stack", PYTHONS)

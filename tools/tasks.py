@@ -96,7 +96,7 @@ def test_stacks() -> None:
     install_emulators()
     core = ["tests/spark/test_export.py", "tests/spark/test_engines.py", "tests/test_stacks.py"]
     values = ["frame_columns", "views", "casts", "files", "compare", "frozen", "batches", "cli"]
-    values += ["partitions", "compression", "subsets", "statistics"]
+    values += ["partitions", "compression", "subsets", "statistics", "frames"]
     rest = [*(f"tests/test_{name}.py" for name in values), "tests/interop"]
     tables = ["tests/spark/test_feature_table.py", "tests/spark/test_subsets.py"]
     stores = ["tests/slow/test_stores.py", "tests/slow/test_store_contract.py"]

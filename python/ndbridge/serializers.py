@@ -6,8 +6,8 @@
 import importlib
 import io
 import json
-from collections.abc import Iterable, Mapping
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from email.message import Message
 from pathlib import Path
 from typing import Any
@@ -20,9 +20,9 @@ from .arrays.from_python import is_pandas
 from .arrays.nodes import Struct
 from .arrays.options import check_choice
 from .arrays.to_python import to_python
-from .errors import InvalidError, UnsupportedError, require, storage_errors
+from .errors import Error, InvalidError, UnsupportedError, require, storage_errors
 from .interop import inputs, payloads, registry
-from .interop.codec import Content, Options
+from .interop.codec import OPTION, Content, Options
 
 __all__ = ["Deserializer", "Serializer", "deserialize", "serialize"]
 
@@ -68,7 +68,7 @@ def deserialize(body: Any, content_type: str, *, into: str | None = None, dtype:
     data = body.read() if hasattr(body, "read") else body
     charset = "utf-8" if isinstance(data, str) else parameters.get("charset")
     data = data.encode() if isinstance(data, str) else bytes(data)
-    with inputs.reading("the payload"):
+    with inputs.reading("the payload"), _without_options(media_type):
         if into == "bytes":
             return data
         if into == "text" or media_type == "text/plain":
@@ -137,11 +137,13 @@ def _encode(given: Any, media_type: str, parameters: dict[str, str], labels: Any
         raise UnsupportedError(
             f"{media_type} takes bytes, a string or a file, found {type(given).__name__}"
         )
-    if known.name == "csv" and isinstance(data, list) and data and set(map(type, data)) == {str}:
+    if known.name == "csv" and isinstance(data, list) and set(map(type, data)) <= {str}:
         return "\n".join(data).encode()  # each string is a finished line
     stream, node = io.BytesIO(), payloads.for_format(known.name, data, labels)
     header = parameters.get("header") == "present"
-    known.codec().write(stream, Content([node]), Options(header=header, escape_formulas=False))
+    known.codec().write(
+        stream, Content([node]), Options(header=header, escape_formulas=False, exact=True)
+    )
     # Some endpoints take a final newline for one more row.
     return stream.getvalue().removesuffix(b"\n") if known.name == "csv" else stream.getvalue()
 
@@ -161,13 +163,16 @@ def _decode(
         delimiter=",",
         decimal=".",
         header=parameters.get("header") == "present",
+        escape='"',
+        exact=True,
+        weights=False,
         skip_rows=0,
         blank_lines="skip",
         encoding=charset,
         escape_formulas=False,
         dtypes={"features": dtype} if dtype else {},
     )
-    node = known.codec().read(inputs.from_bytes(data), options).whole()
+    node = known.read(inputs.from_bytes(data), options).whole()
     if dtype and isinstance(node, Struct) and "features" in node.fields:
         node = Struct(node.fields | {"features": cast(node.fields["features"], dtype)}, node.rows)
     elif dtype:
@@ -175,6 +180,20 @@ def _decode(
     if known.name == "csv" and not options.header:
         return payloads.from_csv(node)
     return to_python(node)
+
+
+@contextmanager
+def _without_options(media_type: str) -> Iterator[None]:
+    """A codec's advice names the options of `convert`. Here there is only the content type."""
+    try:
+        yield
+    except Error as error:
+        cause, _, advice = str(error).rpartition("; ")
+        while cause and OPTION.search(advice):
+            hint = '; a header needs "text/csv; header=present"' * (media_type == "text/csv")
+            error.args = (cause + hint,)
+            cause, _, advice = cause.rpartition("; ")
+        raise
 
 
 def _convert_into(into: str | None, value: Any, dtype: Any) -> Any:

@@ -8,9 +8,11 @@ import struct
 import subprocess
 import tracemalloc
 import zipfile
+import zlib
 from functools import partial
 
 import google_crc32c
+import ml_dtypes
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -19,6 +21,7 @@ import ndbridge as nb
 from ndbridge.dataset.settings import WriteSettings
 from ndbridge.serializers import deserialize, serialize
 from support import specs
+from support.converted import converted
 from support.golden import assert_identical
 from support.sides import java
 
@@ -186,9 +189,57 @@ def test_examples_of_other_writers():
         (named(1, b"n", field(1, field(1, b"x"))), "has 'n' as bytes, and others as int64"),
         (field(3, b"x"), "is not the protobuf message"),
         (first[:-1], "is not the protobuf message"),
+        (field(1, field(1, b"\x18\x01")), "is not the protobuf message"),
     ):
         with pytest.raises(nb.Error, match=f"byte {len(first) + 16} {message}"):
             read_examples(first, second)
+
+
+def example(**integers):
+    entries = [
+        field(1, field(1, name.encode()), field(2, field(3, field(1, bytes([value])))))
+        for name, value in integers.items()
+    ]
+    return field(1, *entries)
+
+
+def test_examples_end_to_end_are_merged():
+    read = read_examples(example(a=1, b=2) + example(b=3, c=4))
+    assert {name: column.tolist() for name, column in read.items()} == {
+        "a": [1],
+        "b": [3],
+        "c": [4],
+    }
+
+
+@pytest.mark.parametrize("context", [b"", field(2, example(query=5))])
+def test_a_ranking_list_is_no_example(context):
+    with pytest.raises(nb.Error, match="byte 0 is not the protobuf message"):
+        read_examples(field(1, example(a=1)) + field(1, example(a=2, b=3)) + context)
+
+
+def test_records_compressed_with_zlib(through, tmp_path):
+    table = {"x": np.array([bytes(358)] * 9, object)}  # a record of 376 bytes starts as zlib does
+    assert through(table, "x.tfrecord")["x"].tolist() == [bytes(358)] * 9
+    plain = (tmp_path / "x.tfrecord").read_bytes()
+    assert plain[:2] == b"\x78\x01"
+    for level in (0, 1, 9):
+        (tmp_path / "packed").write_bytes(zlib.compress(plain, level))
+        assert converted(tmp_path / "packed") == {"x": [bytes(358)] * 9}
+    (tmp_path / "packed").write_bytes(zlib.compress(plain)[:-6])
+    with pytest.raises(nb.DamagedError):
+        converted(tmp_path / "packed")
+
+
+@pytest.mark.parametrize("kind", ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"])
+def test_floats_of_8_bits_load_as_float32(kind):
+    code = "F8_" + kind.upper().removesuffix("FN").removesuffix("FNU")
+    header = json.dumps({"w": {"dtype": code, "shape": [2, 128], "data_offsets": [0, 256]}})
+    found = nb.loads(struct.pack("<Q", len(header)) + header.encode() + bytes(range(256)))["w"]
+    assert (found.dtype, found.shape) == (np.float32, (2, 128))
+    if theirs := getattr(ml_dtypes, f"float8_{kind}", None):  # an older one lacks the last
+        expected = np.arange(256, dtype=np.uint8).view(theirs).astype(np.float32)
+        assert list(map(repr, found.ravel())) == list(map(repr, expected))
 
 
 def test_tensorflow_java_reads_our_examples(through, tmp_path):

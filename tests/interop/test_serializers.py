@@ -96,6 +96,19 @@ def test_csv():
     }
 
 
+def test_a_csv_payload_has_only_rows():
+    assert (
+        serialize([], "text/csv")
+        == serialize((), "text/csv")
+        == serialize([], "text/libsvm")
+        == b""
+    )
+    assert deserialize("# 8,7\n'-1,\n,", "text/csv") == [["# 8", 7], ["'-1", None], [None, None]]
+    with pytest.raises(nb.Error, match="header=present") as caught:
+        deserialize("a,b\n1,2", "text/csv", into="pandas")
+    assert "nulls=" not in str(caught.value)
+
+
 def test_numpy_and_scipy_read_ours():
     assert np.load(io.BytesIO(serialize(ROWS, "application/x-npy"))).tolist() == ROWS
     assert np.load(io.BytesIO(serialize(pd.DataFrame(ROWS), "application/x-npy"))).tolist() == ROWS

@@ -1,11 +1,14 @@
 """CSV and LibSVM as people save them."""
 
+import random
+
 import numpy as np
 import pytest
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import ndbridge as nb
 from ndbridge.interop import strings
+from support.converted import listed
 
 PLAIN = "id,x,name\n1,0.5,é\n2,-1.25,b\n"
 TABLE = {"id": [1, 2], "x": [0.5, -1.25], "name": ["é", "b"]}
@@ -19,15 +22,6 @@ def read(tmp_path):
         return listed(nb.load(tmp_path / "out.safetensors"))
 
     return read
-
-
-def listed(value):
-    if isinstance(value, dict):
-        return {name: listed(column) for name, column in value.items()}
-    if isinstance(value, nb.Ragged | nb.Masked):
-        return [listed(value[row]) for row in range(len(value))]
-    value = value.toarray() if hasattr(value, "toarray") else value
-    return value.tolist() if hasattr(value, "tolist") else value
 
 
 @pytest.mark.parametrize(
@@ -48,6 +42,9 @@ def listed(value):
         PLAIN.replace(",", "   "),
         PLAIN.replace(",", ", "),
         PLAIN.replace("\n", ",\n"),
+        PLAIN + ",,\n,,\n",
+        (PLAIN + ",,\n").replace(",", "\t").replace("\n", "\r\n"),
+        PLAIN.replace("\n2", "\n# a, b, c\n2"),
         "sep=|\n" + PLAIN.replace(",", "|"),
         "Sales report\n\n" + PLAIN,
         "Sales, 2026\n" + PLAIN,
@@ -56,6 +53,7 @@ def listed(value):
         '"id", "x", "name"\n"1", "0,5", "é"\n"2", "-1,25", "b"\n',
     ],
 )
+@pytest.mark.filterwarnings("ignore:the rows from line 4 on are empty")
 def test_the_same_table(read, text):
     assert read(text) == TABLE
 
@@ -80,6 +78,22 @@ def test_the_same_table(read, text):
             {"zip": ["007"], "big": [2**53 + 1], "ok": [True]},
         ),
         ("a;b\n1.234,5;2\n", {"a": [1234.5], "b": [2]}),
+        ("Sizes,,\n,,\n1,2,3\n4,5,6\n", [[1, 2, 3], [4, 5, 6]]),
+        ("a,,3\nb,1,2\n", {"c0": ["a", "b"], "c1": [None, 1], "c2": [3, 2]}),
+        ("a,b\n1,2\n,\n3,4\n", {"a": [1, None, 3], "b": [2, None, 4]}),
+        ("a;b\n1\u00a0234,5;12\u202f345\u202f678\n", {"a": [1234.5], "b": [12345678]}),
+        ("1\u00a0234,2\n3,4\n", [[1234, 2], [3, 4]]),
+        ('"a" "b"\n"ann" 1.5 2\n', {"c0": ["ann"], "a": [1.5], "b": [2]}),
+        ('"height"\n"ann",170\n', {"c0": ["ann"], "height": [170]}),
+        ("n,t\n1,'-1'\n2,\"'=A1\"\n", {"n": [1, 2], "t": ["'-1'", "'=A1"]}),
+        (
+            'n,t\n1,"3\\" nail"\n2,C:\\\\x\n3,"a\\\\b,\\c\n\\""\n',
+            {"n": [1, 2, 3], "t": ['3" nail', "C:\\\\x", 'a\\b,\\c\n"']},
+        ),
+        ('n,t\n1,"C:\\"\n2,"a\\""\nb"\n', {"n": [1, 2], "t": ["C:\\", 'a\\"\nb']}),
+        ('n\tt\n1\t{"a":"\\"","b":1}\n', {"n": [1], "t": ['{"a":"\\"","b":1}']}),
+        ("n,big\n-1,18446744073709551615\n", {"n": [-1], "big": [2**64 - 1]}),
+        ("v[0],v[1],v[2]\n1,0.5,2\n", {"v": [[1, 0.5, 2]]}),
         ("y,v[0],v[1]\n1,2,3\n", {"y": [1], "v": [[2, 3]]}),
         ("-0.5,1.5 2.5\n0.5,3.5 4.5\n", {"c0": [-0.5, 0.5], "c1": [[1.5, 2.5], [3.5, 4.5]]}),
     ],
@@ -111,6 +125,27 @@ def test_values(read, text, expected):
             "line 3.*round",
             {"dtypes": {"x": "float64"}},
             {"x": [0.5, 2.0**53]},
+        ),
+        (
+            "t,n\na,4\n# 8 screws,7\n",
+            "line 3 starts with #.*comments=",
+            {"comments": False},
+            {"t": ["a", "# 8 screws"], "n": [4, 7]},
+        ),
+        ("# 8 screws,7\na,4\n", "line 1.*comments=", {"comments": True}, {"c0": ["a"], "c1": [4]}),
+        ("h\nann,170\n", "header=True", {"header": True}, {"c0": ["ann"], "h": [170]}),
+        ("Sizes,\n1,2\n", "title.*header=", {"header": False}, [[1, 2]]),
+        (
+            'n,t\n1,"a\\"b"\n2,"c""d"\n',
+            "escape=",
+            {"escape": "\\"},
+            {"n": [1, 2], "t": ['a"b', 'c"d']},
+        ),
+        (
+            "x,y\n1,2\n2a,3\n3,4\n",
+            "column 'x'",
+            {"columns": ["y"]},
+            {"y": [2, 3, 4]},
         ),
         (PLAIN.encode("cp1252"), "line 2.*encoding=", {"encoding": "cp1252"}, TABLE),
         (
@@ -166,6 +201,79 @@ def test_text_stays_text_in_a_spreadsheet(read, tmp_path):
     written = (tmp_path / "x.csv").read_text()
     assert written.splitlines()[:3] == ['"\'=name","n"', '"\'=1+1",-1.0', "\"''@x\",2.0"]
     assert read(written) == table
+
+
+def test_empty_rows_at_the_end_are_left_out_with_a_warning_unless_they_are_ours(read, tmp_path):
+    with pytest.warns(UserWarning, match='line 2 on.*blank_lines="null"'):
+        assert read("1,2\n,\n") == [[1, 2]]
+    nulls = {"c0": [1, None], "c1": [2, None]}
+    assert read("1,2\n,\n", blank_lines="null") == read('"c0","c1"\n1,2\n,\n') == nulls
+    assert read("1,2\n,\n3,4\n", blank_lines="skip") == [[1, 2], [3, 4]]
+    for value in (nulls, nb.Masked(np.array([[1, 2], [0, 0]]), [True, False])):
+        if isinstance(value, dict):
+            nb.write(value, source := tmp_path / "ds")
+        else:
+            nb.save(source := tmp_path / "x.safetensors", value)
+        nb.convert(source, tmp_path / "x.csv", mode="overwrite")
+        assert read((tmp_path / "x.csv").read_bytes()) == nulls
+
+
+@pytest.mark.parametrize("delimiter", [",", " ", "\t"])
+def test_the_header_of_savetxt(read, tmp_path, delimiter):
+    header = f"made by a test\na{delimiter}b"
+    np.savetxt(tmp_path / "x", [[1, 2], [3, 4]], delimiter=delimiter, header=header)
+    assert read((tmp_path / "x").read_bytes(), header=True) == {"a": [1, 3], "b": [2, 4]}
+    assert read((tmp_path / "x").read_bytes()) == [[1, 2], [3, 4]]
+
+
+def test_any_text_of_ours_comes_back(read, tmp_path):
+    rng = random.Random(0)
+    for case in range(60):
+        texts = [
+            "x" + "".join(rng.choices('\\\\"",\n\r\'-# .', k=rng.randrange(6))) for _ in range(8)
+        ]
+        table = {"t": [text[case % 2 :] for text in texts] + ["word", None], "n": [*range(9), None]}
+        nb.write(table, tmp_path / "ds", mode="overwrite")
+        nb.convert(tmp_path / "ds", tmp_path / "x.csv", mode="overwrite")
+        assert read((tmp_path / "x.csv").read_bytes()) == table, case
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_wide_rows_over_many_chunks(read, monkeypatch, named):
+    x = np.random.default_rng(0).integers(0, 9, (12, 20_000)) / 2
+    names = [f"f{i}" if named else f"x[{i}]" for i in range(300 if named else 20_000)]
+    rows = x[:, : len(names)].tolist()
+    monkeypatch.setattr(strings, "CHUNK_BYTES", 3000)
+    found = read("\n".join(",".join(map(str, row)) for row in [names, *rows]))
+    assert found == (dict(zip(names, x.T.tolist(), strict=False)) if named else {"x": rows})
+
+
+@pytest.mark.parametrize("name", ["x.csv", "x.libsvm"])
+def test_a_line_past_the_limit(read, name):
+    with pytest.raises(nb.Error, match="line 2 is longer than the limit of 67,108,864"):
+        read(b"1\n" + b"1" * (strings.MAX_LINE + 1), name)
+
+
+def test_an_option_of_another_format_is_not_passed_over(read):
+    with pytest.raises(nb.Error, match="weights= has no effect on reading csv"):
+        read(PLAIN, weights=True)
+    with pytest.warns(UserWarning, match="header= has no effect on reading libsvm"):
+        read("1 1:1", "x.txt", header=True)
+
+
+def test_a_caller_with_no_options_is_sent_to_convert(tmp_path):
+    (tmp_path / "x.csv").write_text("a,b\nc,d\n")
+    with pytest.raises(nb.Error, match=r"header=\. Only convert takes"):
+        nb.compare(tmp_path / "x.csv", {})
+
+
+def test_libsvm_with_weights(read):
+    text = "1:0.5 2:7\n0 1:1\n"
+    with pytest.raises(nb.Error, match=r"line 1 may start with label:weight.*weights="):
+        read(text, "x.txt")
+    weighted = {"features": [[0, 7], [1, 0]], "label": [1, 0], "weight": [0.5, 1]}
+    assert read(text, "x.txt", weights=True) == weighted
+    assert read(text, "x.txt", weights=False)["features"] == [[0.5, 7], [1, 0]]
 
 
 def test_libsvm(read):

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..arrays.inference import empty_table
@@ -17,6 +17,7 @@ from ..dataset.reader import Reader
 from ..dataset.settings import DEFAULT_SHARD_BYTES, ReadSettings, WriteSettings
 from ..dataset.versions import find_manifest
 from ..dataset.view import View
+from ..dataset.writer import Job
 from ..errors import InvalidError, UnsupportedError
 from ..format.files import PathLike, local_path
 from ..format.space import DEFAULT_CACHE_BYTES
@@ -97,6 +98,7 @@ def write(
 ) -> Dataset:
     """Writes a DataFrame, a dataset, a dict of columns or an iterable of those, as one commit.
 
+    A DataFrame may be of Spark, pandas or polars, or be any Arrow table or stream.
     `mode` is "error", "overwrite", "append", "ignore", or "replace", which swaps the partitions
     that the data has. `schema_mode="merge"` lets the last and "append" add or lack columns.
     A `commit_id` that is in the dataset's
@@ -124,15 +126,15 @@ def write(
         if engine != "auto":
             warnings.warn("engine= has no effect on data that is no Spark DataFrame", stacklevel=2)
         tables, fields = _stored_rows(data) if isinstance(data, Dataset) else (tables_of(data), {})
-        manifest = Commit(store, settings).run(lambda job: write_tables(job, tables, fields))
+        manifest = Commit(store, settings).run(lambda job: write_tables(job, tables(job), fields))
     return plainly(store, manifest)
 
 
-def _stored_rows(dataset: Dataset) -> tuple[Iterable[Struct], dict[str, Any]]:
+def _stored_rows(dataset: Dataset) -> tuple[Callable[[Job], Iterable[Struct]], dict[str, Any]]:
     source = dataset._reader
     dataset._view.warn_that_it_is_not_applied("write copies")
     tables = source.stream(dataset.columns) if source.rows else [empty_table(source.schema)]
-    return tables, spark_fields.of(source.described_schema)
+    return lambda _: tables, spark_fields.of(source.described_schema)
 
 
 def plainly(store: Store, manifest: Manifest) -> Dataset:

@@ -19,6 +19,7 @@ from .inference import merge, type_of
 from .nodes import Dense, List, Node, Reshaped, Struct, Text, with_nulls
 from .nulls import spread
 from .runs import even_offsets, offsets_of
+from .spark_vectors import from_vectors, is_vector_class
 from .sparse import from_scipy, is_sparse
 
 
@@ -30,6 +31,15 @@ def is_pandas(value: Any, name: str) -> bool:
 def is_table(value: Any) -> bool:
     mapping = isinstance(value, Mapping) and not is_sparse(value)  # scipy's DOK is a dict
     return mapping or is_pandas(value, "DataFrame")
+
+
+def named_columns(value: Any) -> Any:
+    """A frame or an Arrow stream as a dict of columns, and any other value as it is."""
+    if type(value).__module__.partition(".")[0] in ("builtins", "numpy", "scipy"):
+        return value
+    from ..arrow import tables  # it converts their parts through this module
+
+    return tables.columns_of(value) if tables.is_frame(value) else value
 
 
 def check_names(names: list[Any]) -> None:
@@ -152,6 +162,11 @@ def _from_objects(objects: Array, if_empty: str = "") -> Node:
         return _from_numpy(_numbers(items, kinds).reshape(objects.shape))
     if kinds in ({datetime.date}, {datetime.datetime}):
         return _from_numpy(_times(items).reshape(objects.shape))
+    if objects.ndim == 1 and all(map(is_vector_class, kinds)):
+        is_ragged = len(set(map(len, items))) > 1 and not any(hasattr(v, "indices") for v in items)
+        return _from_rows(items) if is_ragged else from_vectors(items)
+    if objects.ndim == 1 and all_are(tuple) and all(hasattr(row, "__fields__") for row in items):
+        return to_column([row.asDict() for row in items])  # Spark's structs
     if objects.ndim == 1 and all_are(Mapping):
         if any(item.keys() != items[0].keys() for item in items):
             raise InvalidError("the dicts in a column must all have the same keys")

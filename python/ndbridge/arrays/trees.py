@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InvalidError, about
-from .from_python import check_names, is_table, to_column, to_node
+from .from_python import check_names, is_table, named_columns, to_column, to_node
 from .nodes import (
     Dense,
     Dict,
@@ -36,6 +36,7 @@ def check_depth(depth: int) -> None:
 
 def to_tree(value: Any, depth: int = 1) -> Node:
     check_depth(depth)
+    value = named_columns(value)
     if is_list(value):
         return _to_sequence(_items(value), depth)
     if not is_table(value):
@@ -83,7 +84,7 @@ def _classify(item: Any) -> tuple[Hashable, Any]:
         return (item.dtype, item.shape[1]), item.tocoo(copy=False)
     if is_list(item):
         return list, _items(item)
-    if is_table(item):
+    if is_table(item := named_columns(item)):
         check_names(list(item))
         return (dict, *item), dict(item.items())
     for kind in (str, bytes, float, bool):

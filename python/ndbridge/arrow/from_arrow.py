@@ -9,6 +9,7 @@ import pyarrow as pa
 from ..arrays.concat import concat, in_full
 from ..arrays.dtypes import WIDE_DECIMAL, Array, name_of, storage
 from ..arrays.from_python import check_names
+from ..arrays.layouts import stack
 from ..arrays.nodes import Dense, List, Node, Struct, Text, with_nulls
 from ..arrays.nulls import spread
 from ..arrays.runs import even_offsets, offsets_of
@@ -34,11 +35,21 @@ def from_arrow(array: Any) -> Node:
 
 def with_arrow_nulls(array: Any, convert: Callable[[Any], Node]) -> Node:
     """Arrow promises nothing about what lies under a null, so `convert` gets the other rows."""
+    if isinstance(array, pa.FixedShapeTensorArray):
+        return with_arrow_nulls(array.storage, lambda rows: _tensors(convert(rows), array.type))
     array = _decoded(array)
     if not array.null_count:
         return convert(array)
     valid = array.is_valid().to_numpy(zero_copy_only=False)
     return with_nulls(spread(_with_sparse_vectors(convert(array.drop_null())), valid), valid)
+
+
+def _tensors(rows: Node, kind: Any) -> Dense:
+    """Arrow stores the elements in the order of `shape`, and shows its axes in another."""
+    flat = stack(rows)
+    axes = [1 + axis for axis in kind.permutation or range(len(kind.shape))]
+    values = flat.values.reshape(flat.rows, *kind.shape).transpose(0, *axes)
+    return Dense(np.ascontiguousarray(values), flat.dtype)
 
 
 def _decoded(array: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import sys
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,22 +18,24 @@ from ..errors import UnsupportedError, require
 
 def from_frame_library(value: Any) -> Node | None:
     """None if the value is not theirs, or if `np.asarray` keeps it exactly."""
-    if _is(value, "pyarrow", "Array", "ChunkedArray"):
+    if is_of(value, "pyarrow", "Array", "ChunkedArray"):
         return _from_arrow(value)
-    if _is(value, "polars", "Series"):
+    if is_of(value, "polars", "Series"):
         return _from_polars(value)
-    if _is(value, "pandas", "Series", "Index"):
+    if is_of(value, "pandas", "Series", "Index"):
+        if value.dtype == object:
+            return _from_pandas_objects(value)
         return None if isinstance(value.dtype, np.dtype) else _from_pandas(value.array)
-    if _is(value, "pandas.api.extensions", "ExtensionArray"):
+    if is_of(value, "pandas.api.extensions", "ExtensionArray"):
         return _from_pandas(value)
-    if _is(value, "pyarrow", "Table", "RecordBatch"):
+    if is_of(value, "pyarrow", "Table", "RecordBatch"):
         return _matrix(value, value.columns)
-    if _is(value, "polars", "DataFrame"):
+    if is_of(value, "polars", "DataFrame"):
         return _matrix(value, value.get_columns())
     return None
 
 
-def _is(value: Any, module: str, *classes: str) -> bool:
+def is_of(value: Any, module: str, *classes: str) -> bool:
     library = sys.modules.get(module)
     return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
 
@@ -57,6 +60,14 @@ def _from_polars(series: Any) -> Node | None:
 
 def _holds_only_elements(node: Node) -> bool:
     return _holds_only_elements(node.item) if isinstance(node, List) else isinstance(node, Dense)
+
+
+def _from_pandas_objects(column: Any) -> Node | None:
+    """Among objects that are no numbers, pandas marks what is missing with NaN or NaT."""
+    objects, valid = column.to_numpy(), ~np.asarray(column.isna())
+    if valid.all() or not valid.any() or isinstance(objects[valid.argmax()], Real):
+        return None
+    return with_nulls(spread(to_column(objects[valid]), valid), valid)
 
 
 def _from_pandas(array: Any) -> Node:

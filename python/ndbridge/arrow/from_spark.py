@@ -1,19 +1,20 @@
 """Spark's Arrow arrays to nodes. Only Spark's schema tells which structs are vectors."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..arrays.dtypes import Array
+from ..arrays.from_python import check_names
 from ..arrays.inference import unequal_widths
 from ..arrays.layouts import check_dense_size
 from ..arrays.nodes import Dense, List, Node, Sparse, Struct
 from ..arrays.runs import check_indices, offsets_of, positions, row_of_each
 from ..errors import InvalidError, about
 from .from_arrow import buffer_of, convert_present, runs_of, with_arrow_nulls
-from .spark_types import SparkType, entry_type, kind_of
+from .spark_types import VECTOR, SparkType, entry_type, kind_of
 
 
 def table_from_arrow(batch: Any, schema: SparkType, ragged: Collection[str] = ()) -> Struct:
@@ -23,6 +24,28 @@ def table_from_arrow(batch: Any, schema: SparkType, ragged: Collection[str] = ()
         with about(f"column {field['name']!r}"):
             fields[field["name"]] = from_arrow(array, field["type"], field["name"] in ragged)
     return Struct(fields, batch.num_rows)
+
+
+def tables_from_batches(batches: Iterable[Any], schema: Any) -> Iterator[Struct]:
+    """For Arrow's data with no schema of Spark's beside it. There is at least one table."""
+    check_names(schema.names)
+    fields = [{"name": f.name, "type": VECTOR if _is_vector(f.type) else None} for f in schema]
+    is_empty = True
+    for batch in batches:
+        is_empty = False
+        yield table_from_arrow(batch, {"fields": fields})
+    if is_empty:
+        columns = [pa.nulls(0, field.type) for field in schema]
+        yield table_from_arrow(pa.record_batch(columns, schema.names), {"fields": fields})
+
+
+def _is_vector(kind: Any) -> bool:
+    """Whether it is the struct in which Spark keeps one."""
+    if not pa.types.is_struct(kind):
+        return False
+    found = [(f.name, f.type.value_type if pa.types.is_list(f.type) else [f.type]) for f in kind]
+    wanted = [("type", [pa.int8()]), ("size", [pa.int32()])]
+    return found == [*wanted, ("indices", pa.int32()), ("values", pa.float64())]
 
 
 def from_arrow(array: Any, spark_type: SparkType, ragged: bool = False) -> Node:

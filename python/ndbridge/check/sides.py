@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays.containers import Masked, Ragged
-from ..arrays.from_python import check_names, is_table, to_column, to_node
+from ..arrays.from_python import check_names, is_table, named_columns, to_column, to_node
 from ..arrays.inference import empty, type_of
 from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct
 from ..arrays.options import Conversion
@@ -24,8 +24,8 @@ from ..dataset.ingest import spool
 from ..dataset.rows import Rows
 from ..dataset.view import View
 from ..errors import InvalidError, UnsupportedError, about
-from ..interop.codec import Content, Options
-from ..interop.convert import open_dataset, read_content
+from ..interop.codec import Content, Options, without_options
+from ..interop.sources import open_dataset, read_content
 from ..spark import engines
 from ..spark.shipping import shares_disk
 
@@ -51,8 +51,9 @@ def open_side(value: Any, stack: ExitStack) -> Side:
     if isinstance(value, str | os.PathLike):
         if reader := open_dataset(value):
             return of_reader(reader)
-        return _of_content(read_content(value, None, Options()), stack)
-    return _of_python(value)
+        with without_options():
+            return _of_content(read_content(value, None, Options()), stack)
+    return _of_python(named_columns(value))
 
 
 def of_reader(reader: Rows, view: View | None = None) -> Side:

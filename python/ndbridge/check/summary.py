@@ -1,14 +1,14 @@
 """What a dataset or a file holds, from its manifest or header."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby
+from functools import reduce
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
 
-from ..arrays.inference import type_of
+from ..arrays.inference import merge, type_of
 from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct, is_column
 from ..arrays.types import UNKNOWN, ColumnType, nulls_within
 from ..dataset import partitions
@@ -18,9 +18,11 @@ from ..dataset.spark_fields import feature_names
 from ..errors import Error
 from ..format import sizes
 from ..format.documents import Json
-from ..format.files import local_path
+from ..format.files import checked_path
 from ..format.sources import Source, map_file
 from ..format.tensors import TensorFile
+from ..interop.codec import Content
+from ..interop.sources import size_of
 from .tables import Table
 
 _HEADINGS = ["column", "type", "rows", "nulls", "density", "stored", "raw", "feature names"]
@@ -93,12 +95,20 @@ def _column_sizes(reader: Reader) -> tuple[dict[str, Any], bool]:
     return totals, len(chosen) < len(shards)
 
 
-def of_file(path: str, root: Node) -> Json:
-    path, found = local_path(path), {}
+def of_file(path: str, content: Content) -> Json:
+    path, found = checked_path(path), {}
     with suppress(Error):  # another format does not say how large its columns are
         found = sizes.by_path(TensorFile(Source(map_file(path)), verify=False))
-    columns = [_array("/".join(names), node, found.get(names)) for names, node in _leaves(root)]
-    return {"path": path, "bytes": os.path.getsize(path), "columns": columns}
+    parts = iter(content.parts)
+    first, second = next(parts), next(parts, None)
+    if second is None:
+        columns = [_array("/".join(key), node, found.get(key)) for key, node in _leaves(first)]
+    else:  # a part at a time, since there may be more than fits in memory
+        whole = reduce(merge, map(type_of, chain([first, second], parts)))
+        columns = [
+            _column(name, kind, None) for name, kind in (whole.fields or {"": whole}).items()
+        ]
+    return {"path": path, "bytes": size_of(path), "columns": columns}
 
 
 def _leaves(node: Node, names: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Node]]:

@@ -25,10 +25,11 @@ from ..check.sides import Column, open_side
 from ..check.tables import Table
 from ..dataset.settings import DEFAULT_SHARD_BYTES
 from ..dataset.vacuum import vacuum
-from ..errors import DamagedError, InvalidError, NotFoundError
+from ..errors import DamagedError, Error, InvalidError, NotFoundError
 from ..interop.checksums import has_checksums
-from ..interop.codec import Options
-from ..interop.convert import convert, open_dataset, read_content
+from ..interop.codec import OPTION, Options, without_options
+from ..interop.convert import convert
+from ..interop.sources import open_dataset, read_content
 from ..version import __version__
 from .output import show
 
@@ -49,8 +50,8 @@ def inspect(path: str, as_json: bool) -> None:
     if reader := open_dataset(path):
         found = summary.of_dataset(reader)
     else:
-        root = read_content(path, None, Options(verify=False)).whole()
-        found = summary.of_file(path, root)
+        with without_options():
+            found = summary.of_file(path, read_content(path, None, Options(verify=False)))
     show(found, summary.tables(found), as_json)
 
 
@@ -96,8 +97,9 @@ def _read_all(path: str) -> bool:
     """Returns whether checksums vouch for the values."""
     reader = open_dataset(path)
     if reader is None:
-        for _ in read_content(path, None, Options()).parts:
-            pass
+        with without_options():
+            for _ in read_content(path, None, Options()).parts:
+                pass
         return has_checksums(path)
     try:
         reader.check()
@@ -179,6 +181,9 @@ def _json(text: str) -> Any:
 @option("--blank-lines", help="skip or null.")
 @option("--nulls", multiple=True, help="Text that means null; repeatable.")
 @option("--encoding")
+@option("--escape", help='What comes before a quote within quotes: " or \\.')
+@option("--comments/--no-comments", default=None, help="Whether lines with # are comments.")
+@option("--weights/--no-weights", default=None, help="Whether LibSVM starts with label:weight.")
 @option("--escape-formulas/--no-escape-formulas", default=True)
 @option("--index-base", type=int)
 @option("--raw", is_flag=True, help="Read records as bytes.")
@@ -189,7 +194,13 @@ def convert_command(source: str, destination: str, as_json: bool, **options: Any
     options["fill"] |= options.pop("fill_json")
     if options["delimiter"] == "\\t":  # a tab is hard to type in a shell
         options["delimiter"] = "\t"
-    convert(source, destination, **options)
+    try:
+        convert(source, destination, **options)
+    except Error as error:
+        flags = {o.name: "/".join(o.opts + o.secondary_opts) for o in convert_command.params}
+        if named := [flags[name] for name in OPTION.findall(str(error)) if name in options]:
+            error.args = (f"{error} (here: {', '.join(dict.fromkeys(named))})",)
+        raise
     show({"destination": destination}, [Table(f"{destination} is ready")], as_json)
 
 

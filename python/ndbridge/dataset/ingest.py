@@ -1,16 +1,17 @@
 """Writes tables from this process as one commit."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from ..arrays.cast import cast
 from ..arrays.dtypes import decimal_digits
-from ..arrays.from_python import is_table, to_table
+from ..arrays.from_python import is_table, named_columns, to_table
 from ..arrays.inference import type_of
 from ..arrays.nodes import Node, Struct
 from ..arrays.sparse import is_sparse
 from ..arrays.types import ColumnType
 from ..arrays.vacancy import typed
+from ..arrow.tables import index_names, is_frame, tables_of_frame
 from ..errors import InvalidError, UnsupportedError
 from ..format.documents import Json
 from ..stores.local import LocalStore
@@ -21,15 +22,31 @@ from .settings import SCRATCH_SHARD_BYTES, UNVERIFIED, WriteSettings
 from .writer import Job, ShardWriter, Written
 
 
-def tables_of(data: Any) -> Iterator[Struct]:
+def tables_of(data: Any) -> Callable[[Job], Iterator[Struct]]:
+    """A single table is converted at once, so that a fault in it shows before any writing."""
     if is_table(data):
-        return iter([to_table(data)])
-    if not isinstance(data, Iterable) or isinstance(data, str | bytes) or is_sparse(data):
+        table = to_table(named_columns(data))
+        return lambda job: iter([without_index(table, index_names(data), job)])
+    if not is_frame(data) and (
+        not isinstance(data, Iterable) or isinstance(data, str | bytes) or is_sparse(data)
+    ):
         raise UnsupportedError(
-            "expected a DataFrame, a dict of columns or an iterable of such dicts, "
-            f"found {type(data).__name__}"
+            "expected a DataFrame, an Arrow table or stream, a dict of columns or an iterable of "
+            f"those, found {type(data).__name__}"
         )
-    return map(to_table, data)
+    return lambda job: (
+        without_index(table, index_names(item), job)
+        for item in ([data] if is_frame(data) else data)
+        for table in (tables_of_frame(item) if is_frame(item) else [to_table(item)])
+    )
+
+
+def without_index(table: Struct, index: Collection[str], job: Job) -> Struct:
+    """An append leaves out the columns of a pandas index that the dataset does not have."""
+    if not index or not job.expected or job.settings.schema_mode == "merge":
+        return table
+    kept = {n: c for n, c in table.fields.items() if n in job.expected.fields or n not in index}
+    return Struct(kept, table.rows)
 
 
 def write_tables(

@@ -6,7 +6,7 @@ Offsets and indices are checked as those rows are read.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 import numpy as np
@@ -21,6 +21,7 @@ from . import documents
 from .documents import Json, get
 from .ranges import Ranges
 from .repeats import MAX_ROW_BYTES, MAX_ROWS
+from .small_floats import widened
 from .tensor import Tensor
 from .tensors import TensorFile
 
@@ -42,7 +43,16 @@ def decode(file: TensorFile) -> Stored:
         {"name": name, "kind": "dense", "dtype": tensor.dtype, "values": name}
         for name, tensor in file.tensors.items()
     ]
-    return _Decoder(file).node({"kind": "dict", "fields": fields}, 1)
+    stored = _Decoder(file).node({"kind": "dict", "fields": fields}, 1)
+
+    def with_floats(start: int, stop: int) -> Node:
+        floats = {
+            name: nodes.Dense(widened(file.tensors[name].whole(), kind), "float32")
+            for name, kind in file.small_floats.items()
+        }
+        return nodes.Dict({**cast(nodes.Dict, stored.read(start, stop)).fields, **floats})
+
+    return replace(stored, read=with_floats)
 
 
 class _Decoder:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..errors import DamagedError
-from . import documents, features
+from . import documents, features, small_floats
 from .decompress import EncodedTensor
 from .documents import Json, get
 from .sources import Source
@@ -34,6 +34,11 @@ class TensorFile:
             self.description = documents.parse(get(metadata, "ndbridge", str), "description")
             features.check(self.description, "reader")
         data_start = 8 + len(header)
+        # Only in plain safetensors, where they are read as bytes first.
+        self.small_floats: dict[str, str] = {}
+        for name, entry in entries.items() if self.description is None else ():
+            if (code := get(entry, "dtype", str)) in small_floats.KINDS:
+                self.small_floats[name], entry["dtype"] = code, "U8"
         stored = {n: StoredTensor(n, entry, source, data_start) for n, entry in entries.items()}
         _check_coverage(stored.values(), data_start, source.size)
         if self.description and self.description.get("checksums") is not None:

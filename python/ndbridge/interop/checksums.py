@@ -3,20 +3,25 @@
 from ..format.sources import Source, map_file
 from ..format.tensors import TensorFile
 from . import inputs
-from .codec import CHUNK_BYTES, Options
+from .codec import CHUNK_BYTES, Input, Options
+from .sources import files_of, is_delta
 
 
 def has_checksums(path: str) -> bool:
-    """Whether checksums that we check cover the file's values."""
+    """Whether checksums that we check cover the values of a file, or of all in a folder."""
     with inputs.reading(path):
-        source = inputs.from_path(path)
-        if source.path is None:  # gzip and zip check at the end, and a codec may stop before it
-            with source.open() as stream:
-                while stream.read(CHUNK_BYTES):
-                    pass
+        return not is_delta(path) and all(map(_has_checksums, files_of(path)[0]))
+
+
+def _has_checksums(source: Input) -> bool:
+    with source.open() as stream:
+        if source.is_packed:  # it is checked at its end, and a codec may stop before that
+            while stream.read(CHUNK_BYTES):
+                pass
             return True
         name = inputs.detect(source, Options()).name
         if name != "safetensors":
             return name in ("npz", "tfrecord")
-        description = TensorFile(Source(map_file(path)), False).description
-        return description is not None and description.get("checksums") is not None
+        data = map_file(source.path) if source.path else stream.read()
+    description = TensorFile(Source(data), False).description
+    return description is not None and description.get("checksums") is not None

@@ -4,10 +4,17 @@ A codec is the module for one format. It has one or both of these functions:
 
 read(source: Input, options: Options) -> Content
 write(stream: BinaryIO, content: Content, options: Options) -> None
+
+A format whose tables may be folders has this in place of `read`. All parts get the same columns.
+
+read_parts(sources: list[Input], options: Options) -> list[Content]
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, BinaryIO
 
@@ -17,22 +24,28 @@ from ..arrays.cast import cast_exactly
 from ..arrays.concat import concat
 from ..arrays.dtypes import NUMERIC
 from ..arrays.nodes import Dense, Dict, Node, Nullable, Struct, as_column, is_column
-from ..arrays.options import check_choice, column_names, whole_number
+from ..arrays.options import check_choice, check_columns, column_names, whole_number
 from ..arrays.slices import small_slices
-from ..errors import InvalidError, UnsupportedError, about
+from ..errors import Error, InvalidError, UnsupportedError, about
 from ..format.documents import Json
 
 CHUNK_BYTES = 4 << 20
-_NOT_FOR_USERS = ("verify", "keep_layout", "compression")
+_NOT_FOR_USERS = ("verify", "keep_layout", "compression", "columns", "elsewhere", "exact")
+_FOR_ANY_FORMAT = ("dtypes", "shapes", "escape_formulas")
+_ONLY_WARNED_OF = "delimiter decimal header skip_rows blank_lines nulls encoding index_base raw"
+OPTION = re.compile(r"\b([a-z_]+)=")  # in a message
 
 
 @dataclass(frozen=True)
 class Input:
-    """Bytes that can be read more than once. `path` is set if they are a plain file or folder."""
+    """Bytes that can be read more than once."""
 
     name: str
     open: Callable[[], BinaryIO]
-    path: str | None = None
+    size: int  # as stored
+    path: str | None = None  # if they are a plain local file
+    part: str = ""  # their path within a folder
+    is_packed: bool = False  # by gzip, zlib or zip
 
 
 @dataclass(frozen=True)
@@ -46,8 +59,11 @@ class Options:
     blank_lines: str | None = None
     nulls: Iterable[str] = ()
     encoding: str | None = None
+    escape: str | None = None
+    comments: bool | None = None
     escape_formulas: bool = True
     index_base: int | None = None
+    weights: bool | None = None
     raw: bool = False
     # What the caller asks of columns, for formats that hold no types or widths.
     dtypes: Mapping[str, str] = field(default_factory=dict)
@@ -56,6 +72,9 @@ class Options:
     verify: bool = True
     keep_layout: bool = False
     compression: str = "none"  # of our own files
+    columns: tuple[str, ...] | None = None  # a codec may leave out the others
+    elsewhere: tuple[str, ...] = ()  # columns that come from the names of folders
+    exact: bool = False  # a program wrote the text, so it has no titles, comments or filler rows
 
     @staticmethod
     def parse(**given: Any) -> "Options":
@@ -68,13 +87,47 @@ class Options:
             raise InvalidError(f"delimiter must be one ASCII character, found {mark!r}")
         check_choice("decimal", options.decimal or ".", (".", ","))
         check_choice("blank_lines", options.blank_lines or "skip", ("skip", "null"))
+        if options.escape not in (None, '"', "\\"):
+            raise InvalidError(f"escape must be a quote or a backslash, found {options.escape!r}")
+        for name in ("comments", "weights"):
+            if getattr(options, name) not in (None, True, False):
+                raise InvalidError(f"{name} must be True or False, found {given[name]!r}")
         whole_number("skip_rows", options.skip_rows or 0, 0)
         whole_number("index_base", options.index_base or 0, 0, 1)
         try:
             "".encode(options.encoding or "utf-8")
         except LookupError:
             raise InvalidError(f"{options.encoding!r} is no known encoding") from None
-        return replace(options, nulls=column_names(options.nulls))
+        return replace(options, nulls=tuple(column_names(options.nulls)))
+
+    def check_use(self, used: Collection[str], source: str) -> None:
+        """Programs may pass the older options for any format, so those are only warned of."""
+        for option in fields(self):
+            if option.name in (*used, *_FOR_ANY_FORMAT, *_NOT_FOR_USERS):
+                continue
+            if getattr(self, option.name) != option.default:
+                message = f"{option.name}= has no effect on reading {source}"
+                if option.name not in _ONLY_WARNED_OF.split():
+                    raise InvalidError(message)
+                warnings.warn(message, stacklevel=2)
+
+    def wants(self, column: str) -> bool:
+        return self.columns is None or column in self.columns
+
+    def check_columns(self, present: Iterable[str]) -> None:
+        """Before any is left out, so that the error can name them all."""
+        check_columns(self.columns or (), dict.fromkeys([*present, *self.elsewhere]))
+
+
+@contextmanager
+def without_options() -> Iterator[None]:
+    """For the callers that take none of the options which an error may name."""
+    try:
+        yield
+    except Error as error:
+        if OPTION.search(str(error)):
+            error.args = (f"{error}. Only convert takes that option, so convert this first",)
+        raise
 
 
 @dataclass(frozen=True)
@@ -83,6 +136,7 @@ class Content:
 
     parts: Iterable[Node]
     spark_fields: Mapping[str, Json] = field(default_factory=dict)
+    index: tuple[str, ...] = ()  # the columns that were a pandas index
 
     def whole(self) -> Node:
         return concat(list(self.parts))

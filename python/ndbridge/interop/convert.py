@@ -8,25 +8,22 @@ from dataclasses import replace
 from typing import Any, BinaryIO
 
 from ..arrays.fill import fill_nulls
-from ..arrays.inference import conform, empty, merge, type_of
-from ..arrays.nodes import Dict, Node, Struct, is_column
+from ..arrays.inference import merge, type_of
+from ..arrays.nodes import Dict, Node, Struct
 from ..arrays.options import Conversion, by_column, check_choice, check_columns, column_names
 from ..arrays.types import UNKNOWN
 from ..dataset.commit import Commit
-from ..dataset.ingest import write_tables
-from ..dataset.reader import Reader
-from ..dataset.settings import MODES, ReadSettings, WriteSettings
-from ..dataset.versions import find_manifest
+from ..dataset.ingest import without_index, write_tables
+from ..dataset.settings import MODES, WriteSettings
 from ..dataset.writer import Job, Written
 from ..errors import ExistsError, InvalidError, about
 from ..format.disk import replacing
 from ..format.encode import check_compression
 from ..format.files import PathLike, checked_path, local_path
-from ..progress import track
 from ..stores.locate import open_store, options_by_side
-from ..stores.store import MANIFESTS
-from . import inputs, registry
+from . import registry
 from .codec import Content, Options
+from .sources import read_content
 
 
 def convert(
@@ -45,7 +42,9 @@ def convert(
     compression: str | None = None,
     **options: Any,
 ) -> None:
-    """Converts a file or dataset. What the destination cannot hold is an error, unless asked for.
+    """Converts a file, a folder of parts or a dataset.
+
+    What the destination cannot hold is an error, unless asked for.
 
     `format` and `to` name the two formats where content and extension do not; a destination with
     no extension is a dataset. An array without a name counts as the column "features". The other
@@ -73,6 +72,9 @@ def convert(
         )
     parsed = replace(parsed, keep_layout=target_format is None or target_format.name == "parquet")
     names, fillers = None if columns is None else column_names(columns), by_column("fill", fill)
+    if names is not None:
+        named = *names, *fillers, *conversion.dtypes, *conversion.layouts, *conversion.shapes
+        parsed = replace(parsed, columns=named)
 
     def changed(content: Content) -> Content:
         parts = (_change(part, names, fillers, conversion) for part in content.parts)
@@ -84,7 +86,8 @@ def convert(
 
         def write(job: Job) -> Written:
             content = changed(read_content(source, format, parsed, source_options))
-            return write_tables(job, content.tables(), content.spark_fields)
+            tables = (without_index(table, content.index, job) for table in content.tables())
+            return write_tables(job, tables, content.spark_fields)
 
         Commit(
             open_store(target, target_options), WriteSettings(mode, asked, compression=compression)
@@ -100,45 +103,6 @@ def convert(
         )
         with replacing(target) as file, _compressed(file, target) as stream:
             target_format.codec().write(stream, content, writing)
-
-
-def open_dataset(
-    source: PathLike, storage_options: Mapping[str, Any] | None = None, surely: bool = False
-) -> Reader | None:
-    """None if the path is a file, or a folder of something else."""
-    path = checked_path(source)
-    if not (surely or "://" in path or os.path.isdir(os.path.join(path, MANIFESTS))):
-        return None
-    store = open_store(path, storage_options)
-    return Reader(store, find_manifest(store, None), ReadSettings(cache_bytes=0))
-
-
-def read_content(
-    source: PathLike,
-    format: str | None,
-    options: Options,
-    storage_options: Mapping[str, Any] | None = None,
-) -> Content:
-    path = checked_path(source)
-    if reader := open_dataset(path, storage_options, format == "dataset"):
-        return _dataset_content(reader, options.keep_layout)
-    with inputs.reading(path):
-        opened = inputs.from_path(path)
-        known = registry.by_name(format) if format else inputs.detect(opened, options)
-        content: Content = known.codec().read(opened, options)
-
-    def parts() -> Iterator[Node]:
-        with inputs.reading(path):
-            yield from track(content.parts, lambda part: part.rows if is_column(part) else 0)
-
-    return replace(content, parts=parts())
-
-
-def _dataset_content(reader: Reader, keep_layout: bool) -> Content:
-    schema = reader.described_schema
-    tables = reader.stream(list(schema.fields)) if reader.rows else [empty(schema)]
-    fields = {name: c.spark for name, c in schema.fields.items() if c.spark}
-    return Content((conform(table, schema, keep_layout=keep_layout) for table in tables), fields)
 
 
 def _destination_format(path: str, name: str | None) -> registry.Format | None:

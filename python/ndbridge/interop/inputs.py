@@ -1,4 +1,4 @@
-"""Opens a file through gzip or zip, and tells its format."""
+"""Opens a file through gzip, zlib or zip, and tells its format."""
 
 import gzip
 import io
@@ -7,47 +7,68 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from typing import BinaryIO, cast
 
-from ..errors import DamagedError, Error, InvalidError, about, storage_errors
+from ..errors import DamagedError, Error, InvalidError, about, require, storage_errors
+from ..stores.remote import RemoteStore
+from ..stores.store import Store
+from ..stores.streams import open_stream
 from . import registry
 from .codec import Input, Options
 from .registry import Format
 
+_HEAD_BYTES = 1 << 16
+_LEAST_INFLATED = 1 << 10
 _LEFT_BY_MACOS = re.compile(r"^__MACOSX/|\.DS_Store$")
-_LIBSVM_LINE = re.compile(r"^[ \t]*[^\s#:\"]*([ \t]+\w+:[-+.\w]+)+[ \t]*(#.*)?\r?$", re.MULTILINE)
+_LIBSVM_LINE = re.compile(
+    r"^[ \t]*[^\s#:\"]*(:[-+.\w]+)?([ \t]+\w+:[-+.\w]+)+[ \t]*(#.*)?\r?$", re.MULTILINE
+)
 
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
-    """Turns what a library raises on bad bytes into our errors, with the file's name."""
-    with about(name):
+    """Turns what a library raises on bad bytes into our errors, with the file's name if any."""
+    with about(name) if name else nullcontext():
         try:
             yield
         except Error:
             raise
-        except (EOFError, ValueError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
+        except (EOFError, ValueError, OSError, zlib.error, zipfile.BadZipFile) as error:
+            if isinstance(error, OSError) and error.errno:
+                with storage_errors("read it"):
+                    raise
             raise DamagedError(f"it is damaged, or of another format: {error}") from error
-        except OSError:
-            with storage_errors("read it"):
-                raise
 
 
 def from_bytes(data: bytes) -> Input:
-    return Input("the payload", lambda: io.BytesIO(data))
+    return Input("the payload", lambda: io.BytesIO(data), len(data))
 
 
-def from_path(path: str) -> Input:
-    source = Input(path, lambda: open(path, "rb"), path)  # noqa: SIM115
-    if os.path.isdir(path):
-        return source
-    if _head(source).startswith(b"PK\x03\x04"):
-        source = _unzipped(source)
-    if _head(source).startswith(b"\x1f\x8b\x08"):
-        packed = source
-        source = Input(packed.name.removesuffix(".gz"), lambda: _gunzipped(packed))
-    return source
+def from_path(path: str, part: str = "") -> Input:
+    return _unpacked(Input(path, lambda: open(path, "rb"), os.path.getsize(path), path, part))
+
+
+def from_store(store: Store, part: str, size: int) -> Input:
+    name = f"{store.location}/{part}".removesuffix("/")
+    with reading(part):
+        if not isinstance(store, RemoteStore):
+            return from_path(name, part)
+        return _unpacked(Input(name, lambda: open_stream(store, part, size), size, None, part))
+
+
+def _unpacked(source: Input) -> Input:
+    if (head := _head(source)).startswith(b"PK\x03\x04"):
+        head = _head(source := _unzipped(source))
+    packed, source = source, replace(source, path=None, is_packed=True)
+    if head.startswith(b"\x1f\x8b\x08"):
+        name = packed.name.removesuffix(".gz")
+        return replace(source, name=name, open=lambda: _gunzipped(packed))
+    if _is_zlib(head):
+        name = re.sub(r"\.(deflate|zlib|zz|z)$", "", packed.name)
+        return replace(source, name=name, open=lambda: _inflated(packed))
+    return packed
 
 
 def _gunzipped(packed: Input) -> BinaryIO:
@@ -56,12 +77,25 @@ def _gunzipped(packed: Input) -> BinaryIO:
     return cast(BinaryIO, stream)
 
 
+def _is_zlib(head: bytes) -> bool:
+    """Its two bytes of header could as well start a text or a length, so this tries it."""
+    inflater = zlib.decompressobj()
+    with suppress(zlib.error):
+        return len(inflater.decompress(head, _HEAD_BYTES)) > _LEAST_INFLATED or inflater.eof
+    return False
+
+
+def _inflated(packed: Input) -> BinaryIO:
+    stream = require("pyarrow", "formats").CompressedInputStream(packed.open(), "gzip")
+    return cast(BinaryIO, io.BufferedReader(stream))
+
+
 def _unzipped(source: Input) -> Input:
     def member() -> BinaryIO:
-        with zipfile.ZipFile(source.name) as archive:
+        with zipfile.ZipFile(source.path or source.open()) as archive:
             return cast(BinaryIO, archive.open(names[0]))
 
-    with zipfile.ZipFile(source.name) as archive:
+    with source.open() as stream, zipfile.ZipFile(stream) as archive:
         files = [entry for entry in archive.infolist() if not entry.is_dir()]
     names = [entry.filename for entry in files if not _LEFT_BY_MACOS.search(entry.filename)]
     zip_of_one = len(names) == 1 and source.name.endswith(".zip")
@@ -69,18 +103,29 @@ def _unzipped(source: Input) -> Input:
         return source
     if len(names) != 1 or any(entry.flag_bits & 1 for entry in files):
         raise InvalidError(f"a zip must hold one file, with no password; found {names[:5]}")
-    return Input(f"{source.name}/{names[0]}", member)
+    return replace(source, name=f"{source.name}/{names[0]}", open=member, path=None, is_packed=True)
 
 
 def _head(source: Input) -> bytes:
     with source.open() as stream:
-        return stream.read(1 << 16)
+        return stream.read(_HEAD_BYTES)
+
+
+def detect_all(sources: list[Input], options: Options) -> Format:
+    """Looks at the largest file with each extension, since a small part may show too little."""
+    samples = {registry.by_extension(s.name): s for s in sorted(sources, key=lambda s: s.size)}
+    found = {}
+    for source in samples.values():
+        with reading(source.part):
+            found[detect(source, options)] = source.part
+    if len(found) > 1:
+        kinds = " and ".join(f"{part} is {known.name}" for known, part in found.items())
+        raise InvalidError(f"the files in a folder must be of one format, but {kinds}")
+    return next(iter(found))
 
 
 def detect(source: Input, options: Options) -> Format:
     """Goes by a magic number first, then by the extension, and last by how the content looks."""
-    if source.path and os.path.isdir(source.path):
-        return registry.by_name("parquet")
     head = _head(source)
     named = registry.by_extension(source.name)
     for known in registry.FORMATS:

@@ -1,7 +1,7 @@
 """LibSVM text: a label, then `index:value` pairs. Written 1-based."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..arrays.nodes import Dense, List, Node, Sparse, Struct, index_dtype
 from ..arrays.runs import even_offsets, offsets_of, rise_within_rows, row_of_each
 from ..errors import InvalidError, UnsupportedError
 from .codec import Content, Input, Options, features_and_label, without_nulls
+from .inputs import reading
 from .strings import (
     Strings,
     flags,
@@ -37,6 +38,7 @@ class _Chunk:
     offsets: Array
     indices: Array
     values: Strings
+    weights: Strings = None
 
     def numbers(self, strings: Strings, offsets: Array, dtype: str | None, what: str) -> Dense:
         """Parses to the type asked for where going through float64 could change a value."""
@@ -47,22 +49,33 @@ class _Chunk:
         return Dense(parsed.to_numpy(), dtype)
 
 
-def read(source: Input, options: Options) -> Content:
-    """Reads the file twice: the width, the index base and the kind of label depend on all of it."""
-    low, high, one_label, has_qid = 1, -1, True, False
-    for chunk in _chunks(source, options):
-        low, high = min(low, chunk.indices.min(initial=1)), max(high, chunk.indices.max(initial=-1))
-        one_label &= bool((np.diff(chunk.label_offsets) == 1).all())
-        has_qid |= chunk.queries is not None
-    base = int(low) if options.index_base is None else options.index_base
+@dataclass
+class _Layout:
+    """What depends on all the rows of all parts."""
+
+    low: int = 1
+    high: int = -1
+    one_label: bool = True
+    has_qid: bool = False
+
+
+def read_parts(sources: list[Input], options: Options) -> list[Content]:
+    """Reads everything twice."""
+    layout = _Layout()
+    for source in sources:
+        with reading(source.part):
+            for chunk in _chunks(source, options):
+                layout.low = min(layout.low, int(chunk.indices.min(initial=1)))
+                layout.high = max(layout.high, int(chunk.indices.max(initial=-1)))
+                layout.one_label &= bool((np.diff(chunk.label_offsets) == 1).all())
+                layout.has_qid |= chunk.queries is not None
+    return [Content(_tables(source, options, layout)) for source in sources]
+
+
+def _tables(source: Input, options: Options, layout: _Layout) -> Iterator[Struct]:
+    base = layout.low if options.index_base is None else options.index_base
     shape = options.shapes.get("features")
-    width = int(np.prod(shape)) if shape else max(int(high) + 1 - base, 0)
-    return Content(_tables(source, options, base, width, one_label, has_qid))
-
-
-def _tables(
-    source: Input, options: Options, base: int, width: int, one_label: bool, has_qid: bool
-) -> Iterator[Struct]:
+    width = int(np.prod(shape)) if shape else max(layout.high + 1 - base, 0)
     for chunk in _chunks(source, options):
         indices = chunk.indices - base
         if (outside := (indices < 0) | (indices >= width)).any():
@@ -78,29 +91,47 @@ def _tables(
         indices = indices.astype(index_dtype(width))
         columns: dict[str, Node] = {
             "features": Sparse(chunk.offsets, indices, values.values, values.dtype, width),
-            "label": labels if one_label else List(chunk.label_offsets, labels),
+            "label": labels if layout.one_label else List(chunk.label_offsets, labels),
         }
-        if has_qid:
-            if chunk.queries is None or len(chunk.queries) != len(chunk.lines):
+        one_each = even_offsets(len(chunk.lines), 1)
+        if options.weights:
+            columns["weight"] = chunk.numbers(chunk.weights, one_each, asked("weight"), "a weight")
+        if layout.has_qid:
+            queries = chunk.queries or pa.array([], pa.string())
+            if len(queries) != len(chunk.lines):
                 raise InvalidError(
                     f"from line {chunk.lines[0]}: some rows have a qid and others none"
                 )
-            one_each = even_offsets(len(chunk.lines), 1)
-            columns["qid"] = chunk.numbers(chunk.queries, one_each, "int64", "a qid")
+            columns["qid"] = chunk.numbers(queries, one_each, "int64", "a qid")
         yield Struct(columns, len(chunk.lines))
 
 
 def _chunks(source: Input, options: Options) -> Iterator[_Chunk]:
     empty = True
     for first, lines in read_lines(source, options.encoding):
-        lines = pc.utf8_trim_whitespace(pc.replace_substring_regex(lines, "#.*", ""))
+        lines = pc.utf8_rtrim_whitespace(pc.replace_substring_regex(lines, "#.*", ""))
         numbers = first + np.arange(len(lines))
         kept = flags(pc.not_equal(lines, "")) & (numbers > (options.skip_rows or 0))
         if kept.any():
             empty = False
-            yield _split_lines(pc.filter(lines, kept), numbers[kept])
+            yield _with_weights(pc.filter(lines, kept), numbers[kept], options.weights)
     if empty:
-        yield _split_lines(pa.array([], pa.string()), np.zeros(0, np.int64))
+        yield _with_weights(pa.array([], pa.string()), np.zeros(0, np.int64), options.weights)
+
+
+def _with_weights(lines: Strings, numbers: Array, weighted: bool | None) -> _Chunk:
+    """XGBoost's `label:weight` looks like the first entry of a row that has no label."""
+    if weighted is None and (unclear := matches(lines, r"[-+.\d]+:.*")).any():
+        raise InvalidError(
+            f"line {numbers[unclear][0]} may start with label:weight, or have no label; "
+            "give weights=True or False"
+        )
+    lines, weights = pc.utf8_ltrim_whitespace(lines), None
+    if weighted:
+        found = pc.extract_regex(lines, r"^[^\s:]+:(?P<weight>\S*)")
+        weights = found.flatten()[0].fill_null("1")  # as in XGBoost
+        lines = pc.replace_substring_regex(lines, r"^([^\s:]+):\S*", r"\1")
+    return replace(_split_lines(lines, numbers), weights=weights)
 
 
 def _split_lines(lines: Strings, numbers: Array) -> _Chunk:

@@ -25,6 +25,12 @@ _SCHEMA = {
     "FeatureList": ["repeated Feature steps 1"],
     "FeatureLists": ["map FeatureList named 1"],
     "SequenceExample": ["optional Features features 1", "optional FeatureLists lists 2"],
+    # The same with every entry of the maps kept, though a later one has the same name.
+    "FeatureEntry": ["optional bytes key 1", "optional Feature value 2"],
+    "ListEntry": ["optional bytes key 1", "optional FeatureList value 2"],
+    "FeatureEntries": ["repeated FeatureEntry entries 1"],
+    "ListEntries": ["repeated ListEntry entries 1"],
+    "Entries": ["optional FeatureEntries features 1", "optional ListEntries lists 2"],
     **{
         name: [f"repeated {kind} values 1", "repeated int64 keys 2", "repeated int64 shape 3"]
         for name, kind in (("Float32", "float"), ("Float64", "double"), ("Int32", "int32"))

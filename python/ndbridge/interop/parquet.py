@@ -3,72 +3,139 @@
 import json
 from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..arrays.from_python import check_names
 from ..arrays.inference import type_of
-from ..arrays.nodes import Struct
+from ..arrays.nodes import Dense, Node, Struct
 from ..arrow import spark_types
 from ..arrow.from_spark import table_from_arrow
 from ..arrow.to_arrow import table_to_arrow
 from ..dataset.spark_fields import attach
-from ..errors import DamagedError, InvalidError
+from ..errors import DamagedError, SchemaError
 from ..format.documents import Json
+from .calendars import SPARK_SCHEMA, corrected
 from .codec import CHUNK_BYTES, Content, Input, Options
-
-_SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
-
-
-def read(source: Input, options: Options) -> Content:
-    files = _files(source)
-    with files[0].open() as stream:
-        file = pq.ParquetFile(stream)
-        text = (file.metadata.metadata or {}).get(_SPARK_SCHEMA)
-    fields = spark_types.checked(json.loads(text))["fields"] if text else []
-    spark_fields = {field["name"]: field for field in fields}
-    return Content(chain.from_iterable(_tables(file, spark_fields) for file in files), spark_fields)
+from .inputs import reading
 
 
-def _files(source: Input) -> list[Input]:
-    if not source.path or not Path(source.path).is_dir():
-        return [source]
-    parts = sorted(path for path in Path(source.path).iterdir() if path.name[0] not in "._")
-    if not parts or any(path.is_dir() for path in parts):
-        raise InvalidError(
-            "expected a dataset, or a folder of Parquet files with no partitions in it"
-        )
-    return [Input(str(path), lambda path=path: path.open("rb")) for path in parts]  # type: ignore[misc]
+def read_parts(sources: list[Input], options: Options) -> list[Content]:
+    """Reads every footer first, since parts may differ in their columns, their order and types."""
+    columns: dict[str, Any] = {}
+    spark_fields: dict[str, Json | None] = {}
+    ranges: dict[str, range] = {}
+    for source in sources:
+        with reading(source.part), source.open() as stream:
+            file = _open(stream)
+            fields = _spark_fields(file)
+            check_names([name for name in file.schema_arrow.names if options.wants(name)])
+            for field in file.schema_arrow:
+                name, found = field.name, fields.get(field.name)
+                known = columns.setdefault(name, field.type)
+                if spark_fields.setdefault(name, found) is None or known != field.type:
+                    spark_fields[name] = found if known == field.type else None
+                if options.wants(name):
+                    columns[name] = _common_type(name, known, field.type)
+            if len(sources) == 1:
+                ranges = _named_ranges(file)
+    options.check_columns([*ranges, *columns])
+    schema = pa.schema({name: kind for name, kind in columns.items() if options.wants(name)})
+    kept = [field for name in schema.names if (field := spark_fields[name])]
+    checked = spark_types.checked(spark_types.struct(kept))["fields"] if kept else []
+    fields = {field["name"]: field for field in checked}
+    return [
+        Content(_tables(source, schema, fields, ranges), fields, tuple(ranges))
+        for source in sources
+    ]
 
 
-def _tables(source: Input, spark_fields: dict[str, Json]) -> Iterator[Struct]:
+def _open(stream: BinaryIO) -> Any:
+    # Nanoseconds, the default for Spark's old timestamps, overflow before the year 1677.
+    return pq.ParquetFile(
+        stream, coerce_int96_timestamp_unit="us", buffer_size=1 << 20, pre_buffer=False
+    )
+
+
+def _spark_fields(file: Any) -> dict[str, Json]:
+    text = (file.metadata.metadata or {}).get(SPARK_SCHEMA)
+    return {field["name"]: field for field in json.loads(text)["fields"]} if text else {}
+
+
+def _named_ranges(file: Any) -> dict[str, range]:
+    """pandas keeps an index of evenly spaced numbers only in the footer."""
+    levels = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    found = {
+        level["name"]: range(level["start"], level["stop"], level["step"])
+        for level in levels
+        if isinstance(level, dict) and isinstance(level["name"], str)
+    }
+    names, rows = file.schema_arrow.names, file.metadata.num_rows
+    return {name: r for name, r in found.items() if len(r) == rows and name not in names}
+
+
+def _common_type(name: str, known: Any, found: Any) -> Any:
+    """A type is only widened, and a value that the wider one would change is refused later."""
+    if known == found:
+        return known
+    plain = [k.value_type if pa.types.is_dictionary(k) else k for k in (known, found)]
+    try:
+        schemas = [pa.schema({name: kind}) for kind in plain]
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowException:
+        raise SchemaError(f"column {name!r} is {found}, and {known} in earlier parts") from None
+
+
+def _tables(
+    source: Input, schema: Any, spark_fields: dict[str, Json], ranges: dict[str, range]
+) -> Iterator[Struct]:
+    fields = [spark_fields.get(name, {"name": name, "type": None}) for name in schema.names]
     with source.open() as stream:
-        # Nanoseconds, the default for Spark's old timestamps, overflow before the year 1677.
-        file = pq.ParquetFile(
-            stream, coerce_int96_timestamp_unit="us", buffer_size=1 << 20, pre_buffer=False
-        )
-        arrow_schema, metadata = file.schema_arrow, file.metadata
-        check_names(arrow_schema.names)
-        schema = {
-            "fields": [spark_fields.get(n, {"name": n, "type": None}) for n in arrow_schema.names]
-        }
-        groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-        values = sum(
-            group.column(c).num_values for group in groups for c in range(group.num_columns)
-        )
-        batches: Any = file.iter_batches(
-            max(1, CHUNK_BYTES * metadata.num_rows // max(8 * values, 1))
-        )
-        if not metadata.num_rows:
-            batches = [pa.RecordBatch.from_pylist([], arrow_schema)]
-        try:
-            for batch in batches:
-                yield table_from_arrow(batch, schema)
-        except OSError as error:
-            raise DamagedError(f"{source.name} is damaged: {error}") from error
+        file, start = _open(stream), 0
+        metadata = file.metadata.metadata or {}
+        for batch in _batches(file, schema.names):
+            arrays = [_conformed(batch, field) for field in schema]
+            columns = table_from_arrow(pa.record_batch(arrays, schema.names), {"fields": fields})
+            index: dict[str, Node] = {
+                name: Dense(r.start + r.step * np.arange(start, start + len(batch)), "int64")
+                for name, r in ranges.items()
+            }
+            yield corrected(Struct(index | columns.fields, len(batch)), metadata)
+            start += len(batch)
+
+
+def _batches(file: Any, names: list[str]) -> Iterator[Any]:
+    """Goes by the row groups, since some writers leave a wrong count of rows in the footer."""
+    groups = [file.metadata.row_group(n) for n in range(file.metadata.num_row_groups)]
+    rows, found = sum(group.num_rows for group in groups), 0
+    if not rows:
+        yield pa.record_batch([], [])
+        return
+    values = sum(group.column(c).num_values for group in groups for c in range(group.num_columns))
+    present = set(file.schema_arrow.names)
+    for batch in file.iter_batches(
+        max(1, CHUNK_BYTES * rows // max(8 * values, 1)),
+        columns=None if present <= set(names) else [name for name in names if name in present],
+    ):
+        found += len(batch)
+        yield batch
+    if found != rows:
+        raise DamagedError(f"its row groups should hold {rows:,} rows, but hold {found:,}")
+
+
+def _conformed(batch: Any, field: Any) -> Any:
+    if (place := batch.schema.get_field_index(field.name)) < 0:
+        return pa.nulls(len(batch), field.type)
+    column = batch.column(place)
+    try:
+        return column if column.type == field.type else column.cast(field.type)
+    except pa.ArrowException as error:
+        raise SchemaError(
+            f"column {field.name!r} does not fit the {field.type} of other parts: {error}"
+        ) from None
 
 
 def write(stream: BinaryIO, content: Content, options: Options) -> None:
@@ -77,7 +144,7 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
     first = next(tables)
     schema = _all_nullable(spark_types.spark_schema(attach(type_of(first), content.spark_fields)))
     arrow_schema = table_to_arrow(first.slice(0, 0), schema).schema
-    metadata = {_SPARK_SCHEMA: json.dumps(schema)}
+    metadata = {SPARK_SCHEMA: json.dumps(schema)}
     # Older pyarrow writes metadata only along with its own schema, which then repeats it.
     is_old = not hasattr(pq.ParquetWriter, "add_key_value_metadata")
     with pq.ParquetWriter(

@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays.concat import concat
 from ..arrays.containers import Masked, Ragged
 from ..arrays.from_python import is_pandas, is_table, to_column, to_node, to_table
-from ..arrays.inference import unequal_widths
 from ..arrays.layouts import densify, stack
 from ..arrays.nodes import (
     Dense,
@@ -25,7 +23,8 @@ from ..arrays.nodes import (
     split_nulls,
     valid_rows,
 )
-from ..arrays.sparse import from_rows, is_sparse
+from ..arrays.spark_vectors import from_vectors, is_vector_class
+from ..arrays.sparse import is_sparse
 from ..arrays.to_python import to_items, to_python
 from ..arrays.trees import to_tree
 from ..errors import DamagedError, UnsupportedError, require
@@ -36,8 +35,8 @@ def to_storable(value: Any) -> Any:
     """Replaces torch tensors and Spark vectors, at any depth, with numpy and scipy arrays."""
     if hasattr(value, "detach"):
         return _from_torch(value.detach().cpu())
-    if _is_vector(value):
-        row = _vectors([value])
+    if is_vector_class(type(value)):
+        row = from_vectors([value])
         if isinstance(row, Sparse):
             return Reshaped(row, (row.width or 0,))  # older scipy has no array of one axis
         return value.toArray()
@@ -47,8 +46,8 @@ def to_storable(value: Any) -> Any:
         return {key: to_storable(item) for key, item in value.items()}
     if isinstance(value, list | tuple) or (is_pandas(value, "Series") and value.dtype == object):
         items = list(value)
-        if items and all(map(_is_vector, items)):
-            return to_python(_vectors(items))
+        if items and all(map(is_vector_class, map(type, items))):
+            return to_python(from_vectors(items))
         if items and not isinstance(items[0], int | float | str):
             return list(map(to_storable, items))
     return value
@@ -57,24 +56,6 @@ def to_storable(value: Any) -> Any:
 def _from_torch(tensor: Any) -> Any:
     tensor = tensor.to_dense() if tensor.is_sparse else tensor
     return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
-
-
-def _is_vector(value: Any) -> bool:
-    return type(value).__name__ in ("DenseVector", "SparseVector")
-
-
-def _vectors(vectors: list[Any]) -> Node:
-    for vector in vectors:
-        if len(vector) != len(vectors[0]):
-            raise unequal_widths(len(vectors[0]), len(vector))
-    return concat(
-        [
-            from_rows(np.array([0, len(v.indices)]), v.indices, v.values, len(v))
-            if hasattr(v, "indices")
-            else Dense(v.toArray()[None], "float64")
-            for v in vectors
-        ]
-    )
 
 
 def as_array(value: Any) -> Node:
@@ -87,8 +68,10 @@ def as_rows(value: Any) -> Node:
     """A table, or a matrix. One dimension is one row, as an endpoint expects."""
     if is_table(value):
         return to_table(value)
+    if isinstance(value, list | tuple) and not value:
+        return Dense(np.zeros((0, 1)), "float64")
     if isinstance(value, list | tuple):
-        has_rows = value and hasattr(value[0], "__len__") and not isinstance(value[0], str)
+        has_rows = hasattr(value[0], "__len__") and not isinstance(value[0], str)
         value = value if has_rows else [value]
     is_nested = isinstance(value, list | tuple) and isinstance(value[0], list | tuple)
     if is_nested and value[0] and len(set(map(len, value))) == 1:

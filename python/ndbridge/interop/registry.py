@@ -3,8 +3,10 @@
 import importlib
 from dataclasses import dataclass
 from types import ModuleType
+from typing import cast
 
 from ..errors import InvalidError, require
+from .codec import Content, Input, Options
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,13 @@ class Format:
     extensions: tuple[str, ...]
     content_types: tuple[str, ...]
     magic: bytes | None = None
+    options: tuple[str, ...] = ()  # those that reading it obeys
+
+    def read(self, source: Input, options: Options) -> Content:
+        codec = self.codec()
+        if hasattr(codec, "read_parts"):
+            return cast(Content, codec.read_parts([source], options)[0])
+        return cast(Content, codec.read(source, options))
 
     def codec(self) -> ModuleType:
         """The module of the same name in this package; that of our own format is `native`."""
@@ -24,16 +33,26 @@ class Format:
 
 _IN_BASE_INSTALL = ("safetensors", "npy", "npz", "idx")
 _RECORDIO_TYPE = "application/x-recordio-protobuf"
+_TEXT = ("encoding", "skip_rows")
+_CSV = (*_TEXT, "delimiter", "decimal", "header", "blank_lines", "nulls", "escape", "comments")
+_LIBSVM = (*_TEXT, "index_base", "weights")
 
 FORMATS = (
     Format("safetensors", (".safetensors", ".st"), ("application/x-ndbridge",)),
     Format("npy", (".npy",), ("application/x-npy", "tensor/pt"), b"\x93NUMPY"),
     Format("npz", (".npz",), ("application/x-npz",), b"PK"),
     Format("idx", (".idx",), ()),
-    Format("csv", (".csv", ".tsv"), ("text/csv",)),
-    Format("libsvm", (".libsvm", ".svm", ".svmlight"), ("text/libsvm", "text/x-libsvm")),
-    Format("tfrecord", (".tfrecord", ".tfrecords"), ("application/x-tfrecord",)),
-    Format("recordio", (".pbr", ".rec", ".recordio"), (_RECORDIO_TYPE,), b"\x0a\x23\xd7\xce"),
+    Format("csv", (".csv", ".tsv"), ("text/csv",), options=_CSV),
+    Format(
+        "libsvm",
+        (".libsvm", ".svm", ".svmlight"),
+        ("text/libsvm", "text/x-libsvm"),
+        options=_LIBSVM,
+    ),
+    Format("tfrecord", (".tfrecord", ".tfrecords"), ("application/x-tfrecord",), options=("raw",)),
+    Format(
+        "recordio", (".pbr", ".rec", ".recordio"), (_RECORDIO_TYPE,), b"\x0a\x23\xd7\xce", ("raw",)
+    ),
     Format("parquet", (".parquet",), ("application/x-parquet",), b"PAR1"),
 )
 

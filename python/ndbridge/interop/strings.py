@@ -16,6 +16,7 @@ from ..errors import InvalidError
 from .codec import CHUNK_BYTES, Input
 
 Strings = Any  # an Arrow array of strings
+MAX_LINE = 64 << 20
 
 
 def read_lines(source: Input, encoding: str | None) -> Generator[tuple[int, Strings], None, None]:
@@ -25,7 +26,12 @@ def read_lines(source: Input, encoding: str | None) -> Generator[tuple[int, Stri
     number, text = 1, ""
     with io.TextIOWrapper(source.open(), codec, "surrogateescape", newline="") as stream:
         try:
-            while text := stream.read(CHUNK_BYTES) + stream.readline():
+            while text := stream.read(CHUNK_BYTES) + stream.readline(MAX_LINE + 1):
+                if len(text) > MAX_LINE and len(text) - _last_line(text) > MAX_LINE:
+                    number += text.count("\n", 0, -1)
+                    raise InvalidError(
+                        f"line {number} is longer than the limit of {MAX_LINE:,} characters"
+                    )
                 if not encoding and "\n\0" in text:  # the wrong codec, though it raised nothing
                     raise UnicodeError
                 lines = _split(text.removeprefix("\ufeff") if number == 1 else text)
@@ -37,6 +43,10 @@ def read_lines(source: Input, encoding: str | None) -> Generator[tuple[int, Stri
             raise InvalidError(
                 f'line {number} is not {codec}; give encoding=, such as "cp1252" or "utf-16-le"'
             ) from None
+
+
+def _last_line(text: str) -> int:
+    return 1 + max(text.rfind(end, 0, -2) for end in "\r\n")
 
 
 def _split(text: str) -> Strings:

@@ -2,7 +2,7 @@
 
 import struct
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import compress
 from operator import add, attrgetter
 from typing import Any, BinaryIO
@@ -18,13 +18,13 @@ from ..arrays.nulls import blank, spread
 from ..arrays.runs import even_offsets
 from ..errors import DamagedError, InvalidError, UnsupportedError, about, require
 from .codec import Content, Input, Options, without_nulls
-from .messages import Message, as_lists, offsets
+from .inputs import reading
+from .messages import CLASSES, Message, as_lists, offsets
 from .records import MALFORMED, Chunk, Frames, chunks, refuse
 from .wire import Rows
 
 _KINDS = {"bytes": 1, "float32": 2, "int64": 3}  # the field numbers in a Feature
 _crc32c = require("google_crc32c", "formats").value
-_unknown_fields = require("google.protobuf.unknown_fields").UnknownFieldSet
 
 
 @dataclass(frozen=True)
@@ -52,27 +52,49 @@ def _next_record(frames: Frames) -> bytes | None:
     raise DamagedError(f"the record at byte {start} fails its checksum")
 
 
-def read(source: Input, options: Options) -> Content:
-    """Reads the file twice: it has no schema, and any record may bring a new feature."""
+def read_parts(sources: list[Input], options: Options) -> list[Content]:
+    """Reads everything twice: there is no schema, and any record may bring a new feature."""
     if options.raw:
-        return Content(map(Chunk.raw_table, chunks(source, _next_record)))
+        return [Content(map(Chunk.raw_table, chunks(s, _next_record))) for s in sources]
     features: dict[str, _Feature] = {}
-    for chunk in chunks(source, _next_record):
-        examples = chunk.parse("SequenceExample")
-        refuse(chunk.places[[len(_unknown_fields(e)) > 0 for e in examples]], MALFORMED)
-        plain, stepped = [e.features.named for e in examples], [e.lists.named for e in examples]
-        for steps, maps in ((False, plain), (True, stepped)):
-            for name in sorted(set().union(*maps)):
-                known = features.get(name, _Feature(steps=steps))
-                if known.steps != steps:
-                    raise InvalidError(f"{name!r} names both a feature and a list of features")
-                values, bounds = _values(maps, name, steps)
-                places = np.repeat(chunk.places, np.diff(bounds))
-                features[name] = _observe(name, known, values, places)
+    for source in sources:
+        with reading(source.part):
+            for chunk in chunks(source, _next_record):
+                _find_features(chunk, features, options)
     if not features:
         raise InvalidError("it holds no features")
-    features = dict(sorted(features.items()))
-    return Content(_table(chunk, features, options) for chunk in chunks(source, _next_record))
+    options.check_columns(features)
+    features = {name: features[name] for name in sorted(features) if options.wants(name)}
+    table = partial(_table, features=features, options=options)
+    return [Content(map(table, chunks(source, _next_record))) for source in sources]
+
+
+def _find_features(chunk: Chunk, features: dict[str, _Feature], options: Options) -> None:
+    examples = chunk.parse("SequenceExample")
+    if not _is_example(b"".join(chunk.records)):  # messages end to end are one message
+        refuse(chunk.places[[not _is_example(record) for record in chunk.records]], MALFORMED)
+    plain, stepped = [e.features.named for e in examples], [e.lists.named for e in examples]
+    for steps, maps in ((False, plain), (True, stepped)):
+        for name in sorted(set().union(*maps)):
+            known = features.setdefault(name, _Feature(steps=steps))
+            if not options.wants(name):
+                continue
+            if known.steps != steps:
+                raise InvalidError(f"{name!r} names both a feature and a list of features")
+            values, bounds = _values(maps, name, steps)
+            places = np.repeat(chunk.places, np.diff(bounds))
+            features[name] = _observe(name, known, values, places)
+            # In a list of Examples, as for ranking, a whole feature stands where a name would.
+            if name.startswith("\n") and not features[name].kind:
+                refuse(chunk.places, MALFORMED)
+
+
+def _is_example(data: bytes) -> bool:
+    """Protobuf sets aside the fields that a message should not have, at any depth."""
+    message = CLASSES["Entries"].FromString(data)
+    size = message.ByteSize()
+    message.DiscardUnknownFields()
+    return bool(message.ByteSize() == size)
 
 
 def _values(maps: list[Message], name: str, steps: bool) -> tuple[list[Message], Array]:

@@ -33,7 +33,9 @@ class HdfsClient(Client):
     def list(self, folder: str) -> dict[str, Entry]:
         with suppress(NotFoundError), self._errors("list", folder):
             return {
-                status.path.rpartition("/")[2]: Entry(status.length, status.modification_time / 1e3)
+                status.path.rpartition("/")[2]: Entry(
+                    status.length, status.modification_time / 1e3, status.isdir
+                )
                 for status in self._client.list_status(self._full(folder))
             }
         return {}

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from stat import S_ISDIR
 from typing import Any
 
 from ..errors import storage_errors
@@ -32,7 +33,7 @@ class LocalStore(Store):
             for name in os.listdir(self._root / folder):
                 with suppress(FileNotFoundError):  # another writer's scratch file
                     status = os.stat(f"{self.location}/{folder}/{name}")
-                    entries[name] = Entry(status.st_size, status.st_mtime)
+                    entries[name] = Entry(status.st_size, status.st_mtime, S_ISDIR(status.st_mode))
         return entries
 
     def size(self, path: str) -> int | None:

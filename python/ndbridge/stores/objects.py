@@ -46,7 +46,7 @@ class ObjectClient(Client):
         key = self._url.key_of(folder)
         with self._errors("list", folder):
             listing = self._bucket.list_with_delimiter(key or None)
-        entries = {prefix: Entry(0, 0) for prefix in listing["common_prefixes"]}
+        entries = {prefix: Entry(0, 0, True) for prefix in listing["common_prefixes"]}
         for item in listing["objects"]:
             entries[item["path"]] = Entry(item["size"], item["last_modified"].timestamp())
         entries.pop(key, None)  # the marker that Hadoop leaves for a folder

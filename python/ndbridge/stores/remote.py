@@ -54,8 +54,12 @@ class RemoteStore(Store):
         return None
 
     def open(self, path: str, size: int | None = None, cached: CachedFile | None = None) -> Source:
-        fetch = partial(self._call, "fetch", path)
+        fetch = partial(self.fetch, path)
         return Mirror(f"{self.location}/{path}", size or self._call("size", path), fetch, cached)
+
+    def fetch(self, path: str, start: int, stop: int) -> Any:
+        """A buffer with these bytes, of which nothing is kept."""
+        return self._call("fetch", path, start, stop)
 
     def put(self, path: str, blocks: Blocks) -> None:
         self._call("put", path, tuple(blocks))

@@ -37,6 +37,7 @@ def no_conditional_put(location: str) -> StoreError:
 class Entry:
     size: int
     modified: float  # seconds since the epoch
+    is_folder: bool = False
 
 
 class Store(ABC):

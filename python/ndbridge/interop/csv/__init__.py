@@ -1,6 +1,6 @@
 """CSV and its relatives, as people save them."""
 
-from .reader import read
+from .reader import read_parts
 from .writer import write
 
-__all__ = ["read", "write"]
+__all__ = ["read_parts", "write"]

@@ -11,99 +11,127 @@ from ...arrow.from_spark import from_arrow
 from ...errors import InvalidError
 from ..codec import Options
 from ..strings import Strings, flags, matches, parse_numbers
-from .dialect import BOOLEAN, MISSING, NUMBER, Dialect
+from .cells import Cells
+from .dialect import Dialect
+from .spellings import BOOLEAN, FORMULA, MISSING, NUMBER, THIN_SPACE
 
-FORMULA = r"'*[-=+@\t\r]"  # the start of text that a spreadsheet would run
+Examples = dict[int, tuple[int, str]]  # by column: the line and text of its first such cell
 
 
-class Column:
-    """`observe` sees every chunk of cells, `dtype` then decides, and `parse` converts."""
+class Survey:
+    """`observe` sees every chunk of cells, and `dtype` then decides. Counts are by column."""
 
-    def __init__(self, dialect: Dialect, options: Options, asked: str | None) -> None:
-        self._dialect, self._options, self._asked = dialect, options, asked
-        self.cells = self.nulls = self._numbers = self._booleans = self._integers = self._lists = 0
-        self._first_word: tuple[int, str] | None = None  # the line and text of a non-number
-        self._first_rounded: tuple[int, str] | None = None  # an integer too long for float64
-        self._zero_padded = self._negative = False
-        self._largest = 0
+    def __init__(self, width: int) -> None:
+        counts = np.zeros((10, width), np.int64)
+        self.cells, self.nulls, self._numbers, self._booleans, self._lists = counts[:5]
+        self._integers, self._zero_padded, self._negative = counts[5:8]
+        self._past_int64, self._past_uint64 = counts[8:]
+        self._words: Examples = {}
+        self._rounded: Examples = {}  # integers that are too long for float64
 
-    def observe(self, strings: Strings, lines: Array) -> None:
-        cells, valid = self._present(strings)
-        lines, is_number = lines[valid], matches(cells, NUMBER)
-        self.cells += len(cells)
-        self.nulls += len(strings) - len(cells)
-        self._numbers += int(is_number.sum())
+    def observe(self, chunk: Cells, dialect: Dialect, options: Options) -> None:
+        cells, valid = _present(chunk.strings, dialect, options)
+        places = np.flatnonzero(valid)
+
+        def count(where: Array) -> Array:
+            return np.bincount(where % chunk.width, minlength=chunk.width)
+
+        def note(examples: Examples, where: Array) -> None:
+            columns, firsts = np.unique(where % chunk.width, return_index=True)
+            new = ~np.isin(columns, list(examples))
+            for column, place in zip(columns[new].tolist(), where[firsts[new]], strict=True):
+                text = chunk.strings[place].as_py().strip()
+                examples[column] = chunk.lines[place // chunk.width], text
+
+        is_number = matches(cells, NUMBER)
+        self.cells += (present := count(places))
+        self.nulls += len(chunk.lines) - present
+        self._numbers += count(places[is_number])
         if not is_number.all():
-            at = int(is_number.argmin())
-            self._first_word = self._first_word or (lines[at], cells[at].as_py())
-            self._booleans += int(matches(cells, BOOLEAN).sum())
-            self._lists += int(matches(cells, rf"{NUMBER}( +{NUMBER})+").sum())
+            words, where = pc.filter(cells, ~is_number), places[~is_number]
+            note(self._words, where)
+            self._booleans += count(where[matches(words, BOOLEAN)])
+            self._lists += count(where[matches(words, rf"{NUMBER}( +{NUMBER})+")])
         is_integer = matches(cells, r"[-+]?\d+") & ~flags(pc.equal(cells, "-0"))
-        if is_integer.any():
-            integers, lines = pc.filter(cells, is_integer), lines[is_integer]
-            self._integers += len(integers)
-            self._zero_padded |= bool(matches(integers, r"0\d+").any())
-            self._negative |= bool(flags(pc.starts_with(integers, "-")).any())
-            long = pc.binary_length(integers).to_numpy() > 15
-            values = np.abs(np.array(list(map(int, pc.filter(integers, long).to_pylist())), object))
-            self._largest = max(self._largest, values.max(initial=0))
-            if not self._first_rounded and (rounded := (values > 2**53).astype(bool)).any():
-                self._first_rounded = lines[long][rounded][0], str(values[rounded][0])
+        integers, where = pc.filter(cells, is_integer), places[is_integer]
+        negative, digits = flags(pc.starts_with(integers, "-")), pc.ascii_ltrim(integers, "+-0")
+        self._integers += count(where)
+        self._zero_padded += count(where[matches(integers, r"0\d+")])
+        self._negative += count(where[negative])
+        if (is_long := _above(digits, 2**53)).any():
+            note(self._rounded, where[is_long])
+            past = np.where(negative, _above(digits, 2**63), _above(digits, 2**63 - 1))
+            self._past_int64 += count(where[past])
+            self._past_uint64 += count(where[_above(digits, 2**64 - 1)])
 
-    def dtype(self) -> str:
+    def dtype(self, column: int, asked: str) -> str:
         """An element type, "text", or "list" for cells that hold several numbers."""
-        asked = self._asked or ""
-        if asked in ("text", "float32") or is_time(asked) or decimal_digits(asked):
+        cells, numbers, word = self.cells[column], self._numbers[column], self._words.get(column)
+        if asked and (asked in ("text", "float32") or is_time(asked) or decimal_digits(asked)):
             return asked
-        if self.cells and self._booleans == self.cells:
+        if cells and self._booleans[column] == cells:
             return "bool"
-        if self._lists and self._lists + self._numbers == self.cells:
+        if self._lists[column] and self._lists[column] + numbers == cells:
             return "list"
-        if self._first_word and (self._asked or 2 * self._numbers >= self.cells):
-            line, cell = self._first_word
+        if word and (asked or 2 * numbers >= cells):
             raise InvalidError(
-                f"line {line}: expected a number, found {cell!r:.60}; if that is a missing value, "
-                'name it in nulls=; else see decimal=, or give the column the dtype "text"'
+                f"line {word[0]}: expected a number, found {word[1]!r:.60}; name a missing value "
+                'in nulls=; else see decimal=, or give the column the type "text" in dtypes='
             )
-        whole = self.cells and self._integers == self.cells
-        if self._first_word or (whole and self._zero_padded and not self._asked):  # 007 is a code
+        whole = cells and self._integers[column] == cells
+        if word or (whole and self._zero_padded[column] and not asked):  # 007 is a code
             return "text"
-        if whole and self._largest < (2**63 + 1 if self._negative else 2**64):
-            return "int64" if self._negative or self._largest < 2**63 else "uint64"
-        if self._first_rounded and not self._asked:
-            line, cell = self._first_rounded
+        if whole and not self._past_int64[column]:
+            return "int64"
+        if whole and not self._negative[column] and not self._past_uint64[column]:
+            return "uint64"
+        if column in self._rounded and not asked:
+            line, cell = self._rounded[column]
             raise InvalidError(
-                f'line {line}: float64 would round {cell}; give a dtype, such as "text"'
+                f'line {line}: float64 would round {cell}; give a type in dtypes=, such as "text"'
             )
         return "float64"
 
-    def parse(self, strings: Strings, lines: Array, dtype: str) -> Node:
-        if dtype == "text":
-            if self._options.escape_formulas:
-                strings = pc.replace_substring_regex(strings, f"^'({FORMULA})", r"\1")
-            named = pc.is_in(strings, pa.array(list(self._options.nulls), pa.string()))
-            return from_arrow(pc.if_else(named, None, strings), None)
-        cells, valid = self._present(strings)
-        node = _values(cells, lines[valid], dtype)
-        return node if valid.all() else with_nulls(spread(node, valid), valid)
 
-    def _present(self, strings: Strings) -> tuple[Strings, Array]:
-        """The cells that are not missing, spelled as Arrow parses numbers."""
-        cells = pc.utf8_trim_whitespace(strings)
-        missing = pa.array([None, *MISSING, *self._options.nulls])
-        valid = ~flags(pc.is_in(cells, missing))
-        cells = pc.filter(cells, valid)
-        mark = self._dialect.decimal
-        other = "," if mark == "." else "."
-        if flags(pc.match_substring(cells, other)).any():
-            thousands = rf"[-+]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d*)?"
-            grouped = matches(cells, thousands) & self._dialect.grouped
-            cells = pc.if_else(grouped, pc.replace_substring(cells, other, ""), cells)
-            # Any other point among decimal commas becomes a look-alike, so that it fails to parse.
-            if mark == ",":
-                cells = pc.replace_substring(cells, ".", "\u2024")
-        cells = pc.replace_substring(cells, ",", ".") if mark == "," else cells
-        return pc.replace_substring(cells, "\u2212", "-"), valid
+def _above(digits: Strings, limit: int) -> Array:
+    spare = pc.binary_length(digits).to_numpy() - len(str(limit))
+    return np.asarray((spare > 0) | ((spare == 0) & flags(pc.greater(digits, str(limit)))))
+
+
+def parse(chunk: Cells, dtype: str, dialect: Dialect, options: Options) -> Node:
+    """All the cells as one column."""
+    strings = chunk.strings
+    if dtype == "text":
+        if dialect.has_marked_formulas:
+            strings = pc.replace_substring_regex(strings, f"^'({FORMULA})", r"\1")
+        named = pc.is_in(strings, pa.array(list(options.nulls), pa.string()))
+        return from_arrow(pc.if_else(named, None, strings), None)
+    cells, valid = _present(strings, dialect, options)
+    node = _values(cells, np.repeat(chunk.lines, chunk.width)[valid], dtype)
+    return node if valid.all() else with_nulls(spread(node, valid), valid)
+
+
+def _present(strings: Strings, dialect: Dialect, options: Options) -> tuple[Strings, Array]:
+    """The cells that are not missing, spelled as Arrow parses numbers."""
+    cells = pc.utf8_trim_whitespace(strings)
+    valid = ~flags(pc.is_in(cells, pa.array([None, *MISSING, *options.nulls])))
+    cells = pc.filter(cells, valid)
+    mark = dialect.decimal
+    other = "," if mark == "." else "."
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = _ungrouped(pc.replace_substring(cells, "\u2212", "-"), THIN_SPACE, mark)
+    if flags(pc.match_substring(cells, other)).any():
+        cells = _ungrouped(cells, f"[{other}]", mark) if dialect.grouped else cells
+        # Any other point among decimal commas becomes a look-alike, so that it fails to parse.
+        cells = pc.replace_substring(cells, ".", "\u2024") if mark == "," else cells
+    return pc.replace_substring(cells, ",", ".") if mark == "," else cells, valid
+
+
+def _ungrouped(cells: Strings, separator: str, mark: str) -> Strings:
+    grouped = matches(cells, rf"[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?")
+    if not grouped.any():
+        return cells
+    return pc.if_else(grouped, pc.replace_substring_regex(cells, separator, ""), cells)
 
 
 def _values(cells: Strings, lines: Array, dtype: str) -> Node:

@@ -1,30 +1,23 @@
 """Works out from a file's first lines how it is laid out. What is ambiguous is an error."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
-import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 
 from ...errors import InvalidError
-from ..codec import Options
-from ..strings import Strings, join_runs, matches
-from .tokenizer import COMMENT, split_records, split_rows, without_padding
+from ..codec import Input, Options
+from ..strings import Strings, matches
+from . import headers
+from .escapes import find_escape
+from .sample import Row, first_lines, rows_of, usual_width
+from .spellings import FORMULA, MISSING, NUMBER, THIN_SPACE, all_match, has_number, is_number
+from .tokenizer import QUOTED
 
-NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity))"
-BOOLEAN = r"(?i:true|false)"
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "\\N")
-
-_ANY_NUMBER = re.compile(rf"{NUMBER}|{BOOLEAN}|[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 _DELIMITERS = ("\t", ";", "|", ",", " ")
-
-
-class _Row(NamedTuple):
-    line: int
-    next_line: int  # a quoted cell may span lines
-    cells: list[str]
+_FROM_SPARK = re.compile(r"/part-\d+-(tid-|[0-9a-f]{8}-)[^/]*$")
+_FROM_DASK = re.compile(r"/\d+\.part$")
+_OUR_CELL = rf"(?:{QUOTED}|[-\d][-+.:\w]*|nan|inf|NaT|true|false)?"
 
 
 @dataclass(frozen=True)
@@ -32,150 +25,123 @@ class Dialect:
     delimiter: str  # a space stands for any run of spaces and tabs
     decimal: str
     grouped: bool  # whether the other mark may group thousands
+    escape: str
+    comments: bool | None  # None: where a line cannot be a row
     first_line: int  # of the data
     names: list[str]
     has_header: bool
+    starts_with_numbers: bool  # its first column does, so no row starts with #
+    is_exact: bool  # a program wrote it, with nothing for people to read
+    has_no_filler: bool
+    has_marked_formulas: bool
 
 
-def sniff(lines: Strings, options: Options) -> Dialect:
-    skipped, delimiter = options.skip_rows or 0, options.delimiter
+def sniff(source: Input, options: Options, like: Dialect | None = None) -> Dialect | None:
+    """None if it has no rows. `like` is that of a larger part of the same table."""
+    from_spark = bool(_FROM_SPARK.search(source.name))
+    is_exact = options.exact or from_spark or bool(_FROM_DASK.search(source.name))
+    if like:
+        options = replace(options, delimiter=like.delimiter, header=like.has_header)
+    comments = False if is_exact and options.comments is None else options.comments
+    lines, first = first_lines(source, options), 1 + (options.skip_rows or 0)
+    delimiter = options.delimiter
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', "".join(lines[:1].to_pylist())):  # Excel's
-        delimiter, skipped = delimiter or declared[1], max(skipped, 1)
-    delimiter = delimiter or _delimiter(lines[skipped:])
-    rows = _rows(lines[skipped:], delimiter, skipped + 1)
+        delimiter, lines, first = delimiter or declared[1], lines[1:], first + 1
+    likely = delimiter or _delimiter(lines, "\\" if from_spark else '"', comments)
+    escape = options.escape or find_escape(source, likely, from_spark, options)
+    delimiter = delimiter or (likely if escape == '"' else _delimiter(lines, escape, comments))
+    rows = rows_of(lines, delimiter, escape, comments, first)
     if not rows:
-        raise InvalidError("it has no rows")
-    if options.skip_rows is None:
-        rows = _below_title(rows)
-    has_header = _has_header(rows, options) if options.header is None else options.header
-    names = [cell if has_header and cell else f"c{i}" for i, cell in enumerate(rows[0].cells)]
-    decimal, grouped = _decimal_mark(rows[has_header:], delimiter, options)
+        if any(line.strip()[:1] == '"' for line in lines.to_pylist()):
+            raise InvalidError(f"from line {first}: a quote is never closed")
+        return None
+    rows, has_header = _from_the_header(rows, options, is_exact)
     first_line = rows[0].next_line if has_header else rows[0].line
-    return Dialect(delimiter, decimal, grouped, first_line, names, has_header)
+    if comments is None and (above := _comment_above(rows[0], lines, first, delimiter)):
+        if has_header and headers.votes(rows, options) == {False}:  # as from numpy's savetxt
+            rows, first_line = [above, *rows], rows[0].line
+        elif not has_header and has_number(above.cells[1:]):
+            first_line = above.line  # it may be a row, which is judged with the others
+    data = rows[has_header:]
+    decimal = (like.decimal, like.grouped) if like else _decimal_mark(data, delimiter, options)
+    is_ours = _are_ours(rows, delimiter) and (not has_header or all(rows[0].cells))
+    is_marked = is_ours and options.escape_formulas and not is_exact
+    names = [cell if has_header and cell else f"c{i}" for i, cell in enumerate(rows[0].cells)]
+    firsts = [row.cells[0] for row in data if row.cells[0] not in MISSING]
+    return Dialect(
+        delimiter,
+        *decimal,
+        escape,
+        comments,
+        first_line,
+        [re.sub(f"^'({FORMULA})", r"\1", name) for name in names] if is_marked else names,
+        has_header,
+        starts_with_numbers=2 * sum(map(is_number, firsts)) > len(firsts),
+        is_exact=is_exact,
+        has_no_filler=is_exact or (is_ours and has_header and rows[0].text[0] == '"'),
+        has_marked_formulas=is_marked,
+    )
 
 
-def _rows(lines: Strings, delimiter: str, first_line: int = 1) -> list[_Row]:
-    """The rows that this delimiter gives, without blank lines and comments."""
-    records, starts = split_records(lines, delimiter, 1)
-    if not len(records) and len(lines):  # a quote is still open where the sample ends
-        records, starts = join_runs(ends := np.array([0, len(lines)]), lines, ""), ends
-    kept = ~matches(records, rf"{COMMENT}|\s*")
-    if not kept.any():
-        return []
-    records, starts = pc.filter(records, kept), starts + first_line
-    cells = split_rows(without_padding(records, delimiter), delimiter)
-    rows = list(map(_Row, starts[:-1][kept].tolist(), starts[1:][kept].tolist(), cells))
-    width = _usual_width(rows)
-    marked = set(starts[:-1][kept][matches(records, "(?s)#.*")])
-    return [row for row in rows if len(row.cells) == width or row.line not in marked]
+def _from_the_header(rows: list[Row], options: Options, is_exact: bool) -> tuple[list[Row], bool]:
+    """Without any title, and whether the first row is a header."""
+    if not is_exact and (named := headers.with_row_names(rows, options)):
+        return named, True
+    if not is_exact and options.skip_rows is None:
+        rows = headers.below_title(rows, options)
+    return rows, headers.has_header(rows, options) if options.header is None else options.header
 
 
-def _usual_width(rows: list[_Row]) -> int:
-    """In a tie the last row wins, since titles come first."""
-    widths = Counter(len(row.cells) for row in reversed(rows) if not row.cells[0].startswith("#"))
-    return widths.most_common(1)[0][0] if widths else len(rows[0].cells) if rows else 0
+def _comment_above(row: Row, lines: Strings, first: int, delimiter: str) -> Row | None:
+    """The line above, if it starts with # and has as many cells without that."""
+    text = lines[row.line - first - 1].as_py() if row.line > first else ""
+    bare = pa.array([text.lstrip("# ")])
+    found = rows_of(bare, delimiter, '"', False, row.line - 1) if text.startswith("#") else []
+    return found[0] if found and len(found[0].cells) == len(row.cells) else None
 
 
-def _is_number(cell: str) -> bool:
-    return _ANY_NUMBER.fullmatch(cell) is not None
+def _are_ours(rows: list[Row], delimiter: str) -> bool:
+    """We quote every name and text, and no number, and end a line with a line feed alone."""
+    texts = pa.array([row.text for row in rows])
+    is_plain = delimiter in ",\t" and rows[0].line == 1
+    return is_plain and bool(matches(texts, f"{_OUR_CELL}({delimiter}{_OUR_CELL})*\n").all())
 
 
-def _has_number(cells: list[str]) -> bool:
-    return any(map(_is_number, cells))
-
-
-def _all_match(pattern: str, cells: list[str]) -> bool:
-    return all(re.fullmatch(pattern, cell) for cell in cells)
-
-
-def _delimiter(lines: Strings) -> str:
+def _delimiter(lines: Strings, escape: str, comments: bool | None) -> str:
     """The one that gives the most rows the same number of cells."""
     fitting: dict[str, list[list[str]]] = {}
     for delimiter in _DELIMITERS:
-        rows = _rows(lines, delimiter)
-        if (width := _usual_width(rows)) > 1:
+        rows = rows_of(lines, delimiter, escape, comments)
+        if (width := usual_width(rows)) > 1:
             fitting[delimiter] = [row.cells for row in rows if len(row.cells) == width]
     # Spaces also stand between words, and after other delimiters.
     spaced = fitting[" "][-1] if " " in fitting else []
-    if not _has_number(spaced) or any(re.search(r"[,|]$|;", cell) for cell in spaced):
+    if not has_number(spaced) or any(re.search(r"[,|]$|;", cell) for cell in spaced):
         fitting.pop(" ", None)
     best = max(fitting, key=lambda delimiter: len(fitting[delimiter]), default=",")
     if best == "," and " " in fitting:
-        if _all_match(r"[-+]?\d+(,\d+)?", spaced):
+        if all_match(r"[-+]?\d+(,\d+)?", spaced):
             raise InvalidError(
                 f"{' '.join(spaced)!r:.60} may be split at commas or at spaces; give delimiter="
             )
-        if len(fitting[" "]) == len(fitting[","]) and _all_match(NUMBER, spaced):
+        if len(fitting[" "]) == len(fitting[","]) and all_match(NUMBER, spaced):
             return " "
     return best
 
 
-def _below_title(rows: list[_Row]) -> list[_Row]:
-    width = _usual_width(rows)
-
-    def is_title(number: int) -> bool:
-        cells = rows[number].cells
-        if len(cells) != width:
-            return True
-        # A spreadsheet pads a title with empty cells, so it is known by the header under it.
-        filled = sum(map(bool, cells))
-        header_follows = any(
-            len(below) == width and sum(map(bool, below)) > filled and not _has_number(below)
-            for _, _, below in rows[number + 1 : number + 6]
-        )
-        few_words = width > 1 and filled <= width // 2 and not _has_number(cells)
-        return few_words and header_follows and _has_number(rows[-1].cells)
-
-    start = next(number for number in range(len(rows)) if not is_title(number))
-    if start:
-        above, first = rows[start - 1], rows[start]
-        right_above_data = _has_number(first.cells) and first.line == above.line + 1
-        decimal_commas = width == 2 and _all_match(r"-?\d+", first.cells)
-        may_be_header = right_above_data and (len(above.cells) > 1 or decimal_commas)
-        if may_be_header or any(all(map(_is_number, row.cells)) for row in rows[:start]):
-            raise InvalidError(
-                f"line {above.line} has {len(above.cells)} cell(s), and the rows below have "
-                f"{width}; give skip_rows= if it is a title, or else delimiter="
-            )
-    return rows[start:]
-
-
-def _has_header(rows: list[_Row], options: Options) -> bool:
-    """A column of numbers votes for a header if a word tops it, and against if a number does."""
-    first, missing = rows[0].cells, {*MISSING, *options.nulls}
-    below = [row.cells for row in rows[1:] if len(row.cells) == len(first)]
-    columns = [[cells[i] for cells in below if cells[i] not in missing] for i in range(len(first))]
-    votes = {
-        not _is_number(top)
-        for top, cells in zip(first, columns, strict=True)
-        if top not in missing and (_is_number(top) or 2 * sum(map(_is_number, cells)) > len(cells))
-    }
-    names = list(filter(None, first))
-    numbered = len(first) > 2 and names == list(map(str, range(len(names))))
-    if numbered and any("." in cell for cells in columns for cell in cells):
-        votes.add(True)  # pandas names unnamed columns 0, 1, 2, ...
-    if len(votes) != 1 and not missing.issuperset(first):
-        raise InvalidError(
-            f"line {rows[0].line} may be a header or data: {first[:6]}; give header="
-        )
-    return votes == {True}
-
-
-def _decimal_mark(rows: list[_Row], delimiter: str, options: Options) -> tuple[str, bool]:
+def _decimal_mark(rows: list[Row], delimiter: str, options: Options) -> tuple[str, bool]:
     """The mark, and whether it is certain enough for the other one to group thousands."""
     if options.decimal:
         return options.decimal, True
     sure: dict[str, tuple[int, str]] = {}
     unsure: dict[str, tuple[int, str]] = {}
-    for line, _, cells in rows:
-        for cell in cells:
-            for mark, other in (".,", ",."):
-                if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}", cell):
-                    unsure.setdefault(mark, (line, cell))
-                elif re.fullmatch(
-                    rf"[-+]?(\d*|\d{{1,3}}([{other}]\d{{3}})+)[{mark}]\d+([eE][-+]?\d+)?", cell
-                ):
-                    sure.setdefault(mark, (line, cell))
+    for mark, other in (".,", ",."):
+        lone = re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}")
+        whole = rf"(\d*|\d{{1,3}}(([{other}]|{THIN_SPACE})\d{{3}})+)"
+        number = re.compile(rf"[-+]?{whole}[{mark}]\d+([eE][-+]?\d+)?")
+        for row in rows:
+            for cell in filter(number.fullmatch, row.cells):
+                (unsure if lone.fullmatch(cell) else sure).setdefault(mark, (row.line, cell))
     if len(sure) == 1:
         return next(iter(sure)), True
     # A point is taken at its word, except where semicolons suggest a decimal comma.

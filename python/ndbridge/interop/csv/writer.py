@@ -14,7 +14,7 @@ from ...arrays.to_python import to_python
 from ...errors import InvalidError, UnsupportedError, about
 from ..codec import Content, Options
 from ..strings import Strings, format_numbers, join_all, join_runs, write_lines
-from .columns import FORMULA
+from .spellings import FORMULA
 
 
 def write(stream: BinaryIO, content: Content, options: Options) -> None:
@@ -34,8 +34,13 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
             quoted = _quoted(pa.array(names, pa.string()), options)
             write_lines(stream, pa.array([join_all(quoted, delimiter).as_py()]))
         lines = pc.binary_join_element_wise(*columns, delimiter)
-        # Readers skip a blank line, so its row would be lost.
-        write_lines(stream, pc.if_else(pc.equal(lines, ""), '""', lines))
+        # Readers skip a blank line, and delimiters alone unless our header tells them not to.
+        is_bare = pc.equal(
+            lines if header or options.exact else pc.ascii_ltrim(lines, delimiter), ""
+        )
+        write_lines(
+            stream, pc.if_else(is_bare, pc.binary_join_element_wise('""', lines, ""), lines)
+        )
 
 
 def _names(name: str, node: Node) -> list[str]:

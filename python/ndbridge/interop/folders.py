@@ -1,0 +1,126 @@
+"""Finds the files of a table that Spark, Dask or their like wrote as a folder."""
+
+import datetime
+import json
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from ..arrays.from_python import check_names, to_column
+from ..arrays.nodes import Node, Struct
+from ..errors import InvalidError, StoreError, UnsupportedError
+from ..stores.locate import open_store
+from ..stores.store import Store
+
+DELTA_LOG = "_delta_log"
+_STREAM_LOG = "_spark_metadata"
+_HIDDEN = re.compile(r"\..*|_[^=]*|.*(_\$folder\$|\._COPYING_)|Thumbs\.db|desktop\.ini", re.DOTALL)
+_NULL = "__HIVE_DEFAULT_PARTITION__"
+_MAX_DEPTH = 32
+_SPELLINGS: tuple[tuple[Callable[[str], Any], Callable[[Any], str]], ...] = (
+    (int, lambda n: str(n) if -(2**63) <= n < 2**63 else ""),
+    (float, repr),
+    (datetime.date.fromisoformat, str),
+    ("true".__eq__, json.dumps),
+    ("True".__eq__, str),
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    path: str  # within the folder
+    size: int
+
+    @property
+    def partition(self) -> dict[str, str]:
+        pairs = (name.partition("=") for name in self.path.split("/")[:-1])
+        return {unquote(key): unquote(value) for key, _, value in pairs}
+
+
+def parts_of(store: Store) -> list[Part]:
+    """In the order of their numbers, without markers and hidden files."""
+    _refuse_tables_with_a_log(store)
+    parts = list(_walk(store, ""))
+    if log := store.list(_STREAM_LOG):  # a batch that failed leaves files which it does not list
+        listed = {name for batch in log if batch[0].isdigit() for name in _listed(store, batch)}
+        parts = [part for part in parts if posixpath.basename(part.path) in listed]
+    if not parts:
+        raise InvalidError("expected a dataset, or a folder with files of rows in it")
+    for part in parts:
+        if list(part.partition) != list(parts[0].partition):
+            raise InvalidError(f"{parts[0].path} and {part.path} are not partitioned alike")
+    return [part for part in parts if part.size] or parts[:1]
+
+
+def _walk(store: Store, folder: str) -> Iterator[Part]:
+    entries = store.list(folder)
+    for name in sorted(entries, key=_by_numbers):
+        path = posixpath.join(folder, name)
+        if _HIDDEN.fullmatch(name):
+            continue
+        if not entries[name].is_folder:
+            yield Part(path, entries[name].size)
+        elif "=" in name and path.count("/") < _MAX_DEPTH:
+            yield from _walk(store, path)
+        else:
+            raise InvalidError(f"expected files and key=value folders, found the folder {path}")
+
+
+def _by_numbers(name: str) -> tuple[list[str | int], str]:
+    pieces = re.split(r"([0-9]+)", name)
+    return [int(piece) if number % 2 else piece for number, piece in enumerate(pieces)], name
+
+
+def _listed(store: Store, batch: str) -> Iterator[str]:
+    source = store.open(f"{_STREAM_LOG}/{batch}")
+    for line in source.read(0, source.size).tobytes().splitlines()[1:]:
+        yield unquote(posixpath.basename(json.loads(line).get("path", "")))
+
+
+def _refuse_tables_with_a_log(store: Store) -> None:
+    """Their folders also hold deleted rows, and so does a folder within one."""
+    while True:
+        names = store.list("")
+        if DELTA_LOG in names:
+            raise UnsupportedError(
+                f"{store.location} is a Delta table, whose files also hold deleted rows; "
+                "convert that whole folder, and name no format"
+            )
+        metadata = store.list("metadata") if "metadata" in names and "data" in names else {}
+        is_iceberg = any(".metadata.json" in name for name in metadata)
+        if is_iceberg or ".hoodie" in names:
+            raise UnsupportedError(
+                f"{store.location} is {'an Iceberg' if is_iceberg else 'a Hudi'} table, whose "
+                "files also hold deleted rows; read it in Spark, and export that DataFrame"
+            )
+        parent, name = posixpath.split(store.location)
+        if ("=" not in name and name != "data") or parent.endswith(":"):
+            return
+        store = open_store(parent, store.settings().get("storage_options"))
+        try:
+            store.list("")
+        except StoreError:  # access may be given to one partition alone
+            return
+
+
+def partition_columns(parts: list[Part], as_text: set[str]) -> Struct:
+    """One row for each part."""
+    partitions = [part.partition for part in parts]
+    check_names(list(partitions[0]))
+    columns = {n: _column([keys[n] for keys in partitions], n in as_text) for n in partitions[0]}
+    return Struct(columns, len(parts))
+
+
+def _column(texts: list[str], as_text: bool) -> Node:
+    """A type is chosen only if it spells every value as the folder does, so 007 stays text."""
+    values: dict[str, Any] = {text: text for text in texts if text != _NULL}
+    for parse, spell in () if as_text else _SPELLINGS:
+        with suppress(ValueError):
+            if all(spell(parse(text)) == text for text in values):
+                values = {text: parse(text) for text in values}
+                break
+    return to_column([values.get(text) for text in texts])

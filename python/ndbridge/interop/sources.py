@@ -1,0 +1,140 @@
+"""Reads whatever a path holds: a dataset, a Delta table, a folder of parts, or one file."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..arrays.inference import conform, empty
+from ..arrays.nodes import Node, Struct, is_column
+from ..dataset.reader import Reader
+from ..dataset.settings import ReadSettings
+from ..dataset.versions import find_manifest
+from ..errors import InvalidError, require
+from ..format.files import PathLike, checked_path
+from ..progress import track
+from ..stores.locate import open_store
+from ..stores.store import MANIFESTS, SHARDS, Store
+from . import folders, inputs, registry
+from .codec import Content, Input, Options, as_table
+
+StorageOptions = Mapping[str, Any] | None
+
+
+def open_dataset(
+    source: PathLike, storage_options: StorageOptions = None, surely: bool = False
+) -> Reader | None:
+    """None if the path is a file, or a folder of something else."""
+    path = checked_path(source)
+    if not (surely or "://" in path or os.path.isdir(os.path.join(path, MANIFESTS))):
+        return None
+    store = open_store(path, storage_options)
+    if store.is_remote and not surely:
+        names = store.list("")
+        if not names.keys() & {MANIFESTS, SHARDS} and (names or _size_of_file(store)):
+            return None
+    return Reader(store, find_manifest(store, None), ReadSettings(cache_bytes=0))
+
+
+def read_content(
+    source: PathLike, format: str | None, options: Options, storage_options: StorageOptions = None
+) -> Content:
+    path = checked_path(source)
+    if reader := open_dataset(path, storage_options, format == "dataset"):
+        options.check_use((), "a dataset")
+        return _of_dataset(reader, options.keep_layout)
+    with inputs.reading(path):
+        if not format and is_delta(path, storage_options):
+            require("pyarrow", "delta")
+            from . import delta
+
+            options.check_use((), "a Delta table")
+            content = delta.read(open_store(path, storage_options), options)
+        else:
+            content = _of_files(*files_of(path, storage_options), format, options)
+
+    def parts() -> Iterator[Node]:
+        with inputs.reading(path):
+            yield from track(content.parts, lambda part: part.rows if is_column(part) else 0)
+
+    return replace(content, parts=parts())
+
+
+def files_of(
+    path: str, storage_options: StorageOptions = None
+) -> tuple[list[Input], list[folders.Part]]:
+    """The second list is empty for a single file."""
+    if store := _folder(path, storage_options):
+        parts = folders.parts_of(store)
+        return [inputs.from_store(store, part.path, part.size) for part in parts], parts
+    if "://" not in path:
+        return [inputs.from_path(path)], []
+    store = open_store(path, storage_options)
+    return [inputs.from_store(store, "", _size_of_file(store))], []
+
+
+def size_of(path: str) -> int:
+    """Of a file, or of the files in a folder that hold its rows."""
+    if is_delta(path):
+        from . import delta
+
+        return delta.size_of(open_store(path))
+    return sum(file.size for file in files_of(path)[0])
+
+
+def is_delta(path: str, storage_options: StorageOptions = None) -> bool:
+    store = _folder(path, storage_options)
+    return store is not None and folders.DELTA_LOG in store.list("")
+
+
+def _folder(path: str, storage_options: StorageOptions) -> Store | None:
+    if "://" not in path and not os.path.isdir(path):
+        return None
+    store = open_store(path, storage_options)
+    return None if store.is_remote and _size_of_file(store) else store
+
+
+def _size_of_file(store: Store) -> int:
+    """Zero for a folder, or a whole bucket."""
+    return (store.location.count("/") > 2 and store.size("")) or 0
+
+
+def _of_dataset(reader: Reader, keep_layout: bool) -> Content:
+    schema = reader.described_schema
+    tables = reader.stream(list(schema.fields)) if reader.rows else [empty(schema)]
+    fields = {name: c.spark for name, c in schema.fields.items() if c.spark}
+    return Content((conform(table, schema, keep_layout=keep_layout) for table in tables), fields)
+
+
+def _of_files(
+    files: list[Input], parts: list[folders.Part], format: str | None, options: Options
+) -> Content:
+    known = registry.by_name(format) if format else inputs.detect_all(files, options)
+    options.check_use(known.options, known.name)
+    if not parts:
+        return known.read(files[0], options)
+    if not hasattr(known.codec(), "read_parts"):
+        raise InvalidError(f"a folder of {known.name} files is no table; name one of its files")
+    as_text = {name for name, dtype in options.dtypes.items() if dtype == "text"}
+    keys = folders.partition_columns(parts, as_text)
+    contents: list[Content] = known.codec().read_parts(
+        files, replace(options, elsewhere=tuple(keys.fields))
+    )
+
+    def tables() -> Iterator[Node]:
+        for number, (file, content) in enumerate(zip(files, contents, strict=True)):
+            with inputs.reading(file.part):
+                for node in content.parts:
+                    yield _with_keys(as_table(node), keys, number) if keys.fields else node
+
+    return replace(contents[0], parts=tables())
+
+
+def _with_keys(table: Struct, keys: Struct, part: int) -> Struct:
+    """Some writers keep a partition's column in its files too."""
+    added = keys.take(np.full(table.rows, part)).fields
+    return Struct(
+        table.fields | {n: c for n, c in added.items() if n not in table.fields}, table.rows
+    )
