@@ -61,7 +61,23 @@ def _decoded(array: Any) -> Any:
         from pyarrow.compute import run_end_decode
 
         return run_end_decode(array)
-    return array.cast(_VIEWS[str(array.type)]) if str(array.type) in _VIEWS else array
+    has_views = any(name in str(array.type) for name in _VIEWS)
+    return array.cast(_without_views(array.type)) if has_views else array
+
+
+def _without_views(kind: Any) -> Any:
+    """Arrow cannot select rows that hold a view of text, at any depth."""
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _without_views(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(_without_views(kind.key_type), _without_views(kind.item_type))
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(_without_views(kind.value_type), kind.list_size)
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.large_list(_without_views(kind.value_type))
+    return _VIEWS.get(str(kind), kind)
 
 
 def _with_sparse_vectors(node: Node) -> Node:

@@ -51,8 +51,12 @@ def _from_polars(series: Any) -> Node | None:
     plain = not series.null_count() and not series.dtype.is_nested()
     if series.dtype == polars.Object or (plain and not importlib.util.find_spec("pyarrow")):
         return None
-    require("pyarrow", "formats")
-    node = _from_arrow(series.to_arrow())
+    pa = require("pyarrow", "formats")
+    try:
+        array = series.to_arrow()
+    except pa.ArrowInvalid:  # such as Int128
+        raise UnsupportedError(f"the type {series.dtype} cannot be stored") from None
+    node = _from_arrow(array)
     if series.dtype == polars.Array and _holds_only_elements(split_nulls(node)[0]):
         return arrange(node, "dense", series.dtype.shape)
     return node

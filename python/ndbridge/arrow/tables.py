@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from ..arrays.concat import concat
 from ..arrays.from_python import check_names, is_pandas, to_table
 from ..arrays.nodes import Struct
@@ -34,13 +36,20 @@ def columns_of(frame: Any) -> dict[str, Any]:
     if is_pandas(frame, "DataFrame"):
         check_names([*index_names(frame), *frame.columns])
         for name in filter(frame.__contains__, filter(None, frame.index.names)):
-            if not frame[name].equals(frame.index.get_level_values(name).to_series(frame.index)):
+            if not _are_equal(frame[name], frame.index.get_level_values(name)):
                 raise InvalidError(f"{name!r} names both the index and a column; rename one")
         levels = {name: frame.index.get_level_values(name) for name in index_names(frame)}
         return levels | dict(frame.items())
     if is_of(frame, "polars", "DataFrame"):
         return {series.name: series for series in frame.get_columns()}
     return dict(concat(list(tables_of_frame(frame))).fields)
+
+
+def _are_equal(column: Any, level: Any) -> bool:
+    """By value, since the column may have been cast after it became the index."""
+    missing = column.isna().to_numpy()
+    same_nulls = np.array_equal(missing, level.isna())
+    return same_nulls and np.array_equal(column.array[~missing], level.array[~missing])
 
 
 def tables_of_frame(frame: Any) -> Iterator[Struct]:

@@ -4,15 +4,18 @@ import datetime
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
+
+from ..arrays.dtypes import FLOATS, INTEGERS
 from ..arrays.from_python import check_names, to_column
 from ..arrays.nodes import Node, Struct
-from ..errors import InvalidError, StoreError, UnsupportedError
+from ..errors import InvalidError, StoreError, UnsupportedError, about
 from ..stores.locate import open_store
 from ..stores.store import Store
 
@@ -107,20 +110,34 @@ def _refuse_tables_with_a_log(store: Store) -> None:
             return
 
 
-def partition_columns(parts: list[Part], as_text: set[str]) -> Struct:
+def partition_columns(parts: list[Part], dtypes: Mapping[str, str]) -> Struct:
     """One row for each part."""
     partitions = [part.partition for part in parts]
     check_names(list(partitions[0]))
-    columns = {n: _column([keys[n] for keys in partitions], n in as_text) for n in partitions[0]}
+    columns = {}
+    for name in partitions[0]:
+        with about(f"column {name!r}"):
+            columns[name] = _column([keys[name] for keys in partitions], dtypes.get(name, ""))
     return Struct(columns, len(parts))
 
 
-def _column(texts: list[str], as_text: bool) -> Node:
-    """A type is chosen only if it spells every value as the folder does, so 007 stays text."""
+def _parse_time(text: str) -> Any:
+    return np.datetime64(text, "us")
+
+
+def _column(texts: list[str], asked: str) -> Node:
+    """Unless asked for, a type must spell every value as the folder does, so 007 stays text."""
     values: dict[str, Any] = {text: text for text in texts if text != _NULL}
-    for parse, spell in () if as_text else _SPELLINGS:
+    for parse, spell in () if asked == "text" else _SPELLINGS:
         with suppress(ValueError):
             if all(spell(parse(text)) == text for text in values):
                 values = {text: parse(text) for text in values}
                 break
+    else:
+        if asked in (*INTEGERS, *FLOATS) or asked.startswith("datetime"):
+            read = int if asked in INTEGERS else float if asked in FLOATS else _parse_time
+            try:
+                values = {text: read(text) for text in values}
+            except ValueError as error:
+                raise InvalidError(f"a folder's name is no {asked}: {error}") from None
     return to_column([values.get(text) for text in texts])

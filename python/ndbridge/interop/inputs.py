@@ -11,7 +11,15 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import BinaryIO, cast
 
-from ..errors import DamagedError, Error, InvalidError, about, require, storage_errors
+from ..errors import (
+    DamagedError,
+    Error,
+    InvalidError,
+    UnsupportedError,
+    about,
+    require,
+    storage_errors,
+)
 from ..stores.remote import RemoteStore
 from ..stores.store import Store
 from ..stores.streams import open_stream
@@ -21,6 +29,9 @@ from .registry import Format
 
 _HEAD_BYTES = 1 << 16
 _LEAST_INFLATED = 1 << 10
+_OTHER_PACKING = re.compile(  # bzip2, zstd, xz and LZ4
+    rb"BZh\d1AY&SY|\x28\xb5\x2f\xfd|\xfd7zXZ\0|\x04\x22\x4d\x18"
+)
 _LEFT_BY_MACOS = re.compile(r"^__MACOSX/|\.DS_Store$")
 _LIBSVM_LINE = re.compile(
     r"^[ \t]*[^\s#:\"]*(:[-+.\w]+)?([ \t]+\w+:[-+.\w]+)+[ \t]*(#.*)?\r?$", re.MULTILINE
@@ -68,6 +79,10 @@ def _unpacked(source: Input) -> Input:
     if _is_zlib(head):
         name = re.sub(r"\.(deflate|zlib|zz|z)$", "", packed.name)
         return replace(source, name=name, open=lambda: _inflated(packed))
+    if _OTHER_PACKING.match(head) or (
+        packed.name.endswith((".snappy", ".lz4")) and head.startswith(b"\0")  # Hadoop's blocks
+    ):
+        raise UnsupportedError("it is compressed, but not by gzip, zlib or zip; unpack it first")
     return packed
 
 

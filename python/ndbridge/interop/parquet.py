@@ -1,7 +1,9 @@
 """Parquet. Vectors and feature names are understood from the schema that Spark leaves in it."""
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -11,7 +13,7 @@ import pyarrow.parquet as pq
 
 from ..arrays.from_python import check_names
 from ..arrays.inference import type_of
-from ..arrays.nodes import Dense, Node, Struct
+from ..arrays.nodes import Struct
 from ..arrow import spark_types
 from ..arrow.from_spark import table_from_arrow
 from ..arrow.to_arrow import table_to_arrow
@@ -27,30 +29,27 @@ def read_parts(sources: list[Input], options: Options) -> list[Content]:
     """Reads every footer first, since parts may differ in their columns, their order and types."""
     columns: dict[str, Any] = {}
     spark_fields: dict[str, Json | None] = {}
-    ranges: dict[str, range] = {}
+    index: set[str] = set()
     for source in sources:
         with reading(source.part), source.open() as stream:
             file = _open(stream)
             fields = _spark_fields(file)
             check_names([name for name in file.schema_arrow.names if options.wants(name)])
-            for field in file.schema_arrow:
+            ranges = [pa.field(name, pa.int64()) for name in _named_ranges(file)]
+            index.update(_named_ranges(file), (n for n in _levels(file) if isinstance(n, str)))
+            for field in [*ranges, *file.schema_arrow]:
                 name, found = field.name, fields.get(field.name)
                 known = columns.setdefault(name, field.type)
                 if spark_fields.setdefault(name, found) is None or known != field.type:
                     spark_fields[name] = found if known == field.type else None
                 if options.wants(name):
                     columns[name] = _common_type(name, known, field.type)
-            if len(sources) == 1:
-                ranges = _named_ranges(file)
-    options.check_columns([*ranges, *columns])
+    options.check_columns(columns)
     schema = pa.schema({name: kind for name, kind in columns.items() if options.wants(name)})
     kept = [field for name in schema.names if (field := spark_fields[name])]
     checked = spark_types.checked(spark_types.struct(kept))["fields"] if kept else []
     fields = {field["name"]: field for field in checked}
-    return [
-        Content(_tables(source, schema, fields, ranges), fields, tuple(ranges))
-        for source in sources
-    ]
+    return [Content(_tables(source, schema, fields), fields, tuple(index)) for source in sources]
 
 
 def _open(stream: BinaryIO) -> Any:
@@ -65,12 +64,16 @@ def _spark_fields(file: Any) -> dict[str, Json]:
     return {field["name"]: field for field in json.loads(text)["fields"]} if text else {}
 
 
+def _levels(file: Any) -> list[Any]:
+    """Of a pandas index: each is a column's name, or describes a range."""
+    return list((file.schema_arrow.pandas_metadata or {}).get("index_columns", []))
+
+
 def _named_ranges(file: Any) -> dict[str, range]:
     """pandas keeps an index of evenly spaced numbers only in the footer."""
-    levels = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     found = {
         level["name"]: range(level["start"], level["stop"], level["step"])
-        for level in levels
+        for level in _levels(file)
         if isinstance(level, dict) and isinstance(level["name"], str)
     }
     names, rows = file.schema_arrow.names, file.metadata.num_rows
@@ -82,28 +85,27 @@ def _common_type(name: str, known: Any, found: Any) -> Any:
     if known == found:
         return known
     plain = [k.value_type if pa.types.is_dictionary(k) else k for k in (known, found)]
-    try:
+    with suppress(pa.ArrowException):
         schemas = [pa.schema({name: kind}) for kind in plain]
-        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
-    except pa.ArrowException:
-        raise SchemaError(f"column {name!r} is {found}, and {known} in earlier parts") from None
+        common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        decimals = [len(re.findall(r"decimal\d+\(", str(kind))) for kind in (common, *plain)]
+        if decimals[0] == max(decimals):  # Arrow would round one to a float
+            return common
+    raise SchemaError(f"column {name!r} is {found}, and {known} in earlier parts")
 
 
-def _tables(
-    source: Input, schema: Any, spark_fields: dict[str, Json], ranges: dict[str, range]
-) -> Iterator[Struct]:
+def _tables(source: Input, schema: Any, spark_fields: dict[str, Json]) -> Iterator[Struct]:
     fields = [spark_fields.get(name, {"name": name, "type": None}) for name in schema.names]
     with source.open() as stream:
         file, start = _open(stream), 0
-        metadata = file.metadata.metadata or {}
+        metadata, ranges = file.metadata.metadata or {}, _named_ranges(file)
         for batch in _batches(file, schema.names):
-            arrays = [_conformed(batch, field) for field in schema]
+            found = dict(zip(batch.schema.names, batch.columns, strict=True))
+            for name, steps in ranges.items():
+                found[name] = pa.array(steps.start + steps.step * (start + np.arange(len(batch))))
+            arrays = [_conformed(found.get(field.name), field, len(batch)) for field in schema]
             columns = table_from_arrow(pa.record_batch(arrays, schema.names), {"fields": fields})
-            index: dict[str, Node] = {
-                name: Dense(r.start + r.step * np.arange(start, start + len(batch)), "int64")
-                for name, r in ranges.items()
-            }
-            yield corrected(Struct(index | columns.fields, len(batch)), metadata)
+            yield corrected(Struct(columns.fields, len(batch)), metadata)
             start += len(batch)
 
 
@@ -126,10 +128,9 @@ def _batches(file: Any, names: list[str]) -> Iterator[Any]:
         raise DamagedError(f"its row groups should hold {rows:,} rows, but hold {found:,}")
 
 
-def _conformed(batch: Any, field: Any) -> Any:
-    if (place := batch.schema.get_field_index(field.name)) < 0:
-        return pa.nulls(len(batch), field.type)
-    column = batch.column(place)
+def _conformed(column: Any, field: Any, rows: int) -> Any:
+    if column is None:
+        return pa.nulls(rows, field.type)
     try:
         return column if column.type == field.type else column.cast(field.type)
     except pa.ArrowException as error:

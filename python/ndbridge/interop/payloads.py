@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays.containers import Masked, Ragged
-from ..arrays.from_python import is_pandas, is_table, to_column, to_node, to_table
+from ..arrays.from_python import is_pandas, is_table, named_columns, to_column, to_node, to_table
 from ..arrays.layouts import densify, stack
 from ..arrays.nodes import (
     Dense,
@@ -142,6 +142,10 @@ def for_format(name: str, data: Any, labels: Any) -> Node:
         return as_matrix(to_table(data).fields) if is_table(data) else as_array(data)
     if name == "npz":
         return to_tree(data) if is_table(data) else as_array(data)
+    if name == "csv":
+        data = named_columns(data)
+        if getattr(data, "shape", None) == (0,) or (isinstance(data, dict) and not data):
+            data = []
     table = as_table(as_rows(data))
     if labels is not None:
         label = to_column(np.atleast_1d(labels) if np.isscalar(labels) else to_storable(labels))

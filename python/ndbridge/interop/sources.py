@@ -117,8 +117,7 @@ def _of_files(
         return known.read(files[0], options)
     if not hasattr(known.codec(), "read_parts"):
         raise InvalidError(f"a folder of {known.name} files is no table; name one of its files")
-    as_text = {name for name, dtype in options.dtypes.items() if dtype == "text"}
-    keys = folders.partition_columns(parts, as_text)
+    keys = folders.partition_columns(parts, options.dtypes)
     contents: list[Content] = known.codec().read_parts(
         files, replace(options, elsewhere=tuple(keys.fields))
     )

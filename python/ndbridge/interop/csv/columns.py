@@ -1,5 +1,7 @@
 """Finds each column's type from all its cells, and then parses them."""
 
+import warnings
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -102,7 +104,13 @@ def parse(chunk: Cells, dtype: str, dialect: Dialect, options: Options) -> Node:
     """All the cells as one column."""
     strings = chunk.strings
     if dtype == "text":
-        if dialect.has_marked_formulas:
+        if dialect.has_marked_formulas and flags(pc.starts_with(strings, "'")).any():
+            if matches(strings, r"'[-=+@][^']*'").any():
+                warnings.warn(
+                    "a text in single quotes loses the first, which is taken for our mark on a "
+                    "formula; escape_formulas=False keeps it",
+                    stacklevel=2,
+                )
             strings = pc.replace_substring_regex(strings, f"^'({FORMULA})", r"\1")
         named = pc.is_in(strings, pa.array(list(options.nulls), pa.string()))
         return from_arrow(pc.if_else(named, None, strings), None)

@@ -55,6 +55,10 @@ def sniff(source: Input, options: Options, like: Dialect | None = None) -> Diale
         if any(line.strip()[:1] == '"' for line in lines.to_pylist()):
             raise InvalidError(f"from line {first}: a quote is never closed")
         return None
+    if from_spark and not options.delimiter and delimiter in ";|":  # it quotes neither in text
+        widths = {len(row.cells) for row in rows_of(lines, ",", escape, comments)}
+        if len(widths) == 1 and widths != {1}:
+            raise InvalidError(f"its rows may be split at ',' or at {delimiter!r}; give delimiter=")
     rows, has_header = _from_the_header(rows, options, is_exact)
     first_line = rows[0].next_line if has_header else rows[0].line
     if comments is None and (above := _comment_above(rows[0], lines, first, delimiter)):
@@ -62,6 +66,8 @@ def sniff(source: Input, options: Options, like: Dialect | None = None) -> Diale
             rows, first_line = [above, *rows], rows[0].line
         elif not has_header and has_number(above.cells[1:]):
             first_line = above.line  # it may be a row, which is judged with the others
+    elif comments is None and options.header:
+        _refuse_names_above(rows[0], lines[: rows[0].line - first])
     data = rows[has_header:]
     decimal = (like.decimal, like.grouped) if like else _decimal_mark(data, delimiter, options)
     is_ours = _are_ours(rows, delimiter) and (not has_header or all(rows[0].cells))
@@ -98,6 +104,16 @@ def _comment_above(row: Row, lines: Strings, first: int, delimiter: str) -> Row 
     bare = pa.array([text.lstrip("# ")])
     found = rows_of(bare, delimiter, '"', False, row.line - 1) if text.startswith("#") else []
     return found[0] if found and len(found[0].cells) == len(row.cells) else None
+
+
+def _refuse_names_above(header: Row, above: Strings) -> None:
+    """savetxt takes any text as its header, so the names need not be laid out as the rows are."""
+    for text in above.to_pylist() if all_match(NUMBER, header.cells) else []:
+        if text[0] == "#" and len(re.findall(r"[^\s#,;|]+", text)) == len(header.cells):
+            raise InvalidError(
+                f"the names may be in the comment {text.strip()!r:.60}, which is not laid out as "
+                f"a header; give header=False if line {header.line} is data, or else comments=True"
+            )
 
 
 def _are_ours(rows: list[Row], delimiter: str) -> bool:

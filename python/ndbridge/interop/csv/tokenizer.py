@@ -61,7 +61,9 @@ def split_records(
     Also gives the line at which each record starts, and then the one after the last whole record.
     """
     quotes = pc.count_substring(lines, '"').to_numpy()
-    if not quotes.any():
+    cell = f'(?:{QUOTED}|[^"{in_pattern(delimiter)}]*)'
+    whole = rf"{cell}(?:{in_pattern(delimiter)}{cell})*[\r\n]*"
+    if not quotes.any() or (escape == '"' and matches(lines, whole).all()):
         return lines, np.arange(len(lines) + 1)
     copy = pc.replace_substring_regex(lines, r'\\[\\"]', "x") if escape == "\\" else lines
     if comments:  # one keeps a single quote of an odd count, which can close a cell but open none
