@@ -70,9 +70,18 @@ def test_a_named_index_is_a_column_unless_it_is_appended_to_a_dataset_with_none(
     assert converted(tmp_path / "b") == {"x": [0.5, 1.5] * 3}
 
 
+def test_each_part_of_a_folder_gives_its_own_index(tmp_path):
+    for part, index in enumerate([pd.RangeIndex(70, 72), pd.Index([9, 3]), pd.RangeIndex(8, 0, -4)]):
+        frame = pd.DataFrame({"x": [0.5, 1.5]}, index.rename("user"))
+        frame.to_parquet(tmp_path / f"part.{part}.parquet")
+    assert converted(tmp_path)["user"] == [70, 71, 9, 3, 8, 4]
+    assert list(converted(tmp_path, columns=["x"])) == ["x"]
+
+
 def test_an_index_of_several_levels_or_with_a_column_s_name():
     frame = pd.DataFrame({"a": [1], "b": ["x"], "c": [2.5]})
-    for indexed in (frame.set_index(["a", "b"]), frame.set_index("b", drop=False)):
+    twice = frame.set_index("b", drop=False)
+    for indexed in (frame.set_index(["a", "b"]), twice, twice.astype({"b": "category"})):
         assert nb.compare(indexed, frame)
     with pytest.raises(nb.Error, match="both the index and a column"):
         nb.dumps(frame.rename_axis("a"))

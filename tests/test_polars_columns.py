@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import ndbridge as nb
@@ -31,3 +32,15 @@ def test_a_frame_is_written_saved_and_compared_as_its_columns(tmp_path):
     assert str(ds.schema) == "{'n': int64, 'kind': text, 'x': dense float64[2]}"
     for found in (ds, frame, nb.loads(nb.dumps(frame))):
         assert nb.compare(found, columns)
+
+
+def test_views_of_strings_at_any_depth(tmp_path):
+    columns = {"point": [{"name": "a"}, None], "words": [None, ["b", None]], "kind": ["c", None]}
+    frame = pl.DataFrame(columns, schema_overrides={"kind": pl.Categorical})
+    nb.write(pa.RecordBatchReader.from_stream(frame), tmp_path)
+    assert nb.open(tmp_path).to_arrow().to_pydict() == columns
+
+
+def test_a_type_that_arrow_lacks_is_refused():
+    with pytest.raises(nb.Error, match="Int128 cannot be stored"):
+        nb.dumps(pl.DataFrame({"n": [1, None]}, {"n": pl.Int128}))

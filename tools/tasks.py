@@ -4,7 +4,7 @@ demo [FILE]   Spark -> files -> TensorFlow Java -> Spark, on digits or a CSV or 
 test [ARGS]   all tests; with ARGS, only pytest, which gets them
 test-slow     real stores, failing executors, PyTorch, packaging, large data
 test-stacks   the oldest stack on Java 8, Fabric's on 11, and the newest on 21 (needs micromamba)
-bench NAME    compression, export, load, history or formats; each takes --help
+bench NAME    compression, export, load, history, formats or scaling; each takes --help
 fuzz [SECS]   atheris on the header and manifest parsers
 lint          ruff, mypy, import-linter, scalafmt, scalac's warnings, and MiMa against the release
 format        rewrite the code as the linters want it
@@ -113,11 +113,11 @@ def test_stacks() -> None:
 
 def bench(name: str = "", *arguments: str) -> None:
     script = ROOT / "benchmarks" / f"{name}.py"
-    if name not in ("compression", "export", "load", "history", "formats"):
+    if name not in ("compression", "export", "load", "history", "formats", "scaling"):
         raise SystemExit(__doc__)
     if name == "formats":
         install_sagemaker()
-    elif name != "history":
+    elif name not in ("history", "scaling"):
         sbt("stage", "s3a/writeClasspath")
     if name in ("compression", "history"):
         install_table_peers()

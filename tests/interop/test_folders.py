@@ -1,9 +1,11 @@
 """Tables that are folders of parts, on a disk and in a bucket."""
 
+import bz2
 import datetime
 import gzip
 import json
 import sys
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -84,6 +86,21 @@ def test_the_type_of_a_partition(folder, names, values):
     assert isinstance(converted(source, dtypes={"_key": "text"})["_key"][0], str)
 
 
+def test_a_partition_is_read_as_the_type_that_is_asked_for(folder):
+    source = folder({"hour=07/at=2026-01-02 09%3A30/a.csv": b"n\n1\n"})
+    found = converted(source, dtypes={"hour": "int8", "at": "datetime64[us]"})
+    assert found == {"n": [1], "hour": [7], "at": [datetime.datetime(2026, 1, 2, 9, 30)]}
+    with pytest.raises(nb.Error, match="column 'at': a folder's name is no int64"):
+        converted(source, dtypes={"at": "int64"})
+
+
+def test_spark_s_text_may_hold_another_delimiter_unquoted(folder):
+    source = folder({"part-00000-a-c000.csv": b"1,a;b;c\n2,d;e;f\n", "_SUCCESS": b""})
+    with pytest.raises(nb.Error, match="',' or at ';'; give delimiter="):
+        converted(source)
+    assert converted(source, delimiter=",") == {"c0": [1, 2], "c1": ["a;b;c", "d;e;f"]}
+
+
 def test_columns_are_matched_by_name_and_typed_by_all_parts(folder, tmp_path):
     expected = {"x": [1, 2.5, None], "note": [None, "a", None], "y": [None, 20, 30]}
     parts = [parquet(x=[1], note=[None]), parquet(y=[20], note=["a"], x=[2.5]), parquet(y=[30])]
@@ -108,6 +125,8 @@ def test_a_stream_s_folder_has_only_the_files_that_its_log_lists(folder):
         ({"b.parquet": parquet(n=["a"])}, "", "b.parquet: column 'n' is string, and int64"),
         ({"b.parquet": parquet(n=[0.5]), "c.parquet": parquet(n=[2**60 + 1])}, "", "c.parquet"),
         ({"b.parquet": parquet(n=[2])[:-9]}, "", "b.parquet: it is damaged"),
+        ({"b.parquet": parquet(n=[0.5]), "a.parquet": parquet(n=[Decimal("0.1")])}, "", "decimal"),
+        ({"z/a.csv.bz2": bz2.compress(b"n\n1\n")}, "z", "compressed, but not by gzip"),
         ({"notes.txt": b"some notes"}, "", "one format.*notes.txt"),
         ({"old/b.parquet": b""}, "", "the folder old"),
         ({"k=1/b.parquet": b""}, "", "not partitioned alike"),

@@ -97,12 +97,9 @@ def test_csv():
 
 
 def test_a_csv_payload_has_only_rows():
-    assert (
-        serialize([], "text/csv")
-        == serialize((), "text/csv")
-        == serialize([], "text/libsvm")
-        == b""
-    )
+    for nothing in ([], (), {}, np.array([]), pd.DataFrame()):
+        assert serialize(nothing, "text/csv") == b""
+    assert serialize([], "text/libsvm") == b""
     assert deserialize("# 8,7\n'-1,\n,", "text/csv") == [["# 8", 7], ["'-1", None], [None, None]]
     with pytest.raises(nb.Error, match="header=present") as caught:
         deserialize("a,b\n1,2", "text/csv", into="pandas")

@@ -226,6 +226,17 @@ def test_the_header_of_savetxt(read, tmp_path, delimiter):
     assert read((tmp_path / "x").read_bytes()) == [[1, 2], [3, 4]]
 
 
+def test_names_above_numbers_that_are_not_laid_out_as_they_are(read):
+    with pytest.raises(nb.Error, match=r"names may be in the comment '# a, b'.*header=False"):
+        read("# a, b\n1 2\n3 4\n", header=True)
+
+
+def test_a_quote_that_is_taken_for_our_mark_is_warned_of(read):
+    with pytest.warns(UserWarning, match="escape_formulas=False"):
+        read(text := '"n","t"\n1,"\'-1\'"\n')
+    assert read(text, escape_formulas=False)["t"] == ["'-1'"]
+
+
 def test_any_text_of_ours_comes_back(read, tmp_path):
     rng = random.Random(0)
     for case in range(60):
