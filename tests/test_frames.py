@@ -71,7 +71,9 @@ def test_a_named_index_is_a_column_unless_it_is_appended_to_a_dataset_with_none(
 
 
 def test_each_part_of_a_folder_gives_its_own_index(tmp_path):
-    for part, index in enumerate([pd.RangeIndex(70, 72), pd.Index([9, 3]), pd.RangeIndex(8, 0, -4)]):
+    for part, index in enumerate(
+        [pd.RangeIndex(70, 72), pd.Index([9, 3]), pd.RangeIndex(8, 0, -4)]
+    ):
         frame = pd.DataFrame({"x": [0.5, 1.5]}, index.rename("user"))
         frame.to_parquet(tmp_path / f"part.{part}.parquet")
     assert converted(tmp_path)["user"] == [70, 71, 9, 3, 8, 4]

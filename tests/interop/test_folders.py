@@ -95,7 +95,7 @@ def test_a_partition_is_read_as_the_type_that_is_asked_for(folder):
 
 
 def test_spark_s_text_may_hold_another_delimiter_unquoted(folder):
-    source = folder({"part-00000-a-c000.csv": b"1,a;b;c\n2,d;e;f\n", "_SUCCESS": b""})
+    source = folder({"part-00000-0123abcd-c000.csv": b"1,a;b;c\n2,d;e;f\n", "_SUCCESS": b""})
     with pytest.raises(nb.Error, match="',' or at ';'; give delimiter="):
         converted(source)
     assert converted(source, delimiter=",") == {"c0": [1, 2], "c1": ["a;b;c", "d;e;f"]}

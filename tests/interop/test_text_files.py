@@ -227,8 +227,9 @@ def test_the_header_of_savetxt(read, tmp_path, delimiter):
 
 
 def test_names_above_numbers_that_are_not_laid_out_as_they_are(read):
-    with pytest.raises(nb.Error, match=r"names may be in the comment '# a, b'.*header=False"):
-        read("# a, b\n1 2\n3 4\n", header=True)
+    with pytest.raises(nb.Error, match=r"names may be in the comment '# a,b'.*header=False"):
+        read("# a,b\n1 2\n3 4\n", header=True)
+    assert read("# a, b\n1 2\n3 4\n", header=True) == {"a": [1, 3], "b": [2, 4]}
 
 
 def test_a_quote_that_is_taken_for_our_mark_is_warned_of(read):
@@ -237,6 +238,7 @@ def test_a_quote_that_is_taken_for_our_mark_is_warned_of(read):
     assert read(text, escape_formulas=False)["t"] == ["'-1'"]
 
 
+@pytest.mark.filterwarnings("ignore:a text in single quotes")
 def test_any_text_of_ours_comes_back(read, tmp_path):
     rng = random.Random(0)
     for case in range(60):

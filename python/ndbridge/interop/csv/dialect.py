@@ -101,7 +101,7 @@ def _from_the_header(rows: list[Row], options: Options, is_exact: bool) -> tuple
 def _comment_above(row: Row, lines: Strings, first: int, delimiter: str) -> Row | None:
     """The line above, if it starts with # and has as many cells without that."""
     text = lines[row.line - first - 1].as_py() if row.line > first else ""
-    bare = pa.array([text.lstrip("# ")])
+    bare = pa.array([text.lstrip("# ").replace(", ", " " if delimiter == " " else ", ")])
     found = rows_of(bare, delimiter, '"', False, row.line - 1) if text.startswith("#") else []
     return found[0] if found and len(found[0].cells) == len(row.cells) else None
 
