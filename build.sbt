@@ -54,6 +54,8 @@ val published = Seq(
   Compile / compile / scalacOptions += "-release:8",
   Compile / compile / javacOptions := Seq("--release", "8", "-Xlint:-options"),
   Test / compile / javacOptions := Seq("--release", "11"),
+  Compile / packageBin / packageOptions +=
+    Package.ManifestAttributes("Automatic-Module-Name" -> s"ndbridge.${thisProject.value.id}"),
   mimaBinaryIssueFilters += (breaksApi _),
   // tools/released.py builds these jars.
   mimaPreviousClassfiles := Map(
@@ -82,6 +84,7 @@ lazy val core = (project in file("jvm/core")).settings(
     "com.fasterxml.jackson.core" % "jackson-databind" % "2.15.2",
     // Spark 3.5's too. Its native code cannot be shaded, so the jvm engine uses Spark's own copy.
     "com.github.luben" % "zstd-jni" % "1.5.5-4",
+    "org.apache.commons" % "commons-csv" % "1.14.1" % Optional, // for CsvFile
     "com.esotericsoftware" % "kryo-shaded" % "4.0.2" % Provided, // for one annotation
     "com.github.sbt" % "junit-interface" % "0.13.3" % Test
   ),

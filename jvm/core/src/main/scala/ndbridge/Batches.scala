@@ -8,12 +8,21 @@ import com.esotericsoftware.kryo.DefaultSerializer
 import com.esotericsoftware.kryo.serializers.JavaSerializer
 import ndbridge.internal.{Errors, SerializedBatch, Threads}
 import ndbridge.internal.arrays._
-import ndbridge.internal.dataset.{BatchPlan, BatchSettings, Cursor, Rows}
+import ndbridge.internal.dataset.{BatchSettings, Cursor, Meaning, ReadView, Rows, Run}
 import org.tensorflow.ndarray.LongNdArray
 
-/** Named columns of the same rows. It stays valid for good, and needs no closing. */
+/** Named columns of the same rows. It stays valid for good, and needs no closing.
+  *
+  * `epoch` and `nextStart` are the position after it, from which `Batches` can resume.
+  */
 @DefaultSerializer(classOf[JavaSerializer])
-final class Batch private[ndbridge] (table: Struct, numbers: Bytes) extends NdData(table, "") {
+final class Batch private[ndbridge] (
+    table: Struct,
+    numbers: Bytes,
+    val epoch: Long,
+    val nextStart: Long,
+    origin: Meaning
+) extends NdData(table, "", origin) {
 
   /** Each row's place in the dataset, for joining predictions back. */
   def rowNumbers(): LongNdArray = numbered.longs()
@@ -21,26 +30,33 @@ final class Batch private[ndbridge] (table: Struct, numbers: Bytes) extends NdDa
   private def numbered = NdData.wrap(Dense.flat(DType.Int64, numbers))
 
   private[ndbridge] override def serialForm: AnyRef =
-    new SerializedBatch(NdData.wrap(node), numbered)
+    new SerializedBatch(NdData.wrap(node), numbered, epoch, nextStart)
 }
 
-/** One epoch of batches, in the same order as Python gives. It can be iterated again, and each
+/** One or more epochs of batches, in the same order as Python gives. It can be iterated again, and each
   * method returns a changed copy.
   */
-final class Batches private[ndbridge] (source: Rows, settings: BatchSettings)
+final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: BatchSettings)
     extends java.lang.Iterable[Batch] {
-  private val plan = new BatchPlan(source, settings)
+  private val run = new Run(source, settings)
 
   @varargs def columns(names: String*): Batches =
     changed(settings.copy(columns = source.schema.select(names.distinct).names))
   def shuffled(seed: Long): Batches = changed(settings.copy(seed = Some(seed)))
   def epoch(epoch: Long): Batches = changed(settings.copy(epoch = epoch))
 
+  /** Goes on until this many epochs are done in all. `epoch` and `start` say where it begins, and
+    * every later epoch is whole.
+    */
+  def epochs(count: Long): Batches = changed(settings.copy(epochs = Some(count)))
+
   /** Shares the epoch among ranks. All take equally many steps, so a last batch may be empty. */
   def rank(rank: Int, worldSize: Int): Batches =
     changed(settings.copy(rank = rank, worldSize = worldSize))
 
-  /** Resumes after this many rows, counted over all ranks. */
+  /** Resumes after this many rows, counted over all ranks. A copy for another `epoch` keeps this, so
+    * run several with `epochs`.
+    */
   def start(rows: Long): Batches = changed(settings.copy(start = rows))
 
   /** Leaves out a last step that would not be full on every rank. */
@@ -57,12 +73,24 @@ final class Batches private[ndbridge] (source: Rows, settings: BatchSettings)
   /** How many batches a background thread keeps ready; by default 2. */
   def prefetch(batches: Int): Batches = changed(settings.copy(prefetch = batches))
 
-  def steps: Long = plan.steps
+  def steps: Long = run.steps
 
-  def iterator(): BatchIterator = new BatchIterator(source, plan)
+  def iterator(): BatchIterator = new BatchIterator(source, view, run)
   def foreach[U](body: Batch => U): Unit = iterator().foreach(body)
 
-  private def changed(next: BatchSettings) = new Batches(source, next)
+  // For Scala's `for … yield`. These run at once; the same methods of `iterator()` are lazy.
+  def map[A](body: Batch => A): Vector[A] = withFilter(_ => true).map(body)
+  def flatMap[A](body: Batch => Iterable[A]): Vector[A] = withFilter(_ => true).flatMap(body)
+  def withFilter(keep: Batch => Boolean): WithFilter = new WithFilter(keep)
+
+  final class WithFilter private[Batches] (keep: Batch => Boolean) {
+    def foreach[U](body: Batch => U): Unit = iterator().filter(keep).foreach(body)
+    def map[A](body: Batch => A): Vector[A] = iterator().filter(keep).map(body).toVector
+    def flatMap[A](body: Batch => Iterable[A]): Vector[A] = map(body).flatten
+    def withFilter(more: Batch => Boolean): WithFilter = new WithFilter(b => keep(b) && more(b))
+  }
+
+  private def changed(next: BatchSettings) = new Batches(source, view, next)
 }
 
 /** Both a Scala and a Java iterator. It may be dropped halfway: its thread ends when idle.
@@ -70,14 +98,15 @@ final class Batches private[ndbridge] (source: Rows, settings: BatchSettings)
   * Threads may share it, and each batch then goes to one of them. They should use `foreach` or
   * `forEachRemaining`, since another thread may take the last batch between `hasNext` and `next`.
   */
-final class BatchIterator private[ndbridge] (source: Rows, plan: BatchPlan)
+final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: Run)
     extends scala.collection.AbstractIterator[Batch]
     with java.util.Iterator[Batch] {
-  private val cursor = new Cursor(source, plan)
+  private val meaning = Meaning.of(source.described)
+  private var cursor = Option.empty[Cursor] // of the thread that makes batches
   private val ahead = new java.util.ArrayDeque[Future[Batch]]
   private var taken = 0L
   private var handedOut = 0L // stops at a step that fails, so that a resume takes it again
-  if (plan.settings.seed.isEmpty && plan.settings.epoch != 0)
+  if (run.settings.seed.isEmpty && run.settings.epoch != 0 && run.settings.epochs.isEmpty)
     Errors.warn("epoch has no effect without shuffled(seed): the rows come in stored order")
 
   private lazy val worker = new Threads("prefetch", 1)
@@ -85,10 +114,10 @@ final class BatchIterator private[ndbridge] (source: Rows, plan: BatchPlan)
   /** With `epoch`, the state for a checkpoint: `Batches.start` resumes from here, after the batches
     * that were handed out. It counts the rows of all ranks.
     */
-  def start: Long = synchronized(plan.reached(handedOut))
-  def epoch: Long = plan.settings.epoch
+  def start: Long = synchronized(run.reached(handedOut)._2)
+  def epoch: Long = synchronized(run.reached(handedOut)._1)
 
-  def hasNext: Boolean = synchronized(taken < plan.steps)
+  def hasNext: Boolean = synchronized(taken < run.steps)
 
   override def foreach[U](body: Batch => U): Unit =
     Iterator
@@ -100,15 +129,15 @@ final class BatchIterator private[ndbridge] (source: Rows, plan: BatchPlan)
     foreach(body.accept(_))
 
   def next(): Batch = synchronized {
-    if (!hasNext) throw new NoSuchElementException("the epoch is over")
+    if (!hasNext) throw new NoSuchElementException("there are no more batches")
     taken += 1
-    val batch = if (plan.settings.prefetch == 0) make(taken - 1) else prefetched()
+    val batch = if (run.settings.prefetch == 0) make(taken - 1) else prefetched()
     if (handedOut == taken - 1) handedOut = taken
     batch
   }
 
   private def prefetched(): Batch = {
-    while (ahead.size <= plan.settings.prefetch && taken + ahead.size <= plan.steps) {
+    while (ahead.size <= run.settings.prefetch && taken + ahead.size <= run.steps) {
       val step = taken + ahead.size - 1
       ahead.add(worker.start(make(step)))
     }
@@ -116,7 +145,9 @@ final class BatchIterator private[ndbridge] (source: Rows, plan: BatchPlan)
   }
 
   private def make(step: Long): Batch = {
-    val (table, numbers) = cursor.take(step)
-    new Batch(table, numbers)
+    val (plan, number) = run.locate(step)
+    if (!cursor.exists(_.plan.settings == plan.settings)) cursor = Some(new Cursor(source, plan))
+    val (table, numbers) = cursor.get.take(number)
+    new Batch(view(table), numbers, plan.settings.epoch, plan.reached(number + 1), meaning)
   }
 }

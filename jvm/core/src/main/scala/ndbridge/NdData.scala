@@ -7,6 +7,7 @@ import com.esotericsoftware.kryo.serializers.JavaSerializer
 import ndbridge.internal.Errors._
 import ndbridge.internal.JavaLists
 import ndbridge.internal.arrays._
+import ndbridge.internal.dataset.Meaning
 import ndbridge.internal.format.{Encoded, Source, Stored, TensorFile}
 import org.tensorflow.ndarray._
 import org.tensorflow.ndarray.impl.sparse._
@@ -20,8 +21,11 @@ import org.tensorflow.ndarray.impl.sparse._
   * as longs. Each accessor also takes a name: `floats("x")` is `get("x").floats()`.
   */
 @DefaultSerializer(classOf[JavaSerializer]) // Kryo would copy the fields, and skip `node`
-class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, subject: String)
-    extends Serializable {
+class NdData private[ndbridge] (
+    @transient private[ndbridge] val node: Node,
+    subject: String,
+    @transient private[ndbridge] val meaning: Meaning
+) extends Serializable {
 
   /** "dense", "sparse", "text", "bytes", "list", "struct", "dict" or "sequence". */
   def kind: String = Nulls.inner(node) match {
@@ -62,7 +66,7 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
   def names: java.util.List[String] = JavaLists.of(named(fields.names))
 
   def get(name: String): NdData =
-    new NdData(named(fields(name)), s"${subject}column ${quoted(name)}: ")
+    new NdData(named(fields(name)), s"${subject}column ${quoted(name)}: ", meaning(name))
   def apply(name: String): NdData = get(name)
 
   /** A view of one row of a column, or of one item of a sequence. -1 is the last. */
@@ -73,7 +77,7 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
   }
 
   /** A view of consecutive rows. */
-  def slice(start: Long, stop: Long): NdData = derived { node =>
+  def slice(start: Long, stop: Long): NdData = alike { node =>
     val column = Trees.column(node)
     if (start < 0 || stop < start || stop > column.rows)
       throw new NoRowException(s"rows $start until $stop are outside the ${column.rows} rows")
@@ -89,7 +93,7 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
     derived(node => Dense.flat(DType.Bool, Nulls.valid(node))).booleans()
 
   /** The same column with no nulls marked. What a null row then holds means nothing. */
-  def unmasked(): NdData = derived(Nulls.inner)
+  def unmasked(): NdData = alike(Nulls.inner)
 
   /** Where each row of a list or a vector column starts in `values`, and where the last ends. */
   def offsets(): LongNdArray = derived(node => Dense.flat(DType.Int64, runs(node).offsets)).longs()
@@ -111,14 +115,23 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
   }.longs()
 
   /** A copy of a list column with every row as long as the longest. Inner lists are padded too. */
-  def padded(): NdData = derived(Padding(_, None, 0))
+  def padded(): NdData = derived(Padding(_, None, Padding.filler(0L)))
 
   /** The same, to a given length, which no row may exceed. Text is padded with empty text. */
-  def padded(length: Long, value: Double): NdData = derived(Padding(_, Some(length), value))
+  def padded(length: Long, value: Double): NdData =
+    derived(Padding(_, Some(length), Padding.filler(value)))
+  def padded(length: Long, value: Long): NdData =
+    derived(Padding(_, Some(length), Padding.filler(value)))
 
   /** The same, but a longer row loses items on one side. The filler always goes at the end. */
   def padded(length: Long, value: Double, truncate: Truncate): NdData =
     derived(Padding.truncated(_, length, truncate)).padded(length, value)
+  def padded(length: Long, value: Long, truncate: Truncate): NdData =
+    derived(Padding.truncated(_, length, truncate)).padded(length, value)
+
+  /** True where the rows that `padded` gives for this length hold an item, and false for filler. */
+  def paddedMask(length: Long): BooleanNdArray = derived(Padding.mask(_, Some(length))).booleans()
+  def paddedMask(): BooleanNdArray = derived(Padding.mask(_, None)).booleans()
 
   def doubles(): DoubleNdArray = named(ToNdArray.dense(node, Primitive.doubles))
 
@@ -138,13 +151,13 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
   def decimals(): NdArray[BigDecimal] = named(ToNdArray.decimals(node))
 
   // These view the values and build the coordinates. A dense row gives an entry for every element.
-  def sparseDoubles(): DoubleSparseNdArray = sparse(Primitive.doubles)
-  def sparseFloats(): FloatSparseNdArray = sparse(Primitive.floats)
-  def sparseLongs(): LongSparseNdArray = sparse(Primitive.longs)
-  def sparseInts(): IntSparseNdArray = sparse(Primitive.ints)
-  def sparseShorts(): ShortSparseNdArray = sparse(Primitive.shorts)
-  def sparseBytes(): ByteSparseNdArray = sparse(Primitive.bytes)
-  def sparseBooleans(): BooleanSparseNdArray = sparse(Primitive.booleans)
+  def sparseDoubles(): DoubleSparseNdArray = asSparse(Primitive.doubles)
+  def sparseFloats(): FloatSparseNdArray = asSparse(Primitive.floats)
+  def sparseLongs(): LongSparseNdArray = asSparse(Primitive.longs)
+  def sparseInts(): IntSparseNdArray = asSparse(Primitive.ints)
+  def sparseShorts(): ShortSparseNdArray = asSparse(Primitive.shorts)
+  def sparseBytes(): ByteSparseNdArray = asSparse(Primitive.bytes)
+  def sparseBooleans(): BooleanSparseNdArray = asSparse(Primitive.booleans)
 
   def doubles(name: String): DoubleNdArray = get(name).doubles()
   def floats(name: String): FloatNdArray = get(name).floats()
@@ -172,9 +185,12 @@ class NdData private[ndbridge] (@transient private[ndbridge] val node: Node, sub
   private[ndbridge] def named[A](body: => A): A =
     if (subject.isEmpty) body else about(subject.stripSuffix(": "))(body)
 
-  private def derived(change: Node => Node): NdData = new NdData(named(change(node)), subject)
+  private def derived(change: Node => Node): NdData =
+    new NdData(named(change(node)), subject, Meaning.Unknown)
+  private def alike(change: Node => Node): NdData =
+    new NdData(named(change(node)), subject, meaning)
 
-  private def sparse[T, A <: NdArray[T], S](as: Primitive[T, A]): S =
+  private def asSparse[T, A <: NdArray[T], S](as: Primitive[T, A]): S =
     named(ToNdArray.sparse[T, A, S](node, as))
 
   private def runs(node: Node): Runs = ToNdArray.withoutNulls(node) match {
@@ -201,22 +217,28 @@ private final class SerializedData(pieces: Array[Array[Byte]]) extends Serializa
     NdData.read(Source(Bytes.concat(pieces.toVector.map(Bytes.wrap))), "")
 }
 
-/** Wherever these take a `value`, it is an NdArray, which is copied; an `NdData`; a Scala or Java
-  * map from names to values; or a Scala `Seq` or Java `List` of values.
+/** Wherever these take a `value`, it is an NdArray or an array of any rank, which is copied; a string
+  * or a number; an `NdData`; a Scala or Java map from names to values; or a Scala `Seq` or Java `List`
+  * of values.
   */
 object NdData {
-  def of(value: AnyRef): NdData = wrap(toNode(value))
-  def of(array: NdArray[_]): NdData = of(array: AnyRef)
-  def of(named: scala.collection.Map[String, NdData]): NdData = of(named: AnyRef)
-  def of(named: java.util.Map[String, _ <: NdData]): NdData = of(named: AnyRef)
-  def of(items: scala.collection.Seq[NdData]): NdData = of(items: AnyRef)
-  def of(items: java.util.List[_ <: NdData]): NdData = of(items: AnyRef)
+  def of(value: Any): NdData = new NdData(toNode(value), "", meaningOf(value))
+  def of(array: NdArray[_]): NdData = of(array: Any)
+  def of(named: scala.collection.Map[String, NdData]): NdData = of(named: Any)
+  def of(named: java.util.Map[String, _ <: NdData]): NdData = of(named: Any)
+  def of(items: scala.collection.Seq[NdData]): NdData = of(items: Any)
+  def of(items: java.util.List[_ <: NdData]): NdData = of(items: Any)
 
   /** Gives the elements a type. Integers of its size are taken bit for bit, which is how bytes
     * become "uint8", longs "datetime64[us]" and shorts "float16". Anything else, decimals too, is cast.
     */
   def of(array: NdArray[_], dtype: String): NdData = wrap(FromNdArray(array, Some(dtype)))
   def of(array: NdArray[_], dtype: ElementType): NdData = of(array, dtype.name)
+  def of(value: Any, dtype: String): NdData = value match {
+    case array: NdArray[_] => of(array, dtype)
+    case _ => wrap(FromPlain.retyped(toNode(value), dtype))
+  }
+  def of(value: Any, dtype: ElementType): NdData = of(value, dtype.name)
 
   /** Rows of unequal length: row i is `values` from `offsets(i)` until `offsets(i + 1)`. */
   def ragged(offsets: LongNdArray, values: AnyRef): NdData = {
@@ -256,31 +278,49 @@ object NdData {
   def sparse(offsets: LongNdArray, indices: LongNdArray, values: NdData, width: Long): NdData =
     sparse(offsets, indices, values: AnyRef, width)
 
-  private[ndbridge] def wrap(node: Node): NdData = new NdData(node, "")
+  private[ndbridge] def wrap(node: Node): NdData = new NdData(node, "", Meaning.Unknown)
+
+  private[ndbridge] def meaningOf(value: Any): Meaning = value match {
+    case data: NdData => data.meaning
+    case _ =>
+      val columns = entries(value).toVector.flatten.collect { case (name: String, data: NdData) =>
+        name -> data.meaning
+      }
+      new Meaning(None, columns.flatMap { case (name, of) => of.own.map(name -> _) }.toMap)
+  }
 
   private[ndbridge] def read(source: Source, subject: String, verify: Boolean = true): NdData = {
     def node = Stored(new TensorFile(source, verify)).whole
-    if (subject.isEmpty) wrap(node) else new NdData(about(subject)(node), s"$subject: ")
+    if (subject.isEmpty) wrap(node)
+    else new NdData(about(subject)(node), s"$subject: ", Meaning.Unknown)
   }
 
-  private[ndbridge] def toNode(value: Any): Node = {
-    def dict(entries: Iterable[(Any, Any)]) = Trees.dict(entries.toVector.map {
-      case (name: String, field) => name -> about(quoted(name))(toNode(field))
-      case (name, _) => unsupported(s"names must be strings, found $name")
-    })
-    value match {
-      case data: NdData => data.node
-      case array: NdArray[_] => FromNdArray(array, None)
-      case map: scala.collection.Map[_, _] => dict(map)
-      case map: java.util.Map[_, _] =>
-        dict(map.keySet.toArray.toVector.map(key => key -> map.get(key)))
-      case items: scala.collection.Seq[_] => Trees.sequence(items.toVector.map(toNode))
-      case items: java.util.List[_] => toNode(items.toArray.toVector)
-      case other =>
-        val found = if (other == null) "null" else other.getClass.getName
-        unsupported(s"expected an NdArray, an NdData, or a map or list of them, found $found")
-    }
+  private[ndbridge] def toNode(value: Any): Node = value match {
+    case data: NdData => data.node
+    case array: NdArray[_] => FromNdArray(array, None)
+    case array: Array[_] => FromPlain.array(array).getOrElse(toNode(array.toVector))
+    case items: java.util.List[_] => toNode(items.toArray.toVector)
+    case items: scala.collection.Seq[_] =>
+      val plain = if (items.isEmpty) None else FromPlain.list(items.toVector)
+      plain.getOrElse(Trees.sequence(items.toVector.map(toNode)))
+    case _ =>
+      def found = if (value == null) "null" else value.getClass.getName
+      entries(value).map(dict).orElse(FromPlain.single(value)).getOrElse {
+        unsupported(
+          s"expected an array, a string, a number, or a map or list of them, found $found"
+        )
+      }
   }
+
+  private def entries(value: Any): Option[Vector[(Any, Any)]] = Some(value).collect {
+    case map: scala.collection.Map[_, _] => map.toVector
+    case map: java.util.Map[_, _] => map.keySet.toArray.toVector.map(key => key -> map.get(key))
+  }
+
+  private def dict(entries: Vector[(Any, Any)]): Node = Trees.dict(entries.map {
+    case (name: String, field) => name -> about(quoted(name))(toNode(field))
+    case (name, _) => unsupported(s"names must be strings, found $name")
+  })
 
   private def checkedOffsets(bounds: Dense, total: Long): Bytes = {
     val (data, count) = (bounds.data, bounds.count)

@@ -5,9 +5,11 @@ import java.time.Duration
 
 import scala.annotation.varargs
 
+import com.esotericsoftware.kryo.DefaultSerializer
+import com.esotericsoftware.kryo.serializers.JavaSerializer
 import ndbridge.internal.Errors._
 import ndbridge.internal.JavaLists
-import ndbridge.internal.arrays.{Moments, Trees, Vacancy}
+import ndbridge.internal.arrays.{ColumnType, Inferred, Moments, Node, Struct, Trees, Vacancy}
 import ndbridge.internal.dataset._
 import ndbridge.internal.stores.{LocalStore, Locate, Store}
 
@@ -24,9 +26,15 @@ final class Revision private[ndbridge] (
 
 /** One version of a dataset, or a subset: chosen rows of one or more datasets, which are numbered
   * from 0 again. Making a subset copies no data. Neither holds a file open, and threads may share
-  * either.
+  * either. Each is serialized as its path, version and options, and a subset also as how it was made.
   */
-final class NdDataset private (private val source: Rows) {
+@DefaultSerializer(classOf[JavaSerializer])
+final class NdDataset private[ndbridge] (
+    @transient private val source: Rows,
+    private val recipe: Recipe,
+    private val view: ReadView
+) extends Serializable {
+  @transient private val meaning = Meaning.of(source.described)
 
   /** This, `version` and `history` throw for a `concat` of several datasets. */
   def path: String = reader.store.location
@@ -34,34 +42,50 @@ final class NdDataset private (private val source: Rows) {
   def rows: Long = source.rows
   def names: java.util.List[String] = JavaLists.of(source.schema.names)
 
+  /** Each column as it is stored, in order. */
+  def schema: java.util.Map[String, ColumnSchema] = {
+    val columns = new java.util.LinkedHashMap[String, ColumnSchema]
+    for (name <- source.schema.names) columns.put(name, schemaOf(name))
+    java.util.Collections.unmodifiableMap(columns)
+  }
+
   /** Each commit up to this one, oldest first. */
   def history: java.util.List[Revision] =
     JavaLists.of(reader.manifest.history().map(Manifest.revision))
 
   /** A whole column, as a view of all its shards. A subset copies rows that are not consecutive. */
-  def get(column: String): NdData = NdData.wrap(source.read(0, rows, Seq(column))).get(column)
+  def get(column: String): NdData = shown(source.read(0, rows, Seq(column))).get(column)
   def apply(column: String): NdData = get(column)
 
   /** Consecutive rows as named columns, which are views or copies as with `get`. */
   def slice(start: Long, stop: Long): NdData = {
     checkRange(start, stop)
-    NdData.wrap(source.read(start, stop, source.schema.names))
+    shown(source.read(start, stop, source.schema.names))
   }
 
   /** A copy of the rows with these numbers, in this order. -1 is the last row. */
   def take(rowNumbers: Array[Long]): NdData =
-    NdData.wrap(source.take(checked(rowNumbers), source.schema.names))
+    shown(source.take(checked(rowNumbers), source.schema.names))
+
+  /** The same, of only these columns. */
+  @varargs def take(rowNumbers: Array[Long], column: String, more: String*): NdData =
+    shown(source.take(checked(rowNumbers), (column +: more).distinct.toVector))
 
   /** One epoch in stored order. The methods of `Batches` shuffle it, share it out and resume it. */
   def batches(batchSize: Int): Batches =
-    new Batches(source, BatchSettings(batchSize, source.schema.names))
+    new Batches(source, view, BatchSettings(batchSize, source.schema.names))
 
   /** The rows for which this holds, as with `OpenOptions.filter`. */
-  @varargs def filter(column: String, operator: String, values: Any*): NdDataset =
-    new NdDataset(source.filter(Condition(column, operator, values.toVector)))
+  @varargs def filter(column: String, operator: String, values: Any*): NdDataset = {
+    val condition = Condition(column, operator, values.toVector)
+    new NdDataset(source.filter(condition), Recipe.Matching(recipe, condition), view)
+  }
 
   /** The rows with these numbers, in this order. -1 is the last row. */
-  def subset(rowNumbers: Array[Long]): NdDataset = new NdDataset(source.subset(checked(rowNumbers)))
+  def subset(rowNumbers: Array[Long]): NdDataset = {
+    val numbers = checked(rowNumbers)
+    new NdDataset(source.subset(numbers), Recipe.Chosen(recipe, numbers), view)
+  }
 
   /** The rows whose flag is true. */
   def subset(mask: Array[Boolean]): NdDataset = {
@@ -73,7 +97,8 @@ final class NdDataset private (private val source: Rows) {
   /** The rows from `start` until `stop`. */
   def subset(start: Long, stop: Long): NdDataset = {
     checkRange(start, stop)
-    subset(Rows.range(start, stop).toArray)
+    val chosen = source.subset(Rows.range(start, stop).toArray)
+    new NdDataset(chosen, Recipe.Between(recipe, start, stop), view)
   }
 
   /** Deals the rows at random into parts of about these fractions, which must add up to 1. Python
@@ -84,19 +109,22 @@ final class NdDataset private (private val source: Rows) {
 
   /** The same, but rows with one value in the column `key` go to one part, also in later versions. */
   def split(fractions: Array[Double], seed: Long, key: String): java.util.List[NdDataset] =
-    JavaLists.of(Split(source, fractions, seed, Option(key)).map(new NdDataset(_)))
+    JavaLists.of(Split(source, fractions, seed, Option(key)).zipWithIndex.map { case (part, n) =>
+      new NdDataset(part, Recipe.Part(recipe, fractions.clone, seed, Option(key), n), view)
+    })
 
   /** The names that Spark gave the features of a vector column, with null for one that has none.
     * It is empty if none has a name.
     */
-  def featureNames(column: String): java.util.List[String] =
-    JavaLists.of(SparkFields.featureNames(source.described(column)).map(_.orNull))
+  def featureNames(column: String): java.util.List[String] = schemaOf(column).featureNames
 
   /** Reads a column of numbers or vectors once. What a sparse row leaves out counts as 0. */
   def statistics(column: String): Statistics = {
-    val found = source.schema(column)
+    val plain = view.keepingLayout(source.schema(column))
+    def numbers(node: Node) = plain(Struct(Vector(column -> node), node.rows))(column)
+    val found = ColumnType.of(numbers(source.schema(column).empty))
     val moments = inColumn(column)(new Moments(found))
-    source.scan(column)((node, _) => moments.add(node))
+    source.scan(column)((node, _) => moments.add(numbers(node)))
     new Statistics(NdData.wrap(moments.result))
   }
 
@@ -111,6 +139,19 @@ final class NdDataset private (private val source: Rows) {
   private[ndbridge] def reader: Reader = versions match {
     case Seq(only) => only
     case all => invalid(s"a concat of ${all.size} datasets has no one path, version or history")
+  }
+
+  protected def writeReplace(): AnyRef = new SerializedDataset(recipe, view)
+
+  private def shown(table: Struct) = new NdData(view(table), "", meaning)
+  private def schemaOf(name: String) = new ColumnSchema(source.schema(name), source.described(name))
+
+  /** All rows in tables of bounded size. There is at least one. */
+  private def tables: Iterator[NdData] = {
+    val widths = view.conversion.layouts.keys ++ view.conversion.shapes.keys
+    val dense = widths.toSeq.map(schemaOf(_).shape.size.abs * 8).sum
+    val step = 1 + (16L << 20) / (source.rowBytes + dense)
+    (0L until math.max(rows, 1) by step).iterator.map(at => slice(at, math.min(at + step, rows)))
   }
 
   private def versions: Seq[Reader] = {
@@ -140,27 +181,33 @@ object NdDataset {
   def open(path: String): NdDataset = open(path, new OpenOptions)
   def open(path: String, options: OpenOptions): NdDataset =
     Locate.s3(path, options.settings) match {
-      case Some(store) => new NdDataset(Rows.open(store, options.settings))
+      case Some(store) => opened(store, path, options)
       case None => open(NdFile.toPath(path), options)
     }
   def open(path: Path, options: OpenOptions): NdDataset =
-    new NdDataset(Rows.open(Locate.folder(path, options.settings), options.settings))
+    opened(Locate.folder(path, options.settings), path.toUri.toString, options)
 
   /** The rows of each dataset in turn. Their columns must go together as in an append. */
-  @varargs def concat(datasets: NdDataset*): NdDataset =
-    new NdDataset(Subset.concat(datasets.toVector.map(_.source)))
+  @varargs def concat(datasets: NdDataset*): NdDataset = {
+    val parts = datasets.toVector
+    val rows = Subset.concat(parts.map(_.source))
+    if (parts.exists(_.view != parts.head.view))
+      invalid("the datasets must be opened with the same fill, dtype, layout and shape")
+    new NdDataset(rows, Recipe.Joined(parts.map(_.recipe)), parts.head.view)
+  }
   def concat(datasets: java.util.List[NdDataset]): NdDataset =
     concat(Vector.tabulate(datasets.size)(datasets.get): _*)
 
-  /** Writes one commit. `batches` is a table, or a Scala or Java iterable or iterator of tables.
-    * A table is a map from names to equally long columns, or an `NdData` of such.
+  /** Writes one commit. `batches` is a dataset, a table, or a Scala or Java iterable or iterator of
+    * tables. A table is a map from names to equally long columns, or an `NdData` of such. Columns that
+    * were read from a dataset keep their feature names and labels.
     */
   def write(path: Path, batches: AnyRef): NdDataset = write(path, batches, new WriteOptions)
   def write(path: String, batches: AnyRef): NdDataset = write(path, batches, new WriteOptions)
   def write(path: String, batches: AnyRef, options: WriteOptions): NdDataset =
     write(NdFile.toPath(path), batches, options)
   def write(path: Path, batches: AnyRef, options: WriteOptions): NdDataset =
-    write(new LocalStore(path), batches, options)
+    write(new LocalStore(path), path.toUri.toString, batches, options)
 
   def write(path: Path, table: NdData): NdDataset = write(path, table: AnyRef)
   def write(path: String, table: NdData): NdDataset = write(path, table: AnyRef)
@@ -181,22 +228,36 @@ object NdDataset {
   def vacuum(path: String, grace: Duration, dryRun: Boolean): java.util.List[String] =
     vacuum(NdFile.toPath(path), grace, dryRun)
 
-  private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset = {
+  private def opened(store: Store, url: String, options: OpenOptions): NdDataset = {
+    val rows = Rows.open(store, options.settings)
+    options.view.check(rows.schema)
+    val pinned = options.settings.copy(version = Some(rows.readers.head.manifest.version))
+    new NdDataset(rows, Recipe.Opened(url, pinned), options.view)
+  }
+
+  private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset =
+    write(store, store.location, batches, options)
+
+  private def write(store: Store, url: String, batches: AnyRef, options: WriteOptions) = {
     val manifest = new Commit(store, options.settings).run { job =>
-      val writer = new ShardWriter(store, job)
+      val (writer, fields) = (new ShardWriter(store, job), new Meaning.Collector)
       each(batches) { batch =>
         val table = Trees.table(NdData.toNode(batch))
         if (table.fields.isEmpty) invalid("a dataset needs at least one column")
+        fields.add(NdData.meaningOf(batch))
         val conversion = job.conversionFor(table.names)
         writer.add(conversion(writer.knownType.fold(table)(Vacancy.typed(table, _))))
       }
-      writer.finish()
+      val written = writer.finish()
+      written.copy(schema = Inferred(written.schema.toOption.map(fields.attachTo)))
     }
-    new NdDataset(new Reader(store, manifest, ReadSettings()))
+    val settings = ReadSettings(Some(manifest.version))
+    new NdDataset(new Reader(store, manifest, settings), Recipe.Opened(url, settings), ReadView())
   }
 
   private def each(batches: Any)(body: Any => Unit): Unit = batches match {
     case table: scala.collection.Map[_, _] => body(table)
+    case dataset: NdDataset => dataset.tables.foreach(body)
     case all: Iterable[_] => all.foreach(body)
     case all: Iterator[_] => all.foreach(body)
     case all: java.lang.Iterable[_] => each(all.iterator)(body)

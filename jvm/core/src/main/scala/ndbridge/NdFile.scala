@@ -14,24 +14,24 @@ import org.tensorflow.ndarray.NdArray
 object NdFile {
 
   /** Replaces the file in one step, and waits for the disk. */
-  def save(path: Path, value: AnyRef): Unit = save(path, value, Compression.NONE)
-  def save(path: String, value: AnyRef): Unit = save(toPath(path), value)
+  def save(path: Path, value: Any): Unit = save(path, value, Compression.NONE)
+  def save(path: String, value: Any): Unit = save(toPath(path), value)
 
   /** Leaves the stream open. */
-  def save(stream: OutputStream, value: AnyRef): Unit = save(stream, value, Compression.NONE)
+  def save(stream: OutputStream, value: Any): Unit = save(stream, value, Compression.NONE)
 
-  def save(path: Path, value: AnyRef, compression: Compression): Unit =
+  def save(path: Path, value: Any, compression: Compression): Unit =
     Disk.replace(path, encode(value, compression))
-  def save(path: String, value: AnyRef, compression: Compression): Unit =
+  def save(path: String, value: Any, compression: Compression): Unit =
     save(toPath(path), value, compression)
-  def save(stream: OutputStream, value: AnyRef, compression: Compression): Unit = {
+  def save(stream: OutputStream, value: Any, compression: Compression): Unit = {
     val data = encode(value, compression)
     storage("write to the stream")(Disk.write(data, stream))
   }
 
-  def save(path: Path, data: NdData): Unit = save(path, data: AnyRef)
-  def save(path: String, data: NdData): Unit = save(path, data: AnyRef)
-  def save(stream: OutputStream, data: NdData): Unit = save(stream, data: AnyRef)
+  def save(path: Path, data: NdData): Unit = save(path, data: Any)
+  def save(path: String, data: NdData): Unit = save(path, data: Any)
+  def save(stream: OutputStream, data: NdData): Unit = save(stream, data: Any)
 
   def save(path: Path, array: NdArray[_], dtype: ElementType): Unit = save(path, array, dtype.name)
   def save(path: String, array: NdArray[_], dtype: ElementType): Unit =
@@ -78,6 +78,6 @@ object NdFile {
           invalid(s"no java.nio file system on the classpath takes this $scheme: URL$advice")
       }
 
-  private def encode(value: AnyRef, compression: Compression): Bytes =
+  private def encode(value: Any, compression: Compression): Bytes =
     new Encoded(NdData.toNode(value), compression).bytes
 }

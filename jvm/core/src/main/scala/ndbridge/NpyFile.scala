@@ -10,13 +10,13 @@ import ndbridge.internal.interop.Npy
 
 /** Saves and loads numpy's .npy. A `value` is a dense NdArray or `NdData`. Streams are left open. */
 object NpyFile {
-  def save(path: Path, value: AnyRef): Unit = Disk.replace(path, encode(value))
-  def save(path: String, value: AnyRef): Unit = save(NdFile.toPath(path), value)
-  def save(stream: OutputStream, value: AnyRef): Unit =
+  def save(path: Path, value: Any): Unit = Disk.replace(path, encode(value))
+  def save(path: String, value: Any): Unit = save(NdFile.toPath(path), value)
+  def save(stream: OutputStream, value: Any): Unit =
     storage("write to the stream")(Disk.write(encode(value), stream))
-  def save(path: Path, data: NdData): Unit = save(path, data: AnyRef)
-  def save(path: String, data: NdData): Unit = save(path, data: AnyRef)
-  def save(stream: OutputStream, data: NdData): Unit = save(stream, data: AnyRef)
+  def save(path: Path, data: NdData): Unit = save(path, data: Any)
+  def save(path: String, data: NdData): Unit = save(path, data: Any)
+  def save(stream: OutputStream, data: NdData): Unit = save(stream, data: Any)
 
   /** Maps the file. One in Fortran order, or big-endian, is copied. */
   def load(path: Path): NdData = {
@@ -27,7 +27,7 @@ object NpyFile {
   def load(path: String): NdData = load(NdFile.toPath(path))
   def load(stream: InputStream): NdData = NdData.wrap(Npy.read(Source(NdFile.readAll(stream))))
 
-  private def encode(value: AnyRef): Bytes = NdData.toNode(value) match {
+  private def encode(value: Any): Bytes = NdData.toNode(value) match {
     case dense: Dense => Npy.write(dense)
     case _ =>
       unsupported("npy holds one dense array of numbers, with no nulls; NdFile holds anything")

@@ -3,7 +3,7 @@ package ndbridge
 import scala.annotation.varargs
 
 import ndbridge.internal.arrays.Conversion
-import ndbridge.internal.dataset.{Condition, ReadSettings, Settings, WriteSettings}
+import ndbridge.internal.dataset.{Condition, ReadSettings, ReadView, Settings, WriteSettings}
 
 /** The options of `NdDataset.write`. Each method returns a changed copy. */
 final class WriteOptions private (private[ndbridge] val settings: WriteSettings) {
@@ -38,46 +38,67 @@ final class WriteOptions private (private[ndbridge] val settings: WriteSettings)
 
   def dtype(column: String, dtype: ElementType): WriteOptions = this.dtype(column, dtype.name)
   def dtype(column: String, dtype: String): WriteOptions =
-    converting(c => c.copy(dtypes = c.dtypes + (column -> dtype)))
+    converting(_.dtype(column, dtype))
 
   /** "dense", "sparse" or "ragged". */
   def layout(column: String, layout: String): WriteOptions =
     this.layout(column, Settings.layout(layout))
   def layout(column: String, layout: Layout): WriteOptions =
-    converting(c => c.copy(layouts = c.layouts + (column -> layout)))
+    converting(_.layout(column, layout))
 
   /** The shape of one row. */
   @varargs def shape(column: String, shape: Long*): WriteOptions =
-    converting(c => c.copy(shapes = c.shapes + (column -> shape.toVector)))
+    converting(_.shape(column, shape))
 
   private def converting(change: Conversion => Conversion) =
     new WriteOptions(settings.copy(conversion = change(settings.conversion)))
 }
 
 /** The options of `NdDataset.open`. Each method returns a changed copy. */
-final class OpenOptions private (private[ndbridge] val settings: ReadSettings) {
-  def this() = this(ReadSettings())
+final class OpenOptions private (
+    private[ndbridge] val settings: ReadSettings,
+    private[ndbridge] val view: ReadView
+) {
+  def this() = this(ReadSettings(), ReadView())
 
-  def version(version: Long): OpenOptions = new OpenOptions(settings.copy(version = Some(version)))
+  def version(version: Long): OpenOptions = reading(settings.copy(version = Some(version)))
 
   /** The heap that one read of compressed shards may take; by default 4 GiB, and never more than a
     * quarter of the heap. What is decoded beyond that goes into temporary files. It also bounds
     * the disk that bytes fetched from a bucket take, beside the window in use.
     */
-  def cacheBytes(bytes: Long): OpenOptions = new OpenOptions(settings.copy(cacheBytes = bytes))
+  def cacheBytes(bytes: Long): OpenOptions = reading(settings.copy(cacheBytes = bytes))
 
   /** Keeps only the rows for which this holds too. The operator is one of `= != < <= > >=` with one
     * value, or `in` or `not in` with any number. A null matches nothing.
     */
   @varargs def filter(column: String, operator: String, values: Any*): OpenOptions = {
     val condition = Condition(column, operator, values.toVector)
-    new OpenOptions(settings.copy(conditions = settings.conditions :+ condition))
+    reading(settings.copy(conditions = settings.conditions :+ condition))
   }
 
   /** A setting for an `s3://` URL, such as "region" or "endpoint", under Python's name for it. */
   def storageOption(key: String, value: String): OpenOptions =
-    new OpenOptions(settings.copy(storageOptions = settings.storageOptions + (key -> value)))
+    reading(settings.copy(storageOptions = settings.storageOptions + (key -> value)))
 
   /** False skips the checksums of the data. */
-  def verify(verify: Boolean): OpenOptions = new OpenOptions(settings.copy(verify = verify))
+  def verify(verify: Boolean): OpenOptions = reading(settings.copy(verify = verify))
+
+  /** Shows a column's nulls, at any depth, as this value. An array fills a whole vector or list, and
+    * a map fills the fields of a struct. This comes before `dtype`, `layout` and `shape`.
+    */
+  def fill(column: String, value: Any): OpenOptions =
+    new OpenOptions(settings, view.filling(column, NdData.toNode(value)))
+
+  // These convert a column as it is read, as those of `WriteOptions` do as it is written.
+  def dtype(column: String, dtype: ElementType): OpenOptions = this.dtype(column, dtype.name)
+  def dtype(column: String, dtype: String): OpenOptions = converting(_.dtype(column, dtype))
+  def layout(column: String, layout: String): OpenOptions =
+    this.layout(column, Settings.layout(layout))
+  def layout(column: String, layout: Layout): OpenOptions = converting(_.layout(column, layout))
+  @varargs def shape(column: String, shape: Long*): OpenOptions = converting(_.shape(column, shape))
+
+  private def reading(next: ReadSettings) = new OpenOptions(next, view)
+  private def converting(change: Conversion => Conversion) =
+    new OpenOptions(settings, view.copy(conversion = change(view.conversion)))
 }

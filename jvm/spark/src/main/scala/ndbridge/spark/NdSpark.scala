@@ -5,7 +5,7 @@ import java.nio.ByteBuffer
 import ndbridge.{NdData, NdFile}
 import ndbridge.internal.TaskErrors
 import ndbridge.internal.arrays._
-import ndbridge.internal.dataset.Schema
+import ndbridge.internal.dataset.{Meaning, Schema}
 import ndbridge.internal.format.Encoded
 import ndbridge.internal.spark._
 import org.apache.spark.sql.{DataFrame, SparkSession}
@@ -23,15 +23,17 @@ object NdSpark {
     val collected = TaskErrors.receive(packed.collect()).toVector.map(unpack)
     val tables = if (collected.nonEmpty) collected else Vector(new Tables(schema).empty)
     val found = Schemas.described(tables.map(ColumnType.of).reduce(_.merge(_)), schema)
-    NdData.wrap(Schema.withViews(found, Map.empty).conformTable(Concat.tables(tables)))
+    val table = Schema.withViews(found, Map.empty).conformTable(Concat.tables(tables))
+    new NdData(table, "", Meaning.of(found))
   }
 
   /** Makes a DataFrame of a table, as `NdDataset.write` takes it. Matrices of floats, and sparse
-    * ones, become VectorUDT columns.
+    * ones, become VectorUDT columns. A column that came from Spark has the type that it had there.
     */
   def toDataFrame(spark: SparkSession, columns: AnyRef): DataFrame = {
     val table = Trees.table(NdData.toNode(columns))
-    toDataFrame(spark, NdData.wrap(table), Schemas.schemaOf(ColumnType.of(table)))
+    val fields = new Meaning.Collector().add(NdData.meaningOf(columns))
+    toDataFrame(spark, NdData.wrap(table), Schemas.schemaOf(fields.attachTo(ColumnType.of(table))))
   }
 
   /** The same, with other types, nullability and metadata. */

@@ -25,6 +25,13 @@ final class BatchTensors(batch: NdData) extends AutoCloseable {
   def dense(data: NdData): TType = dense(data: AnyRef)
   def sparse(data: NdData): SparseTensor[TType] = sparse(data: AnyRef)
 
+  /** With no cast, as in `dense("label", classOf[TInt64])`. Another type is an error. */
+  def dense[T <: TType](column: String, as: Class[T]): T = dense(batch(column), as)
+  def dense[T <: TType](value: AnyRef, as: Class[T]): T = own(Tensors.dense(value, as))
+  def sparse[T <: TType](column: String, as: Class[T]): SparseTensor[T] = sparse(batch(column), as)
+  def sparse[T <: TType](value: AnyRef, as: Class[T]): SparseTensor[T] =
+    own(Tensors.sparse(value, as))
+
   def close(): Unit = {
     closed = true
     owned.foreach(_.close())

@@ -39,7 +39,10 @@ object Tensors {
     else data.named(of(Layouts.stack(ToNdArray.withoutNulls(data.node))))
   }
 
-  /** The coordinates, values and shape of a sparse array. Closing it closes all three. */
+  /** The coordinates, values and shape of a sparse array. Closing it closes all three.
+    *
+    * Of a list column, such as ids to look up, each item is a value at its place in its row.
+    */
   def sparse(value: AnyRef): SparseTensor[TType] = {
     val data = asData(value)
     data.named {
@@ -57,6 +60,29 @@ object Tensors {
   def dense(array: NdArray[_]): TType = dense(array: AnyRef)
   def sparse(data: NdData): SparseTensor[TType] = sparse(data: AnyRef)
   def sparse(array: NdArray[_]): SparseTensor[TType] = sparse(array: AnyRef)
+
+  /** The same with no cast, as in `dense(value, classOf[TFloat32])`. Another type is an error. */
+  def dense[T <: TType](value: AnyRef, as: Class[T]): T = {
+    val tensor = dense(value)
+    check(value, tensor, as)
+    as.cast(tensor)
+  }
+
+  def sparse[T <: TType](value: AnyRef, as: Class[T]): SparseTensor[T] = {
+    val tensor = sparse(value)
+    check(value, tensor, as)
+    tensor.asInstanceOf[SparseTensor[T]]
+  }
+
+  private def check(value: AnyRef, tensor: Tensor, as: Class[_]): Unit = {
+    val found = tensor.asInstanceOf[TType].`type`
+    if (!as.isAssignableFrom(found)) {
+      tensor.close()
+      asData(value).named {
+        mismatch(s"expected ${as.getSimpleName}, found ${found.getSimpleName}; cast it first")
+      }
+    }
+  }
 
   /** A copy of a dense or sparse tensor, with its exact element type. */
   def toData(tensor: Tensor): NdData = tensor match {

@@ -26,7 +26,7 @@ object FromNdArray {
     if (axes.exists(_ < 0)) invalid(s"the shape ${array.shape} is not fully known")
     val declared = TensorAccess.dtype(array).map(_.name).toSeq ++ dtype
     (primitiveOf(array), array) match {
-      case (None, _) => objects(array, axes, dtype)
+      case (None, _) => objects(elements(array).toVector, axes, dtype)
       case (Some(as), sparse: SparseNdArray[_, _]) if axes.nonEmpty =>
         val rows = FromSparseNdArray(sparse, axes, as.dtype)
         val typed = rows.copy(values = declared.foldLeft(rows.values)(retyped))
@@ -48,7 +48,7 @@ object FromNdArray {
   }
 
   /** Integers of the same size are read as the other type, bit for bit. All else is a cast. */
-  private def retyped(node: Dense, name: String): Dense = {
+  def retyped(node: Dense, name: String): Dense = {
     val (from, to) = (node.dtype, DType.named(name))
     val sameBits =
       !from.isFloat && from != DType.Bool && to != DType.Bool && from.size == to.size &&
@@ -121,9 +121,11 @@ object FromNdArray {
     case _ => false
   }
 
-  private def objects(array: NdArray[_], axes: Vector[Long], declared: Option[String]): Node = {
-    val all = elements(array).toVector
-    val present = all.filter(_ != null)
+  def objects(all: Vector[Any], axes: Vector[Long], declared: Option[String]): Node = {
+    val present = all.collect {
+      case decimal: scala.math.BigDecimal => decimal.bigDecimal
+      case other if other != null => other
+    }
     if (present.map(_.getClass).distinct.size > 1)
       unsupported("an array must hold one type of object")
     val boxed = present.headOption.collect {
@@ -153,7 +155,7 @@ object FromNdArray {
     flat match {
       case _ if present.size < all.size =>
         if (axes.size != 1)
-          invalid(s"only an array of one axis can hold nulls, found ${array.shape}")
+          invalid(s"only an array of one axis can hold nulls, found ${Layouts.shown(axes)}")
         val valid = Bytes.tabulate(all.size.toLong, 1)(i => if (all(i.toInt) == null) 0 else 1)
         Nullable(Nulls.spread(flat, valid), valid)
       case dense: Dense => dense.copy(shape = axes)

@@ -180,6 +180,12 @@ final case class Lists(offsets: Bytes, item: Node) extends Runs {
   def kind: String = "list"
   def withOffsets(offsets: Bytes): Lists = copy(offsets = offsets)
 
+  def longest: Long = {
+    var most = 0L
+    Bytes.times(rows)(row => most = math.max(most, length(row)))
+    most
+  }
+
   override def mapChildren(change: Node => Node): Lists = Lists(offsets, change(item))
   override def size(start: Long, stop: Long): Long =
     8 * (stop - start) + item.size(offsets.long(start), offsets.long(stop))

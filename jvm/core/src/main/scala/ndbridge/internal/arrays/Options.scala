@@ -3,7 +3,8 @@ package ndbridge.internal.arrays
 import ndbridge.Layout
 import ndbridge.internal.Errors._
 
-/** The options that reshape columns as they are written. */
+/** The options that reshape columns as they are written or read. */
+@SerialVersionUID(1L)
 final case class Conversion(
     dtypes: Map[String, String] = Map.empty,
     layouts: Map[String, Layout] = Map.empty,
@@ -14,6 +15,12 @@ final case class Conversion(
     invalid(s"column ${quoted(name)} cannot be ragged and have a shape")
   for (shape <- shapes.values if shape.exists(_ < 0))
     invalid(s"a shape cannot be negative, found ${Layouts.shown(shape)}")
+
+  def dtype(column: String, dtype: String): Conversion = copy(dtypes = dtypes + (column -> dtype))
+  def layout(column: String, layout: Layout): Conversion =
+    copy(layouts = layouts + (column -> layout))
+  def shape(column: String, shape: Seq[Long]): Conversion =
+    copy(shapes = shapes + (column -> shape.toVector))
 
   def isEmpty: Boolean = this == Conversion()
 

@@ -5,11 +5,10 @@ import ndbridge.internal.Errors._
 
 /** Makes the rows of a list column equally long, so that the dense and sparse accessors take it. */
 object Padding {
-  def apply(node: Node, length: Option[Long], value: Double): Node =
+  def apply(node: Node, length: Option[Long], value: Dense): Node =
     ToNdArray.withoutNulls(node) match {
       case lists: Lists =>
-        var longest = 0L
-        Bytes.times(lists.rows)(row => longest = math.max(longest, lists.length(row)))
+        val longest = lists.longest
         val size = length.getOrElse(longest)
         if (size < longest) invalid(s"a row of $longest items does not fit the length $size")
         val item = inner(lists.item, value)
@@ -28,6 +27,22 @@ object Padding {
         Lists(Runs.even(lists.rows, size), source.take(new Selection(starts, lengths)))
       case other => unsupported(s"only lists can be padded, found ${other.kind}")
     }
+
+  def filler(value: Long): Dense = Dense.flat(DType.Int64, Bytes.tabulate(1, 8)(_ => value))
+  def filler(value: Double): Dense =
+    filler(java.lang.Double.doubleToRawLongBits(value)).copy(dtype = DType.Float64)
+
+  /** True where a row that is padded or cut to this length has an item of its own. */
+  def mask(node: Node, length: Option[Long]): Dense = ToNdArray.withoutNulls(node) match {
+    case lists: Lists =>
+      val size = length.getOrElse(lists.longest)
+      if (size < 0) invalid(s"the length cannot be negative, found $size")
+      Layouts.checkDenseSize(Seq(lists.rows, size), DType.Bool)
+      val flags =
+        Bytes.tabulate(lists.rows * size, 1)(i => if (i % size < lists.length(i / size)) 1 else 0)
+      Dense(DType.Bool, Vector(lists.rows, size), flags)
+    case other => unsupported(s"only lists can be padded, found ${other.kind}")
+  }
 
   /** Cuts the rows of a list column to at most `length` items. */
   def truncated(node: Node, length: Long, side: Truncate): Node =
@@ -49,7 +64,7 @@ object Padding {
       case other => other
     }
 
-  private def inner(item: Node, value: Double): Node = item match {
+  private def inner(item: Node, value: Dense): Node = item match {
     case _: Lists => apply(item, None, value)
     case nullable: Nullable if nullable.nulls == 0 => inner(nullable.inner, value)
     case _: Nullable => invalid("a list with null items cannot be padded")
@@ -60,14 +75,12 @@ object Padding {
     row.take(Selection.of(new Array[Long](Math.toIntExact(times))))
 
   /** One row of filler, shaped like the rows of `item`. */
-  private def blank(item: Node, value: Double): Node = item match {
+  private def blank(item: Node, value: Dense): Node = item match {
     case Dense(dtype, shape, _) =>
-      val number =
-        Dense.flat(DType.Float64, Bytes.tabulate(1, 8)(_ => Floats.encode(value, DType.Float64)))
-      val element = Cast.elements(number, if (dtype.isTime) DType.Int64 else dtype)
+      val element = Cast.elements(value, if (dtype.isTime) DType.Int64 else dtype)
       Dense(dtype, shape.updated(0, 1L), Layouts.stack(repeated(element, shape.tail.product)).data)
-    case _: Sparse if value != 0 =>
-      invalid(s"sparse rows can only be padded with zero, found $value")
+    case _: Sparse if Cast.elements(value, DType.Float64).data.long(0) << 1 != 0 =>
+      invalid("sparse rows can only be padded with zero")
     case lists: Lists =>
       val length = Layouts.commonLength(lists)
       Lists(Runs.even(1, length), repeated(blank(lists.item, value), length))

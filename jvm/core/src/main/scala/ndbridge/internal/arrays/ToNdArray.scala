@@ -30,6 +30,11 @@ object ToNdArray {
   /** The array as sparse rows along its last axis, and its full shape. */
   def sparseRows(node: Node): (Sparse, Vector[Long]) = withoutNulls(node) match {
     case Reshaped(sparse: Sparse, axes) => (sparse, axes)
+    case lists @ Lists(offsets, ids @ Dense(dtype, Seq(_), _)) if dtype.isNumeric =>
+      val places = new BytesBuilder(8 * ids.rows) // each item is an entry, at its place in its row
+      Bytes.times(lists.rows)(row => Bytes.times(lists.length(row))(places.long(_)))
+      val indices = Dense.flat(DType.Int64, places.result())
+      (Sparse(offsets, indices, ids, Some(lists.longest)), Vector(lists.rows, lists.longest))
     case lists: Lists if !lists.item.isInstanceOf[Dense] =>
       val (sparse, axes) = sparseRows(lists.item)
       (sparse, Vector(lists.rows, Layouts.commonLength(lists)) ++ axes.tail)

@@ -22,6 +22,7 @@ object Trees {
       (1 until shape.size).foldRight(text: Node) { (axis, item) =>
         Lists(Runs.even(shape.take(axis).product, shape(axis)), item)
       }
+    case Sequence(_, Seq(alike)) if alike.isColumn => alike
     case _: Dense | _: Runs | _: Struct | _: Nullable | _: Sequence | _: Reshaped =>
       if (node.isColumn) node else unsupported(s"expected a column of rows, found a ${node.kind}")
   }

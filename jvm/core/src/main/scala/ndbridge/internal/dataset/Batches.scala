@@ -49,10 +49,37 @@ final class BatchPlan(source: Rows, val settings: BatchSettings) {
       )
 }
 
+/** The steps of one or more epochs, counted through. Only the first epoch begins at `start`. */
+final class Run(source: Rows, val settings: BatchSettings) {
+  private val first = new BatchPlan(source, settings)
+  private val whole = later(1).steps
+  private val epochs = settings.epochs.fold(1L)(_ - settings.epoch)
+  val steps: Long = if (epochs < 1) 0 else first.steps + Math.multiplyExact(epochs - 1, whole)
+
+  /** The epoch that a step is in, and its number there. */
+  def locate(step: Long): (BatchPlan, Long) =
+    if (step < first.steps) (first, step)
+    else (later(1 + (step - first.steps) / whole), (step - first.steps) % whole)
+
+  /** The epoch and start from which a run goes on after this many steps. */
+  def reached(steps: Long): (Long, Long) =
+    if (steps == 0) (settings.epoch, settings.start)
+    else {
+      val (plan, last) = locate(steps - 1)
+      (plan.settings.epoch, plan.reached(last + 1))
+    }
+
+  private def later(epochs: Long) =
+    new BatchPlan(
+      source,
+      settings.copy(epoch = (settings.epoch + epochs) & Long.MaxValue, start = 0)
+    )
+}
+
 /** Takes a plan's steps in rising order. It keeps one window of rows at a time, and from a remote
   * store fetches the next meanwhile, if the cache has room for it.
   */
-final class Cursor(source: Rows, plan: BatchPlan) {
+final class Cursor(source: Rows, val plan: BatchPlan) {
   private type Held = (Window, Loaded)
   private val columns = plan.settings.columns
   private lazy val order = plan.order

@@ -11,6 +11,7 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
 
 /** A filter as a user gives it. */
+@SerialVersionUID(1L)
 final case class Condition(column: String, operator: String, values: Seq[Any]) {
   private val sign = Map("=" -> "in", "==" -> "in", "!=" -> "not in").getOrElse(operator, operator)
   if (!Seq("in", "not in", "<", "<=", ">", ">=").contains(sign))

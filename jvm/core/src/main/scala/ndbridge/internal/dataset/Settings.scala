@@ -29,6 +29,7 @@ final case class WriteSettings(
   if (commitId.exists(Text.utf8(_).isEmpty)) invalid("commit_id must not be empty")
 }
 
+@SerialVersionUID(1L)
 final case class ReadSettings(
     version: Option[Long] = None,
     verify: Boolean = true,
@@ -44,6 +45,7 @@ final case class BatchSettings(
     columns: Seq[String],
     seed: Option[Long] = None,
     epoch: Long = 0,
+    epochs: Option[Long] = None, // the first that is not run; by default the one after `epoch`
     rank: Int = 0,
     worldSize: Int = 1,
     start: Long = 0,
@@ -54,6 +56,7 @@ final case class BatchSettings(
 ) {
   Settings.checkRange("the batch size", size.toLong, 1)
   Settings.checkRange("epoch", epoch, 0)
+  for (count <- epochs) Settings.checkRange("epochs", count, 0, Int.MaxValue.toLong)
   Settings.checkRange("the world size", worldSize.toLong, 1)
   Settings.checkRange("rank", rank.toLong, 0, worldSize - 1L)
   for (rows <- window) Settings.checkRange("window", rows.toLong, 1, 1L << 30)

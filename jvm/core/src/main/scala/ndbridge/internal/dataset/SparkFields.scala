@@ -22,6 +22,9 @@ object SparkFields {
     }
   }
 
+  def labels(column: ColumnType): Seq[String] =
+    Json.items(of(column).at("/metadata/ml_attr/vals")).map(_.asText)
+
   /** The old schema with any further labels. Throws if the same numbers mean something else now.
     * This needs only Spark's schema, so an append checks it before its job starts.
     */
@@ -35,7 +38,7 @@ object SparkFields {
   }
 
   /** Walks two fields, or two types, side by side, and changes the first. */
-  private def extend(old: JsonNode, added: JsonNode): Unit =
+  def extend(old: JsonNode, added: JsonNode): Unit =
     if (old.isObject && added.isObject) {
       val (before, after) = (old.at("/metadata/ml_attr"), added.at("/metadata/ml_attr"))
       extendLabels(before, after)

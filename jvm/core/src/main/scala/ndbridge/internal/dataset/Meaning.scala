@@ -1,0 +1,41 @@
+package ndbridge.internal.dataset
+
+import scala.collection.mutable
+
+import com.fasterxml.jackson.databind.JsonNode
+import com.fasterxml.jackson.databind.node.ObjectNode
+import ndbridge.internal.Errors._
+import ndbridge.internal.arrays.ColumnType
+
+/** Spark's field for a column, or for each column of a table. It travels with rows that were read,
+  * so that a copy of them keeps its feature names and labels. It is looked up only if asked for.
+  */
+final class Meaning(ownField: => Option[JsonNode], byName: => Map[String, JsonNode]) {
+  lazy val own: Option[JsonNode] = ownField
+  lazy val columns: Map[String, JsonNode] = byName
+  def apply(column: String): Meaning = new Meaning(columns.get(column), Map.empty)
+}
+
+object Meaning {
+  val Unknown = new Meaning(None, Map.empty)
+
+  def of(table: => ColumnType): Meaning =
+    new Meaning(None, table.fields.flatMap(f => f._2.extras.spark.map(f._1 -> _)).toMap)
+
+  /** Gathers the fields of the tables of one write. Throws if they disagree. */
+  final class Collector {
+    private val fields, last = mutable.Map.empty[String, JsonNode]
+
+    def add(meaning: Meaning): Collector = {
+      for ((name, field) <- meaning.columns if !last.put(name, field).exists(_ eq field))
+        fields.get(name) match {
+          case Some(known) => inColumn(name)(SparkFields.extend(known, field))
+          case None => fields(name) = field.deepCopy[ObjectNode].put("name", name)
+        }
+      this
+    }
+
+    def attachTo(table: ColumnType): ColumnType =
+      table.mapFields((name, column) => column.copy(extras = column.extras.copy(fields.get(name))))
+  }
+}

@@ -1,0 +1,42 @@
+package ndbridge.internal.dataset
+
+import ndbridge.NdData
+import ndbridge.internal.Errors._
+import ndbridge.internal.arrays._
+import ndbridge.internal.format.{Encoded, Source}
+
+/** How stored columns are shown. A fill is kept as its file's bytes, so that views can be compared. */
+@SerialVersionUID(1L)
+final case class ReadView(
+    fills: Map[String, Vector[Byte]] = Map.empty,
+    conversion: Conversion = Conversion()
+) {
+  @transient private lazy val values = fills.map { case (name, bytes) =>
+    name -> NdData.read(Source(Bytes.wrap(bytes.toArray)), "").node
+  }
+
+  def filling(column: String, value: Node): ReadView =
+    copy(fills + (column -> new Encoded(value).bytes.toArray.toVector))
+
+  /** Refuses options that do not fit the schema, before any row is read. */
+  def check(schema: ColumnType): Unit = {
+    conversion(schema.emptyTable)
+    for ((name, value) <- values; column = schema(name) if column.hasNulls) inColumn(name) {
+      val oneNull = Bytes.wrap(Array[Byte](0))
+      Fill(Nullable(Nulls.spread(column.empty, oneNull), oneNull), Some(value))
+    }
+  }
+
+  def apply(table: Struct): Struct =
+    if (fills.isEmpty && conversion.isEmpty) table
+    else {
+      val filled = table.mapFields((n, node) => values.get(n).fold(node)(v => Fill(node, Some(v))))
+      conversion.only(table.names.toSet)(filled)
+    }
+
+  /** Gives the same numbers, but makes no vector dense. */
+  def keepingLayout(column: ColumnType): ReadView = {
+    val shapes = conversion.shapes.filter(_ => !column.logical.isInstanceOf[VectorOf])
+    copy(conversion = Conversion(conversion.dtypes, Map.empty, shapes))
+  }
+}
