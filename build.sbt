@@ -29,6 +29,8 @@ val tensorflowNative = {
   ("org.tensorflow" % "tensorflow-core-native" % tensorflowVersion).classifier(platform)
 }
 
+val commonsCsv = "org.apache.commons" % "commons-csv" % "1.14.1"
+
 val writeClasspath = taskKey[Unit]("Writes .build/<project>.classpath, for running with plain java")
 
 def runnable(configuration: Configuration) = writeClasspath := IO.write(
@@ -71,7 +73,7 @@ val published = Seq(
 val sparkVersion = Def.setting(if (scalaBinaryVersion.value == "2.12") "3.5.10" else "4.0.1")
 
 lazy val root = (project in file("."))
-  .aggregate(core, spark, tensorflow, s3, examples, benchmarks, manual)
+  .aggregate(core, spark, tensorflow, s3, examples, tour, benchmarks, manual)
   .settings(name := "ndbridge", publish / skip := true, crossScalaVersions := Nil)
 
 lazy val core = (project in file("jvm/core")).settings(
@@ -171,6 +173,25 @@ lazy val examples = (project in file("examples/jvm"))
       "org.tensorflow" % "tensorflow-framework" % tensorflowVersion,
       tensorflowNative
     ),
+    runnable(Runtime)
+  )
+
+// Apart from the other examples, since it needs Spark. Its tests see the API of every module.
+lazy val tour = (project in file("examples/tour"))
+  .dependsOn(spark, tensorflow)
+  .settings(
+    publish / skip := true,
+    libraryDependencies ++= Seq(
+      tensorflowNative,
+      commonsCsv,
+      "org.apache.spark" %% "spark-mllib" % sparkVersion.value
+    ),
+    munit,
+    Test / scalaSource := (ThisBuild / baseDirectory).value / "tests" / "api",
+    Test / javaOptions += "-Djars=" + (Compile / packageBin)
+      .all(ScopeFilter(inProjects(core, spark, tensorflow, s3)))
+      .value
+      .mkString(java.io.File.pathSeparator),
     runnable(Runtime)
   )
 

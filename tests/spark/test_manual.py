@@ -14,7 +14,7 @@ from nbclient import NotebookClient
 from pyspark.ml.linalg import Vectors
 
 import ndbridge as nb
-from support.sides import ROOT, java
+from support.sides import LOCAL_SPARK, ROOT, java
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -27,7 +27,7 @@ def blocks(page, language):
 def df(spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return spark.createDataFrame(
-        [(Vectors.dense(n, 0.1, 2, 3), float(n % 2)) for n in range(40)], ["features", "label"]
+        [(Vectors.dense(n, n % 2, 2, 3), float(n % 2)) for n in range(40)], ["features", "label"]
     )
 
 
@@ -52,15 +52,11 @@ def test_python_and_commands(spark, df, page):
 
 def test_scala(df):
     nb.write(df, "train")
-    opens = [
-        f"--add-opens=java.base/{name}=ALL-UNNAMED"
-        for name in ("java.nio", "sun.nio.ch", "java.lang.invoke")
-    ]
-    subprocess.run(
-        java("manual", "Manual", "-Dspark.master=local[1]", "-Dspark.ui.enabled=false", *opens),
-        check=True,
-    )
-    assert sorted(nb.open("predictions")["row"]) == list(range(40))
+    subprocess.run(java("manual", "Manual", *LOCAL_SPARK), check=True)
+    scored = nb.open("scored")
+    assert sorted(scored["row"]) == list(range(40))
+    assert scored["features"][:, 0].tolist() == scored["row"].tolist()
+    assert (scored["score"] > 0.5).tolist() == (scored["label"] == 1).tolist()
 
 
 def test_the_notebook(tmp_path):

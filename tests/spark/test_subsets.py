@@ -1,7 +1,7 @@
 """Subsets go back to Spark, and feature names come from it."""
 
 import pytest
-from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.feature import StringIndexer, VectorAssembler
 
 import ndbridge as nb
 from support import frames
@@ -38,3 +38,21 @@ def test_feature_names(spark, scala, tmp_path):
     assert ds.feature_names("features") == copy.feature_names("features") == ["visits", "age"]
     assert scala.ask("feature_names", copy.path, column="features") == ["visits", "age"]
     assert ds.feature_names("age") == []
+
+
+def test_a_copy_on_the_jvm_keeps_feature_names_and_labels(spark, scala, tmp_path, engine):
+    df = spark.createDataFrame([(1.0, "b"), (3.0, "a"), (5.0, "b")], ["age", "kind"])
+    df = StringIndexer(inputCol="kind", outputCol="label").fit(df).transform(df)
+    df = VectorAssembler(inputCols=["age"], outputCol="features").transform(df)
+    nb.write(df.select("features", "label"), source := tmp_path / "source")
+    scala.ask("copy", source, to=str(tmp_path / "slices"), step=2)
+    view = {"dtypes": {"features": "float32", "label": "int64"}}
+    scala.ask("copy whole", source, to=str(tmp_path / "cast"), view=view)
+    for name, floats, label in [("slices", "float64", "float64"), ("cast", "float32", "int64")]:
+        assert scala.ask("schema", tmp_path / name) == {
+            "features": ["vector", floats, [1], False, ["age"], []],
+            "label": ["dense", label, [], False, [], ["b", "a"]],
+        }
+        back = nb.open(tmp_path / name).to_spark(spark, engine=engine)
+        assert back.collect() == df.select("features", "label").collect()
+        assert all(field.metadata == df.schema[field.name].metadata for field in back.schema)

@@ -11,6 +11,10 @@ import ndbridge as nb
 from support import specs
 
 ROOT = Path(__file__).parent.parent.parent
+LOCAL_SPARK = ["-Dspark.master=local[1]", "-Dspark.ui.enabled=false"] + [
+    f"--add-opens=java.base/{name}=ALL-UNNAMED"
+    for name in ("java.nio", "sun.nio.ch", "java.lang.invoke")
+]
 
 
 def java(project, main, *options):

@@ -7,7 +7,6 @@ import scala.util.Using
 import ndbridge._
 import ndbridge.tensorflow.{BatchTensors, Tensors}
 import org.tensorflow.{Graph, Session}
-import org.tensorflow.ndarray.{NdArrays, Shape}
 import org.tensorflow.op.Ops
 import org.tensorflow.types.{TFloat32, TInt64}
 
@@ -18,8 +17,8 @@ import org.tensorflow.types.{TFloat32, TInt64}
   * when it is started again.
   */
 object TrainEmbedding {
-  private val Vocabulary = 1000L
-  private val Width = 8L
+  private val Vocabulary = 1000
+  private val Width = 8
   private val Length = 12L
   private val Epochs = 3L
   private val LearningRate = 0.02f
@@ -27,7 +26,7 @@ object TrainEmbedding {
 
   def main(arguments: Array[String]): Unit = Using.Manager { use =>
     val (dataset, checkpoint) = (NdDataset.open(arguments(0)), Paths.get(arguments(1)))
-    val mostSteps = arguments.lift(2).fold(Long.MaxValue)(_.toLong)
+    val mostSteps = arguments.lift(2).fold(Int.MaxValue)(_.toInt)
     val saved = if (Files.exists(checkpoint)) NdFile.load(checkpoint) else untrained
 
     val graph = use(new Graph)
@@ -35,7 +34,7 @@ object TrainEmbedding {
     val ids = tf.placeholder(classOf[TInt64])
     val labels = tf.placeholder(classOf[TFloat32])
     def variable(name: String) = tf.variable(
-      tf.withInitScope.constantOf(use(Tensors.dense(saved(name))).asInstanceOf[TFloat32])
+      tf.withInitScope.constantOf(use(Tensors.dense(saved(name), classOf[TFloat32])))
     )
     val (embedding, head) = (variable("embedding"), variable("head"))
 
@@ -55,52 +54,42 @@ object TrainEmbedding {
 
     val session = use(new Session(graph))
     // One file holds the weights and the position, and is replaced in one step, so they agree.
-    def save(position: BatchIterator): Unit =
+    def save(last: Batch): Unit =
       Using.resource(session.runner.fetch(embedding).fetch(head).run()) { weights =>
-        val state = Map[String, AnyRef](
+        val state = Map[String, Any](
           "embedding" -> weights.get(0),
           "head" -> weights.get(1),
-          "epoch" -> NdArrays.scalarOf(position.epoch),
-          "start" -> NdArrays.scalarOf(position.start)
+          "epoch" -> last.epoch,
+          "start" -> last.nextStart
         )
         NdFile.save(checkpoint, state)
       }
 
     val batches = dataset.batches(32).columns("ids", "label").shuffled(seed = 7)
-    val (firstEpoch, start) = (saved.longs("epoch").getLong(), saved.longs("start").getLong())
+    val (epoch, start) = (saved.longs("epoch").getLong(), saved.longs("start").getLong())
+    val rest = batches.epoch(epoch).start(start).epochs(Epochs)
     var steps, rows = 0L
-    for (epoch <- firstEpoch until Epochs if steps < mostSteps) {
-      val iterator = batches.epoch(epoch).start(if (epoch == firstEpoch) start else 0).iterator()
-      while (iterator.hasNext && steps < mostSteps) {
-        val batch = iterator.next()
-        Using.resource(new BatchTensors(batch)) { tensors =>
-          val recent = batch("ids").padded(Length, 0, Truncate.LEFT)
-          val runner = session.runner.feed(ids, tensors.dense(recent))
-          updates.foreach(runner.addTarget(_))
-          runner.feed(labels, tensors.dense("label")).run().close()
-        }
-        steps += 1
-        rows += batch.rows
-        if (steps % StepsBetweenCheckpoints == 0) save(iterator)
+    for (batch <- rest.iterator().take(mostSteps)) {
+      Using.resource(new BatchTensors(batch)) { tensors =>
+        val recent = batch("ids").padded(Length, 0, Truncate.LEFT)
+        val runner = session.runner.feed(ids, tensors.dense(recent))
+        updates.foreach(runner.addTarget(_))
+        runner.feed(labels, tensors.dense("label")).run().close()
       }
-      save(iterator)
+      steps += 1
+      rows += batch.rows
+      val isLast = steps == rest.steps || steps == mostSteps
+      if (isLast || steps % StepsBetweenCheckpoints == 0) save(batch)
     }
     println(s"Trained on $rows rows in $steps steps")
   }.get
 
   private def untrained: NdData = {
     val random = new java.util.Random(0)
-    def small(shape: Long*) = {
-      val values = NdArrays.ofFloats(Shape.of(shape: _*))
-      values.scalars.forEach(_.setFloat(0.1f * random.nextGaussian().toFloat))
-      values
-    }
-    val state = Map[String, AnyRef](
-      "embedding" -> small(Vocabulary, Width),
-      "head" -> small(Width),
-      "epoch" -> NdArrays.scalarOf(0L),
-      "start" -> NdArrays.scalarOf(0L)
+    def small = Array.fill(Width)(0.1f * random.nextGaussian().toFloat)
+    val embedding = Array.fill(Vocabulary)(small)
+    NdData.of(
+      Map[String, Any]("embedding" -> embedding, "head" -> small, "epoch" -> 0L, "start" -> 0L)
     )
-    NdData.of(state)
   }
 }

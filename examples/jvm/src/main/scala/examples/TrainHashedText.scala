@@ -19,7 +19,7 @@ object TrainHashedText {
 
   def main(arguments: Array[String]): Unit = Using.Manager { use =>
     val dataset = NdDataset.open(arguments(0))
-    val width = dataset.slice(0, 0)("features").shape.get(1)
+    val width = dataset.schema.get("features").shape.get(0)
 
     val graph = use(new Graph)
     val tf = Ops.create(graph)
@@ -42,7 +42,7 @@ object TrainHashedText {
 
     val session = use(new Session(graph))
     val batches = dataset.batches(64).columns("features", "label").shuffled(seed = 7)
-    for (epoch <- 0L until Epochs; batch <- batches.epoch(epoch))
+    for (batch <- batches.epochs(Epochs))
       Using.resource(new BatchTensors(batch)) { tensors =>
         val features = tensors.sparse("features")
         val runner = session.runner.feed(indices, features.indices).feed(values, features.values)

@@ -21,7 +21,7 @@ object TrainSoftmax {
   def main(arguments: Array[String]): Unit = Using.Manager { use =>
     val (folder, classes) = (Paths.get(arguments(0)), arguments(1).toLong)
     val train = NdDataset.open(folder.resolve("train"))
-    val width = train("features").shape.get(1)
+    val width = train.schema.get("features").shape.get(0)
 
     val graph = use(new Graph)
     val tf = Ops.create(graph)
@@ -42,7 +42,7 @@ object TrainSoftmax {
 
     val session = use(new Session(graph))
     val batches = train.batches(BatchSize).columns("features", "label").shuffled(seed = 7)
-    for (epoch <- 0L to Steps / batches.steps; batch <- batches.epoch(epoch))
+    for (batch <- batches.epochs(1 + Steps / batches.steps))
       Using.resource(new BatchTensors(batch)) { tensors =>
         val runner = session.runner.feed(features, tensors.dense("features"))
         runner.feed(labels, tensors.dense("label")).addTarget(step).run().close()

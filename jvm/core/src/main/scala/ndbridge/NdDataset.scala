@@ -148,9 +148,8 @@ final class NdDataset private[ndbridge] (
 
   /** All rows in tables of bounded size. There is at least one. */
   private def tables: Iterator[NdData] = {
-    val widths = view.conversion.layouts.keys ++ view.conversion.shapes.keys
-    val dense = widths.toSeq.map(schemaOf(_).shape.size.abs * 8).sum
-    val step = 1 + (16L << 20) / (source.rowBytes + dense)
+    val shownBytes = if (rows == 0) 0 else slice(0, 1).node.size(0, 1) // a view may make it dense
+    val step = 1 + (16L << 20) / (source.rowBytes + shownBytes)
     (0L until math.max(rows, 1) by step).iterator.map(at => slice(at, math.min(at + step, rows)))
   }
 

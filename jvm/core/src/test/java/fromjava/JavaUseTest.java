@@ -66,6 +66,27 @@ public class JavaUseTest {
   }
 
   @Test
+  public void plainValuesViewsAndEpochs() throws Exception {
+    Path folder = Files.createTempDirectory("ndbridge");
+    var offsets = NdArrays.vectorOf(0L, 1L, 1L);
+    NdData x = NdData.sparse(offsets, NdArrays.vectorOf(new long[] {2}), new float[] {7}, 3);
+    var ids = List.of(new long[] {1, 2}, new long[] {3});
+    NdDataset.write(folder, Map.of("x", x, "ids", ids, "n", new Integer[] {1, null}));
+
+    var options = new OpenOptions().fill("n", -1).layout("x", Layout.DENSE).shape("x", 3, 1);
+    NdDataset dataset = NdDataset.open(folder, options);
+    assertEquals("list", dataset.schema().get("ids").kind());
+    NdData taken = dataset.take(new long[] {1, 0}, "n", "x");
+    assertEquals(-1, taken.ints("n").getInt(0));
+    assertEquals(7, taken.floats("x").getFloat(1, 2, 0), 0);
+    long rows = 0;
+    for (Batch batch : dataset.batches(1).shuffled(7).epoch(1).start(1).epochs(3)) {
+      rows += batch.rows();
+    }
+    assertEquals(3, rows);
+  }
+
+  @Test
   public void typedArguments() throws Exception {
     Path folder = Files.createTempDirectory("ndbridge");
     var x = StdArrays.ndCopyOf(new double[][] {{0, 1}});

@@ -27,6 +27,22 @@ class PaddingSuite extends munit.FunSuite {
     intercept[NdbridgeException](rows.values().padded(2, 0, Truncate.LEFT))
   }
 
+  test("a long is taken exactly, and the mask tells items from filler") {
+    val (ids, big) = (NdData.of(Seq(Array(1L, 2L, 3L), Array(4L))), (1L << 53) + 1)
+    assertEquals(ids.padded(3, big).longs().getLong(1, 2), big)
+    assertEquals(
+      ids.padded(2, Long.MinValue + 1, Truncate.LEFT).longs().getLong(1, 1),
+      -Long.MaxValue
+    )
+    intercept[NdbridgeException](numbers.padded(2, big))
+    assertEquals(
+      StdArrays.array2dCopyOf(ids.paddedMask(2)).flatten.toSeq,
+      Seq(true, true, true, false)
+    )
+    assertEquals(ids.paddedMask().shape, ids.padded().longs().shape)
+    intercept[NdbridgeException](ids.values().paddedMask())
+  }
+
   test("inner lists, text and sparse rows") {
     val nested = StdArrays.array3dCopyOf(ragged(numbers, 0, 1, 3).padded().ints())
     assertEquals(nested.flatten.flatten.toSeq, Seq(1, 2, 0, 0, 0, 0, 3, 0))

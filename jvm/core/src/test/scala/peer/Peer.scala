@@ -43,7 +43,9 @@ object Peer {
       val remote = request.path("storage_options").fields.asScala.foldLeft(bounded) {
         (options, entry) => options.storageOption(entry.getKey, entry.getValue.asText)
       }
-      val options = filtered(remote, request.path("filters"))(_.filter(_, _, _: _*))
+      val options = filtered(viewing(remote, request.path("view")), request.path("filters"))(
+        _.filter(_, _, _: _*)
+      )
       val opened = NdDataset.open(
         path,
         if (request.has("version")) options.version(request.get("version").asLong) else options
@@ -80,6 +82,12 @@ object Peer {
         val starts = (0L until source.rows by step).iterator
         val tables = starts.map(start => source.slice(start, math.min(start + step, source.rows)))
         NdDataset.write(request.get("to").asText, tables, writeOptions(request)).version
+      case "copy whole" => NdDataset.write(request.get("to").asText, dataset).version
+      case "schema" =>
+        dataset.schema.asScala.map { case (name, column) =>
+          val form = Seq[Any](column.kind, column.dtype, column.shape.asArray, column.nullable)
+          name -> (form :+ column.featureNames :+ column.labels).asJava
+        }.asJava
       case "feature_names" => dataset.featureNames(request.get("column").asText)
       case "statistics" =>
         val found = dataset.statistics(request.get("column").asText)
@@ -111,6 +119,17 @@ object Peer {
       case "verify" => dataset.verify(); true
       case other => throw new IllegalArgumentException(other)
     }
+  }
+
+  private def viewing(start: OpenOptions, view: JsonNode): OpenOptions = {
+    var options = start
+    def each(key: String)(set: (String, JsonNode) => OpenOptions): Unit =
+      view.path(key).fields.forEachRemaining(entry => options = set(entry.getKey, entry.getValue))
+    each("fill")((name, value) => options.fill(name, mapper.treeToValue(value, classOf[Object])))
+    each("dtypes")((name, value) => options.dtype(name, value.asText))
+    each("layouts")((name, value) => options.layout(name, value.asText))
+    each("shapes")((name, value) => options.shape(name, value.asScala.map(_.asLong).toSeq: _*))
+    options
   }
 
   private def filtered[A](start: A, filters: JsonNode)(add: (A, String, String, Seq[Any]) => A): A =

@@ -3,6 +3,7 @@ package ndbridge
 import java.nio.file.Files
 
 import ndbridge.spark.NdSpark
+import org.apache.spark.ml.feature.VectorAssembler
 import org.apache.spark.ml.linalg.{SQLDataTypes, Vector => MlVector, Vectors}
 import org.apache.spark.serializer.{JavaSerializer, KryoSerializer}
 import org.apache.spark.sql.{DataFrame, SparkSession}
@@ -29,6 +30,13 @@ class SparkSuite extends munit.FunSuite {
   private def refused(text: String)(body: => Any) = {
     val message = intercept[NdbridgeException](body).getMessage
     assert(message.contains(text), message)
+  }
+
+  test("columns keep their feature names on the way through arrays") {
+    val assembler = new VectorAssembler().setInputCols(Array("id")).setOutputCol("v")
+    val data = assembler.transform(features)
+    val back = NdSpark.toDataFrame(spark, Map("w" -> NdSpark.toArrays(data).slice(0, 1)("v")))
+    assertEquals(back.schema("w").metadata, data.schema("v").metadata)
   }
 
   test("row numbers count the kept rows, whatever Spark prunes") {

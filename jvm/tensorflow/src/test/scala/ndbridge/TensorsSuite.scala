@@ -4,7 +4,7 @@ import java.nio.file.Files
 
 import scala.util.Using
 
-import ndbridge.tensorflow.Tensors
+import ndbridge.tensorflow.{BatchTensors, Tensors}
 import org.tensorflow.ndarray._
 import org.tensorflow.types._
 
@@ -27,8 +27,22 @@ class TensorsSuite extends munit.FunSuite {
       val expected = StdArrays.array1dCopyOf(batch.rowNumbers()).map(row => rows(row.toInt))
       def check(found: FloatNdArray) =
         assert(StdArrays.array2dCopyOf(found).corresponds(expected)(java.util.Arrays.equals))
-      Using.resource(Tensors.dense(batch("x")))(tensor => check(tensor.asInstanceOf[TFloat32]))
+      Using.resource(Tensors.dense(batch("x"), classOf[TFloat32]))(check)
       check(batch.floats("x"))
+    }
+  }
+
+  test("a tensor has the type that is asked for, or is refused") {
+    val table = NdData.of(Map("ids" -> Seq(Array(7L, 9L), Array.emptyLongArray, Array(8L))))
+    Using.resource(new BatchTensors(table)) { tensors =>
+      val ids = tensors.sparse("ids", classOf[TInt64])
+      assertEquals(StdArrays.array1dCopyOf(ids.values).toSeq, Seq(7L, 9L, 8L))
+      assertEquals(StdArrays.array2dCopyOf(ids.indices).flatten.toSeq, Seq(0L, 0L, 0L, 1L, 2L, 0L))
+      assertEquals(StdArrays.array1dCopyOf(ids.denseShape).toSeq, Seq(3L, 2L))
+      assertEquals(tensors.dense(Array(Array(0.5f)), classOf[TFloat32]).getFloat(0, 0), 0.5f)
+      val error = intercept[SchemaException](tensors.sparse("ids", classOf[TInt32]))
+      assert(error.getMessage.contains("'ids': expected TInt32, found TInt64"), error.getMessage)
+      intercept[SchemaException](tensors.dense(Array(1), classOf[TFloat32]))
     }
   }
 

@@ -25,6 +25,7 @@ object Fill {
           Lists(Runs.even(1, value.get.rows), like(inner.item, Trees.column(value.get)))
         )
       case lists: Lists => lists.mapChildren(apply(_, value))
+      case _ if value.exists(_.isInstanceOf[Dict]) => invalid("a map can fill only a struct")
       case sparse: Sparse if value.exists(isZero) => sparse
       case column =>
         def none = invalid(s"the fill has no single value for its null ${column.kind} elements")
@@ -59,6 +60,7 @@ object Fill {
       val all = single.copy(shape = Vector(1L)).take(Selection.of(new Array(shape.product.toInt)))
       like(column, all.copy(shape = shape))
     case Reshaped(text: Text, Seq()) => like(column, text)
+    case lists: Lists => row(column, Layouts.stack(lists))
     case dense: Dense => like(column, dense.copy(shape = 1L +: dense.shape))
     case _ => invalid(s"cannot fill ${ColumnType.of(column)} with a ${value.kind}")
   }
