@@ -188,6 +188,11 @@ def test_bad_writes_change_nothing(side, tmp_path):
         side.write(tmp_path / "new", [table(n=[1])], mode="replace")
 
 
+def test_partitions_are_chosen_by_name(tmp_path):
+    with pytest.raises(nb.Error, match="names of columns, found 3"):
+        nb.write({"day": [1]}, tmp_path, partition_by=3)
+
+
 def test_delete_takes_only_whole_partitions(tmp_path):
     nb.write({"day": [1, 2, None], "n": [1, 2, 3]}, tmp_path, **BY_DAY)
     for filters in ([], [("day", "=", 1), ("n", "=", 1)]):

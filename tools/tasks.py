@@ -40,7 +40,7 @@ def pytests(*runs: tuple[str, list[str]]) -> None:
     """Each run is an environment and pytest's arguments. Two go at once, so put long ones first."""
 
     def one(env: str, arguments: list[str]) -> subprocess.CompletedProcess[str]:
-        command = [environment(env) / "pytest", "-p", "no:cacheprovider", *arguments]
+        command = [str(environment(env) / "pytest"), "-p", "no:cacheprovider", *arguments]
         done = subprocess.run(
             command, cwd=ROOT, env=variables(env), stdout=PIPE, stderr=STDOUT, text=True
         )

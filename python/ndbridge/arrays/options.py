@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import InvalidError, NoColumnError, about
+from ..errors import InvalidError, NoColumnError, UnsupportedError, about
 from .cast import cast
 from .dtypes import name_of
 from .layouts import LAYOUTS, arrange
@@ -65,6 +65,8 @@ def by_column(option: str, value: Any) -> dict[str, Any]:
 
 
 def column_names(names: str | Iterable[str]) -> list[str]:
+    if not isinstance(names, Iterable):
+        raise UnsupportedError(f"expected the names of columns, found {names!r}")
     return [names] if isinstance(names, str) else list(names)
 
 
