@@ -99,6 +99,7 @@ def test_stacks() -> None:
     values += ["partitions", "compression", "subsets", "statistics", "frames"]
     rest = [*(f"tests/test_{name}.py" for name in values), "tests/interop"]
     tables = ["tests/spark/test_feature_table.py", "tests/spark/test_subsets.py"]
+    tables += ["tests/spark/test_sql.py", "tests/spark/test_single_files.py"]
     stores = ["tests/slow/test_stores.py", "tests/slow/test_store_contract.py"]
     pytests(
         ("oldest", [*core, *rest]),

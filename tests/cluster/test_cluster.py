@@ -46,6 +46,19 @@ def test_the_registered_name_serves_a_stream_and_sql(spark, tmp_path):
     assert nb.open(tmp_path / "ds")["n"].tolist() == [10, 20]
     spark.sql(f"create temporary view days using ndbridge options (path '{tmp_path / 'ds'}')")
     assert [row.n for row in spark.sql("select n from days where day = 2").collect()] == [20]
+    spark.sql("insert into days values (3, 30)")
+    assert nb.open(tmp_path / "ds")["n"].tolist() == [10, 20, 30]
+
+
+def test_a_table_and_one_of_its_files(spark, tmp_path):
+    nb.register(spark)
+    spark.sql(f"create table t (n long) using ndbridge location '{tmp_path}'")
+    assert spark.table("t").count() == 0
+    spark.range(1, 2).write.insertInto("t")
+    assert spark.table("t").collect() == [(1,)]
+    spark.sql("drop table t")
+    (shard,) = tmp_path.glob("shards/*")
+    assert spark.read.format("ndbridge").load(str(shard)).collect() == [(1,)]
 
 
 def test_in_memory(spark, df):

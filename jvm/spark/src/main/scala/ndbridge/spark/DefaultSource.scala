@@ -5,6 +5,7 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.dataset.Settings
 import ndbridge.internal.spark._
 import org.apache.spark.sql.{DataFrame, SQLContext, SaveMode}
+import org.apache.spark.sql.execution.command.CreateDataSourceTableAsSelectCommand
 import org.apache.spark.sql.execution.streaming.Sink
 import org.apache.spark.sql.sources._
 import org.apache.spark.sql.streaming.OutputMode
@@ -14,39 +15,38 @@ import org.apache.spark.sql.types.StructType
 final class DefaultSource
     extends DataSourceRegister
     with RelationProvider
+    with SchemaRelationProvider
     with CreatableRelationProvider
     with StreamSinkProvider {
   def shortName(): String = "ndbridge"
 
-  def createRelation(context: SQLContext, parameters: Map[String, String]): BaseRelation = {
-    val options = new SourceOptions(parameters, Settings.ReadOptions)
-    val location = options.location(context.sparkSession)
-    options.text("_reach") match {
-      case Some(path) =>
-        PythonEngine.reach(location.store, path, options.flag("_writes").contains(true))
-        withoutRows(context, new StructType)
-      case None =>
-        val numbered = options.flag("_numbered").contains(true)
-        val settings = Settings.read(options).copy(conditions = PythonEngine.conditions(options))
-        val (kept, rowNumbers) = (PythonEngine.kept(options), options.text("row_numbers"))
-        new DatasetRelation(context, location, settings, kept, rowNumbers, numbered)
-    }
-  }
+  def createRelation(context: SQLContext, parameters: Map[String, String]): BaseRelation =
+    Relations.find(context, parameters, None)
+
+  def createRelation(
+      context: SQLContext,
+      parameters: Map[String, String],
+      schema: StructType
+  ): BaseRelation = Relations.find(context, parameters, Some(schema))
 
   def createRelation(
       context: SQLContext,
       mode: SaveMode,
       parameters: Map[String, String],
       data: DataFrame
-  ): BaseRelation = {
-    val options = new SourceOptions(parameters, SparkWrites.BatchOptions)
-    val location = options.location(context.sparkSession)
-    val settings = SparkWrites.settings(context.sparkSession, mode, options, location, data.schema)
-    options.text("_job") match {
-      case Some(request) => PythonEngine.write(data, location, settings, request)
-      case None => Export.commit(data, location, settings)
-    }
-    withoutRows(context, data.schema)
+  ): BaseRelation = Statements.running(context.sparkSession) match {
+    case Some(command: CreateDataSourceTableAsSelectCommand) =>
+      Relations.withoutRows(context, SqlTables.save(command, mode, parameters, data))
+    case _ =>
+      val spark = context.sparkSession
+      val options = new SourceOptions(parameters, SparkWrites.BatchOptions)
+      val location = options.location(spark)
+      val settings = SparkWrites.settings(spark, mode, options, location, data.schema)
+      options.text("_job") match {
+        case Some(request) => PythonEngine.write(data, location, settings, request)
+        case None => Export.commit(data, location, settings)
+      }
+      Relations.withoutRows(context, data.schema)
   }
 
   def createSink(
@@ -61,10 +61,5 @@ final class DefaultSource
     val mode = if (outputMode == OutputMode.Complete) WriteMode.OVERWRITE else WriteMode.APPEND
     val settings = SparkWrites.withSparks(Settings.write(mode, options), options, partitionColumns)
     new StreamSink(options.location(context.sparkSession), settings)
-  }
-
-  private def withoutRows(context: SQLContext, columns: StructType) = new BaseRelation {
-    def sqlContext: SQLContext = context
-    def schema: StructType = columns
   }
 }

@@ -31,12 +31,14 @@ object Trees {
     case struct: Struct => struct
     case Dict(fields) =>
       val columns = Struct(fields, rows).mapChildren(column(_))
-      val lengths = columns.fields.map { case (name, field) => name -> field.rows }
-      def found = lengths.map { case (name, n) => s"${quoted(name)}: $n" }.mkString(", ")
-      if (lengths.map(_._2).distinct.size > 1)
-        invalid(s"columns must be equally long, found $found")
-      columns.copy(rows = lengths.headOption.fold(rows)(_._2))
+      columns.copy(rows = commonLength(columns.fields.map(f => f._1 -> f._2.rows), rows))
     case _ => unsupported(s"expected named columns, found a ${node.kind}")
+  }
+
+  def commonLength(lengths: Seq[(String, Long)], ifNone: Long): Long = {
+    def found = lengths.map { case (name, n) => s"${quoted(name)}: $n" }.mkString(", ")
+    if (lengths.map(_._2).distinct.size > 1) invalid(s"columns must be equally long, found $found")
+    lengths.headOption.fold(ifNone)(_._2)
   }
 
   /** Dense and sparse items that are alike share a part. */

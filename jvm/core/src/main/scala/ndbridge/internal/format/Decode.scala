@@ -10,8 +10,9 @@ import ndbridge.internal.arrays._
 final case class Stored(
     rows: Option[Long],
     read: (Long, Long) => Node,
-    fields: Map[String, Stored] = Map.empty
+    members: Vector[(String, Stored)] = Vector.empty
 ) {
+  lazy val fields: Map[String, Stored] = members.toMap
   def whole: Node = read(0, rows.getOrElse(0L))
 }
 
@@ -46,7 +47,7 @@ private final class Decoder(file: TensorFile) {
       case "struct" => struct(Json.count(spec, "rows"), fields)
       case "dict" =>
         val all = fields
-        Stored(None, (_, _) => Dict(all.map { case (name, field) => name -> field.whole }))
+        Stored(None, (_, _) => Dict(all.map { case (name, field) => name -> field.whole }), all)
       case "sequence" => sequence(spec, Json.list(spec, "parts").map(node(_, depth + 1)))
       case "reshaped" => reshaped(Json.shape(spec), Json.child(spec, "item"), item)
       case _ => damaged(s"${quoted(kind.take(60))} is no kind of array")
@@ -146,7 +147,7 @@ private final class Decoder(file: TensorFile) {
       damaged(s"every field of a struct must have its $rows rows")
     def read(start: Long, stop: Long) =
       Struct(fields.map { case (name, field) => name -> field.read(start, stop) }, stop - start)
-    Stored(Some(rows), read, fields.toMap)
+    Stored(Some(rows), read, fields)
   }
 
   private def sequence(spec: JsonNode, parts: Vector[Stored]): Stored = {

@@ -1,10 +1,14 @@
 package ndbridge.internal.spark
 
 import java.io.File
+import java.nio.file.Files
 import java.util.concurrent.ConcurrentHashMap
 
+import scala.util.Try
+
 import ndbridge.internal.Errors._
-import ndbridge.internal.format.Disk
+import ndbridge.internal.dataset.{Log, Versions}
+import ndbridge.internal.format.{Disk, Source}
 import ndbridge.internal.stores.{LocalStore, Store}
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.fs.{FileSystem, Path}
@@ -13,9 +17,16 @@ import org.apache.spark.broadcast.Broadcast
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.util.SerializableConfiguration
 
-/** Where a dataset is, in a form that travels to executors. */
+/** Where a dataset or a file is, in a form that travels to executors. */
 sealed trait Location extends Serializable {
   def store: Store
+  def isFolder: Boolean
+  def makeFolder(): Unit
+
+  /** The bytes at this path, if it is a file. */
+  def file: Option[Source]
+
+  def isUnwritten: Boolean = file.isEmpty && Versions.current(new Log(store)).isEmpty
 }
 
 object Location {
@@ -38,7 +49,11 @@ object Location {
   }
 
   private final case class Local(path: String, durable: Boolean) extends Location {
-    def store: Store = new LocalStore(new File(path).toPath, durable)
+    private def root = new File(path).toPath
+    def store: Store = new LocalStore(root, durable)
+    def isFolder: Boolean = Files.isDirectory(root)
+    def makeFolder(): Unit = storage(s"make $path")(Files.createDirectories(root))
+    def file: Option[Source] = Some(root).filter(Files.isRegularFile(_)).map(Source.open)
   }
 
   private final case class Remote(
@@ -46,8 +61,14 @@ object Location {
       options: Options,
       configuration: Broadcast[SerializableConfiguration]
   ) extends Location {
-    def store: Store =
-      new HadoopStore(fileSystem(new Path(url), configuration.value.value, options), new Path(url))
+    private def root = new Path(url)
+    private def fs = fileSystem(root, configuration.value.value, options)
+    // A reader need not be allowed to see the folder itself.
+    private def status = Try(fs.getFileStatus(root)).toOption
+    def store: Store = new HadoopStore(fs, root)
+    def isFolder: Boolean = status.exists(_.isDirectory)
+    def makeFolder(): Unit = storage(s"make $url")(fs.mkdirs(root))
+    def file: Option[Source] = status.filter(_.isFile).map(_ => store.open(""))
   }
 
   private val withOptions = new ConcurrentHashMap[Any, FileSystem]

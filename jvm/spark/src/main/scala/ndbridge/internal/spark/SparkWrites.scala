@@ -12,8 +12,11 @@ import org.apache.spark.sql.types.StructType
 object SparkWrites {
   private val PartitionBy = "__partition_columns"
   private val Overwrites = "partitionOverwriteMode"
+  private val SessionOverwrites = s"spark.sql.sources.$Overwrites"
   val BatchOptions: Seq[String] =
     Settings.WriteOptions ++ Seq("mergeSchema", Overwrites, PartitionBy)
+  // A table keeps its options, so a commit id would skip every write after the first.
+  val TableOptions: Seq[String] = BatchOptions.diff(Seq("commit_id")) ++ Settings.ReadOptions
   val StreamOptions: Seq[String] =
     Settings.WriteOptions
       .diff(Seq("commit_id")) ++ Seq("mergeSchema", "checkpointLocation", "queryName")
@@ -23,15 +26,15 @@ object SparkWrites {
       mode: SaveMode,
       options: SourceOptions,
       location: Location,
-      schema: StructType
+      schema: StructType,
+      partitionColumns: Seq[String] = Nil
   ): WriteSettings = {
     val plain = WriteMode.valueOf(mode.name.stripSuffix("IfExists").toUpperCase(Locale.ROOT))
-    val columns = options.names(PartitionBy).getOrElse(Nil).map { name =>
+    val columns = options.names(PartitionBy).getOrElse(partitionColumns).map { name =>
       schema.names.find(spark.sessionState.conf.resolver(_, name)).getOrElse(name)
     }
     val asked = withSparks(Settings.write(plain, options), options, columns)
-    val overwrites =
-      options.text(Overwrites).getOrElse(spark.conf.get(s"spark.sql.sources.$Overwrites"))
+    val overwrites = options.text(Overwrites).getOrElse(spark.conf.get(SessionOverwrites))
     if (!overwrites.matches("(?i)static|dynamic"))
       invalid(s"$Overwrites must be static or dynamic, found ${quoted(overwrites)}")
     def isPartitioned = asked.partitionBy
@@ -41,6 +44,14 @@ object SparkWrites {
       mode == SaveMode.Overwrite && overwrites.equalsIgnoreCase("dynamic") && isPartitioned
     if (replaces) asked.copy(mode = WriteMode.REPLACE) else asked
   }
+
+  /** For an overwrite whose own options are lost, and may have asked to keep other partitions. */
+  def checkOverwritesAreChosen(spark: SparkSession, options: SourceOptions): Unit =
+    if (options.text(Overwrites).isEmpty && !spark.conf.getAll.contains(SessionOverwrites))
+      invalid(
+        s"insertInto drops the writer's options, so set $SessionOverwrites: to dynamic to keep " +
+          "the other partitions, or to static to delete them"
+      )
 
   def withSparks(
       ours: WriteSettings,
