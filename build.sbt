@@ -86,7 +86,8 @@ lazy val core = (project in file("jvm/core")).settings(
     "com.fasterxml.jackson.core" % "jackson-databind" % "2.15.2",
     // Spark 3.5's too. Its native code cannot be shaded, so the jvm engine uses Spark's own copy.
     "com.github.luben" % "zstd-jni" % "1.5.5-4",
-    "org.apache.commons" % "commons-csv" % "1.14.1" % Optional, // for CsvFile
+    // For CsvFile. Later releases need a newer commons-io than Spark 3.5 may put on the classpath.
+    "org.apache.commons" % "commons-csv" % "1.10.0" % Optional,
     "com.esotericsoftware" % "kryo-shaded" % "4.0.2" % Provided, // for one annotation
     "com.github.sbt" % "junit-interface" % "0.13.3" % Test
   ),
@@ -215,6 +216,7 @@ lazy val manual = (project in file(".build/manual"))
     publish / skip := true,
     libraryDependencies ++= Seq(
       tensorflowNative,
+      "org.apache.commons" % "commons-csv" % "1.10.0",
       "org.apache.spark" %% "spark-mllib" % sparkVersion.value
     ),
     scalacOptions := Nil,

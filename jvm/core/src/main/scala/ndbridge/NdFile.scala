@@ -7,6 +7,7 @@ import java.nio.file.{Files, Path, Paths}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, BytesBuilder}
 import ndbridge.internal.format.{Disk, Encoded, Source}
+import ndbridge.internal.interop.Signatures
 import ndbridge.internal.stores.Locate
 import org.tensorflow.ndarray.NdArray
 
@@ -47,16 +48,24 @@ object NdFile {
   /** Maps an ndbridge file or any safetensors file, and verifies its checksums. */
   def load(path: Path): NdData = {
     if (Files.isDirectory(path)) invalid(s"$path is a folder; a dataset opens with NdDataset.open")
-    NdData.read(Source.open(path), path.toString)
+    read(Source.open(path), path.toString)
   }
 
   def load(path: String): NdData = load(toPath(path))
 
   /** Views the buffer's remaining bytes, which must not change afterwards. */
-  def load(buffer: ByteBuffer): NdData = NdData.read(Source(Bytes(Seq(buffer))), "")
+  def load(buffer: ByteBuffer): NdData = read(Source(Bytes(Seq(buffer))), "")
 
   /** Reads the stream to its end, and leaves it open. */
-  def load(stream: InputStream): NdData = NdData.read(Source(readAll(stream)), "")
+  def load(stream: InputStream): NdData = read(Source(readAll(stream)), "")
+
+  private def read(source: Source, subject: String): NdData =
+    try NdData.read(source, subject)
+    catch {
+      case error: DamagedException =>
+        Signatures.advice(source).foreach(advice => error.message += s". $advice")
+        throw error
+    }
 
   private[ndbridge] def readAll(stream: InputStream): Bytes = storage("read the stream") {
     val (out, block) = (new BytesBuilder, new Array[Byte](1 << 16))

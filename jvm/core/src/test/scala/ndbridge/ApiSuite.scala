@@ -12,7 +12,8 @@ class ApiSuite extends munit.FunSuite {
 
   test("the package holds only the API") {
     val api = "Batch BatchIterator Batches ElementType Layout NdData NdDataset NdFile NpyFile " +
-      "ColumnSchema Compression OpenOptions Revision SchemaMode Statistics Truncate WriteMode WriteOptions"
+      "ColumnSchema Compression OpenOptions Revision SchemaMode Statistics Truncate WriteMode " +
+      "WriteOptions CsvFile CsvOptions IdxFile NpzFile"
     val errors =
       "Conflict Damaged Ndbridge NewerFormat Schema Store".split(" ").map(_ + "Exception")
     assertEquals(

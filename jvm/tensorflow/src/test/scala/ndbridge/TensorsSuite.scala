@@ -172,6 +172,6 @@ class TensorsSuite extends munit.FunSuite {
   }
 
   test("the package holds only the API") {
-    assertEquals(Classes.beside(Tensors.getClass), Set("BatchTensors", "Tensors"))
+    assertEquals(Classes.beside(Tensors.getClass), Set("BatchTensors", "Tensors", "TfRecordFile"))
   }
 }

@@ -201,7 +201,8 @@ object FromSparseNdArray {
       fromCoordinates(coordinates.data, values, axes)
     }
 
-  private def fromCoordinates(coordinates: Bytes, values: Dense, axes: Vector[Long]): Sparse = {
+  /** `coordinates` has a long for each axis of each value, in any order of the values. */
+  def fromCoordinates(coordinates: Bytes, values: Dense, axes: Vector[Long]): Sparse = {
     val (sizes, count) = (axes.toArray, Math.toIntExact(values.count))
     if (axes.map(BigInt(_)).product > Long.MaxValue) invalid("the shape has over 2^63 elements")
     val places = new Array[Long](count)

@@ -29,9 +29,12 @@ object Disk {
   def randomName(): String = UUID.randomUUID.toString.replace("-", "")
 
   /** Writes a new file, and syncs it on another thread. The result waits for that. */
-  def create(path: Path, data: Bytes, durable: Boolean): () => Unit = {
+  def create(path: Path, data: Bytes, durable: Boolean): () => Unit =
+    createWith(path, durable)(write(data, _))
+
+  private def createWith(path: Path, durable: Boolean)(fill: WritableByteChannel => Unit) = {
     val channel = Files.newByteChannel(path, CREATE_NEW, WRITE)
-    try write(data, channel)
+    try fill(channel)
     catch { case failure: Throwable => using(channel)(_ => throw failure) }
     channel match {
       case file: FileChannel if durable => inBackground(() => using(file)(_.force(true)))
@@ -85,15 +88,17 @@ object Disk {
     )
 
   /** Views of the old file stay valid. */
-  def replace(path: Path, data: Bytes): Unit = storage(s"write $path") {
+  def replace(path: Path, data: Bytes): Unit = replaceWith(path)(write(data, _))
+
+  def replaceWith(path: Path)(fill: WritableByteChannel => Unit): Unit = storage(s"write $path") {
     val exists = Files.exists(path)
     val target = if (exists) path.toRealPath() else path.toAbsolutePath
     val scratch = target.resolveSibling(s".${randomName()}.tmp")
     if (exists && !Files.isRegularFile(target)) // a device or pipe must not be replaced
-      using(Files.newOutputStream(target))(write(data, _: OutputStream))
+      using(Files.newByteChannel(target, WRITE))(fill)
     else
       try {
-        create(scratch, data, durable = true)()
+        createWith(scratch, durable = true)(fill)()
         if (exists && target.getFileSystem.supportedFileAttributeViews.contains("posix"))
           Files.setPosixFilePermissions(scratch, Files.getPosixFilePermissions(target))
         Files.move(scratch, target, ATOMIC_MOVE, REPLACE_EXISTING)

@@ -1,0 +1,44 @@
+package ndbridge
+
+import java.nio.charset.Charset
+
+import scala.annotation.varargs
+import scala.util.Try
+
+import ndbridge.internal.Errors._
+import ndbridge.internal.interop.csv.CsvSettings
+
+/** The options of `CsvFile`. Each method returns a changed copy. Saving takes the first three. */
+final class CsvOptions private (private[ndbridge] val settings: CsvSettings) {
+  def this() = this(CsvSettings())
+
+  /** The character between cells; by default a comma. */
+  def delimiter(delimiter: Char): CsvOptions =
+    new CsvOptions(settings.copy(givenDelimiter = Some(delimiter)))
+
+  /** Whether the first row holds the names, as it does by default. */
+  def header(header: Boolean): CsvOptions = new CsvOptions(
+    settings.copy(givenHeader = Some(header))
+  )
+
+  /** One of Java's names, such as "windows-1252" or "UTF-16"; by default "UTF-8". */
+  def encoding(name: String): CsvOptions = {
+    val charset = Try(Charset.forName(name)).getOrElse(invalid(s"${quoted(name)} is no encoding"))
+    new CsvOptions(settings.copy(encoding = charset))
+  }
+
+  /** The decimal mark: a point (the default) or a comma. */
+  def decimal(mark: Char): CsvOptions = new CsvOptions(settings.copy(decimal = mark))
+
+  /** The number of lines above the table. */
+  def skipRows(lines: Int): CsvOptions = new CsvOptions(settings.copy(skipRows = Some(lines)))
+
+  /** More words that mean a missing value. */
+  @varargs def nulls(words: String*): CsvOptions =
+    new CsvOptions(settings.copy(nulls = settings.nulls ++ words))
+
+  /** The type of a column or a vector, in place of the one that its cells suggest. */
+  def dtype(column: String, dtype: ElementType): CsvOptions =
+    new CsvOptions(settings.copy(dtypes = settings.dtypes + (column -> dtype.name)))
+  def dtype(column: String, dtype: String): CsvOptions = this.dtype(column, ElementType.of(dtype))
+}

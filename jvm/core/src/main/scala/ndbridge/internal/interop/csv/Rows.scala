@@ -1,0 +1,148 @@
+package ndbridge.internal.interop.csv
+
+import java.io.{BufferedReader, IOException, InputStream, InputStreamReader, UncheckedIOException}
+import java.nio.charset.CharacterCodingException
+
+import ndbridge.internal.Errors._
+import ndbridge.internal.interop.{Counted, Input}
+import org.apache.commons.csv.{CSVFormat, CSVRecord, QuoteMode}
+
+/** One pass over a file's rows, which are equally wide. An empty cell with no quotes is null. */
+final class Rows private (stream: InputStream, settings: CsvSettings) {
+  private var rowStart = 0L
+  private var linesRead = 0L
+  private val counted = new Counted(
+    stream,
+    total =>
+      if (total - rowStart > Rows.MaxBytes)
+        invalid(
+          s"line ${linesRead + 1} starts a row that is over the limit of ${Rows.MaxBytes} bytes, " +
+            "which is a hundredth of the heap; a quote may not be closed"
+        )
+  )
+  private val text = new BufferedReader(
+    new InputStreamReader(counted, settings.encoding.newDecoder)
+  )
+
+  text.mark(1)
+  if (text.read() != 0xfeff) text.reset()
+  while (linesRead < settings.skipRows.getOrElse(0) && text.readLine() != null)
+    passed(linesRead + 1)
+  private val skipped = linesRead
+
+  private val head = {
+    val chars = java.nio.CharBuffer.allocate(1 << 16)
+    text.mark(chars.capacity + 1)
+    while (chars.hasRemaining && text.read(chars) >= 0) {}
+    text.reset()
+    new Head(new String(chars.array, 0, chars.position()), chars.hasRemaining, settings)
+  }
+  head.check()
+
+  private val parser = CSVFormat.RFC4180.builder
+    .setDelimiter(settings.delimiter)
+    .setQuoteMode(QuoteMode.ALL_NON_NULL)
+    .setIgnoreSurroundingSpaces(head.isPadded)
+    .build
+    .parse(text)
+  private val records = parser.iterator
+
+  /** The line at which the row last read starts. */
+  var line = 0L
+
+  /** The first row that is not blank, whether it holds names or data. */
+  val first: Array[String] = Iterator
+    .continually(next())
+    .find(row => row == null || !isBlank(row))
+    .flatMap(Option(_))
+    .getOrElse(invalid("it has no rows"))
+  private val firstLine = line
+
+  def name(cell: String): String = if (head.isOurs) unmarked(cell) else cell.trim
+  def unmarked(text: String): String = if (head.isOurs) Spellings.unmarked(text) else text
+
+  /** Gives the rows of data. The result is the number of empty rows at the end that it left out. */
+  def foreach(use: Array[String] => Unit): Long = {
+    val (width, empty) = (first.length, new Array[String](first.length))
+    var (held, blankLine) = (0L, 0L)
+    def release(): Unit = while (held > 0) {
+      use(empty)
+      held -= 1
+    }
+    var row = if (settings.header) next() else first
+    while (row != null) {
+      if (isBlank(row)) {
+        if (width == 1 && settings.nulls("")) use(empty)
+        else if (width == 1 && blankLine == 0) blankLine = line
+      } else if (row.length != width) uneven(row)
+      else if (blankLine > 0)
+        invalid(
+          s"line $blankLine is blank, which in a file of one column may be a missing value; " +
+            "remove it, or give CsvOptions.nulls(\"\")"
+        )
+      else if (row.forall(_ == null)) held += 1 // spreadsheets leave these below a table
+      else {
+        release()
+        use(row)
+      }
+      row = next()
+    }
+    if (head.isOurs && settings.header) release()
+    held
+  }
+
+  // Where it is ours, spaces alone have quotes, and are text.
+  private def isBlank(row: Array[String]) =
+    row.length == 1 && (row(0) == null || !head.isOurs && row(0).nonEmpty && row(0).trim.isEmpty)
+
+  private def uneven(row: Array[String]): Nothing = {
+    val commas =
+      if (settings.delimiter == ',' && row.length > first.length) " A decimal comma needs quotes."
+      else ""
+    invalid(
+      s"line $line has ${row.length} cell(s), and line $firstLine has ${first.length}; give " +
+        s"CsvOptions.skipRows if a title stands above the table, or else see delimiter.$commas"
+    )
+  }
+
+  private def next(): Array[String] = {
+    line = linesRead + 1
+    val record: CSVRecord =
+      try if (records.hasNext) records.next() else null
+      catch {
+        case failure: UncheckedIOException if Rows.isFromParser(failure.getCause) =>
+          damaged(
+            s"line $line: a quote is never closed, or text follows it; a quote within quotes " +
+              "must be doubled, and not follow a backslash. Else see CsvOptions.delimiter"
+          )
+        case failure: UncheckedIOException => throw failure.getCause
+      }
+    passed(skipped + parser.getCurrentLineNumber)
+    if (record == null) null else record.values
+  }
+
+  private def passed(lines: Long): Unit = {
+    linesRead = lines
+    rowStart = counted.total
+  }
+}
+
+object Rows {
+
+  /** The parser makes an object of each cell, so a row can take thirty times its size. */
+  private val MaxBytes = math.min(Runtime.getRuntime.maxMemory / 100, 1L << 30)
+
+  def read[A](input: Input, settings: CsvSettings)(use: Rows => A): A = input.unpacked(None) { in =>
+    try use(new Rows(in, settings))
+    catch { case _: CharacterCodingException => wrongEncoding(settings) }
+  }
+
+  def wrongEncoding(settings: CsvSettings): Nothing = invalid(
+    s"it is not text in ${settings.encoding}; give CsvOptions.encoding, such as " +
+      "\"windows-1252\", \"UTF-16\" or \"UTF-16LE\""
+  )
+
+  // The library gives bad quotes no class of their own.
+  private def isFromParser(failure: IOException) =
+    String.valueOf(failure.getMessage).contains("encapsulated token")
+}

@@ -1,0 +1,26 @@
+package ndbridge.internal.interop.csv
+
+import java.util.regex.Pattern
+
+/** How cells spell numbers, formulas and what is missing. */
+object Spellings {
+  val Missing: Set[String] = Set("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "\\N")
+
+  private val Number =
+    Pattern.compile("""[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?|(?i:nan|inf|infinity))""")
+  private val LocalNumber = // with either decimal mark, grouped thousands, or a typeset minus
+    Pattern.compile(
+      """[-+\x{2212}]?\d*+(?:[.,'\h]\d{3}){0,9}(?:[.,]\d++)?(?<=\d)(?:[eE][-+]?\d++)?"""
+    )
+  private val Formula = Pattern.compile("'*+[-=+@\t\r]")
+
+  def isNumber(cell: String): Boolean = Number.matcher(cell).matches
+  def isLocalNumber(cell: String): Boolean = LocalNumber.matcher(cell).matches
+  def isBoolean(cell: String): Boolean =
+    cell.equalsIgnoreCase("true") || cell.equalsIgnoreCase("false")
+
+  /** Puts a mark before text that a spreadsheet would run. */
+  def marked(text: String): String = if (Formula.matcher(text).lookingAt) "'" + text else text
+  def unmarked(text: String): String =
+    if (text.startsWith("'") && Formula.matcher(text).lookingAt) text.substring(1) else text
+}
