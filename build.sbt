@@ -29,7 +29,8 @@ val tensorflowNative = {
   ("org.tensorflow" % "tensorflow-core-native" % tensorflowVersion).classifier(platform)
 }
 
-val commonsCsv = "org.apache.commons" % "commons-csv" % "1.14.1"
+// Later releases need a newer commons-io than Spark 3.5 may put on the classpath.
+val commonsCsv = "org.apache.commons" % "commons-csv" % "1.10.0"
 
 val writeClasspath = taskKey[Unit]("Writes .build/<project>.classpath, for running with plain java")
 
@@ -86,8 +87,7 @@ lazy val core = (project in file("jvm/core")).settings(
     "com.fasterxml.jackson.core" % "jackson-databind" % "2.15.2",
     // Spark 3.5's too. Its native code cannot be shaded, so the jvm engine uses Spark's own copy.
     "com.github.luben" % "zstd-jni" % "1.5.5-4",
-    // For CsvFile. Later releases need a newer commons-io than Spark 3.5 may put on the classpath.
-    "org.apache.commons" % "commons-csv" % "1.10.0" % Optional,
+    commonsCsv % Optional, // for CsvFile
     "com.esotericsoftware" % "kryo-shaded" % "4.0.2" % Provided, // for one annotation
     "com.github.sbt" % "junit-interface" % "0.13.3" % Test
   ),
@@ -211,14 +211,9 @@ lazy val benchmarks = (project in file("benchmarks/jvm"))
 
 // Makes a program of the Scala code in the README and the docs, for tests/spark/test_manual.py.
 lazy val manual = (project in file(".build/manual"))
-  .dependsOn(spark, tensorflow)
+  .dependsOn(tour) // for its libraries
   .settings(
     publish / skip := true,
-    libraryDependencies ++= Seq(
-      tensorflowNative,
-      "org.apache.commons" % "commons-csv" % "1.10.0",
-      "org.apache.spark" %% "spark-mllib" % sparkVersion.value
-    ),
     scalacOptions := Nil,
     Compile / sourceGenerators += Def.task {
       val base = (ThisBuild / baseDirectory).value

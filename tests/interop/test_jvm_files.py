@@ -278,6 +278,8 @@ def test_tfrecord_that_is_refused(jvm):
         (ints + floats, "'x'.*FLOAT_LIST here"),
         (ints[:-1], "byte 0: it is cut short"),
         (ints[:-1] + b"?", "fails its checksum"),
+        (gzip.compress(ints) + gzip.compress(ints)[:5], "other than gzip follows"),
+        (gzip.compress(ints) + b"?" + gzip.compress(ints)[1:], "other than gzip follows"),
         (b"", "no features"),
     ):
         refused(message, jvm.parse, "tfrecord", data)
@@ -320,6 +322,13 @@ def test_csv_in_both_directions(jvm):
     assert b'"\'=1+1"' in read("x.csv")
     frame = pd.read_csv("x.csv", float_precision="round_trip")
     assert np.array_equal(frame["x[1]"], floats[:, 1], equal_nan=True)
+
+
+@pytest.mark.parametrize("delimiter", ";|")
+def test_python_removes_our_marks_under_any_delimiter(jvm, delimiter):
+    table = {"t": ["=1+1", "a"], "n": [1, 2]}
+    jvm.save("csv", "x.csv", table, delimiter=delimiter)
+    assert converted("x.csv") == table
 
 
 def test_csv_of_other_shapes(jvm):

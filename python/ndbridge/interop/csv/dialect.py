@@ -9,7 +9,7 @@ from ...errors import InvalidError
 from ..codec import Input, Options
 from ..strings import Strings, matches
 from . import headers
-from .escapes import find_escape
+from .escapes import find_escape, in_pattern
 from .sample import Row, first_lines, rows_of, usual_width
 from .spellings import FORMULA, MISSING, NUMBER, THIN_SPACE, all_match, has_number, is_number
 from .tokenizer import QUOTED
@@ -119,8 +119,8 @@ def _refuse_names_above(header: Row, above: Strings) -> None:
 def _are_ours(rows: list[Row], delimiter: str) -> bool:
     """We quote every name and text, and no number, and end a line with a line feed alone."""
     texts = pa.array([row.text for row in rows])
-    is_plain = delimiter in ",\t" and rows[0].line == 1
-    return is_plain and bool(matches(texts, f"{_OUR_CELL}({delimiter}{_OUR_CELL})*\n").all())
+    line = f"{_OUR_CELL}({in_pattern(delimiter)}{_OUR_CELL})*\n"
+    return rows[0].line == 1 and bool(matches(texts, line).all())
 
 
 def _delimiter(lines: Strings, escape: str, comments: bool | None) -> str:

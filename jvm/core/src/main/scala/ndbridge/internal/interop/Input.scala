@@ -84,7 +84,7 @@ object Input {
   /** Undoes gzip or zlib, up to the limit. */
   def inflated(stream: BufferedInputStream): BufferedInputStream = {
     val packed =
-      if (Signatures.isGzip(peek(stream, 3))) new GZIPInputStream(stream, 1 << 16)
+      if (Signatures.isGzip(peek(stream, 3))) new WholeGzip(new Counted(stream, _ => ()))
       else new InflaterInputStream(stream)
     buffered(new Counted(packed, total => checkSize("unpacking it", total.toDouble)) {
       override def close(): Unit = packed.close()
@@ -117,6 +117,26 @@ class Counted(stream: InputStream, check: Long => Unit) extends InputStream {
     val count = stream.read(block, from, length)
     total += math.max(count, 0)
     check(total)
+    count
+  }
+}
+
+/** Java takes a later member of a gzip file whose header is damaged for the end of the file. */
+private final class WholeGzip(source: Counted) extends GZIPInputStream(source, 1 << 16) {
+  private val TrailerBytes = 8
+  private var filled = 0L
+
+  override def fill(): Unit = {
+    super.fill()
+    filled = source.total
+  }
+
+  override def read(block: Array[Byte], from: Int, length: Int): Int = {
+    val count = super.read(block, from, length)
+    if (
+      count < 0 && (source.read() >= 0 || source.total - filled + inf.getRemaining > TrailerBytes)
+    )
+      damaged("something other than gzip follows its compressed data")
     count
   }
 }
