@@ -25,6 +25,8 @@ def sql(spark, tmp_path):
         return sorted(map(tuple, rows), key=repr)
 
     nb.register(spark)
+    for view in spark.sql("show views").collect():  # those of other tests would hide our tables
+        spark.catalog.dropTempView(view.viewName)
     run(f"create database d location '{tmp_path / 'd'}'", "use d")
     yield run
     run("use default", "drop database d cascade")
