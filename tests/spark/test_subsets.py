@@ -56,3 +56,13 @@ def test_a_copy_on_the_jvm_keeps_feature_names_and_labels(spark, scala, tmp_path
         back = nb.open(tmp_path / name).to_spark(spark, engine=engine)
         assert back.collect() == df.select("features", "label").collect()
         assert all(field.metadata == df.schema[field.name].metadata for field in back.schema)
+
+
+def test_a_column_that_the_jvm_converts_does_not_keep_its_spark_type(spark, scala, tmp_path):
+    nb.write(spark.sql("select 0.1 price, 2d label"), source := tmp_path / "source")
+    changes = {"dtypes": {"price": "float64"}, "shapes": {"label": [1]}}
+    scala.ask("copy", source, to=str(tmp_path / "written"), step=1, **changes)
+    scala.ask("copy whole", source, to=str(tmp_path / "read"), view=changes)
+    for name in ("written", "read"):
+        price, label = nb.open(tmp_path / name).to_spark(spark).first()
+        assert (price, list(label)) == (0.1, [2.0])

@@ -24,7 +24,7 @@ final class Batch private[ndbridge] (
     origin: Meaning
 ) extends NdData(table, "", origin) {
 
-  /** Each row's place in the dataset, for joining predictions back. */
+  /** Each row's place, for joining predictions back. A filter or a subset counts only its own rows. */
   def rowNumbers(): LongNdArray = numbered.longs()
 
   private def numbered = NdData.wrap(Dense.flat(DType.Int64, numbers))
@@ -101,7 +101,7 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
 final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: Run)
     extends scala.collection.AbstractIterator[Batch]
     with java.util.Iterator[Batch] {
-  private val meaning = Meaning.of(source.described)
+  private val meaning = Meaning.of(source.described).after(view.conversion)
   private var cursor = Option.empty[Cursor] // of the thread that makes batches
   private val ahead = new java.util.ArrayDeque[Future[Batch]]
   private var taken = 0L

@@ -34,7 +34,7 @@ final class NdDataset private[ndbridge] (
     private val recipe: Recipe,
     private val view: ReadView
 ) extends Serializable {
-  @transient private val meaning = Meaning.of(source.described)
+  @transient private val meaning = Meaning.of(source.described).after(view.conversion)
 
   /** This, `version` and `history` throw for a `concat` of several datasets. */
   def path: String = reader.store.location
@@ -240,13 +240,18 @@ object NdDataset {
   private def write(store: Store, url: String, batches: AnyRef, options: WriteOptions) = {
     val manifest = new Commit(store, options.settings).run { job =>
       val (writer, fields) = (new ShardWriter(store, job), new Meaning.Collector)
-      each(batches) { batch =>
-        val table = Trees.table(NdData.toNode(batch))
-        if (table.fields.isEmpty) invalid("a dataset needs at least one column")
-        fields.add(NdData.meaningOf(batch))
+      def add(table: Struct, meaning: Meaning): Unit = {
         val conversion = job.conversionFor(table.names)
+        fields.add(meaning.after(conversion))
         writer.add(conversion(writer.knownType.fold(table)(Vacancy.typed(table, _))))
       }
+      var empty = Option.empty[(Struct, Meaning)] // goes last, since it may not show its types
+      each(batches) { batch =>
+        val (table, meaning) = (Trees.table(NdData.toNode(batch)), NdData.meaningOf(batch))
+        if (table.fields.isEmpty) invalid("a dataset needs at least one column")
+        if (table.rows == 0) empty = Some(table -> meaning) else add(table, meaning)
+      }
+      empty.foreach((add _).tupled)
       val written = writer.finish()
       written.copy(schema = Inferred(written.schema.toOption.map(fields.attachTo)))
     }

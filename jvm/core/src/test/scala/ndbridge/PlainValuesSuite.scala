@@ -84,6 +84,18 @@ class PlainValuesSuite extends munit.FunSuite {
     assertEquals(dataset("n").unmasked().ints().getInt(2), 3)
   }
 
+  test("a table that is empty, or has equally long lists, takes the types of the others") {
+    def table(rows: Array[Long]*) = Map[String, Any](
+      "id" -> rows.map(_.head),
+      "ids" -> rows.toArray,
+      "x" -> rows.map(_ => Array(1f, 2f)).toArray
+    )
+    val tables = Seq(table(), table(Array(1L), Array(2L, 3L)), table(), table(Array(4L)))
+    val dataset = NdDataset.write(Files.createTempDirectory("ndbridge"), tables)
+    assertEquals(offsets(dataset("ids")), Seq(0L, 1L, 3L, 4L))
+    assertEquals(form(dataset("x")), ("dense", "float32", Seq(3L, 2L)))
+  }
+
   test("a dtype takes integers of its size bit for bit, and casts all else") {
     assertEquals(NdData.of(Array[Byte](-1), "uint8").cast("int32").ints().getInt(0), 255)
     assertEquals(NdData.of(Array[Short](0x3c00), "float16").floats().getFloat(0), 1f)
@@ -91,6 +103,10 @@ class PlainValuesSuite extends munit.FunSuite {
     assertEquals(NdData.of(Seq(Array(1), Array(2, 3)), "int64").values().longs().getLong(2), 3L)
     val blobs = NdData.of(Array(Array[Byte](1, 2), Array[Byte](3, 4)), "bytes")
     assertEquals(blobs.binaries().getObject(1).toSeq, Seq[Byte](3, 4))
+    assertEquals(NdData.of(Array("a"), "bytes").binaries().getObject(0).toSeq, Seq[Byte](97))
+    assertEquals(NdData.of(Seq(BigDecimal("3.00")), "int64").longs().getLong(0), 3L)
+    val day = NdData.of(Array(1L), "datetime64[D]")
+    assertEquals(NdData.of(day, "datetime64[s]").longs().getLong(0), 86400L)
     intercept[NdbridgeException](NdData.of(Array(300), "uint8"))
     intercept[NdbridgeException](NdData.of(Array("a"), "int32"))
   }

@@ -40,6 +40,7 @@ class TensorsSuite extends munit.FunSuite {
       assertEquals(StdArrays.array2dCopyOf(ids.indices).flatten.toSeq, Seq(0L, 0L, 0L, 1L, 2L, 0L))
       assertEquals(StdArrays.array1dCopyOf(ids.denseShape).toSeq, Seq(3L, 2L))
       assertEquals(tensors.dense(Array(Array(0.5f)), classOf[TFloat32]).getFloat(0, 0), 0.5f)
+      assertEquals(tensors.dense(0.5f, classOf[TFloat32]).getFloat(), 0.5f)
       val error = intercept[SchemaException](tensors.sparse("ids", classOf[TInt32]))
       assert(error.getMessage.contains("'ids': expected TInt32, found TInt64"), error.getMessage)
       intercept[SchemaException](tensors.dense(Array(1), classOf[TFloat32]))

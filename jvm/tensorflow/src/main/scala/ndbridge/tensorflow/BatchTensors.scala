@@ -20,16 +20,16 @@ final class BatchTensors(batch: NdData) extends AutoCloseable {
   def sparse(column: String): SparseTensor[TType] = sparse(batch(column))
 
   /** For what is derived from a column, such as `batch("words").padded()`, or its `lengths()`. */
-  def dense(value: AnyRef): TType = own(Tensors.dense(value))
-  def sparse(value: AnyRef): SparseTensor[TType] = own(Tensors.sparse(value))
-  def dense(data: NdData): TType = dense(data: AnyRef)
-  def sparse(data: NdData): SparseTensor[TType] = sparse(data: AnyRef)
+  def dense(value: Any): TType = own(Tensors.dense(value))
+  def sparse(value: Any): SparseTensor[TType] = own(Tensors.sparse(value))
+  def dense(data: NdData): TType = dense(data: Any)
+  def sparse(data: NdData): SparseTensor[TType] = sparse(data: Any)
 
   /** With no cast, as in `dense("label", classOf[TInt64])`. Another type is an error. */
   def dense[T <: TType](column: String, as: Class[T]): T = dense(batch(column), as)
-  def dense[T <: TType](value: AnyRef, as: Class[T]): T = own(Tensors.dense(value, as))
+  def dense[T <: TType](value: Any, as: Class[T]): T = own(Tensors.dense(value, as))
   def sparse[T <: TType](column: String, as: Class[T]): SparseTensor[T] = sparse(batch(column), as)
-  def sparse[T <: TType](value: AnyRef, as: Class[T]): SparseTensor[T] =
+  def sparse[T <: TType](value: Any, as: Class[T]): SparseTensor[T] =
     own(Tensors.sparse(value, as))
 
   def close(): Unit = {

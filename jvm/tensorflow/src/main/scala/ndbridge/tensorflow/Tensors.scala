@@ -33,7 +33,7 @@ object Tensors {
   /** A dense tensor of an NdArray or an `NdData`. int8 and int16 widen to TInt32. uint32 and times
     * become TInt64, and so does uint64 if every value fits.
     */
-  def dense(value: AnyRef): TType = {
+  def dense(value: Any): TType = {
     val data = asData(value)
     if (Set("text", "bytes")(data.dtype)) TString.tensorOfBytes(data.binaries())
     else data.named(of(Layouts.stack(ToNdArray.withoutNulls(data.node))))
@@ -43,7 +43,7 @@ object Tensors {
     *
     * Of a list column, such as ids to look up, each item is a value at its place in its row.
     */
-  def sparse(value: AnyRef): SparseTensor[TType] = {
+  def sparse(value: Any): SparseTensor[TType] = {
     val data = asData(value)
     data.named {
       val (rows, axes) = ToNdArray.sparseRows(data.node)
@@ -56,25 +56,25 @@ object Tensors {
     }
   }
 
-  def dense(data: NdData): TType = dense(data: AnyRef)
-  def dense(array: NdArray[_]): TType = dense(array: AnyRef)
-  def sparse(data: NdData): SparseTensor[TType] = sparse(data: AnyRef)
-  def sparse(array: NdArray[_]): SparseTensor[TType] = sparse(array: AnyRef)
+  def dense(data: NdData): TType = dense(data: Any)
+  def dense(array: NdArray[_]): TType = dense(array: Any)
+  def sparse(data: NdData): SparseTensor[TType] = sparse(data: Any)
+  def sparse(array: NdArray[_]): SparseTensor[TType] = sparse(array: Any)
 
   /** The same with no cast, as in `dense(value, classOf[TFloat32])`. Another type is an error. */
-  def dense[T <: TType](value: AnyRef, as: Class[T]): T = {
+  def dense[T <: TType](value: Any, as: Class[T]): T = {
     val tensor = dense(value)
     check(value, tensor, as)
     as.cast(tensor)
   }
 
-  def sparse[T <: TType](value: AnyRef, as: Class[T]): SparseTensor[T] = {
+  def sparse[T <: TType](value: Any, as: Class[T]): SparseTensor[T] = {
     val tensor = sparse(value)
     check(value, tensor, as)
     tensor.asInstanceOf[SparseTensor[T]]
   }
 
-  private def check(value: AnyRef, tensor: Tensor, as: Class[_]): Unit = {
+  private def check(value: Any, tensor: Tensor, as: Class[_]): Unit = {
     val found = tensor.asInstanceOf[TType].`type`
     if (!as.isAssignableFrom(found)) {
       tensor.close()
@@ -106,7 +106,7 @@ object Tensors {
       NdData.wrap(Dense(dtype, axes, out.result()))
   }
 
-  private def asData(value: AnyRef): NdData = value match {
+  private def asData(value: Any): NdData = value match {
     case data: NdData => data
     case _ => NdData.of(value)
   }

@@ -51,7 +51,7 @@ object FromNdArray {
   def retyped(node: Dense, name: String): Dense = {
     val (from, to) = (node.dtype, DType.named(name))
     val sameBits =
-      !from.isFloat && from != DType.Bool && to != DType.Bool && from.size == to.size &&
+      from.isNumeric && !from.isFloat && from != DType.Bool && to != DType.Bool && from.size == to.size &&
         !to.isDecimal && (!to.isFloat || to.size == 2)
     if (sameBits) node.copy(dtype = to) else Cast.elements(node, to)
   }

@@ -58,7 +58,7 @@ object Nulls {
   }
 }
 
-/** A column of only nulls, or only empty lists, has no value to show its type. */
+/** A column of only nulls, or only empty or equally long lists, does not show its type. */
 object Vacancy {
 
   /** Gives each such column of the table the type that is known for it. */
@@ -68,6 +68,7 @@ object Vacancy {
 
   private def column(node: Node, known: ColumnType, isItem: Boolean): Node = node match {
     case _ if isItem && node.rows == 0 => known.empty
+    case Dense(_, Seq(0L, 0L), _) | Sequence(_, Seq()) => known.empty // from an empty array or Seq
     case masked: Nullable if masked.rows > 0 && masked.nulls == masked.rows =>
       Nullable(Nulls.spread(known.empty, masked.valid), masked.valid)
     case masked: Nullable => Nulls.masked(column(masked.inner, known, isItem), masked.valid)
@@ -76,6 +77,8 @@ object Vacancy {
         case ListOf(itemType) => Lists(offsets, column(item, itemType, isItem = true))
         case _ => node
       }
+    case even: Dense if even.shape.size > 1 && known.logical.isInstanceOf[ListOf] =>
+      column(Layouts.toLists(even), known, isItem)
     case struct: Struct => typed(struct, known)
     case _: Dense | _: Sparse | _: Text | _: Dict | _: Sequence | _: Reshaped => node
   }

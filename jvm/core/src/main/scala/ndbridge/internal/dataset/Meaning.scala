@@ -5,7 +5,7 @@ import scala.collection.mutable
 import com.fasterxml.jackson.databind.JsonNode
 import com.fasterxml.jackson.databind.node.ObjectNode
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.ColumnType
+import ndbridge.internal.arrays.{ColumnType, Conversion, DType}
 
 /** Spark's field for a column, or for each column of a table. It travels with rows that were read,
   * so that a copy of them keeps its feature names and labels. It is looked up only if asked for.
@@ -14,6 +14,20 @@ final class Meaning(ownField: => Option[JsonNode], byName: => Map[String, JsonNo
   lazy val own: Option[JsonNode] = ownField
   lazy val columns: Map[String, JsonNode] = byName
   def apply(column: String): Meaning = new Meaning(columns.get(column), Map.empty)
+
+  /** Spark may be unable to read a converted column as its old type. So such a column keeps its
+    * field only for the sake of names or labels, and only if it is still a vector or a number.
+    */
+  def after(conversion: Conversion): Meaning = new Meaning(
+    None,
+    columns.filter { case (name, field) =>
+      val dtype = conversion.dtypes.get(name)
+      val isReshaped = conversion.shapes.contains(name) || conversion.layouts.contains(name)
+      val fits =
+        dtype.forall(DType.named(_).isNumeric) && (field.path("type").isObject || !isReshaped)
+      (dtype.isEmpty && !isReshaped) || (fits && field.path("metadata").has("ml_attr"))
+    }
+  )
 }
 
 object Meaning {
