@@ -1,4 +1,5 @@
 import copy
+import inspect
 import re
 import warnings
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import ndbridge as nb
+import ndbridge.torch
 from ndbridge.serializers import deserialize, serialize
 from ndbridge.torch import Batches
 from support.sides import ROOT
@@ -265,3 +267,19 @@ def test_tensors_as_payloads():
     assert torch.equal(deserialize(serialize(tensor, "tensor/pt"), "tensor/pt"), tensor)
     assert serialize({"x": tensor.bfloat16()}, "application/json") == b'{"x": [[1.5, 2.0]]}'
     assert deserialize("1,2", "text/csv", into="torch", dtype="float32").tolist() == [[1, 2]]
+
+
+def test_the_public_names_and_signatures_stay():
+    """The rest of the API is pinned in data/public_api.txt, by a test that has no PyTorch."""
+    assert ndbridge.torch.__all__ == ["Batches"]
+    assert {
+        name: list(inspect.signature(method).parameters)[1:]
+        for name, method in vars(Batches).items()
+        if name in ("__init__", "__len__", "__iter__") or not name.startswith("_")
+    } == {
+        "__init__": ["dataset", "batch_size", "options"],
+        "set_epoch": ["epoch"],
+        "start_after": ["steps"],
+        "__len__": [],
+        "__iter__": [],
+    }

@@ -101,10 +101,10 @@ def write(
     A DataFrame may be of Spark, pandas or polars, or be any Arrow table or stream.
     `mode` is "error", "overwrite", "append", "ignore", or "replace", which swaps the partitions
     that the data has. `schema_mode="merge"` lets the last and "append" add or lack columns.
-    A `commit_id` that is in the dataset's
-    history already makes this do nothing, so a job can be run again safely. `single_writer=True`
-    allows a store that cannot keep two writers apart. `compression` is "zstd" or "none"; by default
-    it is as the dataset has it, and none for a new one.
+    A `commit_id` that is already in the dataset's history makes this do nothing, so a job can be
+    run again safely. `single_writer=True` allows a store that cannot keep two writers apart.
+    `compression` is "zstd" or "none"; by default it is as the dataset has it, and none for a new
+    one.
     """
     settings = WriteSettings.parse(
         mode=mode,
