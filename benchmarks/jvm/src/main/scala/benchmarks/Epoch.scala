@@ -2,7 +2,7 @@ package benchmarks
 
 import java.nio.file.{Path, Paths}
 
-import ndbridge.NdDataset
+import ndbridge.{NdData, NdDataset}
 
 /** The Scala part of `./dev bench compression`: a first epoch of each folder that is named. */
 object Epoch {
@@ -15,7 +15,15 @@ object Epoch {
   }
 
   private def shuffled(folder: Path): Unit =
-    NdDataset.open(folder).batches(Load.BatchSize).shuffled(0).foreach(_ => ())
+    for (batch <- NdDataset.open(folder).batches(Load.BatchSize).shuffled(0))
+      batch.names.forEach(name => use(batch(name)))
+
+  // A mapped dense column is copied only when it is used.
+  private def use(column: NdData): Unit = (column.kind, column.dtype) match {
+    case ("dense", "float64") => column.doubles()
+    case ("dense", "float32") => column.floats()
+    case _ =>
+  }
 
   private def parquet(folder: Path): Unit =
     for (file <- folder.toFile.listFiles if file.getName.startsWith("part-"))
