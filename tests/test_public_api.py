@@ -10,13 +10,7 @@ from ndbridge.arrays.statistics import Statistics
 from ndbridge.arrays.types import ColumnType
 from ndbridge.check import reports
 from ndbridge.dataset.batches import Batches, BatchIterator
-
-
-def signature(function):
-    found = inspect.signature(function)
-    bare = [p.replace(annotation=p.empty) for p in found.parameters.values() if p.name != "self"]
-    return str(inspect.Signature(bare))
-
+from support.signatures import signature
 
 # The operators that users apply to our objects.
 OPERATORS = {"__len__", "__iter__", "__getitem__", "__contains__", "__array__", "__bool__"}

@@ -1,5 +1,4 @@
 import copy
-import inspect
 import re
 import warnings
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ import ndbridge.torch
 from ndbridge.serializers import deserialize, serialize
 from ndbridge.torch import Batches
 from support.sides import ROOT
+from support.signatures import signature
 
 # What PyTorch and torchdata say of themselves.
 pytestmark = pytest.mark.filterwarnings(
@@ -273,13 +273,13 @@ def test_the_public_names_and_signatures_stay():
     """The rest of the API is pinned in data/public_api.txt, by a test that has no PyTorch."""
     assert ndbridge.torch.__all__ == ["Batches"]
     assert {
-        name: list(inspect.signature(method).parameters)[1:]
+        name: signature(method)
         for name, method in vars(Batches).items()
         if name in ("__init__", "__len__", "__iter__") or not name.startswith("_")
     } == {
-        "__init__": ["dataset", "batch_size", "options"],
-        "set_epoch": ["epoch"],
-        "start_after": ["steps"],
-        "__len__": [],
-        "__iter__": [],
+        "__init__": "(dataset, batch_size, **options)",
+        "set_epoch": "(epoch)",
+        "start_after": "(steps)",
+        "__len__": "()",
+        "__iter__": "()",
     }
