@@ -12,6 +12,8 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
+from concurrent.futures import TimeoutError as NotYetError
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
@@ -21,6 +23,8 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 CORES = min(os.cpu_count() or 1, 8)
+# The system may hand Ctrl-C to any thread, and then nothing wakes the main one to raise it.
+WAKE_SECONDS = 0.1
 _EXIT_SECONDS = 1  # for requests in flight, since native code may not survive the shutdown
 _tasks: "weakref.WeakSet[Task[Any]]" = weakref.WeakSet()
 
@@ -41,7 +45,7 @@ class Task(threading.Thread, Generic[T]):
         _settle(self._outcome, self._actions.pop())
 
     def result(self) -> T:
-        return self._outcome.result()
+        return _wait_for(self._outcome)
 
     def cancel(self) -> None:
         self.flags[-1].set()
@@ -111,12 +115,19 @@ def ahead(jobs: Iterator[Callable[[], T]], depth: int) -> Generator[T, None, Non
     try:
         tasks.extend(Task(work, lambda: slots.put(None)) for _ in range(min(depth, CORES)))
         pending = deque(new_slot() for _ in range(depth))
-        while (result := pending.popleft().result()) is not None:
+        while (result := _wait_for(pending.popleft())) is not None:
             pending.append(new_slot())
             yield result
     finally:
         for task in tasks:
             task.cancel()
+
+
+def _wait_for(future: Future[T]) -> T:
+    while not future.done():
+        with suppress(NotYetError):
+            future.exception(WAKE_SECONDS)  # `result` would also raise the action's own timeouts
+    return future.result()
 
 
 def _settle(future: Future[T], action: Callable[[], T]) -> None:

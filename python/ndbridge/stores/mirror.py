@@ -13,7 +13,7 @@ from ..errors import DamagedError, storage_errors
 from ..format.locks import BOOKKEEPING
 from ..format.ranges import Ranges
 from ..format.sources import Source, map_growing_file
-from ..format.threads import check_cancelled, side_by_side
+from ..format.threads import WAKE_SECONDS, check_cancelled, side_by_side
 from .shared_cache import CachedFile
 
 DOWNLOADS = 32  # at once in a process
@@ -81,7 +81,7 @@ class Mirror(Source):
                 if claims := self._claimed.gaps(start, stop):
                     self._claimed.add(start, stop)
                     return claims
-                self._changed.wait()
+                self._changed.wait(WAKE_SECONDS)
                 check_cancelled()
         return []
 
