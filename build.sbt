@@ -41,14 +41,20 @@ def runnable(configuration: Configuration) = writeClasspath := IO.write(
 
 val bundle = taskKey[File]("Packs the jvm engine into one jar, inside the Python package")
 
-// The released jars also hold classes that were private to Scala. MiMa lets only those go missing.
-val releasedApi = ("Batch BatchIterator Batches NdData NdDataset NdFile NdbridgeException NpyFile " +
-  "OpenOptions Revision SerializedData WriteOptions spark.DefaultSource spark.NdSpark spark.Probe " +
-  "tensorflow.BatchTensors tensorflow.Tensors").split(" ").map("ndbridge." + _).toSet
+// tools/released.py builds the jars of these.
+val releases = Seq("0.1.0", "0.2.0")
+
+// The first release's jars also hold classes that were private to Scala, beside the public ones.
+val releasedApi = ("Batch BatchIterator Batches ColumnSchema Compression ConflictException " +
+  "CsvFile CsvOptions DamagedException ElementType IdxFile Layout NdData NdDataset NdFile " +
+  "NdbridgeException NewerFormatException NpyFile NpzFile OpenOptions Revision SchemaException " +
+  "SchemaMode SerializedData Statistics StoreException Truncate WriteMode WriteOptions " +
+  "Batches$WithFilter spark.DefaultSource spark.NdSpark spark.Probe tensorflow.BatchTensors " +
+  "tensorflow.Tensors tensorflow.TfRecordFile").split(" ").map("ndbridge." + _).toSet
 
 def breaksApi(problem: Problem): Boolean = problem match {
   case MissingClassProblem(missing) => releasedApi(missing.fullName)
-  case _ => true
+  case _ => !problem.matchName.exists(_.startsWith("ndbridge.internal."))
 }
 
 val published = Seq(
@@ -60,11 +66,10 @@ val published = Seq(
   Compile / packageBin / packageOptions +=
     Package.ManifestAttributes("Automatic-Module-Name" -> s"ndbridge.${thisProject.value.id}"),
   mimaBinaryIssueFilters += (breaksApi _),
-  // tools/released.py builds these jars.
-  mimaPreviousClassfiles := Map(
-    projectID.value.withRevision("released") ->
-      (ThisBuild / baseDirectory).value / ".build" / "released" / s"${thisProject.value.id}.jar"
-  ),
+  mimaPreviousClassfiles := releases.map { release =>
+    val folder = (ThisBuild / baseDirectory).value / ".build" / "releases" / release
+    projectID.value.withRevision(release) -> folder / s"${thisProject.value.id}.jar"
+  }.toMap,
   // Or publishing a newer checkout would keep the old jars.
   publishLocalConfiguration := publishLocalConfiguration.value.withOverwrite(true),
   publishM2Configuration := publishM2Configuration.value.withOverwrite(true)

@@ -1,10 +1,7 @@
 """The log, which keeps commits cheap, and what the first release makes of each new feature."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 from datetime import timedelta
 
 import pytest
@@ -14,16 +11,12 @@ from ndbridge.dataset.log import Log
 from ndbridge.stores.local import LocalStore
 from support.days import columns, grow, table
 from support.forge import manifest_file
-from support.sides import ROOT, PythonSide
+from support.releases import in_release
+from support.sides import PythonSide
 
 
 def in_first_release(script, folder):
-    sys.path.append(str(ROOT / "tools"))
-    from released import released_checkout
-
-    variables = os.environ | {"PYTHONPATH": str(released_checkout() / "python")}
-    script = f"import ndbridge as nb\nassert nb.__version__ == '0.1.0'\n{script}"
-    return subprocess.check_output([sys.executable, "-c", script], cwd=folder, env=variables)
+    return in_release("0.1.0", script, folder)
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,10 @@
 
 import inspect
 import re
+from itertools import takewhile
 from pathlib import Path
+
+import pytest
 
 import ndbridge
 from ndbridge import rasa, serializers
@@ -10,6 +13,7 @@ from ndbridge.arrays.statistics import Statistics
 from ndbridge.arrays.types import ColumnType
 from ndbridge.check import reports
 from ndbridge.dataset.batches import Batches, BatchIterator
+from support.releases import checkout
 from support.signatures import signature
 
 # The operators that users apply to our objects.
@@ -72,23 +76,52 @@ def test_names_and_signatures():
     )
 
 
+def parts(line):
+    """The owner, the name and the parameters, with their defaults, in a line of the list."""
+    path, _, rest = line.partition(": ")[0].partition("(")
+    owner, _, name = path.rpartition(".")
+    return owner, name, re.split(r", (?=[*\w]+(?:=|,|$))", rest[:-1]) if rest[:-1] else []
+
+
+def test_all_that_was_released_is_still_there():
+    """The last release's list holds the names of those before it."""
+    now = {(owner, name): parameters for owner, name, parameters in map(parts, public_api())}
+    released = (checkout("0.2.0") / "tests" / "data" / "public_api.txt").read_text()
+    for owner, name, parameters in map(parts, released.splitlines()):
+        by_position = list(takewhile("*".__ne__, parameters))
+        assert now[owner, name][: len(by_position)] == by_position, name
+        assert set(parameters) <= set(now[owner, name]), name
+
+
+def python_in(page):
+    """The page's Python blocks and inline code. Its prose and other languages do not count."""
+    found = re.findall(r"(?s)```(\w*)\n(.*?)```|`([^`]+)`", page.read_text())
+    return "".join(f"`{block if kind.startswith('py') else span}`" for kind, block, span in found)
+
+
+def undocumented(lines):
+    """A name must stand in code as what it is: a module's, an attribute, or an option."""
+    code = "".join(map(python_in, Path(__file__).parent.parent.glob("docs/*.md")))
+    for owner, name, parameters in map(parts, lines):
+        if not owner or name in OPERATORS:  # users never spell these
+            continue
+        is_of_a_module = owner in ("ndbridge", "ndbridge.rasa", "ndbridge.serializers")
+        before = rf"\b(nb|{owner.rpartition('.')[2]})\." if is_of_a_module else r"\."
+        if not re.search(rf"{before}{name}\b|`{name}[`(]|import [\w, ]*\b{name}\b", code):
+            yield f"{owner}.{name}"
+        for option in (p.partition("=")[0] for p in parameters if "=" in p):
+            if not re.search(rf"\b{option}=|`{option}`|{name}\({option}\b", code):
+                yield f"{owner}.{name}({option}=)"
+
+
 def test_the_manual_names_all_of_it():
-    root = Path(__file__).parent.parent
-    manual = "".join(page.read_text() for page in root.glob("docs/*.md"))
-    words = {
-        word
-        for line in public_api()
-        for word in re.findall(r"(?<![=\w'/-])[A-Za-z]\w+", line.partition(": ")[0])
-    }
-    assert {word for word in words if word not in manual} <= {
-        "ACCEPT",  # these two are what SageMaker asks of a serializer
-        "CONTENT_TYPE",
-        "Batches",
-        "BatchIterator",
-        "Statistics",
-        "ColumnType",
-        "Report",
-        "ColumnReport",
-        "RoundTripReport",
-        "Leg",
-    }
+    for_sagemaker = {"Deserializer.ACCEPT", "Deserializer.accept", "Serializer.CONTENT_TYPE"}
+    assert set(undocumented(public_api())) == {f"ndbridge.serializers.{n}" for n in for_sagemaker}
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["ndbridge.age(path)", "ndbridge.Dataset.promise", "ndbridge.vacuum(path, *, reader=None)"],
+)
+def test_a_word_of_the_prose_or_part_of_a_word_documents_nothing(line):
+    assert len(list(undocumented([line]))) == 1

@@ -1,4 +1,4 @@
-"""The last release, built from this repository's history, for checks that it still holds."""
+"""The releases, built from this repository's history, for checks that they still hold."""
 
 import io
 import shutil
@@ -8,29 +8,29 @@ from pathlib import Path
 
 from toolchain import BUILD, ROOT, sbt
 
-RELEASE = "f16bf56"
+RELEASES = {"0.1.0": "f16bf56", "0.2.0": "14b1e53"}
 MODULES = ("core", "spark", "tensorflow")
 
 
-def released_checkout() -> Path:
-    """The release's source tree. It needs a clone with full history."""
-    folder = BUILD / "released"
+def released_checkout(version: str) -> Path:
+    """A release's source tree. It needs a clone with full history."""
+    folder, commit = BUILD / "releases" / version, RELEASES[version]
     stamp = folder / ".commit"
-    if not stamp.exists() or stamp.read_text() != RELEASE:
+    if not stamp.exists() or stamp.read_text() != commit:
         shutil.rmtree(folder, ignore_errors=True)
-        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
             tar.extractall(folder, filter="data")
-        stamp.write_text(RELEASE)
+        stamp.write_text(commit)
     return folder
 
 
-def released_jars() -> list[Path]:
-    """The release's jars, built once, in the place where build.sbt tells MiMa to look."""
-    checkout = released_checkout()
-    jars = [checkout / f"{module}.jar" for module in MODULES]
-    if not all(jar.exists() for jar in jars):
-        sbt(*(f"{module}/package" for module in MODULES), cwd=checkout)
-        for jar in jars:
-            shutil.copyfile(next(checkout.glob(f"jvm/{jar.stem}/target/scala-2.13/*.jar")), jar)
-    return jars
+def build_released_jars() -> None:
+    """Builds each release's jars once, in the place where build.sbt tells MiMa to look."""
+    for checkout in map(released_checkout, RELEASES):
+        jars = [checkout / f"{module}.jar" for module in MODULES]
+        if not all(jar.exists() for jar in jars):
+            sbt(*(f"{module}/package" for module in MODULES), cwd=checkout)
+            for jar in jars:
+                built = checkout.glob(f"jvm/{jar.stem}/target/scala-2.13/*.jar")
+                shutil.copyfile(next(built), jar)

@@ -6,7 +6,7 @@ test-slow     real stores, failing executors, PyTorch, packaging, large data
 test-stacks   the oldest stack on Java 8, Fabric's on 11, and the newest on 21 (needs micromamba)
 bench NAME    compression, export, load, history, formats or scaling; each takes --help
 fuzz [SECS]   atheris on the header and manifest parsers
-lint          ruff, mypy, import-linter, scalafmt, scalac's warnings, and MiMa against the release
+lint          ruff, mypy, import-linter, scalafmt, scalac's warnings, and MiMa against the releases
 format        rewrite the code as the linters want it
 sbt ARGS      sbt, fetched if need be
 pin           pin requirements/*.in anew (needs uv)
@@ -27,7 +27,7 @@ from environments import (
     install_table_peers,
     variables,
 )
-from released import MODULES, released_jars
+from released import MODULES, build_released_jars
 from toolchain import ROOT, sbt
 
 
@@ -140,7 +140,7 @@ def lint() -> None:
     run("mypy")
     run("lint-imports")
     sbt("scalafmtCheckAll", "scalafmtSbtCheck", "hdfs/scalafmtCheckAll", "Test/compile")
-    released_jars()
+    build_released_jars()
     sbt(*(f"{module}/mimaReportBinaryIssues" for module in MODULES))
 
 

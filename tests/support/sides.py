@@ -87,9 +87,9 @@ class PythonSide:
 class ScalaSide:
     """An `NdbridgeException` comes back as its kind of `nb.Error`. Any other fails the test."""
 
-    def __init__(self, prefix=()):
-        command = [*prefix, *self.command()]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, prefix=(), cwd=None):
+        command, pipe = [*prefix, *self.command()], subprocess.PIPE
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd=cwd)
 
     def command(self):
         return java("core", "peer.Peer", "-Xmx512m")

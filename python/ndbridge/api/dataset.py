@@ -26,8 +26,10 @@ from ..dataset.steps import Steps
 from ..dataset.view import View
 from ..errors import InvalidError
 from ..spark.subsets import read_rows
-from . import exports
+from . import exports, old_pickles
 from .row_numbers import mask_of, numbers_of
+
+old_pickles.accept()
 
 
 class Dataset:

@@ -116,6 +116,15 @@ object Peer {
         dataset.history.asScala.map(r => Array[Any](r.version, r.commitId, r.mode, r.rows)).asJava
       case "hold" => held = Some(dataset); true
       case "read held" => Specs.describe(held.get.slice(0, held.get.rows))
+      case "serialize" => Serialized.write(request.get("to").asText, dataset); true
+      case "deserialize" =>
+        Serialized.read(path) match {
+          case found: NdDataset => Specs.describe(found.slice(0, found.rows))
+          case found: Batch =>
+            val numbers = StdArrays.array1dCopyOf(found.rowNumbers())
+            Array[Any](Specs.describe(found), numbers, found.epoch, found.nextStart)
+          case found => Specs.describe(found.asInstanceOf[NdData])
+        }
       case "verify" => dataset.verify(); true
       case other => throw new IllegalArgumentException(other)
     }

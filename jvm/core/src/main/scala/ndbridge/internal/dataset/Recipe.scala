@@ -4,6 +4,7 @@ import ndbridge.{NdDataset, NdFile}
 import ndbridge.internal.stores.Locate
 
 /** How a dataset or a subset was made, which is all that is serialized of it. */
+@SerialVersionUID(-6823856739240299745L) // the one that the JVM worked out for 0.2.0
 sealed abstract class Recipe extends Serializable {
   def rows: Rows
 }
