@@ -1,9 +1,14 @@
 """Damaged bytes give our error or the right values, in both languages."""
 
+import pickle
+import shutil
+
 import pytest
 
 import ndbridge as nb
 from support import specs
+from support.days import table
+from support.forge import manifest_file
 
 TABLE = specs.fields(
     {
@@ -82,3 +87,45 @@ def test_swapped_and_missing_shards(side, tmp_path):
     first.write_bytes(second.read_bytes())
     with pytest.raises(nb.Error, match="it was replaced"):
         side.verify(tmp_path)
+
+
+@pytest.mark.parametrize("commits", [1, 2, 3])
+def test_a_lost_newest_manifest_stops_a_vacuum(writer, reader, tmp_path, commits):
+    for n in range(commits):
+        writer.write(tmp_path, [table(n=[n])], mode="append")
+    manifest_file(tmp_path, commits).unlink()
+    with pytest.raises(nb.Error, match=f"no manifest|version {commits} was committed"):
+        reader.vacuum(tmp_path, 0)
+    assert len(list(tmp_path.glob("shards/*"))) == commits
+
+
+def test_a_vacuumed_version_says_so(side, tmp_path):
+    for n, mode in enumerate(["append", "overwrite", "append"]):
+        side.write(tmp_path, [table(n=[n])], mode=mode)
+    saved = pickle.dumps(nb.open(tmp_path, version=1))
+    side.vacuum(tmp_path, 0)
+    for read in (lambda: side.read(tmp_path, version=1, stop=0), lambda: pickle.loads(saved)):
+        with pytest.raises(FileNotFoundError, match="version 1 has expired, and a vacuum"):
+            read()
+    assert side.read(tmp_path, table(n=[]), version=2) == table(n=[1])  # it has lost nothing
+
+
+def test_a_dataset_that_was_made_anew_is_another(scala, tmp_path):
+    path, file = tmp_path / "ds", tmp_path / "serialized"
+    written = nb.write({"n": [1, 2, 3]}, path)
+    held = [written, nb.open(path).subset([1]), nb.concat([written] * 2), written.batches(2)]
+    pickles = list(map(pickle.dumps, held))
+    scala.ask("serialize", path, to=str(file), steps=[["subset", [1]]])
+    shutil.copytree(path.rename(tmp_path / "old"), path)  # a copy is the same dataset
+    assert [len(pickle.loads(data)) for data in pickles] == [3, 1, 6, 2]
+    assert scala.ask("deserialize", file) == table(n=[2])
+
+    shutil.rmtree(path)
+    anew = nb.write({"n": [7, 8, 9]}, path)
+    reads = [lambda data=data: pickle.loads(data) for data in pickles]
+    reads += [written.verify, lambda: written.to_spark(None)]
+    for read in (*reads, lambda: scala.ask("deserialize", file)):
+        with pytest.raises(FileNotFoundError, match="made anew"):
+            read()
+    with pytest.raises(nb.Error, match="several datasets"):
+        _ = nb.concat([written, anew]).version

@@ -2,17 +2,21 @@
 
 import json
 import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
 import ndbridge as nb
+from ndbridge.dataset import log
 from ndbridge.dataset.log import Log
 from ndbridge.stores.local import LocalStore
 from support.days import columns, grow, table
-from support.forge import manifest_file
+from support.forge import edit_manifest, manifest_file
 from support.releases import in_release
-from support.sides import PythonSide
+from support.sides import PROCESSES, PythonSide, ScalaSide, java
 
 
 def in_first_release(script, folder):
@@ -88,6 +92,135 @@ def test_a_damaged_log_is_an_error_and_stops_a_vacuum(side, path, harm):
         with pytest.raises(nb.Error, match=file.name):
             action()
     assert len(list(path.glob("shards/*"))) == 44
+
+
+def spoil(path, key, harm):
+    file = path / json.loads(manifest_file(path, 44).read_bytes())[key][0]["path"]
+    data = file.read_bytes()
+    file.unlink()
+    if harm == "flip":
+        file.write_bytes(data[:50] + bytes([data[50] ^ 1]) + data[51:])
+    return file.name
+
+
+@pytest.mark.parametrize("harm", ["flip", "lose"])
+@pytest.mark.parametrize("key", ["older_history", "older_shards"])
+def test_verify_reads_the_log(side, path, key, harm):
+    side.verify(path)
+    with pytest.raises(nb.Error, match=spoil(path, key, harm)):
+        side.verify(path)
+
+
+def test_verify_reads_anew_what_was_read_before(path):
+    ds = nb.open(path, filters=[("day", "=", 4)])
+    assert len(ds.history) == 44
+    with pytest.raises(nb.DamagedError, match=spoil(path, "older_history", "flip")):
+        ds.verify()
+    manifest_file(path, 44).unlink()
+    with pytest.raises(nb.Error, match=manifest_file(path, 44).name):
+        ds.verify()
+
+
+@pytest.mark.parametrize("harm", ["flip", "lose"])
+def test_damaged_history_stops_no_write_for_good(side, path, harm):
+    name, row = spoil(path, "older_history", harm), table(day=[0], n=[0])
+    for version in range(45, 64):  # enough that the file would be merged into another
+        assert side.write(path, [row], mode="append") == version
+    with pytest.raises(nb.Error, match=f"(?=.*{name}).*overwrite the dataset"):
+        side.write(path, [row], mode="append", commit_id="run 0001")
+    assert side.write(path, [row], mode="overwrite", commit_id="run 0002") == 64
+    assert side.write(path, [row], mode="append", commit_id="run 0001") == 65
+    assert side.write(path, [row], mode="overwrite", commit_id="run 0002") == 64  # it is skipped
+    assert [commit[0] for commit in side.history(path)] == list(range(34, 66))
+    side.verify(path)
+
+
+def test_a_lost_newest_manifest_stops_a_vacuum(side, path):
+    manifest_file(path, 44).unlink()
+    with pytest.raises(nb.DamagedError, match=r"version 44 was committed.*delete manifests/latest"):
+        side.vacuum(path, 0)
+    assert len(list(path.glob("shards/*"))) == 44
+    (path / "manifests" / "latest").unlink()
+    assert sum(name.startswith("shards") for name in side.vacuum(path, 0)) == 1
+
+
+@pytest.mark.parametrize("commits", [False, True])
+@pytest.mark.parametrize("moment", [f"{1:020d}.json", f"{44:020d}.json", "log/"])
+def test_a_vacuum_that_another_overtakes(path, monkeypatch, moment, commits):
+    def overtaken(store, name, *more):
+        if moment in name and listed and not rivals:
+            rivals.append(name)
+            if commits:
+                nb.write({"day": [0], "n": [-1]}, path, mode="replace")
+            nb.vacuum(path, grace=timedelta(0))
+        return plain_open(store, name, *more)
+
+    def listing(store, folder):
+        listed.extend([folder] * (sys._getframe(1).f_code.co_name == "list_versions"))
+        return plain_list(store, folder)
+
+    plain_open, plain_list, rivals, listed = LocalStore.open, LocalStore.list, [], []
+    monkeypatch.setattr(LocalStore, "open", overtaken)
+    monkeypatch.setattr(LocalStore, "list", listing)
+    nb.vacuum(path, grace=timedelta(0))
+    assert rivals
+    assert columns(path)["n"] == ([-1, *range(10, 44)] if commits else list(range(44)))
+
+
+def test_vacuums_overlap(grown, tmp_path, scala):
+    with closing(PROCESSES["scala"]()) as other, ThreadPoolExecutor(4) as pool:
+        for round_ in range(5):
+            path = shutil.copytree(grown, tmp_path / str(round_))
+            sides = [scala, other, PythonSide(), PythonSide()]
+            for vacuum in [pool.submit(side.vacuum, path, 0) for side in sides]:
+                vacuum.result()
+            assert columns(path)["n"] == list(range(44))
+
+
+def test_log_files_are_cut_by_bytes(side, tmp_path):
+    ids = [f"{n} {'x' * 1_000_000}" for n in range(11)]
+    for n, name in enumerate(ids):
+        side.write(tmp_path, [table(n=[n])], mode="append", commit_id=name)
+    sizes = sorted(file.stat().st_size // 1_000_000 for file in tmp_path.glob("log/*"))
+    assert sizes == [0, 1, 8]  # of the shards, and of 9 commits
+    assert [commit["commit_id"] for commit in nb.open(tmp_path).history] == ids
+
+
+def test_wide_merges_into_many_partitions_stay_within_the_limit(reader, tmp_path, monkeypatch):
+    """The limits are scaled down. Each shard lists the columns that it lacks."""
+    monkeypatch.setattr(log, "MAX_BYTES", 120_000)
+    monkeypatch.setattr(log, "_FILE_BYTES", 20_000)
+    wide = {f"feature number {n:03}": [0] for n in range(100)}
+    nb.write(wide | {"day": [0]}, tmp_path, partition_by=["day"])
+    for days in (range(1, 31), range(31, 61)):
+        nb.write({"day": list(days)}, tmp_path, mode="append", schema_mode="merge")
+    assert sum(file.stat().st_size for file in tmp_path.glob("log/*")) > log.MAX_BYTES
+    assert columns(tmp_path)["day"] == list(range(61))
+    reader.verify(tmp_path)
+    files = set(tmp_path.glob("*/*"))
+    with pytest.raises(nb.Error, match=r"would take .* over the limit"):
+        nb.write(wide | {"day": [0]}, tmp_path, mode="append", commit_id="x" * log.MAX_BYTES)
+    assert set(tmp_path.glob("*/*")) == files
+
+
+def test_a_log_file_past_the_limit_opens(path):
+    class Roomy(ScalaSide):
+        def command(self):
+            return java("core", "peer.Peer", "-Xmx2g")
+
+    def pad(manifest):
+        reference = manifest["older_shards"][0]
+        file = path / reference["path"]
+        data = log.documents.seal(file.read_bytes() + b" " * log.MAX_BYTES, log.PREFIX)
+        file.write_bytes(data)
+        reference |= {"bytes": len(data), "crc32": log.seal_of(data)}
+
+    edit_manifest(path, pad, 44)
+    rows = table(day=[n // 10 for n in range(44)], n=range(44))
+    assert nb.open(path)["n"].tolist() == list(range(44))
+    with closing(Roomy()) as scala:
+        assert scala.read(path) == rows
+    shutil.rmtree(path)
 
 
 def test_a_long_history_of_the_first_release_goes_on(writer, reader, tmp_path):

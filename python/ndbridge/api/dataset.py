@@ -180,6 +180,8 @@ class Dataset:
         """The stored rows as a DataFrame, with the schema that they left Spark with."""
         check_row_numbers(row_numbers, self.columns)
         self._view.warn_that_it_is_not_applied("to_spark gives")
+        for reader in self._reader.readers:
+            reader.afresh()  # Spark is told only a path and a version, which may be another's now
         return read_rows(spark, self._reader, engine, row_numbers)
 
     def to_arrow(self, *, columns: Iterable[str] | None = None) -> Any:
@@ -203,7 +205,10 @@ class Dataset:
         return previews.describe(self._reader, self._view)
 
     def verify(self) -> None:
-        """Reads every byte of this version, and raises if any is damaged."""
+        """Reads this version's manifest, log files and shards, and raises if a byte is damaged.
+
+        A subset leaves out the shards that hold none of its rows.
+        """
         self._reader.check()
 
     def plot(self, column: str) -> Any:

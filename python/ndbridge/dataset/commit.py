@@ -28,7 +28,7 @@ from .manifest import Manifest
 from .settings import WriteSettings
 from .shards import Shard
 from .succession import Edit, Successor
-from .versions import ExpiredError, current_manifest, leave_hint, manifest_path, read_manifest
+from .versions import ExpiredError, current_manifest, leave_hint, manifest_path, whole_manifest
 from .writer import Job, Written
 
 _MOST_SHARDS_CHECKED_SINGLY = 32
@@ -78,20 +78,16 @@ class Commit:
             manifest = self._write_and_commit(current, write)
         if (ours := self._find(manifest)) and ours["version"] != manifest.version:
             with suppress(ExpiredError):
-                earlier = read_manifest(self._store, ours["version"], self._log)
-                # Without a log, a vacuum leaves the manifest of a version whose shards it deletes.
-                return earlier if earlier.uses("log") or self._is_whole(earlier) else manifest
+                return whole_manifest(self._store, ours["version"], self._log)
         return manifest
-
-    def _is_whole(self, manifest: Manifest) -> bool:
-        present = {f"{SHARDS}/{name}" for name in self._store.list(SHARDS)}
-        return all(shard.path in present for shard in manifest.listed_shards())
 
     def _current(self) -> Manifest | None:
         return current_manifest(self._store, self._log)
 
     def _find(self, manifest: Manifest | None) -> Json | None:
-        return next(manifest.history(self._searched, self._id), None) if manifest else None
+        overwrites = self._mode == "overwrite"  # which drops the history that is damaged
+        commits = manifest.history(self._searched, self._id, overwrites) if manifest else iter(())
+        return next(commits, None)
 
     def _skipped(self, current: Manifest) -> Manifest:
         cause = "there is a dataset already"
@@ -195,8 +191,8 @@ class Commit:
             raise
         # A client that retries may be refused because of its own first try.
         self._may_have_landed = won or was_in_doubt or bool(self._find(self._current()))
-        if won and manifest.uses("log"):
-            leave_hint(self._store, manifest.version)
+        if won:
+            leave_hint(self._store, manifest)
         return manifest if won else None
 
     def _put(self, path: str, data: bytes) -> bool:

@@ -1,10 +1,11 @@
 """The files into which manifests move their past: see "The log" in FORMAT.md."""
 
+import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..errors import DamagedError, about
+from ..errors import DamagedError, InvalidError, NotFoundError, about
 from ..format import documents
 from ..format.documents import Json, count, get
 from ..format.sources import Source
@@ -15,7 +16,8 @@ PREFIX = b'{"crc32":"'
 MAX_BYTES = 256 << 20
 RANDOM_ID = re.compile(r"[0-9a-f]{32}")
 _MOST_INLINE = 8
-_MOST_MERGED = 1 << 18  # keeps a file well below MAX_BYTES
+_FILE_BYTES = 8 << 20
+_log = logging.getLogger("ndbridge")
 Summary = Callable[[list[Json]], Json]
 
 
@@ -24,9 +26,28 @@ def sealed(document: Json) -> bytes:
     return documents.seal(documents.dump({"crc32": "0" * 8, **rest}).encode(), PREFIX)
 
 
-def unsealed(source: Source, what: str) -> Json:
-    if source.size > MAX_BYTES:
-        raise DamagedError(f"{source.size} bytes are over the limit of {MAX_BYTES}")
+def seal_of(data: bytes) -> str:
+    return data[len(PREFIX) : len(PREFIX) + 8].decode()
+
+
+def readable(document: Json, what: str) -> bytes:
+    """Sealed, unless a reader would refuse it."""
+    data = sealed(document)
+    if len(data) > MAX_BYTES:
+        raise InvalidError(
+            f"the {what} would take {len(data):,} bytes, over the limit of {MAX_BYTES:,}; "
+            "use larger shards, or write fewer partitions at once"
+        )
+    try:
+        documents.parse(data, what)
+    except DamagedError as error:
+        raise InvalidError(f"nothing was committed, since {error}") from None
+    return data
+
+
+def unsealed(source: Source, what: str, limit: int = MAX_BYTES) -> Json:
+    if source.size > limit:
+        raise DamagedError(f"{source.size} bytes are over the limit of {limit}")
     data = source.read(0, source.size).tobytes()
     documents.check_seal(data, PREFIX, what)
     return documents.parse(data, what)
@@ -42,7 +63,8 @@ class Log:
     def read(self, reference: Json) -> list[Any]:
         def parse(source: Source) -> list[Any]:
             with about(f"{self.store.location}/{path}"):
-                document = unsealed(source, "log file")
+                # 0.2.0 wrote files past the limit, and the manifest vouches for their size.
+                document = unsealed(source, "log file", max(size, MAX_BYTES))
                 items = get(document, "items", list)
                 if (document["crc32"], len(items)) != (
                     reference.get("crc32"),
@@ -51,32 +73,55 @@ class Log:
                     raise DamagedError("this is not the file that the manifest lists")
             return items
 
-        path = inner_path(reference)
+        path, size = inner_path(reference), count(reference, "bytes")
         if path not in self._items:
-            self._items[path] = self.store.load(path, parse, count(reference, "bytes"))
+            self._items[path] = self.store.load(path, parse, size)
         return self._items[path]
 
+    def is_intact(self, reference: Json) -> bool:
+        try:
+            self.read(reference)
+        except (DamagedError, NotFoundError) as error:
+            _log.warning("the write goes on without a log file that it cannot read: %s", error)
+            return False
+        return True
+
     def write(self, items: list[Any], name: str) -> Json:
-        path, data = f"{LOG}/{name}.json", sealed({"items": items})
+        path, data = f"{LOG}/{name}.json", readable({"items": items}, "log file")
         self.store.put(path, [data])
         self.store.sync(LOG)
         self._items[path] = items
-        crc32 = data[len(PREFIX) :][:8].decode()
-        return {"path": path, "bytes": len(data), "crc32": crc32, "count": len(items)}
+        return {"path": path, "bytes": len(data), "crc32": seal_of(data), "count": len(items)}
 
     def spill(
         self, older: list[Json], recent: list[Json], summary: Summary, name: Callable[[], str]
     ) -> tuple[list[Json], list[Json]]:
-        """Moves the recent items into a file, if they are many. That file takes in those before it
-        that are at most twice as long, so there are about log2(n) files, and an item is rewritten
-        about as often.
+        """Moves the recent items into files, if they are many. These take in the small files before
+        them that are at most twice as long, so an item is rewritten about log2(n) times.
         """
         if len(recent) <= _MOST_INLINE:
             return older, recent
         older = list(older)
-        while older and older[-1]["count"] <= min(2 * len(recent), _MOST_MERGED):
+        while older and _is_short(older[-1], recent) and self.is_intact(older[-1]):
             recent = self.read(older.pop()) + recent
-        return [*older, self.write(recent, name()) | summary(recent)], []
+        return older + [self.write(items, name()) | summary(items) for items in _cut(recent)], []
+
+
+def _is_short(reference: Json, recent: list[Json]) -> bool:
+    is_small = count(reference, "bytes") <= _FILE_BYTES // 2
+    return is_small and count(reference, "count") <= 2 * len(recent)
+
+
+def _cut(items: list[Json]) -> Iterator[list[Json]]:
+    """Runs that fit a file. An item that is larger gets one of its own."""
+    start, room = 0, _FILE_BYTES
+    for place, item in enumerate(items):
+        size = len(documents.dump(item).encode()) + 1
+        if size > room and place > start:
+            yield items[start:place]
+            start, room = place, _FILE_BYTES
+        room -= size
+    yield items[start:]
 
 
 def summary_of_history(commits: list[Json]) -> Json:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ..arrays.options import Conversion
 from ..arrays.types import ColumnType
-from ..errors import DamagedError, InvalidError, SchemaError, about
+from ..errors import DamagedError, NotFoundError, SchemaError, about
 from ..format import features
 from ..format.documents import Json, count, get
 from . import log, partitions, schema, spark_fields
@@ -19,9 +19,9 @@ class Manifest:
     What it has moved to the log is read only when it is asked for.
     """
 
-    def __init__(self, document: Json, files: log.Log) -> None:
+    def __init__(self, document: Json, files: log.Log, seal: str | None = None) -> None:
         features.check(document, "reader")
-        self.document, self.log = document, files
+        self.document, self.log, self._seal = document, files, seal
         self.version = count(document, "version")
         # It lacks Spark's fields if these are in the log. `described_schema` has them.
         self.schema: ColumnType = schema.from_json(get(document, "schema", dict))
@@ -41,6 +41,11 @@ class Manifest:
         rows = [count(reference, "rows") for reference in self.older_shards]
         if sum(rows) + sum(shard.rows for shard in self._recent_shards) != self.schema.rows:
             raise DamagedError(f"the shards' rows do not add up to {self.schema.rows}")
+
+    @property
+    def seal(self) -> str:
+        """Its file's checksum, which tells it from the same version of a dataset made anew."""
+        return self._seal or log.seal_of(self.to_bytes())
 
     def uses(self, feature: str) -> bool:
         return feature in self.document["reader_features"]
@@ -86,23 +91,40 @@ class Manifest:
         """In the order of their rows."""
         return sorted(self.listed_shards(filters), key=lambda shard: key_order(shard.partition))
 
-    def history(self, after: int = 0, commit_id: str | None = None) -> Iterator[Json]:
+    def history(
+        self, after: int = 0, commit_id: str | None = None, skip_damage: bool = False
+    ) -> Iterator[Json]:
         """The commits after that version, oldest first; or of those, the one with this id."""
         lists = [
-            _checked_commits(self.log.read(reference))
+            self._commits_in(reference)
             for reference in self.older_history
             if count(reference, "version") > after and _may_have(reference, commit_id)
+            if not skip_damage or self.log.is_intact(reference)
         ]
         for commits in [*lists, self.document["history"]]:
             for commit in commits:
                 if commit["version"] > after and commit_id in (None, commit["commit_id"]):
                     yield commit
 
+    def intact_history(self) -> list[Json]:
+        """The references that an overwrite keeps."""
+        return list(filter(self.log.is_intact, self.older_history))
+
+    def check_log(self) -> None:
+        """Reads each file that it refers to, other than shards."""
+        _ = self.listed_shards(), list(self.history()), self.described_schema
+
     def to_bytes(self) -> bytes:
-        data = log.sealed(self.document)
-        if len(data) > log.MAX_BYTES:
-            raise InvalidError("the manifest would be over its size limit; use larger shards")
+        data = log.readable(self.document, "manifest")
+        self._seal = self._seal or log.seal_of(data)
         return data
+
+    def _commits_in(self, reference: Json) -> list[Json]:
+        try:
+            return _checked_commits(self.log.read(reference))
+        except (DamagedError, NotFoundError) as error:
+            advice = "it holds only history; restore it, or overwrite the dataset to drop it"
+            raise type(error)(f"{error}; {advice}") from None
 
     def _list(self, feature: str, key: str) -> list:  # type: ignore[type-arg]
         return get(self.document, key, list) if self.uses(feature) else []

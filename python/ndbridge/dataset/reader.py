@@ -5,7 +5,7 @@ import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, chain
 from typing import Any
 
@@ -28,7 +28,7 @@ from .rows import Fetched, Kept, Range, Rows, by_part, covering
 from .settings import ReadSettings
 from .shard_reader import STREAM_BYTES, ShardReader
 from .shards import Shard
-from .versions import read_manifest
+from .versions import whole_manifest
 
 _DEFAULTS = ReadSettings()
 _MAX_OPEN_SHARDS = 4096  # Linux allows a process 65,530 mappings
@@ -77,7 +77,8 @@ class Reader(Rows):
         return [0, *accumulate(shard.rows for shard in self.shards)]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (
+        return _reopen_same, (
+            self.manifest.seal,
             self.store.settings(),
             self.manifest.version,
             *vars(self.settings).values(),
@@ -88,9 +89,10 @@ class Reader(Rows):
         return Reader(self.store, self.manifest, replace(self.settings, filters=filters))
 
     def afresh(self) -> "Reader":
-        """One that keeps nothing, and takes nothing from a cache."""
+        """One that keeps nothing and takes nothing from a cache. Raises if the version is gone."""
+        manifest = whole_manifest(self.store, self.manifest.version, seal=self.manifest.seal)
         settings = ReadSettings(cache_bytes=0, filters=self.settings.filters)
-        return Reader(self.store, self.manifest, settings)
+        return Reader(self.store, manifest, settings)
 
     def kept(self) -> list[Kept]:
         return [dict.fromkeys(range(len(self.shards)))]
@@ -175,7 +177,10 @@ class Reader(Rows):
         return shard
 
 
-def _reopen(settings: dict[str, Any], version: int, *options: Any) -> Reader:
+def _reopen_same(seal: str | None, settings: dict[str, Any], version: int, *options: Any) -> Reader:
     store = open_store(**settings)
     store.has_answered = True  # to the process that pickled this
-    return Reader(store, read_manifest(store, version), ReadSettings(*options))
+    return Reader(store, whole_manifest(store, version, seal=seal), ReadSettings(*options))
+
+
+_reopen = partial(_reopen_same, None)  # what the pickles of 0.1.0 and 0.2.0 call

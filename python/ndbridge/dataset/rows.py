@@ -69,7 +69,8 @@ class Rows(ABC):
 
     @property
     def has_one_origin(self) -> bool:
-        return len({(r.store.location, r.manifest.version) for r in self.readers}) == 1
+        origins = {(r.store.location, r.manifest.version, r.manifest.seal) for r in self.readers}
+        return len(origins) == 1
 
     @cached_property
     def is_in_stored_order(self) -> bool:
@@ -103,9 +104,11 @@ class Rows(ABC):
             yield from reader.tables(columns, kept)
 
     def check(self) -> None:
-        """Reads every byte of the shards anew, and raises on any damage."""
+        """Reads the manifests, their log files and the rows' shards anew. Raises on any damage."""
         for reader, kept in zip(self.readers, self.kept(), strict=True):
-            tables = reader.afresh().tables(reader.schema, dict.fromkeys(kept))
+            fresh = reader.afresh()
+            fresh.manifest.check_log()
+            tables = fresh.tables(reader.schema, dict.fromkeys(kept))
             total = sum(reader.shards[number].rows for number in kept)
             for _ in track(tables, lambda table: table.rows, total):
                 pass

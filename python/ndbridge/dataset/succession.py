@@ -128,7 +128,8 @@ class Successor:
 
     def _move_to_log(self, table: ColumnType) -> None:
         document, base, name = self._document, self._base, self._job.name
-        older = self._current.older_history if self._current else []
+        past = self._current
+        older = base.older_history if base else past.intact_history() if past else []
         document["older_history"], document["history"] = self._log.spill(
             older, document["history"], log.summary_of_history, name
         )

@@ -128,7 +128,7 @@ final class NdDataset private[ndbridge] (
     new Statistics(NdData.wrap(moments.result))
   }
 
-  /** Reads every byte of the versions that the rows come from, and throws if any is damaged. */
+  /** Reads the manifest, log files and shards of each version that the rows come from, and throws if a byte is damaged. */
   def verify(): Unit = versions.foreach(_.check())
 
   override def toString: String = {
@@ -154,8 +154,8 @@ final class NdDataset private[ndbridge] (
   }
 
   private def versions: Seq[Reader] = {
-    val seen = scala.collection.mutable.Set.empty[(String, Long)]
-    source.readers.filter(reader => seen.add(reader.store.location -> reader.manifest.version))
+    val seen = scala.collection.mutable.Set.empty[(String, Long, String)]
+    source.readers.filter(r => seen.add((r.store.location, r.manifest.version, r.manifest.seal)))
   }
 
   private def checkRange(start: Long, stop: Long): Unit =
@@ -230,8 +230,9 @@ object NdDataset {
   private def opened(store: Store, url: String, options: OpenOptions): NdDataset = {
     val rows = Rows.open(store, options.settings)
     options.view.check(rows.schema)
-    val pinned = options.settings.copy(version = Some(rows.readers.head.manifest.version))
-    new NdDataset(rows, Recipe.Opened(url, pinned), options.view)
+    val manifest = rows.readers.head.manifest
+    val pinned = options.settings.copy(version = Some(manifest.version))
+    new NdDataset(rows, Recipe.Opened(url, pinned, manifest.seal), options.view)
   }
 
   private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset =
@@ -256,7 +257,8 @@ object NdDataset {
       written.copy(schema = Inferred(written.schema.toOption.map(fields.attachTo)))
     }
     val settings = ReadSettings(Some(manifest.version))
-    new NdDataset(new Reader(store, manifest, settings), Recipe.Opened(url, settings), ReadView())
+    val recipe = Recipe.Opened(url, settings, manifest.seal)
+    new NdDataset(new Reader(store, manifest, settings), recipe, ReadView())
   }
 
   private def each(batches: Any)(body: Any => Unit): Unit = batches match {

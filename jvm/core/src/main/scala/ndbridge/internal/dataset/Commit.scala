@@ -38,16 +38,12 @@ final class Commit(store: Store, settings: WriteSettings) {
       writeAndCommit(current, write)
     }
     val ours = find(manifest).map(versionOf).filter(_ != manifest.version)
-    ours.flatMap(Versions.read(log, _)).filter(isWhole).getOrElse(manifest)
+    ours.flatMap(Versions.read(log, _)).filter(Versions.freedShard(_).isEmpty).getOrElse(manifest)
   }
 
-  // Without a log, a vacuum leaves the manifest of a version whose shards it deletes.
-  private def isWhole(manifest: Manifest) = manifest.uses(Features.Log) || {
-    val present = store.list(Shards).keySet.map(name => s"$Shards/$name")
-    manifest.listedShards().forall(shard => present(shard.path))
-  }
-
-  private def find(manifest: Manifest) = manifest.history(searched, Some(id)).headOption
+  // An overwrite drops the history that is damaged.
+  private def find(manifest: Manifest) =
+    manifest.history(searched, Some(id), mode == WriteMode.OVERWRITE).headOption
   private def versionOf(commit: JsonNode) = Json.count(commit, "version")
 
   private def skipped(current: Manifest): Manifest = {
@@ -147,7 +143,7 @@ final class Commit(store: Store, settings: WriteSettings) {
         }
       // A client that retries may be refused because of its own first try.
       mayHaveLanded = won || wasInDoubt || isListed
-      if (won && made.uses(Features.Log)) Versions.leaveHint(store, made.version)
+      if (won) Versions.leaveHint(store, made)
       Some(made).filter(_ => won)
     }
   }

@@ -7,6 +7,7 @@ import scala.collection.concurrent.TrieMap
 
 import com.fasterxml.jackson.databind.JsonNode
 import com.fasterxml.jackson.databind.node.ObjectNode
+import ndbridge.DamagedException
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Bytes
 import ndbridge.internal.format.{Json, Source}
@@ -20,7 +21,9 @@ final class Log(val store: Store) {
   def read(reference: JsonNode): Items = {
     val path = Shard.innerPath(reference)
     def load(source: Source) = about(s"${store.location}/$path") {
-      val document = unsealed(source, "log file")
+      // 0.2.0 wrote files past the limit, and the manifest vouches for their size.
+      val limit = Json.count(reference, "bytes").max(MaxBytes).min(Int.MaxValue - 8L)
+      val document = unsealed(source, "log file", limit)
       val items = Json.list(document, "items")
       val isSame = document.get("crc32") == reference.get("crc32")
       if (isSame && items.size == Json.count(reference, "count")) items
@@ -29,26 +32,36 @@ final class Log(val store: Store) {
     known.getOrElseUpdate(path, load(store.open(path)))
   }
 
+  def isIntact(reference: JsonNode): Boolean =
+    try {
+      read(reference)
+      true
+    } catch {
+      case error @ (_: DamagedException | _: NotFoundException) =>
+        warn(s"the write goes on without a log file that it cannot read: ${error.getMessage}")
+        false
+    }
+
   def write(items: Items, job: Job, summary: (String, Any)*): JsonNode = {
-    val (path, data) = (s"${Store.Log}/${job.newName()}.json", seal(Json.obj("items" -> items)))
+    val path = s"${Store.Log}/${job.newName()}.json"
+    val data = seal(Json.obj("items" -> items), "log file")
     store.put(path, data)
     store.sync(Store.Log)
     known(path) = items
-    val crc32 = new String(data.slice(Prefix.length.toLong, Prefix.length + 8L).toArray, UTF_8)
-    val reference = Json.obj("path" -> path, "bytes" -> data.size, "crc32" -> crc32)
+    val reference = Json.obj("path" -> path, "bytes" -> data.size, "crc32" -> sealOf(data))
     Json.updated(reference, ("count" -> items.size) +: summary: _*)
   }
 
-  /** Moves the recent items into a file, if they are many. That file takes in those before it that
-    * are at most twice as long, so there are about log2(n) files.
+  /** Moves the recent items into files, if they are many. These take in the small files before them
+    * that are at most twice as long, so an item is rewritten about log2(n) times.
     */
   @tailrec def spill(older: Items, recent: Items, job: Job, summary: Summary): (Items, Items) = {
-    def isShort(reference: JsonNode) =
-      Json.count(reference, "count") <= math.min(2 * recent.size, MostMerged)
+    def isShort(file: JsonNode) =
+      Json.count(file, "count") <= 2L * recent.size && Json.count(file, "bytes") <= FileBytes / 2
     if (recent.size <= MostInline) (older, recent)
-    else if (older.lastOption.exists(isShort))
+    else if (older.lastOption.exists(last => isShort(last) && isIntact(last)))
       spill(older.init, read(older.last) ++ recent, job, summary)
-    else (older :+ write(recent, job, summary(recent): _*), Vector.empty)
+    else (older ++ cut(recent).map(items => write(items, job, summary(items): _*)), Vector.empty)
   }
 }
 
@@ -58,19 +71,39 @@ object Log {
   private val MaxBytes = 256L << 20
   private val Prefix = "{\"crc32\":\""
   private val MostInline = 8
-  private val MostMerged = 1 << 18 // keeps a file well below MaxBytes
+  private val FileBytes = 8L << 20
 
-  def seal(document: ObjectNode): Bytes = {
+  /** Throws if a reader would refuse the result. */
+  def seal(document: ObjectNode, what: String = "manifest"): Bytes = {
     val ordered = Json.obj("crc32" -> "").setAll[ObjectNode](document).put("crc32", "0" * 8)
     val data = Json.dump(ordered).getBytes(UTF_8)
     if (data.length > MaxBytes)
-      invalid("the manifest would be over its size limit; use larger shards")
+      invalid(
+        s"the $what would take ${data.length} bytes, over the limit of $MaxBytes; " +
+          "use larger shards, or write fewer partitions at once"
+      )
+    try Json.parse(data, what)
+    catch { case e: DamagedException => invalid(s"nothing was committed, since ${e.getMessage}") }
     Json.seal(data, Prefix)
     Bytes.wrap(data)
   }
 
-  def unsealed(source: Source, what: String): ObjectNode = {
-    if (source.size > MaxBytes) damaged(s"${source.size} bytes are over the limit of $MaxBytes")
+  def sealOf(data: Bytes): String =
+    new String(data.slice(Prefix.length.toLong, Prefix.length + 8L).toArray, UTF_8)
+
+  /** Runs that fit a file. An item that is larger gets one of its own. */
+  private def cut(items: Items): Vector[Items] = {
+    val start = (Vector.empty[Items], 0L)
+    val (runs, _) = items.foldLeft(start) { case ((runs, room), item) =>
+      val size = Json.dump(item).getBytes(UTF_8).length + 1
+      if (size <= room) (runs.init :+ (runs.last :+ item), room - size)
+      else (runs :+ Vector(item), FileBytes - size)
+    }
+    runs
+  }
+
+  def unsealed(source: Source, what: String, limit: Long = MaxBytes): ObjectNode = {
+    if (source.size > limit) damaged(s"${source.size} bytes are over the limit of $limit")
     val data = source.read(0, source.size).toArray
     Json.checkSeal(data, Prefix, what)
     Json.parse(data, what)

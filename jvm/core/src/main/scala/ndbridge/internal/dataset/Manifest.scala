@@ -10,7 +10,7 @@ import ndbridge.internal.format.{Feature, Features, Json, Readers}
 /** One version of a dataset. `document` is kept so that an append keeps the keys of later releases.
   * What it has moved to the log is read only when it is asked for.
   */
-final class Manifest(val document: ObjectNode, val log: Log) {
+final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[String] = None) {
   Features.check(document, Readers)
   val version: Long = Json.count(document, "version")
 
@@ -34,6 +34,9 @@ final class Manifest(val document: ObjectNode, val log: Log) {
     Json.list(document, "shards"),
     olderShards.foldLeft(BigInt(schema.counts.rows))(_ - Json.count(_, "rows"))
   )
+
+  /** Its file's checksum, which tells it from the same version of a dataset made anew. */
+  lazy val seal: String = storedSeal.getOrElse(Log.sealOf(Log.seal(document)))
 
   def uses(feature: Feature): Boolean = Features.uses(document, feature)
 
@@ -64,15 +67,33 @@ final class Manifest(val document: ObjectNode, val log: Log) {
   }
 
   /** The commits after that version, oldest first; or of those, the one with this id. */
-  def history(after: Long = 0, commitId: Option[String] = None): Vector[JsonNode] = {
+  def history(
+      after: Long = 0,
+      commitId: Option[String] = None,
+      skipDamage: Boolean = false
+  ): Vector[JsonNode] = {
     def mayHave(reference: JsonNode) = commitId.filterNot(Log.isRandom).forall { id =>
       val ids = Json.list(reference, "ids").map(end => Words(end.asText))
       ids.nonEmpty && ids.head <= Words(id) && Words(id) <= ids.last
     }
     val older = olderHistory.filter(r => Json.count(r, "version") > after && mayHave(r))
-    (older.flatMap(log.read) ++ Json.list(document, "history")).filter { commit =>
-      Json.count(commit, "version") > after && commitId.forall(_ == Json.text(commit, "commit_id"))
-    }
+    val advice = "a file that holds only history; restore it, or overwrite the dataset to drop it"
+    val files = if (skipDamage) older.filter(log.isIntact) else older
+    (about(s"cannot read $advice")(files.flatMap(log.read)) ++ Json.list(document, "history"))
+      .filter { commit =>
+        Json.count(commit, "version") > after && commitId.forall(
+          _ == Json.text(commit, "commit_id")
+        )
+      }
+  }
+
+  /** The references that an overwrite keeps. */
+  def intactHistory: Log.Items = olderHistory.filter(log.isIntact)
+
+  /** Reads each file that it refers to, other than shards. */
+  def checkLog(): Unit = {
+    (olderShards ++ sparkReference).foreach(log.read)
+    history().foreach(Manifest.revision)
   }
 
   private def list(feature: Feature, key: String) =

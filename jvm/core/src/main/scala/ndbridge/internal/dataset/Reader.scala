@@ -45,11 +45,15 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
     else Concat.tables(if (store.isRemote) Reader.threads.map(parts)(read) else parts.map(read))
   }
 
-  /** Reads every byte anew, and throws on any damage. */
-  def check(): Unit = for (shard <- manifest.listedShards())
-    new ShardReader(store, shard, manifest.schema, verify = true, space)
-      .stream(schema.names)
-      .foreach(table => store.makeRoom(table.size(0, table.rows), Long.MaxValue))
+  /** Reads every byte of the version anew, and throws on any damage. */
+  def check(): Unit = {
+    val fresh = Versions.find(store, Some(manifest.version), Some(manifest.seal))
+    fresh.checkLog()
+    for (shard <- fresh.listedShards())
+      new ShardReader(store, shard, fresh.schema, verify = true, space)
+        .stream(schema.names)
+        .foreach(table => store.makeRoom(table.size(0, table.rows), Long.MaxValue))
+  }
 
   /** Threads that want the same shard wait for one of them to open it. */
   private final class Opening(number: Int) {

@@ -10,11 +10,13 @@ sealed abstract class Recipe extends Serializable {
 }
 
 object Recipe {
+
+  /** `seal` is the manifest's, or null in what 0.2.0 serialized. */
   @SerialVersionUID(1L)
-  final case class Opened(path: String, settings: ReadSettings) extends Recipe {
+  final case class Opened(path: String, settings: ReadSettings, seal: String) extends Recipe {
     def rows: Rows = {
       val store = Locate.s3(path, settings).getOrElse(Locate.folder(NdFile.toPath(path), settings))
-      Rows.open(store, settings)
+      Rows.open(store, settings, Option(seal))
     }
   }
 

@@ -102,8 +102,8 @@ abstract class Rows {
 }
 
 object Rows {
-  def open(store: Store, settings: ReadSettings): Rows = {
-    val manifest = Versions.find(store, settings.version)
+  def open(store: Store, settings: ReadSettings, seal: Option[String] = None): Rows = {
+    val manifest = Versions.find(store, settings.version, seal)
     settings.conditions.foreach(_.on(manifest.schema)) // refuses a bad one before any is applied
     val (whole, rest) = settings.conditions.partition(c => manifest.partitionBy.contains(c.column))
     rest.foldLeft[Rows](new Reader(store, manifest, settings.copy(conditions = whole)))(_ filter _)

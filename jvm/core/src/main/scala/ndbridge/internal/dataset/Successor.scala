@@ -88,7 +88,8 @@ final class Successor(job: Job, current: Option[Manifest], log: Log) {
     }
 
   private def logged(table: ColumnType, commits: Log.Items, older: Log.Items, recent: Log.Items) = {
-    val history = log.spill(current.toVector.flatMap(_.olderHistory), commits, job, Log.ofHistory)
+    val past = base.fold(current.toVector.flatMap(_.intactHistory))(_.olderHistory)
+    val history = log.spill(past, commits, job, Log.ofHistory)
     val shards = log.spill(older, recent, job, Log.ofShards)
     val fields = table.fields.map(_._2.extras.spark.getOrElse[JsonNode](NullNode.getInstance))
     def isLarge =

@@ -4,6 +4,7 @@ import java.time.Duration
 
 import scala.collection.mutable
 
+import ndbridge.DamagedException
 import ndbridge.internal.Errors._
 import ndbridge.internal.format.{Features, Json, Writers}
 import ndbridge.internal.stores.Store
@@ -13,47 +14,64 @@ object Vacuum {
   def apply(store: Store, grace: Duration, dryRun: Boolean): Vector[String] = {
     if (grace.isNegative) invalid(s"the grace period cannot be negative, found $grace")
     val cutoff = System.currentTimeMillis - grace.toMillis
-    def old(folder: String, isOurs: String => Boolean) = store.list(folder).toVector.collect {
-      case (name, entry) if isOurs(name) && entry.modified <= cutoff => s"$folder/$name"
+    def ours(folder: String, isOurs: String => Boolean) = store.list(folder).toVector.collect {
+      case (name, entry) if isOurs(name) => s"$folder/$name" -> (entry.modified <= cutoff)
     }
     // Files are listed before manifests, so that a commit in between can only protect more.
-    val candidates =
-      old(Store.Shards, Store.isShard) ++ old(Store.Manifests, Store.isScratch) ++ old(
-        Store.Log,
-        Store.isLog
-      )
-    // A first write that failed leaves `manifests`. Without that, the manifests may just be lost.
-    if (!store.list("").contains(Store.Manifests) || Store.foreignNames(store).nonEmpty)
+    val shards = ours(Store.Shards, Store.isShard)
+    val others = ours(Store.Log, Store.isLog) ++ ours(Store.Manifests, Store.isScratch)
+    val isUnwritten = store.list("").contains(Store.Manifests) && Store.foreignNames(store).isEmpty
+    // A first write that failed leaves a scratch file. Without one, the manifest was lost.
+    if (!isUnwritten || others.isEmpty && shards.exists(shard => store.size(shard._1).nonEmpty)) {
       Versions.find(store, None)
+      Versions.checkNewestIsThere(store)
+    }
+    val files = if (isUnwritten && !shards.forall(_._2)) shards else shards ++ others
     val (needed, expired) = survey(store, cutoff)
-    val unused = candidates.filterNot(needed)
+    val unused = files.collect { case (name, isOld) if isOld && !needed(name) => name }
     if (!dryRun) { // tombstones first, so that no manifest is left that lists what is gone
-      for (version <- expired) store.replace(Versions.path(version), Versions.tombstone(version))
+      expired.foreach(expire(store, _))
       unused.foreach(store.delete)
     }
     (unused ++ expired.map(Versions.path)).sorted
   }
+
+  private def expire(store: Store, version: Long, tries: Int = 10): Unit =
+    try store.replace(Versions.path(version), Versions.tombstone(version))
+    catch { // another vacuum has deleted the scratch file
+      case _: NotFoundException if tries > 1 => expire(store, version, tries - 1)
+    }
 
   /** The files that versions within the grace period need, and the versions that can expire. */
   private def survey(store: Store, cutoff: Long): (String => Boolean, Vector[Long]) = {
     val versions = Versions.list(store)
     val superseded = versions.drop(1).map(_._2.modified) :+ Long.MaxValue
     val (needed, expired) = (mutable.Set.empty[String], Vector.newBuilder[Long])
-    var hasLog = false
-    for (((version, entry), ended) <- versions.zip(superseded))
-      if (entry.size != Versions.tombstone(version).size || ended == Long.MaxValue) {
-        val manifest = Versions.find(store, Some(version))
-        about(store.location)(Features.check(manifest.document, Writers))
-        hasLog = manifest.uses(Features.Log)
-        if (ended <= cutoff) expired += version
-        else {
-          val unseen = manifest.olderShards.filterNot(file => needed(Shard.innerPath(file)))
-          val shards = unseen.flatMap(manifest.log.read) ++ Json.list(manifest.document, "shards")
-          val files = shards ++ unseen ++ manifest.olderHistory ++ manifest.sparkReference
-          needed ++= files.map(Shard.innerPath)
+    var (hasLog, isBehind) = (false, false)
+    for (((version, entry), ended) <- versions.zip(superseded)) {
+      val (tombstone, isLast) = (Versions.tombstone(version).size, ended == Long.MaxValue)
+      if (entry.size != tombstone || isLast)
+        try {
+          val manifest = Versions.read(new Log(store), version).getOrElse(Versions.expired(version))
+          about(store.location)(Features.check(manifest.document, Writers))
+          hasLog = manifest.uses(Features.Log)
+          if (ended <= cutoff) expired += version else needed ++= filesOf(manifest, needed)
+        } catch { // it is no fault if another vacuum came first
+          case _: NotFoundException | _: DamagedException
+              if store.size(Versions.path(version)).contains(tombstone) &&
+                (!isLast || Versions.list(store).last._1 > version) =>
+            isBehind = isLast
         }
-      }
+    }
+    if (isBehind) survey(store, cutoff) // for what the newer versions need
     // A short history costs nothing, and the first release can go on reading it.
-    (needed, if (hasLog) expired.result() else Vector.empty)
+    else (needed, if (hasLog) expired.result() else Vector.empty)
+  }
+
+  /** It leaves out the shards in log files that are known. */
+  private def filesOf(manifest: Manifest, isKnown: String => Boolean): Vector[String] = {
+    val unseen = manifest.olderShards.filterNot(file => isKnown(Shard.innerPath(file)))
+    val shards = unseen.flatMap(manifest.log.read) ++ Json.list(manifest.document, "shards")
+    (shards ++ unseen ++ manifest.olderHistory ++ manifest.sparkReference).map(Shard.innerPath)
   }
 }
