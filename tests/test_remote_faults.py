@@ -1,12 +1,15 @@
 """S3 behind a relay that fails on demand, and the ways to log in to it."""
 
+import itertools
 import json
 import multiprocessing
 import os
 import pickle
+import subprocess
 import threading
 import time
 import uuid
+from functools import partial
 from hashlib import sha1
 from types import SimpleNamespace
 
@@ -16,6 +19,8 @@ import pytest
 import ndbridge as nb
 from ndbridge.format.locks import BOOKKEEPING
 from ndbridge.stores import objects, remote
+from ndbridge.stores.locate import open_store
+from ndbridge.stores.shared_cache import SharedCache
 from support import relays, servers
 
 ROWS = np.arange(100_000)
@@ -90,6 +95,60 @@ def test_an_upload_waits_too(s3, relay, clock):
     rows = np.arange(1_500_000)
     ds = nb.write({"n": rows}, f"{s3.url}/{uuid.uuid4()}", storage_options=relay.options)
     assert (ds[-1:]["n"][0], relay.fault.left) == (rows[-1], 0)
+
+
+@pytest.mark.parametrize("part", [1, 7])  # one fails in `write`, and the other in `close`
+def test_a_failed_upload_is_aborted(s3, relay, part):
+    relay.fault = lambda _, target, answer: (
+        (400, {}, b"") if f"partNumber={part}&" in target else answer
+    )
+    with pytest.raises(OSError, match="400"):
+        relay.open()._reader.store.put("shards/x", [bytes(61 << 20)])
+    assert not s3.client.list_multipart_uploads(Bucket=s3.bucket).get("Uploads")
+
+
+def test_a_slow_link_is_only_slow(s3, monkeypatch):
+    monkeypatch.setattr(objects, "_SILENCE_SECONDS", 0.5)
+    monkeypatch.setitem(objects._BRIEF_RETRIES, "max_retries", 0)
+    with relays.wire(s3.port, bytes_per_second=ROWS.nbytes) as port:
+        options = s3.options | {"endpoint": f"http://127.0.0.1:{port}", "retry_seconds": 5}
+        ds = nb.write({"n": ROWS}, f"{s3.url}/{uuid.uuid4()}", storage_options=options)
+        assert np.array_equal(ds["n"], ROWS)
+
+
+def test_a_request_is_limited_by_silence_unless_the_caller_says_otherwise(s3, relay, monkeypatch):
+    def limits(**options):
+        bucket = relay.open(**options)._reader.store._connection._client._bucket
+        return {n: v for n, v in bucket.client_options.items() if "timeout" in n}
+
+    assert limits() == {"timeout": "1d", "read_timeout": "30000ms"}
+    assert limits(client_options={"allow_http": True, "timeout": "9s"}) == {"timeout": "9s"}
+    monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
+    monkeypatch.setenv("AWS_READ_TIMEOUT", "7s")
+    assert limits(client_options=None) == {"timeout": "1d", "read_timeout": "7s"}
+
+
+def test_a_cache_may_be_emptied_during_an_epoch(s3, tmp_path, monkeypatch):
+    """Before each call in turn by which the cache touches the disk."""
+
+    def emptying(call):
+        def changed(*arguments, **options):
+            if next(calls) == moment:
+                subprocess.run(["rm", "-rf", folder], check=True)
+            return call(*arguments, **options)
+
+        return changed
+
+    store, folder = open_store(f"{s3.url}/ds", s3.options), tmp_path / "cache"
+    opened = partial(store.open, f"shards/{min(store.list('shards'))}")
+    expected = opened().read(0, 99).tobytes()
+    for name in ("open", "mkdir", "replace", "pwrite", "listdir", "scandir", "utime"):
+        monkeypatch.setattr(os, name, emptying(getattr(os, name)))
+    for moment in range(30):
+        calls = itertools.count()
+        file = SharedCache(folder, 1 << 20).file(str(moment))
+        assert [opened(cached=file).read(0, 99).tobytes() for _ in "12"] == [expected] * 2
+    assert next(calls) < 30
 
 
 def test_the_setting_bounds_the_wait(relay, clock):

@@ -5,6 +5,7 @@ import select
 import socket
 import socketserver
 import threading
+import time
 import uuid
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
@@ -51,7 +52,7 @@ def serving(answer):
 
 
 @contextmanager
-def wire(port, is_cut):
+def wire(port, is_cut=lambda: False, bytes_per_second=None):
     """Gives a port that leads to `port`, and hangs up on whoever speaks while `is_cut()`."""
 
     class Handler(socketserver.BaseRequestHandler):
@@ -63,6 +64,7 @@ def wire(port, is_cut):
                     if not (data := end.recv(1 << 16)) or is_cut():
                         return
                     other[end].sendall(data)
+                    time.sleep(len(data) / bytes_per_second if bytes_per_second else 0)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
         server.daemon_threads = True

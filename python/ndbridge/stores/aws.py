@@ -54,6 +54,16 @@ def completed(options: Mapping[str, Any]) -> dict[str, Any]:
     return arguments
 
 
+def with_fixed_keys(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The same for a library that can call no provider: with the keys that it gives now."""
+    arguments = completed(options)
+    if provider := arguments.pop("credential_provider", None):
+        keys = provider()
+        names = ("access_key_id", "secret_access_key", "token")
+        arguments |= {name: keys[name] for name in names if keys.get(name)}
+    return arguments
+
+
 def _against_the_environment(given: Mapping[str, Any]) -> dict[str, Any]:
     """obstore lets two variables spoil explicit options. These arguments keep them out."""
     arguments: dict[str, Any] = {}

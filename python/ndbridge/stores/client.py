@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
@@ -69,7 +70,7 @@ class Client(ABC):
     def _errors(self, action: str, path: str = "") -> Iterator[None]:
         try:
             yield
-        except Error:
+        except (Error, CancelledError):
             raise
         except Exception as error:
             kind: type[StoreError] = _KINDS.get(type(error).__name__, StoreError)

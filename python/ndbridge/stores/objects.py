@@ -1,13 +1,16 @@
 """S3, Google Cloud Storage and Azure, through obstore."""
 
+import os
 import re
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
 from ..errors import NotFoundError, require
 from ..format.paths import Url
+from ..format.threads import Task, check_cancelled
 from . import aws
 from .client import Client, Parts
 from .store import Entry, no_conditional_put
@@ -23,7 +26,16 @@ _BRIEF_RETRIES = {
     },
 }
 _FINAL = re.compile(r"status code: (?!408|429)(3..|4..|501)|Received redirect|builder error")
+_OF_CLIENT = re.compile(
+    r"allow_(http|invalid_certificates)|(connect_|read_|pool_idle_)?timeout|http[12]_only"
+    r"|http2_(keep_alive_(interval|timeout|while_idle)|max_frame_size)|pool_max_idle_per_host"
+    r"|proxy_(url|ca_certificate|excludes)|default_content_type|randomize_addresses|user_agent"
+    r"|disable_system_certificates"
+)
 _PART_BYTES = 8 << 20
+_SMALL_BYTES = 64 << 10
+_SILENCE_SECONDS = 30
+_SLOW_UPLOAD_SECONDS = 1200
 
 
 class ObjectClient(Client):
@@ -35,12 +47,16 @@ class ObjectClient(Client):
         with self._errors("connect to"):
             if url.scheme in ("s3", "s3a"):
                 options = aws.completed(options)
-            # Only the bucket, since obstore would decode the rest of the URL.
-            arguments = {"retry_config": _BRIEF_RETRIES, **options}
-            if "aws_endpoint_url_s3" in arguments:  # which from_url does not pass on
-                self._bucket = self._obstore.store.S3Store(url.authority, **arguments)
-            else:
-                self._bucket = self._obstore.store.from_url(url.root, **arguments)
+            self._arguments = {"retry_config": _BRIEF_RETRIES, **options}
+            self._bucket = self._connect(_SILENCE_SECONDS)
+        self._for_slow_uploads: Any = None
+
+    def _connect(self, silence_seconds: float) -> Any:
+        arguments = _with_timeouts(self._arguments, self._url.scheme, silence_seconds)
+        # Only the bucket, since obstore would decode the rest of the URL.
+        if "aws_endpoint_url_s3" in arguments:  # which from_url does not pass on
+            return self._obstore.store.S3Store(self._url.authority, **arguments)
+        return self._obstore.store.from_url(self._url.root, **arguments)
 
     def list(self, folder: str) -> dict[str, Entry]:
         key = self._url.key_of(folder)
@@ -61,18 +77,44 @@ class ObjectClient(Client):
             return self._bucket.get_range(self._url.key_of(path), start=start, end=stop)
 
     def put(self, path: str, parts: Parts) -> None:
-        key = self._url.key_of(path)
+        def send(bucket: Any) -> None:
+            key = self._url.key_of(path)
+            # A failure within `with` aborts the upload, whose parts would else be kept unseen.
+            with self._obstore.open_writer(bucket, key, max_concurrency=4) as writer:
+                for part in parts:
+                    for start in range(0, len(part), _PART_BYTES):  # obstore copies what it gets
+                        check_cancelled()
+                        writer.write(bytes(part[start : start + _PART_BYTES]))
+
         with self._errors("write", path):
-            writer = self._obstore.open_writer(self._bucket, key, max_concurrency=4)
-            for part in parts:
-                for start in range(0, len(part), _PART_BYTES):  # obstore copies what it is given
-                    writer.write(bytes(part[start : start + _PART_BYTES]))
-            writer.close()
+            self._upload(send, sum(map(len, parts)))
+
+    def _upload(self, send: Callable[[Any], None], size: int) -> None:
+        """A server is silent while it receives, so a slow link looks like a stalled one.
+
+        Once a large upload has failed after that long, the next ones get far longer.
+        """
+        if size <= _SMALL_BYTES:
+            return send(self._bucket)
+        if self._for_slow_uploads is not None:
+            task = Task(lambda: send(self._for_slow_uploads))  # so that Ctrl-C need not wait
+            try:
+                return task.result()
+            finally:
+                task.cancel()
+        start = time.monotonic()
+        try:
+            return send(self._bucket)
+        except Exception:
+            if time.monotonic() - start >= _SILENCE_SECONDS:
+                self._for_slow_uploads = self._connect(_SLOW_UPLOAD_SECONDS)
+            raise
 
     def put_if_absent(self, path: str, data: bytes) -> bool:
+        key = self._url.key_of(path)
         with self._errors("write", path):
             try:
-                self._bucket.put(self._url.key_of(path), data, mode="create")
+                self._upload(lambda bucket: bucket.put(key, data, mode="create"), len(data))
             except self._obstore.exceptions.AlreadyExistsError:
                 return False
             except Exception as error:
@@ -97,3 +139,18 @@ class ObjectClient(Client):
         # An upload's failures come as plain OSErrors.
         vague = type(error) in (self._obstore.exceptions.GenericError, OSError)
         return vague and not _FINAL.search(str(error))
+
+
+def _with_timeouts(arguments: Mapping[str, Any], scheme: str, silence: float) -> dict[str, Any]:
+    """Limits silence, where obstore limits a whole request. The caller's own limits win."""
+    client = arguments.get("client_options")
+    if client is None:  # ours would replace all that is said of the client elsewhere
+        prefix = {"s": "aws_", "g": "google_", "a": "azure_"}[scheme[0]]
+        said = {n: v for n, v in os.environ.items() if n.startswith(prefix.upper())}
+        said |= {**(arguments.get("config") or {}), **arguments}
+        named = {name.lower().removeprefix(prefix): value for name, value in said.items()}
+        client = {name: value for name, value in named.items() if _OF_CLIENT.fullmatch(name)}
+    given = {name.lower() for name in client}
+    limits = {"timeout": "1d", "read_timeout": f"{round(silence * 1000)}ms"}
+    limits = {name: limit for name, limit in limits.items() if not given & {name, "timeout"}}
+    return {**arguments, "client_options": {**client, **limits}}

@@ -25,6 +25,8 @@ if sys.platform != "win32":
     import fcntl
 
 _EXTENT = re.compile(r"(\d+)-(\d+)-([0-9a-f]{8})")
+# If the cache is emptied meanwhile. `mkdir` raises the second for a folder that was there and went.
+_EMPTIED = (FileNotFoundError, FileExistsError)
 _BLOCK_BYTES = 4096
 _PATIENCE_SECONDS = 20  # with another process that is fetching the same bytes
 
@@ -35,8 +37,7 @@ class SharedCache:
             raise UnsupportedError("cache_dir needs the file locks of Linux or macOS")
         self.root, self._bound = Path(folder, "ndbridge-cache-1"), bound
         with storage_errors(f"use the cache_dir {folder}"):
-            self.root.mkdir(0o700, parents=True, exist_ok=True)
-            self._claims = os.open(self.root / "claims", os.O_RDWR | os.O_CREAT, 0o600)
+            self._claims = self._open("claims")
         weakref.finalize(self, os.close, self._claims).atexit = False
 
     def file(self, identity: str) -> "CachedFile":
@@ -63,7 +64,7 @@ class SharedCache:
         needed = _on_disk(len(data))
         if needed > self._bound:
             return
-        with self._ledger() as ledger:
+        with suppress(*_EMPTIED), self._ledger() as ledger:
             text = ledger.read()
             used = int(text) if text.isdigit() else self._bound
             if used + needed > self._bound:
@@ -77,13 +78,21 @@ class SharedCache:
     @contextmanager
     def _ledger(self) -> Iterator[BinaryIO]:
         """The file that counts the bytes. Whoever holds it may change the cache."""
-        self.root.mkdir(0o700, parents=True, exist_ok=True)
-        with open(os.open(self.root / "bytes", os.O_RDWR | os.O_CREAT, 0o600), "rb") as ledger:
+        with open(self._open("bytes"), "rb") as ledger:
             fcntl.flock(ledger, fcntl.LOCK_EX)
             try:
                 yield ledger
             finally:
                 fcntl.flock(ledger, fcntl.LOCK_UN)  # closing would not, if a fork has a copy
+
+    def _open(self, name: str, tries: int = 100) -> int:
+        try:
+            self.root.mkdir(0o700, parents=True, exist_ok=True)
+            return os.open(self.root / name, os.O_RDWR | os.O_CREAT, 0o600)
+        except _EMPTIED:
+            if not tries:
+                raise
+        return self._open(name, tries - 1)
 
     def _evict(self, room: int) -> int:
         """Deletes what was used longest ago, and returns the bytes that are left."""
