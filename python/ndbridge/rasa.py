@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .arrays.depth import check_depth
 from .arrays.dtypes import NUMERIC, Array, name_of
 from .arrays.from_python import check_names
 from .arrays.sparse import is_sparse
@@ -48,7 +49,7 @@ def describe(feature: Any) -> Description:
 
 def _is_group(feature: Any) -> bool:
     return isinstance(feature, list | tuple) or (
-        isinstance(feature, np.ndarray) and feature.dtype == object
+        isinstance(feature, np.ndarray) and feature.dtype == object and feature.ndim > 0
     )
 
 
@@ -63,6 +64,7 @@ def _array_or_list(feature: Any) -> Any:
 
 
 def _leaves(feature: Any, depth: int) -> Iterator[tuple[int, Any]]:
+    check_depth(depth)
     feature = _array_or_list(feature)
     if _is_group(feature):
         for item in feature:
@@ -183,7 +185,7 @@ class _Writer:
                 raise UnsupportedError(
                     f"expected a list of features, found {type(features).__name__}"
                 )
-            known = [f for f in features if next(_leaves(f, 0), None)]
+            known = [f for f in features if list(_leaves(f, 0))]
             dimensions = {describe(feature).number_of_dimensions for feature in known} or {1}
             if len(dimensions) > 1 or not dimensions <= {1, 2, 3, 4}:
                 raise InvalidError(

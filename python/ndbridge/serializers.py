@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from .arrays.cast import cast
+from .arrays.depth import within_depth
 from .arrays.dtypes import name_of
 from .arrays.from_python import is_pandas
 from .arrays.nodes import Struct
@@ -127,6 +128,7 @@ def _parse(content_type: str) -> tuple[str, dict[str, str]]:
     return message.get_content_type(), parameters
 
 
+@within_depth()
 def _encode(given: Any, media_type: str, parameters: dict[str, str], labels: Any) -> bytes:
     known, data = registry.by_content_type(media_type), payloads.to_storable(given)
     if labels is not None and not (known and known.name in ("csv", "libsvm", "recordio")):
@@ -196,6 +198,7 @@ def _without_options(media_type: str) -> Iterator[None]:
         raise
 
 
+@within_depth()
 def _convert_into(into: str | None, value: Any, dtype: Any) -> Any:
     if into == "pandas":
         return payloads.to_frame(value)

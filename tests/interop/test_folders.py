@@ -174,3 +174,23 @@ def test_an_unsupported_column_matters_only_if_it_is_selected(folder):
         converted(source)
     with pytest.raises(nb.Error, match=r"no column 'm'; the columns are \['n', 'at'\]"):
         converted(source, columns=["m"])
+
+
+def test_only_what_databricks_committed_counts(tmp_path):
+    (folder := tmp_path / "day=1").mkdir()
+    jobs = ["vacuumed", "overwritten", "good", "good", "running", "closing"]
+    names = [f"part-{n:05}-tid-{job}-uuid-{n}-c000.csv" for n, job in enumerate(jobs)]
+    for n, name in enumerate(names):
+        (folder / name).write_text(f"n\n{n}\n")
+    markers = {f"_started_{job}": "" for job in jobs[2:]} | {
+        "_committed_overwritten": json.dumps({"added": [names[1]], "removed": []}),
+        "_committed_good": json.dumps({"added": [names[3]], "removed": [names[1]]}),
+        "_committed_closing": "",
+        "_committed_vacuum1": json.dumps({"added": [], "removed": ["_committed_vacuumed"]}),
+    }
+    for name, text in markers.items():
+        (folder / name).write_text(text)
+    assert converted(tmp_path) == {"n": [0, 3], "day": [1, 1]}
+    (folder / "_committed_good").write_text('{"added": [')
+    with pytest.raises(nb.DamagedError, match="_committed_good"):
+        converted(tmp_path)

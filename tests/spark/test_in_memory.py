@@ -86,7 +86,7 @@ def test_a_ddl_schema_and_no_rows(spark):
     [
         (sp.csr_array([[2**53 + 1]]), None, "would be rounded"),
         (np.array([1], "M8[ns]"), None, "exactly"),
-        (np.array(["NaT"], "M8[us]"), None, "NaT"),
+        (np.array(["NaT"], "M8[us]"), "x timestamp not null", "NaT"),
         (np.array([1], "m8[s]"), None, "no type for"),
         (np.array([0.1]), "x float", "would be rounded"),
         (["a"], "x int", "do not fit"),
@@ -97,6 +97,16 @@ def test_a_ddl_schema_and_no_rows(spark):
 def test_to_spark_refuses_to_lose_anything(spark, column, schema, message):
     with pytest.raises(nb.Error, match=message):
         nb.to_spark(spark, {"x": column}, schema=schema)
+
+
+def test_a_missing_time_is_null(spark):
+    days = np.array(["2026-03-01", "NaT"], "M8[D]")
+    df = nb.to_spark(spark, {"day": days, "pair": np.stack([days, days])})
+    assert df.selectExpr("day is null", "pair[1] is null").collect() == [
+        (False, True),
+        (True, True),
+    ]
+    assert nb.compare(df.select("day"), {"day": days})
 
 
 def test_a_list_fills_null_lists(spark):

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import Any
 
+from ..arrays.depth import within_depth
 from ..check.compare import compare_sides
 from ..check.reports import Report
 from ..check.sides import Side, of_reader, open_side
@@ -16,7 +17,7 @@ def compare(a: Any, b: Any, *, rtol: float = 0, atol: float = 0, key: str | None
     `atol + rtol * abs(a)`, and floats may be of different sizes. With a `key`, rows are
     matched by that column, in any order.
     """
-    with ExitStack() as stack:
+    with within_depth(), ExitStack() as stack:
         return compare_sides(_side(a, stack), _side(b, stack), rtol, atol, key)
 
 

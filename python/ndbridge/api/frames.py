@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..arrays.depth import check_nesting, within_depth
 from ..arrays.from_python import to_table
 from ..arrays.options import Conversion, check_columns
 from ..dataset.view import View
@@ -39,4 +40,6 @@ def to_spark(spark: Any, columns: Mapping[str, Any], *, schema: Any = None) -> A
 
     `schema`, a StructType or a DDL string, gives other types, nullability and metadata.
     """
-    return engines.create(spark, to_table(columns), schema)
+    with within_depth():
+        check_nesting(table := to_table(columns))
+    return engines.create(spark, table, schema)

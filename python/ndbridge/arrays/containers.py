@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..errors import InvalidError, NoRowError, require_version
+from .depth import check_depth
 from .dtypes import Array
 from .padding import pad, truncated
 from .sparse import is_sparse
@@ -127,8 +128,12 @@ class Masked:
 
 
 def _rows(column: Any, default: int) -> int:
-    if isinstance(column, Mapping):
-        return _rows(next(iter(column.values())), default) if column else default
+    depth = 0
+    while isinstance(column, Mapping):
+        if not column:
+            return default
+        column = next(iter(column.values()))
+        check_depth(depth := depth + 1)
     try:
         return int(column.shape[0]) if hasattr(column, "shape") else len(column)
     except (IndexError, TypeError):

@@ -1,6 +1,7 @@
 """Element types. They go by name, since numpy has no decimal and no bfloat16."""
 
 import re
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -53,12 +54,12 @@ def name_of(dtype: Any) -> str:
         return dtype.replace(" ", "")
     try:
         name = "None" if dtype is None else np.dtype(dtype).name
-    except TypeError:
-        name = repr(dtype)
+    except (TypeError, ValueError, SyntaxError, OverflowError, RecursionError):
+        name = repr(dtype) if isinstance(dtype, str | type) else reprlib.repr(dtype)
     if not is_known(name):
         raise UnsupportedError(
             f"{name} is not an element type; use one of {', '.join(NUMERIC)}, "
-            "datetime64[unit], timedelta64[unit] or decimal(precision,scale)"
+            "datetime64[unit], timedelta64[unit] or decimal(precision,scale) of up to 38 digits"
         )
     return name
 

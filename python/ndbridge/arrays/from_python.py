@@ -1,7 +1,6 @@
 """Turns a caller's columns into nodes, without copying where it can."""
 
 import datetime
-import sys
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import reduce
@@ -15,6 +14,7 @@ from . import decimals, text
 from .concat import concat
 from .containers import Masked, Ragged
 from .dtypes import Array, name_of, storage
+from .foreign import is_of
 from .inference import merge, type_of
 from .nodes import Dense, List, Node, Reshaped, Struct, Text, with_nulls
 from .nulls import spread
@@ -24,8 +24,12 @@ from .sparse import from_scipy, is_sparse
 
 
 def is_pandas(value: Any, name: str) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, getattr(pandas, name))
+    return is_of(value, "pandas", name)
+
+
+def means_missing(kind: type) -> bool:
+    """Whether this is the class of pandas' NA or NaT."""
+    return kind.__name__ in ("NAType", "NaTType") and kind.__module__.startswith("pandas")
 
 
 def is_table(value: Any) -> bool:
@@ -139,8 +143,8 @@ def _from_objects(objects: Array, if_empty: str = "") -> Node:
         kinds = set(map(type, items))
         objects = np.fromiter(items, object, len(items)).reshape(objects.shape)
 
-    if (pandas := sys.modules.get("pandas")) and type(missing := pandas.NA) in kinds:
-        items = [None if item is missing else item for item in items]
+    if missing := set(filter(means_missing, kinds)):
+        items = [None if type(item) in missing else item for item in items]
         kinds = set(map(type, items))
 
     def all_are(*bases: type) -> bool:

@@ -1,7 +1,6 @@
 """Sparse columns, to and from scipy. scipy is imported late: executors may not have it."""
 
 import math
-import sys
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +9,13 @@ import numpy as np
 from ..errors import InvalidError, require_version
 from .cast import cast_values
 from .dtypes import Array, name_of
+from .foreign import is_of
 from .nodes import Node, Reshaped, Sparse, index_dtype
 from .runs import check_indices, offsets_of, rise_within_rows, row_of_each
 
 
 def is_sparse(value: Any) -> bool:
-    scipy_sparse = sys.modules.get("scipy.sparse")
-    return scipy_sparse is not None and bool(scipy_sparse.issparse(value))
+    return is_of(value, "scipy.sparse", "spmatrix", "sparray")
 
 
 def from_scipy(matrix: Any) -> Sparse | Reshaped:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InvalidError, about
+from ..errors import about
+from .depth import MAX_DEPTH as MAX_DEPTH
+from .depth import check_depth
 from .from_python import check_names, is_table, named_columns, to_column, to_node
 from .nodes import (
     Dense,
@@ -25,13 +27,7 @@ from .nodes import (
 from .runs import offsets_of
 from .sparse import is_sparse, stacked
 
-MAX_DEPTH = 100
 _SMALL = 1 << 16
-
-
-def check_depth(depth: int) -> None:
-    if depth > MAX_DEPTH:
-        raise InvalidError(f"arrays can be nested {MAX_DEPTH} levels deep, and no deeper")
 
 
 def to_tree(value: Any, depth: int = 1) -> Node:

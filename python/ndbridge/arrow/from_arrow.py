@@ -54,7 +54,8 @@ def _tensors(rows: Node, kind: Any) -> Dense:
 
 def _decoded(array: Any) -> Any:
     if isinstance(array, pa.ExtensionArray):
-        return _decoded(array.storage)
+        is_flag = array.type.extension_name == "arrow.bool8"
+        return array.storage.cast(pa.bool_()) if is_flag else _decoded(array.storage)
     if pa.types.is_dictionary(array.type):
         return _decoded(array.dictionary).take(array.indices)
     if pa.types.is_run_end_encoded(array.type):

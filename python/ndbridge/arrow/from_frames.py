@@ -1,7 +1,6 @@
 """Columns of pandas, polars and Arrow. Their own way to numpy turns nulls into NaN."""
 
 import importlib.util
-import sys
 from numbers import Real
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from ..arrays.cast import cast_exactly
 from ..arrays.dtypes import FLOATS, INTEGERS, Array
+from ..arrays.foreign import is_of
 from ..arrays.from_python import to_column, to_node
 from ..arrays.layouts import arrange
 from ..arrays.nodes import Dense, List, Node, Nullable, split_nulls, with_nulls
@@ -29,31 +29,34 @@ def from_frame_library(value: Any) -> Node | None:
     if is_of(value, "pandas.api.extensions", "ExtensionArray"):
         return _from_pandas(value)
     if is_of(value, "pyarrow", "Table", "RecordBatch"):
+        from .extensions import check_schema
+
+        check_schema(value.schema)
         return _matrix(value, value.columns)
     if is_of(value, "polars", "DataFrame"):
         return _matrix(value, value.get_columns())
     return None
 
 
-def is_of(value: Any, module: str, *classes: str) -> bool:
-    library = sys.modules.get(module)
-    return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
-
-
 def _from_arrow(array: Any) -> Node:
+    from .extensions import check_type
     from .from_arrow import from_arrow
 
+    check_type(array.type)
     return from_arrow(array)
 
 
 def _from_polars(series: Any) -> Node | None:
-    polars = sys.modules["polars"]
+    polars = require("polars")
     plain = not series.null_count() and not series.dtype.is_nested()
     if series.dtype == polars.Object or (plain and not importlib.util.find_spec("pyarrow")):
         return None
     pa = require("pyarrow", "formats")
+    from .extensions import check_field
+
     try:
         array = series.to_arrow()
+        check_field(series.clear().to_frame().to_arrow().field(0))  # only a field names its type
     except pa.ArrowInvalid:  # such as Int128
         raise UnsupportedError(f"the type {series.dtype} cannot be stored") from None
     node = _from_arrow(array)
@@ -75,7 +78,7 @@ def _from_pandas_objects(column: Any) -> Node | None:
 
 
 def _from_pandas(array: Any) -> Node:
-    pandas = sys.modules["pandas"]
+    pandas = require("pandas")
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return _from_arrow(array.__arrow_array__())
     if type(array).__name__ in ("NumpyExtensionArray", "PandasArray"):  # here NaN is a number

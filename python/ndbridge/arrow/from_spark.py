@@ -13,6 +13,7 @@ from ..arrays.layouts import check_dense_size
 from ..arrays.nodes import Dense, List, Node, Sparse, Struct
 from ..arrays.runs import check_indices, offsets_of, positions, row_of_each
 from ..errors import InvalidError, about
+from .extensions import check_schema
 from .from_arrow import buffer_of, convert_present, runs_of, with_arrow_nulls
 from .spark_types import VECTOR, SparkType, entry_type, kind_of
 
@@ -29,6 +30,7 @@ def table_from_arrow(batch: Any, schema: SparkType, ragged: Collection[str] = ()
 def tables_from_batches(batches: Iterable[Any], schema: Any) -> Iterator[Struct]:
     """For Arrow's data with no schema of Spark's beside it. There is at least one table."""
     check_names(schema.names)
+    check_schema(schema)
     fields = [{"name": f.name, "type": VECTOR if _is_vector(f.type) else None} for f in schema]
     is_empty = True
     for batch in batches:

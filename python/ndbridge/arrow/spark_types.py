@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..arrays.dtypes import FLOATS, decimal_digits
+from ..arrays.dtypes import FLOATS, decimal_digits, is_time
 from ..arrays.types import ColumnType, DenseOf, ListOf, StructOf, TextOf, Unknown, VectorOf
 from ..errors import DamagedError, InvalidError, UnsupportedError, about
 
@@ -176,12 +176,18 @@ def spark_schema(schema: ColumnType) -> Json:
 def spark_field(name: str, column: ColumnType) -> Json:
     kept = column.spark
     if kept is None:
-        return struct_field(name, _default_type(column), column.nulls > 0)
+        return struct_field(name, _default_type(column), _may_be_null(column))
     try:
         (field,) = checked(struct([kept]))["fields"]
         return _allow_nulls(field | {"name": name, "metadata": dict(field["metadata"])}, column)
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise DamagedError(f"the manifest's Spark field is malformed: {error!r}") from None
+
+
+def _may_be_null(column: ColumnType) -> bool:
+    """Any time may be NaT, which is not counted among the nulls."""
+    is_single = isinstance(column.logical, DenseOf) and not column.shape
+    return column.nulls > 0 or (is_single and is_time(column.dtype))
 
 
 def _default_type(column: ColumnType) -> SparkType:
@@ -194,7 +200,7 @@ def _default_type(column: ColumnType) -> SparkType:
         case TextOf(kind):
             return "string" if kind == "text" else "binary"
         case ListOf(item):
-            return _array(_default_type(item), item.nulls > 0)
+            return _array(_default_type(item), _may_be_null(item))
         case StructOf(fields):
             return struct([spark_field(name, child) for name, child in fields.items()])
         case Unknown():
@@ -204,7 +210,9 @@ def _default_type(column: ColumnType) -> SparkType:
 def _nested_arrays(dtype: str, axes: int) -> SparkType:
     if not decimal_digits(dtype) and dtype not in _SPARK_TYPES:
         raise UnsupportedError(f"Spark has no type for {dtype}; cast it first")
-    return _array(_nested_arrays(dtype, axes - 1)) if axes else _SPARK_TYPES.get(dtype, dtype)
+    if not axes:
+        return _SPARK_TYPES.get(dtype, dtype)
+    return _array(_nested_arrays(dtype, axes - 1), axes == 1 and is_time(dtype))
 
 
 def _allow_nulls(field: Json, column: ColumnType) -> Json:

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays.cast import cast_exactly, cast_values
-from ..arrays.dtypes import WIDE_DECIMAL, Array, decimal_digits, is_time
+from ..arrays.dtypes import WIDE_DECIMAL, Array, decimal_digits
 from ..arrays.layouts import stack, to_list
+from ..arrays.missing_times import nat_as_null
 from ..arrays.nodes import (
     Dense,
     Node,
@@ -22,7 +23,6 @@ from ..errors import InvalidError, UnsupportedError, about
 from .spark_types import SparkType, dtype_of, entry_type, kind_of
 
 _INT32_MAX = 2**31 - 1
-_NOT_A_TIME = np.iinfo(np.int64).min
 
 
 def arrow_type(spark_type: SparkType) -> Any:
@@ -64,11 +64,11 @@ def _fields(node: Node, spark_type: SparkType) -> list[Any]:
 
 
 def _to_arrow(node: Node, spark_type: SparkType, nullable: bool) -> Any:
-    node, valid = split_nulls(node)
+    node, valid = split_nulls(nat_as_null(node))
     mask = None
     if valid is not None and not valid.all():
         if not nullable:
-            raise InvalidError("it holds nulls, which its Spark type does not allow")
+            raise InvalidError("it holds nulls or NaT, which its Spark type does not allow")
         node, mask = blank(node, valid), pa.array(~valid)
     if kind_of(spark_type) == "udt":
         spark_type = spark_type["sqlType"]
@@ -99,8 +99,6 @@ def _int32(offsets: Array) -> Array:
 
 
 def _elements(node: Dense, dtype: str) -> Array:
-    if is_time(node.dtype) and (node.values == _NOT_A_TIME).any():
-        raise InvalidError("Spark has no NaT; mark those rows as null with Masked")
     return element_buffer(cast_exactly(node.values, node.dtype, dtype), dtype)
 
 

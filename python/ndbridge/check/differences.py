@@ -8,6 +8,7 @@ from ..arrays.cast import cast_values
 from ..arrays.concat import in_full
 from ..arrays.dtypes import INTEGERS, NUMERIC, Array, bits, is_time
 from ..arrays.layouts import to_list
+from ..arrays.missing_times import nat_as_null
 from ..arrays.nodes import (
     Dense,
     List,
@@ -52,7 +53,7 @@ class Comparer:
                 return np.ones(a.rows, bool)
 
     def _nullable(self, a: Node, b: Node) -> Array:
-        left, right = valid_rows(a), valid_rows(b)
+        left, right = valid_rows(nat_as_null(a)), valid_rows(nat_as_null(b))
         return self._among(left & right, split_nulls(a)[0], split_nulls(b)[0], left != right)
 
     def _dense(self, a: Dense, b: Dense) -> Array:

@@ -3,14 +3,19 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from ..arrays.cast import cast
-from ..arrays.dtypes import decimal_digits
+from ..arrays.depth import check_nesting, within_depth
+from ..arrays.dtypes import INTEGERS, decimal_digits
 from ..arrays.from_python import is_table, named_columns, to_table
-from ..arrays.inference import type_of
-from ..arrays.nodes import Node, Struct
+from ..arrays.inference import empty, type_of
+from ..arrays.nodes import Node, Nullable, Struct
+from ..arrays.nulls import spread
 from ..arrays.sparse import is_sparse
 from ..arrays.types import ColumnType
 from ..arrays.vacancy import typed
+from ..arrow.pandas_index import is_unnamed
 from ..arrow.tables import index_names, is_frame, tables_of_frame
 from ..errors import InvalidError, UnsupportedError
 from ..format.documents import Json
@@ -25,8 +30,15 @@ from .writer import Job, ShardWriter, Written
 def tables_of(data: Any) -> Callable[[Job], Iterator[Struct]]:
     """A single table is converted at once, so that a fault in it shows before any writing."""
     if is_table(data):
-        table = to_table(named_columns(data))
-        return lambda job: iter([without_index(table, index_names(data), job)])
+        with within_depth():
+            table = to_table(named_columns(data))
+
+        def whole(job: Job) -> Iterator[Struct]:
+            if any(map(is_unnamed, kept_index(job))):
+                return _tables_of_item(data, job)
+            return iter([fit_index(table, index_names(data), job)])
+
+        return whole
     if not is_frame(data) and (
         not isinstance(data, Iterable) or isinstance(data, str | bytes) or is_sparse(data)
     ):
@@ -34,19 +46,42 @@ def tables_of(data: Any) -> Callable[[Job], Iterator[Struct]]:
             "expected a DataFrame, an Arrow table or stream, a dict of columns or an iterable of "
             f"those, found {type(data).__name__}"
         )
-    return lambda job: (
-        without_index(table, index_names(item), job)
-        for item in ([data] if is_frame(data) else data)
-        for table in (tables_of_frame(item) if is_frame(item) else [to_table(item)])
-    )
+    items = [data] if is_frame(data) else data
+    return lambda job: (table for item in items for table in _tables_of_item(item, job))
 
 
-def without_index(table: Struct, index: Collection[str], job: Job) -> Struct:
-    """An append leaves out the columns of a pandas index that the dataset does not have."""
-    if not index or not job.expected or job.settings.schema_mode == "merge":
+def _tables_of_item(item: Any, job: Job) -> Iterator[Struct]:
+    with within_depth():
+        for table in tables_of_frame(item, kept_index(job)) if is_frame(item) else [to_table(item)]:
+            yield fit_index(table, index_names(item), job)
+
+
+def kept_index(job: Job) -> tuple[str, ...]:
+    """The columns that a pandas index may give: those of the dataset, and those asked for."""
+    asked, partitions = job.settings.conversion, job.settings.partition_by or ()
+    return (*job.expected.fields, *asked.dtypes, *asked.layouts, *asked.shapes, *partitions)
+
+
+def fit_index(table: Struct, index: Collection[str], job: Job) -> Struct:
+    """A pandas index does not stop an append, whether the dataset lacks it or the table does."""
+    if not job.expected:
         return table
-    kept = {n: c for n, c in table.fields.items() if n in job.expected.fields or n not in index}
-    return Struct(kept, table.rows)
+    stored, merges = job.expected.fields, job.settings.schema_mode == "merge"
+    fields = {
+        name: column
+        for name, column in table.fields.items()
+        if name in stored or merges or not (name in index or is_unnamed(name))
+    }
+    for name in filter(is_unnamed, stored):
+        found = fields.get(name)
+        if found is None or _family(type_of(found)) != _family(stored[name]):
+            nowhere = np.zeros(table.rows, bool)
+            fields[name] = Nullable(spread(empty(stored[name]), nowhere), nowhere)
+    return Struct(fields, table.rows)
+
+
+def _family(column: ColumnType) -> str:
+    return "integer" if column.dtype in INTEGERS else column.dtype.partition("[")[0] or column.kind
 
 
 def write_tables(
@@ -55,6 +90,7 @@ def write_tables(
     """`fields` are Spark's, for the columns that came from there."""
     writer = ShardWriter(job)
     for table in tables:
+        check_nesting(table)
         if not table.fields:
             raise InvalidError("a dataset needs at least one column")
         table = job.for_columns(table.fields).settings.conversion.apply(

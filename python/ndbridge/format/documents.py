@@ -5,8 +5,8 @@ import math
 from collections.abc import Collection
 from typing import Any, TypeVar
 
+from ..arrays.depth import MAX_DEPTH
 from ..arrays.dtypes import is_known
-from ..arrays.trees import MAX_DEPTH
 from ..errors import DamagedError
 
 try:

@@ -9,12 +9,12 @@ import numpy as np
 
 from ..arrays import nodes
 from ..arrays.concat import of_one_kind
+from ..arrays.depth import check_depth
 from ..arrays.dtypes import NUMERIC, WIDE_DECIMAL, Array
 from ..arrays.nodes import Node
 from ..arrays.options import check_choice
 from ..arrays.runs import joined_offsets
 from ..arrays.scattered import bytes_of
-from ..arrays.trees import check_depth
 from ..errors import InvalidError
 from . import documents, features
 from .compress import Elements, compress

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from ..arrays.depth import within_depth
 from ..arrays.nodes import Node
 from ..arrays.to_python import to_python
 from ..arrays.trees import to_tree
@@ -46,6 +47,7 @@ def dumps(obj: Any, *, checksums: bool = True, compression: str | None = None) -
     return _encode(obj, checksums, compression).to_bytes()
 
 
+@within_depth()
 def _encode(obj: Any, checksums: bool, compression: str | None) -> Encoded:
     check_compression(compression)
     return Encoded(to_tree(obj), checksums=checksums, compression=compression or "none")

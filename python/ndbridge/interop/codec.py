@@ -26,11 +26,12 @@ from ..arrays.dtypes import NUMERIC
 from ..arrays.nodes import Dense, Dict, Node, Nullable, Struct, as_column, is_column
 from ..arrays.options import check_choice, check_columns, column_names, whole_number
 from ..arrays.slices import small_slices
+from ..arrow.pandas_index import leftovers
 from ..errors import Error, InvalidError, UnsupportedError, about
 from ..format.documents import Json
 
 CHUNK_BYTES = 4 << 20
-_NOT_FOR_USERS = ("verify", "keep_layout", "compression", "columns", "elsewhere", "exact")
+_NOT_FOR_USERS = ("verify", "keep_layout", "compression", "columns", "elsewhere", "exact", "index")
 _FOR_ANY_FORMAT = ("dtypes", "shapes", "escape_formulas")
 _ONLY_WARNED_OF = "delimiter decimal header skip_rows blank_lines nulls encoding index_base raw"
 OPTION = re.compile(r"\b([a-z_]+)=")  # in a message
@@ -74,6 +75,7 @@ class Options:
     compression: str = "none"  # of our own files
     columns: tuple[str, ...] | None = None  # a codec may leave out the others
     elsewhere: tuple[str, ...] = ()  # columns that come from the names of folders
+    index: tuple[str, ...] = ()  # an unnamed pandas index is read only under one of these names
     exact: bool = False  # a program wrote the text, so it has no titles, comments or filler rows
 
     @staticmethod
@@ -178,9 +180,10 @@ def as_matrix(columns: Mapping[str, Node]) -> Dense:
     )
 
 
-def features_and_label(table: Struct) -> tuple[Node, Node | None]:
+def features_and_label(table: Struct, options: Options) -> tuple[Node, Node | None]:
     """Parts a table for LibSVM and RecordIO. Columns of single numbers become one matrix."""
-    others = {name: column for name, column in table.fields.items() if name != "label"}
+    no_features = {"label", *leftovers(table.fields, options.index)}
+    others = {name: column for name, column in table.fields.items() if name not in no_features}
     label = table.fields.get("label")
     if not others or ("features" in others and len(others) > 1):
         raise InvalidError(

@@ -13,7 +13,7 @@ from ..arrays.nodes import Dict, Node, Struct
 from ..arrays.options import Conversion, by_column, check_choice, check_columns, column_names
 from ..arrays.types import UNKNOWN
 from ..dataset.commit import Commit
-from ..dataset.ingest import without_index, write_tables
+from ..dataset.ingest import fit_index, kept_index, write_tables
 from ..dataset.settings import MODES, WriteSettings
 from ..dataset.writer import Job, Written
 from ..errors import ExistsError, InvalidError, about
@@ -72,9 +72,8 @@ def convert(
         )
     parsed = replace(parsed, keep_layout=target_format is None or target_format.name == "parquet")
     names, fillers = None if columns is None else column_names(columns), by_column("fill", fill)
-    if names is not None:
-        named = *names, *fillers, *conversion.dtypes, *conversion.layouts, *conversion.shapes
-        parsed = replace(parsed, columns=named)
+    named = *(names or ()), *fillers, *conversion.dtypes, *conversion.layouts, *conversion.shapes
+    parsed = replace(parsed, columns=None if names is None else named, index=named)
 
     def changed(content: Content) -> Content:
         parts = (_change(part, names, fillers, conversion) for part in content.parts)
@@ -85,8 +84,9 @@ def convert(
         asked = conversion.only(names) if names is not None else conversion
 
         def write(job: Job) -> Written:
-            content = changed(read_content(source, format, parsed, source_options))
-            tables = (without_index(table, content.index, job) for table in content.tables())
+            reading = replace(parsed, index=(*named, *kept_index(job)))
+            content = changed(read_content(source, format, reading, source_options))
+            tables = (fit_index(table, content.index, job) for table in content.tables())
             return write_tables(job, tables, content.spark_fields)
 
         Commit(
@@ -100,6 +100,7 @@ def convert(
             delimiter=delimiter,
             escape_formulas=parsed.escape_formulas,
             compression=compression or "none",
+            index=named,
         )
         with replacing(target) as file, _compressed(file, target) as stream:
             target_format.codec().write(stream, content, writing)

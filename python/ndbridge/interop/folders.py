@@ -4,7 +4,7 @@ import datetime
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -15,13 +15,15 @@ import numpy as np
 from ..arrays.dtypes import FLOATS, INTEGERS
 from ..arrays.from_python import check_names, to_column
 from ..arrays.nodes import Node, Struct
-from ..errors import InvalidError, StoreError, UnsupportedError, about
+from ..errors import DamagedError, InvalidError, StoreError, UnsupportedError, about
 from ..stores.locate import open_store
 from ..stores.store import Store
 
 DELTA_LOG = "_delta_log"
 _STREAM_LOG = "_spark_metadata"
 _HIDDEN = re.compile(r"\..*|_[^=]*|.*(_\$folder\$|\._COPYING_)|Thumbs\.db|desktop\.ini", re.DOTALL)
+_JOB_MARKER = re.compile(r"_(started|committed)_(.+)")
+_JOB_OF_FILE = re.compile(r"-tid-([^-.]+)")
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _MAX_DEPTH = 32
 _SPELLINGS: tuple[tuple[Callable[[str], Any], Callable[[Any], str]], ...] = (
@@ -61,7 +63,7 @@ def parts_of(store: Store) -> list[Part]:
 
 def _walk(store: Store, folder: str) -> Iterator[Part]:
     entries = store.list(folder)
-    for name in sorted(entries, key=_by_numbers):
+    for name in sorted(entries.keys() - _uncommitted(store, folder, entries), key=_by_numbers):
         path = posixpath.join(folder, name)
         if _HIDDEN.fullmatch(name):
             continue
@@ -73,14 +75,39 @@ def _walk(store: Store, folder: str) -> Iterator[Part]:
             raise InvalidError(f"expected files and key=value folders, found the folder {path}")
 
 
+def _uncommitted(store: Store, folder: str, names: Collection[str]) -> set[str]:
+    """Databricks leaves the files of failed jobs and tasks, and those that it overwrote.
+
+    A file has its job's number in its name. Vacuum removes the markers of old jobs, whose files
+    all count. A `_committed_` marker that is still empty commits nothing.
+    """
+    added: dict[str, set[str]] = {}
+    removed: set[str] = set()
+    for marker in filter(None, map(_JOB_MARKER.fullmatch, names)):
+        files, path = added.setdefault(marker[2], set()), posixpath.join(folder, marker[0])
+        if marker[1] == "committed" and (text := _bytes_of(store, path)):
+            try:
+                changes = json.loads(text)
+                files.update(changes["added"])
+                removed.update(changes.get("removed", ()))
+            except (ValueError, KeyError, TypeError):
+                raise DamagedError(f"{path} should list the files that were committed") from None
+    jobs = {name: found[1] for name in names if (found := _JOB_OF_FILE.search(name))}
+    return removed | {name for name, job in jobs.items() if name not in added.get(job, [name])}
+
+
+def _bytes_of(store: Store, path: str) -> bytes:
+    size = store.size(path)
+    return store.open(path, size).read(0, size).tobytes() if size else b""
+
+
 def _by_numbers(name: str) -> tuple[list[str | int], str]:
     pieces = re.split(r"([0-9]+)", name)
     return [int(piece) if number % 2 else piece for number, piece in enumerate(pieces)], name
 
 
 def _listed(store: Store, batch: str) -> Iterator[str]:
-    source = store.open(f"{_STREAM_LOG}/{batch}")
-    for line in source.read(0, source.size).tobytes().splitlines()[1:]:
+    for line in _bytes_of(store, f"{_STREAM_LOG}/{batch}").splitlines()[1:]:
         yield unquote(posixpath.basename(json.loads(line).get("path", "")))
 
 

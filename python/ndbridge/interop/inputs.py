@@ -11,6 +11,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import BinaryIO, cast
 
+from ..arrays.depth import within_depth
 from ..errors import (
     DamagedError,
     Error,
@@ -41,7 +42,7 @@ _LIBSVM_LINE = re.compile(
 @contextmanager
 def reading(name: str) -> Iterator[None]:
     """Turns what a library raises on bad bytes into our errors, with the file's name if any."""
-    with about(name) if name else nullcontext():
+    with about(name) if name else nullcontext(), within_depth():
         try:
             yield
         except Error:

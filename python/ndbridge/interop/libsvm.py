@@ -169,7 +169,7 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
     for table in content.tables():
         columns = dict(table.fields)
         query = columns.pop("qid", None)
-        features, label = features_and_label(Struct(columns, table.rows))
+        features, label = features_and_label(Struct(columns, table.rows), options)
         rows = features if isinstance(features, Sparse) else arrange(features, "sparse", None)
         assert isinstance(rows, Sparse)
         indices = format_numbers(rows.indices.astype(np.int64) + base, "int64")

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -14,12 +15,15 @@ import pyarrow.parquet as pq
 from ..arrays.from_python import check_names
 from ..arrays.inference import type_of
 from ..arrays.nodes import Struct
-from ..arrow import spark_types
+from ..arrow import pandas_index, spark_types
+from ..arrow.extensions import check_schema
 from ..arrow.from_spark import table_from_arrow
+from ..arrow.pandas_index import stored_levels
 from ..arrow.to_arrow import table_to_arrow
 from ..dataset.spark_fields import attach
 from ..errors import DamagedError, SchemaError
 from ..format.documents import Json
+from . import int96
 from .calendars import SPARK_SCHEMA, corrected
 from .codec import CHUNK_BYTES, Content, Input, Options
 from .inputs import reading
@@ -29,55 +33,50 @@ def read_parts(sources: list[Input], options: Options) -> list[Content]:
     """Reads every footer first, since parts may differ in their columns, their order and types."""
     columns: dict[str, Any] = {}
     spark_fields: dict[str, Json | None] = {}
-    index: set[str] = set()
+    files = []
     for source in sources:
         with reading(source.part), source.open() as stream:
-            file = _open(stream)
-            fields = _spark_fields(file)
-            check_names([name for name in file.schema_arrow.names if options.wants(name)])
-            ranges = [pa.field(name, pa.int64()) for name in _named_ranges(file)]
-            index.update(_named_ranges(file), (n for n in _levels(file) if isinstance(n, str)))
-            for field in [*ranges, *file.schema_arrow]:
+            unit = int96.unit_for(partial(_open, stream), options.wants)
+            file = _open(stream, unit)
+            ranges = pandas_index.ranges(file.schema_arrow, file.metadata.num_rows)
+            files.append((source, unit, file.schema_arrow, ranges, _spark_fields(file)))
+    index = {n for _, _, own, ranges, _ in files for n in (*ranges, *stored_levels(own))}
+    unwanted = pandas_index.leftovers(index, options.index)
+
+    def wants(name: str) -> bool:
+        return options.wants(name) and name not in unwanted
+
+    for source, _, own, ranges, fields in files:
+        with reading(source.part):
+            check_names(list(filter(wants, own.names)))
+            check_schema(own, wants)
+            for field in [*(pa.field(name, pa.int64()) for name in ranges), *own]:
                 name, found = field.name, fields.get(field.name)
                 known = columns.setdefault(name, field.type)
                 if spark_fields.setdefault(name, found) is None or known != field.type:
                     spark_fields[name] = found if known == field.type else None
-                if options.wants(name):
+                if wants(name):
                     columns[name] = _common_type(name, known, field.type)
-    options.check_columns(columns)
-    schema = pa.schema({name: kind for name, kind in columns.items() if options.wants(name)})
+    options.check_columns(name for name in columns if name not in unwanted)
+    schema = pa.schema({name: kind for name, kind in columns.items() if wants(name)})
     kept = [field for name in schema.names if (field := spark_fields[name])]
     checked = spark_types.checked(spark_types.struct(kept))["fields"] if kept else []
     fields = {field["name"]: field for field in checked}
-    return [Content(_tables(source, schema, fields), fields, tuple(index)) for source in sources]
+    return [
+        Content(_tables(source, unit, schema, fields), fields, tuple(index))
+        for source, unit, *_ in files
+    ]
 
 
-def _open(stream: BinaryIO) -> Any:
-    # Nanoseconds, the default for Spark's old timestamps, overflow before the year 1677.
+def _open(stream: BinaryIO, int96_unit: str) -> Any:
     return pq.ParquetFile(
-        stream, coerce_int96_timestamp_unit="us", buffer_size=1 << 20, pre_buffer=False
+        stream, coerce_int96_timestamp_unit=int96_unit, buffer_size=1 << 20, pre_buffer=False
     )
 
 
 def _spark_fields(file: Any) -> dict[str, Json]:
     text = (file.metadata.metadata or {}).get(SPARK_SCHEMA)
     return {field["name"]: field for field in json.loads(text)["fields"]} if text else {}
-
-
-def _levels(file: Any) -> list[Any]:
-    """Of a pandas index: each is a column's name, or describes a range."""
-    return list((file.schema_arrow.pandas_metadata or {}).get("index_columns", []))
-
-
-def _named_ranges(file: Any) -> dict[str, range]:
-    """pandas keeps an index of evenly spaced numbers only in the footer."""
-    found = {
-        level["name"]: range(level["start"], level["stop"], level["step"])
-        for level in _levels(file)
-        if isinstance(level, dict) and isinstance(level["name"], str)
-    }
-    names, rows = file.schema_arrow.names, file.metadata.num_rows
-    return {name: r for name, r in found.items() if len(r) == rows and name not in names}
 
 
 def _common_type(name: str, known: Any, found: Any) -> Any:
@@ -94,11 +93,14 @@ def _common_type(name: str, known: Any, found: Any) -> Any:
     raise SchemaError(f"column {name!r} is {found}, and {known} in earlier parts")
 
 
-def _tables(source: Input, schema: Any, spark_fields: dict[str, Json]) -> Iterator[Struct]:
+def _tables(
+    source: Input, int96_unit: str, schema: Any, spark_fields: dict[str, Json]
+) -> Iterator[Struct]:
     fields = [spark_fields.get(name, {"name": name, "type": None}) for name in schema.names]
     with source.open() as stream:
-        file, start = _open(stream), 0
-        metadata, ranges = file.metadata.metadata or {}, _named_ranges(file)
+        file, start = _open(stream, int96_unit), 0
+        metadata = file.metadata.metadata or {}
+        ranges = pandas_index.ranges(file.schema_arrow, file.metadata.num_rows)
         for batch in _batches(file, schema.names):
             found = dict(zip(batch.schema.names, batch.columns, strict=True))
             for name, steps in ranges.items():

@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..arrays.containers import Masked, Ragged
-from ..arrays.from_python import is_pandas, is_table, named_columns, to_column, to_node, to_table
+from ..arrays.from_python import (
+    is_pandas,
+    is_table,
+    means_missing,
+    named_columns,
+    to_column,
+    to_node,
+    to_table,
+)
 from ..arrays.layouts import densify, stack
 from ..arrays.nodes import (
     Dense,
@@ -107,7 +115,11 @@ def _jsonable(value: Any) -> Any:
     if isinstance(value, Ragged | Masked) or is_pandas(value, "Series"):
         return to_items(to_column(value))
     if isinstance(value, np.ndarray | np.generic):
-        return (value.astype(str) if value.dtype.kind == "M" else value).tolist()
+        if value.dtype.kind == "M":
+            return np.ma.masked_array(value.astype(str), np.isnat(value)).tolist()
+        return value.tolist()
+    if means_missing(type(value)):
+        return None
     if isinstance(value, datetime.date | Decimal):
         return str(value)
     raise UnsupportedError(f"JSON cannot hold a {type(value).__name__}")

@@ -111,7 +111,7 @@ def _tensor(tensors: list[Message], dtype: str, places: Array) -> Node:
 
 def write(stream: BinaryIO, content: Content, options: Options) -> None:
     for table in content.tables():
-        features, label = features_and_label(table)
+        features, label = features_and_label(table, options)
         if not table.rows:
             continue
         records = _encode(features).entry("values", 1)

@@ -1,0 +1,47 @@
+"""Parquet's old timestamps have nanoseconds and any year. No type of 64 bits has both."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from ..arrays.dtypes import Array
+from .calendars import SPARK_SCHEMA
+
+
+def unit_for(opened_in: Callable[[str], Any], wants: Callable[[str], bool]) -> str:
+    """Microseconds, unless the file has finer digits, and nanoseconds hold all of its times."""
+    coarse = opened_in("us")
+    is_old = any(column.physical_type == "INT96" for column in coarse.schema)
+    if not is_old or SPARK_SCHEMA in (coarse.metadata.metadata or {}):  # Spark has no finer ones
+        return "us"
+    fine = opened_in("ns")
+    pairs = zip(coarse.schema_arrow, fine.schema_arrow, strict=True)
+    names = [a.name for a, b in pairs if a.type != b.type and wants(a.name)]
+    is_finer = is_far = False
+    for micros, nanos in zip(_times(coarse, names), _times(fine, names), strict=True):
+        if micros.dtype != nanos.dtype:
+            micros, nanos = micros.view("int64"), nanos.view("int64")
+            is_finer |= bool((micros * 1000 != nanos).any())  # the two overflow alike
+            is_far |= bool((abs(micros) >= 2**63 // 1000).any())
+    if is_finer and is_far:
+        warnings.warn(
+            f"the times in {names} lose their nanoseconds, since some lie outside the years "
+            "1677 to 2262",
+            stacklevel=2,
+        )
+    return "ns" if is_finer and not is_far else "us"
+
+
+def _times(file: Any, names: list[str]) -> Iterator[Array]:
+    for batch in file.iter_batches(columns=names) if names else ():
+        waiting = list(batch.columns)
+        while waiting:
+            array = waiting.pop()
+            if pa.types.is_timestamp(array.type):
+                yield array.drop_null().to_numpy()
+            elif pa.types.is_struct(array.type):
+                waiting += array.flatten()
+            elif array.type.num_fields:
+                waiting.append(array.values)
