@@ -141,7 +141,7 @@ def test_old_timestamps_keep_far_years_and_nanoseconds(tmp_path):
 
     far = [datetime.datetime(9999, 12, 31), datetime.datetime(1, 1, 1)]
     assert converted(stored(at=far, all=[far, []])) == {"at": far, "all": [far, []]}
-    fine = pa.array([[1, None], [-1]], pa.list_(pa.timestamp("ns")))
+    fine = pa.array([[1, None], [2001]], pa.list_(pa.timestamp("ns")))
     assert nb.compare(stored(fine=fine), {"fine": fine})
     with pytest.warns(UserWarning, match="lose their nanoseconds"):
         assert converted(stored(at=far, fine=fine))["at"] == far

@@ -1,5 +1,6 @@
 """Parquet. Vectors and feature names are understood from the schema that Spark leaves in it."""
 
+import base64
 import json
 import re
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from ..arrays.nodes import Struct
 from ..arrow import pandas_index, spark_types
 from ..arrow.extensions import check_schema
 from ..arrow.from_spark import table_from_arrow
-from ..arrow.pandas_index import stored_levels
+from ..arrow.pandas_index import is_unnamed, stored_levels
 from ..arrow.to_arrow import table_to_arrow
 from ..dataset.spark_fields import attach
 from ..errors import DamagedError, SchemaError
@@ -39,6 +40,7 @@ def read_parts(sources: list[Input], options: Options) -> list[Content]:
             unit = int96.unit_for(partial(_open, stream), options.wants)
             file = _open(stream, unit)
             ranges = pandas_index.ranges(file.schema_arrow, file.metadata.num_rows)
+            check_schema(_as_written(file), lambda n: options.wants(n) and not is_unnamed(n))
             files.append((source, unit, file.schema_arrow, ranges, _spark_fields(file)))
     index = {n for _, _, own, ranges, _ in files for n in (*ranges, *stored_levels(own))}
     unwanted = pandas_index.leftovers(index, options.index)
@@ -72,6 +74,12 @@ def _open(stream: BinaryIO, int96_unit: str) -> Any:
     return pq.ParquetFile(
         stream, coerce_int96_timestamp_unit=int96_unit, buffer_size=1 << 20, pre_buffer=False
     )
+
+
+def _as_written(file: Any) -> Any:
+    """Older pyarrow drops an extension type within a map from the schema that it gives."""
+    stored = (file.metadata.metadata or {}).get(b"ARROW:schema")
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))) if stored else pa.schema([])
 
 
 def _spark_fields(file: Any) -> dict[str, Json]:
