@@ -8,12 +8,16 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from pyspark.ml.linalg import Vectors, VectorUDT
+from pyspark.sql import Observation
+from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 import ndbridge as nb
 from ndbridge.spark import jvm_engine
+from ndbridge.spark.shipping import is_connect
 from ndbridge.stores.local import LocalStore
 from support.frames import FEATURES, assert_same
+from support.sessions import metrics
 
 
 @pytest.fixture
@@ -50,6 +54,20 @@ def test_the_registered_name_serves_a_stream_and_sql(spark, tmp_path):
     assert nb.open(tmp_path / "ds")["n"].tolist() == [10, 20, 30]
 
 
+def test_a_skipped_batch_is_still_computed_for_the_streams_state(spark, tmp_path):
+    def append(df, _):
+        nb.write(df, path, mode="append", commit_id="again", engine="arrow")
+
+    path = str(tmp_path / "ds")
+    nb.write({"value": ["a"]}, path, commit_id="again", mode="append")
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "lines").write_text("a")
+    writer = spark.readStream.text(str(tmp_path / "in")).dropDuplicates().writeStream
+    writer = writer.option("checkpointLocation", str(tmp_path / "checkpoint"))
+    writer.foreachBatch(append).trigger(availableNow=True).start().awaitTermination()
+    assert list(tmp_path.glob("checkpoint/state/0/*/1*.delta"))
+
+
 def test_a_table_and_one_of_its_files(spark, tmp_path):
     nb.register(spark)
     spark.sql(f"create table t (n long) using ndbridge location '{tmp_path}'")
@@ -59,6 +77,39 @@ def test_a_table_and_one_of_its_files(spark, tmp_path):
     spark.sql("drop table t")
     (shard,) = tmp_path.glob("shards/*")
     assert spark.read.format("ndbridge").load(str(shard)).collect() == [(1,)]
+
+
+def test_insert_into_does_not_drop_partitions_unasked(spark, tmp_path):
+    nb.register(spark)
+    nb.write({"n": [0, 1], "day": [0, 1]}, tmp_path, partition_by=["day"])
+    spark.sql(f"create table days_t using ndbridge location '{tmp_path}'")
+    rerun = spark.sql("select 6 n, 1 day").write.option("partitionOverwriteMode", "dynamic")
+    with pytest.raises(Exception, match="insertInto drops the writer's options"):
+        rerun.insertInto("days_t", overwrite=True)
+    spark.sql("insert overwrite days_t values (7, 1)")
+    assert spark.read.option("version", 1).table("days_t").count() == 2
+    assert spark.table("days_t").collect() == [(7, 1)]
+    spark.sql("cache table days_t")
+    assert spark.catalog.isCached("days_t")
+    spark.sql("insert into days_t values (8, 2)")
+    assert spark.table("days_t").count() == 2
+    spark.sql("drop table days_t")
+
+
+def test_a_dataframe_stays_at_its_version(spark, engine, tmp_path, caplog):
+    df = nb.write({"n": [1]}, tmp_path).to_spark(spark, engine=engine)
+    nb.write({"n": [2]}, tmp_path, mode="append")
+    assert df.collect() == [(1,)]
+    nb.register(spark)
+    assert ("to stay at one version" in caplog.text) == is_connect(spark)
+
+
+def test_an_observation_gets_its_metrics(spark, engine, tmp_path):
+    if is_connect(spark) and spark.version < "4":
+        pytest.skip("Spark Connect 3.5 has no Observation")
+    seen = Observation()
+    nb.write(spark.range(5).observe(seen, F.count("id").alias("rows")), tmp_path, engine=engine)
+    assert metrics(seen) == {"rows": 5}
 
 
 def test_in_memory(spark, df):

@@ -9,6 +9,7 @@ import pytest
 import scipy.sparse as sp
 from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.linalg import Vectors, VectorUDT
+from pyspark.sql import Observation
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -16,6 +17,7 @@ import ndbridge as nb
 from support import sessions
 from support.forge import manifest_file
 from support.frames import FEATURES, assert_same, every_type, vectors
+from support.sessions import metrics
 from support.sides import ROOT
 
 DENSE, SPARSE = Vectors.dense(1, 0, 2), Vectors.sparse(3, [1], [5.0])
@@ -99,6 +101,18 @@ def test_the_input_is_evaluated_once(spark, engine, tmp_path):
     assert calls.value == 50
     nb.to_numpy(df, engine=engine)
     assert calls.value == 100
+
+
+def test_an_observation_gets_its_metrics(spark, engine, tmp_path):
+    for action in (
+        lambda df: nb.write(df, tmp_path, engine=engine),
+        lambda df: nb.write(df.selectExpr("id", "null a"), tmp_path, mode="append", engine=engine),
+        lambda df: nb.to_numpy(df, engine=engine),
+    ):
+        seen = Observation()
+        df = spark.range(5).withColumn("a", F.array("id"))
+        action(df.observe(seen, F.count("id").alias("rows")))
+        assert metrics(seen) == {"rows": 5}
 
 
 def test_invalid_utf8_keeps_its_bytes(spark, engine, tmp_path):

@@ -3,6 +3,7 @@
 import json
 from datetime import date
 
+import numpy as np
 import pytest
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
@@ -167,3 +168,48 @@ def test_a_stream_of_totals(spark, path, tmp_path):
         assert columns(path) == {"count": [count]}
     with pytest.raises(Exception, match="cannot update rows"):
         writer.outputMode("update").start(path)
+
+
+@pytest.mark.parametrize("sink", ["format", "nb.write", "save"])
+def test_a_stream_keeps_its_state_through_a_skipped_batch(spark, path, tmp_path, sink):
+    def append(df, number):
+        if sink == "save":
+            df.write.format("ndbridge").save(path, mode="append", commit_id=f"b{number}")
+        else:
+            nb.write(df, path, mode="append", commit_id=f"b{number}")
+
+    source, checkpoint = tmp_path / "in", tmp_path / "checkpoint"
+    source.mkdir()
+    writer = spark.readStream.text(str(source)).dropDuplicates().writeStream
+    writer = writer.format("ndbridge") if sink == "format" else writer.foreachBatch(append)
+    writer = writer.trigger(availableNow=True).option("checkpointLocation", str(checkpoint))
+    (source / "0").write_text("a")
+    writer.start(path).awaitTermination()
+    for file in [*checkpoint.glob("commits/*"), *checkpoint.glob("state/0/*/*1.delta*")]:
+        file.unlink()
+    writer.start(path).awaitTermination()
+    (source / "1").write_text("a\nb")
+    writer.start(path).awaitTermination()
+    assert columns(path) == {"value": ["a", "b"]}
+
+
+def test_hadoop_options_keep_their_case(spark, path, tmp_path):
+    nb.write({"n": [1]}, path)
+    mount = {"fs.defaultFS": "viewfs://m/", "fs.viewfs.mounttable.m.link./Data": tmp_path.as_uri()}
+    df = spark.read.format("ndbridge").options(**mount).load("/Data/ds")
+    df.write.format("ndbridge").options(**mount).save("/Data/copy")
+    assert columns(str(tmp_path / "copy")) == {"n": [1]}
+
+
+def test_a_missing_time_is_null(spark, path):
+    days = np.array(["2026-01-01", "NaT"], "M8[D]")
+    times = days.astype("M8[ns]")
+    data = {"n": [0, 1], "day": days, "at": times, "grid": times.reshape(2, 1, 1)}
+    data |= {"list": [days, days[:0]], "struct": {"at": days.astype("M8[s]")}}
+    nb.write(data, path, partition_by=["day"])
+    df = spark.read.format("ndbridge").load(path)
+    for condition in ("day", "at", "grid[0][0]", "struct.at"):
+        assert numbers(df.where(f"{condition} is null")) == [1]
+        assert numbers(df.where(f"{condition} is not null")) == [0]
+    assert numbers(df.where("day < '2027-01-01'")) == [0]
+    assert df.where("n = 0").first().list == [DAYS[0], None]

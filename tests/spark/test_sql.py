@@ -1,16 +1,19 @@
 """Tables and views of Spark SQL."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+import pyspark
 import pytest
 from pyspark.ml.linalg import Vectors
+from pyspark.sql import Observation
 from pyspark.sql import functions as F
 
 import ndbridge as nb
 from support.frames import every_type, exact
-from support.sessions import setting
+from support.sessions import metrics, setting
 
 MODE = "spark.sql.sources.partitionOverwriteMode"
 
@@ -125,15 +128,16 @@ def test_a_table_follows_writes_by_path(spark, sql, path, location):
 
     nb.write({"n": np.int32([2]), "new": ["b"]}, path, mode="append", schema_mode="merge")
     assert sql("select n from t") == [(1,), (2,), (None,)]
-    with refused("REFRESH TABLE"):
+    with refused("(?i)not enough data columns"):
         sql("insert overwrite t select * from first")
-    sql("refresh table t", "insert into t (n, new) values (3, 'c')")
+    sql("insert into t (n, new) values (3, 'c')")
     assert sql("select n, new from t where n > 1") == [(2, "b"), (3, "c")]
 
+    earlier = spark.table("t")
     nb.write({"new": [0.5], "n": ["text"]}, path, mode="overwrite")
-    with refused("REFRESH TABLE"):
-        sql("select n from t")
-    sql("refresh table t", "insert into t values ('more', 1)")
+    with refused("have changed"):
+        earlier.collect()
+    sql("insert into t values ('more', 1)")
     assert sql("select * from t") == [("more", 1), ("text", 0.5)]
 
 
@@ -153,7 +157,10 @@ def test_a_table_is_not_dropped_under_its_reader(spark, sql):
     sql("refresh table t")
     with refused("(?i)also being read"):
         writer(df).saveAsTable("t", mode="overwrite")
-    assert sql("select * from t") == [(1,)]
+    sql("insert into t values (2)")
+    with refused("(?i)also being read"):
+        writer(spark.read.option("version", 1).table("t")).saveAsTable("t", mode="overwrite")
+    assert sql("select * from t") == [(1,), (2,)]
 
 
 def test_a_new_table_that_appends_keeps_the_datasets_rows(spark, sql, path):
@@ -177,6 +184,14 @@ def test_feature_names_are_those_of_the_query(spark, sql, path):
 
     writer(named("age")).saveAsTable("t")
     named("age").write.insertInto("t")
+    if pyspark.__version__ == "4.0.1":
+        # It cannot insert a vector whose metadata is not the table's, whatever the format.
+        named("age").write.format("parquet").saveAsTable("p")
+        for table in ("p", "t"):
+            with refused("unwrap_udt"):
+                named("size").write.insertInto(table)
+        assert (nb.open(path).feature_names("x"), len(nb.open(path))) == (["age"], 2)
+        return
     with refused("expected feature 0 to be 'age'"):
         named("size").write.insertInto("t")
     with refused("expected feature 0 to be 'age'"):
@@ -185,10 +200,10 @@ def test_feature_names_are_those_of_the_query(spark, sql, path):
         named(name).write.insertInto("t", overwrite=True)
         assert nb.open(path).feature_names("x") == [name]
         assert spark.table("t").schema["x"].metadata == named(name).schema["x"].metadata
+    earlier = spark.table("t")
     nb.write(named("size"), path, mode="overwrite")
-    with refused("REFRESH TABLE"):
-        sql("select * from t")
-    sql("refresh table t")
+    with refused("have changed"):
+        earlier.collect()
     spark.createDataFrame([(Vectors.dense(1, 2),)]).write.insertInto("t", overwrite=True)
     assert spark.table("t").schema["x"].metadata == {}
 
@@ -269,3 +284,110 @@ def test_a_path_stays_at_the_version_that_was_loaded(spark, sql, path):
     assert df.select(F.sum("n")).first()[0] == 1
     with refused("has the columns struct<n:bigint>"):
         spark.read.format("ndbridge").schema("n int").load(path)
+
+
+def test_the_options_of_a_read_hold_for_it_alone(spark, sql):
+    sql("create table t using ndbridge as select 1 n", "insert into t values (2)")
+    for statement in ("refresh table t", "select * from t", "cache table t"):
+        sql(statement)
+        old = spark.read.option("version", 1).table("t")
+        numbered = spark.read.option("row_numbers", "row").table("t")
+        assert sql("select * from t") == [(1,), (2,)]
+        assert (old.collect(), numbered.collect()) == ([(1,)], [(1, 0), (2, 1)])
+        for option in ("versionAsOf", "timestampAsOf"):
+            with refused("(?i)not supported|time.travel"):
+                spark.read.option(option, 1).table("t").collect()
+        with refused("there is no option 'verison'"):
+            spark.read.option("verison", 1).table("t").collect()
+
+
+def test_other_tables_stay_in_sparks_cache(spark, sql, tmp_path):
+    sql("create table t using ndbridge as select 1 n", "select * from t")
+    sql("create table p using parquet as select 1 n", "select * from p")
+    (file,) = tmp_path.glob("d/p/*.parquet")
+    shutil.copy(file, file.with_name("more.parquet"))
+    assert sql("select * from p") == [(1,)]
+    assert sql("refresh table p", "select * from p") == [(1,), (1,)]
+
+
+@pytest.mark.skipif(pyspark.__version__ < "4", reason="WITH (options) came with Spark 4")
+def test_the_options_of_a_statement_hold_for_it_alone(spark, sql, path):
+    days = """options (partition_by '["day"]') as select id n, id day from range(2)"""
+    dynamic = "with (partitionOverwriteMode = 'dynamic')"
+    sql(f"create table t using ndbridge {days}", "cache table t")
+    assert sql(f"insert overwrite t {dynamic} values (5, 1)", "select * from t") == [(0, 0), (5, 1)]
+    assert sql("select n from t with (version = 1)") == [(0,), (1,)]
+    with refused("one use of t") if pyspark.__version__ < "4.3" else nullcontext():
+        assert sql("select n from t with (version = 1) except select n from t") == [(1,)]
+    with refused("one use of t") if pyspark.__version__ < "4.3" else nullcontext():
+        sql(f"insert overwrite t {dynamic} select * from t where day = 1")
+    assert sql("select * from t") == [(0, 0), (5, 1)]
+    sql(f"create or replace temporary view v using ndbridge options (path '{path}')")
+    with refused("Spark drops .*partitionOverwriteMode"):
+        sql(f"insert overwrite v {dynamic} values (6, 1)")
+    sql("insert into t with (compression = 'zstd') values (7, 2)")
+    assert nb.open(path)._reader.manifest.compression == "zstd"
+    assert sql("insert overwrite t values (8, 1)", "select * from t") == [(8, 1)]
+
+
+def test_one_statement_fills_several_tables(sql):
+    sql("create table t (n long) using ndbridge", "create table u (n long) using ndbridge")
+    sql("from range(3) insert into t select id where id < 1 insert overwrite u select id + 10")
+    assert (sql("select * from t"), sql("select * from u")) == ([(0,)], [(10,), (11,), (12,)])
+
+
+def test_truncate_is_refused_where_spark_would_do_nothing(sql, path):
+    sql("create table t using ndbridge partitioned by (day) as select 1 n, 2 day")
+    with refused("TRUNCATE TABLE is not supported.*INSERT OVERWRITE"):
+        sql("truncate table t")
+    assert sql("select * from t") == [(1, 2)]
+    assert sql("insert overwrite t select * from t limit 0", "select * from t") == []
+    assert nb.open(path).version == 2
+
+
+def test_a_table_that_spark_may_delete_warns_when_it_is_made(spark, sql, location, tmp_path):
+    java, file = spark._jvm.java.util.logging, tmp_path / "log"
+    logger, handler = java.Logger.getLogger("ndbridge"), java.FileHandler(str(file))
+    logger.addHandler(handler)
+    sql(f"create table t (n int) using ndbridge {location}", "drop table t")
+    sql(f"create table t using ndbridge {location} as select 1 n")
+    logger.removeHandler(handler)
+    handler.close()
+    assert file.read_text().count("TRUNCATE TABLE") == (0 if location else 2)
+
+
+@pytest.mark.parametrize("mode", ["append", "complete"])
+def test_a_stream_takes_the_options_of_its_table(spark, sql, path, tmp_path, mode):
+    def run(**options):
+        stream = writer(days).toTable("t", outputMode=mode, **options)
+        stream.awaitTermination()
+
+    def writer(df):
+        stream = df.writeStream.format("ndbridge").trigger(availableNow=True)
+        return stream.option("checkpointLocation", str(tmp_path / "checkpoint"))
+
+    options = """dtypes '{"n": "int8"}', partition_by '["day"]', compression 'zstd'"""
+    sql(f"create table t (day int, n long) using ndbridge options ({options})", "cache table t")
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "rows.csv").write_text("2,20\n1,10\n")
+    days = spark.readStream.schema("day int, n long").csv(str(tmp_path / "in"))
+    if mode == "complete":
+        days = days.groupBy("day").agg(F.sum("n").alias("n"))
+    with refused("another value for the option 'compression'"):
+        run(compression="none")
+    run()
+    ds = nb.open(path)
+    assert (ds["n"].dtype, ds.partitions) == (np.int8, [{"day": 1}, {"day": 2}])
+    assert ds._reader.manifest.compression == "zstd"
+    assert sql("select * from t") == [(1, 10), (2, 20)]
+
+
+def test_an_observation_sees_a_write_to_a_table(spark, sql):
+    for write in (
+        lambda df: writer(df).saveAsTable("t"),
+        lambda df: writer(df).saveAsTable("t", mode="append"),
+        lambda df: df.write.insertInto("t"),
+    ):
+        seen = Observation()
+        write(spark.range(5).observe(seen, F.count("id").alias("rows")))
+        assert metrics(seen) == {"rows": 5}

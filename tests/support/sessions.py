@@ -1,6 +1,7 @@
 """Spark sessions for tests."""
 
 import os
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -76,3 +77,12 @@ def setting(spark, key, value):
         yield
     finally:
         spark.conf.unset(key)
+
+
+def metrics(observation):
+    """What it saw, or None where `get` would wait for ever."""
+    found = [None]
+    waiting = threading.Thread(target=lambda: found.append(observation.get), daemon=True)
+    waiting.start()
+    waiting.join(60)
+    return found[-1]

@@ -1,6 +1,7 @@
 """Chooses the engine. pyspark and pyarrow are imported only once Spark is used."""
 
 import logging
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +28,7 @@ from ..format.documents import Json
 from ..stores.local import LocalStore
 from ..stores.store import Store
 from . import hadoop, jvm_engine, names
-from .shipping import shares_disk
+from .shipping import is_connect, shares_disk
 
 _log = logging.getLogger("ndbridge")
 
@@ -68,7 +69,11 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
     if engine == "auto" and (unobeyed := hadoop.unobeyed(store)):
         obstacle = f'Hadoop does not see {unobeyed[0]}; if it has its own, say engine="jvm"'
 
+    is_skipped = True
+
     def write_shards(job: Job) -> Written:
+        nonlocal is_skipped
+        is_skipped = False
         expected, job = (
             job.base.described_schema if job.base else UNKNOWN,
             job.for_columns(df.columns),
@@ -84,7 +89,11 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
         access = Access(store, job.marker, True, job.settings.compression == "zstd")
         return _choose(spark, access, engine, obstacle).write(data, job)
 
-    return Commit(store, settings).run(write_shards)
+    manifest = Commit(store, settings).run(write_shards)
+    if is_skipped and _is_in_a_stream(spark):
+        # A stream saves its state only as a batch's rows are computed.
+        df.write.format("noop").mode("append").save()
+    return manifest
 
 
 def read(
@@ -109,6 +118,11 @@ def register(spark: Any) -> None:
     """
     _check_session(spark)
     _jar_obstacle(spark, LocalStore("."), "jvm")
+    if is_connect(spark):
+        _log.warning(
+            'Spark Connect may load a format("ndbridge") DataFrame anew for each action; to stay '
+            'at one version, use nb.open(path).to_spark(spark), or give the option "version"'
+        )
 
 
 def collect(df: Any, conversion: Conversion, engine: str) -> tuple[Struct, ColumnType]:
@@ -146,6 +160,13 @@ def create(spark: Any, table: Struct, schema: Any) -> Any:
     if not _is_pyspark(schema, "StructType"):
         raise UnsupportedError(f"schema must be a StructType or a DDL string, found {schema!r}")
     return _arrow(spark).create(spark, table, spark_types.checked(schema.jsonValue()))
+
+
+def _is_in_a_stream(spark: Any) -> bool:
+    if is_connect(spark):  # whose server starts a process for the function of `foreachBatch`
+        program = getattr(sys.modules["__main__"], "__spec__", None)
+        return program is not None and program.name.endswith(".foreach_batch_worker")
+    return spark.sparkContext.getLocalProperty("sql.streaming.queryId") is not None
 
 
 def _without_void(df: Any, expected: ColumnType) -> Any:

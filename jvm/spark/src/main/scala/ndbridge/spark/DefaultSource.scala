@@ -2,7 +2,6 @@ package ndbridge.spark
 
 import ndbridge.WriteMode
 import ndbridge.internal.Errors._
-import ndbridge.internal.dataset.Settings
 import ndbridge.internal.spark._
 import org.apache.spark.sql.{DataFrame, SQLContext, SaveMode}
 import org.apache.spark.sql.execution.command.CreateDataSourceTableAsSelectCommand
@@ -59,7 +58,6 @@ final class DefaultSource
       invalid("a dataset cannot update rows; use the output mode \"append\" or \"complete\"")
     val options = new SourceOptions(parameters, SparkWrites.StreamOptions)
     val mode = if (outputMode == OutputMode.Complete) WriteMode.OVERWRITE else WriteMode.APPEND
-    val settings = SparkWrites.withSparks(Settings.write(mode, options), options, partitionColumns)
-    new StreamSink(options.location(context.sparkSession), settings)
+    new StreamSink(context.sparkSession, mode, options, partitionColumns)
   }
 }

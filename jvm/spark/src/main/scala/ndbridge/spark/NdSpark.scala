@@ -17,10 +17,10 @@ object NdSpark {
   /** Collects a DataFrame as named columns: `toArrays(df).doubles("features")`. */
   def toArrays(data: DataFrame): NdData = {
     val schema = Schemas.checked(data.schema)
-    val packed = data.queryExecution.toRdd.mapPartitions { rows =>
+    def packed = data.queryExecution.toRdd.mapPartitions { rows =>
       TaskErrors.sendEach(new Tables(schema).of(rows, Export.TableBytes).map(pack))
     }
-    val collected = TaskErrors.receive(packed.collect()).toVector.map(unpack)
+    val collected = Frames.action(data)(TaskErrors.receive(packed.collect())).toVector.map(unpack)
     val tables = if (collected.nonEmpty) collected else Vector(new Tables(schema).empty)
     val found = Schemas.described(tables.map(ColumnType.of).reduce(_.merge(_)), schema)
     val table = Schema.withViews(found, Map.empty).conformTable(Concat.tables(tables))

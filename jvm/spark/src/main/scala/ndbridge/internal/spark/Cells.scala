@@ -23,6 +23,7 @@ abstract class Cells {
 }
 
 object Cells {
+  val NaT: Long = Long.MinValue
 
   /** The same row object each time, as Spark expects of a scan. */
   def rows(table: Struct, schema: StructType): Iterator[InternalRow] = {
@@ -39,6 +40,10 @@ object Cells {
 
   def apply(node: Node, sparkType: DataType, nullable: Boolean): Cells = (node, sparkType) match {
     case (masked: Nullable, _) if masked.nulls == 0 => apply(masked.inner, sparkType, nullable)
+    case (times @ Dense(dtype, Seq(rows), data), _) if dtype.isTime && hasNaT(times) =>
+      if (!nullable) invalid("it holds NaT, which is null in Spark, and its Spark type allows none")
+      val valid = Bytes.tabulate(rows, 1)(row => if (data.long(row) == NaT) 0 else 1)
+      apply(Nullable(times, valid), sparkType, nullable)
     case (masked: Nullable, _) =>
       if (!nullable) invalid("it holds nulls, which its Spark type does not allow")
       new NullableCells(apply(Nulls.blank(masked).inner, sparkType, nullable), masked.valid)
@@ -82,10 +87,13 @@ object Cells {
     case _ => node
   })
 
+  private def hasNaT(times: Dense): Boolean = {
+    var found = false
+    Bytes.times(times.count)(i => found |= times.data.long(i) == NaT)
+    found
+  }
+
   private def elements(node: Dense, sparkType: DataType): Cells = {
-    if (node.dtype.isTime) Bytes.times(node.count) { i =>
-      if (node.data.long(i) == Long.MinValue) invalid("Spark has no NaT; mark those rows as null")
-    }
     val Dense(dtype, _, data) = Cast.exactly(node, Schemas.elementType(sparkType))
     import dtype.{precision, scale}
     if (sparkType == DateType)

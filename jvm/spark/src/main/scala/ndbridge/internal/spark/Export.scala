@@ -11,10 +11,17 @@ import org.apache.spark.sql.types._
 object Export {
   val TableBytes: Long = 8L << 20
 
-  def commit(data: DataFrame, location: Location, settings: WriteSettings): Unit =
+  def commit(data: DataFrame, location: Location, settings: WriteSettings): Unit = {
+    var isSkipped = true
     new Commit(location.store, settings).run { job =>
+      isSkipped = false
       shards(job.expected.fold(data)(withoutVoid(data, _)), location, job)
     }
+    if (isSkipped && Statements.stream(data.sparkSession).nonEmpty) discard(data)
+  }
+
+  /** A stream saves its state only as a batch's rows are computed, even if they are not needed. */
+  def discard(batch: DataFrame): Unit = batch.write.format("noop").mode("append").save()
 
   /** Writes the shards, and leaves the commit to the caller. */
   def shards(data: DataFrame, location: Location, job: Job): Written = {
@@ -27,7 +34,7 @@ object Export {
     job.check(noRows)
     val expectation = Written(schema = Inferred(job.expected)).toJson
     // Results are JSON: the driver cannot deserialize the classes of a jar that was added late.
-    val results = data.queryExecution.toRdd.mapPartitions { rows =>
+    def results = data.queryExecution.toRdd.mapPartitions { rows =>
       TaskErrors.send {
         val expected = Written.fromJson(expectation).schema.toOption
         val writer = new ShardWriter(location.store, Job(settings, prefix, expected))
@@ -36,8 +43,8 @@ object Export {
         Iterator(writer.finish().toJson)
       }
     }
-    val written =
-      TaskErrors.receive(results.collect()).map(Written.fromJson).foldLeft(Written())(_ ++ _)
+    val collected = Frames.action(data)(TaskErrors.receive(results.collect()))
+    val written = collected.map(Written.fromJson).foldLeft(Written())(_ ++ _)
     val found = written.schema.toOption.getOrElse(noRows)
     written.copy(schema = Known(Schemas.described(found, schema)))
   }

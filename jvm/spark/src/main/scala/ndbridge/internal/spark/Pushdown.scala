@@ -2,7 +2,8 @@ package ndbridge.internal.spark
 
 import scala.util.Try
 
-import ndbridge.internal.dataset.{Condition, Manifest, Value}
+import ndbridge.internal.arrays.DenseOf
+import ndbridge.internal.dataset.{Condition, Manifest, Value, Whole}
 import org.apache.spark.sql.sources._
 
 /** Tells from a partition's key whether any of its rows may pass one of Spark's filters. */
@@ -42,6 +43,10 @@ final class Pushdown(manifest: Manifest) {
   private def on(name: String)(test: Option[Value] => Boolean): Test =
     manifest.partitionBy.indexOf(name) match {
       case -1 => _ => true
-      case place => key => test(key(place))
+      case place =>
+        val missing = Some(manifest.schema(name).logical).collect {
+          case DenseOf(dtype, _) if dtype.isTime => Whole(BigInt(Cells.NaT))
+        }
+        key => test(key(place).filterNot(missing.contains(_)))
     }
 }

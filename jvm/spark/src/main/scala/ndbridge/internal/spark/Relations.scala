@@ -30,8 +30,10 @@ object Relations {
     }
     def stored = existing(SparkWrites.TableOptions).schema
     def table(columns: StructType) = TableRelation(parameters, Columns.nullable(columns))(context)
-    if (Statements.isFindingTable) table(declared.getOrElse(stored)).refreshed
-    else
+    if (Statements.isFindingTable) {
+      SqlTables.lookUp(context.sparkSession, parameters)
+      table(declared.getOrElse(stored)).refreshed
+    } else
       Statements.running(context.sparkSession) match {
         case Some(command: CreateDataSourceTableCommand) =>
           table(SqlTables.create(context.sparkSession, command.table, parameters, declared, stored))

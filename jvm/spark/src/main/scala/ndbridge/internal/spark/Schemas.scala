@@ -110,7 +110,7 @@ object Schemas {
 
   private def fieldOf(name: String, column: ColumnType): StructField =
     column.extras.spark match {
-      case None => StructField(name, defaultType(column), column.hasNulls)
+      case None => StructField(name, defaultType(column), mayBeNull(column))
       case Some(kept) =>
         val field =
           try parse(Json.obj("type" -> "struct", "fields" -> Seq(kept))).head
@@ -122,18 +122,24 @@ object Schemas {
         allowingNulls(field.copy(name = name), column)
     }
 
+  /** NaT is null in Spark, and a manifest does not count it. */
+  private def mayBeNull(column: ColumnType): Boolean = column.hasNulls || (column.logical match {
+    case DenseOf(dtype, Seq()) => dtype.isTime
+    case _ => false
+  })
+
   private def defaultType(column: ColumnType): DataType = column.logical match {
     case VectorOf(dtype, _) if dtype.isFloat || column.view == SparseView => vectorType
     case VectorOf(dtype, _) => arrayOf(dtype, 1)
     case DenseOf(dtype, shape) => arrayOf(dtype, shape.size)
     case TextOf(TextKind.Utf8) => StringType
     case TextOf(TextKind.Binary) => BinaryType
-    case ListOf(item) => ArrayType(defaultType(item), item.hasNulls)
+    case ListOf(item) => ArrayType(defaultType(item), mayBeNull(item))
     case StructOf(_) => schemaOf(column)
   }
 
   private def arrayOf(dtype: DType, axes: Int): DataType =
-    if (axes > 0) ArrayType(arrayOf(dtype, axes - 1), containsNull = false)
+    if (axes > 0) ArrayType(arrayOf(dtype, axes - 1), containsNull = axes == 1 && dtype.isTime)
     else if (dtype.isDecimal) DecimalType(dtype.precision, dtype.scale)
     else defaults.getOrElse(dtype.name, unsupported(s"Spark has no type for $dtype; cast it first"))
 

@@ -5,10 +5,16 @@ import java.util.Locale
 import ndbridge.internal.Errors._
 import ndbridge.internal.dataset.TextOptions
 import org.apache.spark.sql.SparkSession
+import org.apache.spark.sql.catalyst.util.CaseInsensitiveMap
 
-/** The data source's options. Those with a dot in their name are Hadoop's. */
+/** The data source's options. Those with a dot in their name are Hadoop's, and keep their case. */
 final class SourceOptions(all: Map[String, String], known: Seq[String]) extends TextOptions {
-  private val (hadoop, ours) = all.toVector.partition(_._1.contains('.'))
+  private val spelled = all match {
+    case folded: CaseInsensitiveMap[_] => folded.originalMap.map(pair => pair._1 -> all(pair._1))
+    case _ => all
+  }
+  private val (dotted, ours) = spelled.toVector.partition(_._1.contains('.'))
+  val hadoop: Map[String, String] = dotted.toMap
   private val values = ours.map { case (key, value) => key.toLowerCase(Locale.ROOT) -> value }.toMap
   private val ofPython =
     Set("_durable", "_filters", "_job", "_kept", "_numbered", "_reach", "_writes")
@@ -23,7 +29,16 @@ final class SourceOptions(all: Map[String, String], known: Seq[String]) extends 
     val path = text("path").getOrElse("")
     if (path.isEmpty) invalid("give the dataset's path, and only one")
     // Python turns durability off for a dataset that it deletes at once.
-    Location(spark, path, hadoop.toMap, flag("_durable").getOrElse(true))
+    Location(spark, path, hadoop, flag("_durable").getOrElse(true))
+  }
+
+  def withThoseOfTable(stored: Map[String, String]): SourceOptions = {
+    val (repeated, more) =
+      stored.partition(pair => spelled.keys.exists(_.equalsIgnoreCase(pair._1)))
+    for ((key, value) <- repeated; own <- text(key).orElse(spelled.get(key)))
+      if (own != value && !key.equalsIgnoreCase("path"))
+        invalid(s"the table has another value for the option ${quoted(key)}; leave it out here")
+    new SourceOptions(spelled ++ more, known ++ SparkWrites.TableOptions)
   }
 
   def text(key: String): Option[String] = values.get(key.toLowerCase(Locale.ROOT))

@@ -1,6 +1,7 @@
 package ndbridge.internal.spark
 
-import org.apache.spark.sql.SparkSession
+import org.apache.spark.sql.{DataFrame, SparkSession}
+import org.apache.spark.sql.catalyst.catalog.CatalogTable
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.execution.SQLExecution
 
@@ -15,13 +16,23 @@ object Statements {
         .map(_.analyzed)
     catch { case _: LinkageError => None }
 
+  /** The id of the stream whose batch this thread is writing. */
+  def stream(spark: SparkSession): Option[String] =
+    Option(spark.sparkContext.getLocalProperty("sql.streaming.queryId"))
+
+  /** The table of `toTable`. The class of the plan that holds it differs between Sparks. */
+  def streamedTable(batch: DataFrame): Option[CatalogTable] =
+    batch.queryExecution.logical.productIterator.collectFirst { case Some(table: CatalogTable) =>
+      table
+    }
+
   /** Spark looks up a table's name before anything runs, so only the caller shows it. */
-  def isFindingTable: Boolean = callers.exists(_.getClassName.endsWith(".FindDataSourceTable"))
+  def isFindingTable: Boolean = callers.exists(_.endsWith(".FindDataSourceTable"))
 
-  /** `insertInto` runs as INSERT does, and drops its writer's options on the way. */
-  def isInsertInto: Boolean = callers.exists { caller =>
-    caller.getClassName.endsWith(".DataFrameWriter") && caller.getMethodName == "insertInto"
-  }
+  /** Whether `saveAsTable` is asking if the table that it would drop is also being read. */
+  def isGuardingDrop: Boolean = callers
+    .find(_.startsWith("org.apache.spark."))
+    .exists(name => name.endsWith(".DataFrameWriter") || name.endsWith(".SaveAsV1TableCommand"))
 
-  private def callers = Thread.currentThread.getStackTrace
+  private def callers = Thread.currentThread.getStackTrace.map(_.getClassName)
 }
