@@ -42,7 +42,7 @@ def test_an_append_matches_columns_by_name(side, tmp_path):
 @pytest.mark.parametrize(
     ("tables", "message"),
     [
-        (one_column(specs.dense("float64", [1, 2])), "column 'x': expected dense float32"),
+        (one_column(specs.dense("float64", [1, 2], [1, 1])), "column 'x': expected float32"),
         (one_column(specs.dense("float32", [1, 3])), "found widths 2 and 3"),
         ([numbers(1)], r"expected the columns \['x'\], found \['n'\]"),
         (
@@ -107,8 +107,8 @@ def test_options_that_would_do_nothing_warn(tmp_path):
 
 
 def test_a_foreign_folder_is_refused_but_leftovers_are_not(side, tmp_path):
-    with pytest.raises(nb.Error, match="found int8"):
-        side.write(tmp_path, [numbers(1, 2), numbers(3, dtype="int8")], shard_bytes=8)
+    with pytest.raises(nb.Error, match="found bool"):
+        side.write(tmp_path, [numbers(1, 2), numbers(1, dtype="bool")], shard_bytes=8)
     (tmp_path / "shards" / f"{'a' * 32}.safetensors").touch()  # as a killed writer leaves it
     with pytest.raises(nb.Error, match="no dataset"):
         side.read(tmp_path)

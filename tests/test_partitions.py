@@ -114,8 +114,8 @@ def test_a_filter_on_a_partition_opens_no_other_shard(side, tmp_path):
     [
         (["nope", "=", 1], "no column 'nope'"),
         (["day", "~", 1], "operator must be"),
-        (["day", "=", "one"], "no value that int64 can hold"),
-        (["day", "<", 1.5], "no value that int64 can hold"),
+        (["day", "=", "one"], "cannot be compared with int64"),
+        (["day", "is", 1], "use = for a value"),
         (["day", "=", None], "null"),
         (["day", "<", [1, 2]], "takes one value"),
         (["x", "=", 1], "only text, numbers and times"),
@@ -170,7 +170,7 @@ def test_a_repeated_commit_gives_a_version_that_can_be_read(side, tmp_path):
 def test_bad_writes_change_nothing(side, tmp_path):
     side.write(tmp_path / "ds", [table(day=[1], n=[1])], **BY_DAY)
     floats = specs.fields({"day": specs.dense("float64", [1])})
-    narrow = specs.fields({"day": specs.dense("int64", [1]), "n": specs.dense("int8", [1])})
+    flags = specs.fields({"day": specs.dense("int64", [1]), "n": specs.dense("bool", [1])})
     for rows, options, message in (
         (floats, {"mode": "overwrite", **BY_DAY}, "needs text, integers, booleans or dates"),
         (table(n=[1]), {"mode": "overwrite", **BY_DAY}, "no column 'day'"),
@@ -178,7 +178,8 @@ def test_bad_writes_change_nothing(side, tmp_path):
         (table(day=[1], n=[1]), {"mode": "append", "partition_by": ["n"]}, "only an overwrite"),
         (table(day=[1]), {"mode": "append"}, "expected the columns"),
         (table(n=[1]), {"mode": "append", "schema_mode": "merge"}, "no column 'day'"),
-        (narrow, {"mode": "append", "schema_mode": "merge"}, "expected int64, found int8"),
+        (flags, {"mode": "append", "schema_mode": "merge"}, "expected int64, found bool"),
+        (table(day=[1], N=[1]), {"mode": "append", "schema_mode": "merge"}, "'N'.*'n'.*case"),
         (table(day=[1]), {"mode": "overwrite", "schema_mode": "merge"}, "needs the mode"),
     ):
         with pytest.raises(nb.Error, match=message):
@@ -302,3 +303,71 @@ def test_a_manifest_whose_partitions_make_no_sense(side, tmp_path, harm):
     edit_manifest(tmp_path, harm)
     with pytest.raises(nb.DamagedError):
         side.read(tmp_path, filters=[["day", "=", 1]])
+
+
+@pytest.mark.parametrize("partition_by", [[], ["day"]])
+def test_compact_writes_out_no_wide_column_that_rows_lack(side, tmp_path, partition_by):
+    for _ in range(2):
+        nb.write({"day": np.zeros(500, int)}, tmp_path, mode="append", partition_by=partition_by)
+    images = {"day": [0], "image": np.ones((1, 28, 28), "f4")}
+    nb.write(images, tmp_path, mode="append", schema_mode="merge")
+    shards = nb.compact(tmp_path)._reader.shards
+    assert [shard.rows for shard in shards] == [1000, 1]
+    assert sum(shard.bytes for shard in shards) < 20_000
+    assert nb.compact(tmp_path).version == 4
+    assert nb.open(tmp_path, filters=[("day", "=", 0)]).schema["image"].nulls == 1000
+    side.verify(tmp_path)
+
+
+def dated(days):
+    return specs.fields(
+        {
+            "day": specs.dense("datetime64[D]", [len(days)], days),
+            "n": table(n=range(len(days)))["fields"][0][1],
+        }
+    )
+
+
+@pytest.mark.parametrize("as_release_2_did", [False, True])
+def test_a_missing_date_is_the_null_partition(writer, reader, tmp_path, as_release_2_did):
+    writer.write(tmp_path, [dated([5, -(2**63), 9])], **BY_DAY)
+    if as_release_2_did:
+
+        def as_integer(manifest):
+            for shard in manifest["shards"]:
+                shard["partition"] = (
+                    [-(2**63)] if shard["partition"] == [None] else shard["partition"]
+                )
+
+        edit_manifest(tmp_path, as_integer)
+
+    def found(*condition):
+        return dict(reader.read(tmp_path, dated([]), filters=[condition])["fields"])["n"]["values"]
+
+    assert nb.open(tmp_path).partitions[0] == {"day": None}
+    assert found("day", "<", "1970-01-07") == found("day", "!=", "1970-01-10") == [0]
+    assert (found("day", "is", None), found("day", "is not", None)) == ([1], [0, 2])
+    assert nb.delete(tmp_path, filters=[("day", "<", "1970-01-07")])["n"].tolist() == [1, 2]
+    reader.write(tmp_path, [dated([-(2**63)])], mode="replace")
+    assert nb.open(tmp_path)["n"].tolist() == [0, 2]
+    assert nb.delete(tmp_path, filters=[("day", "is", None)])["n"].tolist() == [2]
+
+
+def test_a_replace_whose_rows_are_gone_is_not_skipped(side, tmp_path):
+    monday = {"mode": "replace", "commit_id": "monday", **BY_DAY}
+    side.write(tmp_path, [table(day=[1])], **monday)
+    side.write(tmp_path, [table(day=[2])], mode="replace")
+    assert side.write(tmp_path, [table(day=[1])], **monday) == 1
+    nb.delete(tmp_path, filters=[("day", "=", 1)])
+    with pytest.raises(nb.ConflictError, match="monday"):
+        side.write(tmp_path, [table(day=[1])], **monday)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_overwrite_warns_of_what_it_drops(tmp_path):
+    rows, kept = {"day": [1], "n": [1]}, {"dtypes": {"n": "int8"}, **BY_DAY}
+    nb.write(rows, tmp_path, **kept)
+    for option, message in (("dtypes", "drops dtypes=.*int8"), ("partition_by", "partitioning")):
+        with pytest.raises(UserWarning, match=message):
+            nb.write(rows, tmp_path, mode="overwrite", **kept | {option: None})
+    assert nb.write(rows, tmp_path, mode="overwrite", **kept | {"partition_by": []}).version == 2

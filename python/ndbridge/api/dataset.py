@@ -16,6 +16,7 @@ from ..check.plots import plot
 from ..check.tables import printable
 from ..dataset import spark_fields, subset
 from ..dataset.batches import Batches, Columns, warn_of_a_large_window
+from ..dataset.filters import Filters
 from ..dataset.filters import parse as parse_filters
 from ..dataset.reader import Reader
 from ..dataset.rows import Rows
@@ -113,7 +114,7 @@ class Dataset:
         """The rows with these numbers, in this order. Negative ones count from the end."""
         return self._show(self._reader.take(numbers_of(rows, len(self)), self._names(columns)))
 
-    def filter(self, filters: Sequence[tuple[str, str, Any]]) -> "Dataset":
+    def filter(self, filters: Filters) -> "Dataset":
         """The rows for which each `(column, operator, value)` holds, as stored."""
         conditions = parse_filters(filters, self._reader.schema)
         return Dataset(subset.filtered(self._reader, conditions), self._view)
@@ -235,4 +236,4 @@ class Dataset:
         return names
 
     def _show(self, table: Struct) -> Columns:
-        return self._view.show(table, self._reader.schema)
+        return self._view.show(table, self._view.schema_for(self._reader, table.fields))

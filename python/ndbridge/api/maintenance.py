@@ -1,9 +1,10 @@
 """`delete` and `compact`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from ..dataset import maintenance
+from ..dataset.filters import Filters
 from ..dataset.settings import DEFAULT_SHARD_BYTES, WriteSettings
 from ..format.files import PathLike
 from ..stores.locate import open_store
@@ -14,7 +15,7 @@ from .opening import plainly
 def delete(
     path: PathLike,
     *,
-    filters: Sequence[tuple[str, str, Any]],
+    filters: Filters,
     storage_options: Mapping[str, Any] | None = None,
     single_writer: bool = False,
 ) -> Dataset:

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..arrays.inference import empty_table
@@ -10,6 +10,7 @@ from ..arrays.nodes import Struct
 from ..arrays.options import Conversion, whole_number
 from ..dataset import spark_fields, subset
 from ..dataset.commit import Commit
+from ..dataset.filters import Filters
 from ..dataset.filters import parse as parse_filters
 from ..dataset.ingest import tables_of, write_tables
 from ..dataset.manifest import Manifest
@@ -39,7 +40,7 @@ def open(
     shapes: Mapping[str, Any] | None = None,
     fill: Mapping[str, Any] | None = None,
     masked: Iterable[str] | None = None,
-    filters: Sequence[tuple[str, str, Any]] | None = None,
+    filters: Filters | None = None,
     cache_dir: PathLike | None = None,
 ) -> Dataset:
     """Opens the current version of a dataset, or the one given.
@@ -76,6 +77,8 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
             "the datasets must be opened with the same dtypes=, layouts=, shapes=, fill= "
             "and masked="
         )
+    for part in parts:
+        spark_fields.warn_of_unnamed(rows.described_schema, part._reader.described_schema)
     return Dataset(rows, parts[0]._view)
 
 

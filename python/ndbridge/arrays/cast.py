@@ -23,13 +23,18 @@ from .nodes import (
 )
 from .nulls import blank_nulls
 from .times import cast_time
+from .types import TEXTS
 
 
 def cast(node: Node, dtype: str) -> Node:
     """Casts every element in the column, however deep."""
     match node:
+        case Text() if node.kind == dtype:
+            return node
         case Text():
             raise UnsupportedError(f"cannot cast {node.kind} to {dtype}")
+        case Dense() if dtype in TEXTS:
+            raise UnsupportedError(f"cannot cast {node.dtype} to {dtype}")
         case Sparse() if dtype not in NUMERIC:
             raise UnsupportedError(f"cannot cast a sparse column to {dtype}")
         case Dense() | Sparse():

@@ -68,7 +68,7 @@ def merge(old: ColumnType, new: ColumnType, *, keep_layout: bool = False) -> Col
     if not (old and new):
         return old or new
     if (old.kind, old.dtype, old.shape) != (new.kind, new.dtype, new.shape):
-        raise SchemaError(f"expected {old}, found {new}; dtypes= and shapes= can convert it")
+        raise SchemaError(f"expected {old}, found {new}; convert the column first")
     logical: Logical = old.logical
     match logical:
         case VectorOf(_, width):

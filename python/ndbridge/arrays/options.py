@@ -10,6 +10,8 @@ from .cast import cast
 from .dtypes import name_of
 from .layouts import LAYOUTS, arrange
 from .nodes import Node, Struct
+from .types import TEXTS
+from .vacancy import declared
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,8 @@ class Conversion:
         parsed = Conversion({}, by_column("layouts", layouts), {})
         for name, dtype in by_column("dtypes", dtypes).items():
             with about(f"dtypes[{name!r}]"):
-                parsed.dtypes[name] = name_of(dtype)
+                is_text = isinstance(dtype, str) and dtype in TEXTS
+                parsed.dtypes[name] = dtype if is_text else name_of(dtype)
         for name, shape in by_column("shapes", shapes).items():
             axes = shape if isinstance(shape, Iterable) else [shape]
             parsed.shapes[name] = tuple(whole_number(f"shapes[{name!r}]", n, 0) for n in axes)
@@ -51,6 +54,21 @@ class Conversion:
     def apply(self, table: Struct) -> Struct:
         check_columns([*self.dtypes, *self.layouts, *self.shapes], table.fields)
         return table.map_fields(self.apply_to)
+
+    def apply_to_new(self, table: Struct) -> Struct:
+        """For rows that are being written, in which a column may have no value to show its type."""
+        return self.apply(
+            table.map_fields(lambda n, c: declared(c, self.dtypes[n]) if n in self.dtypes else c)
+        )
+
+    def remembered(self) -> "Conversion":
+        """Without the dtypes that convert nothing, and that older writers do not know."""
+        dtypes = {name: dtype for name, dtype in self.dtypes.items() if dtype not in TEXTS}
+        return Conversion(dtypes, self.layouts, self.shapes)
+
+    @property
+    def columns(self) -> set[str]:
+        return {*self.dtypes, *self.layouts, *self.shapes}
 
     def apply_to(self, name: str, node: Node) -> Node:
         if name in self.dtypes:

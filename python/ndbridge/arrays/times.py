@@ -6,12 +6,12 @@ from ..errors import InvalidError, UnsupportedError
 from .dtypes import Array
 
 _LARGEST = 2**63 - 1
-_NOT_A_TIME = -(2**63)
+NOT_A_TIME = -(2**63)
 
-_MONTHS = {"Y": 12, "M": 1}
+MONTHS = {"Y": 12, "M": 1}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "D": 86400, "W": 604800}
-_ATTOSECONDS = {unit: 1000**i for i, unit in enumerate(("as", "fs", "ps", "ns", "us", "ms"))}
-_ATTOSECONDS |= {unit: count * 10**18 for unit, count in _SECONDS.items()}
+ATTOSECONDS = {unit: 1000**i for i, unit in enumerate(("as", "fs", "ps", "ns", "us", "ms"))}
+ATTOSECONDS |= {unit: count * 10**18 for unit, count in _SECONDS.items()}
 # The Gregorian calendar repeats after 400 years, which are this many of each unit.
 _PER_ERA = {"Y": 400, "M": 4800, "W": 20871, "D": 146097}
 
@@ -24,7 +24,7 @@ def cast_time(values: Array, source: str, target: str) -> Array:
     target_family, _, new = target[:-1].partition("[")
     if family != target_family:
         raise UnsupportedError(f"cannot cast {source} to {target}; times cast to int64 and back")
-    if (old in _MONTHS) == (new in _MONTHS):
+    if (old in MONTHS) == (new in MONTHS):
         steps = [(_rescale, old, new)]
     elif family == "timedelta64":
         raise UnsupportedError(
@@ -36,7 +36,7 @@ def cast_time(values: Array, source: str, target: str) -> Array:
         steps = [(_by_calendar, old, "D"), (_rescale, "D", new)]
     else:
         steps = [(_by_calendar, old, new)]
-    missing = values == _NOT_A_TIME
+    missing = values == NOT_A_TIME
     result = np.where(missing, 0, values)
     for step, before, after in steps:
         result, lost = step(result, before, after)
@@ -44,13 +44,13 @@ def cast_time(values: Array, source: str, target: str) -> Array:
             raise InvalidError(
                 f"the value {values[lost][0]} of {source} cannot be held exactly in {target}"
             )
-    result[missing] = _NOT_A_TIME
+    result[missing] = NOT_A_TIME
     return result
 
 
 def _rescale(values: Array, old: str, new: str) -> tuple[Array, Array]:
     """The new values, and where they are wrong."""
-    sizes = _MONTHS if old in _MONTHS else _ATTOSECONDS
+    sizes = MONTHS if old in MONTHS else ATTOSECONDS
     factor = max(sizes[old], sizes[new]) // min(sizes[old], sizes[new])
     if factor > _LARGEST:
         return values, values != 0

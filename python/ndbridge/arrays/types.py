@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
+TEXTS = ("text", "bytes")
+
 
 @dataclass(frozen=True)
 class VectorOf:

@@ -83,6 +83,7 @@ def _jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Iterator[Jo
     if not numbers:
         return
     plan = steps.settings
+    schema = view.schema_for(source, plan.columns)
     cursor = Cursor(source, _order(source, plan), plan, steps.span(numbers[-1])[1])
     most = min(_GROUP_STEPS, _GROUP_BYTES // (plan.batch_size * source.row_bytes))
     if view.conversion.layouts or view.conversion.shapes:  # which may make rows far larger
@@ -92,7 +93,7 @@ def _jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Iterator[Jo
         (table, rows), batches = gather(), []
         for start, stop in pairwise(accumulate((b - a for a, b in spans), initial=0)):
             batch = table.slice(start, stop).map_children(spared_a_copy)
-            batches.append(view.show(batch, source.schema))
+            batches.append(view.show(batch, schema))
             if plan.row_numbers is not None:
                 batches[-1][plan.row_numbers] = rows[start:stop]
         return iter(batches)

@@ -4,11 +4,12 @@ import logging
 import random
 import time
 import uuid
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 
-from ..arrays.types import UNKNOWN
+from ..arrays.types import UNKNOWN, ColumnType
 from ..errors import ConflictError, ExistsError, InvalidError, SchemaError, StoreError, about
 from ..format import features
 from ..format.documents import Json
@@ -43,12 +44,29 @@ def foreign_names(store: Store) -> list[str]:
     return foreign + [name for name in store.list(MANIFESTS) if not SCRATCH_NAME.fullmatch(name)]
 
 
-def _removes_rows(later: Json, earlier: Json) -> bool:
-    ours = earlier.get("partitions", ())
-    shares_a_partition = any(key in ours for key in later.get("partitions", ()))
+def _removes_rows(later: Json, earlier: Json, current: Manifest) -> bool:
+    ours, theirs = (set(map(current.key, c.get("partitions", ()))) for c in (earlier, later))
     return later["mode"] == "overwrite" or (
-        later["mode"] in ("replace", "delete") and shares_a_partition
+        later["mode"] in ("replace", "delete") and bool(ours & theirs)
     )
+
+
+def _warn_of_what_is_dropped(current: Manifest, settings: WriteSettings, found: ColumnType) -> None:
+    """Later writes would go on as if the dataset still had them."""
+    if current.partition_by and settings.partition_by is None:
+        warnings.warn(
+            f"this overwrite drops the partitioning by {current.partition_by}; give partition_by "
+            "to keep it, or an empty one to drop it",
+            stacklevel=2,
+        )
+    old, new = asdict(current.conversion.only(found.fields)), asdict(settings.conversion)
+    for option in old:
+        if lost := {name: v for name, v in old[option].items() if name not in new[option]}:
+            warnings.warn(
+                f"this overwrite drops {option}={lost}, which appends have applied; give it again "
+                "to keep it",
+                stacklevel=2,
+            )
 
 
 class Commit:
@@ -93,11 +111,11 @@ class Commit:
         cause = "there is a dataset already"
         if ours := self._find(current):
             cause = f"the commit_id {self._id!r} made version {ours['version']} already"
-            for later in current.history(ours["version"]) if self._mode == "append" else ():
-                if _removes_rows(later, ours):
+            for later in current.history(ours["version"]) if self._settings.keeps_rows else ():
+                if _removes_rows(later, ours, current):
                     raise ConflictError(
                         f"{cause}, but version {later['version']} overwrote its rows or deleted "
-                        "them; append them under a new commit_id"
+                        "them; write them under a new commit_id"
                     )
         _log.warning("nothing was written to %s: %s", self._store.location, cause)
         return current
@@ -144,6 +162,8 @@ class Commit:
                 )
             if not self._edit:
                 partitions.check_count({shard.partition for shard in written.shards})
+            if current and self._mode == "overwrite":
+                _warn_of_what_is_dropped(current, settings, written.schema)
             self._check_shards(written.shards)
             current = self._finish(job, written)
             return current if self._may_have_landed else self._skipped(current)

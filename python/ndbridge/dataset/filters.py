@@ -1,29 +1,31 @@
-"""Conditions on single columns, as `pandas.read_parquet` takes them. A null matches nothing."""
+"""Conditions on single columns, as `pandas.read_parquet` takes them.
 
-import math
+A null, or a missing time, matches only "is".
+"""
+
 import operator
-import re
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
-from ..arrays import text
+from ..arrays import decimals, text
 from ..arrays.cast import cast_values
-from ..arrays.dtypes import FLOATS, Array, decimal_digits, is_time
-from ..arrays.from_python import to_column
-from ..arrays.nodes import Dense, Node, Text, split_nulls
+from ..arrays.dtypes import FLOATS, WIDE_DECIMAL, Array, is_time
+from ..arrays.nodes import Dense, Node, Struct, Text, split_nulls, valid_rows
 from ..arrays.options import check_choice, check_columns
+from ..arrays.times import NOT_A_TIME
 from ..arrays.types import ColumnType
-from ..errors import DamagedError, Error, InvalidError, SchemaError, about
+from ..errors import DamagedError, InvalidError, SchemaError, about
+from .literals import limits, neighbours
+
+# As a caller gives them: all of a list are to hold, or all of any one of several lists.
+Filters = Sequence[tuple[str, str, Any]] | Sequence[Sequence[tuple[str, str, Any]]]
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _SYNONYMS = {"=": "in", "==": "in", "!=": "not in"}
-_NOT_A_TIME = -(2**63)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?)?")
+_ABOUT_NULLS = ("is", "is not")
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,13 @@ class Filter:
     """`values` are as the column stores them: text, integers, or for floats their float64 bits."""
 
     column: str
-    operator: str  # "in", "not in", or one of the orders, which have one value
+    operator: str  # "in" or "not in"; an order, with one value; "is" or "is not", with none
     values: tuple[Any, ...]
 
     def holds(self, value: Any) -> bool:
         """For a partition's value."""
-        if value is None:
-            return False
+        if value is None or self.operator in _ABOUT_NULLS:
+            return (value is None) == (self.operator == "is")
         if self.operator in _ORDERS:
             return bool(_ORDERS[self.operator](value, self.values[0]))
         return (value in self.values) == (self.operator == "in")
@@ -48,92 +50,158 @@ class Filter:
             ends = ranges[place]
             if self.operator == "in":
                 return bool(ends) and any(ends[0] <= value <= ends[1] for value in self.values)
-            return self.operator == "not in" or any(map(self.holds, ends))
+            return self.operator in ("not in", "is") or any(map(self.holds, ends))
         except (TypeError, LookupError):
             raise DamagedError(f"the ranges {ranges!r:.60} do not fit the partitions") from None
 
     def rows(self, column: Node) -> Array:
         """A flag for each row that matches."""
-        column, valid = split_nulls(column)
-        if isinstance(column, Text):
-            found, wanted = text.to_objects(column), np.array(self.values, object)
-        else:
-            assert isinstance(column, Dense)
-            is_float = column.dtype in FLOATS
-            found = (
-                cast_values(column.values, column.dtype, "float64") if is_float else column.values
-            )
-            wanted = np.array(self.values, np.int64 if is_float else found.dtype).view(found.dtype)
+        present = present_rows(column)
+        if self.operator in _ABOUT_NULLS:
+            return ~present if self.operator == "is" else present
+        found, wanted = self._comparable(split_nulls(column)[0])
         if self.operator in _ORDERS:
             flags = np.asarray(_ORDERS[self.operator](found, wanted[:1]), bool)
-        elif isinstance(column, Text):
+        elif found.dtype == object:
             flags = np.fromiter(map(set(self.values).__contains__, found), bool, len(found))
         else:
             flags = np.isin(found, wanted)
-        flags = ~flags if self.operator == "not in" else flags
-        if isinstance(column, Dense) and is_time(column.dtype):
-            flags &= found != _NOT_A_TIME
-        return flags if valid is None else flags & valid
+        return np.asarray(present & (~flags if self.operator == "not in" else flags))
+
+    def _comparable(self, column: Node) -> tuple[Array, Array]:
+        if isinstance(column, Text):
+            return text.to_objects(column), np.array(self.values, object)
+        assert isinstance(column, Dense)
+        if column.dtype in FLOATS:
+            wanted = np.array(self.values, np.int64).view(np.float64)
+            return cast_values(column.values, column.dtype, "float64"), wanted
+        is_wide = column.values.dtype == WIDE_DECIMAL
+        found = decimals.to_integers(column.values) if is_wide else column.values
+        return found, np.array(self.values, found.dtype)
 
 
-def parse(filters: Any, schema: ColumnType) -> tuple[Filter, ...]:
-    is_list = isinstance(filters, list | tuple)
-    if filters is not None and not (is_list and all(map(_is_triple, filters))):
-        raise InvalidError(
-            "filters must be a list of (column, operator, value), all of which are to hold, "
-            f"found {filters!r:.200}"
+@dataclass(frozen=True)
+class Either:
+    """Holds where all the filters of any one group do."""
+
+    groups: tuple[tuple[Filter, ...], ...]
+
+
+Condition = Filter | Either
+
+
+def present_rows(column: Node) -> Array:
+    """A flag for each row that is neither null nor a missing time."""
+    inner, flags = split_nulls(column)[0], valid_rows(column)
+    if isinstance(inner, Dense) and inner.values.ndim == 1 and is_time(inner.dtype):
+        flags = flags & (inner.values != NOT_A_TIME)
+    return flags
+
+
+def columns_of(conditions: Iterable[Condition]) -> list[str]:
+    filters = (f for condition in conditions for group in _groups(condition) for f in group)
+    return list(dict.fromkeys(f.column for f in filters))
+
+
+def never_null(conditions: Iterable[Condition]) -> set[str]:
+    """The columns that have no null in the rows that match."""
+    names: set[str] = set()
+    for condition in conditions:
+        each = [{f.column for f in group if f.operator != "is"} for group in _groups(condition)]
+        names |= set.intersection(*each)
+    return names
+
+
+def left_for_rows(
+    conditions: Iterable[Condition], partition: Mapping[str, Any]
+) -> list[Condition] | None:
+    """What the rows of a partition with these values must still meet. None if none can match."""
+    left: list[Condition] = []
+    for condition in conditions:
+        groups = tuple(
+            tuple(f for f in group if f.column not in partition)
+            for group in _groups(condition)
+            if all(f.holds(partition[f.column]) for f in group if f.column in partition)
         )
-    return tuple(_parse(name, sign, value, schema) for name, sign, value in filters or ())
+        if not groups:
+            return None
+        left += [Either(groups)] if all(groups) else []
+    return left
+
+
+def matching_rows(conditions: Iterable[Condition], table: Struct) -> Array:
+    """A flag for each row, which says that all the conditions hold."""
+    flags = np.ones(table.rows, bool)
+    for condition in conditions:
+        if isinstance(condition, Filter):
+            flags &= condition.rows(table.fields[condition.column])
+        else:
+            flags &= np.any([matching_rows(group, table) for group in condition.groups], axis=0)
+    return flags
+
+
+def _groups(condition: Condition) -> tuple[tuple[Filter, ...], ...]:
+    return condition.groups if isinstance(condition, Either) else ((condition,),)
+
+
+def parse(filters: Any, schema: ColumnType) -> tuple[Condition, ...]:
+    if filters is None or _are_triples(filters):
+        return tuple(_parse(name, sign, value, schema) for name, sign, value in filters or ())
+    if not (isinstance(filters, list | tuple) and all(_are_triples(g) and g for g in filters)):
+        raise InvalidError(
+            "filters must be a list of (column, operator, value), all of which are to hold, or a "
+            f"list of such lists, any of which is to hold; found {filters!r:.200}"
+        )
+    groups = tuple(tuple(_parse(n, sign, value, schema) for n, sign, value in g) for g in filters)
+    return groups[0] if len(groups) == 1 else (Either(groups),)
 
 
 def holds_single_values(column: ColumnType) -> bool:
-    """Text, numbers or times. Decimals do not count."""
-    is_number = column.kind == "dense" and not column.shape and not decimal_digits(column.dtype)
-    return is_number or column.kind == "text"
+    """Text, numbers or times."""
+    return column.kind == "text" or (column.kind == "dense" and not column.shape)
 
 
-def _is_triple(item: Any) -> bool:
-    return isinstance(item, list | tuple) and len(item) == 3 and isinstance(item[0], str)
+def _are_triples(items: Any) -> bool:
+    return isinstance(items, list | tuple) and all(
+        isinstance(item, list | tuple) and len(item) == 3 and isinstance(item[0], str)
+        for item in items
+    )
 
 
 def _parse(name: str, sign: str, value: Any, schema: ColumnType) -> Filter:
     check_columns([name], schema.fields)
     column = schema.fields[name]
     with about(f"the filter on {name!r}"):
-        check_choice("the operator", sign, (*_SYNONYMS, *_ORDERS, "in", "not in"))
+        check_choice("the operator", sign, (*_SYNONYMS, *_ORDERS, "in", "not in", *_ABOUT_NULLS))
+        if sign in _ABOUT_NULLS:
+            if value is not None:
+                raise InvalidError(f'"{sign}" takes None, found {value!r:.60}; use = for a value')
+            return Filter(name, sign, ())
         if not holds_single_values(column):
-            raise SchemaError(f"only text, numbers and times can be filtered, found {column}")
+            raise SchemaError(f"only text, numbers and times can be compared, found {column}")
         value = value[()] if isinstance(value, np.ndarray) else value  # one without axes is a value
         is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes)
         if is_many != sign.endswith("in"):
             wanted = "one value" if is_many else "a list of values"
             raise InvalidError(f"{sign} takes {wanted}, found {value!r:.60}")
-        values = tuple(_as_stored(item, column) for item in (value if is_many else [value]))
-    return Filter(name, _SYNONYMS.get(sign, sign), values)
+        pairs = [neighbours(item, column) for item in (value if is_many else [value])]
+    return _as_stored(name, _SYNONYMS.get(sign, sign), pairs, column)
 
 
-def _as_stored(value: Any, column: ColumnType) -> Any:
-    if column.kind == "text" and isinstance(value, str):
-        return str(value)
-    if value is None:
-        raise InvalidError("a null matches nothing, so None cannot be a filter's value")
-    is_date = isinstance(value, str) and column.dtype.startswith("datetime")
-    if is_date and not _DATE.fullmatch(value):  # numpy would take 20260102 for a year
-        raise InvalidError(f"write a date as 2026-01-31 or 2026-01-31T08:30, found {value!r:.60}")
-    with suppress(Error, ValueError, OverflowError):
-        given: Any = value.to_numpy() if hasattr(value, "to_numpy") else value  # pandas' times
-        given = np.timedelta64(given) if isinstance(given, timedelta) else given
-        given = np.datetime64(given) if is_date else given
-        if isinstance(given, np.datetime64 | np.timedelta64) and np.isnat(given):
-            raise ValueError
-        node = to_column(np.array([given]) if isinstance(given, np.generic) else [given])
-        if (
-            column.dtype
-            and isinstance(node, Dense)
-            and is_time(node.dtype) == is_time(column.dtype)
-        ):
-            if column.dtype not in FLOATS:
-                return int(cast_values(node.values, node.dtype, column.dtype)[0])
-            if not math.isnan(number := cast_values(node.values, node.dtype, "float64")[0]):
-                return int(number.view(np.int64))
-    raise InvalidError(f"{value!r:.60} is no value that {column} can hold")
+def _as_stored(
+    name: str, sign: str, pairs: Sequence[tuple[Any, Any]], column: ColumnType
+) -> Filter:
+    """A filter with the same outcome, whose values the column can hold."""
+    low, high = limits(column)
+    if sign in _ORDERS:
+        below, above = pairs[0]
+        bound = below if sign in ("<=", ">") else above
+        if column.kind != "text" and not low <= bound <= high:
+            matches_all = (bound > high) == sign.startswith("<")
+            return Filter(name, "is not" if matches_all else "in", ())
+        values = [bound]
+    else:
+        values = [a for a, b in pairs if a == b and (column.kind == "text" or low <= a <= high)]
+    if column.dtype in FLOATS:
+        values = np.array(values, np.float64).view(np.int64).tolist()
+    return Filter(name, sign, tuple(values))

@@ -14,7 +14,7 @@ from ..arrays.nodes import Node, Nullable, Struct
 from ..arrays.nulls import spread
 from ..arrays.sparse import is_sparse
 from ..arrays.types import ColumnType
-from ..arrays.vacancy import typed
+from ..arrays.vacancy import all_null, typed
 from ..arrow.pandas_index import is_unnamed
 from ..arrow.tables import index_names, is_frame, tables_of_frame
 from ..errors import InvalidError, UnsupportedError
@@ -93,10 +93,8 @@ def write_tables(
         check_nesting(table)
         if not table.fields:
             raise InvalidError("a dataset needs at least one column")
-        table = job.for_columns(table.fields).settings.conversion.apply(
-            typed(table, writer.known_type)
-        )
-        writer.add(_match_decimals(table, job.expected), borrowed=True)
+        conversion = job.for_columns(table.fields).settings.conversion
+        writer.add(conversion.apply_to_new(typed(table, writer.known_type)), borrowed=True)
     written = writer.finish()
     written.schema = written.schema and spark_fields.attach(written.schema, fields or {})
     return written
@@ -109,14 +107,3 @@ def spool(
     store = LocalStore(folder, durable=False)
     commit = Commit(store, WriteSettings(shard_bytes=SCRATCH_SHARD_BYTES))
     return Reader(store, commit.run(lambda job: write_tables(job, tables, fields)), UNVERIFIED)
-
-
-def _match_decimals(table: Struct, expected: ColumnType) -> Struct:
-    """Python's Decimals have no declared precision, so they take the dataset's."""
-
-    def match(name: str, node: Node) -> Node:
-        wanted = expected.fields[name].dtype if name in expected.fields else ""
-        both = decimal_digits(wanted) and decimal_digits(type_of(node).dtype)
-        return cast(node, wanted) if both else node
-
-    return table.map_fields(match)

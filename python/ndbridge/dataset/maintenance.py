@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from ..arrays.types import UNKNOWN
+from ..arrays.types import UNKNOWN, ColumnType, with_fields
 from ..errors import ConflictError, InvalidError
 from ..stores.store import Store
 from . import filters
@@ -20,20 +20,24 @@ from .writer import Job, ShardWriter, Written
 
 def delete(store: Store, conditions: Any, settings: WriteSettings) -> Manifest:
     def remaining(current: Manifest, _: list[Shard]) -> list[Shard]:
-        doomed = set(current.listed_shards(_on_partitions(conditions, current)))
-        return [shard for shard in current.listed_shards() if shard not in doomed]
+        parsed, names = _on_partitions(conditions, current), current.partition_by
+        return [
+            shard
+            for shard in current.listed_shards()
+            if filters.left_for_rows(parsed, dict(zip(names, shard.partition, strict=True))) is None
+        ]
 
     current = find_manifest(store, None)
-    if not current.listed_shards(_on_partitions(conditions, current)):
+    if remaining(current, []) == current.listed_shards():
         return current
     return Commit(store, settings, Edit("delete", remaining)).run(lambda _: Written())
 
 
-def _on_partitions(conditions: Any, manifest: Manifest) -> tuple[filters.Filter, ...]:
+def _on_partitions(conditions: Any, manifest: Manifest) -> tuple[filters.Condition, ...]:
     parsed = filters.parse(conditions, manifest.schema)
     if not parsed:
         raise InvalidError("delete needs filters that say which partitions are to go")
-    for name in {condition.column for condition in parsed} - {*manifest.partition_by}:
+    for name in {*filters.columns_of(parsed)} - {*manifest.partition_by}:
         raise InvalidError(
             f"delete drops whole partitions, and {name!r} is not among the partition columns "
             f'{manifest.partition_by}; write the rows that are to stay with the mode "replace"'
@@ -43,7 +47,11 @@ def _on_partitions(conditions: Any, manifest: Manifest) -> tuple[filters.Filter,
 
 def compact(store: Store, settings: WriteSettings) -> Manifest:
     source = find_manifest(store, None)
-    runs = _runs(source.shards(), settings)
+    runs = [
+        part
+        for run in _worthwhile(_runs(source.shards(), settings), settings)
+        for part in _worthwhile(_by_columns(store, run, source.schema), settings)
+    ]
     if not runs and settings.compression in (None, source.compression):
         return source
     sizes: list[int] = []  # how many shards each run became
@@ -52,11 +60,14 @@ def compact(store: Store, settings: WriteSettings) -> Manifest:
         written = Written(schema=source.schema)
         for run in runs:
             writer = ShardWriter(replace(job, expected=UNKNOWN))
+            absent = set.intersection(*(ShardReader(store, s, source.schema).absent for s in run))
+            stored = {n: c for n, c in source.schema.fields.items() if n not in absent}
             for shard in run:
-                for table in ShardReader(store, shard, source.schema).stream(source.schema):
+                reader = ShardReader(store, shard, source.schema)
+                for table in reader.stream(with_fields(source.schema, stored)):
                     writer.add(table)
             sizes.append(len(shards := writer.finish().shards))
-            written.shards += shards
+            written.shards += [_lacking(shard, absent) for shard in shards]
         return written
 
     def swapped(current: Manifest, added: list[Shard]) -> list[Shard]:
@@ -74,7 +85,7 @@ def compact(store: Store, settings: WriteSettings) -> Manifest:
 
 
 def _runs(shards: list[Shard], settings: WriteSettings) -> list[list[Shard]]:
-    """The neighbours in one partition that together fit a shard, where rewriting them gains."""
+    """The neighbours in one partition that together fit a shard."""
     runs: list[list[Shard]] = []
     for _, neighbours in groupby(shards, lambda shard: shard.partition):
         room = -1
@@ -84,7 +95,28 @@ def _runs(shards: list[Shard], settings: WriteSettings) -> list[list[Shard]]:
                 room = settings.shard_bytes
             runs[-1].append(shard)
             room -= shard.decoded_bytes
+    return runs
 
+
+def _by_columns(store: Store, run: list[Shard], schema: ColumnType) -> list[list[Shard]]:
+    """Cuts a run where joining would write out wide nulls for a column that some shards lack."""
+
+    def lacks(shard: Shard) -> set[str]:
+        reader = ShardReader(store, shard, schema)
+        is_cheap = reader.absent_row_bytes <= max(shard.decoded_bytes / max(shard.rows, 1), 64)
+        return set() if is_cheap else reader.absent
+
+    return [list(part) for _, part in groupby(run, lacks)]
+
+
+def _lacking(shard: Shard, absent: set[str]) -> Shard:
+    if not shard.partition:
+        return shard
+    nulls = shard.entry["nulls"] | {name: [shard.rows, 0] for name in sorted(absent)}
+    return Shard.from_json(shard.entry | {"nulls": nulls})
+
+
+def _worthwhile(runs: list[list[Shard]], settings: WriteSettings) -> list[list[Shard]]:
     def is_as_asked(shard: Shard) -> bool:
         return settings.compression in (None, "none" if shard.raw_bytes is None else "zstd")
 

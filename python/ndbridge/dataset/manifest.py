@@ -1,16 +1,19 @@
 """One version of a dataset."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from ..arrays.options import Conversion
+from ..arrays.times import NOT_A_TIME
 from ..arrays.types import ColumnType
 from ..errors import DamagedError, NotFoundError, SchemaError, about
 from ..format import features
 from ..format.documents import Json, count, get
 from . import log, partitions, schema, spark_fields
 from .filters import Filter
-from .shards import Shard, key_order
+from .shards import Key, Shard, key_order
 
 
 class Manifest:
@@ -70,6 +73,9 @@ class Manifest:
     def described_schema(self) -> ColumnType:
         fields = self.log.read(self.spark_reference) if self.spark_reference else []
         return spark_fields.attach(self.schema, dict(zip(self.schema.fields, fields, strict=False)))
+
+    def key(self, stored: Sequence[Any]) -> Key:
+        return partitions.normalized(tuple(stored), self.schema, self.partition_by)
 
     def listed_shards(self, filters: Sequence[Filter] = ()) -> list[Shard]:
         """In the order of their commits. `filters` must be on partition columns."""
@@ -136,7 +142,10 @@ class Manifest:
             fits = all(t in (kind, type(None)) for t, kind in zip(types, kinds, strict=False))
             if len(types) != len(kinds) or not fits:
                 raise DamagedError(f"a shard's partition does not fit {self.partition_by}")
-        return shards
+        return [
+            replace(s, partition=self.key(s.partition)) if NOT_A_TIME in s.partition else s
+            for s in shards
+        ]
 
 
 def _checked_commits(commits: list[Json]) -> list[Json]:

@@ -7,17 +7,22 @@ import numpy as np
 
 from ..arrays import text
 from ..arrays.concat import concat
-from ..arrays.dtypes import INTEGERS, Array
+from ..arrays.dtypes import INTEGERS, Array, is_time
 from ..arrays.from_python import check_names
 from ..arrays.gather import gatherer
+from ..arrays.inference import type_of
 from ..arrays.nodes import Dense, Node, Struct, Text, split_nulls
 from ..arrays.options import check_columns as check_present
-from ..arrays.types import ColumnType
+from ..arrays.times import NOT_A_TIME
+from ..arrays.types import ColumnType, TextOf, with_fields
+from ..arrays.vacancy import typed
 from ..errors import InvalidError, SchemaError
+from .filters import present_rows
 from .shards import Key, key_order
 
 MAX_PARTITIONS = 10_000
 _KEY_DTYPES = ("bool", *INTEGERS, "datetime64[D]")
+_TEXT = ColumnType(TextOf("text"))
 
 
 def check_columns(schema: ColumnType, names: Sequence[str]) -> None:
@@ -30,6 +35,22 @@ def check_columns(schema: ColumnType, names: Sequence[str]) -> None:
                 f"column {name!r}: a partition needs text, integers, booleans or dates, "
                 f"found {column}; derive such a column from it"
             )
+
+
+def with_typed_keys(table: Struct, names: Sequence[str], known: ColumnType) -> Struct:
+    """A partition column with no value yet is text, until a value shows otherwise."""
+    unfit = [n for n in names if n in table.fields and n not in known.fields]
+    unfit = [n for n in unfit if type_of(table.fields[n]).dtype == "float64"]
+    return typed(table, with_fields(known, dict.fromkeys(unfit, _TEXT))) if unfit else table
+
+
+def normalized(key: Key, schema: ColumnType, names: Sequence[str]) -> Key:
+    """Release 0.2.0 kept a missing date as the integer that stands for it."""
+    if NOT_A_TIME not in key:
+        return key
+    dates = [is_time(schema.fields[name].dtype) for name in names]
+    pairs = zip(key, dates, strict=False)
+    return tuple(None if is_date and value == NOT_A_TIME else value for value, is_date in pairs)
 
 
 def check_count(keys: Collection[Any]) -> None:
@@ -60,7 +81,8 @@ def grouped(tables: list[Struct], names: Sequence[str]) -> Iterator[tuple[Key, l
 
 def _coded(column: Node) -> tuple[list[Any], Array]:
     """The distinct values, with None last, and each row's place among them."""
-    column, valid = split_nulls(column)
+    present = present_rows(column)
+    column, valid = split_nulls(column)[0], None if present.all() else present
     column = column if valid is None else column.take(np.flatnonzero(valid))
     if isinstance(column, Text):
         rows = text.to_objects(column).tolist()

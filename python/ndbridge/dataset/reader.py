@@ -22,7 +22,7 @@ from ..stores.locate import open_store
 from ..stores.shared_cache import SharedCache
 from ..stores.store import Store
 from . import schema
-from .filters import Filter
+from .filters import Condition, Filter, left_for_rows
 from .manifest import Manifest
 from .rows import Fetched, Kept, Range, Rows, by_part, covering
 from .settings import ReadSettings
@@ -121,16 +121,13 @@ class Reader(Rows):
             yield from self.shard(number).stream(columns, rows)
             self._trim_cache()
 
-    def matching(self, filters: Sequence[Filter], shards: Sequence[int]) -> list[Array | bool]:
+    def matching(self, filters: Sequence[Condition], shards: Sequence[int]) -> list[Array | bool]:
         """For each of the shards, a flag for each row, or one for them all."""
-        places = {name: place for place, name in enumerate(self.manifest.partition_by)}
-        on_rows = [condition for condition in filters if condition.column not in places]
 
         def flags(number: int) -> Array | bool:
-            key = self.shards[number].partition
-            holds = all(f.holds(key[places[f.column]]) for f in filters if f.column in places)
-            if not holds or not on_rows:
-                return holds
+            key = zip(self.manifest.partition_by, self.shards[number].partition, strict=True)
+            if not (on_rows := left_for_rows(filters, dict(key))):
+                return on_rows is not None
             found = self.shard(number).matching(on_rows)
             self._trim_cache()
             return found

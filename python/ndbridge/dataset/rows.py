@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays.concat import concat
 from ..arrays.dtypes import Array
 from ..arrays.gather import gatherer
+from ..arrays.inference import merge
 from ..arrays.nodes import Struct
 from ..arrays.runs import offsets_of
 from ..arrays.types import ColumnType, with_fields
@@ -59,12 +60,16 @@ class Rows(ABC):
     @abstractmethod
     def take(self, rows: Array, names: Sequence[str]) -> Struct: ...
 
+    def counted(self, names: Collection[str]) -> ColumnType:
+        """The schema, in which these columns have nulls only if the rows do. It may read them."""
+        return self.schema
+
     @cached_property
     def described_schema(self) -> ColumnType:
         """With Spark's fields, which may have to be read."""
         first, *others = (reader.manifest.described_schema for reader in self.readers)
         for other in others:
-            first = spark_fields.appended(first, spark_fields.of(other))
+            first = merge(spark_fields.appended(first, spark_fields.of(other)), other)
         return spark_fields.attach(self.schema, spark_fields.of(first))
 
     @property

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..arrays.dtypes import NUMERIC
-from ..arrays.inference import merge, settle_layouts
+from ..arrays.inference import settle_layouts
 from ..arrays.types import (
     UNKNOWN,
     ColumnType,
@@ -20,7 +20,8 @@ from ..arrays.types import (
     nulls_within,
     with_fields,
 )
-from ..errors import DamagedError
+from ..arrays.vacancy import with_adopted_fields
+from ..errors import DamagedError, SchemaError
 from ..format import documents
 from ..format.documents import Json, count, get
 from . import spark_fields
@@ -77,9 +78,28 @@ def from_json(spec: Json | None, depth: int = 1) -> ColumnType:
     return ColumnType(logical, counts, layout, spec.get("spark"), extras)
 
 
-def appended(old: ColumnType, new: ColumnType) -> ColumnType:
-    """The schema after an append. Raises if the new rows do not fit it."""
-    return merge(spark_fields.appended(old, spark_fields.of(new)), new, keep_layout=True)
+class Unified(NamedTuple):
+    old: ColumnType
+    new: ColumnType
+    is_retyped: bool  # whether rows that are stored have changed their type
+
+
+def unified(old: ColumnType, new: ColumnType) -> Unified:
+    """Where one of the tables has no value yet, it takes the other's type."""
+    second = with_adopted_fields(new, old)
+    first = with_adopted_fields(old, second)
+    return Unified(first, second, any(a.rows and a != b for a, b in ((old, first), (new, second))))
+
+
+def check_no_twins(old: ColumnType, added: ColumnType) -> None:
+    """Spark and SQL could not tell such columns apart."""
+    folded = {name.casefold(): name for name in old.fields}
+    for name in added.fields.keys() - old.fields.keys():
+        if name.casefold() in folded:
+            raise SchemaError(
+                f"the new column {name!r} differs from {folded[name.casefold()]!r} only in case; "
+                "rename it"
+            )
 
 
 def settled(found: ColumnType, layouts: Mapping[str, str]) -> ColumnType:
@@ -108,6 +128,13 @@ def _without_nulls(column: ColumnType) -> ColumnType:
     elif column.fields:
         column = with_fields(column, {n: _without_nulls(c) for n, c in column.fields.items()})
     return replace(column, counts=replace(column.counts, nulls=0))
+
+
+def with_nulls_of(column: ColumnType, found: ColumnType | None) -> ColumnType:
+    """With the nulls that were counted in its rows, where it has any rows."""
+    if found is None or not nulls_within(found):
+        return _without_nulls(column)
+    return replace(column, counts=replace(column.counts, nulls=found.nulls))
 
 
 def null_counts(table: ColumnType) -> dict[str, list[int]]:

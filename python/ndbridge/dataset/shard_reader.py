@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays.dtypes import Array
-from ..arrays.inference import conform_table, empty, merge, type_of
-from ..arrays.nodes import Node, Nullable, Struct
-from ..arrays.nulls import spread
+from ..arrays.inference import conform_table, merge, type_of
+from ..arrays.nodes import Node, Struct
 from ..arrays.types import ColumnType
+from ..arrays.vacancy import all_null, typed_column
 from ..errors import DamagedError, InvalidError, UnsupportedError, about
 from ..format import sizes
 from ..format.decode import decode
@@ -22,7 +22,7 @@ from ..format.tensors import TensorFile
 from ..format.threads import side_by_side
 from ..stores.shared_cache import SharedCache
 from ..stores.store import Store
-from .filters import Filter
+from .filters import Condition, columns_of, matching_rows
 from .shards import Shard
 
 STREAM_BYTES = 16 << 20
@@ -116,33 +116,44 @@ class ShardReader:
                 continue
             yield conform_table(table, schema, keep_layout=True)
 
-    def matching(self, filters: Sequence[Filter]) -> Array:
-        """A flag for each row, which says that all the filters hold."""
-        flags = np.ones(self._shard.rows, bool)
+    def matching(self, conditions: Sequence[Condition]) -> Array:
+        """A flag for each row, which says that all the conditions hold."""
+        flags, names = np.ones(self._shard.rows, bool), columns_of(conditions)
         for start, stop in self._steps():
-            columns = self.read(start, stop, {condition.column for condition in filters}).fields
-            for condition in filters:
-                flags[start:stop] &= condition.rows(columns[condition.column])
+            flags[start:stop] = matching_rows(conditions, self.read(start, stop, names))
         return flags
 
+    @property
+    def absent(self) -> set[str]:
+        """The columns that came by a merge, and that it does not store."""
+        return self._schema.fields.keys() - self._stored.fields.keys()
+
+    @property
+    def absent_row_bytes(self) -> int:
+        """What the nulls of those columns would take in a row."""
+        return sum(self._column(name, 0, 1).size(0, 1) for name in self.absent)
+
     def _steps(self) -> Iterator[tuple[int, int]]:
-        rows, absent = self._shard.rows, self._schema.fields.keys() - self._stored.fields.keys()
-        blanks = rows * sum(self._column(name, 0, 1).size(0, 1) for name in absent)
+        rows = self._shard.rows
+        blanks = rows * self.absent_row_bytes
         step = max(1, rows * STREAM_BYTES // max(self._shard.decoded_bytes + blanks, 1))
         return ((start, min(start + step, rows)) for start in range(0, rows, step))
 
     def _column(self, name: str, start: int, stop: int) -> Node:
         column = self._schema.fields[name]
         if name not in self._stored.fields:
-            valid = np.zeros(stop - start, bool)
-            return Nullable(spread(empty(column), valid), valid)
+            return all_null(column, stop - start)
         node = self._stored.fields[name].read(start, stop)
         if name not in self._checked:
-            try:
-                fits = merge(column, type_of(node), keep_layout=True) == column
-            except (InvalidError, UnsupportedError):
-                fits = False
-            if not fits:
+            if _fits(node, column):
+                self._checked.add(name)
+            elif not _fits(node := typed_column(node, column, if_empty=True), column):
                 raise DamagedError(f"column {name!r} is not the {column} of the manifest")
-            self._checked.add(name)
         return node
+
+
+def _fits(node: Node, column: ColumnType) -> bool:
+    try:
+        return merge(column, type_of(node), keep_layout=True) == column
+    except (InvalidError, UnsupportedError):
+        return False

@@ -1,14 +1,20 @@
 """What Spark's fields say that the numbers mean: feature names, labels, and kinds of timestamp."""
 
+import warnings
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from ..arrays.inference import check_same_columns
 from ..arrays.types import ColumnType, VectorOf, with_fields
 from ..errors import SchemaError, about
 from ..format.documents import Json
+
+_CHILDREN = ("type", "elementType", "keyType", "valueType")
+_GROUPS = ("numeric", "nominal", "binary")
+_MOMENTS = ("date", "timestamp", "timestamp_ntz")  # between which a time zone would have to decide
+_NUMBERS = {"int8": "byte", "int16": "short", "int32": "integer", "int64": "long"}
+_NUMBERS |= {"float32": "float", "float64": "double"}
 
 
 def of(table: ColumnType) -> dict[str, Any]:
@@ -42,47 +48,91 @@ def with_declared_width(column: ColumnType) -> ColumnType:
     return column
 
 
-def appended(old: ColumnType, added: Mapping[str, Json | None]) -> ColumnType:
-    """The old schema with any further labels. Raises if the same numbers mean something else now.
-
-    This needs only Spark's schema, so an append checks it before its job starts.
+def appended(
+    old: ColumnType, added: Mapping[str, Json | None], rows_stay: bool = True
+) -> ColumnType:
+    """The old schema with any further names and labels. Raises if the numbers in the rows that
+    stay would mean something else. It needs only Spark's schema, so it can run before a job.
     """
-    check_same_columns(old.fields, added)
     fields = of(old)
-    for name, field in fields.items():
-        if added[name] not in (None, field):
-            fields[name] = deepcopy(field)
-            with about(f"column {name!r}"):
-                _extend(fields[name], added[name])
+    for name, column in old.fields.items():
+        if (field := added.get(name)) in (None, column.spark):
+            continue
+        if column.spark is None:
+            fields[name] = _as_stored(field, column) if has_names(field) else None
+            continue
+        fields[name] = deepcopy(column.spark)
+        with about(f"column {name!r}"):
+            _extend(fields[name], field, rows_stay and column.nulls < column.rows)
     return attach(old, fields)
 
 
-def _extend(old: Any, added: Any) -> None:
+def warn_of_unnamed(old: ColumnType, added: ColumnType) -> None:
+    for name, column in added.fields.items():
+        has_values = name in old.fields and column.nulls < column.rows
+        if has_values and not has_names(column.spark) and has_names(old.fields[name].spark):
+            warnings.warn(
+                f"column {name!r} has labels or feature names, and rows without any are joining "
+                "it, so nothing checks that their numbers mean the same",
+                stacklevel=2,
+            )
+
+
+def has_names(field: Any) -> bool:
+    """Whether a field or a type names any feature or label, at any depth."""
+    if not isinstance(field, dict):
+        return False
+    children = [*map(field.get, _CHILDREN), *_list(field, "fields")]
+    return _names_any(_lookup(field, "metadata", "ml_attr")) or any(map(has_names, children))
+
+
+def _names_any(ml_attr: Any) -> bool:
+    named = ("name" in a or "vals" in a for a in _attributes(ml_attr).values())
+    return bool(_list(ml_attr, "vals")) or any(named)
+
+
+def _as_stored(field: Any, column: ColumnType) -> Json:
+    """An append may have converted the numbers that the field describes."""
+    is_number = column.kind == "dense" and not column.shape
+    return dict(field, type=_NUMBERS.get(column.dtype, field["type"])) if is_number else field
+
+
+def _extend(old: Any, added: Any, is_bound: bool) -> None:
     """Walks two fields, or two types, side by side, and changes the first."""
     if isinstance(old, dict) and isinstance(added, dict):
-        _extend_attributes(*(_lookup(field, "metadata", "ml_attr") for field in (old, added)))
-        for key in ("type", "elementType", "keyType", "valueType"):
-            _extend(old.get(key), added.get(key))
+        before, after = (_lookup(field, "metadata", "ml_attr") for field in (old, added))
+        if is_bound and _names_any(before):
+            _extend_attributes(before, after)
+        elif _names_any(after):
+            old["metadata"] = {**old.get("metadata", {}), "ml_attr": after}
+        for key in _CHILDREN:
+            _extend(old.get(key), added.get(key), is_bound)
         fields = {_lookup(field, "name"): field for field in _list(added, "fields")}
         for field in _list(old, "fields"):
             with about(f"column {_lookup(field, 'name')!r}"):
-                _extend(field, fields.get(_lookup(field, "name")))
-    elif old != added and all(str(kind).startswith("timestamp") for kind in (old, added)):
+                _extend(field, fields.get(_lookup(field, "name")), is_bound)
+    elif old != added and all(kind in _MOMENTS for kind in (old, added)):
         raise SchemaError(f"expected {old}, found {added}; cast it")
 
 
-def _extend_attributes(old: Any, added: Any) -> None:
+def _extend_attributes(old: Json, added: Any) -> None:
     _extend_labels(old, added)
-    before, after = _attributes(old), _attributes(added)
-    for position in sorted(before.keys() & after.keys()):
-        expected, found = before[position].get("name"), after[position].get("name")
-        if None not in (expected, found) and expected != found:
-            raise SchemaError(
-                f"expected feature {position} to be {expected!r}, found {found!r}; "
-                "assemble the features in the dataset's order"
-            )
-        with about(f"feature {position}"):
-            _extend_labels(before[position], after[position])
+    before = _attributes(old)
+    for group in _GROUPS:
+        for found in _list(_lookup(added, "attrs"), group):
+            if (position := _lookup(found, "idx")) not in before:
+                old.setdefault("attrs", {}).setdefault(group, []).append(found)
+            elif (
+                "name" in found
+                and before[position].setdefault("name", found["name"]) != found["name"]
+            ):
+                raise SchemaError(
+                    f"expected feature {position} to be {before[position]['name']!r}, found "
+                    f"{found['name']!r}; assemble the features in the dataset's order"
+                )
+            else:
+                with about(f"feature {position}"):
+                    _extend_labels(before[position], found)
 
 
 def _extend_labels(old: Any, added: Any) -> None:
@@ -93,11 +143,12 @@ def _extend_labels(old: Any, added: Any) -> None:
                 f"expected the label {number} to mean {expected!r}, found {found!r}; "
                 "index with the model that was fitted for this dataset"
             )
-    labels += others[len(labels) :]
+    if len(others) > len(labels):
+        old["vals"] = others
 
 
 def _attributes(ml_attr: Any) -> dict[int, Json]:
-    groups = [_list(_lookup(ml_attr, "attrs"), kind) for kind in ("numeric", "nominal", "binary")]
+    groups = [_list(_lookup(ml_attr, "attrs"), kind) for kind in _GROUPS]
     placed = {a["idx"]: a for group in groups for a in group if type(_lookup(a, "idx")) is int}
     return dict(sorted(placed.items()))
 

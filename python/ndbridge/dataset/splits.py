@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays.cast import cast_values
-from ..arrays.dtypes import FLOATS, Array
+from ..arrays.dtypes import FLOATS, Array, decimal_digits
 from ..arrays.nodes import Dense, Node, Text, split_nulls
 from ..arrays.options import check_columns, whole_number
 from ..arrays.runs import positions
@@ -44,7 +44,8 @@ class Split:
                 raise InvalidError(f"key must be the name of one column, found {key!r:.100}")
             check_columns([key], schema.fields)
             column = schema.fields[key]
-            if not holds_single_values(column) and column.kind != "bytes":
+            is_single = holds_single_values(column) and not decimal_digits(column.dtype)
+            if not is_single and column.kind != "bytes":
                 raise SchemaError(
                     f"the key {key!r} must hold text, bytes, numbers or times, found {column}"
                 )

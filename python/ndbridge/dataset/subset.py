@@ -1,6 +1,6 @@
 """Chosen rows of one or more datasets. A subset copies no data, and pickles as how it was made."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, reduce
 from itertools import accumulate, pairwise
 from typing import Any
@@ -9,11 +9,11 @@ import numpy as np
 
 from ..arrays.dtypes import Array
 from ..arrays.gather import gatherer
-from ..arrays.inference import conform_table, merge
+from ..arrays.inference import conform_table, merge, type_of
 from ..arrays.nodes import Struct
-from ..arrays.types import ColumnType
+from ..arrays.types import UNKNOWN, ColumnType, with_fields
 from . import schema
-from .filters import Filter
+from .filters import Condition, Filter, never_null
 from .reader import Reader
 from .rows import Fetched, Kept, Range, Rows, by_part, covering
 from .shard_reader import STREAM_BYTES
@@ -28,6 +28,7 @@ class Subset(Rows):
     ) -> None:
         self._readers, self._numbers, self._recipe = readers, numbers, recipe
         self._starts = [0, *accumulate(reader.rows for reader in readers)]
+        self._counted: dict[str, ColumnType] = {}
         self.schema, self.rows = types, types.rows
 
     @property
@@ -44,6 +45,13 @@ class Subset(Rows):
     @cached_property
     def _stored_row_bytes(self) -> int:
         return 1 + sum(r.decoded_bytes for r in self._readers) // max(self._starts[-1], 1)
+
+    def counted(self, names: Collection[str]) -> ColumnType:
+        fields = self.schema.fields
+        if self._numbers is not None and (unsure := [n for n in names if n not in self._counted]):
+            found = reduce(merge, map(type_of, self.stream(unsure)), UNKNOWN).fields
+            self._counted |= {n: schema.with_nulls_of(fields[n], found.get(n)) for n in unsure}
+        return with_fields(self.schema, {**fields, **self._counted})
 
     def kept(self) -> list[Kept]:
         if self._numbers is None:
@@ -102,9 +110,10 @@ def flagged(source: Rows, bitmap: Array) -> Rows:
     return _of(source, np.flatnonzero(np.unpackbits(bitmap)), (flagged, (source, bitmap)))
 
 
-def filtered(source: Rows, filters: Sequence[Filter]) -> Rows:
+def filtered(source: Rows, filters: Sequence[Condition]) -> Rows:
     if isinstance(source, Reader):
-        if whole := [f for f in filters if f.column in source.manifest.partition_by]:
+        names = source.manifest.partition_by
+        if whole := [f for f in filters if isinstance(f, Filter) and f.column in names]:
             source = source.within(whole)
         filters = [condition for condition in filters if condition not in whole]
     if not filters:
@@ -116,7 +125,7 @@ def filtered(source: Rows, filters: Sequence[Filter]) -> Rows:
             flags[-1][reader.starts[number] : reader.starts[number + 1]] = found
     stored = np.concatenate(flags)
     rows = np.flatnonzero(stored if source.numbers is None else stored[source.numbers])
-    return _of(source, rows, (filtered, (source, filters)), {f.column for f in filters})
+    return _of(source, rows, (filtered, (source, filters)), never_null(filters))
 
 
 def split(source: Rows, how: Split) -> list[Rows]:
@@ -145,8 +154,8 @@ def joined(sources: Sequence[Rows]) -> Rows:
     return whole
 
 
-def _of(source: Rows, rows: Array, recipe: Recipe, never_null: Any = ()) -> Subset:
-    types = schema.with_rows(source.schema, len(rows), never_null)
+def _of(source: Rows, rows: Array, recipe: Recipe, present: Any = ()) -> Subset:
+    types = schema.with_rows(source.schema, len(rows), present)
     return Subset(source.readers, _stored(source, rows), types, recipe)
 
 

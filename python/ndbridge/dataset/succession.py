@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from datetime import datetime, timezone
 
+from ..arrays.inference import merge
 from ..arrays.types import ColumnType
 from ..errors import ConflictError
 from ..format import documents, features
@@ -29,9 +30,13 @@ class Edit:
     apply: Callable[[Manifest, list[Shard]], list[Shard]]
 
 
-def _replace(current: Manifest, added: list[Shard]) -> list[Shard]:
+def _unreplaced(current: Manifest, added: list[Shard]) -> list[Shard]:
     keys = {shard.partition for shard in added}
-    return [shard for shard in current.listed_shards() if shard.partition not in keys] + added
+    return [shard for shard in current.listed_shards() if shard.partition not in keys]
+
+
+def _replace(current: Manifest, added: list[Shard]) -> list[Shard]:
+    return _unreplaced(current, added) + added
 
 
 class Successor:
@@ -48,7 +53,7 @@ class Successor:
             raise ConflictError(
                 f"another writer has partitioned the dataset by {base.partition_by}"
             )
-        table = base.schema if base and edit else self._schema(written.schema)
+        table = base.schema if base and edit else self._schema(written)
         added = [self._completed(shard, written.schema, table) for shard in written.shards]
         touched = {shard.partition for shard in added}
         if base and (edit or settings.mode == "replace"):
@@ -75,16 +80,22 @@ class Successor:
         self._used.add(feature)
         self._document |= keys
 
-    def _schema(self, found: ColumnType) -> ColumnType:
-        asked, base = self._job.settings.conversion, self._base
-        found = schema.settled(found, asked.layouts)
+    def _schema(self, written: Written) -> ColumnType:
+        asked, base = self._job.settings.conversion.remembered(), self._base
+        found, is_retyped = schema.settled(written.schema, asked.layouts), False
         if base:
-            # Spark's fields may be large, and rows that have none cannot change them.
-            old = base.described_schema if any(spark_fields.of(found).values()) else base.schema
+            old = base.described_schema
+            if self._job.settings.mode == "replace":
+                old = schema.recounted(old, _unreplaced(base, written.shards))
             asked = asked.only(found.fields.keys() - old.fields.keys()).over(base.conversion)
             if found.fields.keys() != old.fields.keys():
-                self._use("merge")  # any other append is refused on the next line
-            found = schema.appended(*self._job.aligned(old, found))
+                self._use("merge")  # any other append is refused below
+            old, new, is_retyped = self._job.aligned(old, found)
+            table = merge(spark_fields.appended(old, spark_fields.of(new)), new, keep_layout=True)
+            spark_fields.warn_of_unnamed(old, found)
+            found = table
+        if is_retyped or written.is_retyped:
+            self._use("retyped")
         if asked:
             self._document["conversion"] = asdict(asked)
         return found

@@ -13,6 +13,7 @@ from ..arrays.options import Conversion, by_column, check_columns, column_names
 from ..arrays.to_python import to_python
 from ..arrays.types import ColumnType, nulls_within
 from ..errors import InvalidError, about
+from .rows import Rows
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,12 @@ class View:
         table = empty_table(schema)
         table.map_fields(lambda n, node: fill_nulls(node, self.fill.get(n)))
         self.conversion.apply(table)
+
+    def schema_for(self, source: Rows, names: Iterable[str]) -> ColumnType:
+        """A subset need not have the nulls of its dataset, so they are counted before a refusal."""
+        bare = (name for name in names if name not in self.fill and name not in self.masked)
+        unsure = [name for name in bare if nulls_within(source.schema.fields[name])]
+        return source.counted(unsure) if unsure else source.schema
 
     def changes(self, name: str) -> bool:
         conversion = self.conversion

@@ -2,19 +2,21 @@
 
 import uuid
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from ..arrays.concat import copy
+from ..arrays.fitting import fitted
 from ..arrays.inference import merge, type_of
 from ..arrays.nodes import Joined, Struct
 from ..arrays.types import UNKNOWN, ColumnType
+from ..arrays.vacancy import typed
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..stores.locate import open_store
 from ..stores.store import SHARDS, Store
-from . import partitions, schema
+from . import partitions, schema, spark_fields
 from .manifest import Manifest
 from .settings import WriteSettings
 from .shards import Key, Shard
@@ -40,19 +42,23 @@ class Job:
         """A merge may lack some of the dataset's columns, and so leaves out their options."""
         asked = self.settings.conversion
         absent = self.expected.fields.keys() - names if self.settings.schema_mode == "merge" else ()
-        wanted = {*asked.dtypes, *asked.layouts, *asked.shapes}.difference(absent)
+        wanted = asked.columns.difference(absent)
         return replace(self, settings=replace(self.settings, conversion=asked.only(wanted)))
 
-    def check(self, found: ColumnType) -> None:
-        """Refuses rows of this type at once, if the commit would."""
+    def check(self, no_rows: Struct, fields: Mapping[str, Json]) -> ColumnType:
+        """Refuses a DataFrame at once, if the commit would. Returns the type of its rows."""
+        found = spark_fields.attach(type_of(fitted(no_rows, self.expected)), fields)
         partitions.check_columns(found, self.settings.partition_by or ())
-        merge(*self.aligned(self.expected, found))
+        merge(*self.aligned(self.expected, found)[:2])
+        return found
 
-    def aligned(self, old: ColumnType, added: ColumnType) -> tuple[ColumnType, ColumnType]:
-        """In a merge, each gains the columns that only the other has."""
-        if self.settings.schema_mode != "merge":
-            return old, added
-        return schema.with_all_columns(old, added), schema.with_all_columns(added, old)
+    def aligned(self, old: ColumnType, added: ColumnType) -> schema.Unified:
+        """In a merge, each also gains the columns that only the other has."""
+        old, added, is_retyped = schema.unified(old, added)
+        if self.settings.schema_mode == "merge":
+            schema.check_no_twins(old, added)
+            old, added = schema.with_all_columns(old, added), schema.with_all_columns(added, old)
+        return schema.Unified(old, added, is_retyped)
 
     def to_json(self) -> Json:
         return {
@@ -75,16 +81,20 @@ class Written:
 
     shards: list[Shard] = field(default_factory=list)
     schema: ColumnType = UNKNOWN
+    is_retyped: bool = False  # whether some of them store nulls under another type
 
     def to_json(self) -> Json:
         return {
             "shards": [shard.entry for shard in self.shards],
             "schema": schema.to_json(self.schema),
+            "retyped": self.is_retyped,
         }
 
     def add_json(self, other: Json) -> None:
         self.shards += map(Shard.from_json, other["shards"])
-        self.schema = merge(self.schema, schema.from_json(other["schema"]))
+        old, new, is_retyped = schema.unified(self.schema, schema.from_json(other["schema"]))
+        self.schema = merge(old, new)
+        self.is_retyped |= is_retyped or other["retyped"]
 
 
 class ShardWriter:
@@ -95,19 +105,11 @@ class ShardWriter:
         self._pending: list[Struct] = []
         self._keys: set[Key] = set()
         self._pending_bytes = 0
-
-    @property
-    def known_type(self) -> ColumnType:
-        return (
-            schema.with_all_columns(self._job.expected, self._written.schema)
-            or self._written.schema
-        )
+        self.known_type = job.expected  # of the dataset's rows and these together
 
     def add(self, table: Struct, *, borrowed: bool = False) -> None:
         """A `borrowed` table may change once this returns, so what is held back is copied."""
-        found = type_of(table)
-        self._job.check(found)
-        self._written.schema = merge(self._written.schema, found)
+        table = self._admitted(table)
         start = 0
         while table.size(start, table.rows) + self._pending_bytes > self._shard_bytes:
             stop = start + self._rows_that_fit(table, start)
@@ -125,6 +127,21 @@ class ShardWriter:
     def finish(self) -> Written:
         self._flush()
         return self._written
+
+    def _admitted(self, table: Struct) -> Struct:
+        """Counts the table, in the types of the rows before it, or refuses it."""
+        job, written = self._job, self._written
+        names = job.settings.partition_by or ()
+        table = fitted(partitions.with_typed_keys(table, names, self.known_type), self.known_type)
+        found = type_of(table)
+        partitions.check_columns(found, names)
+        self.known_type = merge(*job.aligned(self.known_type, found)[:2])
+        before, after, is_retyped = schema.unified(written.schema, found)
+        written.schema = merge(before, after)
+        if is_retyped:
+            self._pending = [typed(pending, before) for pending in self._pending]
+            written.is_retyped |= bool(written.shards)
+        return table
 
     def _rows_that_fit(self, table: Struct, start: int) -> int:
         room = self._shard_bytes - self._pending_bytes

@@ -21,6 +21,7 @@ FEATURES = {
     "log": Feature("the past is in files that manifests refer to", needed_to_read=True),
     "partitions": Feature("each shard has a key, which orders the rows", needed_to_read=True),
     "merge": Feature("a shard may lack a column, which is null there", needed_to_read=True),
+    "retyped": Feature("a shard may store nulls under another type", needed_to_read=True),
 }
 
 

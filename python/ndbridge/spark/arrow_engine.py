@@ -73,8 +73,8 @@ def empty_table(spark_schema: Json, conversion: Conversion) -> Struct:
 
 def write(df: Any, job: Job) -> Written:
     spark_schema = spark_types.checked(df.schema.jsonValue())
-    no_rows = type_of(empty_table(spark_schema, job.settings.conversion))
-    job.check(no_rows)
+    fields = {field["name"]: field for field in spark_schema["fields"]}
+    no_rows = job.check(empty_table(spark_schema, job.settings.conversion), fields)
     written = Written()
     for cell in _collect(df, "write_shards", {"spark": spark_schema, "job": job.to_json()}):
         written.add_json(json.loads(cell))

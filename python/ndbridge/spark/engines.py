@@ -80,12 +80,8 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
         )
         data = _without_void(df, expected)
         fields = check_frame(data)["fields"]
-        if expected:
-            added = {field["name"]: field for field in fields}
-            is_merge = job.settings.schema_mode == "merge"
-            spark_fields.appended(
-                expected, {n: added.get(n) for n in expected.fields} if is_merge else added
-            )
+        added = {field["name"]: field for field in fields}
+        spark_fields.appended(expected, added, rows_stay=settings.mode == "append")
         access = Access(store, job.marker, True, job.settings.compression == "zstd")
         return _choose(spark, access, engine, obstacle).write(data, job)
 

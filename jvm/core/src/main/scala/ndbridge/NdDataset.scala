@@ -77,7 +77,7 @@ final class NdDataset private[ndbridge] (
 
   /** The rows for which this holds, as with `OpenOptions.filter`. */
   @varargs def filter(column: String, operator: String, values: Any*): NdDataset = {
-    val condition = Condition(column, operator, values.toVector)
+    val condition = Condition.of(column, operator, values)
     new NdDataset(source.filter(condition), Recipe.Matching(recipe, condition), view)
   }
 
@@ -244,7 +244,7 @@ object NdDataset {
       def add(table: Struct, meaning: Meaning): Unit = {
         val conversion = job.conversionFor(table.names)
         fields.add(meaning.after(conversion))
-        writer.add(conversion(writer.knownType.fold(table)(Vacancy.typed(table, _))))
+        writer.add(conversion.applyToNew(writer.knownType.fold(table)(Vacancy.typed(table, _))))
       }
       var empty = Option.empty[(Struct, Meaning)] // goes last, since it may not show its types
       each(batches) { batch =>

@@ -70,10 +70,11 @@ final class OpenOptions private (
   def cacheBytes(bytes: Long): OpenOptions = reading(settings.copy(cacheBytes = bytes))
 
   /** Keeps only the rows for which this holds too. The operator is one of `= != < <= > >=` with one
-    * value, or `in` or `not in` with any number. A null matches nothing.
+    * value, or `in` or `not in` with any number. Values compare exactly, whatever their type. A
+    * null matches only `is` with the value null, and `is not` matches all other rows.
     */
   @varargs def filter(column: String, operator: String, values: Any*): OpenOptions = {
-    val condition = Condition(column, operator, values.toVector)
+    val condition = Condition.of(column, operator, values)
     reading(settings.copy(conditions = settings.conditions :+ condition))
   }
 

@@ -11,8 +11,8 @@ object Cast {
   private val NotATime = Long.MinValue
 
   /** Y and M in months, and the fixed units in attoseconds. */
-  private val months = Map("Y" -> BigInt(12), "M" -> BigInt(1))
-  private val attoseconds: Map[String, BigInt] = {
+  val months: Map[String, BigInt] = Map("Y" -> BigInt(12), "M" -> BigInt(1))
+  val attoseconds: Map[String, BigInt] = {
     val parts = Seq("as", "fs", "ps", "ns", "us", "ms").zipWithIndex.map { case (unit, power) =>
       unit -> BigInt(1000).pow(power)
     }
@@ -33,6 +33,14 @@ object Cast {
     case _: Lists | _: Struct => node.mapChildren(apply(_, to))
     case _: Sparse | _: Text | _: Dict | _: Sequence | _: Reshaped =>
       unsupported(s"cannot cast ${node.kind} to $to")
+  }
+
+  /** The same by a type's name. "text" and "bytes" only confirm what is there. */
+  def named(node: Node, to: String): Node = node match {
+    case _ if TextKind.find(to).isEmpty => apply(node, DType.named(to))
+    case text: Text if text.content.name == to => text
+    case _: Lists | _: Struct | _: Nullable => node.mapChildren(named(_, to))
+    case _ => unsupported(s"cannot cast ${node.kind} to $to")
   }
 
   /** For casts that nobody asked for: even rounding is an error. */
@@ -100,12 +108,13 @@ object Cast {
     else toInteger(value.toLong, unsigned = false, to)
   }
 
+  def unitOf(time: DType): String = time.name.dropWhile(_ != '[').drop(1).dropRight(1)
+
   private def timeUnits(from: DType, to: DType): Long => Long = {
     def family(dtype: DType) = dtype.name.takeWhile(_ != '[')
-    def unit(dtype: DType) = dtype.name.dropWhile(_ != '[').drop(1).dropRight(1)
     if (family(from) != family(to))
       unsupported(s"cannot cast $from to $to; times cast to int64 and back")
-    val (source, target) = (unit(from), unit(to))
+    val (source, target) = (unitOf(from), unitOf(to))
     val convert: Long => Long =
       if (months.contains(source) == months.contains(target)) rescale(source, target)
       else if (family(from) == "timedelta64")

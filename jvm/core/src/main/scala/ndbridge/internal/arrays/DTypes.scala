@@ -17,6 +17,9 @@ final case class DType(name: String, size: Int, code: String) {
     case _ => (0, 0)
   }
 
+  /** Whether both are moments, or both lengths of time. */
+  def isTimeLike(other: DType): Boolean = isTime && name.take(8) == other.name.take(8)
+
   /** The raw bits of an element of up to 8 bytes, extended to 64 as its sign asks. */
   def long(data: Bytes, index: Long): Long = {
     val signed = data.integer(index * size, size)

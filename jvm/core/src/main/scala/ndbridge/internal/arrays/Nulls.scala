@@ -14,6 +14,13 @@ object Nulls {
     case _ => Bytes.tabulate(node.rows, 1)(_ => 1)
   }
 
+  /** Whether a row is neither null nor a missing time. */
+  def hasValue(node: Node): java.util.function.LongPredicate = node match {
+    case Nullable(inner, valid) => hasValue(inner).and(valid.byte(_) != 0)
+    case Dense(dtype, Seq(_), data) if dtype.isTime => data.long(_) != Long.MinValue
+    case _ => _ => true
+  }
+
   def masked(node: Node, valid: Bytes): Nullable = node match {
     case Nullable(inner, old) =>
       Nullable(inner, Bytes.tabulate(valid.size, 1)(i => (old.byte(i) & valid.byte(i)).toLong))
@@ -55,31 +62,5 @@ object Nulls {
       case struct: Struct => struct.mapChildren(spread(_, where)).copy(rows = where.size)
       case _: Dict | _: Sequence | _: Reshaped => unsupported(s"a ${node.kind} cannot hold nulls")
     }
-  }
-}
-
-/** A column of only nulls, or only empty or equally long lists, does not show its type. */
-object Vacancy {
-
-  /** Gives each such column of the table the type that is known for it. */
-  def typed(table: Struct, known: ColumnType): Struct = table.mapFields { (name, node) =>
-    if (known.names.contains(name)) column(node, known(name), isItem = false) else node
-  }
-
-  private def column(node: Node, known: ColumnType, isItem: Boolean): Node = node match {
-    case _ if isItem && node.rows == 0 => known.empty
-    case Dense(_, Seq(0L, 0L), _) | Sequence(_, Seq()) => known.empty // from an empty array or Seq
-    case masked: Nullable if masked.rows > 0 && masked.nulls == masked.rows =>
-      Nullable(Nulls.spread(known.empty, masked.valid), masked.valid)
-    case masked: Nullable => Nulls.masked(column(masked.inner, known, isItem), masked.valid)
-    case Lists(offsets, item) =>
-      known.logical match {
-        case ListOf(itemType) => Lists(offsets, column(item, itemType, isItem = true))
-        case _ => node
-      }
-    case even: Dense if even.shape.size > 1 && known.logical.isInstanceOf[ListOf] =>
-      column(Layouts.toLists(even), known, isItem)
-    case struct: Struct => typed(struct, known)
-    case _: Dense | _: Sparse | _: Text | _: Dict | _: Sequence | _: Reshaped => node
   }
 }

@@ -10,7 +10,7 @@ final case class Conversion(
     layouts: Map[String, Layout] = Map.empty,
     shapes: Map[String, Vector[Long]] = Map.empty
 ) {
-  dtypes.values.foreach(DType.named)
+  dtypes.values.filter(TextKind.find(_).isEmpty).foreach(DType.named)
   for (name <- shapes.keys if layouts.get(name).contains(Layout.RAGGED))
     invalid(s"column ${quoted(name)} cannot be ragged and have a shape")
   for (shape <- shapes.values if shape.exists(_ < 0))
@@ -33,10 +33,17 @@ final case class Conversion(
     Conversion(kept(dtypes), kept(layouts), kept(shapes))
   }
 
+  /** Without the dtypes that convert nothing, and that older writers do not know. */
+  def remembered: Conversion = copy(dtypes.filter(entry => TextKind.find(entry._2).isEmpty))
+
+  /** For rows that are being written, in which a column may have no value to show its type. */
+  def applyToNew(table: Struct): Struct =
+    apply(table.mapFields((name, node) => dtypes.get(name).fold(node)(Vacancy.declared(node, _))))
+
   def apply(table: Struct): Struct = {
     (dtypes.keys ++ layouts.keys ++ shapes.keys).foreach(table(_)) // refuses unknown names
     table.mapFields { (name, node) =>
-      val cast = dtypes.get(name).fold(node)(dtype => Cast(node, DType.named(dtype)))
+      val cast = dtypes.get(name).fold(node)(Cast.named(node, _))
       Layouts.arrange(cast, layouts.get(name), shapes.get(name))
     }
   }

@@ -50,6 +50,8 @@ final case class ColumnType(
   private lazy val byName = fields.toMap
   def names: Vector[String] = fields.map(_._1)
   def apply(name: String): ColumnType = byName.getOrElse(name, noColumn(name, names))
+  def find(name: String): Option[ColumnType] = byName.get(name)
+  def item: Option[ColumnType] = Some(logical).collect { case ListOf(item) => item }
   def hasNulls: Boolean = counts.nulls > 0
 
   def select(columns: Seq[String]): ColumnType =
@@ -77,7 +79,7 @@ final case class ColumnType(
         checkSameColumns(other)
         mapFields((name, field) => field.merge(other(name), keepView)).logical
       case (_: VectorOf | _: DenseOf | _: TextOf | _: ListOf | _: StructOf, _) =>
-        mismatch(s"expected $this, found $other; dtypes= and shapes= can convert it")
+        mismatch(s"expected $this, found $other; convert the column first")
     }
     copy(merged, counts + other.counts, if (keepView || view == DenseView) view else other.view)
   }

@@ -6,7 +6,7 @@ import scala.util.{Random, Try}
 import com.fasterxml.jackson.databind.JsonNode
 import ndbridge.{ConflictException, StoreException, WriteMode}
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.{Bytes, Conversion}
+import ndbridge.internal.arrays.{Bytes, ColumnType, Conversion}
 import ndbridge.internal.format.{Disk, Features, Json, Writers}
 import ndbridge.internal.stores.Store
 import ndbridge.internal.stores.Store.{Manifests, Shards}
@@ -49,10 +49,10 @@ final class Commit(store: Store, settings: WriteSettings) {
   private def skipped(current: Manifest): Manifest = {
     val cause = find(current).fold("there is a dataset already") { ours =>
       val made = s"the commit id ${quoted(id)} made version ${versionOf(ours)}"
-      val since = if (mode == WriteMode.APPEND) current.history(versionOf(ours)) else Nil
-      for (later <- since if removesRows(later, ours)) {
+      val since = if (settings.keepsRows) current.history(versionOf(ours)) else Nil
+      for (later <- since if removesRows(later, ours, current)) {
         val problem = s"$made, but version ${versionOf(later)} overwrote its rows or deleted them"
-        throw new ConflictException(s"$problem; append them under a new commit id")
+        throw new ConflictException(s"$problem; write them under a new commit id")
       }
       s"$made already"
     }
@@ -60,8 +60,9 @@ final class Commit(store: Store, settings: WriteSettings) {
     current
   }
 
-  private def removesRows(later: JsonNode, earlier: JsonNode): Boolean = {
-    def keys(commit: JsonNode) = Json.items(commit.path("partitions")).map(Value.keyOf)
+  private def removesRows(later: JsonNode, earlier: JsonNode, current: Manifest): Boolean = {
+    def keys(commit: JsonNode) =
+      Json.items(commit.path("partitions")).map(Value.keyOf).map(current.key)
     val kind = Json.text(later, "mode")
     kind == "overwrite" || (Set("replace", "delete")(kind) && keys(later).exists(
       keys(earlier).toSet
@@ -94,9 +95,10 @@ final class Commit(store: Store, settings: WriteSettings) {
       val written = write(job)
       def noBatches = invalid("there were no batches, so no schema; give one batch of zero rows")
       val found = written.schema.toOption.getOrElse(noBatches)
+      for (old <- current if mode == WriteMode.OVERWRITE) warnOfWhatIsDropped(old, found)
       checkShards(written.shards)
       val schema = Schema.withViews(found, job.settings.conversion.layouts)
-      val manifest = finish(new Successor(job, _, log).make(written.shards, schema, id), 0)
+      val manifest = finish(new Successor(job, _, log).make(written, schema, id), 0)
       isDataset = true
       if (mayHaveLanded) manifest else skipped(manifest)
     } finally {
@@ -104,6 +106,23 @@ final class Commit(store: Store, settings: WriteSettings) {
       // After a failed first write, the marker tells vacuum that no manifest was lost.
       if (isDataset) Try(store.delete(marker)) // a writer need not be allowed to delete
     }
+  }
+
+  /** Later writes would go on as if the dataset still had them. */
+  private def warnOfWhatIsDropped(current: Manifest, found: ColumnType): Unit = {
+    if (current.partitionBy.nonEmpty && settings.partitionBy.isEmpty)
+      warn(
+        s"this overwrite drops the partitioning by ${listed(current.partitionBy)}; give the " +
+          "partition columns to keep it, or an empty list of them to drop it"
+      )
+    val (old, asked) = (current.conversion.only(found.find(_).nonEmpty), settings.conversion)
+    val lost = (old.dtypes.keySet -- asked.dtypes.keys) ++
+      (old.layouts.keySet -- asked.layouts.keys) ++ (old.shapes.keySet -- asked.shapes.keys)
+    if (lost.nonEmpty)
+      warn(
+        s"this overwrite drops the dtype, layout or shape of ${listed(lost)}, which appends have " +
+          "applied; give it again to keep it"
+      )
   }
 
   private def discardFiles(): Unit =

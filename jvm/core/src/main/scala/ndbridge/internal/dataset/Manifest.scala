@@ -53,6 +53,12 @@ final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[
     schema.mapFields((name, column) => column.copy(extras = column.extras.copy(fields.get(name))))
   }
 
+  /** Release 0.2.0 kept a missing date as the integer that stands for it. */
+  def key(stored: Value.Key): Value.Key = stored.zipWithIndex.map { case (value, place) =>
+    def isDate = partitionBy.lift(place).exists(schema(_).toString.startsWith("datetime"))
+    value.filterNot(_ == Whole(Long.MinValue) && isDate)
+  }
+
   /** In the order of their commits. The filters must be on partition columns. */
   def listedShards(filters: Seq[Filter] = Nil): Vector[Shard] = {
     val placed = filters.map(filter => filter -> partitionBy.indexOf(filter.column))
@@ -63,7 +69,7 @@ final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[
       }
       if (mayHold) checked(log.read(reference), BigInt(Json.count(reference, "rows"))) else Nil
     }
-    (older ++ recentShards).filter(s => placed.forall(f => s.partition(f._2).exists(f._1.holds)))
+    (older ++ recentShards).filter(s => placed.forall(f => f._1.holdsFor(s.partition(f._2))))
   }
 
   /** The commits after that version, oldest first; or of those, the one with this id. */
@@ -100,7 +106,10 @@ final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[
     if (uses(feature)) Json.list(document, key) else Vector.empty
 
   private def checked(entries: Log.Items, rows: BigInt): Vector[Shard] = {
-    val shards = entries.map(Shard(_))
+    val shards = entries.map(Shard(_)).map { shard =>
+      val meant = key(shard.partition)
+      if (meant == shard.partition) shard else shard.updated("partition" -> Value.toJson(meant))
+    }
     val areText = partitionBy.map(schema(_).logical.isInstanceOf[TextOf])
     def fits(key: Value.Key) =
       key.corresponds(areText)((value, isText) => value.forall(_.isInstanceOf[Words] == isText))

@@ -24,7 +24,8 @@ final class Meaning(ownField: => Option[JsonNode], byName: => Map[String, JsonNo
       val dtype = conversion.dtypes.get(name)
       val isReshaped = conversion.shapes.contains(name) || conversion.layouts.contains(name)
       val fits =
-        dtype.forall(DType.named(_).isNumeric) && (field.path("type").isObject || !isReshaped)
+        dtype
+          .forall(DType.find(_).exists(_.isNumeric)) && (field.path("type").isObject || !isReshaped)
       (dtype.isEmpty && !isReshaped) || (fits && field.path("metadata").has("ml_attr"))
     }
   )

@@ -23,6 +23,12 @@ object Partitions {
         inColumn(name)(mismatch(s"$problem; derive such a column from it"))
     }
 
+  /** A partition column with no value yet is text, until a value shows otherwise. */
+  def withTypedKeys(table: Struct, names: Seq[String]): Struct = table.mapFields { (name, node) =>
+    val isUnfit = names.contains(name) && ColumnType.of(node).toString == "float64"
+    if (isUnfit) Vacancy.declared(node, "text") else node
+  }
+
   def checkCount(count: Int): Unit = if (count > Max)
     invalid(
       "one write can have 10,000 partitions, and this has more; partition by a coarser column, " +
@@ -59,6 +65,7 @@ object Partitions {
 
     def within(column: Node, row: Long): Group = column match {
       case Nullable(inner, valid) => if (valid.byte(row) == 0) ofNull else within(inner, row)
+      case Dense(dtype, _, data) if dtype.isTime && data.long(row) == Long.MinValue => ofNull
       case Dense(dtype, _, data) =>
         def group = new Group(key :+ Some(Whole(BigInt(dtype.big(data, row)))))
         byNumber.getOrElseUpdate(dtype.long(data, row), group)

@@ -38,24 +38,22 @@ final class ShardReader(
 
   def read(start: Long, stop: Long, columns: Seq[String]): Struct = about(name) {
     val fields = columns.toVector.map { column =>
-      val node = stored.fields.get(column).fold(allNull(column, stop - start))(_.read(start, stop))
-      if (!checked.contains(column)) {
-        val expected = schema(column)
-        val fits =
-          try expected.merge(ColumnType.of(node), keepView = true).toString == expected.toString
-          catch { case _: SchemaException | _: UnsupportedException => false }
-        if (!fits) damaged(s"column ${quoted(column)} is not the $expected of the manifest")
-        checked.add(column)
+      val expected = schema(column)
+      def fits(node: Node) =
+        try expected.merge(ColumnType.of(node), keepView = true).toString == expected.toString
+        catch { case _: SchemaException | _: UnsupportedException => false }
+      var node = stored.fields.get(column).fold(allNull(column, stop - start))(_.read(start, stop))
+      if (checked.contains(column) || fits(node)) checked.add(column)
+      else {
+        node = Vacancy.column(node, expected, ifEmpty = true)
+        if (!fits(node)) damaged(s"column ${quoted(column)} is not the $expected of the manifest")
       }
-      column -> schema(column).conform(node)
+      column -> expected.conform(node)
     }
     Struct(fields, stop - start)
   }
 
-  private def allNull(column: String, rows: Long): Node = {
-    val valid = Bytes.tabulate(rows, 1)(_ => 0)
-    Nullable(Nulls.spread(schema(column).empty, valid), valid)
-  }
+  private def allNull(column: String, rows: Long): Node = Vacancy.allNull(schema(column), rows)
 
   /** All rows, or those that are `kept`, in tables of bounded size. */
   def stream(columns: Seq[String], kept: Option[BitSet] = None): Iterator[Struct] =

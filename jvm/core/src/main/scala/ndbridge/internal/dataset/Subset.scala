@@ -34,7 +34,7 @@ final class Subset(
     } else {
       val holds = readers.flatMap { reader =>
         val place = reader.manifest.partitionBy.indexOf(filter.column)
-        reader.shards.map(_.partition(place).exists(filter.holds))
+        reader.shards.map(shard => filter.holdsFor(shard.partition(place)))
       }.toArray
       val kept = numbers.map(Arrays.stream(_).filter(row => holds(Bytes.floor(shardStarts, row))))
       new Subset(readers, kept.map(_.toArray), filter.narrowed(schema))
@@ -52,7 +52,8 @@ final class Subset(
 object Subset {
   def concat(parts: Vector[Rows]): Rows = {
     if (parts.isEmpty) invalid("concat needs at least one dataset")
-    parts.map(_.described).reduce(appended) // refuses features or labels that differ
+    val described = parts.map(_.described).reduce(appended) // refuses names that differ
+    parts.foreach(part => SparkFields.warnOfUnnamed(described, part.described))
     val numbers =
       if (parts.forall(_.numbers.isEmpty)) None
       else {

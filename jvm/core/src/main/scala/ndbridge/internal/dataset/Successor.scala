@@ -25,15 +25,25 @@ final class Successor(job: Job, current: Option[Manifest], log: Log) {
     last.uses(Features.Log) || last.version >= MostCommitsWithoutLog || isLarge
   }
 
-  def make(written: Seq[Shard], found: ColumnType, commitId: String): Manifest = {
+  def make(written: Written, found: ColumnType, commitId: String): Manifest = {
     for (other <- base.map(_.partitionBy) if other != partitionBy)
       throw new ConflictException(s"another writer has partitioned the dataset by ${listed(other)}")
-    val merged = base.fold(found)(old => job.appended(old.described, found))
-    val added = written.map(completed(_, found, merged)).toVector
-    val keys = added.map(_.partition).distinct
+    val keys = written.shards.map(_.partition).distinct
+    val isReplaced = if (settings.mode == WriteMode.REPLACE) keys.toSet else Set.empty[Value.Key]
+    val both = base.map { old =>
+      def staying = old.listedShards().filterNot(shard => isReplaced(shard.partition))
+      val types =
+        if (isReplaced.isEmpty) old.described else NullCounts.recounted(old.described, staying)
+      job.aligned(types, found)
+    }
+    val merged = both.fold(found) { case Unified(old, added, _) =>
+      SparkFields.appended(old, added).merge(added, keepView = true)
+    }
+    both.foreach(types => SparkFields.warnOfUnnamed(types.old, found))
+    val added = written.shards.map(completed(_, found, merged))
     val (table, older, recent) = base match {
       case Some(old) if settings.mode == WriteMode.REPLACE =>
-        val (before, isReplaced) = (old.listedShards(), keys.toSet)
+        val before = old.listedShards()
         val after = before.filterNot(shard => isReplaced(shard.partition)) ++ added
         // The log's files stay, up to the first one in which something has changed.
         val same = before.takeWhile(shard => !isReplaced(shard.partition)).size
@@ -56,19 +66,22 @@ final class Successor(job: Job, current: Option[Manifest], log: Log) {
     val contents =
       if (needsLog) logged(table, history, older, recent)
       else Seq("history" -> history, "schema" -> Schema.toJson(table), "shards" -> recent)
-    new Manifest(Json.updated(start(found), ("version" -> version) +: contents: _*), log)
+    val isRetyped = written.isRetyped || both.exists(_.isRetyped)
+    new Manifest(Json.updated(start(found, isRetyped), ("version" -> version) +: contents: _*), log)
   }
 
   /** The features, and what later writes inherit. */
-  private def start(found: ColumnType): ObjectNode = {
+  private def start(found: ColumnType, isRetyped: Boolean): ObjectNode = {
     val used = Map(
       Features.Zstd -> settings.compression.contains(Compression.ZSTD),
       Features.Log -> needsLog,
+      Features.Retyped -> isRetyped,
       Features.Partitions -> partitionBy.nonEmpty,
       Features.Merge -> base.exists(_.schema.names.toSet != found.names.toSet)
     )
     val old = base.fold(Set.empty[String])(_.schema.names.toSet)
-    val asked = settings.conversion.only(!old(_)).over(base.fold(Conversion())(_.conversion))
+    val asked =
+      settings.conversion.remembered.only(!old(_)).over(base.fold(Conversion())(_.conversion))
     val inherited = Seq[(Boolean, (String, Any))](
       !asked.isEmpty -> ("conversion" -> Schema.toJson(asked)),
       used(Features.Zstd) -> ("compression" -> "zstd"),

@@ -2,7 +2,7 @@ package ndbridge.internal.dataset
 
 import scala.collection.mutable
 
-import ndbridge.Compression
+import ndbridge.{Compression, WriteMode}
 import ndbridge.internal.arrays._
 import ndbridge.internal.format.{Disk, Encoded, Json}
 import ndbridge.internal.stores.Store
@@ -10,13 +10,22 @@ import ndbridge.internal.stores.Store
 /** Shards that await a commit, with their schema. */
 final case class Written(
     shards: Vector[Shard] = Vector.empty,
-    schema: Inferred[ColumnType] = NotKnownYet
+    schema: Inferred[ColumnType] = NotKnownYet,
+    isRetyped: Boolean = false // whether some of them store nulls under another type
 ) {
-  def ++(that: Written): Written =
-    Written(shards ++ that.shards, schema.merge(that.schema)(_.merge(_)))
+  def ++(that: Written): Written = {
+    val both = for (old <- schema.toOption; added <- that.schema.toOption) yield Unified(old, added)
+    val table = both.map(_.merged).orElse(schema.toOption).orElse(that.schema.toOption)
+    val changed = isRetyped || that.isRetyped || both.exists(_.isRetyped)
+    Written(shards ++ that.shards, Inferred(table), changed)
+  }
 
   def toJson: String = Json.dump(
-    Json.obj("shards" -> shards.map(_.entry), "schema" -> schema.toOption.map(Schema.toJson))
+    Json.obj(
+      "shards" -> shards.map(_.entry),
+      "schema" -> schema.toOption.map(Schema.toJson),
+      "retyped" -> isRetyped
+    )
   )
 }
 
@@ -24,7 +33,11 @@ object Written {
   def fromJson(text: String): Written = {
     val document = Json.parse(text, "task result")
     val shards = Json.list(document, "shards").map(Shard(_))
-    Written(shards, Schema.inferredFromJson(document.get("schema")))
+    Written(
+      shards,
+      Schema.inferredFromJson(document.get("schema")),
+      document.get("retyped").asBoolean
+    )
   }
 }
 
@@ -40,21 +53,20 @@ final case class Job(settings: WriteSettings, prefix: String, expected: Option[C
     settings.conversion.only(!absent(_))
   }
 
-  /** The schema after an append. Throws if the new rows do not fit it. */
-  def appended(old: ColumnType, added: ColumnType): ColumnType = {
-    val (before, after) = aligned(old, added)
-    SparkFields.appended(before, after).merge(after, keepView = true)
-  }
-
-  /** Refuses rows of this type at once, if the commit would. */
-  def check(found: ColumnType): Unit = {
+  /** Refuses a DataFrame at once, if the commit would. Returns the type of its rows. */
+  def check(noRows: Struct, describe: ColumnType => ColumnType): ColumnType = {
+    val found = describe(ColumnType.of(expected.fold(noRows)(Fitting(noRows, _))))
     Partitions.checkColumns(found, settings.partitionBy.getOrElse(Nil))
-    for ((before, after) <- expected.map(aligned(_, found))) before.merge(after)
+    for (both <- expected.map(aligned(_, found))) {
+      SparkFields.appended(both.old, both.added, settings.mode == WriteMode.APPEND)
+      both.merged
+    }
+    found
   }
 
-  def aligned(old: ColumnType, added: ColumnType): (ColumnType, ColumnType) =
-    if (!settings.merges) (old, added)
-    else (NullCounts.withAllColumns(old, added), NullCounts.withAllColumns(added, old))
+  /** In a merge, each also gains the columns that only the other has. */
+  def aligned(old: ColumnType, added: ColumnType): Unified =
+    if (settings.merges) Unified(old, added).withAllColumns else Unified(old, added)
 }
 
 /** Cuts a stream of rows into shards. */
@@ -67,14 +79,13 @@ final class ShardWriter(store: Store, job: Job) {
   private var pendingBytes = 0L
   private var written = Written()
   private var awaitLastShard = () => ()
+  private var known = job.expected
 
-  def knownType: Option[ColumnType] =
-    (job.expected ++ written.schema.toOption).reduceOption(NullCounts.withAllColumns)
+  /** Of the dataset's rows and these together. */
+  def knownType: Option[ColumnType] = known
 
-  def add(table: Struct): Unit = {
-    val found = ColumnType.of(table)
-    job.check(found)
-    written ++= Written(schema = Known(found))
+  def add(rows: Struct): Unit = {
+    val table = admitted(rows)
     var start = 0L
     while (table.size(start, table.rows) + pendingBytes > shardBytes) {
       val stop = lastThatFits(table, start)
@@ -93,6 +104,21 @@ final class ShardWriter(store: Store, job: Job) {
     flush()
     awaitLastShard()
     written
+  }
+
+  /** Counts the table, in the types of the rows before it, or refuses it. */
+  private def admitted(rows: Struct): Struct = {
+    val names = job.settings.partitionBy.getOrElse(Nil)
+    val table = known.fold(Partitions.withTypedKeys(rows, names))(Fitting(rows, _))
+    val found = ColumnType.of(table)
+    Partitions.checkColumns(found, names)
+    known = Some(known.fold(found)(job.aligned(_, found).merged))
+    val both = written.schema.toOption.map(Unified(_, found))
+    for (types <- both if types.isRetyped; place <- pending.indices)
+      pending(place) = Vacancy.typed(pending(place), types.old)
+    val isStale = written.isRetyped || both.exists(_.isRetyped) && written.shards.nonEmpty
+    written = Written(written.shards, Known(both.fold(found)(_.merged)), isStale)
+    table
   }
 
   private def lastThatFits(table: Struct, start: Long): Long = {

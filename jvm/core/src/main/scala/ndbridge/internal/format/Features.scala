@@ -21,9 +21,10 @@ object Features {
   val Log: Feature = Feature("log", "the past is in files that manifests refer to", Readers)
   val Partitions: Feature = Feature("partitions", "each shard's key orders the rows", Readers)
   val Merge: Feature = Feature("merge", "a shard may lack a column, which is null there", Readers)
+  val Retyped: Feature = Feature("retyped", "a shard may store nulls under another type", Readers)
 
   /** Every feature that this release knows. Only tests assign to it. */
-  @volatile var table: Seq[Feature] = Seq(Zstd, Log, Partitions, Merge)
+  @volatile var table: Seq[Feature] = Seq(Zstd, Log, Partitions, Merge, Retyped)
 
   /** The first keys of a new header or manifest. */
   def plain: ObjectNode = Json.obj("format" -> Format, Readers.key -> Nil, Writers.key -> Nil)

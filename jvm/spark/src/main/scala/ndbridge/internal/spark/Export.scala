@@ -28,10 +28,8 @@ object Export {
     val (schema, prefix) = (Schemas.checked(data.schema), job.prefix)
     val settings = job.settings.copy(conversion = job.conversionFor(schema.names.toSeq))
     // The type of an empty export. Finding it also refuses options that do not fit the schema.
-    val noRows = ColumnType.of(new Tables(schema, settings.conversion).empty)
-    for ((old, added) <- job.expected.map(job.aligned(_, Schemas.described(noRows, schema))))
-      SparkFields.appended(old, added)
-    job.check(noRows)
+    val noRows =
+      job.check(new Tables(schema, settings.conversion).empty, Schemas.described(_, schema))
     val expectation = Written(schema = Inferred(job.expected)).toJson
     // Results are JSON: the driver cannot deserialize the classes of a jar that was added late.
     def results = data.queryExecution.toRdd.mapPartitions { rows =>

@@ -2,7 +2,7 @@ package ndbridge.internal.spark
 
 import ndbridge.{SchemaMode, WriteMode}
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.{ColumnType, Conversion}
+import ndbridge.internal.arrays.Conversion
 import ndbridge.internal.dataset._
 import ndbridge.internal.stores.Store
 import org.apache.spark.SPARK_VERSION
@@ -45,7 +45,7 @@ object SqlTables {
     val columns = declared.filter(_ => isNew).getOrElse(stored)
     val settings = SparkWrites.withSparks(Settings.write(WriteMode.APPEND, options), options, Nil)
     val noRows = new Tables(Schemas.checked(columns), settings.conversion).empty
-    Job(settings, "", None).check(ColumnType.of(noRows))
+    Job(settings, "", None).check(noRows, identity)
     if (isNew) checkWritable(options)
     for (place <- location if isNew) {
       for (name <- Store.foreignNames(place.store).headOption)

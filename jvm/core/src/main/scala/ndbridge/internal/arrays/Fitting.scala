@@ -1,0 +1,65 @@
+package ndbridge.internal.arrays
+
+import java.util.stream.LongStream
+
+import scala.util.Try
+
+import ndbridge.Layout
+import ndbridge.internal.Errors._
+
+/** Gives new rows the types of those that they join, where that changes no value. */
+object Fitting {
+  private val Placeholder = DenseOf(DType.Float64, Vector()) // the type of a column of only nulls
+
+  /** A column that cannot be converted stays as it is, unless a cast would round it. */
+  def apply(table: Struct, known: ColumnType): Struct = table.mapFields { (name, node) =>
+    known.find(name).filter(_.logical != ColumnType.of(node).logical).fold(node) { column =>
+      fitted(Vacancy.column(node, column, ifEmpty = false), column)
+    }
+  }
+
+  private def fitted(node: Node, known: ColumnType): Node = {
+    val (dtype, shape) = known.logical match {
+      case VectorOf(dtype, width) => (Some(dtype), width.toOption.toVector)
+      case DenseOf(dtype, shape) => (Some(dtype), shape)
+      case _: TextOf | _: ListOf | _: StructOf => (None, Vector.empty)
+    }
+    def converted(values: Dense) =
+      dtype.filter(mayConvert(values.dtype, _)).fold(values)(exactly(values, _, known))
+    (node, Nulls.inner(node)) match {
+      case _ if Vacancy.isOpen(known) && known.logical == Placeholder => node
+      case (_, _: Lists) if shape.nonEmpty =>
+        val asked = Some(shape).filter(_ => node.rows == 0)
+        Try(Layouts.arrange(node, Some(Layout.DENSE), asked)).fold(_ => node, fitted(_, known))
+      case (_: Nullable, _: Struct) => node.mapChildren(fitted(_, known))
+      case (masked: Nullable, _) => Nulls.blank(masked).mapChildren(fitted(_, known))
+      case (struct: Struct, _) =>
+        struct.mapFields((name, field) => known.find(name).fold(field)(fitted(field, _)))
+      case (lists: Lists, _) => known.item.fold(node)(item => lists.mapChildren(fitted(_, item)))
+      case (dense: Dense, _) => converted(dense)
+      case (sparse: Sparse, _) => sparse.copy(values = converted(sparse.values))
+      case _ => node
+    }
+  }
+
+  /** Between numbers, or between units of time. A boolean is no number. */
+  private def mayConvert(from: DType, to: DType) = from != to && {
+    def both(test: DType => Boolean) =
+      Seq(from, to).forall(dtype => dtype.name.matches("u?int.*") || test(dtype))
+    from.isTimeLike(to) || both(_.isDecimal) || both(_.isFloat)
+  }
+
+  private def exactly(values: Dense, to: DType, known: ColumnType): Dense = {
+    val (from, result) = (values.dtype, Try(Cast.elements(values, to)))
+    def isSame(back: Dense) = LongStream.range(0, values.count).allMatch { i =>
+      from.size > 8 || from.long(values.data, i) == from.long(back.data, i)
+    }
+    def advice = result.fold(
+      error => s" (${error.getMessage}); overwrite the dataset to change its type",
+      _ => s"; asking for the dtype $to allows that"
+    )
+    if (result.map(Cast.elements(_, from)).toOption.exists(isSame)) result.get
+    else if (Vacancy.isOpen(known)) values
+    else mismatch(s"expected $to, found $from with values that would change$advice")
+  }
+}

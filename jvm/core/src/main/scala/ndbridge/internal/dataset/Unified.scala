@@ -1,0 +1,32 @@
+package ndbridge.internal.dataset
+
+import java.util.Locale
+
+import ndbridge.internal.Errors._
+import ndbridge.internal.arrays.{ColumnType, Vacancy}
+
+/** The types of two tables, in which a column with no value yet has taken the other's type.
+  * `isRetyped` says whether that changed the type of any row.
+  */
+final case class Unified(old: ColumnType, added: ColumnType, isRetyped: Boolean) {
+  def merged: ColumnType = old.merge(added)
+
+  /** Each gains the columns that only the other has, unless Spark could not tell them apart. */
+  def withAllColumns: Unified = {
+    val folded = old.names.map(name => name.toLowerCase(Locale.ROOT) -> name).toMap
+    for (name <- added.names.diff(old.names); twin <- folded.get(name.toLowerCase(Locale.ROOT)))
+      mismatch(
+        s"the new column ${quoted(name)} differs from ${quoted(twin)} only in case; rename it"
+      )
+    copy(NullCounts.withAllColumns(old, added), NullCounts.withAllColumns(added, old))
+  }
+}
+
+object Unified {
+  def apply(old: ColumnType, added: ColumnType): Unified = {
+    val second = Vacancy.adopted(added, old)
+    val first = Vacancy.adopted(old, second)
+    def changed(a: ColumnType, b: ColumnType) = a.counts.rows > 0 && a != b
+    Unified(first, second, changed(old, first) || changed(added, second))
+  }
+}

@@ -1,0 +1,86 @@
+"""Gives new rows the types of those that they join, where that changes no value."""
+
+import numpy as np
+
+from ..errors import Error, SchemaError
+from .cast import cast, cast_values
+from .dtypes import FLOATS, INTEGERS, bits, decimal_digits, is_time
+from .inference import type_of
+from .layouts import arrange, to_list
+from .nodes import Dense, List, Node, Nullable, Sparse, Struct
+from .nulls import blank_nulls
+from .types import ColumnType, DenseOf
+from .vacancy import is_open, typed_column
+
+_PLACEHOLDER = DenseOf("float64", ())  # the type that a column of only None is given
+
+
+def fitted(table: Struct, known: ColumnType) -> Struct:
+    """A column that cannot be converted stays as it is, unless a cast would round it."""
+
+    def fit(name: str, node: Node) -> Node:
+        column = known.fields.get(name)
+        if column is None or type_of(node).logical == column.logical:
+            return node
+        return _fitted(typed_column(node, column), column, name)
+
+    return table.map_fields(fit)
+
+
+def _fitted(node: Node, known: ColumnType, name: str) -> Node:
+    if is_open(known) and known.logical == _PLACEHOLDER:
+        return node
+    if isinstance(node, Nullable) and not isinstance(node.inner, Struct):
+        node = blank_nulls(node)
+    if isinstance(node, Nullable) and not (isinstance(node.inner, List) and known.dtype):
+        return node.map_children(lambda inner: _fitted(inner, known, name))
+    if isinstance(node, Struct):
+        return node.map_fields(
+            lambda n, field: _fitted(field, known.fields[n], name) if n in known.fields else field
+        )
+    if known.item and isinstance(node, Dense) and node.values.ndim > 1:
+        node = to_list(node)
+    if isinstance(node, List) and (item := known.item):
+        return node.map_children(lambda child: _fitted(child, item, name))
+    if isinstance(node, List | Nullable) and (known.shape or known.width):
+        return _from_lists(node, known, name)
+    if isinstance(node, Dense | Sparse) and _may_convert(node.dtype, known.dtype):
+        return _converted(node, known, name)
+    return node
+
+
+def _from_lists(node: Node, known: ColumnType, name: str) -> Node:
+    """pandas has only lists to hold a vector in."""
+    try:
+        even = arrange(node, "dense", None if node.rows else known.shape or (known.width,))
+    except Error:
+        return node
+    return _fitted(even, known, name)
+
+
+def _may_convert(source: str, target: str) -> bool:
+    """Between numbers, or between units of time. A boolean is no number."""
+    both = source, target
+    if source == target or all(map(is_time, both)):
+        return source != target and source[:8] == target[:8]
+    are_exact = all(dtype in INTEGERS or decimal_digits(dtype) for dtype in both)
+    return are_exact or all(dtype in INTEGERS or dtype in FLOATS for dtype in both)
+
+
+def _converted(node: Dense | Sparse, known: ColumnType, name: str) -> Node:
+    problem, advice = "", "overwrite the dataset to change its type"
+    try:
+        result = cast(node, known.dtype)
+        assert isinstance(result, Dense | Sparse)
+        advice = f'dtypes={{"{name}": "{known.dtype}"}} allows that'
+        back = cast_values(result.values, known.dtype, node.dtype)
+        if np.array_equal(bits(back), bits(node.values)):
+            return result
+    except Error as error:
+        problem = f" ({error})"
+    if is_open(known):
+        return node
+    raise SchemaError(
+        f"expected {known.dtype}, found {node.dtype} with values that would change{problem}; "
+        + advice
+    )

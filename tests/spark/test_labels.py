@@ -1,0 +1,65 @@
+"""When labels and feature names are recorded, and against which rows they are checked."""
+
+import pytest
+
+import ndbridge as nb
+
+
+def rows(spark, day, labels=None, names=None):
+    df = spark.sql(f"select {day} day, 0d label")
+    if labels:
+        return df.withMetadata("label", {"ml_attr": {"type": "nominal", "vals": list(labels)}})
+    attrs = [
+        {"idx": idx} | ({"name": name} if name else {}) for idx, name in enumerate(names or ())
+    ]
+    return df.withMetadata("label", {"ml_attr": {"attrs": {"numeric": attrs}}}) if names else df
+
+
+@pytest.fixture(params=["python", "data source"])
+def replace(request, spark, tmp_path):
+    nb.register(spark)
+    if request.param == "python":
+        return lambda df: nb.write(df, tmp_path, mode="replace", partition_by=["day"])
+    return lambda df: (
+        df.write.format("ndbridge")
+        .partitionBy("day")
+        .save(str(tmp_path), mode="overwrite", partitionOverwriteMode="dynamic")
+    )
+
+
+def recorded(spark, path):
+    return nb.open(path).to_spark(spark).schema["label"].metadata["ml_attr"]
+
+
+@pytest.mark.parametrize("first", ["spark", "python"])
+def test_the_first_labels_are_recorded_and_then_checked(spark, replace, tmp_path, first):
+    if first == "spark":
+        replace(rows(spark, 0))
+    else:
+        nb.write({"day": [0], "label": [3]}, tmp_path, partition_by=["day"])
+    replace(rows(spark, 1, "ab"))
+    with pytest.raises(Exception, match="expected the label 0 to mean 'a', found 'b'"):
+        replace(rows(spark, 2, "ba"))
+    assert recorded(spark, tmp_path)["vals"] == ["a", "b"]
+
+
+def test_a_feature_gains_its_name_later(spark, replace):
+    replace(rows(spark, 0, names=["a", None]))
+    replace(rows(spark, 1, names=["a", "b", "c"]))
+    for names, position in ((["a", "x"], 1), (["a", "b", "x"], 2)):
+        with pytest.raises(Exception, match=f"expected feature {position} to be"):
+            replace(rows(spark, 2, names=names))
+
+
+def test_labels_may_change_once_no_row_has_the_old_ones(spark, replace, tmp_path):
+    replace(rows(spark, 1, "abc"))
+    replace(rows(spark, 1, "ba"))
+    assert recorded(spark, tmp_path)["vals"] == ["b", "a"]
+    with pytest.warns(UserWarning, match="'label' has labels or feature names"):
+        nb.write({"day": [2], "label": [0.0]}, tmp_path, mode="append")
+
+
+def test_spark_appends_convert_and_give_types(spark, engine, tmp_path):
+    nb.write({"n": [2**40], "note": [None]}, tmp_path)
+    ds = nb.write(spark.sql("select 1 n, 'x' note"), tmp_path, mode="append", engine=engine)
+    assert ds.to_spark(spark, engine=engine).collect() == [(2**40, None), (1, "x")]
