@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .dtypes import is_time
+from .dtypes import NUMERIC, is_time
 from .inference import empty
 from .nodes import (
     Dense,
@@ -60,7 +60,8 @@ def declared(node: Node, dtype: str) -> Node:
     inner = split_nulls(node)[0]
     if isinstance(inner, List | Struct):
         return node.map_children(lambda child: declared(child, dtype))
-    if isinstance(inner, Text) or (isinstance(inner, Dense) and inner.values.ndim == 1):
+    is_other_kind = isinstance(inner, Dense) and inner.values.ndim == 1 and dtype not in NUMERIC
+    if isinstance(inner, Text) or is_other_kind:
         logical = TextOf(dtype) if dtype in TEXTS else DenseOf(dtype, ())
         return typed_column(node, ColumnType(logical), True)
     return node

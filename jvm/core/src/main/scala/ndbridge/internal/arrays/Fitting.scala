@@ -13,7 +13,7 @@ object Fitting {
 
   /** A column that cannot be converted stays as it is, unless a cast would round it. */
   def apply(table: Struct, known: ColumnType): Struct = table.mapFields { (name, node) =>
-    known.find(name).filter(_.logical != ColumnType.of(node).logical).fold(node) { column =>
+    known.find(name).filter(_.toString != ColumnType.of(node).toString).fold(node) { column =>
       fitted(Vacancy.column(node, column, ifEmpty = false), column)
     }
   }

@@ -29,6 +29,7 @@ object Vacancy {
   /** Gives such a column, or such items or fields of it, the element type that was asked for. */
   def declared(node: Node, dtype: String): Node = Nulls.inner(node) match {
     case _: Lists | _: Struct => node.mapChildren(declared(_, dtype))
+    case _: Dense if DType.find(dtype).exists(_.isNumeric) => node // which a cast can give it
     case _: Text | Dense(_, Seq(_), _) =>
       val logical =
         TextKind.find(dtype).fold[LogicalType](DenseOf(DType.named(dtype), Vector()))(TextOf)
