@@ -290,9 +290,9 @@ def test_a_failed_write_removes_its_own_shards(side, tmp_path):
     side.write(tmp_path, [numbers(1)])
     (tmp_path / "shards" / f"{'c' * 32}.safetensors").touch()  # of a write that is running
     before = set(tmp_path.rglob("*"))
-    with pytest.raises(nb.Error, match="found int8"):
+    with pytest.raises(nb.Error, match="found bool"):
         side.write(
-            tmp_path, [numbers(1, 2, 3), numbers(4, dtype="int8")], mode="append", shard_bytes=8
+            tmp_path, [numbers(1, 2, 3), numbers(1, dtype="bool")], mode="append", shard_bytes=8
         )
     assert set(tmp_path.rglob("*")) == before
 

@@ -58,7 +58,7 @@ def test_the_kinds_of_error(side, tmp_path):
     side.write(tmp_path, [numbers(1)], commit_id="first")
     side.write(tmp_path, [numbers(1)], mode="overwrite")
     with pytest.raises(nb.SchemaError):
-        side.write(tmp_path, [numbers(1, dtype="int8")], mode="append")
+        side.write(tmp_path, [numbers(1, dtype="bool")], mode="append")
     with pytest.raises(nb.ConflictError):
         side.write(tmp_path, [numbers(1)], mode="append", commit_id="first")
     with pytest.raises(nb.StoreError):

@@ -3,15 +3,11 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
-from ..arrays.cast import cast
 from ..arrays.depth import check_nesting, within_depth
-from ..arrays.dtypes import INTEGERS, decimal_digits
+from ..arrays.dtypes import INTEGERS
 from ..arrays.from_python import is_table, named_columns, to_table
-from ..arrays.inference import empty, type_of
-from ..arrays.nodes import Node, Nullable, Struct
-from ..arrays.nulls import spread
+from ..arrays.inference import type_of
+from ..arrays.nodes import Struct
 from ..arrays.sparse import is_sparse
 from ..arrays.types import ColumnType
 from ..arrays.vacancy import all_null, typed
@@ -75,8 +71,7 @@ def fit_index(table: Struct, index: Collection[str], job: Job) -> Struct:
     for name in filter(is_unnamed, stored):
         found = fields.get(name)
         if found is None or _family(type_of(found)) != _family(stored[name]):
-            nowhere = np.zeros(table.rows, bool)
-            fields[name] = Nullable(spread(empty(stored[name]), nowhere), nowhere)
+            fields[name] = all_null(stored[name], table.rows)
     return Struct(fields, table.rows)
 
 
