@@ -52,6 +52,11 @@ def test_the_registered_name_serves_a_stream_and_sql(spark, tmp_path):
     assert [row.n for row in spark.sql("select n from days where day = 2").collect()] == [20]
     spark.sql("insert into days values (3, 30)")
     assert nb.open(tmp_path / "ds")["n"].tolist() == [10, 20, 30]
+    options = f"""path '{tmp_path / "t"}', dtypes '{{"n": "int8"}}'"""
+    spark.sql(f"create table streamed (day int, n int) using ndbridge options ({options})")
+    writer.toTable("streamed", checkpointLocation=str(tmp_path / "other")).awaitTermination()
+    assert nb.open(tmp_path / "t")["n"].dtype == np.int8
+    spark.sql("drop table streamed")
 
 
 def test_a_skipped_batch_is_still_computed_for_the_streams_state(spark, tmp_path):
