@@ -213,3 +213,15 @@ def test_a_missing_time_is_null(spark, path):
         assert numbers(df.where(f"{condition} is not null")) == [0]
     assert numbers(df.where("day < '2027-01-01'")) == [0]
     assert df.where("n = 0").first().list == [DAYS[0], None]
+
+
+def test_filters_on_missing_days_reach_spark(spark, path, engine):
+    days = np.array(["2026-01-01", "NaT", "2026-01-03"], "M8[D]")
+    nb.write({"n": [0, 1, 2], "day": days}, path, partition_by=["day"])
+    for filters, expected in (
+        ([("day", "is", None)], [1]),
+        ([("day", "is not", None)], [0, 2]),
+        ([("day", "<", "2026-01-01T12:00")], [0]),
+        ([[("day", "is", None)], [("day", ">", "2026-01-02")]], [1, 2]),
+    ):
+        assert numbers(nb.open(path, filters=filters).to_spark(spark, engine=engine)) == expected
