@@ -19,10 +19,10 @@ import pyarrow as pa
 
 import ndbridge as nb
 from ndbridge.arrays.from_python import to_table
-from ndbridge.dataset.commit import Commit
-from ndbridge.dataset.ingest import write_tables
-from ndbridge.dataset.settings import WriteSettings
 from ndbridge.stores.locate import open_store
+from ndbridge.table.commit import Commit
+from ndbridge.table.ingest import write_tables
+from ndbridge.table.settings import WriteSettings
 from slow_link import Link, s3_server
 from timing import print_machine
 

@@ -40,12 +40,12 @@ def parse_manifest(data):
     import ndbridge as nb
     from ndbridge.arrays.options import Conversion
     from ndbridge.arrow.spark_types import spark_schema
-    from ndbridge.dataset import log, schema
-    from ndbridge.dataset.manifest import Manifest
-    from ndbridge.dataset.reader import Reader
-    from ndbridge.dataset.view import View
     from ndbridge.format.sources import Source
+    from ndbridge.read.reader import Reader
+    from ndbridge.read.view import View
     from ndbridge.stores.local import LocalStore
+    from ndbridge.table import log, schema
+    from ndbridge.table.manifest import Manifest
 
     store = LocalStore(str(TESTS / "frozen" / "v1" / "python"))
     source = Source(sealed(b'{"crc32":"', b'",' + data[1:]))
@@ -82,7 +82,7 @@ def file_seeds():
 
 def manifest_seeds():
     from ndbridge.arrow.spark_types import spark_schema
-    from ndbridge.dataset import schema
+    from ndbridge.table import schema
 
     manifest = json.loads(min(TESTS.glob("frozen/v1/python/manifests/*")).read_bytes())
     del manifest["crc32"]

@@ -189,7 +189,7 @@ def test_a_run_goes_on_from_an_iterator_s_state_under_another_world_size(tmp_pat
 
 
 def test_prefetch_is_bounded_and_ends_with_its_iterator(tmp_path, monkeypatch):
-    from ndbridge.dataset.view import View
+    from ndbridge.read.view import View
 
     made, show = [], View.show
     monkeypatch.setattr(View, "show", lambda *arguments: made.append(1) or show(*arguments))

@@ -15,10 +15,10 @@ from datetime import timedelta
 import pytest
 
 import ndbridge as nb
-from ndbridge.dataset import commit
-from ndbridge.format import disk
+from ndbridge.runtime import disk
 from ndbridge.stores import local
 from ndbridge.stores.local import LocalStore
+from ndbridge.table import commit
 from support.days import columns, grow, table
 from support.forge import edit_manifest, manifest_file
 from support.sides import PROCESSES, PythonSide

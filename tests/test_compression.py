@@ -153,7 +153,7 @@ def test_convert_and_inspect(tmp_path):
 
 
 def test_the_raw_size_of_coded_text_is_that_of_plain_text(side, tmp_path):
-    from ndbridge.check.summary import of_dataset
+    from ndbridge.display.summary import of_dataset
 
     sizes = {}
     for compression in ("none", "zstd"):

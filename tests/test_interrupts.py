@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from ndbridge.format.threads import Task, ahead, side_by_side
+from ndbridge.runtime.threads import Task, ahead, side_by_side
 from ndbridge.stores.mirror import Mirror
 
 

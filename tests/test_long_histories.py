@@ -10,9 +10,9 @@ from datetime import timedelta
 import pytest
 
 import ndbridge as nb
-from ndbridge.dataset import log
-from ndbridge.dataset.log import Log
 from ndbridge.stores.local import LocalStore
+from ndbridge.table import log
+from ndbridge.table.log import Log
 from support.days import columns, grow, table
 from support.forge import edit_manifest, manifest_file
 from support.releases import in_release

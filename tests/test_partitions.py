@@ -236,7 +236,7 @@ def test_a_rival_that_changes_the_partitions_is_a_conflict(tmp_path):
 def test_a_write_during_a_compaction(side, tmp_path, monkeypatch, mode):
     for n in (1, 2):
         nb.write({"day": [1], "n": [n]}, tmp_path, mode="append", **BY_DAY)
-    held, commit = nb.open(tmp_path), nb.dataset.commit.Commit
+    held, commit = nb.open(tmp_path), nb.table.commit.Commit
     finish = commit._finish
 
     def overtaken(*arguments):

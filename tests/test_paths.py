@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import ndbridge as nb
-from ndbridge.format import paths
 from ndbridge.format.files import checked_path
+from ndbridge.runtime import paths
 from ndbridge.stores.locate import options_by_side
 
 

@@ -12,7 +12,7 @@ from ndbridge import rasa, serializers
 from ndbridge.arrays.statistics import Statistics
 from ndbridge.arrays.types import ColumnType
 from ndbridge.check import reports
-from ndbridge.dataset.batches import Batches, BatchIterator
+from ndbridge.epochs.batches import Batches, BatchIterator
 from support.releases import checkout
 from support.signatures import signature
 

@@ -18,7 +18,7 @@ import numpy as np
 import pytest
 
 import ndbridge as nb
-from ndbridge.format.locks import BOOKKEEPING
+from ndbridge.runtime.locks import BOOKKEEPING
 from ndbridge.stores import objects, remote
 from ndbridge.stores.locate import open_store
 from ndbridge.stores.shared_cache import SharedCache

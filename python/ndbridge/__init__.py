@@ -10,11 +10,11 @@ from .api.maintenance import compact, delete
 from .api.opening import concat, open, write
 from .arrays.containers import Masked, Ragged
 from .check.round_trip import check_round_trip
-from .dataset.vacuum import vacuum
 from .errors import ConflictError, DamagedError, Error, NewerFormatError, SchemaError, StoreError
 from .format.files import dumps, load, loads, save
 from .interop.convert import convert
 from .spark.engines import register
+from .table.vacuum import vacuum
 from .version import __version__
 
 __all__ = [

@@ -16,13 +16,13 @@ from .arrays.depth import check_depth
 from .arrays.dtypes import NUMERIC, Array, name_of
 from .arrays.from_python import check_names
 from .arrays.sparse import is_sparse
-from .arrays.trees import to_tree
+from .arrow.trees import to_tree
 from .errors import DamagedError, Error, InvalidError, UnsupportedError, about, storage_errors
 from .format import files
-from .format.disk import replacing
 from .format.documents import Json
 from .format.encode import Encoded
 from .format.files import PathLike
+from .runtime.disk import replacing
 
 __all__ = ["describe", "load", "save"]
 

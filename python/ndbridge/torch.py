@@ -11,10 +11,10 @@ from .api.dataset import Dataset
 from .arrays.options import whole_number
 from .arrays.runs import row_of_each
 from .arrays.sparse import is_sparse
-from .dataset.batches import BatchIterator
-from .dataset.settings import BatchSettings
-from .dataset.steps import Steps
+from .epochs.batches import BatchIterator
+from .epochs.steps import Steps
 from .errors import InvalidError, UnsupportedError, require
+from .table.settings import BatchSettings
 
 __all__ = ["Batches"]
 

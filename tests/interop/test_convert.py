@@ -18,8 +18,8 @@ import pytest
 import scipy.sparse as sp
 
 import ndbridge as nb
-from ndbridge.dataset.settings import WriteSettings
 from ndbridge.serializers import deserialize, serialize
+from ndbridge.table.settings import WriteSettings
 from support import specs
 from support.converted import converted
 from support.golden import assert_identical

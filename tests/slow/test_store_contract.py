@@ -17,8 +17,8 @@ import numpy as np
 import pytest
 
 import ndbridge as nb
-from ndbridge.dataset import succession
 from ndbridge.stores.locate import open_store
+from ndbridge.table import succession
 from support import relays, servers, specs
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")

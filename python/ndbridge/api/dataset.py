@@ -11,22 +11,23 @@ from ..arrays.options import check_columns, column_names, whole_number
 from ..arrays.statistics import Statistics
 from ..arrays.to_python import to_items
 from ..arrays.types import ColumnType
-from ..check import previews, summary
-from ..check.plots import plot
 from ..check.tables import printable
-from ..dataset import spark_fields, subset
-from ..dataset.batches import Batches, Columns, warn_of_a_large_window
-from ..dataset.filters import Filters
-from ..dataset.filters import parse as parse_filters
-from ..dataset.reader import Reader
-from ..dataset.rows import Rows
-from ..dataset.settings import BatchSettings, check_row_numbers
-from ..dataset.splits import Split
-from ..dataset.statistics import statistics
-from ..dataset.steps import Steps
-from ..dataset.view import View
+from ..display import previews, summary
+from ..display.plots import plot
+from ..epochs.batches import Batches, Columns, warn_of_a_large_window
+from ..epochs.steps import Steps
 from ..errors import InvalidError
+from ..read import subset
+from ..read.reader import Reader
+from ..read.rows import Rows
+from ..read.splits import Split
+from ..read.view import View
 from ..spark.subsets import read_rows
+from ..table import spark_fields
+from ..table.filters import Filters
+from ..table.filters import parse as parse_filters
+from ..table.settings import BatchSettings, check_row_numbers
+from ..upkeep.statistics import statistics
 from . import exports, old_pickles
 from .row_numbers import mask_of, numbers_of
 

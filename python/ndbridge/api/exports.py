@@ -5,9 +5,9 @@ from typing import Any
 
 from ..arrays.nodes import Struct
 from ..arrays.types import nulls_within
-from ..dataset.rows import Rows
-from ..dataset.view import View
 from ..errors import InvalidError, require
+from ..read.rows import Rows
+from ..read.view import View
 
 _BATCH_ELEMENTS = 8 << 20  # were every vector dense
 

@@ -6,8 +6,8 @@ from typing import Any
 from ..arrays.depth import check_nesting, within_depth
 from ..arrays.from_python import to_table
 from ..arrays.options import Conversion, check_columns
-from ..dataset.view import View
 from ..errors import UnsupportedError
+from ..read.view import View
 from ..spark import engines
 
 

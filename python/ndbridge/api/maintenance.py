@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..dataset import maintenance
-from ..dataset.filters import Filters
-from ..dataset.settings import DEFAULT_SHARD_BYTES, WriteSettings
 from ..format.files import PathLike
 from ..stores.locate import open_store
+from ..table.filters import Filters
+from ..table.settings import DEFAULT_SHARD_BYTES, WriteSettings
+from ..upkeep import maintenance
 from .dataset import Dataset
 from .opening import plainly
 

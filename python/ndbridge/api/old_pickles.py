@@ -6,9 +6,9 @@ from typing import Any
 
 from .. import errors
 from ..arrays.types import ColumnType, Counts, DenseOf, ListOf, Logical, StructOf, TextOf, VectorOf
-from ..dataset.batches import Batches
-from ..dataset.settings import BatchSettings
-from ..dataset.steps import Steps
+from ..epochs.batches import Batches
+from ..epochs.steps import Steps
+from ..table.settings import BatchSettings
 
 State = dict[str, Any]
 

@@ -8,23 +8,24 @@ from typing import Any
 from ..arrays.inference import empty_table
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion, whole_number
-from ..dataset import spark_fields, subset
-from ..dataset.commit import Commit
-from ..dataset.filters import Filters
-from ..dataset.filters import parse as parse_filters
-from ..dataset.ingest import tables_of, write_tables
-from ..dataset.manifest import Manifest
-from ..dataset.reader import Reader
-from ..dataset.settings import DEFAULT_SHARD_BYTES, ReadSettings, WriteSettings
-from ..dataset.versions import find_manifest
-from ..dataset.view import View
-from ..dataset.writer import Job
 from ..errors import InvalidError, UnsupportedError
 from ..format.files import PathLike, local_path
-from ..format.space import DEFAULT_CACHE_BYTES
+from ..read import subset
+from ..read.reader import Reader
+from ..read.view import View
+from ..runtime.space import DEFAULT_CACHE_BYTES
 from ..spark import engines
 from ..stores.locate import open_store
 from ..stores.store import Store
+from ..table import spark_fields
+from ..table.commit import Commit
+from ..table.filters import Filters
+from ..table.filters import parse as parse_filters
+from ..table.ingest import tables_of, write_tables
+from ..table.manifest import Manifest
+from ..table.settings import DEFAULT_SHARD_BYTES, ReadSettings, WriteSettings
+from ..table.versions import find_manifest
+from ..table.writer import Job
 from .dataset import Dataset
 
 

@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 from ..arrays.from_python import to_table
 from ..arrays.inference import type_of
 from ..arrays.options import Conversion, whole_number
-from ..dataset.ingest import spool
-from ..dataset.reader import Reader
-from ..dataset.settings import DEFAULT_SHARD_BYTES, WriteSettings
-from ..dataset.versions import find_manifest
-from ..dataset.view import View
 from ..errors import EngineError, UnsupportedError, storage_errors
 from ..format.files import PathLike, local_path
+from ..read.reader import Reader
+from ..read.view import View
 from ..spark import engines
 from ..spark.shipping import is_connect, shares_disk
 from ..stores.local import LocalStore
+from ..table.ingest import spool
+from ..table.settings import DEFAULT_SHARD_BYTES, WriteSettings
+from ..table.versions import find_manifest
 from .compare import compare_sides
 from .reports import Leg, RoundTripReport
 from .scala_leg import copy_through_ndarrays

@@ -18,16 +18,16 @@ from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct
 from ..arrays.options import Conversion
 from ..arrays.slices import small_slices
 from ..arrays.to_python import to_python
-from ..arrays.trees import is_list
 from ..arrays.types import ColumnType, Counts
-from ..dataset.ingest import spool
-from ..dataset.rows import Rows
-from ..dataset.view import View
+from ..arrow.trees import is_list
 from ..errors import InvalidError, UnsupportedError, about
 from ..interop.codec import Content, Options, without_options
 from ..interop.sources import open_dataset, read_content
+from ..read.rows import Rows
+from ..read.view import View
 from ..spark import engines
 from ..spark.shipping import shares_disk
+from ..table.ingest import spool
 
 UNNAMED = ""
 

@@ -19,17 +19,17 @@ from ..arrays.concat import concat
 from ..arrays.inference import empty
 from ..arrays.nodes import Node
 from ..arrays.to_python import to_items
-from ..check import summary
 from ..check.rows import show_row
 from ..check.sides import Column, open_side
 from ..check.tables import Table
-from ..dataset.settings import DEFAULT_SHARD_BYTES
-from ..dataset.vacuum import vacuum
+from ..display import summary
 from ..errors import DamagedError, Error, InvalidError, NotFoundError
 from ..interop.checksums import has_checksums
 from ..interop.codec import OPTION, Options, without_options
 from ..interop.convert import convert
 from ..interop.sources import open_dataset, read_content
+from ..table.settings import DEFAULT_SHARD_BYTES
+from ..table.vacuum import vacuum
 from ..version import __version__
 from .output import show
 

@@ -17,9 +17,9 @@ from ..arrays.nodes import Node
 from ..arrays.runs import check_indices
 from ..arrays.selection import Selection
 from ..errors import DamagedError
+from ..runtime.ranges import Ranges
 from . import documents
 from .documents import Json, get
-from .ranges import Ranges
 from .repeats import MAX_ROW_BYTES, MAX_ROWS
 from .small_floats import widened
 from .tensor import Tensor

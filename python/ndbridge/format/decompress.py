@@ -7,12 +7,12 @@ import numpy as np
 
 from ..arrays.dtypes import Array, storage
 from ..errors import DamagedError, about
+from ..runtime.space import Space
+from ..runtime.threads import CORES, side_by_side
 from .compress import MAX_CHUNK_ELEMENTS
 from .documents import Json, count, get
 from .encodings import MAX_ENTRIES, SIMPLE, Bits, Dictionary
-from .space import Space
 from .tensor import StoredTensor, Tensor
-from .threads import CORES, side_by_side
 
 _BYTES_FOR_A_THREAD = 2 << 20
 

@@ -6,12 +6,12 @@ from typing import Any
 from ..arrays.depth import within_depth
 from ..arrays.nodes import Node
 from ..arrays.to_python import to_python
-from ..arrays.trees import to_tree
+from ..arrow.trees import to_tree
 from ..errors import InvalidError, UnsupportedError, about
+from ..runtime.disk import replacing
+from ..runtime.paths import Url, parse
 from .decode import decode
-from .disk import replacing
 from .encode import Encoded, check_compression
-from .paths import Url, parse
 from .sources import Source, map_file
 from .tensors import TensorFile
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..arrays.dtypes import Array
 from ..errors import storage_errors
-from .disk import UNSUPPORTED
+from ..runtime.disk import UNSUPPORTED
 
 
 class Source:

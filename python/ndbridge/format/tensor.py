@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 
 from ..arrays.dtypes import NUMERIC, Array, storage
 from ..errors import DamagedError, UnsupportedError
+from ..runtime.ranges import Ranges
 from . import documents
 from .documents import Json, get
-from .ranges import Ranges
 from .sources import Source
 
 try:

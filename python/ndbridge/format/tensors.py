@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..errors import DamagedError
+from ..runtime.space import Space
 from . import documents, features, small_floats
 from .decompress import EncodedTensor
 from .documents import Json, get
 from .sources import Source
-from .space import Space
 from .tensor import StoredTensor, Tensor
 
 MAX_HEADER_BYTES = 100_000_000

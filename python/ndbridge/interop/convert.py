@@ -12,15 +12,15 @@ from ..arrays.inference import merge, type_of
 from ..arrays.nodes import Dict, Node, Struct
 from ..arrays.options import Conversion, by_column, check_choice, check_columns, column_names
 from ..arrays.types import UNKNOWN
-from ..dataset.commit import Commit
-from ..dataset.ingest import fit_index, kept_index, write_tables
-from ..dataset.settings import MODES, WriteSettings
-from ..dataset.writer import Job, Written
 from ..errors import ExistsError, InvalidError, about
-from ..format.disk import replacing
 from ..format.encode import check_compression
 from ..format.files import PathLike, checked_path, local_path
+from ..runtime.disk import replacing
 from ..stores.locate import open_store, options_by_side
+from ..table.commit import Commit
+from ..table.ingest import fit_index, kept_index, write_tables
+from ..table.settings import MODES, WriteSettings
+from ..table.writer import Job, Written
 from . import registry
 from .codec import Content, Options
 from .sources import read_content

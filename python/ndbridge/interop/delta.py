@@ -14,7 +14,7 @@ from ..arrow.extensions import check_schema
 from ..arrow.from_spark import tables_from_batches
 from ..arrow.pandas_index import leftovers
 from ..errors import DamagedError, UnsupportedError, require
-from ..format.paths import Url, parse
+from ..runtime.paths import Url, parse
 from ..stores import aws
 from ..stores.locate import open_store
 from ..stores.remote import RemoteStore

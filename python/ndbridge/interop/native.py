@@ -5,10 +5,10 @@ from itertools import chain, islice
 from typing import BinaryIO
 
 from ..arrays.nodes import Joined, Struct
-from ..dataset.ingest import spool
 from ..format.encode import Encoded
 from ..format.files import read_bytes
 from ..format.sources import map_file
+from ..table.ingest import spool
 from .codec import Content, Input, Options
 
 

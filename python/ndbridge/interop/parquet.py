@@ -21,9 +21,9 @@ from ..arrow.extensions import check_schema
 from ..arrow.from_spark import table_from_arrow
 from ..arrow.pandas_index import is_unnamed, stored_levels
 from ..arrow.to_arrow import table_to_arrow
-from ..dataset.spark_fields import attach
 from ..errors import DamagedError, SchemaError
 from ..format.documents import Json
+from ..table.spark_fields import attach
 from . import int96
 from .calendars import SPARK_SCHEMA, corrected
 from .codec import CHUNK_BYTES, Content, Input, Options

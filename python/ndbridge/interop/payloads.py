@@ -34,7 +34,7 @@ from ..arrays.nodes import (
 from ..arrays.spark_vectors import from_vectors, is_vector_class
 from ..arrays.sparse import is_sparse
 from ..arrays.to_python import to_items, to_python
-from ..arrays.trees import to_tree
+from ..arrow.trees import to_tree
 from ..errors import DamagedError, UnsupportedError, require
 from .codec import as_matrix, as_table
 

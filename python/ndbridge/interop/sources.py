@@ -9,14 +9,14 @@ import numpy as np
 
 from ..arrays.inference import conform, empty
 from ..arrays.nodes import Node, Struct, is_column
-from ..dataset.reader import Reader
-from ..dataset.settings import ReadSettings
-from ..dataset.versions import find_manifest
 from ..errors import InvalidError, require
 from ..format.files import PathLike, checked_path
 from ..progress import track
+from ..read.reader import Reader
 from ..stores.locate import open_store
 from ..stores.store import MANIFESTS, SHARDS, Store
+from ..table.settings import ReadSettings
+from ..table.versions import find_manifest
 from . import folders, inputs, registry
 from .codec import Content, Input, Options, as_table
 

@@ -20,14 +20,14 @@ from ..arrays.slices import small_slices
 from ..arrays.types import ColumnType
 from ..arrow import spark_types
 from ..arrow.to_arrow import empty_batch, table_to_arrow
-from ..dataset import schema, spark_fields
-from ..dataset.reader import Reader
-from ..dataset.rows import Kept
-from ..dataset.writer import Job, Written
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
+from ..read.reader import Reader
+from ..read.rows import Kept
 from ..stores.store import Store
+from ..table import schema, spark_fields
+from ..table.writer import Job, Written
 from . import names, shown_rows
 from .failures import own_errors
 from .shipping import is_connect, shares_disk, ship_package

@@ -8,25 +8,25 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
 from ..arrays.concat import copy
+from ..arrays.depth import MAX_DEPTH
 from ..arrays.inference import type_of
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion, check_choice
-from ..arrays.trees import MAX_DEPTH
 from ..arrays.types import UNKNOWN, ColumnType
 from ..arrow import spark_types
-from ..dataset import spark_fields
-from ..dataset.commit import Commit
-from ..dataset.manifest import Manifest
-from ..dataset.reader import Reader
-from ..dataset.rows import Kept
-from ..dataset.schema import settled
-from ..dataset.settings import SCRATCH_SHARD_BYTES, UNVERIFIED, WriteSettings
-from ..dataset.versions import manifest_path
-from ..dataset.writer import Job, Written
 from ..errors import EngineError, UnsupportedError, require
 from ..format.documents import Json
+from ..read.reader import Reader
+from ..read.rows import Kept
 from ..stores.local import LocalStore
 from ..stores.store import Store
+from ..table import spark_fields
+from ..table.commit import Commit
+from ..table.manifest import Manifest
+from ..table.schema import settled
+from ..table.settings import SCRATCH_SHARD_BYTES, UNVERIFIED, WriteSettings
+from ..table.versions import manifest_path
+from ..table.writer import Job, Written
 from . import hadoop, jvm_engine, names
 from .shipping import is_connect, shares_disk
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ..dataset import schema
-from ..dataset.reader import Reader
-from ..dataset.rows import Kept
-from ..dataset.writer import Job, Written
 from ..errors import StoreError
+from ..read.reader import Reader
+from ..read.rows import Kept
 from ..stores.store import Store, new_scratch_path
+from ..table import schema
+from ..table.writer import Job, Written
 from ..version import __version__
 from . import hadoop, names, shown_rows
 from .failures import first_line, own_errors

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..arrays.dtypes import Array
 from ..arrow import spark_types
-from ..dataset.reader import Reader
-from ..dataset.rows import Kept, Rows
 from ..format.documents import Json
+from ..read.reader import Reader
+from ..read.rows import Kept, Rows
 
 
 def spark_schema(reader: Rows, row_numbers: str | None) -> Json:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays.nodes import Dense, Struct
-from ..dataset.reader import Reader
-from ..dataset.rows import Rows
+from ..read.reader import Reader
+from ..read.rows import Rows
 from . import engines, names, shown_rows
 
 

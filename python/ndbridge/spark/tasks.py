@@ -13,14 +13,14 @@ from ..arrays.options import Conversion
 from ..arrays.slices import small_slices
 from ..arrow.from_spark import table_from_arrow
 from ..arrow.to_arrow import table_to_arrow
-from ..dataset import schema
-from ..dataset.shard_reader import ShardReader
-from ..dataset.shards import Shard
-from ..dataset.writer import Job, ShardWriter
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
+from ..read.shard_reader import ShardReader
 from ..stores.locate import open_store
+from ..table import schema
+from ..table.shards import Shard
+from ..table.writer import Job, ShardWriter
 from . import shown_rows
 from .failures import sending
 

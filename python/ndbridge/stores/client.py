@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from ..errors import DeniedError, Error, NotFoundError, StoreError
-from ..format.paths import Url
+from ..runtime.paths import Url
 from .store import Entry
 
 Parts = Sequence[bytes | memoryview]

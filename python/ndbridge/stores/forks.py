@@ -19,8 +19,8 @@ from functools import lru_cache
 from typing import Any
 
 from ..errors import Error, InvalidError, StoreError
-from ..format.locks import BOOKKEEPING
-from ..format.paths import Url
+from ..runtime.locks import BOOKKEEPING
+from ..runtime.paths import Url
 from .client import Client, OutageError
 
 _UNPICKLABLE = (

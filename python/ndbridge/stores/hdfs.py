@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..errors import NotFoundError, StoreError, require
-from ..format.paths import Url
+from ..runtime.paths import Url
 from .client import Client, Parts
 from .store import Entry, new_scratch_path
 

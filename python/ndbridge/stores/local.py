@@ -8,8 +8,8 @@ from stat import S_ISDIR
 from typing import Any
 
 from ..errors import storage_errors
-from ..format.disk import Blocks, if_supported, move, new_file, sync_folder
 from ..format.sources import Source, try_to_map
+from ..runtime.disk import Blocks, if_supported, move, new_file, sync_folder
 from .mirror import Mirror
 from .shared_cache import CachedFile
 from .store import Entry, Store, new_scratch_path, no_conditional_put

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import InvalidError
-from ..format.paths import Url, parse
+from ..runtime.paths import Url, parse
 from .hdfs import HdfsClient
 from .local import LocalStore
 from .objects import ObjectClient

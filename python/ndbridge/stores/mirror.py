@@ -10,10 +10,10 @@ from typing import Any
 
 from ..arrays.dtypes import Array
 from ..errors import DamagedError, storage_errors
-from ..format.locks import BOOKKEEPING
-from ..format.ranges import Ranges
 from ..format.sources import Source, map_growing_file
-from ..format.threads import WAKE_SECONDS, check_cancelled, side_by_side
+from ..runtime.locks import BOOKKEEPING
+from ..runtime.ranges import Ranges
+from ..runtime.threads import WAKE_SECONDS, check_cancelled, side_by_side
 from .shared_cache import CachedFile
 
 DOWNLOADS = 32  # at once in a process

@@ -9,8 +9,8 @@ from datetime import timedelta
 from typing import Any
 
 from ..errors import NotFoundError, require
-from ..format.paths import Url
-from ..format.threads import Task, check_cancelled
+from ..runtime.paths import Url
+from ..runtime.threads import Task, check_cancelled
 from . import aws
 from .client import Client, Parts
 from .store import Entry, no_conditional_put

@@ -10,10 +10,10 @@ from numbers import Real
 from typing import Any
 
 from ..errors import InvalidError, NotFoundError, StoreError
-from ..format.disk import Blocks
-from ..format.paths import Url
 from ..format.sources import Source
-from ..format.threads import check_cancelled
+from ..runtime.disk import Blocks
+from ..runtime.paths import Url
+from ..runtime.threads import check_cancelled
 from . import forks
 from .client import Client, OutageError
 from .mirror import Mirror

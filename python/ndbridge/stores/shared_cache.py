@@ -18,8 +18,8 @@ from typing import BinaryIO
 
 from ..errors import UnsupportedError, storage_errors
 from ..format.documents import checksum
-from ..format.ranges import Ranges
-from ..format.threads import check_cancelled
+from ..runtime.ranges import Ranges
+from ..runtime.threads import check_cancelled
 
 if sys.platform != "win32":
     import fcntl

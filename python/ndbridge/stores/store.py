@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ..errors import DamagedError, StoreError
-from ..format.disk import Blocks
 from ..format.sources import Source
+from ..runtime.disk import Blocks
 from .shared_cache import CachedFile
 
 T = TypeVar("T")

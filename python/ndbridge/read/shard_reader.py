@@ -17,13 +17,13 @@ from ..errors import DamagedError, InvalidError, UnsupportedError, about
 from ..format import sizes
 from ..format.decode import decode
 from ..format.sources import Source
-from ..format.space import Space
 from ..format.tensors import TensorFile
-from ..format.threads import side_by_side
+from ..runtime.space import Space
+from ..runtime.threads import side_by_side
 from ..stores.shared_cache import SharedCache
 from ..stores.store import Store
-from .filters import Condition, columns_of, matching_rows
-from .shards import Shard
+from ..table.filters import Condition, columns_of, matching_rows
+from ..table.shards import Shard
 
 STREAM_BYTES = 16 << 20
 _GAP_BYTES = 64 << 10  # a checksum covers as much

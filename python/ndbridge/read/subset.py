@@ -12,8 +12,8 @@ from ..arrays.gather import gatherer
 from ..arrays.inference import conform_table, merge, type_of
 from ..arrays.nodes import Struct
 from ..arrays.types import UNKNOWN, ColumnType, with_fields
-from . import schema
-from .filters import Condition, Filter, never_null
+from ..table import schema
+from ..table.filters import Condition, Filter, never_null
 from .reader import Reader
 from .rows import Fetched, Kept, Range, Rows, by_part, covering
 from .shard_reader import STREAM_BYTES

@@ -11,7 +11,10 @@ from ..arrays.dtypes import Array, storage
 from ..arrays.nodes import Struct
 from ..arrays.sparse import spared_a_copy
 from ..arrays.types import ColumnType
-from ..format.threads import ahead
+from ..read.rows import Range, Rows
+from ..read.view import View
+from ..runtime.threads import ahead
+from ..table.settings import BatchSettings
 from .cursor import Cursor
 from .order import (
     DEFAULT_WINDOW,
@@ -22,10 +25,7 @@ from .order import (
     StoredOrder,
     StoredStreams,
 )
-from .rows import Range, Rows
-from .settings import BatchSettings
 from .steps import Steps
-from .view import View
 
 Columns = dict[str, Any]
 

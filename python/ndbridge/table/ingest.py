@@ -15,10 +15,10 @@ from ..arrow.pandas_index import is_unnamed
 from ..arrow.tables import index_names, is_frame, tables_of_frame
 from ..errors import InvalidError, UnsupportedError
 from ..format.documents import Json
+from ..read.reader import Reader
 from ..stores.local import LocalStore
 from . import spark_fields
 from .commit import Commit
-from .reader import Reader
 from .settings import SCRATCH_SHARD_BYTES, UNVERIFIED, WriteSettings
 from .writer import Job, ShardWriter, Written
 

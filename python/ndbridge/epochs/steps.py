@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .settings import BatchSettings
+from ..table.settings import BatchSettings
 
 
 @dataclass(frozen=True)

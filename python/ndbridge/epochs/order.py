@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays.dtypes import Array
 from ..arrays.runs import offsets_of, positions
-from .hashing import hash_of, hashes, permutation
+from ..read.hashing import hash_of, hashes, permutation
 
 DEFAULT_WINDOW = 1 << 20
 WINDOW_BYTES = 256 << 20

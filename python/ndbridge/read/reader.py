@@ -14,21 +14,21 @@ from ..arrays.gather import gatherer
 from ..arrays.inference import empty
 from ..arrays.nodes import Struct
 from ..arrays.types import ColumnType
-from ..format.locks import BOOKKEEPING
-from ..format.space import Space
-from ..format.threads import CORES, side_by_side
+from ..runtime.locks import BOOKKEEPING
+from ..runtime.space import Space
+from ..runtime.threads import CORES, side_by_side
 from ..stores import mirror
 from ..stores.locate import open_store
 from ..stores.shared_cache import SharedCache
 from ..stores.store import Store
-from . import schema
-from .filters import Condition, Filter, left_for_rows
-from .manifest import Manifest
+from ..table import schema
+from ..table.filters import Condition, Filter, left_for_rows
+from ..table.manifest import Manifest
+from ..table.settings import ReadSettings
+from ..table.shards import Shard
+from ..table.versions import whole_manifest
 from .rows import Fetched, Kept, Range, Rows, by_part, covering
-from .settings import ReadSettings
 from .shard_reader import STREAM_BYTES, ShardReader
-from .shards import Shard
-from .versions import whole_manifest
 
 _DEFAULTS = ReadSettings()
 _MAX_OPEN_SHARDS = 4096  # Linux allows a process 65,530 mappings

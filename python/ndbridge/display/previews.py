@@ -11,10 +11,10 @@ from ..arrays.nulls import without_nulls
 from ..arrays.statistics import Moments
 from ..arrays.to_python import to_python
 from ..arrays.types import ColumnType, nulls_within
-from ..dataset.rows import Rows
-from ..dataset.view import View
-from .rows import excerpt, show_row
-from .tables import Table
+from ..check.rows import excerpt, show_row
+from ..check.tables import Table
+from ..read.rows import Rows
+from ..read.view import View
 
 _SHOWN_ROWS = 50
 _SHOWN_ITEMS = 4

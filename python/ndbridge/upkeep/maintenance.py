@@ -6,16 +6,16 @@ from typing import Any
 
 from ..arrays.types import UNKNOWN, ColumnType, with_fields
 from ..errors import ConflictError, InvalidError
+from ..read.shard_reader import ShardReader
 from ..stores.store import Store
-from . import filters
-from .commit import Commit
-from .manifest import Manifest
-from .settings import WriteSettings
-from .shard_reader import ShardReader
-from .shards import Shard
-from .succession import Edit
-from .versions import find_manifest
-from .writer import Job, ShardWriter, Written
+from ..table import filters
+from ..table.commit import Commit
+from ..table.manifest import Manifest
+from ..table.settings import WriteSettings
+from ..table.shards import Shard
+from ..table.succession import Edit
+from ..table.versions import find_manifest
+from ..table.writer import Job, ShardWriter, Written
 
 
 def delete(store: Store, conditions: Any, settings: WriteSettings) -> Manifest:

@@ -10,10 +10,10 @@ from ..arrays.concat import concat
 from ..arrays.dtypes import Array
 from ..arrays.gather import gatherer
 from ..arrays.nodes import Struct
-from ..format.threads import Task
+from ..read.rows import Range, Rows
+from ..runtime.threads import Task
+from ..table.settings import BatchSettings
 from .order import Order
-from .rows import Range, Rows
-from .settings import BatchSettings
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,7 @@ import numpy as np
 from ..arrays.inference import merge, type_of
 from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct, is_column
 from ..arrays.types import UNKNOWN, ColumnType, nulls_within
-from ..dataset import partitions
-from ..dataset.reader import Reader
-from ..dataset.rows import Rows
-from ..dataset.spark_fields import feature_names
+from ..check.tables import Table
 from ..errors import Error
 from ..format import sizes
 from ..format.documents import Json
@@ -23,7 +20,10 @@ from ..format.sources import Source, map_file
 from ..format.tensors import TensorFile
 from ..interop.codec import Content
 from ..interop.sources import size_of
-from .tables import Table
+from ..read.reader import Reader
+from ..read.rows import Rows
+from ..table import partitions
+from ..table.spark_fields import feature_names
 
 _HEADINGS = ["column", "type", "rows", "nulls", "density", "stored", "raw", "feature names"]
 _MOST_NAMES = 6

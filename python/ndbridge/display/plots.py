@@ -13,9 +13,9 @@ from ..arrays.nodes import Dense, List, Node, Nullable, Sparse, split_nulls
 from ..arrays.nulls import blank, without_nulls
 from ..arrays.runs import row_of_each
 from ..arrays.types import ColumnType
-from ..dataset.rows import Rows
+from ..check.tables import printable
 from ..errors import UnsupportedError, require
-from .tables import printable
+from ..read.rows import Rows
 
 _MOST_BINS = 200
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from ..arrays.from_python import check_names
 from ..arrays.options import Conversion, check_choice, column_names, whole_number
+from ..epochs.order import DEFAULT_WINDOW
 from ..errors import InvalidError
 from ..format.documents import Json
 from ..format.encode import check_compression
-from ..format.space import DEFAULT_CACHE_BYTES
+from ..runtime.space import DEFAULT_CACHE_BYTES
 from .filters import Filter
-from .order import DEFAULT_WINDOW
 
 MODES = ("error", "overwrite", "append", "replace", "ignore")
 DEFAULT_SHARD_BYTES = 128 << 20

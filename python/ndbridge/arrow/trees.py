@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import about
-from .depth import MAX_DEPTH as MAX_DEPTH
-from .depth import check_depth
-from .from_python import check_names, is_table, named_columns, to_column, to_node
-from .nodes import (
+from ..arrays.depth import MAX_DEPTH as MAX_DEPTH
+from ..arrays.depth import check_depth
+from ..arrays.from_python import check_names, is_table, named_columns, to_column, to_node
+from ..arrays.nodes import (
     Dense,
     Dict,
     Joined,
@@ -24,8 +23,9 @@ from .nodes import (
     as_column,
     is_column,
 )
-from .runs import offsets_of
-from .sparse import is_sparse, stacked
+from ..arrays.runs import offsets_of
+from ..arrays.sparse import is_sparse, stacked
+from ..errors import about
 
 _SMALL = 1 << 16
 

@@ -16,7 +16,7 @@ from ..arrays.options import check_columns, whole_number
 from ..arrays.runs import positions
 from ..arrays.types import ColumnType
 from ..errors import InvalidError, SchemaError
-from .filters import holds_single_values
+from ..table.filters import holds_single_values
 from .hashing import hash_of, hashes
 from .rows import Rows
 

@@ -8,8 +8,8 @@ from ..arrays.nodes import Dense, List, Node, Sparse
 from ..arrays.nulls import without_nulls
 from ..arrays.statistics import Moments, Statistics
 from ..errors import InvalidError, SchemaError, about
-from .rows import Rows
-from .view import View
+from ..read.rows import Rows
+from ..read.view import View
 
 
 def statistics(source: Rows, view: View, name: str) -> Statistics:

@@ -16,7 +16,7 @@ from ..arrays.nodes import Struct
 from ..arrays.runs import offsets_of
 from ..arrays.types import ColumnType, with_fields
 from ..progress import track
-from . import spark_fields
+from ..table import spark_fields
 from .shard_reader import STREAM_BYTES
 
 if TYPE_CHECKING:

@@ -1,1 +1,0 @@
-"""Many files: manifests, commits, and reading and writing rows."""

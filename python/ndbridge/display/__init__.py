@@ -1,0 +1,1 @@
+"""Summaries, previews and plots, for a notebook or a terminal."""

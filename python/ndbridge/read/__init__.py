@@ -1,0 +1,1 @@
+"""Reads the rows of a version, or chosen rows of several."""

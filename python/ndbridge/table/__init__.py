@@ -1,0 +1,1 @@
+"""A dataset's versions: manifests, the log, filters, operations and commits."""

@@ -1,0 +1,1 @@
+"""What reads shards to change or sum up a table."""
