@@ -18,7 +18,7 @@ import obstore.store
 import pyarrow as pa
 
 import ndbridge as nb
-from ndbridge.arrays.from_python import to_table
+from ndbridge.arrow.from_frames import to_table
 from ndbridge.stores.locate import open_store
 from ndbridge.table.commit import Commit
 from ndbridge.table.ingest import write_tables

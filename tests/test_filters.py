@@ -97,7 +97,7 @@ def test_any_column_can_be_asked_for_nulls(side, tmp_path):
 def test_lists_of_filters_are_alternatives(tmp_path):
     rows = {"day": [1, 1, 2, 2, 3, None], "w": [5, None, 6, None, 7, 8], "n": range(6)}
     ds = nb.write(rows, tmp_path, partition_by=["day"])
-    (third,) = (shard for shard in ds._reader.shards if shard.partition == (3,))
+    (third,) = (shard for shard in ds._reader.reader.shards if shard.partition == (3,))
     (tmp_path / third.path).unlink()  # which no alternative needs
     either = [
         [("day", "=", 1), ("w", ">", 0)],

@@ -63,7 +63,7 @@ def test_any_columns_survive_partitions_a_merge_and_a_compaction(writer, reader,
         absent = reader.read(tmp_path / "ds", expected, start=12)["fields"]
         assert all(spec["valid"] == [False, False] for name, spec in absent if name != "day")
         nb.compact(tmp_path / "ds")
-    assert len(nb.open(tmp_path / "ds")._reader.shards) == len({*days, 3})
+    assert len(nb.open(tmp_path / "ds")._reader.reader.shards) == len({*days, 3})
 
 
 def test_filters_agree_with_python(side, tmp_path):
@@ -246,7 +246,7 @@ def test_a_write_during_a_compaction(side, tmp_path, monkeypatch, mode):
 
     monkeypatch.setattr(commit, "_finish", overtaken)
     if mode == "append":
-        assert len(nb.compact(tmp_path)._reader.shards) == 2
+        assert len(nb.compact(tmp_path)._reader.reader.shards) == 2
         assert columns(tmp_path) == {"day": [1] * 3, "n": [1, 2, 3], "new": [None, None, 4]}
     else:
         with pytest.raises(nb.ConflictError, match="compact again"):
@@ -258,10 +258,10 @@ def test_a_write_during_a_compaction(side, tmp_path, monkeypatch, mode):
 def test_compact_obeys_its_size_and_compression(tmp_path):
     for n in range(6):
         nb.write({"n": np.full(1000, n)}, tmp_path, mode="append")
-    assert len(nb.compact(tmp_path, shard_bytes=20_000)._reader.shards) == 3
+    assert len(nb.compact(tmp_path, shard_bytes=20_000)._reader.reader.shards) == 3
     assert nb.compact(tmp_path, shard_bytes=20_000).version == 7
     ds = nb.compact(tmp_path, shard_bytes=20_000, compression="zstd")
-    assert all(shard.bytes < 2000 for shard in ds._reader.shards)
+    assert all(shard.bytes < 2000 for shard in ds._reader.reader.shards)
     assert ds["n"].tolist() == np.repeat(range(6), 1000).tolist()
 
 
@@ -311,7 +311,7 @@ def test_compact_writes_out_no_wide_column_that_rows_lack(side, tmp_path, partit
         nb.write({"day": np.zeros(500, int)}, tmp_path, mode="append", partition_by=partition_by)
     images = {"day": [0], "image": np.ones((1, 28, 28), "f4")}
     nb.write(images, tmp_path, mode="append", schema_mode="merge")
-    shards = nb.compact(tmp_path)._reader.shards
+    shards = nb.compact(tmp_path)._reader.reader.shards
     assert [shard.rows for shard in shards] == [1000, 1]
     assert sum(shard.bytes for shard in shards) < 20_000
     assert nb.compact(tmp_path).version == 4

@@ -105,7 +105,7 @@ def test_a_failed_upload_is_aborted(s3, relay, part):
         (400, {}, b"") if f"partNumber={part}&" in target else answer
     )
     with pytest.raises(OSError, match="400"):
-        relay.open()._reader.store.put("shards/x", [bytes(61 << 20)])
+        relay.open()._reader.reader.store.put("shards/x", [bytes(61 << 20)])
     assert not s3.client.list_multipart_uploads(Bucket=s3.bucket).get("Uploads")
 
 
@@ -120,7 +120,7 @@ def test_a_slow_link_is_only_slow(s3, monkeypatch):
 
 def test_a_request_is_limited_by_silence_unless_the_caller_says_otherwise(s3, relay, monkeypatch):
     def limits(**options):
-        bucket = relay.open(**options)._reader.store._connection._client._bucket
+        bucket = relay.open(**options)._reader.reader.store._connection._client._bucket
         return {n: v for n, v in bucket.client_options.items() if "timeout" in n}
 
     assert limits() == {"timeout": "1d", "read_timeout": "30000ms"}
@@ -176,7 +176,7 @@ def test_a_refusal_is_not_retried(s3, relay, clock, status):
     with pytest.raises(OSError, match=str(status)):
         ds["n"]
     with pytest.raises(OSError, match=str(status)):
-        ds._reader.store.put("shards/x", [b"x"])
+        ds._reader.reader.store.put("shards/x", [b"x"])
     assert clock.now == 1
 
 

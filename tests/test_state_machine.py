@@ -157,4 +157,4 @@ def test_any_sequence_of_steps(scala, tmp_path, seed):
     machine.wait_an_hour(None)
     rng.choice(sides).vacuum(tmp_path, 1)
     assert columns(tmp_path)["n"] == [row.get("n") for row in machine.last.rows]
-    assert len(list(tmp_path.glob("shards/*"))) == len(nb.open(tmp_path)._reader.shards)
+    assert len(list(tmp_path.glob("shards/*"))) == len(nb.open(tmp_path)._reader.reader.shards)

@@ -114,7 +114,7 @@ def test_masks_slices_and_view_options(tmp_path):
 
 def test_a_filter_on_a_partition_opens_no_other_shard(tmp_path):
     ds = nb.write({"day": [1, 2, 2], "n": [5, 6, 7]}, tmp_path, partition_by=["day"])
-    (tmp_path / ds._reader.shards[0].path).unlink()
+    (tmp_path / ds._reader.reader.shards[0].path).unlink()
     part = ds.subset([2, 0, 1]).filter([("day", "=", 2), ("n", ">", 0)])
     assert (part["n"].tolist(), part.partitions) == ([7, 6], [{"day": 2}])
 

@@ -3,6 +3,7 @@
 The names in `__all__` are public. The subpackages are not.
 """
 
+from .api import old_pickles as _old_pickles
 from .api.compare import compare
 from .api.dataset import Dataset
 from .api.frames import to_numpy, to_spark
@@ -16,6 +17,8 @@ from .interop.convert import convert
 from .spark.engines import register
 from .table.vacuum import vacuum
 from .version import __version__
+
+_old_pickles.accept()
 
 __all__ = [
     "ConflictError",

@@ -12,9 +12,9 @@ from .arrays.options import whole_number
 from .arrays.runs import row_of_each
 from .arrays.sparse import is_sparse
 from .epochs.batches import BatchIterator
+from .epochs.settings import BatchSettings
 from .epochs.steps import Steps
 from .errors import InvalidError, UnsupportedError, require
-from .table.settings import BatchSettings
 
 __all__ = ["Batches"]
 

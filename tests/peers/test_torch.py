@@ -168,7 +168,7 @@ def test_a_stateful_loader_resumes_twice_and_reads_no_earlier_row(tmp_path):
         loaded.load_state_dict(state)
         found += numbers(islice(loaded, steps))
         state = loaded.state_dict()
-        for shard in ds._reader.shards[:1]:
+        for shard in ds._reader.reader.shards[:1]:
             (tmp_path / shard.path).unlink(missing_ok=True)
     assert found == np.arange(100).reshape(10, 10).tolist()
 

@@ -187,7 +187,7 @@ def test_forked_workers_read_and_write(url, options, tmp_path, monkeypatch):
         last = nb.write({"n": [-1]}, url, mode="append", **options)
         assert last["n"][-1] == -1
         with pytest.raises(FileNotFoundError):
-            nb.open(url, version=2, **options)._reader.store.open("shards/none")
+            nb.open(url, version=2, **options)._reader.reader.store.open("shards/none")
         del batches
         held.clear()
         gc.collect()

@@ -61,7 +61,7 @@ def test_sparks_own_words(spark, path):
 
 def test_filters_are_pushed_down(spark, path, tmp_path):
     nb.write(frame(spark, [None, *DAYS]), path, partition_by=["day", "the shop"])
-    (tmp_path / "ds" / nb.open(path)._reader.shards[2].path).unlink()
+    (tmp_path / "ds" / nb.open(path)._reader.reader.shards[2].path).unlink()
     for condition, expected in (
         ("day < '2026-01-02'", [1]),
         ("day != '2026-01-02' and n > 1", [3]),

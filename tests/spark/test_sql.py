@@ -74,7 +74,7 @@ def test_a_table_starts_empty_and_takes_inserts(spark, sql, path, location):
 def test_options_hold_for_every_write(spark, sql, path):
     def stored():
         ds = nb.open(path)
-        return ds["x"].dtype, ds["x"].shape, ds.partitions, ds._reader.manifest.compression
+        return ds["x"].dtype, ds["x"].shape, ds.partitions, ds._reader.reader.manifest.compression
 
     df = spark.sql("select 1 day, array(0.5d, 1, 2, 3) x")
     options = {"dtypes": '{"x": "float32"}', "shapes": '{"x": [2, 2]}', "compression": "zstd"}
@@ -326,7 +326,7 @@ def test_the_options_of_a_statement_hold_for_it_alone(spark, sql, path):
     with refused("Spark drops .*partitionOverwriteMode"):
         sql(f"insert overwrite v {dynamic} values (6, 1)")
     sql("insert into t with (compression = 'zstd') values (7, 2)")
-    assert nb.open(path)._reader.manifest.compression == "zstd"
+    assert nb.open(path)._reader.reader.manifest.compression == "zstd"
     assert sql("insert overwrite t values (8, 1)", "select * from t") == [(8, 1)]
 
 
@@ -378,7 +378,7 @@ def test_a_stream_takes_the_options_of_its_table(spark, sql, path, tmp_path, mod
     run()
     ds = nb.open(path)
     assert (ds["n"].dtype, ds.partitions) == (np.int8, [{"day": 1}, {"day": 2}])
-    assert ds._reader.manifest.compression == "zstd"
+    assert ds._reader.reader.manifest.compression == "zstd"
     assert sql("select * from t") == [(1, 10), (2, 20)]
 
 

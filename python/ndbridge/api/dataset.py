@@ -15,6 +15,7 @@ from ..check.tables import printable
 from ..display import previews, summary
 from ..display.plots import plot
 from ..epochs.batches import Batches, Columns, warn_of_a_large_window
+from ..epochs.settings import BatchSettings, check_row_numbers
 from ..epochs.steps import Steps
 from ..errors import InvalidError
 from ..read import subset
@@ -26,12 +27,9 @@ from ..spark.subsets import read_rows
 from ..table import spark_fields
 from ..table.filters import Filters
 from ..table.filters import parse as parse_filters
-from ..table.settings import BatchSettings, check_row_numbers
 from ..upkeep.statistics import statistics
-from . import exports, old_pickles
+from . import exports
 from .row_numbers import mask_of, numbers_of
-
-old_pickles.accept()
 
 
 class Dataset:
@@ -125,7 +123,7 @@ class Dataset:
         if isinstance(rows, slice):
             chosen = subset.chosen(self._reader, range(len(self))[rows])
         elif (mask := mask_of(rows, len(self))) is not None:
-            chosen = subset.flagged(self._reader, np.packbits(mask))
+            chosen = subset.flagged(self._reader, mask)
         else:
             chosen = subset.chosen(self._reader, numbers_of(rows, len(self)))
         return Dataset(chosen, self._view)
@@ -228,7 +226,7 @@ class Dataset:
     def _origin(self) -> Reader:
         if not self._reader.has_one_origin:
             raise InvalidError("rows of several datasets have no one path, version or history")
-        return self._reader.readers[0]
+        return self._reader.reader
 
     def _names(self, columns: Iterable[str] | None) -> list[str]:
         present = self._reader.schema.fields

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..arrays.depth import check_nesting, within_depth
-from ..arrays.from_python import to_table
 from ..arrays.options import Conversion, check_columns
+from ..arrow.from_frames import to_table
 from ..errors import UnsupportedError
 from ..read.view import View
 from ..spark import engines

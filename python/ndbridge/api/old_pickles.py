@@ -1,29 +1,59 @@
-"""Loads what 0.1.0 pickled, where a class has since changed its name or its attributes."""
+"""Loads what 0.1.0 and 0.2.0 pickled, where a name has since moved or a class has changed."""
 
+import sys
 from collections.abc import Callable
-from importlib import import_module
+from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from .. import errors
 from ..arrays.types import ColumnType, Counts, DenseOf, ListOf, Logical, StructOf, TextOf, VectorOf
+from ..display.previews import Preview
 from ..epochs.batches import Batches
+from ..epochs.settings import BatchSettings
 from ..epochs.steps import Steps
-from ..table.settings import BatchSettings
+from ..read import subset
+from ..read.reader import reopened
+from ..read.rows import Rows
+from ..read.splits import Split
+from ..read.view import View
+from ..table.filters import Filter
+from ..table.vacuum import vacuum
+from . import dataset, opening
 
 State = dict[str, Any]
 
 
 def accept() -> None:
-    vars(import_module(".dataset", __package__))["__getattr__"] = _moved_function
+    moved: dict[str, State] = {
+        "dataset": {},
+        "dataset.batches": {"Batches": Batches},
+        "dataset.filters": {"Filter": Filter},
+        "dataset.reader": {"_reopen": lambda *place: Rows([reopened(None, *place)])},
+        "dataset.settings": {"BatchSettings": BatchSettings},
+        "dataset.splits": {"Split": Split},
+        "dataset.steps": {"Steps": Steps},
+        "dataset.subset": {
+            "chosen": subset.chosen,
+            "flagged": lambda source, bits: subset.flagged(
+                source, np.unpackbits(bits, count=source.rows).view(bool)
+            ),
+            "filtered": subset.filtered,
+            "joined": subset.joined,
+            "_part": lambda source, how, part: subset.split(source, how)[part],
+        },
+        "dataset.vacuum": {"vacuum": vacuum},
+        "dataset.view": {"View": View},
+        "check.previews": {"Preview": Preview},
+    }
+    for name, contents in moved.items():
+        module = ModuleType(f"{errors.__package__}.{name}")
+        vars(sys.modules.setdefault(module.__name__, module)).update(contents)
+    vars(dataset).update(open=opening.open, write=opening.write)
     vars(errors)["StorageError"] = errors.StoreError
     _upgrade(Batches, "_names", _batches)
     _upgrade(ColumnType, "kind", _column_type)
-
-
-def _moved_function(name: str) -> Any:
-    if name not in ("open", "write"):
-        raise AttributeError(f"module '{__package__}.dataset' has no attribute {name!r}")
-    return getattr(import_module(".opening", __package__), name)
 
 
 def _upgrade(kind: Any, old_attribute: str, convert: Callable[[State], Any]) -> None:

@@ -12,6 +12,8 @@ from ..errors import InvalidError, UnsupportedError
 from ..format.files import PathLike, local_path
 from ..read import subset
 from ..read.reader import Reader
+from ..read.rows import Rows
+from ..read.settings import ReadSettings
 from ..read.view import View
 from ..runtime.space import DEFAULT_CACHE_BYTES
 from ..spark import engines
@@ -23,7 +25,7 @@ from ..table.filters import Filters
 from ..table.filters import parse as parse_filters
 from ..table.ingest import tables_of, write_tables
 from ..table.manifest import Manifest
-from ..table.settings import DEFAULT_SHARD_BYTES, ReadSettings, WriteSettings
+from ..table.settings import DEFAULT_SHARD_BYTES, WriteSettings
 from ..table.versions import find_manifest
 from ..table.writer import Job
 from .dataset import Dataset
@@ -64,7 +66,7 @@ def open(
         warnings.warn(f"cache_dir= has no effect on the local path {path}", stacklevel=2)
         folder = None
     reader = Reader(store, manifest, ReadSettings(verify, cache_bytes, cache_dir=folder))
-    return Dataset(subset.filtered(reader, parse_filters(filters, manifest.schema)), view)
+    return Dataset(subset.filtered(Rows([reader]), parse_filters(filters, manifest.schema)), view)
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
@@ -142,4 +144,4 @@ def _stored_rows(dataset: Dataset) -> tuple[Callable[[Job], Iterable[Struct]], d
 
 
 def plainly(store: Store, manifest: Manifest) -> Dataset:
-    return Dataset(Reader(store, manifest), View.parse(Conversion.parse()))
+    return Dataset(Rows([Reader(store, manifest)]), View.parse(Conversion.parse()))

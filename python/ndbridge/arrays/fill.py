@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import InvalidError, about
+from . import from_python
 from .cast import cast_values
 from .concat import concat
 from .dtypes import Array, bits
-from .from_python import to_column
 from .layouts import arrange, check_dense_size, stack
 from .nodes import (
     Dense,
@@ -54,6 +54,10 @@ def fill_nulls(node: Node, value: Any) -> Node:
     elif row is None and valid is not None:
         return _fill_elements(node, valid, value)
     return node if row is None or valid is None else _substitute(node, valid, row)
+
+
+def _to_column(values: list[Any]) -> Node:
+    return from_python.to_column(lambda _: None, values)
 
 
 def _check_fields(node: Struct, value: Any) -> None:
@@ -102,9 +106,9 @@ def _rows_like(node: Node, values: list[Any]) -> Node:
         case _ if not values:
             return node.slice(0, 0)
         case Dense() | Sparse():
-            return _numbers_like(node, to_column(values))
+            return _numbers_like(node, _to_column(values))
         case Text():
-            texts = to_column(values)
+            texts = _to_column(values)
             if not (isinstance(texts, Text) and texts.kind == node.kind):
                 raise InvalidError(f"expected {node.kind} here")
             return texts
@@ -127,7 +131,7 @@ def _fill_elements(node: Node, valid: Array, value: Any) -> Node:
         raise InvalidError(
             f"fill= has no value for its null {wanted} elements; give a single value for them"
         )
-    row = to_column([value])
+    row = _to_column([value])
     if isinstance(node, Text) and isinstance(row, Text) and row.kind == node.kind:
         return _substitute(node, valid, row)
     if isinstance(node, Text) or not isinstance(row, Dense):

@@ -1,9 +1,9 @@
 """Turns a caller's columns into nodes, without copying where it can."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain
 from typing import Any
 
@@ -22,6 +22,13 @@ from .runs import even_offsets, offsets_of
 from .spark_vectors import from_vectors, is_vector_class
 from .sparse import from_scipy, is_sparse
 
+# Converts another library's column, at any depth of a value. None says that it is not one.
+Foreign = Callable[[Any], Node | None]
+
+
+def is_plain(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] in ("builtins", "numpy", "scipy")
+
 
 def is_pandas(value: Any, name: str) -> bool:
     return is_of(value, "pandas", name)
@@ -37,15 +44,6 @@ def is_table(value: Any) -> bool:
     return mapping or is_pandas(value, "DataFrame")
 
 
-def named_columns(value: Any) -> Any:
-    """A frame or an Arrow stream as a dict of columns, and any other value as it is."""
-    if type(value).__module__.partition(".")[0] in ("builtins", "numpy", "scipy"):
-        return value
-    from ..arrow import tables  # it converts their parts through this module
-
-    return tables.columns_of(value) if tables.is_frame(value) else value
-
-
 def check_names(names: list[Any]) -> None:
     seen = set()
     for name in names:
@@ -58,7 +56,7 @@ def check_names(names: list[Any]) -> None:
         seen.add(name)
 
 
-def to_table(columns: Any, rows: int = 0) -> Struct:
+def to_table(foreign: Foreign, columns: Any, rows: int = 0) -> Struct:
     """`rows` counts only if there is no column to say."""
     if not is_table(columns):
         raise UnsupportedError(f"expected a dict of columns, found {type(columns).__name__}")
@@ -66,15 +64,15 @@ def to_table(columns: Any, rows: int = 0) -> Struct:
     fields = {}
     for name, value in columns.items():
         with about(f"column {name!r}"):
-            fields[name] = to_column(value)
+            fields[name] = to_column(foreign, value)
     lengths = {name: field.rows for name, field in fields.items()}
     if len(set(lengths.values())) > 1:
         raise InvalidError(f"columns must be equally long, found {lengths}")
     return Struct(fields, next(iter(lengths.values()), rows))
 
 
-def to_column(value: Any, rows: int = 0) -> Node:
-    node = to_table(value, rows) if is_table(value) else to_node(value)
+def to_column(foreign: Foreign, value: Any, rows: int = 0) -> Node:
+    node = to_table(foreign, value, rows) if is_table(value) else to_node(foreign, value)
     if isinstance(node, Reshaped) and isinstance(node.item, Text) and node.shape:
         shape, node = node.shape, node.item
         for axis in range(len(shape) - 1, 0, -1):
@@ -85,57 +83,54 @@ def to_column(value: Any, rows: int = 0) -> Node:
     return node
 
 
-def to_node(value: Any) -> Node:
+def to_node(foreign: Foreign, value: Any) -> Node:
     """Any one array, which need not have rows."""
     if type(value) is np.ndarray:
-        return _from_numpy(value)
+        return _from_numpy(foreign, value)
     if isinstance(value, Node):
         return value
     if isinstance(value, Ragged):
-        return List(value.offsets, to_column(value.values, int(value.offsets[-1])))
+        return List(value.offsets, to_column(foreign, value.values, int(value.offsets[-1])))
     if isinstance(value, Masked):
-        return with_nulls(to_column(value.values, len(value)), value.valid)
+        return with_nulls(to_column(foreign, value.values, len(value)), value.valid)
     if is_sparse(value):
         return from_scipy(value)
     if isinstance(value, np.ma.MaskedArray):
-        return _from_masked_array(value)
+        return _from_masked_array(foreign, value)
     if isinstance(value, list | tuple | range):
-        return _from_objects(np.fromiter(value, object, len(value)))
-    if type(value).__module__.partition(".")[0] not in ("builtins", "numpy"):
-        from ..arrow.from_frames import (
-            from_frame_library,  # it converts their parts through this module
-        )
-
-        if (node := from_frame_library(value)) is not None:
-            return node
+        return _from_objects(foreign, np.fromiter(value, object, len(value)))
+    if not is_plain(value) and (node := foreign(value)) is not None:
+        return node
     if hasattr(value, "__array__") and not isinstance(value, str | bytes):
-        return _from_numpy(np.asarray(value))
+        return _from_numpy(foreign, np.asarray(value))
     scalar = np.empty((), object)
     scalar[()] = value
-    return _from_objects(scalar)
+    return _from_objects(foreign, scalar)
 
 
-def _from_numpy(values: Array) -> Node:
+def _from_numpy(foreign: Foreign, values: Array) -> Node:
     kind = values.dtype.kind
     if kind in "OUST":
-        return _from_objects(values.astype(object, copy=False), "bytes" if kind == "S" else "text")
+        return _from_objects(
+            foreign, values.astype(object, copy=False), "bytes" if kind == "S" else "text"
+        )
     if values.dtype.names is not None:
-        return to_table({name: values[name] for name in values.dtype.names})
+        return to_table(foreign, {name: values[name] for name in values.dtype.names})
     dtype = name_of(values.dtype)
     if not values.dtype.isnative:
         values = values.astype(values.dtype.newbyteorder("="))
     return Dense(values.view(storage(dtype)), dtype)
 
 
-def _from_masked_array(values: "np.ma.MaskedArray[Any, Any]") -> Node:
+def _from_masked_array(foreign: Foreign, values: "np.ma.MaskedArray[Any, Any]") -> Node:
     hidden = np.ma.getmaskarray(values)
     axes = tuple(range(1, hidden.ndim))
     if hidden.dtype.names or (hidden.any(axes) != hidden.all(axes)).any():
         raise UnsupportedError("a masked array must mask whole rows; or save its mask beside it")
-    return with_nulls(to_column(np.asarray(values.data)), np.asarray(~hidden.any(axes)))
+    return with_nulls(to_column(foreign, np.asarray(values.data)), np.asarray(~hidden.any(axes)))
 
 
-def _from_objects(objects: Array, if_empty: str = "") -> Node:
+def _from_objects(foreign: Foreign, objects: Array, if_empty: str = "") -> Node:
     items = objects.reshape(-1).tolist()
     kinds = set(map(type, items))
     if np.ndarray in kinds:  # one with no axes counts as its element
@@ -152,7 +147,7 @@ def _from_objects(objects: Array, if_empty: str = "") -> Node:
 
     if type(None) in kinds and objects.ndim == 1:
         valid = np.fromiter((item is not None for item in items), bool, len(items))
-        return with_nulls(spread(_from_objects(objects[valid], if_empty), valid), valid)
+        return with_nulls(spread(_from_objects(foreign, objects[valid], if_empty), valid), valid)
     if not items and not if_empty:
         return Dense(np.zeros(objects.shape), "float64")
     if all_are(str) or all_are(bytes, bytearray):
@@ -163,31 +158,33 @@ def _from_objects(objects: Array, if_empty: str = "") -> Node:
     if all_are(Decimal):
         return decimals.from_objects(objects)
     if all_are(int, float, np.number, np.bool_, np.datetime64):
-        return _from_numpy(_numbers(items, kinds).reshape(objects.shape))
+        return _from_numpy(foreign, _numbers(items, kinds).reshape(objects.shape))
     if kinds in ({datetime.date}, {datetime.datetime}):
-        return _from_numpy(_times(items).reshape(objects.shape))
+        return _from_numpy(foreign, _times(items).reshape(objects.shape))
     if objects.ndim == 1 and all(map(is_vector_class, kinds)):
         is_ragged = len(set(map(len, items))) > 1 and not any(hasattr(v, "indices") for v in items)
-        return _from_rows(items) if is_ragged else from_vectors(items)
+        return _from_rows(foreign, items) if is_ragged else from_vectors(items)
     if objects.ndim == 1 and all_are(tuple) and all(hasattr(row, "__fields__") for row in items):
-        return to_column([row.asDict() for row in items])  # Spark's structs
+        return to_column(foreign, [row.asDict() for row in items])  # Spark's structs
     if objects.ndim == 1 and all_are(Mapping):
         if any(item.keys() != items[0].keys() for item in items):
             raise InvalidError("the dicts in a column must all have the same keys")
-        return to_table({name: [item[name] for item in items] for name in items[0]}, len(items))
+        return to_table(
+            foreign, {name: [item[name] for item in items] for name in items[0]}, len(items)
+        )
     if objects.ndim == 1 and all_are(list, tuple):
         lengths = np.array(list(map(len, items)))
-        return List(offsets_of(lengths), to_column(list(chain.from_iterable(items))))
+        return List(offsets_of(lengths), to_column(foreign, list(chain.from_iterable(items))))
     if objects.ndim == 1 and all(hasattr(kind, "__len__") for kind in kinds - {str, bytes}):
-        return _from_rows(items)
+        return _from_rows(foreign, items)
     found = ", ".join(sorted(kind.__name__ for kind in kinds))
     raise UnsupportedError(f"cannot store Python objects of type {found}; nothing is pickled")
 
 
-def _from_rows(items: list[Any]) -> List:
+def _from_rows(foreign: Foreign, items: list[Any]) -> List:
     if any(isinstance(item, str | bytes) for item in items):
         raise UnsupportedError("a column cannot mix text with other values")
-    rows = list(map(to_column, items))
+    rows = list(map(partial(to_column, foreign), items))
     reduce(merge, map(type_of, rows))
     return List(offsets_of(np.array([row.rows for row in rows])), concat(rows))
 

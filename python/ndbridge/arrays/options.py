@@ -104,3 +104,8 @@ def whole_number(option: str, value: Any, low: int, high: int = 2**63 - 1) -> in
         bounds = f"of at least {low}" if high == 2**63 - 1 and low >= 0 else f"from {low} to {high}"
         raise InvalidError(f"{option} must be a whole number {bounds}, found {value!r}")
     return operator.index(value)
+
+
+def check_number(settings: object, name: str, low: int, high: int = 2**63 - 1) -> None:
+    """For a field of frozen settings. Also turns one of numpy's integers into Python's."""
+    object.__setattr__(settings, name, whole_number(name, getattr(settings, name), low, high))

@@ -1,15 +1,19 @@
-"""Columns of pandas, polars and Arrow. Their own way to numpy turns nulls into NaN."""
+"""A caller's values as nodes, with the columns of pandas, polars and Arrow among them.
+
+Their own way to numpy turns nulls into NaN.
+"""
 
 import importlib.util
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from ..arrays import from_python
 from ..arrays.cast import cast_exactly
 from ..arrays.dtypes import FLOATS, INTEGERS, Array
 from ..arrays.foreign import is_of
-from ..arrays.from_python import to_column, to_node
 from ..arrays.layouts import arrange
 from ..arrays.nodes import Dense, List, Node, Nullable, split_nulls, with_nulls
 from ..arrays.nulls import spread
@@ -36,6 +40,11 @@ def from_frame_library(value: Any) -> Node | None:
     if is_of(value, "polars", "DataFrame"):
         return _matrix(value, value.get_columns())
     return None
+
+
+to_node = partial(from_python.to_node, from_frame_library)
+to_column = partial(from_python.to_column, from_frame_library)
+to_table = partial(from_python.to_table, from_frame_library)
 
 
 def _from_arrow(array: Any) -> Node:

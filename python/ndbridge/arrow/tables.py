@@ -8,10 +8,11 @@ import numpy as np
 
 from ..arrays.concat import concat
 from ..arrays.foreign import is_of
-from ..arrays.from_python import check_names, is_pandas, to_table
+from ..arrays.from_python import check_names, is_pandas, is_plain
 from ..arrays.nodes import Struct
 from ..errors import InvalidError, require, require_version
 from . import pandas_index
+from .from_frames import to_table
 
 _HUGGING_FACE_ROWS = 1000  # at a time, as that library itself takes them
 
@@ -33,6 +34,11 @@ def _is_stream(value: Any) -> bool:
     is_ours = type(value).__module__.startswith("ndbridge.")
     is_column = type(value).__name__ in ("Series", "ChunkedArray")
     return hasattr(type(value), "__arrow_c_stream__") and not is_ours and not is_column
+
+
+def named_columns(value: Any) -> Any:
+    """A frame or an Arrow stream as a dict of columns, and any other value as it is."""
+    return columns_of(value) if not is_plain(value) and is_frame(value) else value
 
 
 def index_names(value: Any) -> list[str]:

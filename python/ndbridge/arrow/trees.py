@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays.depth import MAX_DEPTH as MAX_DEPTH
 from ..arrays.depth import check_depth
-from ..arrays.from_python import check_names, is_table, named_columns, to_column, to_node
+from ..arrays.from_python import check_names, is_table
 from ..arrays.nodes import (
     Dense,
     Dict,
@@ -26,6 +26,8 @@ from ..arrays.nodes import (
 from ..arrays.runs import offsets_of
 from ..arrays.sparse import is_sparse, stacked
 from ..errors import about
+from .from_frames import to_column, to_node
+from .tables import named_columns
 
 _SMALL = 1 << 16
 

@@ -5,17 +5,18 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from ..arrays.from_python import to_table
 from ..arrays.inference import type_of
 from ..arrays.options import Conversion, whole_number
+from ..arrow.from_frames import to_table
 from ..errors import EngineError, UnsupportedError, storage_errors
 from ..format.files import PathLike, local_path
 from ..read.reader import Reader
+from ..read.rows import Rows
+from ..read.spool import spool
 from ..read.view import View
 from ..spark import engines
 from ..spark.shipping import is_connect, shares_disk
 from ..stores.local import LocalStore
-from ..table.ingest import spool
 from ..table.settings import DEFAULT_SHARD_BYTES, WriteSettings
 from ..table.versions import find_manifest
 from .compare import compare_sides
@@ -83,26 +84,26 @@ class _Trip:
         self._original = of_table(self._table, schema)
         self.legs: list[Leg] = []
 
-    def export(self, settings: WriteSettings, engine: str) -> Reader:
+    def export(self, settings: WriteSettings, engine: str) -> Rows:
         store = LocalStore(f"{self._folder}/spark")
 
-        def write() -> Reader:
-            return Reader(store, engines.write(self._df, store, settings, engine))
+        def write() -> Rows:
+            return Rows([Reader(store, engines.write(self._df, store, settings, engine))])
 
         return self._run("Spark → files", write, self._original, of_reader)
 
-    def export_from_the_driver(self, conversion: Conversion) -> Reader:
+    def export_from_the_driver(self, conversion: Conversion) -> Rows:
         self.legs.append(
             Leg("Spark → files", reason="executors need a shared folder; give scratch=")
         )
         return spool([conversion.apply(self._table)], f"{self._folder}/spark")
 
-    def through_scala(self, exported: Reader) -> Reader:
+    def through_scala(self, exported: Rows) -> Rows:
         name, store = "files → Scala NdArrays → files", LocalStore(f"{self._folder}/scala")
 
-        def copy() -> Reader:
-            copy_through_ndarrays(exported.store.location, store.location)
-            return Reader(store, find_manifest(store, None))
+        def copy() -> Rows:
+            copy_through_ndarrays(exported.reader.store.location, store.location)
+            return Rows([Reader(store, find_manifest(store, None))])
 
         try:
             return self._run(name, copy, of_reader(exported), of_reader)
@@ -110,7 +111,7 @@ class _Trip:
             self.legs.append(Leg(name, reason=str(obstacle)))
             return exported
 
-    def through_numpy(self, reader: Reader) -> None:
+    def through_numpy(self, reader: Rows) -> None:
         names = list(reader.schema.fields)
         view = View.parse(Conversion.parse(), masked=names)
 

@@ -12,22 +12,24 @@ from typing import Any
 import numpy as np
 
 from ..arrays.containers import Masked, Ragged
-from ..arrays.from_python import check_names, is_table, named_columns, to_column, to_node
+from ..arrays.from_python import check_names, is_table
 from ..arrays.inference import empty, type_of
 from ..arrays.nodes import Dense, Dict, Node, Reshaped, Sequence, Struct
 from ..arrays.options import Conversion
 from ..arrays.slices import small_slices
 from ..arrays.to_python import to_python
 from ..arrays.types import ColumnType, Counts
+from ..arrow.from_frames import to_column, to_node
+from ..arrow.tables import named_columns
 from ..arrow.trees import is_list
 from ..errors import InvalidError, UnsupportedError, about
 from ..interop.codec import Content, Options, without_options
 from ..interop.sources import open_dataset, read_content
 from ..read.rows import Rows
+from ..read.spool import spool
 from ..read.view import View
 from ..spark import engines
 from ..spark.shipping import shares_disk
-from ..table.ingest import spool
 
 UNNAMED = ""
 

@@ -30,8 +30,8 @@ _MOST_NAMES = 6
 _MOST_ROWS = 10
 
 
-def of_dataset(reader: Reader) -> Json:
-    manifest = reader.manifest
+def of_dataset(source: Rows) -> Json:
+    reader, manifest = source.reader, source.reader.manifest
     found, is_estimate = _column_sizes(reader)
     return {
         "path": reader.store.location,
@@ -39,11 +39,11 @@ def of_dataset(reader: Reader) -> Json:
         "rows": reader.rows,
         "shards": len(reader.shards),
         "bytes": sum(shard.bytes for shard in reader.shards),
-        "columns": [_column(n, c, found.get(n)) for n, c in reader.described_schema.fields.items()],
+        "columns": [_column(n, c, found.get(n)) for n, c in source.described_schema.fields.items()],
         "sizes_are_estimates": is_estimate,
         "history": history(reader),
         "partition_by": manifest.partition_by,
-        "partitions": partitions_of(reader),
+        "partitions": partitions_of(source),
     }
 
 
@@ -54,11 +54,11 @@ def history(reader: Reader) -> list[Json]:
 
 def partitions_of(source: Rows) -> list[Json]:
     found = []
-    for reader, kept in zip(source.readers, source.kept(), strict=True):
+    for reader, kept in zip(source.readers, source.kept, strict=True):
         names = reader.manifest.partition_by
         pairs = ((reader.shards[number], rows) for number, rows in kept.items() if names)
         for key, group in groupby(pairs, lambda pair: pair[0].partition):
-            sizes = [(s.rows if rows is None else len(rows), s.bytes) for s, rows in group]
+            sizes = [(rows.rows, s.bytes) for s, rows in group]
             rows, size = map(sum, zip(*sizes, strict=True))
             shown = partitions.shown(key, reader.schema, names)
             found.append({"key": shown, "shards": len(sizes), "rows": rows, "bytes": size})
@@ -67,11 +67,11 @@ def partitions_of(source: Rows) -> list[Json]:
 
 def origins(source: Rows) -> str:
     named = (f"{r.store.location!r}, version {r.manifest.version}" for r in source.readers)
-    return ("" if isinstance(source, Reader) else "from ") + _some(list(dict.fromkeys(named)))
+    return ("" if source.is_whole else "from ") + _some(list(dict.fromkeys(named)))
 
 
 def tables_of_rows(source: Rows) -> list[Table]:
-    if isinstance(source, Reader):
+    if source.is_whole:
         return tables(of_dataset(source))
     # Without reading a subset, its nulls and sizes are not known.
     columns = source.described_schema.fields.items()

@@ -11,10 +11,10 @@ from ..arrays.dtypes import Array, storage
 from ..arrays.nodes import Struct
 from ..arrays.sparse import spared_a_copy
 from ..arrays.types import ColumnType
-from ..read.rows import Range, Rows
+from ..read.row_maps import Range
+from ..read.rows import Rows
 from ..read.view import View
 from ..runtime.threads import ahead
-from ..table.settings import BatchSettings
 from .cursor import Cursor
 from .order import (
     DEFAULT_WINDOW,
@@ -25,6 +25,7 @@ from .order import (
     StoredOrder,
     StoredStreams,
 )
+from .settings import BatchSettings
 from .steps import Steps
 
 Columns = dict[str, Any]

@@ -10,10 +10,11 @@ from ..arrays.concat import concat
 from ..arrays.dtypes import Array
 from ..arrays.gather import gatherer
 from ..arrays.nodes import Struct
-from ..read.rows import Range, Rows
+from ..read.row_maps import Range
+from ..read.rows import Rows
 from ..runtime.threads import Task
-from ..table.settings import BatchSettings
 from .order import Order
+from .settings import BatchSettings
 
 
 @dataclass(frozen=True)

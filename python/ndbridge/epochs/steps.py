@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..table.settings import BatchSettings
+from .settings import BatchSettings
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from urllib.parse import unquote
 import numpy as np
 
 from ..arrays.dtypes import FLOATS, INTEGERS
-from ..arrays.from_python import check_names, to_column
+from ..arrays.from_python import check_names
 from ..arrays.nodes import Node, Struct
+from ..arrow.from_frames import to_column
 from ..errors import DamagedError, InvalidError, StoreError, UnsupportedError, about
 from ..stores.locate import open_store
 from ..stores.store import Store

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..arrays.from_python import to_node
+from ..arrow.from_frames import to_node
 from ..errors import DamagedError
 from .codec import Content, Input, Options
 

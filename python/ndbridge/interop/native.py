@@ -8,7 +8,7 @@ from ..arrays.nodes import Joined, Struct
 from ..format.encode import Encoded
 from ..format.files import read_bytes
 from ..format.sources import map_file
-from ..table.ingest import spool
+from ..read.spool import spool
 from .codec import Content, Input, Options
 
 

@@ -6,9 +6,9 @@ from typing import BinaryIO
 import numpy as np
 
 from ..arrays.dtypes import Array, decimal_digits
-from ..arrays.from_python import to_node
 from ..arrays.nodes import Dense, Dict, Node, Reshaped, Struct, Text
 from ..arrays.to_python import to_python
+from ..arrow.from_frames import to_node
 from ..errors import DamagedError, InvalidError, UnsupportedError
 from .codec import Content, Input, Options, without_nulls
 

@@ -9,15 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays.containers import Masked, Ragged
-from ..arrays.from_python import (
-    is_pandas,
-    is_table,
-    means_missing,
-    named_columns,
-    to_column,
-    to_node,
-    to_table,
-)
+from ..arrays.from_python import is_pandas, is_table, means_missing
 from ..arrays.layouts import densify, stack
 from ..arrays.nodes import (
     Dense,
@@ -34,6 +26,8 @@ from ..arrays.nodes import (
 from ..arrays.spark_vectors import from_vectors, is_vector_class
 from ..arrays.sparse import is_sparse
 from ..arrays.to_python import to_items, to_python
+from ..arrow.from_frames import to_column, to_node, to_table
+from ..arrow.tables import named_columns
 from ..arrow.trees import to_tree
 from ..errors import DamagedError, UnsupportedError, require
 from .codec import as_matrix, as_table

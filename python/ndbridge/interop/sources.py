@@ -13,9 +13,10 @@ from ..errors import InvalidError, require
 from ..format.files import PathLike, checked_path
 from ..progress import track
 from ..read.reader import Reader
+from ..read.rows import Rows
+from ..read.settings import ReadSettings
 from ..stores.locate import open_store
 from ..stores.store import MANIFESTS, SHARDS, Store
-from ..table.settings import ReadSettings
 from ..table.versions import find_manifest
 from . import folders, inputs, registry
 from .codec import Content, Input, Options, as_table
@@ -25,7 +26,7 @@ StorageOptions = Mapping[str, Any] | None
 
 def open_dataset(
     source: PathLike, storage_options: StorageOptions = None, surely: bool = False
-) -> Reader | None:
+) -> Rows | None:
     """None if the path is a file, or a folder of something else."""
     path = checked_path(source)
     if not (surely or "://" in path or os.path.isdir(os.path.join(path, MANIFESTS))):
@@ -35,7 +36,7 @@ def open_dataset(
         names = store.list("")
         if not names.keys() & {MANIFESTS, SHARDS} and (names or _size_of_file(store)):
             return None
-    return Reader(store, find_manifest(store, None), ReadSettings(cache_bytes=0))
+    return Rows([Reader(store, find_manifest(store, None), ReadSettings(cache_bytes=0))])
 
 
 def read_content(
@@ -101,7 +102,7 @@ def _size_of_file(store: Store) -> int:
     return (store.location.count("/") > 2 and store.size("")) or 0
 
 
-def _of_dataset(reader: Reader, keep_layout: bool) -> Content:
+def _of_dataset(reader: Rows, keep_layout: bool) -> Content:
     schema = reader.described_schema
     tables = reader.stream(list(schema.fields)) if reader.rows else [empty(schema)]
     fields = {name: c.spark for name, c in schema.fields.items() if c.spark}

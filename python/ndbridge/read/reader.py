@@ -1,20 +1,17 @@
 """Reads the shards of one version."""
 
-import os
-import threading
-from collections import OrderedDict, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
-from itertools import accumulate, chain
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from ..arrays.dtypes import Array
-from ..arrays.gather import gatherer
-from ..arrays.inference import empty
 from ..arrays.nodes import Struct
+from ..arrays.runs import offsets_of
 from ..arrays.types import ColumnType
-from ..runtime.locks import BOOKKEEPING
 from ..runtime.space import Space
 from ..runtime.threads import CORES, side_by_side
 from ..stores import mirror
@@ -24,18 +21,19 @@ from ..stores.store import Store
 from ..table import schema
 from ..table.filters import Condition, Filter, left_for_rows
 from ..table.manifest import Manifest
-from ..table.settings import ReadSettings
 from ..table.shards import Shard
 from ..table.versions import whole_manifest
-from .rows import Fetched, Kept, Range, Rows, by_part, covering
+from .open_shards import OpenShards
+from .row_maps import STEP, Range, RowMap, by_part
+from .settings import ReadSettings
 from .shard_reader import STREAM_BYTES, ShardReader
 
+Kept = Mapping[int, RowMap]  # by the number of a shard: the rows of it that count, rising
 _DEFAULTS = ReadSettings()
-_MAX_OPEN_SHARDS = 4096  # Linux allows a process 65,530 mappings
 _OWN_CACHE_BYTES = 64 << 20  # beside a shared cache
 
 
-class Reader(Rows):
+class Reader:
     """Shards are opened when their rows are first read."""
 
     def __init__(
@@ -45,26 +43,15 @@ class Reader(Rows):
         self.manifest = manifest
         self.settings = settings
         self._space = Space(settings.cache_bytes)
-        self._room, self._shared = settings.cache_bytes, None
+        room, self._shared = settings.cache_bytes, None
         if settings.cache_dir:
             self._shared = SharedCache(settings.cache_dir, settings.cache_bytes)
-            self._room = min(self._room, _OWN_CACHE_BYTES)
-        self._open: OrderedDict[int, ShardReader] = OrderedDict()
-        self._opening: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
-        self._has_copies = False
-        self._process = os.getpid()
+            room = min(room, _OWN_CACHE_BYTES)
+        self._open = OpenShards(room)
         self.schema = manifest.schema
         if settings.filters:
             self.schema = schema.recounted(self.schema, self.shards)
         self.rows = self.schema.rows
-
-    @property
-    def readers(self) -> list["Reader"]:
-        return [self]
-
-    @property
-    def numbers(self) -> None:
-        return None
 
     @cached_property
     def shards(self) -> list[Shard]:
@@ -72,17 +59,17 @@ class Reader(Rows):
         return self.manifest.shards(self.settings.filters)
 
     @cached_property
-    def starts(self) -> list[int]:
+    def starts(self) -> Array:
         """The first row of each shard, and the number of rows."""
-        return [0, *accumulate(shard.rows for shard in self.shards)]
+        return offsets_of(np.array([shard.rows for shard in self.shards], np.int64))
+
+    @cached_property
+    def decoded_bytes(self) -> int:
+        return sum(shard.decoded_bytes for shard in self.shards)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen_same, (
-            self.manifest.seal,
-            self.store.settings(),
-            self.manifest.version,
-            *vars(self.settings).values(),
-        )
+        version = self.manifest.seal, self.store.settings(), self.manifest.version
+        return reopened, (*version, *vars(self.settings).values())
 
     def within(self, partitions: Sequence[Filter]) -> "Reader":
         filters = (*self.settings.filters, *partitions)
@@ -94,10 +81,8 @@ class Reader(Rows):
         settings = ReadSettings(cache_bytes=0, filters=self.settings.filters)
         return Reader(self.store, manifest, settings)
 
-    def kept(self) -> list[Kept]:
-        return [dict.fromkeys(range(len(self.shards)))]
-
-    def fetch(self, ranges: Sequence[Range], names: Sequence[str], eager: bool = False) -> Fetched:
+    def fetch(self, ranges: Sequence[Range], names: Sequence[str], eager: bool) -> list[Struct]:
+        """The ranges must rise. `eager` says that the rows between them will be wanted soon."""
         by_shard = by_part(ranges, self.starts)
         eager = eager and self.decoded_bytes <= self.settings.cache_bytes
         threads = self._threads(sum(stop - start for start, stop in ranges))
@@ -109,75 +94,48 @@ class Reader(Rows):
             return [shard.read(start, stop, names) for start, stop in by_shard[number]]
 
         pieces = list(chain.from_iterable(side_by_side(read, list(by_shard), threads)))
-        self._trim_cache()
-        return Fetched(pieces or [Struct({n: empty(self.schema.fields[n]) for n in names}, 0)])
-
-    def take(self, rows: Array, names: Sequence[str]) -> Struct:
-        ranges, places = covering(rows, self.row_bytes)
-        return gatherer(self.fetch(ranges, names).pieces)(places)
+        self._open.trim()
+        return pieces
 
     def tables(self, columns: ColumnType, kept: Kept) -> Iterator[Struct]:
         for number, rows in kept.items():
             yield from self.shard(number).stream(columns, rows)
-            self._trim_cache()
+            self._open.trim()
 
-    def matching(self, filters: Sequence[Condition], shards: Sequence[int]) -> list[Array | bool]:
-        """For each of the shards, a flag for each row, or one for them all."""
+    def match(
+        self,
+        filters: Sequence[Condition],
+        shards: Sequence[int],
+        found: Callable[[int, Array], None],
+    ) -> None:
+        """Gives `found` a row's number and flags for the rows from it on, on several threads."""
 
-        def flags(number: int) -> Array | bool:
-            key = zip(self.manifest.partition_by, self.shards[number].partition, strict=True)
-            if not (on_rows := left_for_rows(filters, dict(key))):
-                return on_rows is not None
-            found = self.shard(number).matching(on_rows)
-            self._trim_cache()
-            return found
+        def search(number: int) -> None:
+            shard, first = self.shards[number], int(self.starts[number])
+            key = zip(self.manifest.partition_by, shard.partition, strict=True)
+            if on_rows := left_for_rows(filters, dict(key)):
+                for start, flags in self.shard(number).matching(on_rows):
+                    found(first + start, flags)
+                self._open.trim()
+            elif on_rows is not None:
+                for start in range(0, shard.rows, STEP):
+                    found(first + start, np.ones(min(STEP, shard.rows - start), bool))
 
-        return side_by_side(flags, shards, self._threads(self.rows))
+        side_by_side(search, shards, self._threads(self.rows))
+
+    def shard(self, number: int) -> ShardReader:
+        options = self.schema, self.settings.verify, self._space, self._shared
+        return self._open.get(
+            number, lambda: ShardReader(self.store, self.shards[number], *options)
+        )
 
     def _threads(self, rows: int) -> int:
         if self.store.is_remote:
             return mirror.DOWNLOADS
-        return CORES if rows * self.row_bytes > 2 * STREAM_BYTES else 1
-
-    def _trim_cache(self) -> None:
-        if self._has_copies:
-            with BOOKKEEPING:
-                held = sum(shard.source.fetched for shard in self._open.values())
-                while held > self._room and self._open:
-                    held -= self._open.popitem(last=False)[1].source.fetched
-
-    def shard(self, number: int) -> ShardReader:
-        with BOOKKEEPING:
-            if self._process != os.getpid():
-                self._process = os.getpid()
-                self._opening.clear()
-                if self._has_copies:
-                    self._open.clear()  # the parent of a fork goes on to fill its cache
-            opening = self._opening[number]
-        with opening:
-            shard = self._open.get(number) or ShardReader(
-                self.store,
-                self.shards[number],
-                self.schema,
-                self.settings.verify,
-                self._space,
-                self._shared,
-            )
-            with BOOKKEEPING:
-                self._has_copies |= shard.source.is_copy
-                self._open.pop(number, None)
-                while len(self._open) >= _MAX_OPEN_SHARDS or (
-                    self._has_copies and self._open and mirror.are_too_many()
-                ):
-                    self._open.popitem(last=False)
-                self._open[number] = shard
-        return shard
+        return CORES if rows * self.decoded_bytes > 2 * STREAM_BYTES * self.rows else 1
 
 
-def _reopen_same(seal: str | None, settings: dict[str, Any], version: int, *options: Any) -> Reader:
+def reopened(seal: str | None, settings: dict[str, Any], version: int, *options: Any) -> Reader:
     store = open_store(**settings)
     store.has_answered = True  # to the process that pickled this
     return Reader(store, whole_manifest(store, version, seal=seal), ReadSettings(*options))
-
-
-_reopen = partial(_reopen_same, None)  # what the pickles of 0.1.0 and 0.2.0 call

@@ -1,29 +1,23 @@
-"""What can be read: the shards of one version, or chosen rows of several."""
+"""What a `Dataset` reads from: all the rows of one version, or chosen rows of several."""
 
-from abc import ABC, abstractmethod
-from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays.concat import concat
 from ..arrays.dtypes import Array
 from ..arrays.gather import gatherer
-from ..arrays.inference import merge
+from ..arrays.inference import conform_table, empty_table, merge, type_of
 from ..arrays.nodes import Struct
 from ..arrays.runs import offsets_of
-from ..arrays.types import ColumnType, with_fields
+from ..arrays.types import UNKNOWN, ColumnType, with_fields
 from ..progress import track
-from ..table import spark_fields
+from ..table import schema, spark_fields
+from .reader import Kept, Reader
+from .row_maps import Range, RowMap, Span, by_part, joined_numbers, within
 from .shard_reader import STREAM_BYTES
-
-if TYPE_CHECKING:
-    from .reader import Reader
-
-Range = tuple[int, int]
-Kept = dict[int, Array | None]  # by the number of a shard: some of its rows, rising, or all
 
 _GAP_BYTES = 256 << 10  # reading this much that is not wanted costs less than another read
 
@@ -35,34 +29,33 @@ class Fetched(NamedTuple):
     places: Array | None = None
 
 
-class Rows(ABC):
-    rows: int
-    schema: ColumnType
+class Rows:
+    """`chosen` maps them to the rows of all the readers, laid end to end. It copies no data."""
+
+    def __init__(
+        self, readers: list[Reader], chosen: RowMap | None = None, types: ColumnType | None = None
+    ) -> None:
+        self.readers = readers
+        self.starts = offsets_of(np.array([reader.rows for reader in readers], np.int64))
+        self.is_whole = chosen is None and len(readers) == 1
+        self.chosen = chosen or Span(range(self.starts[-1]))
+        self.schema, self.rows = types or readers[0].schema, self.chosen.rows
+        self._counted: dict[str, ColumnType] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.is_whole:
+            return Rows, (self.readers,)
+        return _restored, (self.readers, self.chosen, schema.to_json(self.schema, with_spark=False))
 
     @property
-    @abstractmethod
-    def readers(self) -> "list[Reader]":
-        """Where the rows are stored."""
+    def reader(self) -> Reader:
+        """For the rows of one version."""
+        return self.readers[0]
 
     @property
-    @abstractmethod
-    def numbers(self) -> Array | None:
-        """Each row's number among those of all the readers, or None if these are they."""
-
-    @abstractmethod
-    def kept(self) -> list[Kept]:
-        """For each reader, the shards that hold any of the rows."""
-
-    @abstractmethod
-    def fetch(self, ranges: Sequence[Range], names: Sequence[str], eager: bool = False) -> Fetched:
-        """The ranges must rise. `eager` says that the rows between them will be wanted soon."""
-
-    @abstractmethod
-    def take(self, rows: Array, names: Sequence[str]) -> Struct: ...
-
-    def counted(self, names: Collection[str]) -> ColumnType:
-        """The schema, in which these columns have nulls only if the rows do. It may read them."""
-        return self.schema
+    def has_one_origin(self) -> bool:
+        origins = {(r.store.location, r.manifest.version, r.manifest.seal) for r in self.readers}
+        return len(origins) == 1
 
     @cached_property
     def described_schema(self) -> ColumnType:
@@ -72,19 +65,27 @@ class Rows(ABC):
             first = merge(spark_fields.appended(first, spark_fields.of(other)), other)
         return spark_fields.attach(self.schema, spark_fields.of(first))
 
-    @property
-    def has_one_origin(self) -> bool:
-        origins = {(r.store.location, r.manifest.version, r.manifest.seal) for r in self.readers}
-        return len(origins) == 1
+    def counted(self, names: Collection[str]) -> ColumnType:
+        """The schema, in which these columns have nulls only if the rows do. It may read them."""
+        fields = self.schema.fields
+        if not self.is_whole and (unsure := [n for n in names if n not in self._counted]):
+            found = reduce(merge, map(type_of, self.stream(unsure)), UNKNOWN).fields
+            self._counted |= {n: schema.with_nulls_of(fields[n], found.get(n)) for n in unsure}
+        return with_fields(self.schema, {**fields, **self._counted})
 
     @cached_property
-    def is_in_stored_order(self) -> bool:
-        return self.numbers is None or bool((self.numbers[1:] > self.numbers[:-1]).all())
+    def kept(self) -> list[Kept]:
+        """For each reader, the shards that hold any of the rows."""
+        rising = self.chosen.distinct()
+        firsts = zip(self.readers, self.starts.tolist(), strict=False)
+        return [within(rising, first + reader.starts) for reader, first in firsts]
 
     @cached_property
     def decoded_bytes(self) -> int:
         """Of the shards that hold any of the rows."""
-        pairs = zip(self.readers, self.kept(), strict=True)
+        if self.is_whole:
+            return self.reader.decoded_bytes
+        pairs = zip(self.readers, self.kept, strict=True)
         return sum(reader.shards[number].decoded_bytes for reader, kept in pairs for number in kept)
 
     @property
@@ -95,31 +96,73 @@ class Rows(ABC):
     def rows_per_read(self) -> int:
         return 1 + STREAM_BYTES // self.row_bytes
 
+    def fetch(self, ranges: Sequence[Range], names: Sequence[str], eager: bool = False) -> Fetched:
+        """The ranges must rise. `eager` says that the rows between them will be wanted soon."""
+        found = [self.chosen.between(start, stop) for start, stop in ranges if start < stop]
+        runs = [
+            (rows[0], rows[-1] + 1) for rows in found if isinstance(rows, range) and rows.step == 1
+        ]
+        if self.chosen.rises and len(runs) == len(found):
+            return Fetched(self._pieces(runs, names, eager))
+        stored, places = _covering(joined_numbers(found), self._stored_row_bytes)
+        return Fetched(self._pieces(stored, names, eager), places)
+
     def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
         pieces, places = self.fetch([(start, stop)], names)
         return concat(pieces) if places is None else gatherer(pieces)(places)
 
+    def take(self, rows: Array, names: Sequence[str]) -> Struct:
+        stored, places = _covering(self.chosen.take(rows), self._stored_row_bytes)
+        return gatherer(self._pieces(stored, names))(places)
+
     def stream(self, names: Sequence[str]) -> Iterator[Struct]:
         """All rows in tables of bounded size, with vectors as their shard has them."""
-        columns = with_fields(self.schema, {name: self.schema.fields[name] for name in names})
-        return track(self._tables(columns), lambda table: table.rows, self.rows)
-
-    def _tables(self, columns: ColumnType) -> Iterator[Struct]:
-        for reader, kept in zip(self.readers, self.kept(), strict=True):
-            yield from reader.tables(columns, kept)
+        return track(self._tables(self._columns(names)), lambda table: table.rows, self.rows)
 
     def check(self) -> None:
         """Reads the manifests, their log files and the rows' shards anew. Raises on any damage."""
-        for reader, kept in zip(self.readers, self.kept(), strict=True):
+        for reader, kept in zip(self.readers, self.kept, strict=True):
             fresh = reader.afresh()
             fresh.manifest.check_log()
-            tables = fresh.tables(reader.schema, dict.fromkeys(kept))
-            total = sum(reader.shards[number].rows for number in kept)
-            for _ in track(tables, lambda table: table.rows, total):
+            whole = {number: Span(range(reader.shards[number].rows)) for number in kept}
+            total = sum(rows.rows for rows in whole.values())
+            for _ in track(fresh.tables(reader.schema, whole), lambda table: table.rows, total):
                 pass
 
+    @cached_property
+    def _stored_row_bytes(self) -> int:
+        return 1 + sum(r.decoded_bytes for r in self.readers) // max(int(self.starts[-1]), 1)
 
-def covering(rows: Array, row_bytes: int) -> tuple[list[Range], Array]:
+    def _columns(self, names: Sequence[str]) -> ColumnType:
+        return with_fields(self.schema, {name: self.schema.fields[name] for name in names})
+
+    def _pieces(
+        self, stored: Sequence[Range], names: Sequence[str], eager: bool = False
+    ) -> list[Struct]:
+        pieces = [
+            piece
+            for number, ranges in by_part(stored, self.starts).items()
+            for piece in self.readers[number].fetch(ranges, names, eager)
+        ]
+        return pieces or [empty_table(self._columns(names))]
+
+    def _tables(self, columns: ColumnType) -> Iterator[Struct]:
+        if self.chosen.rises:
+            for reader, kept in zip(self.readers, self.kept, strict=True):
+                yield from reader.tables(columns, kept)
+            return
+        step = 1 + STREAM_BYTES // self._stored_row_bytes
+        for start in range(0, self.rows, step):
+            table = self.read(start, min(start + step, self.rows), list(columns.fields))
+            yield conform_table(table, columns, keep_layout=True)
+
+
+def _restored(readers: list[Reader], chosen: RowMap, types: Any) -> Rows:
+    fields = spark_fields.of(readers[0].schema)
+    return Rows(readers, chosen, spark_fields.attach(schema.from_json(types), fields))
+
+
+def _covering(rows: Array, row_bytes: int) -> tuple[list[Range], Array]:
     """Rising ranges that hold the rows, and the place of each row in those ranges."""
     if not len(rows):
         return [], rows
@@ -129,15 +172,3 @@ def covering(rows: Array, row_bytes: int) -> tuple[list[Range], Array]:
     shifts = offsets_of(stops - starts)[:-1] - starts
     places = rows + shifts[starts.searchsorted(rows, "right") - 1 if len(breaks) else 0]
     return list(zip(starts.tolist(), stops.tolist(), strict=True)), places
-
-
-def by_part(ranges: Sequence[Range], starts: Sequence[int]) -> dict[int, list[Range]]:
-    """Cuts ranges where parts meet, and counts each from the start of its part."""
-    found: dict[int, list[Range]] = {}
-    for start, stop in ranges:
-        while start < stop:
-            number = bisect_right(starts, start) - 1
-            first, end = starts[number], min(stop, starts[number + 1])
-            found.setdefault(number, []).append((start - first, end - first))
-            start = end
-    return found

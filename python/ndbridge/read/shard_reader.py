@@ -24,11 +24,13 @@ from ..stores.shared_cache import SharedCache
 from ..stores.store import Store
 from ..table.filters import Condition, columns_of, matching_rows
 from ..table.shards import Shard
+from .row_maps import RowMap, Span, as_array
 
 STREAM_BYTES = 16 << 20
 _GAP_BYTES = 64 << 10  # a checksum covers as much
 _EAGER_GAP_BYTES = 1 << 20
 _LEAST_THREADS = 4
+_MOST_STREAMED_ROWS = 1 << 21  # since work on a narrow row may take many times its bytes
 
 
 class ShardReader:
@@ -48,7 +50,7 @@ class ShardReader:
         store.load(shard.path, lambda src: self._read_header(src, verify, space), size, cached)
 
     def _read_header(self, source: Source, verify: bool, space: Space | None) -> None:
-        self.source, shard, columns = source, self._shard, self._schema.fields
+        self._source, shard, columns = source, self._shard, self._schema.fields
         with about(self._name):
             self.file = TensorFile(source, verify, space)
             self._stored = decode(self.file)
@@ -101,27 +103,32 @@ class ShardReader:
         with about(self._name):
             return sizes.by_path(self.file)
 
-    def stream(self, schema: ColumnType, kept: Array | None = None) -> Iterator[Struct]:
+    def stream(self, schema: ColumnType, kept: RowMap | None = None) -> Iterator[Struct]:
         """The columns of `schema`, in tables of bounded size, with vectors as they are stored.
 
-        `kept` is the rising numbers of the only rows that count.
+        `kept` are the only rows that count, and must rise.
         """
-        for start, stop in self._steps():
-            if kept is None:
-                table = self.read(start, stop, schema.fields)
-            elif len(rows := kept[slice(*kept.searchsorted([start, stop]))]):
+        kept = kept or Span(range(self._shard.rows))
+        for first, stop in pairwise(kept.before(np.array(self._bounds())).tolist()):
+            if first < stop:
+                rows = kept.between(first, stop)
                 table = self.read(int(rows[0]), int(rows[-1]) + 1, schema.fields)
-                table = table if table.rows == len(rows) else table.take(rows - rows[0])
-            else:
-                continue
-            yield conform_table(table, schema, keep_layout=True)
+                table = table if table.rows == len(rows) else table.take(as_array(rows) - rows[0])
+                yield conform_table(table, schema, keep_layout=True)
 
-    def matching(self, conditions: Sequence[Condition]) -> Array:
-        """A flag for each row, which says that all the conditions hold."""
-        flags, names = np.ones(self._shard.rows, bool), columns_of(conditions)
-        for start, stop in self._steps():
-            flags[start:stop] = matching_rows(conditions, self.read(start, stop, names))
-        return flags
+    def matching(self, conditions: Sequence[Condition]) -> Iterator[tuple[int, Array]]:
+        """A row's number, and flags that say of the rows from it on if all the conditions hold."""
+        for start, stop in pairwise(self._bounds()):
+            yield start, matching_rows(conditions, self.read(start, stop, columns_of(conditions)))
+
+    @property
+    def is_copy(self) -> bool:
+        return self._source.is_copy
+
+    @property
+    def fetched(self) -> int:
+        """The bytes that it holds of a remote file."""
+        return self._source.fetched
 
     @property
     def absent(self) -> set[str]:
@@ -133,11 +140,11 @@ class ShardReader:
         """What the nulls of those columns would take in a row."""
         return sum(self._column(name, 0, 1).size(0, 1) for name in self.absent)
 
-    def _steps(self) -> Iterator[tuple[int, int]]:
+    def _bounds(self) -> list[int]:
         rows = self._shard.rows
         blanks = rows * self.absent_row_bytes
         step = max(1, rows * STREAM_BYTES // max(self._shard.decoded_bytes + blanks, 1))
-        return ((start, min(start + step, rows)) for start in range(0, rows, step))
+        return [*range(0, rows, min(step, _MOST_STREAMED_ROWS)), rows]
 
     def _column(self, name: str, start: int, stop: int) -> Node:
         column = self._schema.fields[name]

@@ -1,7 +1,7 @@
 """Deals rows into parts by a hash: see "Splits" in FORMAT.md."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 from numbers import Real
@@ -16,11 +16,14 @@ from ..arrays.options import check_columns, whole_number
 from ..arrays.runs import positions
 from ..arrays.types import ColumnType
 from ..errors import InvalidError, SchemaError
+from ..runtime.threads import CORES, side_by_side
 from ..table.filters import holds_single_values
+from .flag_maps import BLOCK, BLOCKS_AT_ONCE, Bitmap, Hashed, draws, packed
 from .hashing import hash_of, hashes
+from .row_maps import RowMap
 from .rows import Rows
 
-_STEP = 1 << 20
+_ONES = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 _NULL, _NAN = np.uint64(1 << 63), np.uint64(0x7FF8 << 48)
 
 
@@ -52,22 +55,33 @@ class Split:
         seed = whole_number("seed", seed, -(2**63), 2**64 - 1)
         return Split(tuple(map(float, shares)), seed, key)
 
-    def parts_of(self, source: Rows) -> Array:
-        """The part of each row."""
-        ends = list(accumulate(self.fractions))[:-1]
-        parts, start = np.zeros(source.rows, np.min_scalar_type(len(ends))), 0
-        for codes in self._codes(source):
-            draws = (hashes(hash_of(1, self.seed), codes) >> np.uint64(11)) / 2.0**53
-            parts[start : start + len(codes)] = np.searchsorted(ends, draws, "right")
-            start += len(codes)
-        return parts
-
-    def _codes(self, source: Rows) -> Iterator[Array]:
+    def parts_of(self, source: Rows) -> list[RowMap]:
+        salt, rows = hash_of(1, self.seed), source.rows
+        ends = [math.ceil(end * 2**53) for end in accumulate(self.fractions[:-1])]
         if self.key is None:
-            for start in range(0, source.rows, _STEP):
-                yield np.arange(start, min(start + _STEP, source.rows), dtype=np.uint64)
-        else:
-            yield from (_codes_of(table.fields[self.key]) for table in source.stream([self.key]))
+            counts = np.diff(_counts_below(salt, rows, [*ends, 2**53]), axis=0, prepend=0)
+            bounds = zip(counts, [0, *ends], [*ends, 2**53], strict=True)
+            return [Hashed(found, rows, salt, low, high) for found, low, high in bounds]
+        keys = (_codes_of(table.fields[self.key]) for table in source.stream([self.key]))
+        parts = (np.searchsorted(ends, draws(salt, codes), "right") for codes in keys)
+        planes = packed(parts, rows, len(ends).bit_length())
+        return [Bitmap(planes, rows, part) for part in range(len(self.fractions))]
+
+
+def _counts_below(salt: int, rows: int, ends: list[int]) -> Array:
+    """For each end and each block, how many of the rows' numbers draw less."""
+    counts, step = np.zeros((len(ends), -(-rows // BLOCK)), np.int16), BLOCKS_AT_ONCE * BLOCK
+
+    def count(start: int) -> None:
+        stop = min(start + step, rows)
+        found = draws(salt, np.arange(start, stop + -stop % BLOCK, dtype=np.uint64))
+        found[stop - start :] = 2**62
+        for totals, end in zip(counts, ends, strict=True):
+            below = np.packbits(found < end).reshape(-1, BLOCK // 8)
+            totals[start // BLOCK :][: len(below)] = _ONES.take(below).sum(axis=1)
+
+    side_by_side(count, range(0, rows, step), CORES if rows > 64 * step else 1)
+    return counts
 
 
 def _codes_of(column: Node) -> Array:

@@ -6,13 +6,15 @@ import tempfile
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..arrays.dtypes import Array
 from ..errors import storage_errors
 from .locks import BOOKKEEPING
 
+Array = NDArray[Any]
 DEFAULT_CACHE_BYTES = 4 << 30
 _LEAST_BYTES = 32 << 20  # so that reading a little at a time never needs a file
 _FILE_BYTES = 64 << 20

@@ -23,8 +23,8 @@ from ..arrow.to_arrow import empty_batch, table_to_arrow
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
-from ..read.reader import Reader
-from ..read.rows import Kept
+from ..read.reader import Kept, Reader
+from ..read.rows import Rows
 from ..stores.store import Store
 from ..table import schema, spark_fields
 from ..table.writer import Job, Written
@@ -93,11 +93,11 @@ def collect(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:
 
 
 def read(spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None) -> Any:
-    kept = reader.kept()[0] if kept is None else kept
+    kept = Rows([reader]).kept[0] if kept is None else kept
     shards = [reader.shards[number] for number in kept]
-    counts = [s.rows if k is None else len(k) for s, k in zip(shards, kept.values(), strict=True)]
+    counts = [rows.rows for rows in kept.values()]
     settings = {
-        "spark": shown_rows.spark_schema(reader, row_numbers),
+        "spark": shown_rows.spark_schema(Rows([reader]), row_numbers),
         "store": reader.store.settings(),
         "schema": schema.to_json(reader.schema, with_spark=False),
         "shards": [shard.entry for shard in shards],

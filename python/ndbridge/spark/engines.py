@@ -16,15 +16,16 @@ from ..arrays.types import UNKNOWN, ColumnType
 from ..arrow import spark_types
 from ..errors import EngineError, UnsupportedError, require
 from ..format.documents import Json
-from ..read.reader import Reader
-from ..read.rows import Kept
+from ..read.reader import Kept, Reader
+from ..read.rows import Rows
+from ..read.settings import UNVERIFIED
 from ..stores.local import LocalStore
 from ..stores.store import Store
 from ..table import spark_fields
 from ..table.commit import Commit
 from ..table.manifest import Manifest
 from ..table.schema import settled
-from ..table.settings import SCRATCH_SHARD_BYTES, UNVERIFIED, WriteSettings
+from ..table.settings import SCRATCH_SHARD_BYTES, WriteSettings
 from ..table.versions import manifest_path
 from ..table.writer import Job, Written
 from . import hadoop, jvm_engine, names
@@ -128,9 +129,9 @@ def collect(df: Any, conversion: Conversion, engine: str) -> tuple[Struct, Colum
             raise EngineError('to_numpy has the jvm engine only under a local master; use "auto"')
         return collect_in_memory(df, conversion)
     # Executors on this machine can hand over files, which spares the driver JVM's heap.
-    with spooled(df, conversion, engine) as reader:
-        table = reader.read(0, reader.rows, list(reader.schema.fields))
-        return table if len(reader.shards) > 1 else copy(table), reader.schema
+    with spooled(df, conversion, engine) as rows:
+        table = rows.read(0, rows.rows, list(rows.schema.fields))
+        return table if len(rows.reader.shards) > 1 else copy(table), rows.schema
 
 
 def collect_in_memory(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:
@@ -140,11 +141,11 @@ def collect_in_memory(df: Any, conversion: Conversion) -> tuple[Struct, ColumnTy
 
 
 @contextmanager
-def spooled(df: Any, conversion: Conversion, engine: str) -> Iterator[Reader]:
+def spooled(df: Any, conversion: Conversion, engine: str) -> Iterator[Rows]:
     with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
         store = LocalStore(folder, durable=False)
         settings = WriteSettings(conversion=conversion, shard_bytes=SCRATCH_SHARD_BYTES)
-        yield Reader(store, write(df, store, settings, engine), UNVERIFIED)
+        yield Rows([Reader(store, write(df, store, settings, engine), UNVERIFIED)])
 
 
 def create(spark: Any, table: Struct, schema: Any) -> Any:

@@ -11,8 +11,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..errors import StoreError
-from ..read.reader import Reader
-from ..read.rows import Kept
+from ..read.reader import Kept, Reader
+from ..read.rows import Rows
 from ..stores.store import Store, new_scratch_path
 from ..table import schema
 from ..table.writer import Job, Written
@@ -73,7 +73,7 @@ def write(df: Any, job: Job) -> Written:
 
 
 def read(spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None) -> Any:
-    spark_schema = shown_rows.spark_schema(reader, row_numbers)
+    spark_schema = shown_rows.spark_schema(Rows([reader]), row_numbers)
     numbered = names.differ_only_in_case(spark_schema)
     options = {
         "version": reader.manifest.version,

@@ -5,11 +5,11 @@ import zlib
 
 import numpy as np
 
-from ..arrays.dtypes import Array
 from ..arrow import spark_types
 from ..format.documents import Json
-from ..read.reader import Reader
-from ..read.rows import Kept, Rows
+from ..read.reader import Kept, Reader
+from ..read.row_maps import Numbers, RowMap
+from ..read.rows import Rows
 
 
 def spark_schema(reader: Rows, row_numbers: str | None) -> Json:
@@ -21,18 +21,21 @@ def spark_schema(reader: Rows, row_numbers: str | None) -> Json:
 def bitmaps(reader: Reader, kept: Kept) -> dict[str, str]:
     """By the path of each shard: a bit for each of its rows, or nothing if all are kept."""
 
-    def bitmap(rows: Array, count: int) -> str:
+    def bitmap(rows: RowMap, count: int) -> str:
+        if rows.rows == count:
+            return ""
         flags = np.zeros(count, bool)
-        flags[rows] = True
+        for numbers in rows.walk():
+            flags[numbers] = True
         packed = np.packbits(flags, bitorder="little").tobytes()
         return base64.b64encode(zlib.compress(packed, 1)).decode()
 
     pairs = ((reader.shards[number], rows) for number, rows in kept.items())
-    return {shard.path: "" if rows is None else bitmap(rows, shard.rows) for shard, rows in pairs}
+    return {shard.path: bitmap(rows, shard.rows) for shard, rows in pairs}
 
 
-def from_bitmap(text: str) -> Array | None:
+def from_bitmap(text: str) -> RowMap | None:
     if not text:
         return None
     packed = np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8)
-    return np.flatnonzero(np.unpackbits(packed, bitorder="little"))
+    return Numbers(np.flatnonzero(np.unpackbits(packed, bitorder="little")))

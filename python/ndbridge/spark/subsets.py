@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from ..arrays.nodes import Dense, Struct
-from ..read.reader import Reader
+from ..read.row_maps import as_array
 from ..read.rows import Rows
 from . import engines, names, shown_rows
 
 
 def read_rows(spark: Any, source: Rows, engine: str, row_numbers: str | None) -> Any:
-    if isinstance(source, Reader):
-        return engines.read(spark, source, engine, None, row_numbers)
-    if len(source.readers) == 1 and source.is_in_stored_order:
-        return engines.read(spark, source.readers[0], engine, source.kept()[0], row_numbers)
+    if len(source.readers) == 1 and source.chosen.rises:
+        kept = None if source.is_whole else source.kept[0]
+        return engines.read(spark, source.reader, engine, kept, row_numbers)
     # By number from here on, since Spark's operations refuse some names that it allows.
     numbers = names.numbers(len(source.schema.fields))
     df = _union(spark, source, engine, dict(zip(source.schema.fields, numbers, strict=True)))
-    if source.numbers is not None and not source.is_in_stored_order:
-        places = np.unique(source.numbers, return_inverse=True)[1].astype(np.int64)
+    if not source.chosen.rises:
+        stored = as_array(source.chosen.between(0, source.rows))
+        places = np.unique(stored, return_inverse=True)[1].astype(np.int64)
         columns = {"row": places, "position": np.arange(source.rows, dtype=np.int64)}
         table = Struct({name: Dense(v, "int64") for name, v in columns.items()}, source.rows)
         df = df.join(engines.create(spark, table, None), "row").orderBy("position")
@@ -34,9 +34,9 @@ def read_rows(spark: Any, source: Rows, engine: str, row_numbers: str | None) ->
 def _union(spark: Any, source: Rows, engine: str, numbers: dict[str, str]) -> Any:
     """Each stored row that is kept, once, with a column `row` that counts them."""
     frames, first = [], 0
-    for reader, kept in zip(source.readers, source.kept(), strict=True):
+    for reader, kept in zip(source.readers, source.kept, strict=True):
         df = engines.read(spark, reader, engine, kept, uuid.uuid4().hex)
         df = df.toDF(*(numbers[name] for name in reader.schema.fields), "row")
         frames.append(df.withColumn("row", df["row"] + first))
-        first += sum(reader.shards[n].rows if k is None else len(k) for n, k in kept.items())
+        first += sum(rows.rows for rows in kept.values())
     return reduce(lambda a, b: a.unionByName(b), frames)

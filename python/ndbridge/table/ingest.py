@@ -5,21 +5,18 @@ from typing import Any
 
 from ..arrays.depth import check_nesting, within_depth
 from ..arrays.dtypes import INTEGERS
-from ..arrays.from_python import is_table, named_columns, to_table
+from ..arrays.from_python import is_table
 from ..arrays.inference import type_of
 from ..arrays.nodes import Struct
 from ..arrays.sparse import is_sparse
 from ..arrays.types import ColumnType
 from ..arrays.vacancy import all_null, typed
+from ..arrow.from_frames import to_table
 from ..arrow.pandas_index import is_unnamed
-from ..arrow.tables import index_names, is_frame, tables_of_frame
+from ..arrow.tables import index_names, is_frame, named_columns, tables_of_frame
 from ..errors import InvalidError, UnsupportedError
 from ..format.documents import Json
-from ..read.reader import Reader
-from ..stores.local import LocalStore
 from . import spark_fields
-from .commit import Commit
-from .settings import SCRATCH_SHARD_BYTES, UNVERIFIED, WriteSettings
 from .writer import Job, ShardWriter, Written
 
 
@@ -93,12 +90,3 @@ def write_tables(
     written = writer.finish()
     written.schema = written.schema and spark_fields.attach(written.schema, fields or {})
     return written
-
-
-def spool(
-    tables: Iterable[Struct], folder: str, fields: Mapping[str, Json] | None = None
-) -> Reader:
-    """Parks rows in a scratch dataset, to read them again without holding them in memory."""
-    store = LocalStore(folder, durable=False)
-    commit = Commit(store, WriteSettings(shard_bytes=SCRATCH_SHARD_BYTES))
-    return Reader(store, commit.run(lambda job: write_tables(job, tables, fields)), UNVERIFIED)

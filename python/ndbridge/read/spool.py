@@ -1,0 +1,21 @@
+"""Parks rows in a scratch dataset, to read them again without holding them in memory."""
+
+from collections.abc import Iterable, Mapping
+
+from ..arrays.nodes import Struct
+from ..format.documents import Json
+from ..stores.local import LocalStore
+from ..table.commit import Commit
+from ..table.ingest import write_tables
+from ..table.settings import SCRATCH_SHARD_BYTES, WriteSettings
+from .reader import Reader
+from .rows import Rows
+from .settings import UNVERIFIED
+
+
+def spool(tables: Iterable[Struct], folder: str, fields: Mapping[str, Json] | None = None) -> Rows:
+    store = LocalStore(folder, durable=False)
+    commit = Commit(store, WriteSettings(shard_bytes=SCRATCH_SHARD_BYTES))
+    return Rows(
+        [Reader(store, commit.run(lambda job: write_tables(job, tables, fields)), UNVERIFIED)]
+    )

@@ -1,0 +1,135 @@
+"""Row maps choose the rows that explicit numbers would, in little memory."""
+
+import pickle
+import random
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import ndbridge as nb
+from ndbridge.read import flag_maps
+from support.forge import edit_manifest
+
+ROWS = 3 * flag_maps.BLOCK + 5
+
+
+def parts_by_the_specification(codes, fractions, seed):
+    def mix(key, numbers):
+        z = np.uint64(key) + (numbers + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+        z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+        return z ^ z >> np.uint64(31)
+
+    draws = mix(mix(1, np.array([seed], np.uint64))[0], codes.astype(np.uint64)) >> np.uint64(11)
+    return np.searchsorted(np.cumsum(fractions)[:-1], draws / 2**53, "right")
+
+
+def derived(rng, whole, ds, rows):
+    """A random subset, and its rows as explicit numbers."""
+    numpy, count = np.random.default_rng(rng.randrange(99)), len(rows)
+    match rng.choice(["slice", "slice", "mask", "numbers", "filter", "split", "key", "concat"]):
+        case "slice":
+            ends = (rng.choice([None, rng.randint(-count, count)]) for _ in "ab")
+            part = slice(*ends, rng.choice([1, 1, 2, 7, -1, -3]))
+            return ds.subset(part), rows[part]
+        case "mask":
+            mask = numpy.random(count) < rng.choice([0.0005, 0.5, 1])
+            return ds.subset(mask), rows[mask]
+        case "numbers":
+            numbers = numpy.integers(0, count or 1, count // 2)
+            numbers = rng.choice([numbers, np.unique(numbers)])
+            return ds.subset(numbers), rows[numbers]
+        case "filter":
+            least = rng.randrange(ROWS)
+            either = [[("n", ">", least), ("k", "!=", 3)], [("n", "<", 9)]]
+            return ds.filter(either), rows[(rows > least) & (rows % 50 != 3) | (rows < 9)]
+        case "concat":
+            other, more = derived(rng, whole, whole, np.arange(ROWS))
+            return nb.concat([other, ds, other]), np.concatenate([more, rows, more])
+        case kind:
+            fractions = rng.choice([[1], [0.8, 0.2], [0.3, 0, 0.5, 0.1, 0.1]])
+            part, seed, by_key = rng.randrange(len(fractions)), rng.randrange(9), kind == "key"
+            parts = parts_by_the_specification(
+                rows % 50 if by_key else np.arange(count), fractions, seed
+            )
+            return ds.split(fractions, seed=seed, key="k" if by_key else None)[part], rows[
+                parts == part
+            ]
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    n = np.arange(ROWS)
+    rows = {"n": n, "k": n % 50, "day": n // 1001}
+    return nb.write(rows, tmp_path_factory.mktemp("rows"), partition_by=["day"])
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_a_subset_has_the_rows_of_explicit_numbers(whole, seed):
+    rng, ds, rows = random.Random(seed), whole, np.arange(ROWS)
+    for _ in range(rng.randint(1, 4)):
+        ds, rows = derived(rng, whole, ds, rows)
+    ds = pickle.loads(pickle.dumps(ds)) if seed % 2 else ds
+    assert np.array_equal(ds["n"], rows)
+    picks = np.random.default_rng(seed).integers(0, len(rows) or 1, min(len(rows), 99))
+    assert np.array_equal(ds.take(picks)["n"], rows[picks])
+    assert ds.to_arrow(columns=["n"])["n"].to_pylist() == rows.tolist()
+    assert {key["day"] for key in ds.partitions} == set(rows // 1001)
+    for batch in ds.batches(999, seed=seed, window=2000, row_numbers="#"):
+        assert np.array_equal(batch["n"], rows[batch["#"]])
+
+
+@pytest.mark.parametrize("key", [None, "k"])
+def test_unpickling_a_split_hashes_nothing(whole, monkeypatch, key):
+    part = whole.split([0.5, 0.5], key=key)[0]
+    data = pickle.dumps(part)
+    monkeypatch.setattr(flag_maps, "hashes", None)
+    assert len(pickle.loads(data)) == len(part)
+
+
+def repeated(path, times):
+    """A dataset that lists one shard of 2^20 rows many times."""
+    nb.write({"n": np.arange(2**20).astype(np.uint8)}, path)
+
+    def repeat(manifest):
+        manifest["shards"] *= times
+        for column in (manifest["schema"], *manifest["schema"]["fields"]):
+            column["rows"] *= times
+
+    edit_manifest(path, repeat)
+    return nb.open(path)
+
+
+@pytest.mark.parametrize(
+    ("make", "bits_for_a_row"),
+    [
+        (lambda ds: nb.concat([ds.subset(slice(5, None)), ds.subset(slice(None, None, -2))]), 0.01),
+        (lambda ds: ds.split([0.8, 0.2]), 0.1),
+        (lambda ds: ds.filter([("n", ">", 9)]), 1.2),
+        (lambda ds: ds.split([0.8, 0.2], key="n"), 1.2),
+    ],
+)
+def test_what_a_subset_holds(tmp_path, make, bits_for_a_row):
+    ds = repeated(tmp_path, 16)
+    ds.verify(), ds.statistics("n")  # so that the shards are open already
+    tracemalloc.start()
+    kept = make(ds)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert len(kept)
+    assert 8 * held < bits_for_a_row * len(ds)
+
+
+def test_rows_past_two_to_the_31(tmp_path):
+    ds = repeated(tmp_path, 2**11 + 1)
+    both = nb.concat([ds.subset(slice(3, None)), ds])
+    last = both.subset(slice(2**32, None)).split([0.5, 0.5])[1]
+    stored = np.arange(2**32, len(both))[
+        parts_by_the_specification(np.arange(2**21 - 3), [0.5, 0.5], 0) == 1
+    ]
+    assert np.array_equal(last["n"], (stored + 3) % 256)
+    options = {"seed": 1, "window": 2**16, "start": 2**32, "row_numbers": "#"}
+    batch = next(iter(both.batches(100, **options)))
+    assert batch["#"].max() > 2**31
+    assert np.array_equal(batch["n"], (batch["#"] + 3) % 256)
