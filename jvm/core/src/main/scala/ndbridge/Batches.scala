@@ -6,9 +6,12 @@ import scala.annotation.varargs
 
 import com.esotericsoftware.kryo.DefaultSerializer
 import com.esotericsoftware.kryo.serializers.JavaSerializer
+import ndbridge.internal.dataset.ReadView
+import ndbridge.internal.epochs.{BatchSettings, Cursor, Run}
+import ndbridge.internal.read.Rows
+import ndbridge.internal.table.Meaning
 import ndbridge.internal.{Errors, SerializedBatch, Threads}
 import ndbridge.internal.arrays._
-import ndbridge.internal.dataset.{BatchSettings, Cursor, Meaning, ReadView, Rows, Run}
 import org.tensorflow.ndarray.LongNdArray
 
 /** Named columns of the same rows. It stays valid for good, and needs no closing.

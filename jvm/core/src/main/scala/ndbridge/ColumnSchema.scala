@@ -2,7 +2,7 @@ package ndbridge
 
 import ndbridge.internal.JavaLists
 import ndbridge.internal.arrays._
-import ndbridge.internal.dataset.SparkFields
+import ndbridge.internal.table.SparkFields
 import org.tensorflow.ndarray.Shape
 
 /** What a dataset stores in one column. */

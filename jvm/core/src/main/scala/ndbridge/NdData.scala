@@ -7,8 +7,8 @@ import com.esotericsoftware.kryo.serializers.JavaSerializer
 import ndbridge.internal.Errors._
 import ndbridge.internal.JavaLists
 import ndbridge.internal.arrays._
-import ndbridge.internal.dataset.Meaning
 import ndbridge.internal.format.{Encoded, Source, Stored, TensorFile}
+import ndbridge.internal.table.Meaning
 import org.tensorflow.ndarray._
 import org.tensorflow.ndarray.impl.sparse._
 

@@ -10,8 +10,11 @@ import com.esotericsoftware.kryo.serializers.JavaSerializer
 import ndbridge.internal.Errors._
 import ndbridge.internal.JavaLists
 import ndbridge.internal.arrays.{ColumnType, Inferred, Moments, Node, Struct, Trees, Vacancy}
-import ndbridge.internal.dataset._
+import ndbridge.internal.dataset.{Condition, ReadSettings, ReadView, Recipe, SerializedDataset}
+import ndbridge.internal.epochs.BatchSettings
+import ndbridge.internal.read.{Reader, Rows, Split, Subset}
 import ndbridge.internal.stores.{LocalStore, Locate, Store}
+import ndbridge.internal.table.{Commit, Manifest, Meaning, ShardWriter, Vacuum}
 
 /** A commit. `rows` are those of the whole dataset after it, and `time` is in ISO 8601. */
 final class Revision private[ndbridge] (
@@ -226,6 +229,21 @@ object NdDataset {
     JavaLists.of(Vacuum(new LocalStore(path), grace, dryRun))
   def vacuum(path: String, grace: Duration, dryRun: Boolean): java.util.List[String] =
     vacuum(NdFile.toPath(path), grace, dryRun)
+
+  private[ndbridge] def restored(recipe: Recipe, view: ReadView): NdDataset =
+    new NdDataset(follow(recipe), recipe, view)
+
+  private def follow(recipe: Recipe): Rows = recipe match {
+    case Recipe.Opened(path, settings, seal) =>
+      val store = Locate.s3(path, settings).getOrElse(Locate.folder(NdFile.toPath(path), settings))
+      Rows.open(store, settings, Option(seal))
+    case Recipe.Matching(of, condition) => follow(of).filter(condition)
+    case Recipe.Chosen(of, numbers) => follow(of).subset(numbers)
+    case Recipe.Between(of, start, stop) => follow(of).subset(Rows.range(start, stop).toArray)
+    case Recipe.Part(of, fractions, seed, key, part) =>
+      Split(follow(of), fractions, seed, key)(part)
+    case Recipe.Joined(parts) => Subset.concat(parts.map(follow))
+  }
 
   private def opened(store: Store, url: String, options: OpenOptions): NdDataset = {
     val rows = Rows.open(store, options.settings)

@@ -3,7 +3,8 @@ package ndbridge
 import scala.annotation.varargs
 
 import ndbridge.internal.arrays.Conversion
-import ndbridge.internal.dataset.{Condition, ReadSettings, ReadView, Settings, WriteSettings}
+import ndbridge.internal.dataset.{Condition, ReadSettings, ReadView}
+import ndbridge.internal.table.{Settings, WriteSettings}
 
 /** The options of `NdDataset.write`. Each method returns a changed copy. */
 final class WriteOptions private (private[ndbridge] val settings: WriteSettings) {

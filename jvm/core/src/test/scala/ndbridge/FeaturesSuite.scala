@@ -3,9 +3,9 @@ package ndbridge
 import java.nio.file.{Files, Path}
 import java.time.Duration
 
-import ndbridge.internal.dataset._
 import ndbridge.internal.format._
 import ndbridge.internal.stores.LocalStore
+import ndbridge.internal.table.{Log, Manifest, Versions}
 import org.tensorflow.ndarray.NdArrays
 
 class FeaturesSuite extends munit.FunSuite {

@@ -2,7 +2,8 @@ package ndbridge
 
 import java.nio.file.Files
 
-import ndbridge.internal.dataset.{BatchSettings, Hashes, ShuffledStreams}
+import ndbridge.internal.epochs.{BatchSettings, ShuffledStreams}
+import ndbridge.internal.read.Hashes
 import org.tensorflow.ndarray.{NdArrays, StdArrays}
 
 class StreamsSuite extends munit.FunSuite {

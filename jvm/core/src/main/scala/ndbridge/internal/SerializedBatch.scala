@@ -2,7 +2,7 @@ package ndbridge.internal
 
 import ndbridge.{Batch, NdData}
 import ndbridge.internal.arrays.{Layouts, Trees}
-import ndbridge.internal.dataset.Meaning
+import ndbridge.internal.table.Meaning
 
 @SerialVersionUID(1L)
 final class SerializedBatch(table: NdData, numbers: NdData, epoch: Long, nextStart: Long)

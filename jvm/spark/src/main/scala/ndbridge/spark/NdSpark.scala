@@ -5,9 +5,9 @@ import java.nio.ByteBuffer
 import ndbridge.{NdData, NdFile}
 import ndbridge.internal.TaskErrors
 import ndbridge.internal.arrays._
-import ndbridge.internal.dataset.{Meaning, Schema}
 import ndbridge.internal.format.Encoded
 import ndbridge.internal.spark._
+import ndbridge.internal.table.{Meaning, Schema}
 import org.apache.spark.sql.{DataFrame, SparkSession}
 import org.apache.spark.sql.types.StructType
 

@@ -1,39 +1,27 @@
 package ndbridge.internal.dataset
 
-import ndbridge.{NdDataset, NdFile}
-import ndbridge.internal.stores.Locate
+import ndbridge.NdDataset
+
+// Serialized forms hold the names of this package's classes and fields, so none may move.
 
 /** How a dataset or a subset was made, which is all that is serialized of it. */
 @SerialVersionUID(-6823856739240299745L) // the one that the JVM worked out for 0.2.0
-sealed abstract class Recipe extends Serializable {
-  def rows: Rows
-}
+sealed abstract class Recipe extends Serializable
 
 object Recipe {
 
   /** `seal` is the manifest's, or null in what 0.2.0 serialized. */
   @SerialVersionUID(1L)
-  final case class Opened(path: String, settings: ReadSettings, seal: String) extends Recipe {
-    def rows: Rows = {
-      val store = Locate.s3(path, settings).getOrElse(Locate.folder(NdFile.toPath(path), settings))
-      Rows.open(store, settings, Option(seal))
-    }
-  }
+  final case class Opened(path: String, settings: ReadSettings, seal: String) extends Recipe
 
   @SerialVersionUID(1L)
-  final case class Matching(of: Recipe, condition: Condition) extends Recipe {
-    def rows: Rows = of.rows.filter(condition)
-  }
+  final case class Matching(of: Recipe, condition: Condition) extends Recipe
 
   @SerialVersionUID(1L)
-  final case class Chosen(of: Recipe, numbers: Array[Long]) extends Recipe {
-    def rows: Rows = of.rows.subset(numbers)
-  }
+  final case class Chosen(of: Recipe, numbers: Array[Long]) extends Recipe
 
   @SerialVersionUID(1L)
-  final case class Between(of: Recipe, start: Long, stop: Long) extends Recipe {
-    def rows: Rows = of.rows.subset(Rows.range(start, stop).toArray)
-  }
+  final case class Between(of: Recipe, start: Long, stop: Long) extends Recipe
 
   @SerialVersionUID(1L)
   final case class Part(
@@ -42,17 +30,13 @@ object Recipe {
       seed: Long,
       key: Option[String],
       part: Int
-  ) extends Recipe {
-    def rows: Rows = Split(of.rows, fractions, seed, key)(part)
-  }
+  ) extends Recipe
 
   @SerialVersionUID(1L)
-  final case class Joined(parts: Vector[Recipe]) extends Recipe {
-    def rows: Rows = Subset.concat(parts.map(_.rows))
-  }
+  final case class Joined(parts: Vector[Recipe]) extends Recipe
 }
 
 @SerialVersionUID(1L)
 final class SerializedDataset(recipe: Recipe, view: ReadView) extends Serializable {
-  protected def readResolve(): AnyRef = new NdDataset(recipe.rows, recipe, view)
+  protected def readResolve(): AnyRef = NdDataset.restored(recipe, view)
 }

@@ -5,7 +5,7 @@ import java.net.URI
 import scala.util.Try
 
 import ndbridge.internal.Errors._
-import ndbridge.internal.dataset.{Settings, TextOptions}
+import ndbridge.internal.table.TextOptions
 import software.amazon.awssdk.auth.credentials._
 import software.amazon.awssdk.awscore.retry.AwsRetryStrategy
 import software.amazon.awssdk.core.checksums.ResponseChecksumValidation
@@ -26,7 +26,7 @@ final class S3Options(options: Map[String, String]) extends TextOptions {
     invalid(s"the storage option $key is empty")
 
   val retrySeconds: Long = number("retry_seconds").getOrElse(120)
-  Settings.checkRange("retry_seconds", retrySeconds, 0, Int.MaxValue.toLong)
+  checkRange("retry_seconds", retrySeconds, 0, Int.MaxValue.toLong)
 
   def text(key: String): Option[String] = options.get(key)
 

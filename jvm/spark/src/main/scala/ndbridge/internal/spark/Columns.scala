@@ -3,8 +3,8 @@ package ndbridge.internal.spark
 import scala.util.Try
 
 import ndbridge.internal.Errors._
-import ndbridge.internal.dataset.SparkFields
 import ndbridge.internal.format.Json
+import ndbridge.internal.table.SparkFields
 import org.apache.spark.sql.types._
 
 /** Compares and joins the columns that a statement declares and those that a dataset has. */

@@ -2,8 +2,10 @@ package ndbridge.internal.spark
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.TaskErrors
-import ndbridge.internal.dataset._
+import ndbridge.internal.dataset.ReadSettings
 import ndbridge.internal.format.{Json, Space}
+import ndbridge.internal.read.ShardReader
+import ndbridge.internal.table.{Filtered, Schema, Versions}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{Row, SQLContext, sources}
 import org.apache.spark.sql.sources.{BaseRelation, PrunedFilteredScan}

@@ -2,7 +2,7 @@ package ndbridge.internal.spark
 
 import ndbridge.internal.TaskErrors
 import ndbridge.internal.arrays.{ColumnType, Inferred, Known}
-import ndbridge.internal.dataset._
+import ndbridge.internal.table.{Commit, Job, ShardWriter, WriteSettings, Written}
 import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.functions.col
 import org.apache.spark.sql.types._

@@ -7,9 +7,9 @@ import java.util.concurrent.ConcurrentHashMap
 import scala.util.Try
 
 import ndbridge.internal.Errors._
-import ndbridge.internal.dataset.{Log, Versions}
 import ndbridge.internal.format.{Disk, Source}
 import ndbridge.internal.stores.{LocalStore, Store}
+import ndbridge.internal.table.{Log, Versions}
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.fs.{FileSystem, Path}
 import org.apache.hadoop.security.UserGroupInformation

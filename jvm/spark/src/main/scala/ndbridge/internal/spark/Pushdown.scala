@@ -3,7 +3,8 @@ package ndbridge.internal.spark
 import scala.util.Try
 
 import ndbridge.internal.arrays.DenseOf
-import ndbridge.internal.dataset.{Condition, Manifest, Value, Whole}
+import ndbridge.internal.dataset.Condition
+import ndbridge.internal.table.{Filter => RowFilter, Manifest, Value, Whole}
 import org.apache.spark.sql.sources._
 
 /** Tells from a partition's key whether any of its rows may pass one of Spark's filters. */
@@ -36,7 +37,9 @@ final class Pushdown(manifest: Manifest) {
       case date: java.sql.Date if date.getTime > Gregorian => date.toLocalDate
       case other => other
     }
-    val filter = Try(Condition(name, operator, plain).on(manifest.schema)).toOption
+    val filter = Try(
+      RowFilter.of(Condition(name, operator, plain), manifest.schema)
+    ).toOption
     on(name)(value => filter.forall(f => value.exists(f.holds)))
   }
 

@@ -1,7 +1,7 @@
 package ndbridge.internal.spark
 
 import ndbridge.internal.Errors._
-import ndbridge.internal.dataset.Settings
+import ndbridge.internal.table.Settings
 import org.apache.spark.sql.SQLContext
 import org.apache.spark.sql.execution.command.CreateDataSourceTableCommand
 import org.apache.spark.sql.execution.datasources.CreateTempViewUsing

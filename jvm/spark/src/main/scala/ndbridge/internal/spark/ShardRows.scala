@@ -8,8 +8,9 @@ import scala.util.Try
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
-import ndbridge.internal.dataset.{Shard, ShardReader}
 import ndbridge.internal.format.Disk
+import ndbridge.internal.read.ShardReader
+import ndbridge.internal.table.Shard
 
 /** The rows of a shard that a scan gives: all of them, or those of a `bitmap` from Python, which
   * is base64 of zlib of a bit for each row.

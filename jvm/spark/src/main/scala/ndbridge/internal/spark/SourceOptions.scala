@@ -3,7 +3,7 @@ package ndbridge.internal.spark
 import java.util.Locale
 
 import ndbridge.internal.Errors._
-import ndbridge.internal.dataset.TextOptions
+import ndbridge.internal.table.TextOptions
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.util.CaseInsensitiveMap
 

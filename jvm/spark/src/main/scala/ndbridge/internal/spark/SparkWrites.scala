@@ -4,7 +4,7 @@ import java.util.Locale
 
 import ndbridge.{SchemaMode, WriteMode}
 import ndbridge.internal.Errors._
-import ndbridge.internal.dataset.{Log, Settings, Versions, WriteSettings}
+import ndbridge.internal.table.{Log, Settings, Versions, WriteSettings}
 import org.apache.spark.sql.{SaveMode, SparkSession}
 import org.apache.spark.sql.types.StructType
 

@@ -3,8 +3,8 @@ package ndbridge.internal.spark
 import ndbridge.{SchemaMode, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Conversion
-import ndbridge.internal.dataset._
 import ndbridge.internal.stores.Store
+import ndbridge.internal.table.{Job, Log, Manifest, Settings, Versions, WriteSettings}
 import org.apache.spark.SPARK_VERSION
 import org.apache.spark.sql.{DataFrame, SaveMode, SparkSession}
 import org.apache.spark.sql.catalyst.catalog.{CatalogTable, CatalogTableType}

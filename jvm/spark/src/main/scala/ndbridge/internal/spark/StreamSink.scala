@@ -1,7 +1,7 @@
 package ndbridge.internal.spark
 
 import ndbridge.WriteMode
-import ndbridge.internal.dataset.{Log, Settings, Versions}
+import ndbridge.internal.table.{Log, Settings, Versions}
 import org.apache.spark.sql.{DataFrame, SparkSession}
 import org.apache.spark.sql.execution.streaming.Sink
 

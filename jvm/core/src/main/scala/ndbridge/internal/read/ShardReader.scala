@@ -1,4 +1,4 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.read
 
 import java.util.BitSet
 
@@ -7,6 +7,7 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
 import ndbridge.internal.format.{Space, Stored, TensorFile}
 import ndbridge.internal.stores.Store
+import ndbridge.internal.table.Shard
 
 /** Reads one shard, and checks that it is what the manifest says. */
 final class ShardReader(

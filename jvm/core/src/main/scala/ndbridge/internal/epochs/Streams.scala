@@ -1,7 +1,8 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.epochs
 
 import ndbridge.internal.arrays.Bytes
-import ndbridge.internal.dataset.Hashes.{hash, permutation}
+import ndbridge.internal.read.Hashes.{hash, permutation}
+import ndbridge.internal.read.RowRanges
 
 /** One rank's part of the order in "Streams" of FORMAT.md. Its positions count only that rank's
   * rows, and its windows hold the same stretch of each of that rank's streams.

@@ -1,9 +1,10 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.epochs
 
 import java.util.stream.LongStream
 
 import ndbridge.internal.arrays.Bytes
-import ndbridge.internal.dataset.Hashes.{hash, permutation}
+import ndbridge.internal.read.Hashes.{hash, permutation}
+import ndbridge.internal.read.RowRanges
 
 /** Part of an epoch, from position `first` until `end`. Each pick is an index into `rows`. */
 final class Window(val first: Long, val rows: RowRanges, val picks: Array[Long]) {

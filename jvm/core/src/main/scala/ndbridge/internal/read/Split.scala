@@ -1,11 +1,11 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.read
 
 import java.lang.{Double => JDouble}
 import java.util.stream.LongStream
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
-import ndbridge.internal.dataset.Hashes.hash
+import ndbridge.internal.read.Hashes.hash
 
 /** Deals rows into parts by a hash: see "Splits" in FORMAT.md. */
 object Split {

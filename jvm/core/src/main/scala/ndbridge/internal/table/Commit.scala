@@ -1,4 +1,4 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.table
 
 import scala.annotation.tailrec
 import scala.util.{Random, Try}

@@ -1,10 +1,12 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.read
 
 import ndbridge.DamagedException
 import ndbridge.internal.Threads
 import ndbridge.internal.arrays.{ColumnType, Concat, Struct}
+import ndbridge.internal.dataset.{Condition, ReadSettings}
 import ndbridge.internal.format.Space
 import ndbridge.internal.stores.Store
+import ndbridge.internal.table.{Filter, Filtered, Manifest, Shard, Versions}
 
 /** All the rows of some partitions of one version. Shards are opened when they are first read. */
 final class Reader(val store: Store, val manifest: Manifest, val settings: ReadSettings)
@@ -29,7 +31,8 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
   def described: ColumnType = manifest.described
 
   def filter(condition: Condition): Rows =
-    if (isPartitionedBy(condition.column)) partitions(condition) else matching(condition.on(schema))
+    if (isPartitionedBy(condition.column)) partitions(condition)
+    else matching(Filter.of(condition, schema))
 
   def isPartitionedBy(column: String): Boolean = manifest.partitionBy.contains(column)
 

@@ -1,4 +1,4 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.table
 
 import java.lang.{Double => JDouble}
 import java.nio.charset.StandardCharsets.ISO_8859_1
@@ -7,44 +7,7 @@ import java.util.function.LongPredicate
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
-
-/** A filter as a user gives it. */
-@SerialVersionUID(1L)
-final case class Condition(column: String, operator: String, values: Seq[Any]) {
-  private val sign = Map("=" -> "in", "==" -> "in", "!=" -> "not in").getOrElse(operator, operator)
-  if (!Seq("in", "not in", "<", "<=", ">", ">=", "is", "is not").contains(sign))
-    invalid(
-      s"the operator must be one of = != < <= > >= in, not in, is, is not, found ${quoted(operator)}"
-    )
-  if (sign.startsWith("is")) {
-    if (values.exists(value => value != null && value != None))
-      invalid(s"${quoted(operator)} takes null; use = for a value")
-  } else if (values.size != 1 && !operator.endsWith("in"))
-    invalid(s"$operator takes one value, found ${values.size}")
-
-  /** A filter with the same outcome, whose values the column can hold. */
-  def on(schema: ColumnType): Filter = {
-    val found = schema(column)
-    if (sign.startsWith("is")) Filter(column, sign, Vector.empty)
-    else {
-      val places = about(s"the filter on ${quoted(column)}")(values.map(Literals.place(_, found)))
-      if (sign.endsWith("in")) Filter(column, sign, places.flatMap(_.exact).toVector)
-      else
-        (if (sign == "<=" || sign == ">") places.head.below else places.head.above) match {
-          case Right(bound) => Filter(column, sign, Vector(bound))
-          case Left(isTooHigh) =>
-            Filter(column, if (isTooHigh == sign.startsWith("<")) "is not" else "in", Vector.empty)
-        }
-    }
-  }
-}
-
-object Condition {
-
-  /** Java passes a lone null as no array at all. */
-  def of(column: String, operator: String, values: Seq[Any]): Condition =
-    Condition(column, operator, Option(values).fold(Vector[Any](null))(_.toVector))
-}
+import ndbridge.internal.dataset.Condition
 
 /** A condition on one column. A null or a missing time meets only "is". A float's value is its
   * float64 bits.
@@ -111,9 +74,29 @@ final case class Filter(column: String, operator: String, values: Vector[Value])
     else bits
 }
 
+object Filter {
+
+  /** A filter with the same outcome, whose values the column can hold. */
+  def of(condition: Condition, schema: ColumnType): Filter = {
+    import condition.{column, sign, values}
+    val found = schema(column)
+    if (sign.startsWith("is")) Filter(column, sign, Vector.empty)
+    else {
+      val places = about(s"the filter on ${quoted(column)}")(values.map(Literals.place(_, found)))
+      if (sign.endsWith("in")) Filter(column, sign, places.flatMap(_.exact).toVector)
+      else
+        (if (sign == "<=" || sign == ">") places.head.below else places.head.above) match {
+          case Right(bound) => Filter(column, sign, Vector(bound))
+          case Left(isTooHigh) =>
+            Filter(column, if (isTooHigh == sign.startsWith("<")) "is not" else "in", Vector.empty)
+        }
+    }
+  }
+}
+
 /** The partitions of one version that conditions on its partition columns leave. */
 final class Filtered(manifest: Manifest, conditions: Seq[Condition]) {
-  private val filters = conditions.map(_.on(manifest.schema))
+  private val filters = conditions.map(Filter.of(_, manifest.schema))
   for (filter <- filters if !manifest.partitionBy.contains(filter.column))
     invalid(s"expected a filter on a partition column, found ${quoted(filter.column)}")
 

@@ -1,11 +1,13 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.read
 
 import java.util.Arrays
 import java.util.stream.{IntStream, LongStream}
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
+import ndbridge.internal.dataset.{Condition, ReadSettings}
 import ndbridge.internal.stores.Store
+import ndbridge.internal.table.{Filter, Versions}
 
 /** The rows of a dataset or of a subset: some or all of those of `readers`, laid end to end. */
 abstract class Rows {
@@ -104,7 +106,9 @@ abstract class Rows {
 object Rows {
   def open(store: Store, settings: ReadSettings, seal: Option[String] = None): Rows = {
     val manifest = Versions.find(store, settings.version, seal)
-    settings.conditions.foreach(_.on(manifest.schema)) // refuses a bad one before any is applied
+    settings.conditions.foreach(
+      Filter.of(_, manifest.schema)
+    ) // refuses a bad one before any is applied
     val (whole, rest) = settings.conditions.partition(c => manifest.partitionBy.contains(c.column))
     rest.foldLeft[Rows](new Reader(store, manifest, settings.copy(conditions = whole)))(_ filter _)
   }

@@ -1,4 +1,4 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.table
 
 import com.fasterxml.jackson.databind.JsonNode
 import com.fasterxml.jackson.databind.node.ObjectNode

@@ -1,10 +1,12 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.read
 
 import java.util.Arrays
 import java.util.stream.LongStream
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, ColumnType, Concat, Struct}
+import ndbridge.internal.dataset.Condition
+import ndbridge.internal.table.{Filter, SparkFields}
 
 /** Chosen rows of one or more datasets. It holds their numbers, and none of their data. */
 final class Subset(
@@ -26,7 +28,7 @@ final class Subset(
   }
 
   def filter(condition: Condition): Rows = {
-    val filter = condition.on(schema)
+    val filter = Filter.of(condition, schema)
     if (!readers.forall(_.isPartitionedBy(filter.column))) matching(filter)
     else if (numbers.isEmpty) {
       val kept = readers.map(_.partitions(condition))

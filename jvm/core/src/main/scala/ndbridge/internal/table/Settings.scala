@@ -1,4 +1,4 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.table
 
 import scala.util.Try
 
@@ -6,10 +6,10 @@ import com.fasterxml.jackson.databind.JsonNode
 import ndbridge.{Compression, Layout, SchemaMode, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Conversion, Text}
-import ndbridge.internal.format.{Json, Space}
+import ndbridge.internal.dataset.ReadSettings
+import ndbridge.internal.format.Json
 
-// Each of the three settings checks itself when it is made, and is then passed on whole.
-
+/** Settings check themselves when they are made, and are then passed on whole. */
 final case class WriteSettings(
     mode: WriteMode = WriteMode.ERROR,
     conversion: Conversion = Conversion(),
@@ -25,47 +25,8 @@ final case class WriteSettings(
 
   for (names <- partitionBy if names.distinct != names)
     invalid(s"partition_by names a column twice: ${listed(names)}")
-  Settings.checkRange("shard_bytes", shardBytes, 1)
+  checkRange("shard_bytes", shardBytes, 1)
   if (commitId.exists(Text.utf8(_).isEmpty)) invalid("commit_id must not be empty")
-}
-
-@SerialVersionUID(1L)
-final case class ReadSettings(
-    version: Option[Long] = None,
-    verify: Boolean = true,
-    cacheBytes: Long = Space.DefaultCacheBytes,
-    conditions: Vector[Condition] = Vector.empty,
-    storageOptions: Map[String, String] = Map.empty
-) {
-  Settings.checkRange("the cache's bytes", cacheBytes, 0)
-}
-
-final case class BatchSettings(
-    size: Int,
-    columns: Seq[String],
-    seed: Option[Long] = None,
-    epoch: Long = 0,
-    epochs: Option[Long] = None, // the first that is not run; by default the one after `epoch`
-    rank: Int = 0,
-    worldSize: Int = 1,
-    start: Long = 0,
-    dropLast: Boolean = false,
-    window: Option[Int] = None,
-    streams: Option[Int] = None,
-    prefetch: Int = 2
-) {
-  Settings.checkRange("the batch size", size.toLong, 1)
-  Settings.checkRange("epoch", epoch, 0)
-  for (count <- epochs) Settings.checkRange("epochs", count, 0, Int.MaxValue.toLong)
-  Settings.checkRange("the world size", worldSize.toLong, 1)
-  Settings.checkRange("rank", rank.toLong, 0, worldSize - 1L)
-  for (rows <- window) Settings.checkRange("window", rows.toLong, 1, 1L << 30)
-  for (count <- streams) {
-    Settings.checkRange("streams", count.toLong, 1, 1L << 16)
-    if (count % worldSize != 0)
-      invalid(s"the world size must divide streams, found $worldSize and $count")
-  }
-  Settings.checkRange("prefetch", prefetch.toLong, 0)
 }
 
 /** Makes settings from text, which is how Spark's data source gets its options. */
@@ -105,11 +66,6 @@ object Settings {
   def compression(name: String): Compression = oneOf("compression", Compression.values.toSeq, name)
   def schemaMode(name: String): SchemaMode = oneOf("schema_mode", SchemaMode.values.toSeq, name)
   def layout(name: String): Layout = oneOf("a layout", Layout.values.toSeq, name)
-
-  def checkRange(what: String, value: Long, low: Long, high: Long = Long.MaxValue): Unit = {
-    def range = if (high == Long.MaxValue) s"at least $low" else s"from $low to $high"
-    if (value < low || value > high) invalid(s"$what must be $range, found $value")
-  }
 
   private def oneOf[A <: Enum[A]](what: String, all: Seq[A], name: String): A = {
     val names = all.map(Json.nameOf(_))

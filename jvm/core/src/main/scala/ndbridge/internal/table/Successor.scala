@@ -1,4 +1,4 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.table
 
 import java.time.Instant
 import java.time.temporal.ChronoUnit

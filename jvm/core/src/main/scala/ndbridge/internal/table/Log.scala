@@ -1,4 +1,4 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.table
 
 import java.nio.charset.StandardCharsets.UTF_8
 

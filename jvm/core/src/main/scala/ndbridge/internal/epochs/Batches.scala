@@ -1,17 +1,18 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.epochs
 
 import java.util.Arrays
 import java.util.concurrent.Future
 
+import ndbridge.internal.read.{Loaded, Rows}
 import ndbridge.internal.{Errors, Threads}
 import ndbridge.internal.arrays.{Bytes, BytesBuilder, Concat, Struct}
-import ndbridge.internal.dataset.Hashes.hash
+import ndbridge.internal.read.Hashes.hash
 
 /** One rank's share of an epoch. */
 final class BatchPlan(source: Rows, val settings: BatchSettings) {
   import settings.{dropLast, rank, size, start, streams, worldSize}
   import source.rows
-  Settings.checkRange("start", start, 0, rows)
+  Errors.checkRange("start", start, 0, rows)
 
   private val ReadAheadBytes = 16L << 20
   private val stride = size.toLong * worldSize

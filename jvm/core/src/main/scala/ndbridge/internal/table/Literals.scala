@@ -1,4 +1,4 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.table
 
 import java.lang.{Double => JDouble}
 import java.math.{BigDecimal => JBigDecimal, RoundingMode}

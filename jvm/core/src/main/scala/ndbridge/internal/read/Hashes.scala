@@ -1,4 +1,4 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.read
 
 import java.util.Arrays
 

@@ -1,0 +1,15 @@
+package ndbridge.internal.dataset
+
+import ndbridge.internal.Errors._
+import ndbridge.internal.format.Space
+
+@SerialVersionUID(1L)
+final case class ReadSettings(
+    version: Option[Long] = None,
+    verify: Boolean = true,
+    cacheBytes: Long = Space.DefaultCacheBytes,
+    conditions: Vector[Condition] = Vector.empty,
+    storageOptions: Map[String, String] = Map.empty
+) {
+  checkRange("the cache's bytes", cacheBytes, 0)
+}
