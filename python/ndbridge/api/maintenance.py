@@ -21,7 +21,7 @@ def delete(
 ) -> Dataset:
     """Drops the partitions for which all the filters hold, as one commit. `vacuum` frees them."""
     store = open_store(path, storage_options)
-    settings = WriteSettings("append", single_writer=single_writer)
+    settings = WriteSettings(single_writer=single_writer)
     return plainly(store, maintenance.delete(store, filters, settings))
 
 
@@ -39,6 +39,6 @@ def compact(
     """
     store = open_store(path, storage_options)
     settings = WriteSettings(
-        "append", shard_bytes=shard_bytes, single_writer=single_writer, compression=compression
+        shard_bytes=shard_bytes, single_writer=single_writer, compression=compression
     )
     return plainly(store, maintenance.compact(store, settings))

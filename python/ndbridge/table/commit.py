@@ -5,12 +5,12 @@ import random
 import time
 import uuid
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, replace
 
 from ..arrays.types import UNKNOWN, ColumnType
-from ..errors import ConflictError, ExistsError, InvalidError, SchemaError, StoreError, about
+from ..errors import ExistsError, InvalidError, SchemaError, StoreError, about
 from ..format import features
 from ..format.documents import Json
 from ..stores.store import (
@@ -23,16 +23,17 @@ from ..stores.store import (
     new_scratch_path,
     no_conditional_put,
 )
-from . import partitions
+from . import operations, partitions
 from .log import Log
 from .manifest import Manifest
+from .operations import Append, Operation, Overwrite, Replace, Rerun, Rewrite
 from .settings import WriteSettings
 from .shards import Shard
-from .succession import Edit, Successor
+from .succession import Successor
 from .versions import ExpiredError, current_manifest, leave_hint, manifest_path, whole_manifest
 from .writer import Job, Written
 
-_MOST_SHARDS_CHECKED_SINGLY = 32
+_MOST_FILES_CHECKED_SINGLY = 32
 _TRIES_AFTER_FAILURE = 3
 _log = logging.getLogger("ndbridge")
 
@@ -44,11 +45,17 @@ def foreign_names(store: Store) -> list[str]:
     return foreign + [name for name in store.list(MANIFESTS) if not SCRATCH_NAME.fullmatch(name)]
 
 
-def _removes_rows(later: Json, earlier: Json, current: Manifest) -> bool:
-    ours, theirs = (set(map(current.key, c.get("partitions", ()))) for c in (earlier, later))
-    return later["mode"] == "overwrite" or (
-        later["mode"] in ("replace", "delete") and bool(ours & theirs)
-    )
+def _write(job: Job, written: Written, current: Manifest | None) -> Operation:
+    settings = job.settings
+    if not written.schema:
+        raise InvalidError("there were no batches, so no schema; give one batch of zero rows")
+    partitions.check_count({shard.partition for shard in written.shards})
+    rows = settings.partition_by or (), written.schema, tuple(written.shards), written.is_retyped
+    if settings.keeps_rows:
+        return Append(*rows) if settings.mode == "append" else Replace(*rows)
+    if current:
+        _warn_of_what_is_dropped(current, settings, written.schema)
+    return Overwrite(*rows, settings.mode)
 
 
 def _warn_of_what_is_dropped(current: Manifest, settings: WriteSettings, found: ColumnType) -> None:
@@ -70,9 +77,9 @@ def _warn_of_what_is_dropped(current: Manifest, settings: WriteSettings, found: 
 
 
 class Commit:
-    def __init__(self, store: Store, settings: WriteSettings, edit: Edit | None = None) -> None:
-        self._store, self._settings, self._edit = store, settings, edit
-        self._mode = settings.mode
+    def __init__(self, store: Store, settings: WriteSettings) -> None:
+        self._store, self._settings = store, settings
+        self._mode: str | None = settings.mode
         self._id = settings.commit_id or uuid.uuid4().hex
         self._log = Log(store)
         self._searched = 0  # no version up to this one has our id
@@ -90,10 +97,23 @@ class Commit:
         elif self._settings.commit_id is None:
             self._searched = current.version
         if current and self._is_settled(current):
-            manifest = self._skipped(current)
-        else:
-            self._searched = current.version if current else 0
-            manifest = self._write_and_commit(current, write)
+            return self._our_version(self._skipped(current))
+        settings = self._inherited(current)
+        base = current if settings.keeps_rows else None
+        return self._commit(current, settings, base, lambda job: _write(job, write(job), current))
+
+    def rewrite(self, source: Manifest, work: Callable[[Job], Rewrite]) -> Manifest:
+        """Commits what `work` makes of the shards of `source`. The settings' mode has no part."""
+        self._mode = None
+        with about(self._store.location):
+            features.check(source.document, "writer")
+        compression = self._settings.compression or source.compression
+        settings = replace(
+            self._settings, compression=compression, partition_by=tuple(source.partition_by)
+        )
+        return self._commit(source, settings, None, work)
+
+    def _our_version(self, manifest: Manifest) -> Manifest:
         if (ours := self._find(manifest)) and ours["version"] != manifest.version:
             with suppress(ExpiredError):
                 return whole_manifest(self._store, ours["version"], self._log)
@@ -111,12 +131,8 @@ class Commit:
         cause = "there is a dataset already"
         if ours := self._find(current):
             cause = f"the commit_id {self._id!r} made version {ours['version']} already"
-            for later in current.history(ours["version"]) if self._settings.keeps_rows else ():
-                if _removes_rows(later, ours, current):
-                    raise ConflictError(
-                        f"{cause}, but version {later['version']} overwrote its rows or deleted "
-                        "them; write them under a new commit_id"
-                    )
+            if self._settings.keeps_rows:
+                operations.check(Rerun(ours), current)
         _log.warning("nothing was written to %s: %s", self._store.location, cause)
         return current
 
@@ -141,11 +157,14 @@ class Commit:
             )
         return settings
 
-    def _write_and_commit(
-        self, current: Manifest | None, write: Callable[[Job], Written]
+    def _commit(
+        self,
+        current: Manifest | None,
+        settings: WriteSettings,
+        base: Manifest | None,
+        work: Callable[[Job], Operation],
     ) -> Manifest:
-        settings = self._inherited(current)
-        base = current if settings.keeps_rows else None
+        self._searched = current.version if current else 0
         job = Job(
             self._store,
             settings,
@@ -155,18 +174,10 @@ class Commit:
             base,
         )
         try:
-            written = write(job)
-            if not (written.schema or self._edit):
-                raise InvalidError(
-                    "there were no batches, so no schema; give one batch of zero rows"
-                )
-            if not self._edit:
-                partitions.check_count({shard.partition for shard in written.shards})
-            if current and self._mode == "overwrite":
-                _warn_of_what_is_dropped(current, settings, written.schema)
-            self._check_shards(written.shards)
-            current = self._finish(job, written)
-            return current if self._may_have_landed else self._skipped(current)
+            operation = work(job)
+            self._check_files(operation.added)
+            current = self._finish(job, operation)
+            return self._our_version(current if self._may_have_landed else self._skipped(current))
         finally:
             with suppress(StoreError):  # a writer need not be allowed to delete
                 if not self._may_have_landed:
@@ -180,11 +191,11 @@ class Commit:
                 if name.startswith(prefix):
                     self._store.delete(f"{folder}/{name}")
 
-    def _finish(self, job: Job, written: Written) -> Manifest:
+    def _finish(self, job: Job, operation: Operation) -> Manifest:
         failures = 0
         while True:
             try:
-                if manifest := self._attempt(job, written):
+                if manifest := self._attempt(job, operation):
                     return manifest
             except ExistsError:
                 raise
@@ -195,12 +206,14 @@ class Commit:
                     raise type(error)(f"{error}; {advice}") from error
             time.sleep(random.uniform(0, 0.02 * 4**failures))
 
-    def _attempt(self, job: Job, written: Written) -> Manifest | None:
+    def _attempt(self, job: Job, operation: Operation) -> Manifest | None:
         current = self._current()
         if current and self._is_settled(current):
             self._store.sync(MANIFESTS)  # a failed put may have stopped short of this
             return current
-        manifest = Successor(job, current, self._log).make(written, self._id, self._edit)
+        if current:
+            operations.check(operation, current)
+        manifest = Successor(job, operation, current, self._log).make(self._id)
         data, was_in_doubt = manifest.to_bytes(), self._may_have_landed
         self._may_have_landed = True
         try:
@@ -251,15 +264,16 @@ class Commit:
             raise no_conditional_put(self._store.location)
         return marker
 
-    def _check_shards(self, shards: list[Shard]) -> None:
+    def _check_files(self, shards: Iterable[Shard]) -> None:
+        files = {path: size for shard in shards for path, size in shard.files.items()}
         size_of: Callable[[str], int | None] = self._store.size
-        if len(shards) > _MOST_SHARDS_CHECKED_SINGLY:  # a listing grows with the past, but in pages
+        if len(files) > _MOST_FILES_CHECKED_SINGLY:  # a listing grows with the past, but in pages
             size_of = {f"{SHARDS}/{n}": e.size for n, e in self._store.list(SHARDS).items()}.get
-        for shard in shards:
-            if size_of(shard.path) != shard.bytes:
+        for path, size in files.items():
+            if size_of(path) != size:
                 raise StoreError(
-                    f"{self._store.location}/{shard.path} is missing or not {shard.bytes} bytes "
-                    "long, so nothing was committed; every executor must see the same folder"
+                    f"{self._store.location}/{path} is missing or not {size} bytes long, so "
+                    "nothing was committed; every executor must see the same folder"
                 )
-        if shards:
+        if files:
             self._store.sync(SHARDS)

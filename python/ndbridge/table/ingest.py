@@ -59,7 +59,7 @@ def fit_index(table: Struct, index: Collection[str], job: Job) -> Struct:
     """A pandas index does not stop an append, whether the dataset lacks it or the table does."""
     if not job.expected:
         return table
-    stored, merges = job.expected.fields, job.settings.schema_mode == "merge"
+    stored, merges = job.expected.fields, job.settings.merges
     fields = {
         name: column
         for name, column in table.fields.items()

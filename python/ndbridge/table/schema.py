@@ -91,7 +91,16 @@ def unified(old: ColumnType, new: ColumnType) -> Unified:
     return Unified(first, second, any(a.rows and a != b for a, b in ((old, first), (new, second))))
 
 
-def check_no_twins(old: ColumnType, added: ColumnType) -> None:
+def aligned(old: ColumnType, added: ColumnType, merges: bool) -> Unified:
+    """In a merge, each also gains the columns that only the other has."""
+    old, added, is_retyped = unified(old, added)
+    if merges:
+        _check_no_twins(old, added)
+        old, added = with_all_columns(old, added), with_all_columns(added, old)
+    return Unified(old, added, is_retyped)
+
+
+def _check_no_twins(old: ColumnType, added: ColumnType) -> None:
     """Spark and SQL could not tell such columns apart."""
     folded = {name.casefold(): name for name in old.fields}
     for name in added.fields.keys() - old.fields.keys():

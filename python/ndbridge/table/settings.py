@@ -29,7 +29,7 @@ class WriteSettings:
         check_choice("mode", self.mode, MODES)
         check_compression(self.compression)
         check_choice("schema_mode", self.schema_mode, ("strict", "merge"))
-        if self.schema_mode == "merge" and not self.keeps_rows:
+        if self.merges and not self.keeps_rows:
             raise InvalidError('schema_mode="merge" needs the mode "append" or "replace"')
         if self.partition_by is not None:
             check_names(names := column_names(self.partition_by))
@@ -46,6 +46,10 @@ class WriteSettings:
     def keeps_rows(self) -> bool:
         """Whether this adds to what is there."""
         return self.mode in ("append", "replace")
+
+    @property
+    def merges(self) -> bool:
+        return self.schema_mode == "merge"
 
     def to_json(self) -> Json:
         """Each option under its public name, which is also its name in Spark's data source."""

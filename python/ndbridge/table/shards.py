@@ -1,7 +1,9 @@
 """What a manifest says of one shard."""
 
+import json
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ..errors import DamagedError
@@ -13,15 +15,32 @@ Key = tuple[int | str | None, ...]
 _PATH = re.compile(r"(?!(.*/)?\.\.?(/|$))[A-Za-z0-9._=-]+(/[A-Za-z0-9._=-]+)*")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shard:
+    """Two are equal if their entries are. `partition` may be normalised, so it has no say."""
+
     path: str
     rows: int
     bytes: int
     crc32: str
     raw_bytes: int | None  # of a compressed shard's tensors, once they are decoded
     partition: Key
-    entry: Json = field(compare=False, repr=False)  # as it was read, with keys of later releases
+    entry: Json = field(repr=False)  # as it was read, with keys of later releases
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Shard) and self._text == other._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+    @cached_property
+    def _text(self) -> str:
+        return json.dumps(self.entry, sort_keys=True)
+
+    @property
+    def files(self) -> dict[str, int]:
+        """The size of each file that it needs."""
+        return {self.path: self.bytes}
 
     @property
     def decoded_bytes(self) -> int:

@@ -12,7 +12,7 @@ from ..stores.locate import open_store
 from ..stores.store import LOG, LOG_NAME, MANIFESTS, SCRATCH_NAME, SHARD_NAME, SHARDS, Store
 from .commit import foreign_names
 from .manifest import Manifest
-from .shards import inner_path
+from .shards import Shard, inner_path
 from .versions import (
     check_newest_is_there,
     find_manifest,
@@ -106,6 +106,7 @@ def _survey(store: Store, cutoff: float) -> tuple[set[str], list[int]]:
 def _files_of(manifest: Manifest, known: set[str]) -> set[str]:
     """It leaves out the shards in log files that are known."""
     unseen = [file for file in manifest.older_shards if inner_path(file) not in known]
-    shards = [entry for file in unseen for entry in manifest.log.read(file)]
-    files = [*unseen, *manifest.older_history, manifest.spark_reference]
-    return {inner_path(file) for file in [*shards, *manifest.document["shards"], *files] if file}
+    entries = [entry for file in unseen for entry in manifest.log.read(file)]
+    shards = map(Shard.from_json, entries + manifest.document["shards"])
+    files = filter(None, [*unseen, *manifest.older_history, manifest.spark_reference])
+    return {path for shard in shards for path in shard.files} | set(map(inner_path, files))

@@ -124,11 +124,11 @@ def whole_manifest(
     # Without a log, a vacuum leaves the manifest of a version whose shards it deletes.
     if not manifest.uses("log") and store.size(manifest_path(version + 1)) is not None:
         present = {f"{SHARDS}/{name}" for name in store.list(SHARDS)}
-        for shard in manifest.listed_shards():
-            if shard.path not in present and store.size(shard.path) is None:
+        for path in (path for shard in manifest.listed_shards() for path in shard.files):
+            if path not in present and store.size(path) is None:
                 raise ExpiredError(
                     f"{store.location}: version {version} has expired, and a vacuum has freed it; "
-                    f"or else its {shard.path} was lost"
+                    f"or else its {path} was lost"
                 )
     return manifest
 

@@ -41,7 +41,7 @@ class Job:
     def for_columns(self, names: Collection[str]) -> "Job":
         """A merge may lack some of the dataset's columns, and so leaves out their options."""
         asked = self.settings.conversion
-        absent = self.expected.fields.keys() - names if self.settings.schema_mode == "merge" else ()
+        absent = self.expected.fields.keys() - names if self.settings.merges else ()
         wanted = asked.columns.difference(absent)
         return replace(self, settings=replace(self.settings, conversion=asked.only(wanted)))
 
@@ -49,16 +49,8 @@ class Job:
         """Refuses a DataFrame at once, if the commit would. Returns the type of its rows."""
         found = spark_fields.attach(type_of(fitted(no_rows, self.expected)), fields)
         partitions.check_columns(found, self.settings.partition_by or ())
-        merge(*self.aligned(self.expected, found)[:2])
+        merge(*schema.aligned(self.expected, found, self.settings.merges)[:2])
         return found
-
-    def aligned(self, old: ColumnType, added: ColumnType) -> schema.Unified:
-        """In a merge, each also gains the columns that only the other has."""
-        old, added, is_retyped = schema.unified(old, added)
-        if self.settings.schema_mode == "merge":
-            schema.check_no_twins(old, added)
-            old, added = schema.with_all_columns(old, added), schema.with_all_columns(added, old)
-        return schema.Unified(old, added, is_retyped)
 
     def to_json(self) -> Json:
         return {
@@ -135,7 +127,7 @@ class ShardWriter:
         table = fitted(partitions.with_typed_keys(table, names, self.known_type), self.known_type)
         found = type_of(table)
         partitions.check_columns(found, names)
-        self.known_type = merge(*job.aligned(self.known_type, found)[:2])
+        self.known_type = merge(*schema.aligned(self.known_type, found, job.settings.merges)[:2])
         before, after, is_retyped = schema.unified(written.schema, found)
         written.schema = merge(before, after)
         if is_retyped:

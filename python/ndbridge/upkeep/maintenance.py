@@ -1,36 +1,29 @@
 """Commits that bring no new rows: deleting partitions, and joining small shards."""
 
-from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from ..arrays.types import UNKNOWN, ColumnType, with_fields
-from ..errors import ConflictError, InvalidError
+from ..arrays.types import ColumnType, with_fields
+from ..errors import InvalidError
 from ..read.shard_reader import ShardReader
 from ..stores.store import Store
 from ..table import filters
 from ..table.commit import Commit
 from ..table.manifest import Manifest
+from ..table.operations import Rewrite, Swap
 from ..table.settings import WriteSettings
 from ..table.shards import Shard
-from ..table.succession import Edit
 from ..table.versions import find_manifest
-from ..table.writer import Job, ShardWriter, Written
+from ..table.writer import Job, ShardWriter
 
 
 def delete(store: Store, conditions: Any, settings: WriteSettings) -> Manifest:
-    def remaining(current: Manifest, _: list[Shard]) -> list[Shard]:
-        parsed, names = _on_partitions(conditions, current), current.partition_by
-        return [
-            shard
-            for shard in current.listed_shards()
-            if filters.left_for_rows(parsed, dict(zip(names, shard.partition, strict=True))) is None
-        ]
-
-    current = find_manifest(store, None)
-    if remaining(current, []) == current.listed_shards():
-        return current
-    return Commit(store, settings, Edit("delete", remaining)).run(lambda _: Written())
+    source = find_manifest(store, None)
+    dropped = _on_partitions(conditions, source)
+    operation = Rewrite("delete", tuple(source.partition_by), source.schema, dropped=dropped)
+    if not any(map(operation.drops, source.listed_shards())):
+        return source
+    return Commit(store, settings).rewrite(source, lambda _: operation)
 
 
 def _on_partitions(conditions: Any, manifest: Manifest) -> tuple[filters.Condition, ...]:
@@ -54,34 +47,22 @@ def compact(store: Store, settings: WriteSettings) -> Manifest:
     ]
     if not runs and settings.compression in (None, source.compression):
         return source
-    sizes: list[int] = []  # how many shards each run became
 
-    def write(job: Job) -> Written:
-        written = Written(schema=source.schema)
-        for run in runs:
-            writer = ShardWriter(replace(job, expected=UNKNOWN))
-            absent = set.intersection(*(ShardReader(store, s, source.schema).absent for s in run))
-            stored = {n: c for n, c in source.schema.fields.items() if n not in absent}
-            for shard in run:
-                reader = ShardReader(store, shard, source.schema)
-                for table in reader.stream(with_fields(source.schema, stored)):
-                    writer.add(table)
-            sizes.append(len(shards := writer.finish().shards))
-            written.shards += [_lacking(shard, absent) for shard in shards]
-        return written
+    def joined(job: Job, run: list[Shard]) -> Swap:
+        writer = ShardWriter(job)
+        absent = set.intersection(*(ShardReader(store, s, source.schema).absent for s in run))
+        stored = {n: c for n, c in source.schema.fields.items() if n not in absent}
+        for shard in run:
+            reader = ShardReader(store, shard, source.schema)
+            for table in reader.stream(with_fields(source.schema, stored)):
+                writer.add(table)
+        return Swap(tuple(run), tuple(_lacking(s, absent) for s in writer.finish().shards))
 
-    def swapped(current: Manifest, added: list[Shard]) -> list[Shard]:
-        new, instead = iter(added), {shard: list[Shard]() for run in runs for shard in run}
-        for run, size in zip(runs, sizes, strict=True):
-            instead[run[0]] = [next(new) for _ in range(size)]
-        listed = current.listed_shards()
-        if not instead.keys() <= set(listed):
-            raise ConflictError(
-                "another commit removed shards that were being joined; compact again"
-            )
-        return [result for shard in listed for result in instead.get(shard, [shard])]
+    def work(job: Job) -> Rewrite:
+        swaps = tuple(joined(job, run) for run in runs)
+        return Rewrite("compact", tuple(source.partition_by), source.schema, swaps)
 
-    return Commit(store, settings, Edit("compact", swapped)).run(write)
+    return Commit(store, settings).rewrite(source, work)
 
 
 def _runs(shards: list[Shard], settings: WriteSettings) -> list[list[Shard]]:
