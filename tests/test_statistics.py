@@ -5,6 +5,8 @@ import pytest
 import scipy.sparse as sp
 
 import ndbridge as nb
+from ndbridge.arrays import statistics
+from ndbridge.upkeep import local
 
 
 def assert_as_numpy(found, values):
@@ -47,3 +49,44 @@ def test_view_options_apply(tmp_path):
     assert nb.open(tmp_path).statistics("x").mean.tolist() == [3, 4, 5, 6]
     found = nb.open(tmp_path, shapes={"x": (2, 2)}, fill={"x": [0, 0, 0, 0]}).statistics("x")
     assert found.max.tolist() == [[5, 6], [7, 8]] and not found.min.any()
+
+
+def test_few_entries_cost_the_width_only_once(tmp_path, monkeypatch):
+    rng, width = np.random.default_rng(0), 2**16
+    places = np.arange(1000), rng.choice([3, 5, *range(9, width, 99)], 1000)
+    x = sp.csr_array((rng.normal(size=1000), places), shape=(1000, width))
+    ds = nb.write(({"x": x[i : i + 10]} for i in range(0, 1000, 10)), tmp_path, shard_bytes=200)
+    widths, joined = [], statistics._joined
+    monkeypatch.setattr(
+        statistics, "_joined", lambda a, b: widths.append(len(a.mean)) or joined(a, b)
+    )
+    found = ds.statistics("x")
+    assert len(widths) > 50 and sum(widths) <= width + 1000
+    used = np.unique(places[1])
+    figures = {name: values[used].tolist() for name, values in vars(found).items()}
+    assert_as_numpy(figures, x[:, used].toarray())
+    assert (found.count == 1000).all() and np.count_nonzero(found.std) == len(used)
+
+
+def test_threads_give_the_same_bits_and_the_first_error(tmp_path, monkeypatch):
+    x = np.random.default_rng(0).normal(size=(400, 3))
+    ds = nb.write({"x": x}, tmp_path, shard_bytes=240)
+    rows = ds.subset(np.arange(900) ** 2 % 400)
+    alone = rows.statistics("x")
+    monkeypatch.setattr(local, "STREAM_BYTES", 1)
+    monkeypatch.setattr(local, "CORES", 4)
+    assert nb.compare(vars(rows.statistics("x")), vars(alone)).ok
+    np.testing.assert_allclose(alone.std, rows["x"].std(axis=0))
+    lost = [shard.path for shard in ds._reader.reader.shards[20:]]
+    for path in lost:
+        (tmp_path / path).unlink()
+    with pytest.raises(nb.errors.NotFoundError, match=lost[0]):
+        ds.verify()
+
+
+def test_lists_of_several_lengths_are_refused_across_tasks(tmp_path):
+    nb.write({"x": [None, [1, 2]]}, tmp_path)
+    ds = nb.write({"x": [[1, 2, 3]]}, tmp_path, mode="append")
+    with pytest.raises(nb.Error, match=r"column 'x': expected rows of shape \(2,\), found \(3,\)"):
+        ds.statistics("x")
+    assert ds.subset([0]).statistics("x").mean.shape == (0,)

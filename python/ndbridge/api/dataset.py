@@ -23,11 +23,13 @@ from ..read.reader import Reader
 from ..read.rows import Rows
 from ..read.splits import Split
 from ..read.view import View
+from ..spark.engines import runner
 from ..spark.subsets import read_rows
 from ..table import spark_fields
 from ..table.filters import Filters
 from ..table.filters import parse as parse_filters
 from ..upkeep.statistics import statistics
+from ..upkeep.verify import verify
 from . import exports
 from .row_numbers import mask_of, numbers_of
 
@@ -71,12 +73,14 @@ class Dataset:
         check_columns([column], self._reader.schema.fields)
         return spark_fields.all_feature_names(self._reader.described_schema.fields[column])
 
-    def statistics(self, column: str) -> Statistics:
+    def statistics(self, column: str, *, spark: Any = None) -> Statistics:
         """The `count`, `mean`, `std`, `min` and `max` of each feature, in one pass.
 
-        Nulls and NaN are skipped, and an absent sparse entry is a zero.
+        Nulls and NaN are skipped, and an absent sparse entry is a zero. With a SparkSession as
+        `spark`, its executors read the shards.
         """
-        return statistics(self._reader, self._view, *self._names([column]))
+        (name,) = self._names([column])
+        return statistics(self._reader, self._view, name, runner(spark))
 
     def __len__(self) -> int:
         return self._reader.rows
@@ -204,12 +208,13 @@ class Dataset:
         """Reads every row for each column's nulls, mean, spread and range."""
         return previews.describe(self._reader, self._view)
 
-    def verify(self) -> None:
+    def verify(self, *, spark: Any = None) -> None:
         """Reads this version's manifest, log files and shards, and raises if a byte is damaged.
 
-        A subset leaves out the shards that hold none of its rows.
+        A subset leaves out the shards that hold none of its rows. With a SparkSession as `spark`,
+        its executors read the shards.
         """
-        self._reader.check()
+        verify(self._reader, runner(spark))
 
     def plot(self, column: str) -> Any:
         """A matplotlib figure of a column's values and, for vectors, of each feature's."""

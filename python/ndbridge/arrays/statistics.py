@@ -1,13 +1,15 @@
 """The count, mean, spread and range of each feature, gathered a part of the rows at a time."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .cast import cast_values
 from .dtypes import Array
-from .layouts import check_dense_size
 from .nodes import Dense, Sparse
+
+FEATURE_BYTES = 56  # in a part
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,66 +23,119 @@ class Statistics:
     max: Array
 
 
+class Part(NamedTuple):
+    """The figures of some features in some rows, without the zeros that sparse rows leave out."""
+
+    features: Array | None  # None stands for all
+    entries: Array  # that sparse rows store, NaN included
+    numbers: Array
+    mean: Array
+    squares: Array  # of the distances from the mean
+    low: Array
+    high: Array
+
+
 class Moments:
-    """Parts are joined by their means and squared distances, which loses no precision."""
+    """Parts are joined by their means and squared distances, which loses no precision.
+
+    They are only kept until together they are as wide as a row, so few entries cost little.
+    """
 
     def __init__(self, width: int) -> None:
-        check_dense_size((5, width), 8)
-        self._count = np.zeros(width, np.int64)
-        self._mean, self._squares = np.zeros(width), np.zeros(width)
-        self._low, self._high = np.full(width, np.nan), np.full(width, np.nan)
+        self._width, self._held, self._is_joined = width, 0, False
+        self.parts: list[Part] = []
+        self.zeros = 0  # the sparse rows: each is a zero in the features that it has no entry for
 
     @np.errstate(all="ignore")
     def add(self, node: Dense | Sparse) -> None:
         """NaN is skipped."""
-        if not node.values.size:
+        if isinstance(node, Sparse):
             self.add_zeros(node.rows)
-            return
-        values = cast_values(node.values, node.dtype, "float64")
-        if isinstance(node, Dense):
-            self._add_dense(values.reshape(node.rows, -1))
-        else:
-            self.add_zeros(node.rows - np.bincount(node.indices, minlength=len(self._count)))
-            known = ~np.isnan(values)
-            self._add_entries(node.indices[known], values[known])
+        if node.values.size:
+            values = cast_values(node.values, node.dtype, "float64")
+            if isinstance(node, Sparse):
+                self.add_part(_of_entries(node.indices, values, self._width))
+            else:
+                self.add_part(_of_dense(values.reshape(node.rows, -1)))
 
-    @np.errstate(all="ignore")
-    def add_zeros(self, count: Array | int) -> None:
-        zeros = np.where(np.greater(count, 0), 0.0, np.nan)
-        self._join(count, 0.0, 0.0, zeros, zeros)
+    def add_zeros(self, rows: int) -> None:
+        self.zeros += rows
 
-    def _add_dense(self, values: Array) -> None:
-        unknown = np.isnan(values)
-        count = len(values) - unknown.sum(axis=0)
-        mean = np.nansum(values, axis=0) if unknown.any() else values.sum(axis=0)
-        mean /= np.maximum(count, 1)
-        distances = values - mean
-        distances[unknown] = 0
-        squares = np.einsum("ij,ij->j", distances, distances)
-        self._join(count, mean, squares, np.fmin.reduce(values), np.fmax.reduce(values))
-
-    def _add_entries(self, features: Array, values: Array) -> None:
-        width = len(self._count)
-        count = np.bincount(features, minlength=width)
-        mean = np.bincount(features, values, width) / np.maximum(count, 1)
-        squares = np.bincount(features, (values - mean[features]) ** 2, width)
-        np.fmin.at(self._low, features, values)
-        np.fmax.at(self._high, features, values)
-        self._join(count, mean, squares, np.nan, np.nan)
-
-    def _join(self, count: Array | int, *others: Array | float) -> None:
-        mean, squares, low, high = others
-        share = count / np.maximum(self._count + count, 1)
-        self._squares += squares + (self._count * share) * (mean - self._mean) * (mean - self._mean)
-        self._mean = self._mean * (1 - share) + mean * share
-        self._count += count
-        self._low, self._high = np.fmin(self._low, low), np.fmax(self._high, high)
+    def add_part(self, part: Part) -> None:
+        self.parts.append(part)
+        self._held += len(part.numbers)
+        if len(self.parts) > 1 and self._held >= self._width:
+            self._whole()
 
     @np.errstate(all="ignore")
     def result(self, shape: tuple[int, ...]) -> Statistics:
+        whole = self._whole()
+        absent, nothing = self.zeros - whole.entries, np.zeros(self._width)
+        zeros = np.where(absent > 0, 0.0, np.nan)
+        whole = _joined(whole, Part(None, absent, absent, nothing, nothing, zeros, zeros))
         # A sum's rounding would give a constant feature a tiny spread, to be divided by.
-        varies = self._low < self._high
-        mean = np.where(varies, self._mean, self._low)
-        std = np.where(varies, np.sqrt(self._squares / self._count), self._high - self._low)
-        fields = self._count, mean, std, self._low, self._high
+        varies = whole.low < whole.high
+        mean = np.where(varies, whole.mean, whole.low)
+        std = np.where(varies, np.sqrt(whole.squares / whole.numbers), whole.high - whole.low)
+        fields = whole.numbers, mean, std, whole.low, whole.high
         return Statistics(*(field.reshape(shape)[()] for field in fields))
+
+    def _whole(self) -> Part:
+        """Joins the parts, into one that has every feature and is ours to change."""
+        if not self._is_joined:
+            self.parts.insert(0, _blank(self._width))
+        whole, *others = self.parts
+        for part in others:
+            if (at := part.features) is None:
+                whole = _joined(whole, part)
+                continue
+            joined = _joined(Part(at, *(figures[at] for figures in whole[1:])), part)
+            for figures, new in zip(whole[1:], joined[1:], strict=True):
+                figures[at] = new
+        self.parts, self._is_joined = [whole], True
+        return whole
+
+
+def _blank(width: int) -> Part:
+    counts, sums = np.zeros((2, width), np.int64), np.zeros((2, width))
+    return Part(None, counts[0], counts[1], sums[0], sums[1], *np.full((2, width), np.nan))
+
+
+def _of_dense(values: Array) -> Part:
+    unknown = np.isnan(values)
+    count = len(values) - unknown.sum(axis=0)
+    mean = np.nansum(values, axis=0) if unknown.any() else values.sum(axis=0)
+    mean /= np.maximum(count, 1)
+    distances = values - mean
+    distances[unknown] = 0
+    squares = np.einsum("ij,ij->j", distances, distances)
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    return Part(None, np.zeros_like(count), count, mean, squares, low, high)
+
+
+def _of_entries(places: Array, values: Array, width: int) -> Part:
+    features = None
+    if 4 * len(places) < width:  # or else sorting would cost more than the width does
+        features, places = np.unique(places, return_inverse=True)
+        width = len(features)
+    count = entries = np.bincount(places, minlength=width)
+    if not (known := ~np.isnan(values)).all():
+        places, values = places[known], values[known]
+        count = np.bincount(places, minlength=width)
+    mean = np.bincount(places, values, width) / np.maximum(count, 1)
+    squares = np.bincount(places, (values - mean[places]) ** 2, width)
+    low, high = np.full((2, width), np.nan)
+    np.fmin.at(low, places, values)
+    np.fmax.at(high, places, values)
+    return Part(features, entries, count, mean, squares, low, high)
+
+
+@np.errstate(all="ignore")
+def _joined(a: Part, b: Part) -> Part:
+    """Both must have the same features."""
+    count = a.numbers + b.numbers
+    share, distance = b.numbers / np.maximum(count, 1), b.mean - a.mean
+    squares = a.squares + b.squares + (a.numbers * share) * distance * distance
+    mean = a.mean * (1 - share) + b.mean * share
+    low, high = np.fmin(a.low, b.low), np.fmax(a.high, b.high)
+    return Part(a.features, a.entries + b.entries, count, mean, squares, low, high)

@@ -30,6 +30,8 @@ from ..interop.convert import convert
 from ..interop.sources import open_dataset, read_content
 from ..table.settings import DEFAULT_SHARD_BYTES
 from ..table.vacuum import vacuum
+from ..upkeep.local import on_threads
+from ..upkeep.verify import verify as verify_rows
 from ..version import __version__
 from .output import show
 
@@ -102,7 +104,7 @@ def _read_all(path: str) -> bool:
                 pass
         return has_checksums(path)
     try:
-        reader.check()
+        verify_rows(reader, on_threads)
     except NotFoundError as lost_shard:
         raise DamagedError(str(lost_shard)) from None
     return True

@@ -119,16 +119,6 @@ class Rows:
         """All rows in tables of bounded size, with vectors as their shard has them."""
         return track(self._tables(self._columns(names)), lambda table: table.rows, self.rows)
 
-    def check(self) -> None:
-        """Reads the manifests, their log files and the rows' shards anew. Raises on any damage."""
-        for reader, kept in zip(self.readers, self.kept, strict=True):
-            fresh = reader.afresh()
-            fresh.manifest.check_log()
-            whole = {number: Span(range(reader.shards[number].rows)) for number in kept}
-            total = sum(rows.rows for rows in whole.values())
-            for _ in track(fresh.tables(reader.schema, whole), lambda table: table.rows, total):
-                pass
-
     @cached_property
     def _stored_row_bytes(self) -> int:
         return 1 + sum(r.decoded_bytes for r in self.readers) // max(int(self.starts[-1]), 1)

@@ -28,6 +28,8 @@ from ..read.rows import Rows
 from ..stores.store import Store
 from ..table import schema, spark_fields
 from ..table.writer import Job, Written
+from ..upkeep import tasks as upkeep_tasks
+from ..upkeep.plans import Plan
 from . import names, shown_rows
 from .failures import own_errors
 from .shipping import is_connect, shares_disk, ship_package
@@ -36,6 +38,8 @@ from .tasks import to_table
 _ROW_LIMIT = "spark.sql.execution.arrow.maxRecordsPerBatch"
 _SAFE_ROWS = 256
 _LEAST_TASKS = 16
+# One job of maintenance is bounded by what Connect sends at once, and by what a driver collects.
+_JOB_TASKS, _JOB_TASK_BYTES, _JOB_RESULT_BYTES = 2048, 32 << 20, 512 << 20
 _MAX_DEPTH = 62  # levels of nesting, past which Arrow's streams fail
 _packages: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()  # on each session's executors
 
@@ -120,8 +124,37 @@ def create(spark: Any, table: Struct, spark_schema: Json) -> Any:
     return _to_rows(spark.createDataFrame(cells, "cell binary"), "unpack", {"spark": spark_schema})
 
 
+def run(spark: Any, plan: Plan) -> Iterator[tuple[Json, Json]]:
+    """Each of the plan's tasks is one of Spark's, which keeps the result of only one attempt."""
+    shared = upkeep_tasks.shared(plan)
+    for tasks, texts in _jobs(plan):
+        numbers = spark.range(0, len(tasks), 1, len(tasks))
+        with own_errors():
+            settings = {"shared": shared, "tasks": texts}
+            cells = _map(numbers, "maintain", settings, "cell binary").collect()
+        for task, (cell,) in zip(tasks, cells, strict=True):
+            yield task, upkeep_tasks.parse(cell)
+
+
+def _jobs(plan: Plan) -> Iterator[tuple[list[Json], list[str]]]:
+    tasks: list[Json] = []
+    texts: list[str] = []
+    sent = returned = 0
+    for task in plan.tasks:
+        tasks.append(task)
+        texts.append(upkeep_tasks.dump(task))
+        sent += len(texts[-1])
+        returned += min(plan.result_bytes, 8 * task["bytes"])  # a result grows with what was read
+        if len(tasks) == _JOB_TASKS or sent > _JOB_TASK_BYTES or returned > _JOB_RESULT_BYTES:
+            yield tasks, texts
+            tasks, texts, sent, returned = [], [], 0, 0
+    if tasks:
+        yield tasks, texts
+
+
 def _map(df: Any, task: str, settings: Json, output: Any) -> Any:
-    spark_types.check_depth(settings["spark"], _MAX_DEPTH, in_arrow=True)
+    if "spark" in settings:
+        spark_types.check_depth(settings["spark"], _MAX_DEPTH, in_arrow=True)
     module = f"{ship_package(df.sparkSession)}.spark.tasks"
 
     def run(batches: Iterable[Any]) -> Iterator[Any]:

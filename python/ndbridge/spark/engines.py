@@ -28,6 +28,8 @@ from ..table.schema import settled
 from ..table.settings import SCRATCH_SHARD_BYTES, WriteSettings
 from ..table.versions import manifest_path
 from ..table.writer import Job, Written
+from ..upkeep.local import on_threads
+from ..upkeep.plans import Plan, Runner
 from . import hadoop, jvm_engine, names
 from .shipping import is_connect, shares_disk
 
@@ -106,6 +108,20 @@ def read(
     access = Access(reader.store, manifest_path(reader.manifest.version), False, compressed)
     obstacle = _jar_obstacle(spark, reader.store, engine)
     return _choose(spark, access, engine, obstacle).read(spark, reader, kept, row_numbers)
+
+
+def runner(spark: Any) -> Runner:
+    """What runs the tasks of maintenance: the session's executors, or for None, threads."""
+    if spark is None:
+        return on_threads
+    _check_session(spark)
+
+    def on_executors(plan: Plan) -> Iterator[tuple[Json, Json]]:
+        for source in {source.store.location: source for source in plan.sources}.values():
+            _arrow(spark, source.store, manifest_path(source.version), plan.needs_zstd)
+        yield from _arrow(spark).run(spark, plan)
+
+    return on_executors
 
 
 def register(spark: Any) -> None:

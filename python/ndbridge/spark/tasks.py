@@ -21,6 +21,7 @@ from ..stores.locate import open_store
 from ..table import schema
 from ..table.shards import Shard
 from ..table.writer import Job, ShardWriter
+from ..upkeep.tasks import worker
 from . import shown_rows
 from .failures import sending
 
@@ -31,7 +32,7 @@ def to_table(batch: Any, spark_schema: Json, conversion: Conversion) -> Struct:
 
 
 def run(task: str, batches: Iterable[Any], settings: Json) -> Iterator[Any]:
-    tasks = {task.__name__: task for task in (write_shards, read_shards, pack, unpack)}
+    tasks = {task.__name__: task for task in (write_shards, read_shards, pack, unpack, maintain)}
     with sending():
         yield from tasks[task](batches, settings)
 
@@ -92,3 +93,11 @@ def unpack(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
             table = read_bytes(cell.as_buffer())
             assert isinstance(table, Struct)
             yield from _batches([table], settings)
+
+
+def maintain(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
+    """The numbers of a plan's tasks in; a cell with the result of each out."""
+    work = worker(settings["shared"])
+    for batch in batches:
+        for number in batch.column(0).to_pylist():
+            yield _cell(work(settings["tasks"][number]).encode())

@@ -1,39 +1,80 @@
 """The statistics of a column, as the view options show it."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 from ..arrays.dtypes import is_time
-from ..arrays.layouts import stack
+from ..arrays.layouts import check_dense_size, stack
 from ..arrays.nodes import Dense, List, Node, Sparse
 from ..arrays.nulls import without_nulls
-from ..arrays.statistics import Moments, Statistics
+from ..arrays.options import Conversion
+from ..arrays.statistics import FEATURE_BYTES, Moments, Part, Statistics
+from ..arrays.types import with_fields
 from ..errors import InvalidError, SchemaError, about
+from ..format.documents import Json
 from ..read.rows import Rows
 from ..read.view import View
+from ..table import schema
+from . import scans
+from .plans import Runner, results
+from .sources import Source
 
 
-def statistics(source: Rows, view: View, name: str) -> Statistics:
-    stored = source.schema.fields[name]
+class _Sum:
+    """Rows of one shape. Those of a list have the shape of the first."""
+
+    def __init__(self, shape: Sequence[int] | None) -> None:
+        self.shape = None if shape is None else tuple(shape)
+        self.moments = Moments(math.prod(self.shape or ()))
+
+    def expect(self, found: Sequence[int]) -> None:
+        if self.shape is None:
+            self.shape, self.moments = tuple(found), Moments(math.prod(found))
+        elif math.prod(found) != math.prod(self.shape):
+            raise InvalidError(f"expected rows of shape {self.shape}, found {tuple(found)}")
+
+
+def statistics(rows: Rows, view: View, name: str, runner: Runner) -> Statistics:
+    element = stored = rows.schema.fields[name]
     shape = view.conversion.shapes.get(name)
     if shape is None and stored.kind != "list":
         shape = (stored.width or 0,) if stored.kind == "vector" else stored.shape
-    moments = None
+    while element.item:
+        element = element.item
+    settings = {
+        "columns": schema.to_json(with_fields(rows.schema, {name: stored}), with_spark=False),
+        "dtypes": view.conversion.only([name]).dtypes,
+        "fill": {name: view.fill[name]} if name in view.fill else {},
+        "shape": shape,
+    }
     with about(f"column {name!r}"):
-        element = stored
-        while element.item:
-            element = element.item
         if not element.dtype or is_time(element.dtype):
             raise SchemaError(f"only numbers, vectors and arrays have statistics, found {stored}")
-        for table in source.stream([name]):
-            if (node := _numbers(view.values(name, table.fields[name]))).rows:
-                found = (node.width or 0,) if isinstance(node, Sparse) else node.values.shape[1:]
-                shape = found if shape is None else shape
-                if math.prod(found) != math.prod(shape):
-                    raise InvalidError(f"expected rows of shape {shape}, found {found}")
-                moments = moments or Moments(math.prod(shape))
-                moments.add(node)
-        shape = (0,) if shape is None else shape
-        return (moments or Moments(math.prod(shape))).result(shape)
+        width = math.prod(shape or ())
+        check_dense_size((5, width), 8)
+        plan = scans.plan(gather, [*map(Source.of, rows.readers)], scans.pieces_of(rows), settings)
+        total = _Sum(shape)
+        for result in results(replace(plan, result_bytes=FEATURE_BYTES * width), runner):
+            if result["shape"] is not None:
+                total.expect(result["shape"])
+                total.moments.add_zeros(result["zeros"])
+                for part in result["parts"]:
+                    total.moments.add_part(Part(*part))
+        if total.shape is None:
+            total.expect((0,))
+        return total.moments.result(total.shape or ())
+
+
+def gather(sources: Sequence[Source], settings: Json, task: Json) -> Json:
+    columns, total = schema.from_json(settings["columns"]), _Sum(settings["shape"])
+    (name,) = columns.fields
+    view = View(Conversion(settings["dtypes"], {}, {}), settings["fill"], [])
+    for table in scans.tables(sources, task, columns):
+        if (node := _numbers(view.values(name, table.fields[name]))).rows:
+            total.expect((node.width or 0,) if isinstance(node, Sparse) else node.values.shape[1:])
+            total.moments.add(node)
+    return {"shape": total.shape, "zeros": total.moments.zeros, "parts": total.moments.parts}
 
 
 def _numbers(node: Node) -> Dense | Sparse:

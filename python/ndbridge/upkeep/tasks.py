@@ -1,0 +1,51 @@
+"""How a plan's tasks and their results travel to another process and back."""
+
+import base64
+import json
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+from ..arrays.from_python import to_node
+from ..arrays.to_python import to_python
+from ..format.documents import Json
+from ..format.encode import Encoded
+from ..format.files import read_bytes
+from .plans import Plan
+from .sources import Source
+from .statistics import gather
+from .verify import read_through
+
+_WORK = {work.__name__: work for work in (gather, read_through)}
+_ARRAY = "\ud800array"  # no column's name holds a lone surrogate
+
+
+def shared(plan: Plan) -> str:
+    """What all the tasks are told."""
+    sources = [source.to_json() for source in plan.sources]
+    return dump({"work": plan.work.__name__, "sources": sources, "settings": plan.settings})
+
+
+def worker(shared: str) -> Callable[[str], str]:
+    """The function from a task to its result."""
+    plan = parse(shared)
+    work, sources = _WORK[plan["work"]], list(map(Source.from_json, plan["sources"]))
+    return lambda task: dump(work(sources, plan["settings"], parse(task)))
+
+
+def dump(document: Json) -> str:
+    def as_file(array: Any) -> Json:
+        data = Encoded(to_node(lambda _: None, array), checksums=False).to_bytes()
+        return {_ARRAY: base64.b64encode(zlib.compress(data, 1)).decode()}
+
+    return json.dumps(document, default=as_file)
+
+
+def parse(text: str | bytes) -> Json:
+    def from_file(found: Json) -> Any:
+        if _ARRAY not in found:
+            return found
+        return to_python(read_bytes(zlib.decompress(base64.b64decode(found[_ARRAY]))))
+
+    document: Json = json.loads(text, object_hook=from_file)
+    return document

@@ -1,0 +1,75 @@
+"""Maintenance on the executors."""
+
+from contextlib import contextmanager
+
+import numpy as np
+import pyspark
+import pytest
+import scipy.sparse as sp
+
+import ndbridge as nb
+from ndbridge.read.shard_reader import ShardReader
+from ndbridge.spark import arrow_engine
+
+
+@contextmanager
+def no_shard_is_read_here():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ShardReader, "__init__", lambda *_: pytest.fail("the driver opened a shard"))
+        patch.setattr(ShardReader, "read", lambda *_: pytest.fail("the driver read a shard"))
+        yield
+
+
+@pytest.fixture
+def path(tmp_path):
+    """Two days, of two shards each."""
+    for n in np.arange(40).reshape(4, 10):
+        x = sp.csr_array((n / 7, (n % 10, n % 3)), shape=(10, 500))
+        pairs = [None if i % 4 == 0 else [i, 0.5] for i in n.tolist()]
+        columns = {"day": n // 20, "n": n, "x": x, "pair": pairs}
+        nb.write(columns, tmp_path, mode="append", partition_by=["day"])
+    return tmp_path
+
+
+@pytest.fixture
+def a_task_fails_once(spark, monkeypatch, tmp_path_factory):
+    """After it has done all its work. The file that this gives shows that it did."""
+    struck, frame = tmp_path_factory.mktemp("fault") / "struck", type(spark.range(1))
+    map_in_arrow = frame.mapInArrow
+
+    def sabotaged(df, function, schema):
+        def run(batches):
+            yield from function(batches)
+            task = pyspark.TaskContext.get()
+            if (task.partitionId(), task.attemptNumber()) == (1, 0):
+                struck.touch()
+                raise RuntimeError("injected")
+
+        return map_in_arrow(df, run, schema)
+
+    monkeypatch.setattr(frame, "mapInArrow", sabotaged)
+    return struck
+
+
+def test_statistics_are_those_of_threads(spark, path, a_task_fails_once, monkeypatch):
+    ds = nb.open(path, fill={"pair": np.array([np.nan, 3], "float32")}, dtypes={"x": "float32"})
+    mixed = nb.concat([ds.subset([39, 7, 7, 8]), ds.filter([("day", "=", 1)]).split([0.5, 0.5])[0]])
+    monkeypatch.setattr(arrow_engine, "_JOB_TASKS", 3)
+    for rows, column in ((ds, "x"), (mixed, "pair"), (ds.subset([]), "n")):
+        with no_shard_is_read_here():
+            found = rows.statistics(column, spark=spark)
+        assert nb.compare(vars(found), vars(rows.statistics(column))).ok
+    assert a_task_fails_once.exists()
+
+
+def test_verify_finds_damage_only_in_its_rows_shards(spark, path):
+    ds = nb.open(path)
+    damaged = path / ds._reader.reader.shards[3].path
+    data = damaged.read_bytes()
+    damaged.write_bytes(data[:-1] + bytes([data[-1] ^ 1]))
+    with no_shard_is_read_here():
+        ds.subset(slice(15, 25)).verify(spark=spark)
+        with pytest.raises(nb.DamagedError, match=damaged.name):
+            ds.subset([39]).verify(spark=spark)
+    with pytest.raises(nb.Error, match="expected a SparkSession, found bool"):
+        ds.verify(spark=True)
