@@ -1,6 +1,7 @@
 """Maintenance on the executors."""
 
 from contextlib import contextmanager
+from datetime import timedelta
 
 import numpy as np
 import pyspark
@@ -73,3 +74,16 @@ def test_verify_finds_damage_only_in_its_rows_shards(spark, path):
             ds.subset([39]).verify(spark=spark)
     with pytest.raises(nb.Error, match="expected a SparkSession, found bool"):
         ds.verify(spark=True)
+
+
+def test_compact_commits_no_shard_of_a_failed_attempt(spark, path, a_task_fails_once):
+    before, old = nb.open(path), {*path.glob("shards/*")}
+    with no_shard_is_read_here():
+        after = nb.compact(path, compression="zstd", spark=spark)
+    assert a_task_fails_once.exists() and nb.compare(after, before).ok
+    assert (after.version, after.partitions) == (before.version + 1, before.partitions)
+    committed = {path / shard.path for shard in after._reader.reader.shards}
+    (leftover,) = {*path.glob("shards/*")} - old - committed
+    nb.vacuum(path, grace=timedelta(0))
+    assert {*path.glob("shards/*")} == committed and len(committed) == 2 and not leftover.exists()
+    assert nb.compact(path, spark=spark).version == after.version

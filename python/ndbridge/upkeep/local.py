@@ -10,7 +10,7 @@ from ..read.shard_reader import STREAM_BYTES
 from ..runtime.threads import CORES, ahead
 from .plans import Plan
 
-_ROOM = 256 << 20  # for what the tasks under way hold together, unless one alone holds more
+_ROOM = 512 << 20  # for what the tasks under way hold together, unless one alone holds more
 
 
 def on_threads(plan: Plan) -> Iterator[tuple[Json, Json]]:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from ..format.documents import Json
 from ..progress import track
+from ..table.shards import Shard
 from .sources import Source
 
 T = TypeVar("T")
@@ -43,6 +44,10 @@ Runner = Callable[[Plan], Iterable[tuple[Json, Json]]]
 
 def results(plan: Plan, runner: Runner) -> Iterator[Json]:
     return (result for _, result in track(runner(plan), lambda done: done[0]["rows"], plan.rows))
+
+
+def sizes(shards: Sequence[Shard]) -> Json:
+    return {"rows": sum(s.rows for s in shards), "bytes": sum(s.decoded_bytes for s in shards)}
 
 
 def grouped(items: Sequence[T], bytes_of: Callable[[T], int]) -> Iterator[list[T]]:

@@ -11,12 +11,13 @@ from ..arrays.to_python import to_python
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
+from .compaction import join_runs
 from .plans import Plan
 from .sources import Source
 from .statistics import gather
 from .verify import read_through
 
-_WORK = {work.__name__: work for work in (gather, read_through)}
+_WORK = {work.__name__: work for work in (gather, join_runs, read_through)}
 _ARRAY = "\ud800array"  # no column's name holds a lone surrogate
 
 

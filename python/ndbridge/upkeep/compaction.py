@@ -1,0 +1,102 @@
+"""Joins small neighbouring shards, and converts their compression."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, groupby
+from typing import NamedTuple
+
+from ..arrays.types import with_fields
+from ..format.documents import Json
+from ..runtime.threads import check_cancelled
+from ..stores.store import Store
+from ..table.manifest import Manifest
+from ..table.operations import Swap
+from ..table.settings import WriteSettings
+from ..table.shards import Shard
+from ..table.versions import find_manifest
+from ..table.writer import ShardWriter
+from . import rewrites
+from .plans import Plan, Runner, grouped, sizes
+from .sources import Source
+
+
+class _Lack(NamedTuple):
+    """The columns that came by a merge, and that a shard does not store."""
+
+    names: set[str]
+    is_wide: bool  # whether their nulls would weigh much beside its rows
+
+
+def compact(store: Store, settings: WriteSettings, runner: Runner) -> Manifest:
+    manifest = find_manifest(store, None)
+    runs = _worthwhile(_runs(manifest.shards(), settings), settings.compression)
+    tasks = (
+        {"runs": [[shard.entry for shard in run] for run in some], **sizes([*chain(*some)])}
+        for some in grouped(runs, lambda run: sizes(run)["bytes"])
+    )
+    shards = [*chain(*runs)]
+    plan = Plan(
+        join_runs,
+        [Source(store, manifest.version, manifest.schema, verify=True)],
+        {"compression": settings.compression},
+        tasks,
+        **sizes(shards),
+        held_bytes=min(settings.shard_bytes, max((sizes(r)["bytes"] for r in runs), default=0)),
+        needs_zstd=any(shard.raw_bytes is not None for shard in shards),
+    )
+    return rewrites.commit("compact", manifest, settings, plan, runner)
+
+
+def join_runs(sources: Sequence[Source], settings: Json, task: Json) -> Json:
+    """Cuts a run where joining would write out wide nulls for a column that some shards lack."""
+    (source,), swaps = sources, []
+    for entries in task["runs"]:
+        run = list(map(Shard.from_json, entries))
+        lacks = {shard: _lack(source, shard) for shard in run}
+        wide = {shard: lack.names if lack.is_wide else set() for shard, lack in lacks.items()}
+        parts = (list(part) for _, part in groupby(run, wide.get))
+        for part in _worthwhile(parts, settings["compression"]):
+            absent = set.intersection(*(lacks[shard].names for shard in part))
+            swaps.append(_joined(source, part, absent, rewrites.writer(source.store, settings)))
+    return rewrites.result_of(swaps)
+
+
+def _joined(source: Source, run: list[Shard], absent: set[str], writer: ShardWriter) -> Swap:
+    stored = {name: c for name, c in source.schema.fields.items() if name not in absent}
+    for shard in run:
+        for table in source.open(shard).stream(with_fields(source.schema, stored)):
+            check_cancelled()
+            writer.add(table)
+    return Swap(tuple(run), tuple(_lacking(shard, absent) for shard in writer.finish().shards))
+
+
+def _runs(shards: list[Shard], settings: WriteSettings) -> list[list[Shard]]:
+    """The neighbours in one partition that together fit a shard."""
+    runs: list[list[Shard]] = []
+    for _, neighbours in groupby(shards, lambda shard: shard.partition):
+        room = -1
+        for shard in neighbours:
+            if shard.decoded_bytes > room:
+                runs.append([])
+                room = settings.shard_bytes
+            runs[-1].append(shard)
+            room -= shard.decoded_bytes
+    return runs
+
+
+def _lack(source: Source, shard: Shard) -> _Lack:
+    reader, row_bytes = source.open(shard), shard.decoded_bytes / max(shard.rows, 1)
+    return _Lack(reader.absent, reader.absent_row_bytes > max(row_bytes, 64))
+
+
+def _lacking(shard: Shard, absent: set[str]) -> Shard:
+    if not shard.partition:
+        return shard
+    nulls = shard.entry["nulls"] | {name: [shard.rows, 0] for name in sorted(absent)}
+    return Shard.from_json(shard.entry | {"nulls": nulls})
+
+
+def _worthwhile(runs: Iterable[list[Shard]], compression: str | None) -> list[list[Shard]]:
+    def is_as_asked(shard: Shard) -> bool:
+        return compression in (None, "none" if shard.raw_bytes is None else "zstd")
+
+    return [run for run in runs if len(run) > 1 or not is_as_asked(run[0])]
