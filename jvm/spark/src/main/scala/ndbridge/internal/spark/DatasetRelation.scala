@@ -20,12 +20,13 @@ final class DatasetRelation(
     val sqlContext: SQLContext,
     location: Location,
     settings: ReadSettings,
+    seal: Option[String],
     kept: Option[Map[String, String]],
     rowNumbers: Option[String],
     numbered: Boolean
 ) extends BaseRelation
     with PrunedFilteredScan {
-  private val manifest = Versions.find(location.store, settings.version)
+  private val manifest = Versions.find(location.store, settings.version, seal)
   private val filtered = new Filtered(manifest, settings.conditions)
   private val shards = ShardRows.of(filtered.shards, kept)
   private val named = rowNumbers.foldLeft(Schemas.schemaOf(filtered.narrowed(manifest.described))) {
