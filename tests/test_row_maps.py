@@ -9,7 +9,9 @@ import pytest
 
 import ndbridge as nb
 from ndbridge.read import flag_maps
+from support import specs
 from support.forge import edit_manifest
+from support.sides import ScalaSide
 
 ROWS = 3 * flag_maps.BLOCK + 5
 
@@ -26,36 +28,49 @@ def parts_by_the_specification(codes, fractions, seed):
 
 
 def derived(rng, whole, ds, rows):
-    """A random subset, and its rows as explicit numbers."""
+    """A random subset, its rows as explicit numbers, and the step that makes it in Scala."""
     numpy, count = np.random.default_rng(rng.randrange(99)), len(rows)
-    match rng.choice(["slice", "slice", "mask", "numbers", "filter", "split", "key", "concat"]):
+    kinds = "slice slice mask numbers either filter day split key concat concat"
+    match rng.choice(kinds.split()):
         case "slice":
             ends = (rng.choice([None, rng.randint(-count, count)]) for _ in "ab")
-            part = slice(*ends, rng.choice([1, 1, 2, 7, -1, -3]))
-            return ds.subset(part), rows[part]
+            part = slice(*ends, rng.choice([1, 1, 1, 1, 2, 7, -1, -3]))
+            found = range(count)[part]
+            step = ["slice", found.start, found.start + len(found)]
+            return ds.subset(part), rows[part], step if part.step == 1 else ["subset", [*found]]
         case "mask":
             mask = numpy.random(count) < rng.choice([0.0005, 0.5, 1])
-            return ds.subset(mask), rows[mask]
+            return ds.subset(mask), rows[mask], as_step(mask)
         case "numbers":
             numbers = numpy.integers(0, count or 1, count // 2)
             numbers = rng.choice([numbers, np.unique(numbers)])
-            return ds.subset(numbers), rows[numbers]
-        case "filter":
+            return ds.subset(numbers), rows[numbers], ["subset", numbers.tolist()]
+        case "either":
             least = rng.randrange(ROWS)
             either = [[("n", ">", least), ("k", "!=", 3)], [("n", "<", 9)]]
-            return ds.filter(either), rows[(rows > least) & (rows % 50 != 3) | (rows < 9)]
+            mask = (rows > least) & (rows % 50 != 3) | (rows < 9)
+            return ds.filter(either), rows[mask], as_step(mask)
+        case "filter":
+            both = [("n", ">", least := rng.randrange(ROWS)), ("k", "!=", 3)]
+            return ds.filter(both), rows[(rows > least) & (rows % 50 != 3)], ["filter", both]
+        case "day":
+            others = [("day", "!=", day := rng.randrange(12))]
+            return ds.filter(others), rows[rows // 1001 != day], ["filter", others]
         case "concat":
-            other, more = derived(rng, whole, whole, np.arange(ROWS))
-            return nb.concat([other, ds, other]), np.concatenate([more, rows, more])
+            other, more, step = derived(rng, whole, whole, np.arange(ROWS))
+            step = ["between", str(whole.path), [step]]
+            return nb.concat([other, ds, other]), np.concatenate([more, rows, more]), step
         case kind:
             fractions = rng.choice([[1], [0.8, 0.2], [0.3, 0, 0.5, 0.1, 0.1]])
-            part, seed, by_key = rng.randrange(len(fractions)), rng.randrange(9), kind == "key"
-            parts = parts_by_the_specification(
-                rows % 50 if by_key else np.arange(count), fractions, seed
-            )
-            return ds.split(fractions, seed=seed, key="k" if by_key else None)[part], rows[
-                parts == part
-            ]
+            part, seed = rng.randrange(len(fractions)), rng.randrange(9)
+            key, codes = ("k", rows % 50) if kind == "key" else (None, np.arange(count))
+            kept = rows[parts_by_the_specification(codes, fractions, seed) == part]
+            step = ["split", fractions, seed, key, part]
+            return ds.split(fractions, seed=seed, key=key)[part], kept, step
+
+
+def as_step(mask):
+    return ["mask", "".join(np.where(mask, "1", "0"))]
 
 
 @pytest.fixture(scope="module")
@@ -66,11 +81,14 @@ def whole(tmp_path_factory):
 
 
 @pytest.mark.parametrize("seed", range(80))
-def test_a_subset_has_the_rows_of_explicit_numbers(whole, seed):
-    rng, ds, rows = random.Random(seed), whole, np.arange(ROWS)
+def test_a_subset_has_the_rows_of_explicit_numbers(whole, scala, tmp_path, seed):
+    rng, ds, rows, steps = random.Random(seed), whole, np.arange(ROWS), []
     for _ in range(rng.randint(1, 4)):
-        ds, rows = derived(rng, whole, ds, rows)
-    ds = pickle.loads(pickle.dumps(ds)) if seed % 2 else ds
+        ds, rows, step = derived(rng, whole, ds, rows)
+        steps.append(step)
+    if seed % 2:
+        ds = pickle.loads(pickle.dumps(ds))
+        steps.append(["through", str(tmp_path / "subset.ser")])
     assert np.array_equal(ds["n"], rows)
     picks = np.random.default_rng(seed).integers(0, len(rows) or 1, min(len(rows), 99))
     assert np.array_equal(ds.take(picks)["n"], rows[picks])
@@ -79,6 +97,11 @@ def test_a_subset_has_the_rows_of_explicit_numbers(whole, seed):
     for batch in ds.batches(999, seed=seed, window=2000, row_numbers="#"):
         assert np.array_equal(batch["n"], rows[batch["#"]])
 
+    read, taken, batches = scala.ask("numbers", whole.path, steps=steps, rows=picks.tolist())
+    assert (read, taken) == (rows.tolist(), rows[picks].tolist())
+    assert sum(len(places) for places, _ in batches) == len(rows)
+    assert all(found == rows[places].tolist() for places, found in batches)
+
 
 @pytest.mark.parametrize("key", [None, "k"])
 def test_unpickling_a_split_hashes_nothing(whole, monkeypatch, key):
@@ -86,6 +109,17 @@ def test_unpickling_a_split_hashes_nothing(whole, monkeypatch, key):
     data = pickle.dumps(part)
     monkeypatch.setattr(flag_maps, "hashes", None)
     assert len(pickle.loads(data)) == len(part)
+
+
+def test_scala_restores_a_split_by_key_without_its_keys(scala, tmp_path):
+    path, file = tmp_path / "rows", tmp_path / "part.ser"
+    expected = nb.write({"k": np.arange(100)}, path).split([0.5, 0.5], key="k")[0]["k"]
+    scala.ask("serialize", path, steps=[["split", [0.5, 0.5], 0, "k", 0]], to=str(file))
+    for shard in path.rglob("*.safetensors"):
+        shard.write_bytes(b"")
+    with pytest.raises(nb.errors.DamagedError):
+        scala.read(path)
+    assert scala.ask("count serialized", file) == len(expected)
 
 
 def repeated(path, times):
@@ -121,7 +155,31 @@ def test_what_a_subset_holds(tmp_path, make, bits_for_a_row):
     assert 8 * held < bits_for_a_row * len(ds)
 
 
-def test_rows_past_two_to_the_31(tmp_path):
+@pytest.fixture(scope="module")
+def scale():
+    """A JVM whose heap holds nothing of other tests."""
+    side = ScalaSide()
+    yield side
+    side.close()
+
+
+@pytest.mark.parametrize(
+    ("steps", "bits_for_a_row"),
+    [
+        ([["slice", 5, 2**24], ["between", "PATH", []]], 0.1),
+        ([["split", [0.8, 0.2], 0, None, 0]], 0.1),
+        ([["filter", [["n", ">", 9]]]], 1.2),
+        ([["split", [0.8, 0.2], 0, "n", 0]], 1.2),
+    ],
+)
+def test_what_a_subset_holds_in_scala(scale, tmp_path, steps, bits_for_a_row):
+    rows = len(repeated(tmp_path, 16))
+    steps = [[str(tmp_path) if item == "PATH" else item for item in step] for step in steps]
+    held = scale.ask("weigh", tmp_path, steps=steps)
+    assert 8 * held < bits_for_a_row * rows
+
+
+def test_rows_past_two_to_the_31(scala, tmp_path):
     ds = repeated(tmp_path, 2**11 + 1)
     both = nb.concat([ds.subset(slice(3, None)), ds])
     last = both.subset(slice(2**32, None)).split([0.5, 0.5])[1]
@@ -133,3 +191,12 @@ def test_rows_past_two_to_the_31(tmp_path):
     batch = next(iter(both.batches(100, **options)))
     assert batch["#"].max() > 2**31
     assert np.array_equal(batch["n"], (batch["#"] + 3) % 256)
+
+    steps = [["slice", 3, len(ds)], ["concat", str(tmp_path)]]
+    order = {"batch_size": 100, "seed": 1, "window": 2**16, "start": 2**32, "limit": 1}
+    [[numbers, values]] = scala.batches(tmp_path, steps=steps, values=True, **order)
+    assert numbers == batch["#"].tolist()
+    assert values == specs.describe({"n": batch["n"]}, {"fields": [("n", None)]})
+    steps += [["slice", 2**32, len(both)], ["split", [0.5, 0.5], 0, None, 1]]
+    found = scala.read(tmp_path, steps=steps, start=len(last) - 50)
+    assert found == specs.describe(last[-50:], {"fields": [("n", None)]})

@@ -36,6 +36,17 @@ final class Batch private[ndbridge] (
     new SerializedBatch(NdData.wrap(node), numbered, epoch, nextStart)
 }
 
+private[ndbridge] object Batch {
+  private[ndbridge] def restored(table: NdData, numbers: NdData, epoch: Long, next: Long): Batch =
+    new Batch(
+      Trees.table(table.node),
+      Layouts.stack(numbers.node).data,
+      epoch,
+      next,
+      Meaning.Unknown
+    )
+}
+
 /** One or more epochs of batches, in the same order as Python gives. It can be iterated again, and each
   * method returns a changed copy.
   */

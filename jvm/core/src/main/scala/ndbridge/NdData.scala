@@ -280,6 +280,8 @@ object NdData {
 
   private[ndbridge] def wrap(node: Node): NdData = new NdData(node, "", Meaning.Unknown)
 
+  private[ndbridge] def isMasked(data: NdData): Boolean = data.node ne data.unmasked().node
+
   private[ndbridge] def meaningOf(value: Any): Meaning = value match {
     case data: NdData => data.meaning
     case _ =>

@@ -10,9 +10,9 @@ import com.esotericsoftware.kryo.serializers.JavaSerializer
 import ndbridge.internal.Errors._
 import ndbridge.internal.JavaLists
 import ndbridge.internal.arrays.{ColumnType, Inferred, Moments, Node, Struct, Trees, Vacancy}
-import ndbridge.internal.dataset.{Condition, ReadSettings, ReadView, Recipe, SerializedDataset}
+import ndbridge.internal.dataset._
 import ndbridge.internal.epochs.BatchSettings
-import ndbridge.internal.read.{Reader, Rows, Split, Subset}
+import ndbridge.internal.read._
 import ndbridge.internal.stores.{LocalStore, Locate, Store}
 import ndbridge.internal.table.{Commit, Manifest, Meaning, ShardWriter, Vacuum}
 
@@ -87,20 +87,20 @@ final class NdDataset private[ndbridge] (
   /** The rows with these numbers, in this order. -1 is the last row. */
   def subset(rowNumbers: Array[Long]): NdDataset = {
     val numbers = checked(rowNumbers)
-    new NdDataset(source.subset(numbers), Recipe.Chosen(recipe, numbers), view)
+    new NdDataset(source.subset(Numbers(numbers)), Recipe.Chosen(recipe, numbers), view)
   }
 
   /** The rows whose flag is true. */
   def subset(mask: Array[Boolean]): NdDataset = {
     if (mask.length != rows)
       invalid(s"a mask needs a flag for each of the $rows rows, found ${mask.length}")
-    subset(Rows.range(0, rows).filter(row => mask(row.toInt)).toArray)
+    flagged(FlagMap.marked(rows)(give => for (i <- mask.indices) if (mask(i)) give(i.toLong, 1)))
   }
 
   /** The rows from `start` until `stop`. */
   def subset(start: Long, stop: Long): NdDataset = {
     checkRange(start, stop)
-    val chosen = source.subset(Rows.range(start, stop).toArray)
+    val chosen = source.subset(Span(start, stop - start))
     new NdDataset(chosen, Recipe.Between(recipe, start, stop), view)
   }
 
@@ -112,9 +112,7 @@ final class NdDataset private[ndbridge] (
 
   /** The same, but rows with one value in the column `key` go to one part, also in later versions. */
   def split(fractions: Array[Double], seed: Long, key: String): java.util.List[NdDataset] =
-    JavaLists.of(Split(source, fractions, seed, Option(key)).zipWithIndex.map { case (part, n) =>
-      new NdDataset(part, Recipe.Part(recipe, fractions.clone, seed, Option(key), n), view)
-    })
+    JavaLists.of(Split(source, fractions, seed, Option(key)).map(flagged))
 
   /** The names that Spark gave the features of a vector column, with null for one that has none.
     * It is empty if none has a name.
@@ -146,6 +144,9 @@ final class NdDataset private[ndbridge] (
 
   protected def writeReplace(): AnyRef = new SerializedDataset(recipe, view)
 
+  private def flagged(flags: Flags) =
+    new NdDataset(source.subset(FlagMap(flags, rows)), Recipe.Flagged(recipe, flags), view)
+
   private def shown(table: Struct) = new NdData(view(table), "", meaning)
   private def schemaOf(name: String) = new ColumnSchema(source.schema(name), source.described(name))
 
@@ -165,12 +166,9 @@ final class NdDataset private[ndbridge] (
     if (start < 0 || stop < start || stop > rows)
       throw new NoRowException(s"rows $start until $stop are outside the dataset's $rows rows")
 
-  private def checked(rowNumbers: Array[Long]): Array[Long] = {
-    val numbers = java.util.Arrays.stream(rowNumbers).map { row =>
-      if (row >= -rows && row < rows) Math.floorMod(row, rows)
-      else throw new NoRowException(s"row $row is outside the dataset's $rows rows")
-    }
-    numbers.toArray
+  private def checked(rowNumbers: Array[Long]): Array[Long] = RowMap.mapped(rowNumbers) { row =>
+    if (row >= -rows && row < rows) Math.floorMod(row, rows)
+    else throw new NoRowException(s"row $row is outside the dataset's $rows rows")
   }
 }
 
@@ -182,10 +180,9 @@ object NdDataset {
   def open(path: Path): NdDataset = open(path, new OpenOptions)
   def open(path: String): NdDataset = open(path, new OpenOptions)
   def open(path: String, options: OpenOptions): NdDataset =
-    Locate.s3(path, options.settings) match {
-      case Some(store) => opened(store, path, options)
-      case None => open(NdFile.toPath(path), options)
-    }
+    Locate
+      .s3(path, options.settings)
+      .fold(open(NdFile.toPath(path), options))(opened(_, path, options))
   def open(path: Path, options: OpenOptions): NdDataset =
     opened(Locate.folder(path, options.settings), path.toUri.toString, options)
 
@@ -230,27 +227,28 @@ object NdDataset {
   def vacuum(path: String, grace: Duration, dryRun: Boolean): java.util.List[String] =
     vacuum(NdFile.toPath(path), grace, dryRun)
 
-  private[ndbridge] def restored(recipe: Recipe, view: ReadView): NdDataset =
-    new NdDataset(follow(recipe), recipe, view)
-
-  private def follow(recipe: Recipe): Rows = recipe match {
+  private[ndbridge] def restored(recipe: Recipe, view: ReadView): NdDataset = recipe match {
     case Recipe.Opened(path, settings, seal) =>
       val store = Locate.s3(path, settings).getOrElse(Locate.folder(NdFile.toPath(path), settings))
-      Rows.open(store, settings, Option(seal))
-    case Recipe.Matching(of, condition) => follow(of).filter(condition)
-    case Recipe.Chosen(of, numbers) => follow(of).subset(numbers)
-    case Recipe.Between(of, start, stop) => follow(of).subset(Rows.range(start, stop).toArray)
+      opened(Rows.open(store, settings, Option(seal)), path, settings, view)
+    case Recipe.Matching(of, test) =>
+      restored(of, view).filter(test.column, test.operator, test.values: _*)
+    case Recipe.Chosen(of, numbers) => restored(of, view).subset(numbers)
+    case Recipe.Between(of, start, stop) => restored(of, view).subset(start, stop)
+    case Recipe.Flagged(of, flags) => restored(of, view).flagged(flags)
     case Recipe.Part(of, fractions, seed, key, part) =>
-      Split(follow(of), fractions, seed, key)(part)
-    case Recipe.Joined(parts) => Subset.concat(parts.map(follow))
+      restored(of, view).split(fractions, seed, key.orNull).get(part)
+    case Recipe.Joined(parts) => concat(parts.map(restored(_, view)): _*)
   }
 
-  private def opened(store: Store, url: String, options: OpenOptions): NdDataset = {
-    val rows = Rows.open(store, options.settings)
-    options.view.check(rows.schema)
+  private def opened(store: Store, url: String, options: OpenOptions): NdDataset =
+    opened(Rows.open(store, options.settings, None), url, options.settings, options.view)
+
+  private def opened(rows: Rows, url: String, settings: ReadSettings, view: ReadView): NdDataset = {
+    view.check(rows.schema)
     val manifest = rows.readers.head.manifest
-    val pinned = options.settings.copy(version = Some(manifest.version))
-    new NdDataset(rows, Recipe.Opened(url, pinned, manifest.seal), options.view)
+    val pinned = settings.copy(version = Some(manifest.version))
+    new NdDataset(rows, Recipe.Opened(url, pinned, manifest.seal), view)
   }
 
   private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset =
@@ -274,9 +272,7 @@ object NdDataset {
       val written = writer.finish()
       written.copy(schema = Inferred(written.schema.toOption.map(fields.attachTo)))
     }
-    val settings = ReadSettings(Some(manifest.version))
-    val recipe = Recipe.Opened(url, settings, manifest.seal)
-    new NdDataset(new Reader(store, manifest, settings), recipe, ReadView())
+    opened(new Reader(store, manifest, ReadSettings()), url, ReadSettings(), ReadView())
   }
 
   private def each(batches: Any)(body: Any => Unit): Unit = batches match {

@@ -39,7 +39,9 @@ class ApiSuite extends munit.FunSuite {
     val dataset = NdDataset.write(path, table, append.commitId("first"))
     intercept[StoreException](NdDataset.write(path, table))
     intercept[SchemaException](dataset("absent"))
-    intercept[SchemaException](NdDataset.write(path, table, append.dtype("n", ElementType.Int32)))
+    intercept[SchemaException](
+      NdDataset.write(path, Map("n" -> NdArrays.vectorOfObjects("a")), append)
+    )
     intercept[SchemaException](NdDataset.write(path, Map("other" -> table("n")), append))
     NdDataset.write(path, Seq(table, table), new WriteOptions().mode(WriteMode.OVERWRITE))
     intercept[ConflictException](NdDataset.write(path, table, append.commitId("first")))

@@ -4,6 +4,7 @@ import java.nio.file.Files
 
 import scala.jdk.CollectionConverters._
 
+import ndbridge.internal.dataset.{Flags, ReadSettings, ReadView, Recipe}
 import org.tensorflow.ndarray.{DoubleNdArray, NdArrays, StdArrays}
 
 class SubsetSuite extends munit.FunSuite {
@@ -68,6 +69,30 @@ class SubsetSuite extends munit.FunSuite {
       ids(days().subset(10, 18).split(Array(0.5, 0.3, 0.2), 7).get(0)),
       Seq(11L, 15L, 16L)
     )
+  }
+
+  test("a split is restored from its counts, or dealt again if 0.2.0 serialized it") {
+    val (dataset, halves) = (days(), Array(0.5, 0.5))
+    def restored(recipe: Recipe => Recipe) =
+      NdDataset.restored(recipe(Recipe.Opened(dataset.path, ReadSettings(), null)), ReadView())
+    for (key <- Seq(None, Some("odd")))
+      assertEquals(
+        ids(restored(Recipe.Part(_, halves, 3, key, 1))),
+        ids(dataset.split(halves, 3, key.orNull).get(1))
+      )
+    val file = Files.createTempFile("ndbridge", ".ser")
+    peer.Serialized.write(file.toString, dataset.split(halves, 3).get(1))
+    assert(new String(Files.readAllBytes(file), "ISO-8859-1").contains("Flags$Drawn"))
+    // Counting again would find all 100.
+    assertEquals(restored(Recipe.Flagged(_, Flags.Drawn(0, 0, 1L << 53, Array(7)))).rows, 7L)
+  }
+
+  test("a long chain of slices and concats stays shallow") {
+    val odd = days().filter("odd", ">", 0)
+    val sliced = (1 to 20000).foldLeft(odd)((rows, _) => rows.subset(0, 40))
+    assertEquals(ids(sliced), 1L until 80 by 2)
+    val joined = (1 to 300).foldLeft(odd.subset(0, 0))((rows, _) => NdDataset.concat(rows, odd))
+    assertEquals(ids(joined.take(Array(-1L, 51L))), Seq(99L, 3L))
   }
 
   test("what cannot be obeyed is refused") {

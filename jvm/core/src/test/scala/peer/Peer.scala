@@ -75,6 +75,13 @@ object Peer {
         Specs.describe(
           opened.slice(request.path("start").asLong(0), request.path("stop").asLong(opened.rows))
         )
+      case "numbers" =>
+        val opened = dataset
+        def longs(data: NdData) = StdArrays.array1dCopyOf(data.cast("int64").longs())
+        val picks = request.get("rows").asScala.map(_.asLong).toArray
+        val epoch = opened.batches(999).shuffled(1).window(2000).iterator()
+        val pairs = epoch.map(b => Array(StdArrays.array1dCopyOf(b.rowNumbers()), longs(b("n"))))
+        Array[Any](longs(opened("n")), longs(opened.take(picks)("n")), pairs.toArray)
       case "take" =>
         Specs.describe(dataset.take(request.get("rows").elements.asScala.map(_.asLong).toArray))
       case "copy" =>
@@ -115,8 +122,14 @@ object Peer {
       case "history" =>
         dataset.history.asScala.map(r => Array[Any](r.version, r.commitId, r.mode, r.rows)).asJava
       case "hold" => held = Some(dataset); true
+      case "weigh" =>
+        held = Some(dataset)
+        val full = liveBytes()
+        held = None
+        full - liveBytes()
       case "read held" => Specs.describe(held.get.slice(0, held.get.rows))
       case "serialize" => Serialized.write(request.get("to").asText, dataset); true
+      case "count serialized" => Serialized.read(path).asInstanceOf[NdDataset].rows
       case "deserialize" =>
         Serialized.read(path) match {
           case found: NdDataset => Specs.describe(found.slice(0, found.rows))
@@ -128,6 +141,15 @@ object Peer {
       case "verify" => dataset.verify(); true
       case other => throw new IllegalArgumentException(other)
     }
+  }
+
+  /** Unlike the heap in use, this is not rounded up to the collector's regions. */
+  private def liveBytes(): Long = {
+    val command = new javax.management.ObjectName("com.sun.management:type=DiagnosticCommand")
+    val server = java.lang.management.ManagementFactory.getPlatformMBeanServer
+    val signature = Array(classOf[Array[String]].getName)
+    val table = server.invoke(command, "gcClassHistogram", Array[AnyRef](null), signature).toString
+    table.trim.split("\\s+").last.toLong
   }
 
   private def viewing(start: OpenOptions, view: JsonNode): OpenOptions = {
@@ -154,6 +176,14 @@ object Peer {
     case "split" =>
       val fractions = step.get(1).asScala.map(_.asDouble).toArray
       dataset.split(fractions, step.get(2).asLong, step.get(3).textValue).get(step.get(4).asInt)
+    case "slice" => dataset.subset(step.get(1).asLong, step.get(2).asLong)
+    case "mask" => dataset.subset(step.get(1).asText.map(_ == '1').toArray)
+    case "between" =>
+      val other = step.get(2).asScala.foldLeft(NdDataset.open(step.get(1).asText))(derived)
+      NdDataset.concat(other, dataset, other)
+    case "through" =>
+      Serialized.write(step.get(1).asText, dataset)
+      Serialized.read(step.get(1).asText).asInstanceOf[NdDataset]
     case "concat" => NdDataset.concat(dataset, NdDataset.open(step.get(1).asText))
     case other => throw new IllegalArgumentException(other)
   }

@@ -24,7 +24,7 @@ object RoundTrip {
         NdData.of(fields)
       case kind => NdData.of(asNdArray(data, kind == "sparse"), data.dtype)
     }
-    if (column.node eq data.node) values else NdData.masked(values, column.valid())
+    if (NdData.isMasked(column)) NdData.masked(values, column.valid()) else values
   }
 
   private def asNdArray(data: NdData, sparse: Boolean): NdArray[_] = data.dtype match {

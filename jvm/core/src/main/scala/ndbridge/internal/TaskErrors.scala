@@ -2,8 +2,8 @@ package ndbridge.internal
 
 import scala.util.Try
 
+import com.fasterxml.jackson.databind.ObjectMapper
 import ndbridge.NdbridgeException
-import ndbridge.internal.format.Json
 
 /** Carries our errors from tasks to the driver, and on to Python. The driver cannot deserialize a
   * class from a jar that was added late, and Spark Connect passes on only text. So an error
@@ -19,8 +19,8 @@ object TaskErrors {
     try body
     catch {
       case error: NdbridgeException =>
-        val data = Json.obj("kind" -> kindOf(error), "message" -> error.getMessage.take(1500))
-        val plain = new RuntimeException(Marker + Json.dump(data))
+        val data = new ObjectMapper().createObjectNode.put("kind", kindOf(error))
+        val plain = new RuntimeException(Marker + data.put("message", error.getMessage.take(1500)))
         plain.setStackTrace(error.getStackTrace)
         throw plain
     }
@@ -41,12 +41,12 @@ object TaskErrors {
     }
 
   private def unpack(text: String): NdbridgeException = {
-    val data = Json.parse(text.stripPrefix(Marker), "error")
+    val data = new ObjectMapper().readTree(text.stripPrefix(Marker))
     def within(owner: String): Class[_] =
-      Class.forName(s"$owner${Json.text(data, "kind")}Exception")
+      Class.forName(s"$owner${data.get("kind").textValue}Exception")
     val kind: Class[_] =
       Try[Class[_]](within("ndbridge.")).getOrElse(within(Errors.getClass.getName))
     val make = kind.asSubclass(classOf[NdbridgeException]).getConstructor(classOf[String])
-    make.newInstance(Json.text(data, "message"))
+    make.newInstance(data.get("message").textValue)
   }
 }

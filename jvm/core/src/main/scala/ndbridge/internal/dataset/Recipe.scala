@@ -24,6 +24,10 @@ object Recipe {
   final case class Between(of: Recipe, start: Long, stop: Long) extends Recipe
 
   @SerialVersionUID(1L)
+  final case class Flagged(of: Recipe, flags: Flags) extends Recipe
+
+  /** A part of a split as 0.2.0 serialized it, which must be dealt again. */
+  @SerialVersionUID(1L)
   final case class Part(
       of: Recipe,
       fractions: Array[Double],
@@ -34,6 +38,21 @@ object Recipe {
 
   @SerialVersionUID(1L)
   final case class Joined(parts: Vector[Recipe]) extends Recipe
+}
+
+/** Which rows a mask or a part of a split keeps. */
+@SerialVersionUID(1L)
+sealed abstract class Flags extends Serializable
+
+object Flags {
+
+  /** Those whose number draws from `low` until `high`, with how many do in each block. */
+  @SerialVersionUID(1L)
+  final case class Drawn(salt: Long, low: Long, high: Long, counts: Array[Short]) extends Flags
+
+  /** Those with this code. A plane holds one bit of every row's code, so parts share their planes. */
+  @SerialVersionUID(1L)
+  final case class Coded(planes: Array[Array[Long]], code: Int) extends Flags
 }
 
 @SerialVersionUID(1L)

@@ -15,6 +15,9 @@ object Hashes {
     z ^ (z >>> 31)
   }
 
+  /** A fraction, in units of 2^-53. */
+  def draw(salt: Long, code: Long): Long = hash(salt, code) >>> 11
+
   // Each number is packed into the low bits of its hash, so that one array of longs is sorted.
   def permutation(key: Long, count: Int): Array[Long] = {
     // Hashes are spread evenly, so dealing them into buckets leaves little to sort.

@@ -1,6 +1,5 @@
 package ndbridge.internal.read
 
-import ndbridge.DamagedException
 import ndbridge.internal.Threads
 import ndbridge.internal.arrays.{ColumnType, Concat, Struct}
 import ndbridge.internal.dataset.{Condition, ReadSettings}
@@ -11,13 +10,13 @@ import ndbridge.internal.table.{Filter, Filtered, Manifest, Shard, Versions}
 /** All the rows of some partitions of one version. Shards are opened when they are first read. */
 final class Reader(val store: Store, val manifest: Manifest, val settings: ReadSettings)
     extends Rows {
-  private val MaxOpenShards = 16384 // Linux allows a process 65,530 mappings
-
   private val filtered = new Filtered(manifest, settings.conditions)
   private val space = new Space(settings.cacheBytes)
-  private val open = new java.util.LinkedHashMap[Int, Opening](16, 0.75f, true) {
-    override def removeEldestEntry(eldest: java.util.Map.Entry[Int, Opening]) = size > MaxOpenShards
-  }
+  private val open =
+    new OpenShards(
+      n => new ShardReader(store, shards(n), schema, settings.verify, space),
+      store.isRemote
+    )
 
   val schema: ColumnType = filtered.narrowed(manifest.schema)
   val rows: Long = schema.counts.rows
@@ -27,7 +26,7 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
   private lazy val starts = shards.scanLeft(0L)(_ + _.rows).toArray
 
   def readers: Vector[Reader] = Vector(this)
-  def numbers: Option[Array[Long]] = None
+  def chosen: Option[RowMap] = None
   def described: ColumnType = manifest.described
 
   def filter(condition: Condition): Rows =
@@ -41,7 +40,7 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
 
   def stored(ranges: RowRanges, columns: Seq[String]): Struct = {
     val (selected, parts) = (schema.select(columns), ranges.within(starts))
-    def read(part: (Int, (Long, Long))) = inShard(part._1)(_.read(part._2._1, part._2._2, columns))
+    def read(part: (Int, (Long, Long))) = open.use(part._1)(_.read(part._2._1, part._2._2, columns))
     space.renew()
     store.makeRoom((ranges.rows.toDouble / math.max(rows, 1) * fileBytes).toLong, fileBytes)
     if (parts.isEmpty) selected.conformTable(selected.emptyTable)
@@ -57,20 +56,6 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
         .stream(schema.names)
         .foreach(table => store.makeRoom(table.size(0, table.rows), Long.MaxValue))
   }
-
-  /** Threads that want the same shard wait for one of them to open it. */
-  private final class Opening(number: Int) {
-    lazy val reader = new ShardReader(store, shards(number), schema, settings.verify, space)
-  }
-
-  /** Bytes that were fetched and prove damaged are forgotten, and fetched once more. */
-  private def inShard(number: Int, isRetry: Boolean = false)(read: ShardReader => Struct): Struct =
-    try read(open.synchronized(open.computeIfAbsent(number, new Opening(_))).reader)
-    catch {
-      case damage: DamagedException if store.isRemote =>
-        open.synchronized(open.remove(number))
-        if (isRetry) throw damage else inShard(number, isRetry = true)(read)
-    }
 }
 
 object Reader {

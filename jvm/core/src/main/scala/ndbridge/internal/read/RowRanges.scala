@@ -3,6 +3,7 @@ package ndbridge.internal.read
 import java.util.Arrays
 import java.util.stream.IntStream
 
+import ndbridge.internal.Errors.unsupported
 import ndbridge.internal.arrays.Bytes
 
 /** Rising ranges of row numbers, laid end to end. */
@@ -21,6 +22,15 @@ final class RowRanges(val ranges: Seq[(Long, Long)]) {
   def rowAt(place: Long): Long = {
     val range = Bytes.floor(before, place)
     starts(range) + place - before(range)
+  }
+
+  def numbers: Array[Long] = {
+    if (rows > Int.MaxValue - 8)
+      unsupported(s"one read copies fewer than 2^31 rows, found $rows; use slice or batches")
+    val all = new Array[Long](rows.toInt)
+    for (((start, stop), at) <- ranges.zip(before))
+      Bytes.times(stop - start)(i => all((at + i).toInt) = start + i)
+    all
   }
 
   /** Cut where the parts meet that begin at `bounds`: each part's number, and a range within it. */

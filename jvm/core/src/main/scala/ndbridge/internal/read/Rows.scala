@@ -1,9 +1,5 @@
 package ndbridge.internal.read
 
-import java.util.Arrays
-import java.util.stream.{IntStream, LongStream}
-
-import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
 import ndbridge.internal.dataset.{Condition, ReadSettings}
 import ndbridge.internal.stores.Store
@@ -17,8 +13,8 @@ abstract class Rows {
 
   def readers: Vector[Reader]
 
-  /** Each row's number among the readers' rows. None stands for all of them, in order. */
-  def numbers: Option[Array[Long]]
+  /** Chooses among the readers' rows. None stands for all of them, in order. */
+  def chosen: Option[RowMap]
   def rows: Long
   def schema: ColumnType
 
@@ -44,27 +40,19 @@ abstract class Rows {
   lazy val cachedRows: Option[Long] =
     readers.filter(_.store.isRemote).map(_.settings.cacheBytes / rowBytes).reduceOption(_ min _)
 
-  def load(ranges: RowRanges, columns: Seq[String]): Loaded = numbers match {
-    case None => new Loaded(stored(ranges, columns), None, schema.select(columns))
-    case Some(all) =>
-      val wanted = new Array[Long](Math.toIntExact(ranges.rows))
-      for ((start, stop) <- ranges.ranges)
-        System.arraycopy(
-          all,
-          start.toInt,
-          wanted,
-          ranges.placeOf(start).toInt,
-          (stop - start).toInt
-        )
-      scattered(wanted, columns)
-  }
+  def load(ranges: RowRanges, columns: Seq[String]): Loaded =
+    RowMap.allRuns(ranges.ranges)(range => map.runs(range._1, range._2)) match {
+      case Some(runs) =>
+        new Loaded(stored(RowRanges.joined(runs), columns), None, schema.select(columns))
+      case None => scattered(map.take(ranges.numbers), columns)
+    }
 
   def read(start: Long, stop: Long, columns: Seq[String]): Struct =
     load(RowRanges(start, stop), columns).whole
 
   /** A copy of these rows. */
   def take(wanted: Array[Long], columns: Seq[String]): Struct =
-    scattered(inReaders(wanted), columns).take(LongStream.range(0, wanted.length.toLong).toArray)
+    scattered(map.take(wanted), columns).take(RowMap.tabulate(wanted.length)(_.toLong))
 
   /** Shows a whole column in parts of bounded size, each with the number of its first row. */
   def scan(column: String)(body: (Node, Long) => Unit): Unit = {
@@ -79,32 +67,32 @@ abstract class Rows {
       body(read(start, math.min(start + step, rows), Seq(column))(column), start)
   }
 
-  def subset(wanted: Array[Long]): Rows = new Subset(readers, Some(inReaders(wanted)), schema)
+  def map: RowMap = chosen.getOrElse(Span(0, rows))
+
+  def subset(choice: RowMap, narrowed: ColumnType = schema): Rows =
+    new Subset(readers, Some(chosen.fold(choice)(RowMap.through(choice, _))), narrowed)
 
   /** Filters by reading the column. */
   protected def matching(filter: Filter): Rows = {
-    val found = LongStream.builder
-    scan(filter.column) { (node, first) =>
-      LongStream.range(0, node.rows).filter(filter.rows(node)).map(_ + first).forEach(found)
+    val flags = FlagMap.marked(rows) { give =>
+      scan(filter.column) { (node, first) =>
+        val holds = filter.rows(node)
+        Bytes.times(node.rows)(row => if (holds.test(row)) give(first + row, 1))
+      }
     }
-    new Subset(readers, Some(inReaders(found.build.toArray)), filter.narrowed(schema))
+    subset(FlagMap(flags, rows), filter.narrowed(schema))
   }
-
-  private def inReaders(wanted: Array[Long]) = numbers.fold(wanted)(Rows.picked(_, wanted))
 
   private def scattered(wanted: Array[Long], columns: Seq[String]): Loaded = {
     val ranges = RowRanges.covering(wanted, 1 + GapBytes / storedRowBytes)
-    val places = Arrays.stream(wanted).map(ranges.placeOf(_)).toArray
-    val isAll =
-      ranges.rows == places.length && IntStream
-        .range(0, places.length)
-        .allMatch(i => places(i) == i)
+    val places = Numbers(RowMap.mapped(wanted)(ranges.placeOf))
+    val isAll = ranges.rows == places.rows && places.rises
     new Loaded(stored(ranges, columns), if (isAll) None else Some(places), schema.select(columns))
   }
 }
 
 object Rows {
-  def open(store: Store, settings: ReadSettings, seal: Option[String] = None): Rows = {
+  def open(store: Store, settings: ReadSettings, seal: Option[String]): Rows = {
     val manifest = Versions.find(store, settings.version, seal)
     settings.conditions.foreach(
       Filter.of(_, manifest.schema)
@@ -112,31 +100,19 @@ object Rows {
     val (whole, rest) = settings.conditions.partition(c => manifest.partitionBy.contains(c.column))
     rest.foldLeft[Rows](new Reader(store, manifest, settings.copy(conditions = whole)))(_ filter _)
   }
-
-  /** The numbers from `start` until `stop`. */
-  def range(start: Long, stop: Long): LongStream = {
-    if (stop - start > Int.MaxValue - 8)
-      unsupported(s"a subset must have fewer than 2^31 rows, found ${stop - start}")
-    LongStream.range(start, stop)
-  }
-
-  def picked(from: Array[Long], places: Array[Long]): Array[Long] = {
-    val found = new Array[Long](places.length)
-    Bytes.times(places.length.toLong)(i => found(i.toInt) = from(places(i.toInt).toInt))
-    found
-  }
 }
 
 /** Rows that were read: those at `places` in a table, or else all of it. The others may hold nulls
   * that a filter has ruled out, so only what is taken is given the `schema`.
   */
-final class Loaded(table: Struct, places: Option[Array[Long]], schema: ColumnType) {
-  def whole: Struct = schema.conformTable(places.fold(table)(all => table.take(Selection.of(all))))
+final class Loaded(table: Struct, places: Option[Numbers], schema: ColumnType) {
+  def whole: Struct =
+    schema.conformTable(places.fold(table)(all => table.take(Selection.of(all.numbers))))
 
   def take(picks: Array[Long]): Struct = schema.conformTable(table.take(Selection.of(at(picks))))
 
   /** The same for a batch, whose wide columns may be copied later. */
   def gather(picks: Array[Long]): Struct = schema.conformTable(Gather(table, at(picks)))
 
-  private def at(picks: Array[Long]) = places.fold(picks)(Rows.picked(_, picks))
+  private def at(picks: Array[Long]) = places.fold(picks)(_.take(picks))
 }

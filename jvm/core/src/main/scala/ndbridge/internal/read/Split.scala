@@ -1,37 +1,44 @@
 package ndbridge.internal.read
 
 import java.lang.{Double => JDouble}
-import java.util.stream.LongStream
+import java.util.stream.IntStream
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
-import ndbridge.internal.read.Hashes.hash
+import ndbridge.internal.dataset.Flags
+import ndbridge.internal.read.FlagMap.Block
+import ndbridge.internal.read.Hashes.{draw, hash}
 
 /** Deals rows into parts by a hash: see "Splits" in FORMAT.md. */
 object Split {
-  def apply(source: Rows, fractions: Array[Double], seed: Long, key: Option[String]): Seq[Rows] = {
+  def apply(source: Rows, fractions: Array[Double], seed: Long, key: Option[String]): Seq[Flags] = {
     if (!fractions.forall(_ >= 0) || math.abs(fractions.sum - 1) > 1e-9)
       invalid(
         "the fractions must not be negative, and must add up to 1, found " +
           fractions.mkString("[", ", ", "]")
       )
-    val (ends, salt) = (fractions.scanLeft(0.0)(_ + _).tail, hash(1, seed))
-    val parts = Array.fill(fractions.length)(LongStream.builder)
-    def deal(row: Long, x: Long): Unit = {
-      val fraction = (hash(salt, x) >>> 11).toDouble / (1L << 53)
-      var part = 0
-      while (part < parts.length - 1 && fraction >= ends(part)) part += 1
-      parts(part).accept(row)
-    }
+    val (rows, salt) = (source.rows, hash(1, seed))
+    val lows = fractions.init.scanLeft(0.0)(_ + _).map(sum => math.ceil(sum * (1L << 53)).toLong)
+    def partOf(code: Long) = Bytes.floor(lows, draw(salt, code))
     key match {
-      case None => Rows.range(0, source.rows).forEach(row => deal(row, row))
+      case None =>
+        val counts = Array.ofDim[Short](lows.length, FlagMap.blocks(rows))
+        IntStream.range(0, counts(0).length).parallel.forEach { block =>
+          val (first, found) = (block * Block, new Array[Int](lows.length))
+          Bytes.times(math.min(Block, rows - first))(i => found(partOf(first + i)) += 1)
+          for (part <- found.indices) counts(part)(block) = found(part).toShort
+        }
+        val highs = lows.tail :+ (1L << 53)
+        lows.indices.map(part => Flags.Drawn(salt, lows(part), highs(part), counts(part)))
       case Some(name) =>
         checkKey(name, source.schema(name))
-        source.scan(name) { (node, first) =>
-          Bytes.times(node.rows)(row => deal(first + row, keyOf(node, row)))
+        val planes = FlagMap.planes(rows, BigInt(lows.length - 1).bitLength) { give =>
+          source.scan(name) { (node, first) =>
+            Bytes.times(node.rows)(row => give(first + row, partOf(keyOf(node, row))))
+          }
         }
+        lows.indices.map(Flags.Coded(planes, _))
     }
-    parts.toVector.map(part => source.subset(part.build.toArray))
   }
 
   private def checkKey(name: String, column: ColumnType): Unit = column.logical match {
