@@ -14,7 +14,10 @@ pin           pin requirements/*.in anew (needs uv)
 
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
@@ -30,6 +33,10 @@ from environments import (
 from released import MODULES, build_released_jars
 from toolchain import ROOT, sbt
 
+_DURATIONS = ("--durations=15", "--durations-min=1")
+# The Scala side of a cross-language test runs on the same Java and jars in every stack.
+_NOT_THE_SCALA_SIDE = ("-k", "not ([scala] or [scala- or -scala- or -scala])")
+
 
 def run(program: str, *arguments: str | Path, env: str = "dev", cwd: Path | None = ROOT) -> None:
     command = [environment(env) / program, *arguments]
@@ -40,11 +47,19 @@ def pytests(*runs: tuple[str, list[str]]) -> None:
     """Each run is an environment and pytest's arguments. Two go at once, so put long ones first."""
 
     def one(env: str, arguments: list[str]) -> subprocess.CompletedProcess[str]:
-        command = [str(environment(env) / "pytest"), "-p", "no:cacheprovider", *arguments]
+        command = [
+            str(environment(env) / "pytest"),
+            "-p",
+            "no:cacheprovider",
+            *_DURATIONS,
+            *arguments,
+        ]
+        start = time.monotonic()
         done = subprocess.run(
             command, cwd=ROOT, env=variables(env), stdout=PIPE, stderr=STDOUT, text=True
         )
-        print(f"pytest {' '.join(arguments)} in {env}\n{done.stdout}", flush=True)
+        took = f"took {time.monotonic() - start:.0f} s"
+        print(f"pytest {' '.join(arguments)} in {env} {took}\n{done.stdout}", flush=True)
         return done
 
     for env, _ in runs:
@@ -52,6 +67,17 @@ def pytests(*runs: tuple[str, list[str]]) -> None:
     with ThreadPoolExecutor(2) as pool:
         for done in [pool.submit(one, *run) for run in runs]:
             done.result().check_returncode()
+
+
+def build(commands: list[str], *installs: Callable[[], object]) -> None:
+    """Starts sbt once, and installs meanwhile, since that mostly waits for downloads."""
+    start = time.monotonic()
+    with ThreadPoolExecutor(1) as pool:
+        installed = [pool.submit(install) for install in installs]
+        sbt(*commands)
+        for done in installed:
+            done.result()
+    print(f"Building and installing took {time.monotonic() - start:.0f} s", flush=True)
 
 
 def demo(*arguments: str) -> None:
@@ -62,9 +88,9 @@ def demo(*arguments: str) -> None:
 def test(*arguments: str) -> None:
     if arguments:
         sbt("stage")
-        run("pytest", *arguments)
+        run("pytest", *_DURATIONS, *arguments)
         return
-    sbt("stage", "test")
+    build(["stage", "test"], environment)
     pytests(
         ("dev", ["--ignore=tests/spark"]),
         ("dev", ["tests/spark"]),
@@ -75,14 +101,14 @@ def test(*arguments: str) -> None:
 
 
 def test_slow() -> None:
-    sbt(
+    commands = [
         "stage",
         *(f"{jars}/writeClasspath" for jars in ("s3a", "hdfs")),
         *(f"+{module}/doc" for module in ("core", "spark", "tensorflow")),  # for publishing
         "++2.12 spark/test",
         "s3/compile",
-    )
-    install_emulators()
+    ]
+    build(commands, partial(environment, "peers"), install_emulators)
     packaging = "tests/slow/test_packaging.py"
     pytests(
         ("dev", ["tests/slow", f"--ignore={packaging}"]),
@@ -92,22 +118,25 @@ def test_slow() -> None:
 
 
 def test_stacks() -> None:
-    sbt("stage", "s3a35/writeClasspath", "connect35/writeClasspath", "+spark/bundle")
-    install_emulators()
+    commands = ["stage", "s3a35/writeClasspath", "connect35/writeClasspath", "+spark/bundle"]
+    build(commands, *(partial(environment, stack) for stack in STACKS), install_minio)
     core = ["tests/spark/test_export.py", "tests/spark/test_engines.py", "tests/test_stacks.py"]
+    # What rests on the ways of Python, numpy, scipy, pandas or pyarrow.
     values = ["frame_columns", "views", "casts", "files", "compare", "frozen", "batches", "cli"]
     values += ["partitions", "compression", "subsets", "statistics", "frames"]
-    rest = [*(f"tests/test_{name}.py" for name in values), "tests/interop"]
+    values += ["filters", "fitting", "row_maps"]
+    rest = [*(f"tests/test_{name}.py" for name in values), *_NOT_THE_SCALA_SIDE]
+    rest += ["tests/interop", "--ignore=tests/interop/test_jvm_files.py"]
     tables = ["tests/spark/test_feature_table.py", "tests/spark/test_subsets.py"]
     tables += ["tests/spark/test_sql.py", "tests/spark/test_single_files.py"]
     stores = ["tests/slow/test_stores.py", "tests/slow/test_store_contract.py"]
     pytests(
+        ("fabric", [*core, *tables]),
         ("oldest", [*core, *rest]),
         ("newest", [*core, *rest, "tests/test_polars_columns.py"]),
-        ("fabric", [*core, *tables]),
-        ("oldest", [*stores, "-k", "minio"]),
-        ("fabric", ["tests/cluster", "--cluster=connect"]),
         ("oldest", ["tests/cluster", "--cluster=local-cluster"]),
+        ("fabric", ["tests/cluster", "--cluster=connect"]),
+        ("oldest", [*stores, "-k", "minio"]),
         ("fabric", ["tests/slow/test_memory.py"]),
     )
 
@@ -139,9 +168,9 @@ def lint() -> None:
     run("ruff", "format", "--check")
     run("mypy")
     run("lint-imports")
-    sbt("scalafmtCheckAll", "scalafmtSbtCheck", "hdfs/scalafmtCheckAll", "Test/compile")
     build_released_jars()
-    sbt(*(f"{module}/mimaReportBinaryIssues" for module in MODULES))
+    checks = ["scalafmtCheckAll", "scalafmtSbtCheck", "hdfs/scalafmtCheckAll", "Test/compile"]
+    sbt(*checks, *(f"{module}/mimaReportBinaryIssues" for module in MODULES))
 
 
 def format_code() -> None:
