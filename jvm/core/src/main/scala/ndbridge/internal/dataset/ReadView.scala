@@ -1,9 +1,8 @@
 package ndbridge.internal.dataset
 
-import ndbridge.NdData
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
-import ndbridge.internal.format.{Encoded, Source}
+import ndbridge.internal.format.{Encoded, Source, Stored, TensorFile}
 
 /** How stored columns are shown. A fill is kept as its file's bytes, so that views can be compared. */
 @SerialVersionUID(1L)
@@ -12,7 +11,7 @@ final case class ReadView(
     conversion: Conversion = Conversion()
 ) {
   @transient private lazy val values = fills.map { case (name, bytes) =>
-    name -> NdData.read(Source(Bytes.wrap(bytes.toArray)), "").node
+    name -> Stored(new TensorFile(Source(Bytes.wrap(bytes.toArray)), true)).whole
   }
 
   def filling(column: String, value: Node): ReadView =

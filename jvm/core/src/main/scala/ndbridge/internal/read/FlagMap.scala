@@ -14,18 +14,22 @@ final class FlagMap private (counts: Array[Short], word: Long => Long)
   def rises: Boolean = true
 
   protected def takeFrom(block: Int, wanted: Array[Long]): Array[Long] = {
-    val kept = new Array[Long](wanted.last.toInt + 1)
+    val found = new Array[Long](wanted.length)
     var first = block * Block - 64
-    var flags = 0L
-    for (i <- kept.indices) {
-      while (flags == 0) {
+    var flags, passed = 0L
+    var i = 0
+    while (i < found.length)
+      if (flags == 0) {
         first += 64
         flags = word(first)
+      } else if (passed < wanted(i)) {
+        flags &= flags - 1
+        passed += 1
+      } else {
+        found(i) = first + numberOfTrailingZeros(flags)
+        i += 1
       }
-      kept(i) = first + numberOfTrailingZeros(flags)
-      flags &= flags - 1
-    }
-    Numbers(kept).take(wanted)
+    found
   }
 
   def before(bound: Long): Long =

@@ -12,11 +12,7 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
     extends Rows {
   private val filtered = new Filtered(manifest, settings.conditions)
   private val space = new Space(settings.cacheBytes)
-  private val open =
-    new OpenShards(
-      n => new ShardReader(store, shards(n), schema, settings.verify, space),
-      store.isRemote
-    )
+  private val open = new OpenShards(opened, store.isRemote)
 
   val schema: ColumnType = filtered.narrowed(manifest.schema)
   val rows: Long = schema.counts.rows
@@ -56,6 +52,9 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
         .stream(schema.names)
         .foreach(table => store.makeRoom(table.size(0, table.rows), Long.MaxValue))
   }
+
+  private def opened(shard: Int) =
+    new ShardReader(store, shards(shard), schema, settings.verify, space)
 }
 
 object Reader {

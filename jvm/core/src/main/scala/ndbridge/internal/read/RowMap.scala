@@ -60,7 +60,11 @@ object RowMap {
   // Scala's own `tabulate` and `map` box each element.
   def tabulate(count: Int)(value: Int => Long): Array[Long] = {
     val found = new Array[Long](count)
-    Bytes.times(count.toLong)(i => found(i.toInt) = value(i.toInt))
+    var i = 0
+    while (i < count) {
+      found(i) = value(i)
+      i += 1
+    }
     found
   }
   def mapped(all: Array[Long])(f: Long => Long): Array[Long] = tabulate(all.length)(i => f(all(i)))
@@ -77,7 +81,8 @@ final case class Numbers(numbers: Array[Long]) extends RowMap {
   def rows: Long = numbers.length.toLong
   lazy val rises: Boolean =
     IntStream.range(1, numbers.length).allMatch(i => numbers(i - 1) < numbers(i))
-  def take(wanted: Array[Long]): Array[Long] = mapped(wanted)(row => numbers(row.toInt))
+  def take(wanted: Array[Long]): Array[Long] =
+    tabulate(wanted.length)(i => numbers(wanted(i).toInt))
   def before(bound: Long): Long = {
     val place = Arrays.binarySearch(numbers, bound).toLong
     if (place < 0) ~place else place
@@ -95,6 +100,8 @@ final case class Through(outer: RowMap, inner: RowMap) extends RowMap {
 
 /** A map in pieces, whose rows begin at `starts`. A `take` asks each piece at most once. */
 abstract class Pieced(protected val starts: Array[Long]) extends RowMap {
+
+  /** `wanted` is sorted, and counts from the start of the piece. */
   protected def takeFrom(piece: Int, wanted: Array[Long]): Array[Long]
 
   def rows: Long = starts.last

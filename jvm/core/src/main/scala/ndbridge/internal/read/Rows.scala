@@ -94,9 +94,8 @@ abstract class Rows {
 object Rows {
   def open(store: Store, settings: ReadSettings, seal: Option[String]): Rows = {
     val manifest = Versions.find(store, settings.version, seal)
-    settings.conditions.foreach(
-      Filter.of(_, manifest.schema)
-    ) // refuses a bad one before any is applied
+    // Refuses a bad one before any is applied.
+    settings.conditions.foreach(Filter.of(_, manifest.schema))
     val (whole, rest) = settings.conditions.partition(c => manifest.partitionBy.contains(c.column))
     rest.foldLeft[Rows](new Reader(store, manifest, settings.copy(conditions = whole)))(_ filter _)
   }
