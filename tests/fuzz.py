@@ -38,13 +38,15 @@ def parse_file(data):
 
 def parse_manifest(data):
     import ndbridge as nb
+    from ndbridge.arrays.inference import merge
     from ndbridge.arrays.options import Conversion
     from ndbridge.arrow.spark_types import spark_schema
     from ndbridge.format.sources import Source
     from ndbridge.read.reader import Reader
+    from ndbridge.read.rows import Rows
     from ndbridge.read.view import View
     from ndbridge.stores.local import LocalStore
-    from ndbridge.table import log, schema
+    from ndbridge.table import log, schema, spark_fields
     from ndbridge.table.manifest import Manifest
 
     store = LocalStore(str(TESTS / "frozen" / "v1" / "python"))
@@ -53,9 +55,10 @@ def parse_manifest(data):
     manifest.to_bytes()
     view = View.parse(Conversion.parse(), masked=manifest.schema.fields)
     view.check(manifest.schema)
-    dataset = nb.Dataset(Reader(store, manifest), view)
+    dataset = nb.Dataset(Rows([Reader(store, manifest)]), view)
     repr(dataset), dataset[:0], dataset.history, dataset.partitions
-    schema.appended(manifest.schema, manifest.schema)
+    merge(*schema.unified(manifest.schema, manifest.schema)[:2])
+    spark_fields.appended(manifest.schema, spark_fields.of(manifest.schema))
     spark_schema(manifest.schema)
 
 

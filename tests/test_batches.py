@@ -191,8 +191,8 @@ def test_a_run_goes_on_from_an_iterator_s_state_under_another_world_size(tmp_pat
 def test_prefetch_is_bounded_and_ends_with_its_iterator(tmp_path, monkeypatch):
     from ndbridge.read.view import View
 
-    made, show = [], View.show
-    monkeypatch.setattr(View, "show", lambda *arguments: made.append(1) or show(*arguments))
+    made, cut = [], View.cut
+    monkeypatch.setattr(View, "cut", lambda *arguments: made.append(1) or cut(*arguments))
     before = set(threading.enumerate())
     batches = iter(numbered(tmp_path, 10_000).batches(1, prefetch=3))
     next(batches)
@@ -203,7 +203,7 @@ def test_prefetch_is_bounded_and_ends_with_its_iterator(tmp_path, monkeypatch):
     for worker in workers:
         worker.join(30)
         assert not worker.is_alive()
-    assert len(made) <= 4 * 64  # small batches are made in groups
+    assert 0 < len(made) <= 4  # groups of small batches
 
 
 def test_a_dataset_pickles_as_its_path_version_and_view(tmp_path):

@@ -106,8 +106,8 @@ def test_what_does_not_compress_is_stored_as_it_is(side, tmp_path):
 
 def test_only_the_chunks_that_are_needed_are_decoded(tmp_path, monkeypatch):
     ds = nb.write({"n": np.arange(10**6), "other": np.arange(10**6)}, tmp_path, **ZSTD)
-    decoded, real = [], planes.unpack
-    monkeypatch.setattr(planes, "unpack", lambda *a: decoded.append(len(a[2])) or real(*a))
+    decoded, real = [], planes.Chunk.unpack
+    monkeypatch.setattr(planes.Chunk, "unpack", lambda *a: decoded.append(len(a[1])) or real(*a))
     assert ds.take([5, 900_000], columns=["n"])["n"].tolist() == [5, 900_000]
     assert ds.take([6], columns=["n"])["n"].tolist() == [6]
     assert decoded == [16_384] * 2

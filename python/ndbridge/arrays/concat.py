@@ -50,10 +50,12 @@ def of_one_kind(nodes: Sequence[Any]) -> Sequence[Any]:
     nodes = [in_full(node) if isinstance(node, Dense) else node for node in nodes]
     width = next((node.width for node in nodes if node.width is not None), None)
     index, had_dense = index_dtype(width), any(node.had_dense for node in nodes)
-    return [
-        replace(n, indices=n.indices.astype(index, copy=False), width=width, had_dense=had_dense)
+    nodes = [
+        n if n.indices.dtype == index else replace(n, indices=n.indices.astype(index))
         for n in nodes
     ]
+    is_alike = all((n.width, n.had_dense) == (width, had_dense) for n in nodes)
+    return nodes if is_alike else [replace(n, width=width, had_dense=had_dense) for n in nodes]
 
 
 def _copy_together(nodes: Sequence[Any]) -> Node:

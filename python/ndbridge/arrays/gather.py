@@ -1,74 +1,135 @@
-"""Takes rows from many columns as if they were one, without first copying them together."""
+"""Takes rows from many tables as if they were one. Their elements may be packed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any, cast
 
 import numpy as np
 
-from .concat import of_one_kind
+from . import loops
+from .concat import concat, of_one_kind
 from .dtypes import Array
-from .nodes import Dense, List, Node, Nullable, Sparse, Struct, Text, as_column
-from .runs import joined_offsets
-from .scattered import Scattered
+from .nodes import (
+    CodedText,
+    Dense,
+    List,
+    Node,
+    Nullable,
+    Sparse,
+    Struct,
+    Text,
+    as_column,
+    index_dtype,
+)
+from .packed import Allocate, Packed, on_the_heap, unpacked
+from .runs import joined_offsets, offsets_of
 from .selection import Selection
 
-Rows = Array | Selection
+Take = Callable[[Selection], Any]
 
 
-def gatherer(tables: Sequence[Struct]) -> Callable[[Array], Struct]:
+def gatherer(
+    tables: Sequence[Struct], allocate: Allocate = on_the_heap
+) -> Callable[[Array], Struct]:
     """A function that copies the rows with the given numbers, counted through all the tables."""
-    return tables[0].take if len(tables) == 1 else cast(Any, _gatherer(tables))
+    return _Gatherer(allocate).of_tables(tables)
 
 
-def _gatherer(nodes: Sequence[Any]) -> Callable[[Rows], Node]:
-    nodes = of_one_kind(nodes)
-    match first := as_column(nodes[0]):
-        case Dense():
-            values = Scattered([node.values for node in nodes])
-            return lambda rows: Dense(
-                rows.copy(values) if isinstance(rows, Selection) else values.take(rows), first.dtype
-            )
+def thinned(tables: Sequence[Struct], rows: Array, allocate: Allocate) -> Struct:
+    """A copy of these rows to gather from later, in which packed elements stay packed."""
+    return _Gatherer(allocate, keeps_packed=True).of_tables(tables)(rows)
+
+
+def unpacked_node(node: Node) -> Node:
+    match node:
+        case Dense(Packed()):
+            return Dense(unpacked(node.values), node.dtype)
         case Sparse():
-            indices = Scattered([node.indices for node in nodes])
-            values = Scattered([node.values for node in nodes])
-            return _through_offsets(
-                nodes,
-                lambda runs: replace(
-                    first,
-                    offsets=runs.offsets,
-                    indices=runs.copy(indices),
-                    values=runs.copy(values),
-                ),
-            )
-        case Text():
-            data = Scattered([node.data for node in nodes])
-            return _through_offsets(nodes, lambda r: Text(r.offsets, r.copy(data), first.kind))
-        case List():
-            items = _gatherer([node.item for node in nodes])
-            return _through_offsets(nodes, lambda runs: List(runs.offsets, items(runs)))
-        case Nullable():
-            inner = _gatherer([node.inner for node in nodes])
-            valid = np.concatenate([node.valid for node in nodes])
-            return lambda rows: Nullable(inner(rows), valid.take(_numbers(rows)))
-        case Struct():
-            fields = {n: _gatherer([node.fields[n] for node in nodes]) for n in first.fields}
-            return lambda rows: Struct({n: take(rows) for n, take in fields.items()}, len(rows))
+            return replace(node, indices=unpacked(node.indices), values=unpacked(node.values))
+        case _:
+            return node.map_children(unpacked_node)
 
 
-def _through_offsets(
-    nodes: Sequence[Any], build: Callable[[Selection], Node]
-) -> Callable[[Rows], Node]:
-    offsets = joined_offsets([node.offsets for node in nodes])
-    numbers = np.arange(len(nodes), dtype=np.min_scalar_type(len(nodes)))
-    parts = numbers.repeat([node.rows for node in nodes])
+@dataclass
+class _Gatherer:
+    allocate: Allocate
+    keeps_packed: bool = False
+    _is_parted: bool = False  # whether any column is left in its pieces
 
-    def take(rows: Rows) -> Node:
-        rows = _numbers(rows)
-        return build(Selection.of_rows(offsets, rows, parts.take(rows)))
+    def of_tables(self, tables: Sequence[Struct]) -> Callable[[Array], Struct]:
+        firsts = offsets_of(np.array([table.rows for table in tables], np.int64))[:-1]
+        take = self._of(tables)
+        is_parted = len(tables) > 1 and self._is_parted
 
-    return take
+        def gather(rows: Array) -> Struct:
+            parts = loops.chosen.find(firsts, rows) if is_parted else None
+            return cast(Struct, take(Selection(rows, None, parts)))
+
+        return gather
+
+    def _of(self, nodes: Sequence[Any]) -> Take:
+        nodes = _of_one_kind(nodes)
+        match first := as_column(nodes[0]):
+            case Dense():
+                values = self._elements(nodes, "values")
+                return lambda rows: Dense(values(rows), first.dtype)
+            case Sparse():
+                indices, values = self._elements(nodes, "indices"), self._elements(nodes, "values")
+                form = first.dtype, first.width, first.had_dense
+                return _under(nodes, lambda r: Sparse(r.offsets, indices(r), values(r), *form))
+            case Text() if coded := _coded(nodes):
+                return lambda rows: coded.take(rows.numbers)
+            case Text():
+                data = self._elements(nodes, "data")
+                return _under(nodes, lambda runs: Text(runs.offsets, data(runs), first.kind))
+            case List():
+                items = self._of([node.item for node in nodes])
+                return _under(nodes, lambda runs: List(runs.offsets, items(runs)))
+            case Nullable():
+                inner, valid = self._of([n.inner for n in nodes]), self._elements(nodes, "valid")
+                return lambda rows: Nullable(inner(rows), valid(rows))
+            case Struct():
+                fields = {n: self._of([node.fields[n] for node in nodes]) for n in first.fields}
+                return lambda rows: Struct({n: take(rows) for n, take in fields.items()}, rows.rows)
+
+    def _elements(self, nodes: Sequence[Any], attribute: str) -> Take:
+        parts, self._is_parted = [getattr(node, attribute) for node in nodes], True
+        if not self.keeps_packed:
+            return loops.taker(parts, self.allocate)
+        if len(set(map(_form, parts))) > 1 or not isinstance(parts[0], Packed):
+            return loops.taker(parts, self.allocate, self.allocate)
+        words = loops.taker([part.words for part in parts], self.allocate, self.allocate)
+        return lambda rows: replace(parts[0], words=words(rows))
 
 
-def _numbers(rows: Rows) -> Array:
-    return rows.positions() if isinstance(rows, Selection) else rows
+def _form(part: Array | Packed) -> object:
+    return (part.mode, part.words.itemsize, id(part.entries)) if isinstance(part, Packed) else None
+
+
+def _of_one_kind(nodes: Sequence[Any]) -> Sequence[Any]:
+    forms = {(type(n), n.indices.dtype if isinstance(n, Sparse) else None) for n in nodes}
+    forms |= {(Sparse, np.dtype(index_dtype(n.width))) for n in nodes if isinstance(n, Sparse)}
+    is_mixed = len(forms) > 1 and {kind for kind, _ in forms} <= {Dense, Sparse}
+    return of_one_kind(list(map(unpacked_node, nodes)) if is_mixed else nodes)
+
+
+def _coded(nodes: Sequence[Text]) -> CodedText | None:
+    """All the rows as codes, if that makes fewer strings than there are rows."""
+    entries = [node.entries if isinstance(node, CodedText) else node for node in nodes]
+    distinct = list(dict.fromkeys(entries))
+    if 2 * sum(text.rows for text in distinct) >= sum(node.rows for node in nodes):
+        return None
+    whole, row = concat(distinct), 0
+    firsts = dict(zip(distinct, accumulate((t.rows for t in distinct), initial=0), strict=False))
+    codes = np.empty(sum(node.rows for node in nodes), np.min_scalar_type(whole.rows))
+    for node, text in zip(nodes, entries, strict=True):
+        own = codes[row : (row := row + node.rows)]
+        own[:] = node.codes if isinstance(node, CodedText) else np.arange(node.rows)
+        own += firsts[text]
+    return CodedText(whole, codes)
+
+
+def _under(nodes: Sequence[Any], build: Callable[[Selection], Node]) -> Take:
+    offsets = nodes[0].offsets if len(nodes) == 1 else joined_offsets([n.offsets for n in nodes])
+    return lambda rows: build(rows.under(offsets))

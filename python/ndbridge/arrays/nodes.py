@@ -6,12 +6,14 @@ Elements are raw (see `dtypes.storage`), and offsets are int64 and start at 0.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import UnsupportedError, about
 from .dtypes import Array
+from .loops import taker
 from .selection import Selection
 
 if TYPE_CHECKING:  # Python 3.10 has no typing.Self
@@ -34,7 +36,7 @@ class _Node:
         raise not_a_column(self)
 
     def take_runs(self, runs: Selection) -> "Self":
-        return self.take(runs.positions())
+        return self.take(runs.numbers)
 
     def size(self, start: int, stop: int) -> int:
         """The bytes that these rows take."""
@@ -62,7 +64,7 @@ class Dense(_Node):
         return Dense(self.values.take(rows, axis=0), self.dtype)
 
     def take_runs(self, runs: Selection) -> "Dense":
-        return Dense(runs.copy(self.values), self.dtype)
+        return Dense(taker([self.values])(runs), self.dtype)
 
     def size(self, start: int, stop: int) -> int:
         return self.values[start:stop].nbytes
@@ -98,8 +100,8 @@ class Sparse(Runs):
         return replace(self, offsets=offsets, indices=indices, values=values)
 
     def take(self, rows: Array) -> "Self":
-        runs = Selection.of_rows(self.offsets, rows)
-        indices, values = runs.copy(self.indices), runs.copy(self.values)
+        runs = Selection(rows).under(self.offsets)
+        indices, values = taker([self.indices])(runs), taker([self.values])(runs)
         return replace(self, offsets=runs.offsets, indices=indices, values=values)
 
     def size(self, start: int, stop: int) -> int:
@@ -117,11 +119,41 @@ class Text(Runs):
         return Text(offsets, self.data[first:last], self.kind)
 
     def take(self, rows: Array) -> "Text":
-        runs = Selection.of_rows(self.offsets, rows)
-        return Text(runs.offsets, runs.copy(self.data), self.kind)
+        runs = Selection(rows).under(self.offsets)
+        return Text(runs.offsets, taker([self.data])(runs), self.kind)
 
     def size(self, start: int, stop: int) -> int:
         return 8 * (stop - start) + int(self.offsets[stop] - self.offsets[start])
+
+
+class CodedText(Text):
+    """Row i is `entries[codes[i]]`. The rows are spelled out only if their bytes are asked for."""
+
+    entries: Text
+    codes: Array
+
+    def __init__(self, entries: Text, codes: Array) -> None:
+        vars(self).update(entries=entries, codes=codes, kind=entries.kind)
+
+    offsets = property(lambda self: self._spelled.offsets)
+    data = property(lambda self: self._spelled.data)
+
+    @property
+    def rows(self) -> int:
+        return len(self.codes)
+
+    def with_codes(self, codes: Array) -> "CodedText":
+        return CodedText(self.entries, codes)
+
+    def slice(self, start: int, stop: int) -> "CodedText":
+        return self.with_codes(self.codes[start:stop])
+
+    def take(self, rows: Array) -> "CodedText":
+        return self.with_codes(self.codes.take(rows))
+
+    @cached_property
+    def _spelled(self) -> Text:
+        return self.entries.take(self.codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +165,7 @@ class List(Runs):
         return List(offsets, self.item.slice(first, last))
 
     def take(self, rows: Array) -> "List":
-        runs = Selection.of_rows(self.offsets, rows)
+        runs = Selection(rows).under(self.offsets)
         return List(runs.offsets, self.item.take_runs(runs))
 
     def size(self, start: int, stop: int) -> int:

@@ -48,7 +48,9 @@ def spread(node: Node, where: Array) -> Node:
             return Nullable(spread(inner, where), spaced(valid, 1))
         case Dense(values, dtype):
             return Dense(spaced(values, 0), dtype)
-        case Sparse() | Text() | List():
+        case Text():
+            return Text(offsets_of(spaced(np.diff(node.offsets), 0)), node.data, node.kind)
+        case Sparse() | List():
             return replace(node, offsets=offsets_of(spaced(np.diff(node.offsets), 0)))
         case Struct(fields):
             return Struct({name: spread(f, where) for name, f in fields.items()}, len(where))

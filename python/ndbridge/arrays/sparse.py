@@ -1,7 +1,6 @@
 """Sparse columns, to and from scipy. scipy is imported late: executors may not have it."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from ..errors import InvalidError, require_version
 from .cast import cast_values
 from .dtypes import Array, name_of
 from .foreign import is_of
-from .nodes import Node, Reshaped, Sparse, index_dtype
+from .nodes import Reshaped, Sparse, index_dtype
 from .runs import check_indices, offsets_of, rise_within_rows, row_of_each
 
 
@@ -82,14 +81,6 @@ def to_scipy(node: Sparse) -> Any:
     matrix = csr_array(parts, shape=(node.rows, node.width or 0), copy=False)
     matrix.has_canonical_format = True
     return matrix
-
-
-def spared_a_copy(node: Node) -> Node:
-    """scipy copies a view of a much larger array. This hides that array, for rows just gathered."""
-    if not isinstance(node, Sparse):
-        return node
-    indices, values = (np.frombuffer(part.data, part.dtype) for part in (node.indices, node.values))
-    return replace(node, indices=indices, values=values)
 
 
 def reshaped_to_scipy(node: Sparse, shape: tuple[int, ...]) -> Any:

@@ -3,13 +3,17 @@
 from collections.abc import Iterable
 from itertools import repeat
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..errors import InvalidError
 from .dtypes import Array
-from .nodes import Text
+from .nodes import CodedText, Text
 from .runs import offsets_of
+
+_MOST_UNUSED = 64  # entries that are made for each row that is asked for
+_made: WeakKeyDictionary[Text, Array] = WeakKeyDictionary()  # so that each entry is made once
 
 
 def from_objects(items: list[Any], kind: str) -> Text:
@@ -24,6 +28,10 @@ def from_objects(items: list[Any], kind: str) -> Text:
 
 def to_objects(node: Text) -> Array:
     """Bytes that are not UTF-8 become surrogate escapes, which `from_objects` turns back."""
+    if isinstance(node, CodedText) and node.entries in _made:
+        return _made[node.entries].take(node.codes)
+    if isinstance(node, CodedText) and node.rows >= node.entries.rows // _MOST_UNUSED:
+        return _made.setdefault(node.entries, to_objects(node.entries)).take(node.codes)
     if node.rows and node.data.all():  # so a zero can part the rows, and Python split them at once
         data = np.insert(node.data, node.offsets[1:-1], 0).tobytes()
         is_text = node.kind == "text"

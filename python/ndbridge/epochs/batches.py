@@ -4,14 +4,13 @@ import math
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
-from itertools import accumulate, pairwise
 from typing import Any
 
+from ..arrays.cutting import dicts, slices
 from ..arrays.dtypes import Array, storage
 from ..arrays.nodes import Struct
-from ..arrays.sparse import spared_a_copy
+from ..arrays.runs import offsets_of
 from ..arrays.types import ColumnType
-from ..read.row_maps import Range
 from ..read.rows import Rows
 from ..read.view import View
 from ..runtime.threads import ahead
@@ -26,12 +25,14 @@ from .order import (
     StoredStreams,
 )
 from .settings import BatchSettings
-from .steps import Steps
+from .steps import Share, Steps
 
 Columns = dict[str, Any]
 
-_GROUP_BYTES = 8 << 20  # small batches are gathered together, since each call has its cost
-_GROUP_STEPS = 64
+# Small batches are gathered together, since each call has its cost. A group should stay in the
+# processor's cache, but a table of many columns makes many calls.
+_GROUP_BYTES, _COLUMN_BYTES, _MOST_GROUP_BYTES = 2 << 20, 64 << 10, 32 << 20
+_GROUP_STEPS = 256
 _LEAST_WINDOW_BYTES = 4 << 20
 
 
@@ -83,30 +84,29 @@ def _batches(jobs: Iterator[Job], prefetch: int) -> Generator[Columns, None, Non
 def _jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Iterator[Job]:
     if not numbers:
         return
-    plan = steps.settings
+    plan, share = steps.settings, Share(steps, numbers)
     schema = view.schema_for(source, plan.columns)
-    cursor = Cursor(source, _order(source, plan), plan, steps.span(numbers[-1])[1])
-    most = min(_GROUP_STEPS, _GROUP_BYTES // (plan.batch_size * source.row_bytes))
+    cursor = Cursor(source, _order(source, plan), plan, share)
+    room = min(max(_GROUP_BYTES, _COLUMN_BYTES * len(plan.columns)), _MOST_GROUP_BYTES)
+    row_bytes = _without_unread(source.stored_row_bytes, source, plan)
+    most = max(1, min(_GROUP_STEPS, room // (plan.batch_size * row_bytes)))
     if view.conversion.layouts or view.conversion.shapes:  # which may make rows far larger
         most = 1
 
-    def show(gather: Callable[[], tuple[Struct, Array]], spans: list[Range]) -> Iterator[Columns]:
-        (table, rows), batches = gather(), []
-        for start, stop in pairwise(accumulate((b - a for a, b in spans), initial=0)):
-            batch = table.slice(start, stop).map_children(spared_a_copy)
-            batches.append(view.show(batch, schema))
-            if plan.row_numbers is not None:
-                batches[-1][plan.row_numbers] = rows[start:stop]
-        return iter(batches)
+    def show(gather: Callable[[], tuple[Struct, Array]], bounds: Array) -> Iterator[Columns]:
+        table, rows = gather()
+        columns = view.cut(table, schema, bounds)
+        if plan.row_numbers is not None:
+            columns[plan.row_numbers] = slices(rows, bounds)
+        return iter(dicts(columns, bounds))
 
-    spans: list[Range] = []
-    for span in map(steps.span, numbers):
+    done = 0
+    while done < len(share):
+        bounds = offsets_of(share.spans(done, done + most)[1])
         # A group does not wait for a window that only its later batches need.
-        if spans and (len(spans) >= most or not cursor.has(span[1])):
-            yield partial(show, cursor.take(spans), spans)
-            spans = []
-        spans.append(span)
-    yield partial(show, cursor.take(spans), spans)
+        count = max(1, int(bounds.searchsorted(cursor.rows_in_hand(), "right")) - 1)
+        yield partial(show, cursor.take(int(bounds[count])), bounds[: count + 1])
+        done += count
 
 
 def _order(source: Rows, plan: BatchSettings) -> Order:
@@ -126,8 +126,7 @@ def warn_of_a_large_window(source: Rows, plan: BatchSettings) -> None:
     rooms = [reader.settings.cache_bytes for reader in source.readers if reader.store.is_remote]
     if not rooms or plan.seed is None or plan.streams or plan.window:
         return
-    unread = [c for name, c in source.schema.fields.items() if name not in plan.columns]
-    row_bytes = max(source.row_bytes - sum(map(_least_bytes, unread)) // max(plan.rows, 1), 1)
+    row_bytes = _without_unread(source.row_bytes, source, plan)
     room = max(min(*rooms, WINDOW_BYTES), _LEAST_WINDOW_BYTES)
     size = row_bytes * plan.rows // max(-(-plan.rows // DEFAULT_WINDOW), 1)
     if size > room:
@@ -136,6 +135,11 @@ def warn_of_a_large_window(source: Rows, plan: BatchSettings) -> None:
             f"whatever cache_bytes is; give window={max(room // row_bytes, 1)}, or streams=",
             stacklevel=3,
         )
+
+
+def _without_unread(row_bytes: int, source: Rows, plan: BatchSettings) -> int:
+    unread = (source.schema.fields[name] for name in source.schema.fields.keys() - plan.columns)
+    return max(row_bytes - sum(map(_least_bytes, unread)) // max(plan.rows, 1), 1)
 
 
 def _least_bytes(column: ColumnType) -> int:

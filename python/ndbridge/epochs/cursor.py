@@ -8,77 +8,88 @@ import numpy as np
 
 from ..arrays.concat import concat
 from ..arrays.dtypes import Array
-from ..arrays.gather import gatherer
 from ..arrays.nodes import Struct
-from ..read.row_maps import Range
 from ..read.rows import Rows
-from ..runtime.threads import Task
+from ..runtime.threads import CORES, Task
 from .order import Order
 from .settings import BatchSettings
+from .steps import Share
+
+_ROWS_WORTH_A_THREAD = 1 << 16
 
 
 @dataclass(frozen=True)
 class _Loaded:
-    first: int
-    picks: Array
+    """The rows that one window gives to a share, in their order."""
+
+    places: Array
     gather: Callable[[Array], Struct]
     numbers: Array | None
-
-    @property
-    def end(self) -> int:
-        return self.first + len(self.picks)
+    following: int | None  # the share's first position after it
 
 
 class Cursor:
-    """`end` is the position after the last one that will be taken."""
+    """Hands out the rows at the positions of a share, one after another."""
 
-    def __init__(self, source: Rows, order: Order, settings: BatchSettings, end: int) -> None:
-        self._load = partial(_load, source, order, settings)
+    def __init__(self, source: Rows, order: Order, settings: BatchSettings, share: Share) -> None:
+        self._load = partial(_load, source, order, settings, share)
         self._nothing = partial(source.read, 0, 0, settings.columns)
-        self._end_of_looking_ahead = end if settings.prefetch else 0
+        self._looks_ahead = settings.prefetch > 0
         self._window: _Loaded | None = None
         self._next: Task[_Loaded] | None = None
+        self._following, self._used = share.first_from(0), 0
 
-    def has(self, position: int) -> bool:
-        """Whether the window in hand reaches that far."""
-        return self._window is not None and position <= self._window.end
+    def rows_in_hand(self) -> int:
+        """It fetches the next window if there are none, and there is one."""
+        if self._following is not None and not self._left():
+            self._window = None  # lets go of it before fetching the next
+            window = self._next.result() if self._next else self._load(self._following)
+            self._window, self._next, self._used = window, None, 0
+            self._following = window.following
+            if self._looks_ahead and window.following is not None:
+                self._next = Task(partial(self._load, window.following))
+        return self._left()
 
-    def take(self, spans: list[Range]) -> Callable[[], tuple[Struct, Array]]:
-        """Fetches rising spans. Any thread may then call the result, for their rows and numbers."""
-        parts: dict[int, tuple[_Loaded, list[slice]]] = {}
-        for start, stop in spans:
-            while start < stop:
-                window = self._window_at(start)
-                part = slice(start - window.first, stop - window.first)
-                parts.setdefault(window.first, (window, []))[1].append(part)
-                start = min(stop, window.end)
+    def take(self, count: int) -> Callable[[], tuple[Struct, Array]]:
+        """Fetches the next rows. Any thread may then call the result, for rows and numbers."""
+        parts: list[tuple[_Loaded, slice]] = []
+        while count:
+            some = min(count, self.rows_in_hand())
+            assert self._window and some
+            parts.append((self._window, slice(self._used, self._used + some)))
+            self._used, count = self._used + some, count - some
 
         def gather() -> tuple[Struct, Array]:
-            tables, numbers = [], [np.zeros(0, np.int64)]
-            for window, slices in parts.values():
-                tables.append(window.gather(np.concatenate([window.picks[s] for s in slices])))
-                numbers += [] if window.numbers is None else [window.numbers[s] for s in slices]
-            return concat(tables) if tables else self._nothing(), np.concatenate(numbers)
+            tables = [window.gather(window.places[some]) for window, some in parts]
+            numbers = [w.numbers[some] for w, some in parts if w.numbers is not None]
+            rows = np.concatenate([np.zeros(0, np.int64), *numbers])
+            return concat(tables) if tables else self._nothing(), rows
 
         return gather
 
-    def _window_at(self, position: int) -> _Loaded:
-        if self._window is None or position >= self._window.end:
-            self._window = None  # lets go of it before fetching the next
-            window = self._next.result() if self._next else None
-            if window is None or position >= window.end:
-                window = self._load(position)
-            self._window, self._next = window, None
-            if window.end < self._end_of_looking_ahead:
-                self._next = Task(partial(self._load, window.end))
-        return self._window
+    def _left(self) -> int:
+        return len(self._window.places) - self._used if self._window else 0
 
 
-def _load(source: Rows, order: Order, settings: BatchSettings, position: int) -> _Loaded:
-    window = order.window_at(position)
-    pieces, places = source.fetch(window.ranges, settings.columns, eager=not settings.streams)
-    picks = window.picks if places is None else places.take(window.picks)
-    numbers = None if settings.row_numbers is None else window.row_numbers()
-    gather = gatherer(pieces)
-    gather(picks[:1])  # which builds its tables, before several threads would
-    return _Loaded(window.first, picks, gather, numbers)
+def _load(source: Rows, order: Order, plan: BatchSettings, share: Share, position: int) -> _Loaded:
+    window, eager = order.window_at(position), not plan.streams
+    ours = share.within(position, window.end)
+    count = len(ours)
+
+    def picks() -> Array:
+        found = window.picks()
+        if isinstance(ours, range):
+            return found[ours.start - window.first : ours.stop - window.first]
+        return np.asarray(found.take(ours - window.first))
+
+    if 2 * count < window.rows:  # as for one of several ranks
+        numbers = window.row_numbers(picks())
+        gather, places = source.load_rows(numbers, plan.columns, eager)
+    else:
+        sorting = Task(picks).result if CORES > 1 and count > _ROWS_WORTH_A_THREAD else picks
+        gather, found = source.load(window.ranges, plan.columns, eager)
+        chosen = sorting()
+        numbers = chosen if plan.row_numbers is None else window.row_numbers(chosen)
+        places = chosen if found is None else found.take(chosen)
+    shown = None if plan.row_numbers is None else numbers
+    return _Loaded(places, gather, shown, share.first_from(window.end))

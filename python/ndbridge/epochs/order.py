@@ -1,7 +1,9 @@
 """The order of rows in an epoch: see "Batch order" in FORMAT.md."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,16 +18,23 @@ _STRIPES = 128
 
 @dataclass(frozen=True)
 class Window:
-    """Positions `first` to `first + len(picks)` of the order. `picks` index the ranges' rows."""
+    """Positions `first` to `end` of the order. `picks` gives their places in the ranges' rows."""
 
     first: int
     ranges: list[tuple[int, int]]
-    picks: Array
+    picks: Callable[[], Array]
 
-    def row_numbers(self) -> Array:
-        """In the order."""
+    @cached_property
+    def rows(self) -> int:
+        return sum(stop - start for start, stop in self.ranges)
+
+    @property
+    def end(self) -> int:
+        return self.first + self.rows
+
+    def row_numbers(self, picks: Array) -> Array:
         starts, stops = np.array(self.ranges, np.int64).T
-        return positions(starts, stops - starts).take(self.picks)
+        return positions(starts, stops - starts).take(picks)
 
 
 class Order(ABC):
@@ -40,7 +49,7 @@ class StoredOrder(Order):
 
     def window_at(self, position: int) -> Window:
         stop = min(self._rows, position + self._read_ahead)
-        return Window(position, [(position, stop)], np.arange(stop - position))
+        return Window(position, [(position, stop)], partial(np.arange, stop - position))
 
 
 class ShuffledOrder(Order):
@@ -51,7 +60,8 @@ class ShuffledOrder(Order):
         blocks = self._blocks
         number, first, count = blocks.window_at(position)
         ranges = _joined(blocks.starts[number], blocks.sizes[number])
-        return Window(first, ranges, permutation(hash_of(hash_of(blocks.key, 1), number), count))
+        key = hash_of(hash_of(blocks.key, 1), number)
+        return Window(first, ranges, partial(permutation, key, count))
 
 
 class StoredStreams(Order):
@@ -68,7 +78,7 @@ class StoredStreams(Order):
         sizes = np.clip(self._lengths - item, 0, self._read_ahead)
         items = np.arange(sizes[0])[:, None]
         picks = (items + offsets_of(sizes)[:-1])[items < sizes]
-        return Window(item * len(sizes), _joined(self._starts + item, sizes), picks)
+        return Window(item * len(sizes), _joined(self._starts + item, sizes), lambda: picks)
 
 
 class ShuffledStreams(Order):
@@ -113,7 +123,7 @@ class ShuffledStreams(Order):
             order = permutation(keys[some, None], length) + firsts[some, None]
             picks[:length, some] = lists.take(order).T
         ranges = _joined(starts[rising], sizes[rising])
-        return Window(first * len(ours), ranges, picks.ravel()[: len(lists)])
+        return Window(first * len(ours), ranges, lambda: picks.ravel()[: len(lists)])
 
 
 class _Blocks:

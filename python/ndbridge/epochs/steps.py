@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from ..arrays.dtypes import Array
+from ..arrays.runs import positions
 from .settings import BatchSettings
 
 
@@ -45,3 +49,48 @@ class Steps:
         plan = self.settings
         steps, rest = divmod(plan.rows - plan.start, plan.batch_size * plan.world_size)
         return self.even and not plan.drop_last and steps > 0 and 0 < rest < plan.world_size
+
+
+class Share:
+    """The positions that some of a rank's steps take. They rise from step to step."""
+
+    def __init__(self, steps: Steps, numbers: range) -> None:
+        self._steps, self._numbers, plan = steps, numbers, steps.settings
+        self._first = steps.span(numbers[0])[0]
+        self._stride = plan.batch_size * numbers.step * (1 if plan.streams else plan.world_size)
+        # Only an epoch's last two steps may be of another size.
+        self._regular = len(range(numbers.start, len(steps) - 2, numbers.step))
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def spans(self, start: int, stop: int) -> tuple[Array, Array]:
+        """The first position and the size of each of these steps, counted within the share."""
+        start, stop = max(start, 0), min(stop, len(self))
+        regular = range(start, min(stop, self._regular))
+        last = [self._steps.span(n) for n in self._numbers[max(start, self._regular) : stop]]
+        firsts, sizes = np.zeros((2, len(regular) + len(last)), np.int64)
+        if regular:
+            firsts[: len(regular)] = self._first + np.arange(start, regular.stop) * self._stride
+            sizes[: len(regular)] = self._steps.settings.batch_size
+        for place, (first, end) in enumerate(last, len(regular)):
+            firsts[place], sizes[place] = first, end - first
+        return firsts, sizes
+
+    def within(self, start: int, stop: int) -> Array | range:
+        """Its positions from `start`, which is one of them, up to `stop`."""
+        firsts, sizes = self.spans(self._step_near(start) - 2, self._step_near(stop) + 3)
+        ends, firsts = (firsts + sizes).clip(start, stop), firsts.clip(start, stop)
+        firsts, sizes = firsts[ends > firsts], (ends - firsts)[ends > firsts]
+        if firsts[-1] + sizes[-1] - start == sizes.sum():
+            return range(start, int(firsts[-1] + sizes[-1]))
+        return positions(firsts, sizes)
+
+    def first_from(self, position: int) -> int | None:
+        step = self._step_near(position)
+        firsts, sizes = self.spans(step - 2, step + 3)
+        later = firsts[(firsts + sizes > position) & (sizes > 0)]
+        return max(int(later[0]), position) if len(later) else None
+
+    def _step_near(self, position: int) -> int:
+        return min(max((position - self._first) // self._stride, 0), len(self))

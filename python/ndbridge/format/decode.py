@@ -1,7 +1,7 @@
 """Reads the tree of arrays in a file.
 
 Opening checks the tree against the header, and gives a `Stored` that reads any range of rows.
-Offsets and indices are checked as those rows are read.
+Offsets and indices are checked as those rows are read. Their elements may still be packed.
 """
 
 import math
@@ -11,11 +11,13 @@ from typing import cast
 
 import numpy as np
 
-from ..arrays import nodes
+from ..arrays import loops, nodes
+from ..arrays.concat import copy
 from ..arrays.dtypes import NUMERIC, WIDE_DECIMAL, Array, storage
+from ..arrays.gather import unpacked_node
 from ..arrays.nodes import Node
+from ..arrays.packed import BITS, Packed, unpacked
 from ..arrays.runs import check_indices
-from ..arrays.selection import Selection
 from ..errors import DamagedError
 from ..runtime.ranges import Ranges
 from . import documents
@@ -25,6 +27,8 @@ from .small_floats import widened
 from .tensor import Tensor
 from .tensors import TensorFile
 
+_STRING_BYTES = 80  # what Python takes for one, beside its characters
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -33,7 +37,7 @@ class Stored:
     fields: dict[str, "Stored"] = field(default_factory=dict)
 
     def whole(self) -> Node:
-        return self.read(0, self.rows or 0)
+        return unpacked_node(self.read(0, self.rows or 0))
 
 
 def decode(file: TensorFile) -> Stored:
@@ -124,7 +128,8 @@ class _Decoder:
         rows = tensor.shape[0] if len(tensor.shape) > wide else None
 
         def read(start: int, stop: int) -> Node:
-            values = tensor.whole() if rows is None else tensor.rows(start, stop)
+            rows_of = tensor.rows if wide else tensor.packed_rows
+            values = tensor.whole() if rows is None else rows_of(start, stop)
             return nodes.Dense(values.view(WIDE_DECIMAL)[..., 0] if wide else values, dtype)
 
         return Stored(rows, read)
@@ -138,16 +143,12 @@ class _Decoder:
         checked = Ranges()
 
         def build(offsets: Array, first: int, last: int) -> Node:
-            columns = indices.rows(first, last)
-
-            def check(begin: int, end: int) -> None:
-                bounds = offsets.clip(begin - first, end - first) - (begin - first)
-                check_indices(
-                    bounds, columns[begin - first : end - first], width or 0, DamagedError
-                )
-
-            checked.cover(first, last, check)
-            return nodes.Sparse(offsets, columns, values.rows(first, last), dtype, width)
+            columns = indices.packed_rows(first, last)
+            if checked.gaps(first, last):
+                if not loops.chosen.rise(offsets, columns, width or 0):
+                    check_indices(offsets, unpacked(columns), width or 0, DamagedError)
+                checked.add(first, last)
+            return nodes.Sparse(offsets, columns, values.packed_rows(first, last), dtype, width)
 
         return self._runs(spec, values.shape[0], build)
 
@@ -158,21 +159,25 @@ class _Decoder:
 
     def _coded(self, spec: Json, entries: Stored) -> Stored:
         """Text whose rows are each one of the entries."""
-        codes, space = self._flat(spec, "codes", "int32"), self._file.space
+        codes, space, key = self._flat(spec, "codes", "int32"), self._file.space, object()
         most, entry_bytes = entries.rows or 0, self._flat(spec, "data", "uint8").size
         if most > MAX_ROWS or entry_bytes > most * MAX_ROW_BYTES:
             raise DamagedError(f"the entries of {codes.name!r} are over their limit")
 
-        def read(start: int, stop: int) -> Node:
-            numbers, text = codes.rows(start, stop), cast(nodes.Text, entries.whole())
+        def checked_entries() -> nodes.Text:
+            text = cast(nodes.Text, entries.whole())
             if np.diff(text.offsets).max(initial=0) > MAX_ROW_BYTES:
                 raise DamagedError(f"the entries of {codes.name!r} are over their limit")
+            return copy(text)
+
+        def read(start: int, stop: int) -> Node:
+            numbers = codes.packed_rows(start, stop)
+            is_narrow = isinstance(numbers, Packed) and numbers.mode == BITS
+            numbers = numbers.words if is_narrow else unpacked(numbers)
+            text = space.recent(key, checked_entries, entry_bytes + _STRING_BYTES * most)
             if len(numbers) and not 0 <= numbers.min() <= numbers.max() < most:
                 raise DamagedError(f"a code in {codes.name!r} lies outside the {most} entries")
-            runs = Selection.of_rows(text.offsets, numbers)
-            return nodes.Text(
-                runs.offsets, runs.copy(text.data, space.allocate(len(runs))), text.kind
-            )
+            return nodes.CodedText(text, numbers)
 
         return Stored(codes.shape[0], read)
 

@@ -13,8 +13,8 @@ from ..arrays.depth import check_depth
 from ..arrays.dtypes import NUMERIC, WIDE_DECIMAL, Array
 from ..arrays.nodes import Node
 from ..arrays.options import check_choice
+from ..arrays.packed import bytes_of
 from ..arrays.runs import joined_offsets
-from ..arrays.scattered import bytes_of
 from ..errors import InvalidError
 from . import documents, features
 from .compress import Elements, compress

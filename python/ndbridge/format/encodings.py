@@ -1,6 +1,6 @@
-"""The ways to turn a chunk of elements into words that compress well, and back.
+"""The ways to turn a chunk of elements into words that compress well.
 
-Elements come and go as unsigned integers of their size, so that every bit is kept.
+Elements come as unsigned integers of their size, so that every bit is kept.
 """
 
 from functools import cached_property
@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays.dtypes import Array
-from ..errors import DamagedError
 from . import planes
 
 MAX_ENTRIES = 1 << 17
@@ -26,9 +25,6 @@ class Bits:
     def encode(self, elements: Array) -> bytes:
         return planes.pack(elements)
 
-    def decode(self, data: memoryview, out: Array) -> None:
-        planes.unpack(data, out.itemsize, out)
-
 
 class Float32(Bits):
     """For doubles that hold float32 values. NaN is left out, since casts differ on its payload."""
@@ -42,13 +38,6 @@ class Float32(Bits):
                 raise Unfit
         return planes.pack(narrow.view(np.uint32))
 
-    def decode(self, data: memoryview, out: Array) -> None:
-        narrow = np.empty(len(out), np.float32)
-        planes.unpack(data, 4, narrow.view(np.uint32))
-        if np.isnan(narrow).any():
-            raise DamagedError("the encoding float32 cannot hold NaN")
-        out.view(np.float64)[:] = narrow
-
 
 class Delta(Bits):
     """For offsets, ids and times: each element less the one before, with its sign in bit 0."""
@@ -59,13 +48,6 @@ class Delta(Bits):
         steps = np.diff(elements, prepend=elements[:1]).view(f"i{elements.itemsize}")
         words = (steps << 1) ^ (steps >> 8 * steps.itemsize - 1)
         return elements[:1].tobytes() + planes.pack(words.view(elements.dtype))
-
-    def decode(self, data: memoryview, out: Array) -> None:
-        planes.unpack(data[out.itemsize :], out.itemsize, out)
-        one = out.dtype.type(1)
-        steps = (out >> one) ^ -(out & one)
-        steps[:1] += np.frombuffer(data, out.dtype, 1)
-        np.cumsum(steps, dtype=out.dtype, out=out)
 
 
 class Dictionary(Bits):
@@ -87,13 +69,6 @@ class Dictionary(Bits):
         codes[lost] = places.take(rising.searchsorted(elements.take(lost)))
         return codes
 
-    def decode(self, data: memoryview, out: Array) -> None:
-        codes = np.empty(len(out), np.int64)
-        planes.unpack(data, 4, codes)
-        if codes.max() >= len(self.entries):
-            raise DamagedError(f"a code lies past the dictionary's {len(self.entries)} entries")
-        self.entries.take(codes, out=out, mode="wrap")  # "raise" would go through a copy
-
     def _slot_of(self, elements: Array) -> Array:
         mixed = elements.astype(np.uint64, copy=False) * np.uint64(0x9E3779B97F4A7C15)
         mixed >>= np.uint64(61 - len(self.entries).bit_length())
@@ -109,7 +84,3 @@ class Dictionary(Bits):
     def _sorted(self) -> tuple[Array, Array]:
         places = self.entries.argsort()
         return self.entries.take(places), places
-
-
-# Those that need nothing but a chunk.
-SIMPLE = {encoding.name: encoding for encoding in (Bits(), Float32(), Delta())}

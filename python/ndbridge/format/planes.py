@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import loops
 from ..arrays.dtypes import Array
 from ..errors import DamagedError, require
 
@@ -27,25 +28,27 @@ def _smaller(plane: bytes) -> bytes:
     return frame if len(frame) < len(plane) - len(plane) // 64 else plane
 
 
-def unpack(data: memoryview, width: int, out: Array) -> None:
-    """Fills `out` with words of `width` bytes. Its own may be wider."""
-    start = 4 * width
-    sizes = struct.unpack_from(f"<{width}I", data) if len(data) >= start else ()
-    if start + sum(sizes) != len(data) or max(sizes) > len(out):
-        raise DamagedError("a chunk's planes do not fill it, or are longer than its words")
-    columns = out.view(np.uint8).reshape(len(out), out.itemsize)
-    for k, size in enumerate(sizes):
-        plane = _plane(data[start : start + size], len(out)) if size else 0
-        if k == 0:
-            out[:] = plane  # which clears the other planes too
-        elif size:
-            columns[:, k] = plane
-        start += size
+class Chunk:
+    """`count` words of `size` bytes, after a head of `skipped` bytes."""
+
+    def __init__(self, data: Array, count: int, size: int, skipped: int) -> None:
+        start = skipped + 4 * size
+        sizes = struct.unpack_from(f"<{size}I", data, skipped) if len(data) >= start else ()  # type: ignore[arg-type]
+        if start + sum(sizes) != len(data) or max(sizes) > count:
+            raise DamagedError("a chunk's planes do not fill it, or are longer than its words")
+        self.count, self.head = count, int.from_bytes(data[:skipped].data, "little")
+        self.planes = [data[start : (start := start + size)] if size else None for size in sizes]
+        last = max((k for k, size in enumerate(sizes) if size), default=0)
+        self.width = 1 << last.bit_length()  # the fewest bytes that hold each word
+
+    def unpack(self, out: Array) -> None:
+        stored = self.planes[: out.itemsize]
+        loops.chosen.join([None if p is None else _plane(p, self.count) for p in stored], out)
 
 
-def _plane(stored: memoryview, count: int) -> Array:
+def _plane(stored: Array, count: int) -> Array:
     if len(stored) == count:
-        return np.frombuffer(stored, np.uint8)
+        return stored
     zstd = _zstd()
     try:
         if (claimed := zstd.module.frame_content_size(stored)) != count:

@@ -16,6 +16,10 @@ from ..arrays.dtypes import Array
 from ..errors import storage_errors
 from ..runtime.disk import UNSUPPORTED
 
+# Linux allows a process 65,530 mappings, so past this many a small file is read instead.
+_MOST_MAPPINGS, _SMALL_BYTES = 20_000, 16 << 20
+_mappings: "weakref.WeakSet[_Mapping]" = weakref.WeakSet()
+
 
 class Source:
     """Bytes that are all at hand. Subclasses fetch them as they are asked for."""
@@ -25,6 +29,7 @@ class Source:
 
     def __init__(self, data: Any) -> None:
         self._data = np.frombuffer(data, np.uint8)
+        self._mapping = getattr(getattr(data, "obj", None), "base", None)
         self._data.flags.writeable = False
         self.size = len(self._data)
 
@@ -34,6 +39,11 @@ class Source:
 
     def forget(self, start: int, stop: int) -> None:
         """Has the next read of these bytes fetch them anew."""
+
+    def release(self) -> None:
+        """Stops the pages that were read from counting as this process's. Views stay valid."""
+        if isinstance(mapping := self._mapping, _Mapping):
+            _libc().madvise(mapping.address, self.size, mmap.MADV_DONTNEED)
 
 
 def map_file(path: str | os.PathLike[str]) -> Any:
@@ -51,6 +61,8 @@ def map_growing_file(descriptor: int, size: int) -> Any:
 def try_to_map(file: BinaryIO) -> Any:
     """None if it cannot be. A mounted bucket may allow only a private mapping, or none."""
     status = os.fstat(file.fileno())
+    if len(_mappings) > _MOST_MAPPINGS and status.st_size < _SMALL_BYTES:
+        return None
     for shared in (True, False) if stat.S_ISREG(status.st_mode) and status.st_size else ():
         try:
             return _map(file.fileno(), status.st_size, shared)
@@ -73,6 +85,8 @@ def _map(descriptor: int, size: int, shared: bool) -> Any:
 
 class _Mapping:
     def __init__(self, address: int, size: int) -> None:
+        self.address = address
+        _mappings.add(self)
         self.__array_interface__ = {"data": (address, True), "shape": (size,), "typestr": "|u1"}
         weakref.finalize(self, _libc().munmap, address, size).atexit = False
 
@@ -84,4 +98,5 @@ def _libc() -> ctypes.CDLL:
     libc.mmap.argtypes = [pointer, size, integer, integer, integer, ctypes.c_long]
     libc.mmap.restype = pointer
     libc.munmap.argtypes = [pointer, size]
+    libc.madvise.argtypes = [pointer, size, integer]
     return libc

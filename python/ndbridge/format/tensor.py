@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from typing import Any
 
 from ..arrays.dtypes import NUMERIC, Array, storage
 from ..errors import DamagedError, UnsupportedError
@@ -39,6 +40,10 @@ class Tensor(ABC):
         row_bytes = self.size // max(self.shape[0], 1)
         elements = self._elements(start * row_bytes, stop * row_bytes)
         return elements.reshape(stop - start, *self.shape[1:])
+
+    def packed_rows(self, start: int, stop: int) -> Any:
+        """The same, as a `Packed` where that is smaller."""
+        return self.rows(start, stop)
 
     def _elements(self, start: int, stop: int) -> Array:
         data = self._bytes(start, stop)

@@ -27,6 +27,6 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
     # The header needs every size, so rows wait in a scratch dataset rather than in memory.
     with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
         reader = spool(Content(chain(first, parts)).tables(), folder)
-        tables = reader.fetch([(0, reader.rows)], list(reader.schema.fields)).pieces
+        tables = reader.pieces([(0, reader.rows)], list(reader.schema.fields))
         root = Joined([t if isinstance(first[0], Struct) else t.fields["features"] for t in tables])
         stream.writelines(Encoded(root, compression=options.compression).blocks())

@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from ..arrays import loops
 from ..arrays.dtypes import Array
+
+_SLAB = 1 << 14  # stays in the processor's cache
 
 
 def hash_of(key: int, number: int) -> int:
@@ -21,12 +24,15 @@ def hashes(key: int | Array, numbers: Array) -> Array:
 
 def permutation(key: int | Array, count: int) -> Array:
     """A column of keys gives a row for each."""
+    if isinstance(key, int) and (found := loops.chosen.shuffle(key, count)) is not None:
+        return np.asarray(found)
     # The number rides in the low bits of its hash, since sorting is much faster than argsort.
-    numbers = np.arange(count, dtype=np.uint64)
-    packed = hashes(key, numbers)
-    packed >>= np.uint64(33)
-    packed <<= np.uint64(32)
-    packed |= numbers
+    packed = np.empty((*np.shape(key)[:-1], count), np.uint64)
+    for start in range(0, count, _SLAB):
+        numbers = np.arange(start, min(start + _SLAB, count), dtype=np.uint64)
+        some = hashes(key, numbers)
+        some &= np.uint64(2**64 - 2**33)
+        np.bitwise_or(some, numbers, out=packed[..., start : start + _SLAB])
     packed.sort()
     packed &= np.uint64(0xFFFFFFFF)
     return packed.view(np.int64)

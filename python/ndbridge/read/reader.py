@@ -1,8 +1,8 @@
 """Reads the shards of one version."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -23,12 +23,16 @@ from ..table.filters import Condition, Filter, left_for_rows
 from ..table.manifest import Manifest
 from ..table.shards import Shard
 from ..table.versions import whole_manifest
+from .loading import pieces_with, unmapped
 from .open_shards import OpenShards
 from .row_maps import STEP, Range, RowMap, by_part
 from .settings import ReadSettings
 from .shard_reader import STREAM_BYTES, ShardReader
 
 Kept = Mapping[int, RowMap]  # by the number of a shard: the rows of it that count, rising
+Found = tuple[list[Struct], Array]
+_CHUNK_BYTES = 64 << 10  # what reading one row touches at least
+_MANY_PLACES = 16
 _DEFAULTS = ReadSettings()
 _OWN_CACHE_BYTES = 64 << 20  # beside a shared cache
 
@@ -42,7 +46,7 @@ class Reader:
         self.store = store
         self.manifest = manifest
         self.settings = settings
-        self._space = Space(settings.cache_bytes)
+        self.space = Space(settings.cache_bytes)
         room, self._shared = settings.cache_bytes, None
         if settings.cache_dir:
             self._shared = SharedCache(settings.cache_dir, settings.cache_bytes)
@@ -82,20 +86,46 @@ class Reader:
         return Reader(self.store, manifest, settings)
 
     def fetch(self, ranges: Sequence[Range], names: Sequence[str], eager: bool) -> list[Struct]:
-        """The ranges must rise. `eager` says that the rows between them will be wanted soon."""
+        """Packed tables of these rising ranges. `eager` says that those between will come soon."""
         by_shard = by_part(ranges, self.starts)
-        eager = eager and self.decoded_bytes <= self.settings.cache_bytes
         threads = self._threads(sum(stop - start for start, stop in ranges))
 
         def read(number: int) -> list[Struct]:
-            shard = self.shard(number)
-            if self.store.is_remote:
-                return shard.download(by_shard[number], names, eager, threads // len(by_shard))
-            return [shard.read(start, stop, names) for start, stop in by_shard[number]]
+            ours = by_shard[number]
+            found = self._read(number, names, eager, threads // len(by_shard), ours)
+            return unmapped(self.shard(number), found) if self._is_scattered(ranges) else found
 
         pieces = list(chain.from_iterable(side_by_side(read, list(by_shard), threads)))
         self._open.trim()
         return pieces
+
+    def fetch_rows(self, rows: Array, names: Sequence[str], eager: bool) -> list[Found]:
+        """For each shard that has any of these rising rows: packed tables, and their places."""
+        bounds = rows.searchsorted(self.starts)
+        numbers = np.flatnonzero(np.diff(bounds)).tolist()
+        row_bytes = self.decoded_bytes / self.rows
+        touched = min((rows[-1] - rows[0]) * row_bytes, len(rows) * (row_bytes + _CHUNK_BYTES))
+        threads = self._threads(int(touched / row_bytes))
+
+        is_many = touched > 2 * STREAM_BYTES or self._is_scattered(numbers)
+
+        def read(number: int) -> Found:
+            ours = rows[bounds[number] : bounds[number + 1]] - self.starts[number]
+            ranges = partial(self._read, number, names, eager, threads // len(numbers))
+            found = pieces_with(self.shard(number), ours, ranges, is_many)
+            self._open.trim()
+            return found
+
+        return side_by_side(read, numbers, threads)
+
+    def _read(
+        self, number: int, names: Sequence[str], eager: bool, threads: int, ranges: Sequence[Range]
+    ) -> list[Struct]:
+        shard = self.shard(number)
+        if self.store.is_remote:
+            eager = eager and self.decoded_bytes <= self.settings.cache_bytes
+            return shard.download(ranges, names, eager, threads)
+        return [shard.read_packed(start, stop, names) for start, stop in ranges]
 
     def tables(self, columns: ColumnType, kept: Kept) -> Iterator[Struct]:
         for number, rows in kept.items():
@@ -124,10 +154,13 @@ class Reader:
         side_by_side(search, shards, self._threads(self.rows))
 
     def shard(self, number: int) -> ShardReader:
-        options = self.schema, self.settings.verify, self._space, self._shared
+        options = self.schema, self.settings.verify, self.space, self._shared
         return self._open.get(
             number, lambda: ShardReader(self.store, self.shards[number], *options)
         )
+
+    def _is_scattered(self, places: Sized) -> bool:
+        return len(places) >= _MANY_PLACES and self.decoded_bytes > _MANY_PLACES * STREAM_BYTES
 
     def _threads(self, rows: int) -> int:
         if self.store.is_remote:

@@ -1,14 +1,14 @@
 """What a `Dataset` reads from: all the rows of one version, or chosen rows of several."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..arrays.concat import concat
 from ..arrays.dtypes import Array
-from ..arrays.gather import gatherer
+from ..arrays.gather import gatherer, unpacked_node
 from ..arrays.inference import conform_table, empty_table, merge, type_of
 from ..arrays.nodes import Struct
 from ..arrays.runs import offsets_of
@@ -16,17 +16,10 @@ from ..arrays.types import UNKNOWN, ColumnType, with_fields
 from ..progress import track
 from ..table import schema, spark_fields
 from .reader import Kept, Reader
-from .row_maps import Range, RowMap, Span, by_part, joined_numbers, within
+from .row_maps import Range, RowMap, Span, as_array, by_part, joined_numbers, within
 from .shard_reader import STREAM_BYTES
 
-_GAP_BYTES = 256 << 10  # reading this much that is not wanted costs less than another read
-
-
-class Fetched(NamedTuple):
-    """`places` count through all the pieces. None means that each of their rows was asked for."""
-
-    pieces: list[Struct]
-    places: Array | None = None
+Gather = Callable[[Array], Struct]
 
 
 class Rows:
@@ -96,52 +89,84 @@ class Rows:
     def rows_per_read(self) -> int:
         return 1 + STREAM_BYTES // self.row_bytes
 
-    def fetch(self, ranges: Sequence[Range], names: Sequence[str], eager: bool = False) -> Fetched:
-        """The ranges must rise. `eager` says that the rows between them will be wanted soon."""
+    def load(
+        self, ranges: Sequence[Range], names: Sequence[str], eager: bool = False
+    ) -> tuple[Gather, Array | None]:
+        """A function that copies rows by their places, and the place of each row of the ranges.
+
+        None stands for 0, 1 and so on. The ranges must rise, and `eager` says that the rows between
+        them will be wanted soon.
+        """
         found = [self.chosen.between(start, stop) for start, stop in ranges if start < stop]
-        runs = [
-            (rows[0], rows[-1] + 1) for rows in found if isinstance(rows, range) and rows.step == 1
-        ]
-        if self.chosen.rises and len(runs) == len(found):
-            return Fetched(self._pieces(runs, names, eager))
-        stored, places = _covering(joined_numbers(found), self._stored_row_bytes)
-        return Fetched(self._pieces(stored, names, eager), places)
+        if (runs := self._runs(found)) is not None:
+            return self._gatherer(self._pieces(runs, names, eager), names), None
+        return self._load_stored(joined_numbers(found), names, eager)
+
+    def load_rows(
+        self, rows: Array, names: Sequence[str], eager: bool = False
+    ) -> tuple[Gather, Array]:
+        """The same for any rows."""
+        return self._load_stored(self.chosen.take(rows), names, eager)
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
-        pieces, places = self.fetch([(start, stop)], names)
-        return concat(pieces) if places is None else gatherer(pieces)(places)
+        """Consecutive rows of one plain shard are a view of it."""
+        rows = self.chosen.between(start, stop) if start < stop else range(0)
+        if (runs := self._runs([rows] if len(rows) else [])) is None:
+            gather, places = self._load_stored(as_array(rows), names, False)
+            return gather(places)
+        return concat(self.pieces(runs, names))
+
+    def pieces(self, stored: Sequence[Range], names: Sequence[str]) -> list[Struct]:
+        """Rising ranges of the readers' rows, as at least one table."""
+        found = self._pieces(stored, names, False) or [empty_table(self._columns(names))]
+        return [table.map_children(unpacked_node) for table in found]
 
     def take(self, rows: Array, names: Sequence[str]) -> Struct:
-        stored, places = _covering(self.chosen.take(rows), self._stored_row_bytes)
-        return gatherer(self._pieces(stored, names))(places)
+        gather, places = self.load_rows(rows, names)
+        return gather(places)
 
     def stream(self, names: Sequence[str]) -> Iterator[Struct]:
         """All rows in tables of bounded size, with vectors as their shard has them."""
         return track(self._tables(self._columns(names)), lambda table: table.rows, self.rows)
 
     @cached_property
-    def _stored_row_bytes(self) -> int:
+    def stored_row_bytes(self) -> int:
         return 1 + sum(r.decoded_bytes for r in self.readers) // max(int(self.starts[-1]), 1)
 
     def _columns(self, names: Sequence[str]) -> ColumnType:
         return with_fields(self.schema, {name: self.schema.fields[name] for name in names})
 
-    def _pieces(
-        self, stored: Sequence[Range], names: Sequence[str], eager: bool = False
-    ) -> list[Struct]:
-        pieces = [
-            piece
-            for number, ranges in by_part(stored, self.starts).items()
-            for piece in self.readers[number].fetch(ranges, names, eager)
-        ]
-        return pieces or [empty_table(self._columns(names))]
+    def _runs(self, found: Sequence[Array | range]) -> list[Range] | None:
+        runs = [(r[0], r[-1] + 1) for r in found if isinstance(r, range) and r.step == 1]
+        return runs if self.chosen.rises and len(runs) == len(found) else None
+
+    def _pieces(self, stored: Sequence[Range], names: Sequence[str], eager: bool) -> list[Struct]:
+        parts = by_part(stored, self.starts).items()
+        return [p for n, ranges in parts for p in self.readers[n].fetch(ranges, names, eager)]
+
+    def _load_stored(self, rows: Array, names: Sequence[str], eager: bool) -> tuple[Gather, Array]:
+        order = None if (rows[1:] >= rows[:-1]).all() else rows.argsort()
+        rising = rows if order is None else rows.take(order)
+        pieces, places, done, held = [], np.empty(len(rows), np.int64), 0, 0
+        bounds = rising.searchsorted(self.starts)
+        for number in np.flatnonzero(np.diff(bounds)).tolist():
+            ours = rising[bounds[number] : bounds[number + 1]] - self.starts[number]
+            for tables, found in self.readers[number].fetch_rows(ours, names, eager):
+                some = slice(done, done := done + len(found))
+                places[some if order is None else order[some]] = found + held
+                pieces += tables
+                held += sum(table.rows for table in tables)
+        return self._gatherer(pieces, names), places
+
+    def _gatherer(self, pieces: list[Struct], names: Sequence[str]) -> Gather:
+        return gatherer(pieces or [empty_table(self._columns(names))], self.reader.space.allocate)
 
     def _tables(self, columns: ColumnType) -> Iterator[Struct]:
         if self.chosen.rises:
             for reader, kept in zip(self.readers, self.kept, strict=True):
                 yield from reader.tables(columns, kept)
             return
-        step = 1 + STREAM_BYTES // self._stored_row_bytes
+        step = 1 + STREAM_BYTES // self.stored_row_bytes
         for start in range(0, self.rows, step):
             table = self.read(start, min(start + step, self.rows), list(columns.fields))
             yield conform_table(table, columns, keep_layout=True)
@@ -150,15 +175,3 @@ class Rows:
 def _restored(readers: list[Reader], chosen: RowMap, types: Any) -> Rows:
     fields = spark_fields.of(readers[0].schema)
     return Rows(readers, chosen, spark_fields.attach(schema.from_json(types), fields))
-
-
-def _covering(rows: Array, row_bytes: int) -> tuple[list[Range], Array]:
-    """Rising ranges that hold the rows, and the place of each row in those ranges."""
-    if not len(rows):
-        return [], rows
-    ordered = rows if (rows[1:] >= rows[:-1]).all() else np.sort(rows)
-    breaks = np.flatnonzero(np.diff(ordered) > 1 + _GAP_BYTES // row_bytes)
-    starts, stops = ordered[np.append(0, breaks + 1)], ordered[np.append(breaks, -1)] + 1
-    shifts = offsets_of(stops - starts)[:-1] - starts
-    places = rows + shifts[starts.searchsorted(rows, "right") - 1 if len(breaks) else 0]
-    return list(zip(starts.tolist(), stops.tolist(), strict=True)), places

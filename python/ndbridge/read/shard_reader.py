@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays.dtypes import Array
+from ..arrays.gather import unpacked_node
 from ..arrays.inference import conform_table, merge, type_of
 from ..arrays.nodes import Node, Struct
 from ..arrays.types import ColumnType
@@ -43,14 +44,14 @@ class ShardReader:
         space: Space | None = None,
         cache: SharedCache | None = None,
     ) -> None:
-        self._name, self._shard, self._schema = f"{store.location}/{shard.path}", shard, schema
+        self._name, self.entry, self._schema = f"{store.location}/{shard.path}", shard, schema
         self._checked: set[str] = set()
         cached = cache.file(f"{self._name} {shard.bytes} {shard.crc32}") if cache else None
         size = shard.bytes if cached else None  # else the store is asked, in case the file grew
         store.load(shard.path, lambda src: self._read_header(src, verify, space), size, cached)
 
     def _read_header(self, source: Source, verify: bool, space: Space | None) -> None:
-        self._source, shard, columns = source, self._shard, self._schema.fields
+        self._source, shard, columns = source, self.entry, self._schema.fields
         with about(self._name):
             self.file = TensorFile(source, verify, space)
             self._stored = decode(self.file)
@@ -63,6 +64,10 @@ class ShardReader:
                 raise DamagedError("the shard's rows or columns are not those of the manifest")
 
     def read(self, start: int, stop: int, names: Iterable[str]) -> Struct:
+        return self.read_packed(start, stop, names).map_children(unpacked_node)
+
+    def read_packed(self, start: int, stop: int, names: Iterable[str]) -> Struct:
+        """Its elements may be packed, so it serves only to be gathered from."""
         with about(self._name):
             return Struct({name: self._column(name, start, stop) for name in names}, stop - start)
 
@@ -74,7 +79,7 @@ class ShardReader:
         def read(job: tuple[str, list[tuple[int, int]]]) -> list[Node]:
             name, near = job
             first = near[0][0]
-            node = self.read(first, near[-1][1], [name]).fields[name]
+            node = self.read_packed(first, near[-1][1], [name]).fields[name]
             return [node.slice(start - first, stop - first) for start, stop in near]
 
         jobs = [(name, near) for name in names for near in self._near(name, ranges, eager)]
@@ -88,7 +93,7 @@ class ShardReader:
     def _near(
         self, name: str, ranges: Sequence[tuple[int, int]], eager: bool
     ) -> list[list[tuple[int, int]]]:
-        row_bytes = self._column_bytes.get((name,), [0, math.inf])[1] / max(self._shard.rows, 1)
+        row_bytes = self._column_bytes.get((name,), [0, math.inf])[1] / max(self.entry.rows, 1)
         groups = [[ranges[0]]]
         for (_, end), (start, stop) in pairwise(ranges):
             # At most five times what is wanted now, so that the first batch still comes soon.
@@ -108,18 +113,23 @@ class ShardReader:
 
         `kept` are the only rows that count, and must rise.
         """
-        kept = kept or Span(range(self._shard.rows))
+        kept = kept or Span(range(self.entry.rows))
         for first, stop in pairwise(kept.before(np.array(self._bounds())).tolist()):
             if first < stop:
                 rows = kept.between(first, stop)
                 table = self.read(int(rows[0]), int(rows[-1]) + 1, schema.fields)
                 table = table if table.rows == len(rows) else table.take(as_array(rows) - rows[0])
                 yield conform_table(table, schema, keep_layout=True)
+                self.release()
 
     def matching(self, conditions: Sequence[Condition]) -> Iterator[tuple[int, Array]]:
         """A row's number, and flags that say of the rows from it on if all the conditions hold."""
         for start, stop in pairwise(self._bounds()):
             yield start, matching_rows(conditions, self.read(start, stop, columns_of(conditions)))
+            self.release()
+
+    def release(self) -> None:
+        self._source.release()
 
     @property
     def is_copy(self) -> bool:
@@ -141,9 +151,9 @@ class ShardReader:
         return sum(self._column(name, 0, 1).size(0, 1) for name in self.absent)
 
     def _bounds(self) -> list[int]:
-        rows = self._shard.rows
+        rows = self.entry.rows
         blanks = rows * self.absent_row_bytes
-        step = max(1, rows * STREAM_BYTES // max(self._shard.decoded_bytes + blanks, 1))
+        step = max(1, rows * STREAM_BYTES // max(self.entry.decoded_bytes + blanks, 1))
         return [*range(0, rows, min(step, _MOST_STREAMED_ROWS)), rows]
 
     def _column(self, name: str, start: int, stop: int) -> Node:
@@ -154,7 +164,9 @@ class ShardReader:
         if name not in self._checked:
             if _fits(node, column):
                 self._checked.add(name)
-            elif not _fits(node := typed_column(node, column, if_empty=True), column):
+            elif not _fits(
+                node := typed_column(unpacked_node(node), column, if_empty=True), column
+            ):
                 raise DamagedError(f"column {name!r} is not the {column} of the manifest")
         return node
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..arrays.cast import cast
+from ..arrays.cutting import cut
+from ..arrays.dtypes import Array
 from ..arrays.fill import fill_nulls
 from ..arrays.inference import conform, empty_table
 from ..arrays.nodes import Node, Nullable, Struct, split_nulls, valid_rows
@@ -82,6 +84,14 @@ class View:
         for name, node in table.fields.items():
             with about(f"column {name!r}"):
                 shown[name] = to_python(self.apply(name, node, schema.fields[name]))
+        return shown
+
+    def cut(self, table: Struct, schema: ColumnType, bounds: Array) -> dict[str, list[Any]]:
+        """For each column, what `show` gives of the rows between each two bounds."""
+        shown = {}
+        for name, node in table.fields.items():
+            with about(f"column {name!r}"):
+                shown[name] = cut(self.apply(name, node, schema.fields[name]), bounds)
         return shown
 
     def apply(self, name: str, node: Node, column: ColumnType) -> Node:

@@ -6,7 +6,7 @@ import tempfile
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from ..errors import storage_errors
 from .locks import BOOKKEEPING
 
 Array = NDArray[Any]
+T = TypeVar("T")
 DEFAULT_CACHE_BYTES = 4 << 30
 _LEAST_BYTES = 32 << 20  # so that reading a little at a time never needs a file
 _FILE_BYTES = 64 << 20
@@ -27,7 +28,7 @@ class Space:
         bound = max(cache_bytes, _LEAST_BYTES)
         self._recent_room = min(bound // 4, _LEAST_BYTES)
         self._room = bound - self._recent_room
-        self._recent: OrderedDict[Hashable, Array] = OrderedDict()
+        self._recent: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._freed: list[int] = []  # a finalizer may run at any moment, so it takes no lock
         self._file_rest: Array = np.zeros(0, np.uint8)
         self._process = os.getpid()
@@ -47,19 +48,20 @@ class Space:
             memory, self._file_rest = self._file_rest[:size], self._file_rest[size + -size % 64 :]
             return memory
 
-    def recent(self, key: Hashable, make: Callable[[], Array]) -> Array:
-        """What `make` gave lately under this key, or else what it gives now."""
+    def recent(self, key: Hashable, make: Callable[[], T], size: int | None = None) -> T:
+        """What `make` gave lately under this key, or else gives now. An array tells its `size`."""
         with BOOKKEEPING:
             if key in self._recent:
                 self._recent.move_to_end(key)
-                return self._recent[key]
-        made = make()
+                return cast(T, self._recent[key][0])
+        made: Any = make()
         with BOOKKEEPING:
-            if self._recent.setdefault(key, made) is made:
-                self._recent_room -= made.nbytes
+            entry = made, made.nbytes if size is None else size
+            if (kept := self._recent.setdefault(key, entry)) is entry:
+                self._recent_room -= entry[1]
             while self._recent_room < 0:
-                self._recent_room += self._recent.popitem(last=False)[1].nbytes
-        return made
+                self._recent_room += self._recent.popitem(last=False)[1][1]
+        return cast(T, kept[0])
 
 
 def _mapped_file(size: int) -> Array:

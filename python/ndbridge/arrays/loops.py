@@ -1,0 +1,35 @@
+"""The inner loops of reading: the kernel's where it loads, and else those of its twin in numpy."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import kernel, twin
+from .dtypes import Array
+from .packed import Allocate, alike, allocated, on_the_heap
+from .selection import Selection
+
+chosen: Any = kernel if kernel.library else twin
+
+
+def describe() -> str:
+    return "kernel loaded" if chosen is kernel else f"kernel not loaded: {kernel.obstacle}"
+
+
+def taker(
+    parts: Sequence[Any], allocate: Allocate = on_the_heap, into: Allocate = on_the_heap
+) -> Callable[[Selection], Array]:
+    """A function that copies rows out of arrays or packed elements, as if those were one array.
+
+    What it must keep of them comes from `allocate`, and what it gives from `into`.
+    """
+    pieces = chosen.Pieces(alike(parts), allocate)
+    dtype, row_shape = pieces.dtype, pieces.row_shape
+
+    def take(rows: Selection) -> Array:
+        shape = rows.rows, *row_shape
+        out = np.empty(shape, dtype) if into is on_the_heap else allocated(into, shape, dtype)
+        return pieces.gather(rows, out) if out.size else out
+
+    return take

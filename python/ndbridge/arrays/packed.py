@@ -1,0 +1,93 @@
+"""Elements that are kept as narrow words, and widened only as they go into a batch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .dtypes import Array
+
+Allocate = Callable[[int], Array]  # gives that many bytes
+BITS, DICTIONARY, FLOAT32 = range(3)
+_SLAB = 1 << 16  # numpy makes 8 bytes of each code that it looks up
+
+
+def on_the_heap(size: int) -> Array:
+    return np.empty(size, np.uint8)
+
+
+def allocated(allocate: Allocate, shape: Sequence[int], dtype: Any) -> Array:
+    size = int(np.prod(shape, dtype=np.int64)) * np.dtype(dtype).itemsize
+    return np.asarray(allocate(size).view(dtype).reshape(shape))
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """It stands in for an array of `dtype` in the nodes that a window is made of.
+
+    A word is the low `BITS` of its element, its place in the `DICTIONARY`, or its `FLOAT32`.
+    """
+
+    words: Array  # unsigned, in the shape of the elements
+    dtype: np.dtype[Any]
+    mode: int = BITS
+    entries: Array | None = None
+    allocate: Allocate = on_the_heap
+
+    shape = property(lambda self: self.words.shape)
+    ndim = property(lambda self: self.words.ndim)
+    size = property(lambda self: self.words.size)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __getitem__(self, rows: slice) -> "Packed":
+        return Packed(self.words[rows], self.dtype, self.mode, self.entries, self.allocate)
+
+    def widen(self, words: Array, out: Array) -> Array:
+        """Fills `out` with the elements that some of its words stand for."""
+        flat, bits = words.reshape(-1), out.reshape(-1).view(f"u{out.itemsize}")
+        if self.entries is not None:
+            for start in range(0, len(flat), _SLAB):  # "raise" would go through a copy
+                some = slice(start, start + _SLAB)
+                self.entries.take(flat[some], out=bits[some], mode="wrap")
+        elif self.mode == FLOAT32:
+            bits.view(np.float64)[:] = flat.view(np.float32)
+        else:
+            bits[:] = flat
+        return out
+
+
+def unpacked(values: Array | Packed) -> Array:
+    if not isinstance(values, Packed):
+        return values
+    out = values.widen(values.words, allocated(values.allocate, values.shape, values.dtype))
+    out.flags.writeable = False  # as a mapped file is
+    return out
+
+
+def alike(parts: Sequence[Any]) -> Sequence[Any]:
+    """The parts as arrays, or else all packed in one mode and in words of one width."""
+    modes = {part.mode if isinstance(part, Packed) else None for part in parts}
+    if modes == {BITS, DICTIONARY} and all(p.words.itemsize < 4 for p in parts if p.mode == BITS):
+        parts = [part if part.mode == DICTIONARY else _as_codes(part) for part in parts]
+    elif len(modes) > 1 or None in modes:
+        return list(map(unpacked, parts))
+    width = max(part.words.itemsize for part in parts)
+    return [part if part.words.itemsize == width else with_width(part, width) for part in parts]
+
+
+def with_width(part: Packed, width: int) -> Packed:
+    words = allocated(part.allocate, part.shape, f"u{width}")
+    words[...] = part.words
+    return replace(part, words=words)
+
+
+def _as_codes(part: Packed) -> Packed:
+    entries = np.arange(int(part.words.max(initial=0)) + 1, dtype=f"u{part.dtype.itemsize}")
+    return replace(part, mode=DICTIONARY, entries=entries)
+
+
+def bytes_of(values: Array) -> Array:
+    return values.reshape(-1).view(np.uint8)

@@ -1,0 +1,116 @@
+"""What kernel.py does, in numpy, for the platforms and the executors that have no kernel."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .dtypes import Array
+from .packed import Allocate, Packed, allocated, bytes_of, on_the_heap
+from .runs import offsets_of, rise_within_rows
+from .selection import Selection
+
+_SLAB = 1 << 18
+_LARGE_BLOCK_BYTES = 1 << 20
+
+
+def join(planes: Sequence[Array | None], out: Array) -> None:
+    out[:] = 0 if planes[0] is None else planes[0]  # which clears the other planes too
+    columns = out.view(np.uint8).reshape(len(out), out.itemsize)
+    for k, plane in enumerate(planes):
+        if k and plane is not None:
+            columns[:, k] = plane
+
+
+def add_up(words: Array, first: int) -> None:
+    one = words.dtype.type(1)
+    steps = (words >> one) ^ -(words & one)
+    steps[:1] += words.dtype.type(first)
+    np.cumsum(steps, dtype=words.dtype, out=words)
+
+
+def shuffle(key: int, count: int) -> None:
+    """The caller sorts, as it must for the largest windows anyway."""
+
+
+def find(firsts: Array, rows: Array) -> None:
+    """`Pieces` joins its parts, and so need not know."""
+
+
+def rise(offsets: Array, indices: Array | Packed, width: int) -> bool:
+    for start in range(int(offsets[0]), int(offsets[-1]), _SLAB):
+        stop = min(start + _SLAB + 1, int(offsets[-1]))  # slabs overlap by one
+        some = indices[start:stop]
+        if isinstance(some, Packed):
+            some = some.widen(some.words, np.empty(some.shape, some.dtype))
+        bounds = offsets[slice(*offsets.searchsorted([start, stop]))] - start
+        if some.min() < 0 or int(some.max()) >= width or not rise_within_rows(bounds, some):
+            return False
+    return True
+
+
+class Pieces:
+    """numpy gathers from one array at a time, so this copies the parts together."""
+
+    def __init__(self, parts: Sequence[Any], allocate: Allocate = on_the_heap) -> None:
+        self.dtype, self.row_shape = parts[0].dtype, parts[0].shape[1:]
+        self._whole = parts[0] if len(parts) == 1 else _joined(parts, allocate)
+
+    def gather(self, rows: Selection, out: Array) -> Array:
+        whole = self._whole
+        if not isinstance(whole, Packed):
+            return _gather(whole, rows, out)
+        if whole.entries is not None and len(whole.entries) == 1:
+            out.view(whole.entries.dtype)[...] = whole.entries[0]
+            return out
+        return whole.widen(_gather(whole.words, rows, np.empty(out.shape, whole.words.dtype)), out)
+
+
+def _joined(parts: Sequence[Any], allocate: Allocate) -> Array | Packed:
+    first, shape = parts[0], (sum(map(len, parts)), *parts[0].shape[1:])
+    if not isinstance(first, Packed):
+        return np.asarray(np.concatenate(parts, out=allocated(allocate, shape, first.dtype)))
+    if first.entries is None:
+        return replace(first, words=np.asarray(_joined([p.words for p in parts], allocate)))
+    entries, places = np.unique(np.concatenate([p.entries for p in parts]), return_inverse=True)
+    words = allocated(allocate, shape, np.min_scalar_type(len(entries) - 1))
+    row = entry = 0
+    for part in parts:
+        codes = places[entry : (entry := entry + len(part.entries))].astype(words.dtype)
+        replace(part, entries=codes).widen(part.words, words[row : (row := row + len(part))])
+    return replace(first, words=words, entries=entries)
+
+
+def _gather(values: Array, rows: Selection, out: Array) -> Array:
+    if rows.lengths is None:
+        return values.take(rows.starts, axis=0, out=out, mode="wrap")
+    source, target = bytes_of(np.ascontiguousarray(values)), bytes_of(out)
+    row_bytes = len(target) // len(out)
+    for length, starts, places in _blocks(rows.starts, rows.lengths):
+        size, starts, places = length * row_bytes, starts * row_bytes, places * row_bytes
+        if size < _LARGE_BLOCK_BYTES:
+            _sliding(target, size)[places] = _sliding(source, size)[starts]
+        else:  # numpy has no element type of 2 GiB
+            for start, place in zip(starts, places, strict=True):
+                target[place : place + size] = source[start : start + size]
+    return out
+
+
+def _blocks(starts: Array, lengths: Array) -> Iterator[tuple[int, Array, Array]]:
+    """numpy copies blocks of one size far faster than their elements. So runs are grouped within
+    a factor of two, and each is covered by a block at its start and one at its end.
+    """
+    places, bits = offsets_of(lengths), np.frexp(lengths)[1]  # 0 for an empty run
+    for count in np.bincount(bits)[1:].nonzero()[0]:
+        runs = np.flatnonzero(bits == count + 1)
+        sources, targets, rests = starts.take(runs), places.take(runs), lengths.take(runs)
+        rests -= (shortest := int(rests.min()))
+        yield shortest, sources, targets
+        if rests.any():
+            yield shortest, sources + rests, targets + rests
+
+
+def _sliding(memory: Array, size: int) -> Array:
+    """A view whose element i is the `size` bytes from byte i on."""
+    return np.ndarray(len(memory) - size + 1, f"V{size}", memory, strides=(1,))

@@ -1,0 +1,168 @@
+"""The kernel does what its twin in numpy does, and refuses to leave its buffers."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import ndbridge as nb
+from ndbridge.arrays import kernel, loops, twin
+from ndbridge.arrays.packed import BITS, DICTIONARY, FLOAT32, Packed, alike, unpacked
+from ndbridge.arrays.runs import offsets_of, positions
+from ndbridge.arrays.selection import Selection
+from ndbridge.read.hashing import hashes, permutation
+
+BOTH = pytest.mark.parametrize("loop", [kernel, twin], ids=["kernel", "twin"])
+
+
+def test_it_is_loaded_unless_it_is_turned_off():
+    assert loops.chosen is kernel, kernel.obstacle
+    script = "from ndbridge.arrays import loops; print(loops.describe())"
+    off = os.environ | {"NDBRIDGE_NO_KERNEL": "1"}
+    assert b"not loaded" in subprocess.check_output([sys.executable, "-c", script], env=off)
+
+
+def misaligned(rng, values):
+    """In a buffer of just its size, so that a sanitizer sees any byte past its end."""
+    shift = int(rng.integers(0, 4))
+    buffer = np.empty(shift + values.nbytes, np.uint8)[shift:]
+    buffer[:] = values.reshape(-1).view(np.uint8)
+    return buffer.view(values.dtype).reshape(values.shape)
+
+
+def random_part(rng, dtype, shape, mode):
+    if mode is None or dtype.itemsize not in (2, 4, 8):
+        return misaligned(
+            rng, rng.integers(0, 256, (*shape, dtype.itemsize), np.uint8).view(dtype)[..., 0]
+        )
+    if mode == FLOAT32 and dtype == np.float64:
+        return Packed(misaligned(rng, rng.random(shape, np.float32).view("u4")), dtype, mode)
+    word = np.dtype(f"u{rng.choice([w for w in (1, 2, 4) if w < dtype.itemsize])}")
+    if mode != DICTIONARY:
+        return Packed(misaligned(rng, rng.integers(0, 256**word.itemsize, shape, word)), dtype)
+    entries = rng.integers(0, 256**dtype.itemsize, rng.choice([1, 2, 200]), f"u{dtype.itemsize}")
+    return Packed(misaligned(rng, rng.integers(0, len(entries), shape, word)), dtype, mode, entries)
+
+
+def elements_of(part):
+    if not isinstance(part, Packed):
+        return part
+    if part.mode == FLOAT32:
+        return part.words.view("f4").astype("f8")
+    bits = part.words if part.mode == BITS else part.entries[part.words]
+    return bits.astype(f"u{part.dtype.itemsize}").view(part.dtype)
+
+
+@BOTH
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "i8", "f8", "u8,i8"])
+def test_gathering(loop, dtype):
+    for seed in range(60):
+        rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
+        row_shape, modes = [(), (), (3,), (2, 40)][seed % 4], [None, BITS, DICTIONARY, FLOAT32]
+        modes = [modes[n] for n in rng.integers(0, 4, rng.choice([1, 1, 2]))]
+        sizes = [300, *rng.choice([0, 1, 70], rng.integers(0, 4))]
+        parts = [
+            random_part(rng, dtype, (n, *row_shape), modes[i % len(modes)])
+            for i, n in enumerate(sizes)
+        ]
+        whole, ends = np.concatenate(list(map(elements_of, parts))), np.cumsum(sizes)
+        assert unpacked(parts[0]).tobytes() == elements_of(parts[0]).tobytes()
+        starts = rng.integers(0, len(whole), 200)
+        homes = ends.searchsorted(starts, "right")
+        assert np.array_equal(kernel.find(ends - sizes, starts), homes)
+        lengths = rng.integers(0, ends[homes] - starts + 1)
+        pieces = loop.Pieces(alike(parts))
+        for rows, numbers in (
+            (Selection(starts, None, homes), starts),
+            (Selection(starts, lengths, homes), positions(starts, lengths)),
+        ):
+            out = pieces.gather(rows, np.empty((len(numbers), *row_shape), dtype))
+            assert out.tobytes() == whole[numbers].tobytes(), seed
+
+
+@BOTH
+@pytest.mark.parametrize("width", [1, 2, 4, 8])
+@pytest.mark.parametrize("count", [1, 37, 65_536])
+def test_planes_and_steps(loop, width, count):
+    rng = np.random.default_rng(count)
+    columns = rng.integers(0, 256, (count, width), np.uint8) * (rng.random(width) < 0.7)
+    planes = [misaligned(rng, column) if column.any() else None for column in columns.T.copy()]
+    loop.join(planes, words := np.ones(count, f"u{width}"))
+    assert words.tobytes() == columns.tobytes()
+    steps = [-(word >> 1) - 1 if word & 1 else word >> 1 for word in words[:50].tolist()]
+    loop.add_up(words, 200)
+    assert words[:50].tolist() == [
+        (200 + sum(steps[: i + 1])) % 256**width for i in range(len(steps))
+    ]
+
+
+@BOTH
+def test_the_check_of_indices(loop, monkeypatch):
+    monkeypatch.setattr(twin, "_SLAB", 5)
+    outcomes = set()
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        rows = [np.sort(rng.choice(40, rng.integers(0, 6), replace=False)) for _ in range(5)]
+        offsets = offsets_of(np.array(list(map(len, rows))))
+        indices = np.concatenate(rows).astype(rng.choice(["i4", "i8"]))
+        if seed % 2 and len(indices):
+            indices[rng.integers(len(indices))] = rng.choice([-1, 0, 20, 39, 40])
+        rows = np.split(indices, offsets[1:-1])
+        expected = all((np.diff(row, prepend=-1, append=40) > 0).all() for row in rows)
+        entries, codes = np.unique(indices.view(f"u{indices.itemsize}"), return_inverse=True)
+        for given in (indices, Packed(codes.astype("u1"), indices.dtype, DICTIONARY, entries)):
+            assert loop.rise(offsets, given, 40) == expected, seed
+        outcomes.add(expected)
+    assert outcomes == {True, False}
+
+
+@BOTH
+@pytest.mark.parametrize("count", [0, 1, 2, 777, 70_000, 2**20, 2**20 + 1])
+def test_shuffling(loop, monkeypatch, count):
+    monkeypatch.setattr(loops, "chosen", loop)
+    keys = hashes(2**64 - count - 1, np.arange(count, dtype=np.uint64)) >> np.uint64(33)
+    found = permutation(2**64 - count - 1, count)
+    assert np.array_equal(np.sort(found), np.arange(count))
+    assert (np.diff(keys[found].astype(np.int64) * 2**31 + found) > 0).all()
+
+
+@pytest.mark.parametrize("row_shape", [(), (3,)])
+@pytest.mark.parametrize(
+    ("start", "length", "part", "room"),
+    [
+        (-1, None, 0, 1),
+        (4, None, 0, 1),
+        (3, None, 1, 1),
+        (0, None, 2, 1),
+        (0, None, -1, 1),
+        (0, None, 0, 2),
+        (0, None, 0, 0),
+        (3, 2, 0, 2),
+        (0, 3, 0, 2),
+        (0, -1, 0, 1),
+        (2**63 - 1, 2**63 - 1, 1, 1),
+        (-(2**63), 1, 1, 1),
+    ],
+)
+def test_a_run_outside_its_buffers_is_refused(row_shape, start, length, part, room):
+    pieces = kernel.Pieces([np.zeros((4, *row_shape))] * 2)
+    lengths = None if length is None else np.array([length])
+    with pytest.raises(nb.DamagedError):
+        pieces.gather(
+            Selection(np.array([start]), lengths, np.array([part])), np.empty((room, *row_shape))
+        )
+
+
+@pytest.mark.parametrize("entries", [0, 1, 2])
+def test_a_code_or_an_offset_outside_its_buffers_is_refused(entries):
+    codes = Packed(np.uint8([2, 2]), np.dtype("i8"), DICTIONARY, np.zeros(entries, "u8"))
+    for rows in (Selection(np.array([0, 1])), Selection(np.array([0]), np.array([2]))):
+        with pytest.raises(nb.DamagedError):
+            kernel.Pieces([codes]).gather(rows, np.empty(2, "i8"))
+    assert not kernel.rise(np.array([0, 1]), codes, 9)
+    for offsets in ([0, 3], [-1, 1], [2, 1], [0, 2**63 - 1]):
+        assert not kernel.rise(np.array(offsets), np.array([0, 1]), 9)
+    with pytest.raises(nb.DamagedError):
+        kernel.join([np.zeros(1, "u1")], np.empty(2, "u1"))

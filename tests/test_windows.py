@@ -1,0 +1,89 @@
+"""What a window holds, and that its batches are those of the last release."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import ndbridge as nb
+from ndbridge.arrays import kernel, loops, twin
+from ndbridge.format import sources
+from ndbridge.read import loading, reader
+from support import epochs
+from support.releases import in_release
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    in_release("0.2.0", "from support.epochs import *\nwrite()\nsave()", folder)
+    return folder
+
+
+@pytest.mark.parametrize("thins", [False, True])
+@pytest.mark.parametrize("loop", [kernel, twin], ids=["kernel", "twin"])
+def test_batches_are_those_of_the_last_release(released, monkeypatch, loop, thins):
+    monkeypatch.chdir(released)
+    monkeypatch.setattr(loops, "chosen", loop)
+    if thins:  # as if the data were large
+        monkeypatch.setattr(reader, "STREAM_BYTES", 0)
+        monkeypatch.setattr(loading, "STREAM_BYTES", 50_000)
+    expected = pickle.loads((released / "digests").read_bytes())
+    assert len(set(expected.values())) > 10
+    assert epochs.digests() == expected
+
+
+def test_a_batch_that_is_changed_affects_no_other(released):
+    def spoil(value):
+        if isinstance(value, np.ndarray):
+            value[...] = np.zeros((), value.dtype)
+        else:
+            parts = value if isinstance(value, dict) else vars(value)
+            for name in list(parts):
+                if hasattr(parts[name], "__len__") and not isinstance(parts[name], tuple):
+                    spoil(parts[name])
+                parts[name] = None
+
+    for path in ("plain", "zstd"):
+        ds = nb.open(released / path, masked=epochs.NULLS)
+        for options in ({}, {"seed": 1, "row_numbers": "#"}):
+            expected = [epochs.digest(batch) for batch in ds.batches(100, **options)]
+            for _ in range(2):
+                for batch, digest in zip(ds.batches(100, **options), expected, strict=True):
+                    assert epochs.digest(batch) == digest
+                    spoil(batch)
+
+
+def test_each_distinct_string_is_made_once(tmp_path):
+    ds = nb.write({"city": ["Oslo", "Lima"] * 5000}, tmp_path, compression="zstd")
+    cities = [city for batch in ds.batches(10, seed=0) for city in batch["city"]]
+    assert len(set(map(id, cities))) == 2
+
+
+@pytest.mark.parametrize(
+    ("first_batch", "share"),
+    [
+        (lambda ds: next(iter(ds.batches(8, seed=0, prefetch=0))), 0.2),  # a byte for a double
+        (lambda ds: next(iter(ds.batches(8, seed=0, prefetch=0, rank=1, world_size=16))), 0.08),
+        (lambda ds: next(iter(ds.subset(slice(0, None, 50)).batches(8, seed=0, prefetch=0))), 0.08),
+        (lambda ds: ds.take(np.arange(0, len(ds), 50)), 0.08),
+    ],
+)
+def test_a_window_holds_narrow_words_of_the_rows_that_it_gives(tmp_path, first_batch, share):
+    block = np.random.default_rng(0).integers(0, 9, (1024, 512)).astype(float)
+    ds = nb.write(({"x": block} for _ in range(48)), tmp_path, compression="zstd")
+    tracemalloc.start()
+    first_batch(ds)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < share * 48 * block.nbytes
+
+
+def test_small_shards_are_read_once_mappings_run_short(tmp_path, monkeypatch):
+    ds = nb.write({"n": np.arange(200)}, tmp_path, shard_bytes=8)
+    monkeypatch.setattr(sources, "_MOST_MAPPINGS", len(sources._mappings) + 50)
+    batches = iter(ds.batches(200, seed=0))
+    assert sorted(next(batches)["n"]) == ds["n"].tolist()
+    with open("/proc/self/maps") as mappings:
+        assert 0 < mappings.read().count(str(tmp_path)) < 100
