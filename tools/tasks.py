@@ -21,6 +21,7 @@ from functools import partial
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
+import kernels
 from emulators import install_emulators, install_minio
 from environments import (
     STACKS,
@@ -80,12 +81,20 @@ def build(commands: list[str], *installs: Callable[[], object]) -> None:
     print(f"Building and installing took {time.monotonic() - start:.0f} s", flush=True)
 
 
+def need_kernel() -> None:
+    if excuse := kernels.build_in_place():
+        raise SystemExit(f"{excuse} Only ./dev demo runs without it.")
+
+
 def demo(*arguments: str) -> None:
+    if excuse := kernels.build_in_place():
+        print(excuse, flush=True)
     sbt("examples/writeClasspath", "spark/bundle")
     run("python", ROOT / "examples" / "demo.py", *arguments, cwd=None)
 
 
 def test(*arguments: str) -> None:
+    need_kernel()
     if arguments:
         sbt("stage")
         run("pytest", *_DURATIONS, *arguments)
@@ -101,6 +110,7 @@ def test(*arguments: str) -> None:
 
 
 def test_slow() -> None:
+    need_kernel()
     commands = [
         "stage",
         *(f"{jars}/writeClasspath" for jars in ("s3a", "hdfs")),
@@ -118,6 +128,7 @@ def test_slow() -> None:
 
 
 def test_stacks() -> None:
+    need_kernel()
     commands = ["stage", "s3a35/writeClasspath", "connect35/writeClasspath", "+spark/bundle"]
     build(commands, *(partial(environment, stack) for stack in STACKS), install_minio)
     core = ["tests/spark/test_export.py", "tests/spark/test_engines.py", "tests/test_stacks.py"]
@@ -145,6 +156,7 @@ def bench(name: str = "", *arguments: str) -> None:
     script = ROOT / "benchmarks" / f"{name}.py"
     if name not in ("compression", "export", "load", "history", "formats", "scaling"):
         raise SystemExit(__doc__)
+    need_kernel()
     if name == "formats":
         install_sagemaker()
     elif name not in ("history", "scaling"):
@@ -159,6 +171,7 @@ def bench(name: str = "", *arguments: str) -> None:
 
 
 def fuzz(seconds: str = "60") -> None:
+    need_kernel()
     for parser in ("file", "manifest"):
         run("python", "tests/fuzz.py", parser, f"-max_total_time={seconds}", env="fuzz")
 
