@@ -9,6 +9,7 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 import ndbridge as nb
+from support import specs
 from support.days import columns, table
 from support.sessions import setting
 
@@ -213,6 +214,18 @@ def test_a_missing_time_is_null(spark, path):
         assert numbers(df.where(f"{condition} is not null")) == [0]
     assert numbers(df.where("day < '2027-01-01'")) == [0]
     assert df.where("n = 0").first().list == [DAYS[0], None]
+
+
+def test_nat_joins_times_that_spark_declared_never_null(spark, path, side, engine):
+    day = "date'2026-01-01'"
+    df = spark.sql(f"select {day} day, named_struct('days', array({day})) inner")
+    nb.write(df, path, engine=engine)
+    assert nb.open(path).to_spark(spark, engine=engine).schema == df.schema
+    nat = specs.dense("datetime64[D]", [1], [-(2**63)])
+    rows = specs.fields({"day": nat, "inner": specs.fields({"days": specs.lists([0, 1], nat)})})
+    side.write(path, [rows], mode="append")
+    found = nb.open(path).to_spark(spark, engine=engine).collect()
+    assert [(row.day, row.inner.days) for row in found] == [(DAYS[0], DAYS[:1]), (None, [None])]
 
 
 def test_filters_on_missing_days_reach_spark(spark, path, engine):

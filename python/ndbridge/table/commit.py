@@ -50,7 +50,8 @@ def _write(job: Job, written: Written, current: Manifest | None) -> Operation:
     if not written.schema:
         raise InvalidError("there were no batches, so no schema; give one batch of zero rows")
     partitions.check_count({shard.partition for shard in written.shards})
-    rows = settings.partition_by or (), written.schema, tuple(written.shards), written.is_retyped
+    facts = written.is_retyped, frozenset(written.missing_times)
+    rows = settings.partition_by or (), written.schema, tuple(written.shards), *facts
     if settings.keeps_rows:
         return Append(*rows) if settings.mode == "append" else Replace(*rows)
     if current:

@@ -1,7 +1,6 @@
 """One version of a dataset."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -142,10 +141,10 @@ class Manifest:
             fits = all(t in (kind, type(None)) for t, kind in zip(types, kinds, strict=False))
             if len(types) != len(kinds) or not fits:
                 raise DamagedError(f"a shard's partition does not fit {self.partition_by}")
-        return [
-            replace(s, partition=self.key(s.partition)) if NOT_A_TIME in s.partition else s
-            for s in shards
-        ]
+        return [self._normalized(s) if NOT_A_TIME in s.partition else s for s in shards]
+
+    def _normalized(self, shard: Shard) -> Shard:
+        return Shard.from_json(shard.entry | {"partition": list(self.key(shard.partition))})
 
 
 def _checked_commits(commits: list[Json]) -> list[Json]:

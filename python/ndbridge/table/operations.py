@@ -8,6 +8,7 @@ from ..errors import ConflictError
 from ..format.documents import Json
 from .filters import Condition, left_for_rows
 from .manifest import Manifest
+from .missing_times import Place
 from .shards import Shard
 
 
@@ -17,6 +18,7 @@ class _Write:
     schema: ColumnType  # of the added rows alone
     added: tuple[Shard, ...]
     is_retyped: bool  # whether some of them store nulls under another type
+    missing_times: frozenset[Place]  # where they hold NaT
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ _PATH = re.compile(r"(?!(.*/)?\.\.?(/|$))[A-Za-z0-9._=-]+(/[A-Za-z0-9._=-]+)*")
 
 @dataclass(frozen=True, eq=False)
 class Shard:
-    """Two are equal if their entries are. `partition` may be normalised, so it has no say."""
+    """Two are equal if their entries are, in every key."""
 
     path: str
     rows: int

@@ -7,7 +7,7 @@ from ..arrays.inference import merge
 from ..arrays.types import ColumnType
 from ..format import documents, features
 from ..format.documents import Json
-from . import log, schema, spark_fields
+from . import log, missing_times, schema, spark_fields
 from .manifest import Manifest
 from .operations import Operation, Overwrite, Replace, Rewrite
 from .shards import Key, Shard
@@ -98,7 +98,7 @@ class Successor:
             self._use("retyped")
         if asked:
             self._document["conversion"] = asdict(asked)
-        return table
+        return missing_times.allowed(table, operation.missing_times)
 
     def _completed(self, shard: Shard, table: ColumnType) -> Shard:
         """A partition's shard counts its nulls, so that they can go when it does."""

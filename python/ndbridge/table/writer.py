@@ -16,8 +16,9 @@ from ..format.documents import Json
 from ..format.encode import Encoded
 from ..stores.locate import open_store
 from ..stores.store import SHARDS, Store
-from . import partitions, schema, spark_fields
+from . import missing_times, partitions, schema, spark_fields
 from .manifest import Manifest
+from .missing_times import Place
 from .settings import WriteSettings
 from .shards import Key, Shard
 
@@ -74,6 +75,8 @@ class Written:
     shards: list[Shard] = field(default_factory=list)
     schema: ColumnType = UNKNOWN
     is_retyped: bool = False  # whether some of them store nulls under another type
+    # Where they hold NaT. The JSON leaves it out, since rows that come from Spark have none.
+    missing_times: set[Place] = field(default_factory=set)
 
     def to_json(self) -> Json:
         return {
@@ -130,6 +133,7 @@ class ShardWriter:
         self.known_type = merge(*schema.aligned(self.known_type, found, job.settings.merges)[:2])
         before, after, is_retyped = schema.unified(written.schema, found)
         written.schema = merge(before, after)
+        written.missing_times.update(missing_times.places(table))
         if is_retyped:
             self._pending = [typed(pending, before) for pending in self._pending]
             written.is_retyped |= bool(written.shards)

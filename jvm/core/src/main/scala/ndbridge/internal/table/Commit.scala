@@ -4,7 +4,7 @@ import scala.annotation.tailrec
 import scala.util.{Random, Try}
 
 import com.fasterxml.jackson.databind.JsonNode
-import ndbridge.{ConflictException, StoreException, WriteMode}
+import ndbridge.{StoreException, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, ColumnType, Conversion}
 import ndbridge.internal.format.{Disk, Features, Json, Writers}
@@ -14,7 +14,7 @@ import ndbridge.internal.stores.Store.{Manifests, Shards}
 /** The commit protocol: see "Committing" in FORMAT.md. */
 final class Commit(store: Store, settings: WriteSettings) {
   private val TriesAfterFailure = 3
-  private val MostShardsCheckedSingly = 32
+  private val MostFilesCheckedSingly = 32
   private val mode = settings.mode
   private val id = settings.commitId.getOrElse(Disk.randomName())
   private val prefix = Disk.randomName().take(12)
@@ -48,25 +48,11 @@ final class Commit(store: Store, settings: WriteSettings) {
 
   private def skipped(current: Manifest): Manifest = {
     val cause = find(current).fold("there is a dataset already") { ours =>
-      val made = s"the commit id ${quoted(id)} made version ${versionOf(ours)}"
-      val since = if (settings.keepsRows) current.history(versionOf(ours)) else Nil
-      for (later <- since if removesRows(later, ours, current)) {
-        val problem = s"$made, but version ${versionOf(later)} overwrote its rows or deleted them"
-        throw new ConflictException(s"$problem; write them under a new commit id")
-      }
-      s"$made already"
+      if (settings.keepsRows) Operation.check(Rerun(ours), current)
+      s"the commit id ${quoted(id)} made version ${versionOf(ours)} already"
     }
     warn(s"nothing was written to ${store.location}: $cause")
     current
-  }
-
-  private def removesRows(later: JsonNode, earlier: JsonNode, current: Manifest): Boolean = {
-    def keys(commit: JsonNode) =
-      Json.items(commit.path("partitions")).map(Value.keyOf).map(current.key)
-    val kind = Json.text(later, "mode")
-    kind == "overwrite" || (Set("replace", "delete")(kind) && keys(later).exists(
-      keys(earlier).toSet
-    ))
   }
 
   /** The settings, with what they leave to the dataset. */
@@ -92,19 +78,28 @@ final class Commit(store: Store, settings: WriteSettings) {
     checkWritable()
     var isDataset = current.nonEmpty
     try {
-      val written = write(job)
-      def noBatches = invalid("there were no batches, so no schema; give one batch of zero rows")
-      val found = written.schema.toOption.getOrElse(noBatches)
-      for (old <- current if mode == WriteMode.OVERWRITE) warnOfWhatIsDropped(old, found)
-      checkShards(written.shards)
-      val schema = Schema.withViews(found, job.settings.conversion.layouts)
-      val manifest = finish(new Successor(job, _, log).make(written, schema, id), 0)
+      val operation = operationOf(job, write(job), current)
+      checkFiles(operation.added.shards)
+      val manifest = finish(job, operation, 0)
       isDataset = true
       if (mayHaveLanded) manifest else skipped(manifest)
     } finally {
       if (!mayHaveLanded) Try(discardFiles())
       // After a failed first write, the marker tells vacuum that no manifest was lost.
       if (isDataset) Try(store.delete(marker)) // a writer need not be allowed to delete
+    }
+  }
+
+  private def operationOf(job: Job, written: Written, current: Option[Manifest]): Write = {
+    def noBatches = invalid("there were no batches, so no schema; give one batch of zero rows")
+    val found = written.schema.toOption.getOrElse(noBatches)
+    val names = job.settings.partitionBy.getOrElse(Nil)
+    Partitions.checkCount(written.shards.map(_.partition).distinct.size)
+    if (mode == WriteMode.APPEND) Append(names, found, written)
+    else if (mode == WriteMode.REPLACE) Replace(names, found, written)
+    else {
+      current.foreach(warnOfWhatIsDropped(_, found))
+      Overwrite(names, found, written, Json.nameOf(mode))
     }
   }
 
@@ -129,9 +124,9 @@ final class Commit(store: Store, settings: WriteSettings) {
     for (folder <- Seq(Shards, Store.Log); name <- store.list(folder).keys)
       if (name.startsWith(prefix)) store.delete(s"$folder/$name")
 
-  @tailrec private def finish(next: Option[Manifest] => Manifest, failures: Int): Manifest = {
+  @tailrec private def finish(job: Job, operation: Write, failures: Int): Manifest = {
     val outcome =
-      try Right(attempt(next))
+      try Right(attempt(job, operation))
       catch { case error: StoreException if !error.isInstanceOf[ExistsException] => Left(error) }
     outcome match {
       case Right(Some(manifest)) => manifest
@@ -140,17 +135,18 @@ final class Commit(store: Store, settings: WriteSettings) {
         about(advice)(throw error)
       case _ => // a failed put may have landed all the same, which the history will show
         Thread.sleep(Random.nextInt(20 << 2 * failures).toLong)
-        finish(next, if (outcome.isLeft) failures + 1 else failures)
+        finish(job, operation, if (outcome.isLeft) failures + 1 else failures)
     }
   }
 
-  private def attempt(next: Option[Manifest] => Manifest): Option[Manifest] = {
+  private def attempt(job: Job, operation: Write): Option[Manifest] = {
     val current = Versions.current(log)
     if (current.exists(needsNoWrite)) {
       store.sync(Manifests) // a failed put may have stopped short of this
       current
     } else {
-      val made = next(current)
+      current.foreach(Operation.check(operation, _))
+      val made = new Successor(job, operation, current, log).make(id)
       val (data, wasInDoubt) = (Log.seal(made.document), mayHaveLanded)
       mayHaveLanded = true
       val won =
@@ -202,15 +198,15 @@ final class Commit(store: Store, settings: WriteSettings) {
     }
   }
 
-  private def checkShards(shards: Vector[Shard]): Unit = if (shards.nonEmpty) {
-    Partitions.checkCount(shards.map(_.partition).distinct.size)
+  private def checkFiles(shards: Vector[Shard]): Unit = if (shards.nonEmpty) {
+    val files = shards.flatMap(_.files)
     // A listing grows with the past, but in pages.
     lazy val all = store.list(Shards).map { case (name, entry) => s"$Shards/$name" -> entry.size }
     def size(path: String) =
-      if (shards.size > MostShardsCheckedSingly) all.get(path) else store.size(path)
-    for (shard <- shards if !size(shard.path).contains(shard.bytes))
+      if (files.size > MostFilesCheckedSingly) all.get(path) else store.size(path)
+    for ((path, bytes) <- files if !size(path).contains(bytes))
       throw new StoreException(
-        s"${store.location}/${shard.path} is missing or not ${shard.bytes} bytes long, so " +
+        s"${store.location}/$path is missing or not $bytes bytes long, so " +
           "nothing was committed; every executor must see the same folder"
       )
     store.sync(Shards)

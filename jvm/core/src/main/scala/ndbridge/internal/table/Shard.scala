@@ -56,6 +56,9 @@ final case class Shard(entry: JsonNode) {
   val decodedBytes: Long = if (entry.has("raw_bytes")) Json.count(entry, "raw_bytes") else bytes
   val partition: Value.Key = Value.keyOf(entry.path("partition"))
 
+  /** The size of each file that it needs. */
+  def files: Map[String, Long] = Map(path -> bytes)
+
   def updated(entries: (String, Any)*): Shard =
     Shard(Json.updated(entry.asInstanceOf[ObjectNode], entries: _*))
 }

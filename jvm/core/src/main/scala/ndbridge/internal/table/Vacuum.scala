@@ -72,6 +72,7 @@ object Vacuum {
   private def filesOf(manifest: Manifest, isKnown: String => Boolean): Vector[String] = {
     val unseen = manifest.olderShards.filterNot(file => isKnown(Shard.innerPath(file)))
     val shards = unseen.flatMap(manifest.log.read) ++ Json.list(manifest.document, "shards")
-    (shards ++ unseen ++ manifest.olderHistory ++ manifest.sparkReference).map(Shard.innerPath)
+    val files = unseen ++ manifest.olderHistory ++ manifest.sparkReference
+    shards.flatMap(Shard(_).files.keys) ++ files.map(Shard.innerPath)
   }
 }

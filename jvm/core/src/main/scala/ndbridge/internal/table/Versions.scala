@@ -97,7 +97,8 @@ object Versions {
     if (manifest.uses(Features.Log) || store.size(path(manifest.version + 1)).isEmpty) None
     else {
       val present = store.list(Store.Shards).keySet.map(name => s"${Store.Shards}/$name")
-      manifest.listedShards().map(_.path).find(file => !present(file) && store.size(file).isEmpty)
+      val files = manifest.listedShards().flatMap(_.files.keys)
+      files.find(file => !present(file) && store.size(file).isEmpty)
     }
   }
 

@@ -11,13 +11,14 @@ import ndbridge.internal.stores.Store
 final case class Written(
     shards: Vector[Shard] = Vector.empty,
     schema: Inferred[ColumnType] = NotKnownYet,
-    isRetyped: Boolean = false // whether some of them store nulls under another type
+    isRetyped: Boolean = false, // whether some of them store nulls under another type
+    missingTimes: Set[MissingTimes.Place] = Set.empty // not in the JSON, as Spark's rows have none
 ) {
   def ++(that: Written): Written = {
     val both = for (old <- schema.toOption; added <- that.schema.toOption) yield Unified(old, added)
     val table = both.map(_.merged).orElse(schema.toOption).orElse(that.schema.toOption)
     val changed = isRetyped || that.isRetyped || both.exists(_.isRetyped)
-    Written(shards ++ that.shards, Inferred(table), changed)
+    Written(shards ++ that.shards, Inferred(table), changed, missingTimes ++ that.missingTimes)
   }
 
   def toJson: String = Json.dump(
@@ -117,7 +118,8 @@ final class ShardWriter(store: Store, job: Job) {
     for (types <- both if types.isRetyped; place <- pending.indices)
       pending(place) = Vacancy.typed(pending(place), types.old)
     val isStale = written.isRetyped || both.exists(_.isRetyped) && written.shards.nonEmpty
-    written = Written(written.shards, Known(both.fold(found)(_.merged)), isStale)
+    val missingTimes = written.missingTimes ++ MissingTimes.places(table)
+    written = Written(written.shards, Known(both.fold(found)(_.merged)), isStale, missingTimes)
     table
   }
 
@@ -135,10 +137,13 @@ final class ShardWriter(store: Store, job: Job) {
   /** All that is pending is written, so memory is bounded however many partitions it holds. */
   private def flush(): Unit = if (pending.nonEmpty) {
     val names = job.settings.partitionBy.getOrElse(Nil)
-    for ((key, table) <- Partitions.grouped(Concat.tables(pending.toVector), names)) {
-      Partitions.checkCount((keys += key).size)
-      written ++= Written(Vector(put(key, table)))
-    }
+    val shards =
+      for ((key, table) <- Partitions.grouped(Concat.tables(pending.toVector), names))
+        yield {
+          Partitions.checkCount((keys += key).size)
+          put(key, table)
+        }
+    written ++= Written(shards.toVector.sortBy(_.partition)(Value.keyOrder))
     pending.clear()
     pendingBytes = 0
   }

@@ -4,6 +4,7 @@ import java.math.BigDecimal
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
+import ndbridge.internal.table.MissingTimes
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{GenericInternalRow, SpecificInternalRow}
 import org.apache.spark.sql.catalyst.util.{ArrayBasedMapData, ArrayData, GenericArrayData}
@@ -40,7 +41,7 @@ object Cells {
 
   def apply(node: Node, sparkType: DataType, nullable: Boolean): Cells = (node, sparkType) match {
     case (masked: Nullable, _) if masked.nulls == 0 => apply(masked.inner, sparkType, nullable)
-    case (times @ Dense(dtype, Seq(rows), data), _) if dtype.isTime && hasNaT(times) =>
+    case (times @ Dense(dtype, Seq(rows), data), _) if dtype.isTime && MissingTimes.areIn(times) =>
       if (!nullable) invalid("it holds NaT, which is null in Spark, and its Spark type allows none")
       val valid = Bytes.tabulate(rows, 1)(row => if (data.long(row) == NaT) 0 else 1)
       apply(Nullable(times, valid), sparkType, nullable)
@@ -86,12 +87,6 @@ object Cells {
       dense.copy(shape = dense.shape.take(axes) :+ dense.shape.drop(axes).product)
     case _ => node
   })
-
-  private def hasNaT(times: Dense): Boolean = {
-    var found = false
-    Bytes.times(times.count)(i => found |= times.data.long(i) == NaT)
-    found
-  }
 
   private def elements(node: Dense, sparkType: DataType): Cells = {
     val Dense(dtype, _, data) = Cast.exactly(node, Schemas.elementType(sparkType))
