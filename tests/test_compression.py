@@ -104,6 +104,14 @@ def test_what_does_not_compress_is_stored_as_it_is(side, tmp_path):
     assert 0 <= size_of(tmp_path / "zstd") - size_of(tmp_path / "none") <= 64
 
 
+@pytest.mark.parametrize("values, bytes_each", [(200, 1), (128, 7 / 8)])
+def test_a_plane_is_a_frame_only_if_that_saves_a_sixteenth(side, values, bytes_each, tmp_path):
+    elements = np.random.default_rng(0).integers(0, values, 16_000).tolist()
+    side.save(tmp_path / "x", specs.fields({"x": specs.dense("int64", [16_000], elements)}), **ZSTD)
+    (size,) = description_of((tmp_path / "x").read_bytes())["encoded"]["x"]["chunk_sizes"]
+    assert 0 < size - 16_000 * bytes_each < 128
+
+
 def test_only_the_chunks_that_are_needed_are_decoded(tmp_path, monkeypatch):
     ds = nb.write({"n": np.arange(10**6), "other": np.arange(10**6)}, tmp_path, **ZSTD)
     decoded, real = [], planes.Chunk.unpack

@@ -24,8 +24,9 @@ def pack(words: Array) -> bytes:
 
 
 def _smaller(plane: bytes) -> bytes:
+    """A frame that saves little is not worth the time that every reader takes to decode it."""
     frame: bytes = _zstd().compressor.compress(plane)
-    return frame if len(frame) < len(plane) - len(plane) // 64 else plane
+    return frame if len(frame) < len(plane) - len(plane) // 16 else plane
 
 
 class Chunk:
@@ -61,6 +62,8 @@ def _plane(stored: Array, count: int) -> Array:
 def _zstd() -> Any:
     if not hasattr(_local, "decompressor"):
         _local.module = require("zstandard")  # late, since an executor may not have it
-        _local.compressor = _local.module.ZstdCompressor(level=1)
+        # In a plane, shorter matches are mostly chance: they save nothing, and are slow to decode.
+        settings = _local.module.ZstdCompressionParameters(compression_level=1, min_match=7)
+        _local.compressor = _local.module.ZstdCompressor(compression_params=settings)
         _local.decompressor = _local.module.ZstdDecompressor()
     return _local

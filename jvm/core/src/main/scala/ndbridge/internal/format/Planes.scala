@@ -2,7 +2,7 @@ package ndbridge.internal.format
 
 import java.nio.{ByteBuffer, ByteOrder}
 
-import com.github.luben.zstd.{Zstd, ZstdException}
+import com.github.luben.zstd.{Zstd, ZstdCompressCtx, ZstdException}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Bytes
 
@@ -76,8 +76,14 @@ final class Planes private () {
     val length = count
     var i = 0
     while (i < length) { plane(i) = (words(i) >>> shift).toByte; i += 1 }
-    val size = Zstd.compressByteArray(buffer.array, at, buffer.capacity - at, plane, 0, length, 1)
-    if (size < length - length / 64) size.toInt
+    val zstd = new ZstdCompressCtx
+    val size =
+      try {
+        Planes.setMinMatch.foreach(_.invoke(zstd, Int.box(7)))
+        zstd.setLevel(1).compressByteArray(buffer.array, at, buffer.capacity - at, plane, 0, length)
+      } finally zstd.close()
+    // A frame that saves little is not worth the time that every reader takes to decode it.
+    if (size < length - length / 16) size
     else {
       System.arraycopy(plane, 0, buffer.array, at, length)
       length
@@ -104,6 +110,10 @@ final class Planes private () {
 object Planes {
   val MaxWords: Int = 1 << 16
   private val local = ThreadLocal.withInitial[Planes](() => new Planes)
+
+  // In a plane, short matches are mostly chance: they save nothing, and are slow to decode.
+  // Spark 3.5's zstd lacks this setting.
+  private val setMinMatch = classOf[ZstdCompressCtx].getMethods.find(_.getName == "setMinMatch")
 
   /** This thread's own. */
   def get: Planes = local.get
