@@ -43,6 +43,9 @@ def dicts(columns: dict[str, list[Any]], bounds: Array) -> list[dict[str, Any]]:
 
 
 def slices(values: Array, bounds: Array) -> list[Array]:
+    count = len(bounds) - 1
+    if count > 32 and (np.diff(bounds) == bounds[1]).all():  # numpy's loop is twice as fast
+        return list(values.reshape(count, bounds[1], *values.shape[1:]))
     return [values[start:stop] for start, stop in pairwise(bounds.tolist())]
 
 

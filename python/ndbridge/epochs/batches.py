@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ..arrays.cutting import dicts, slices
 from ..arrays.dtypes import Array, storage
 from ..arrays.nodes import Struct
@@ -31,7 +33,7 @@ Columns = dict[str, Any]
 
 # Small batches are gathered together, since each call has its cost. A group should stay in the
 # processor's cache, but a table of many columns makes many calls.
-_GROUP_BYTES, _COLUMN_BYTES, _MOST_GROUP_BYTES = 2 << 20, 64 << 10, 32 << 20
+_GROUP_BYTES, _COLUMN_BYTES, _MOST_GROUP_BYTES = 4 << 20, 128 << 10, 24 << 20
 _GROUP_STEPS = 256
 _LEAST_WINDOW_BYTES = 4 << 20
 
@@ -100,6 +102,9 @@ def _jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Iterator[Jo
             columns[plan.row_numbers] = slices(rows, bounds)
         return iter(dicts(columns, bounds))
 
+    # Once glibc has freed a block this large, it keeps that of each group for the next. Otherwise
+    # it gives it back, and the page faults take a quarter of a wide table's time.
+    np.empty(_MOST_GROUP_BYTES + _GROUP_BYTES, np.uint8)
     done = 0
     while done < len(share):
         bounds = offsets_of(share.spans(done, done + most)[1])
