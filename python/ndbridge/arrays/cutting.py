@@ -4,8 +4,9 @@ These are views that share no element. They skip the checks of their constructor
 have passed, and which would cost a small batch more than its data does.
 """
 
-from collections.abc import Iterable
-from itertools import pairwise
+from collections import deque
+from itertools import pairwise, repeat
+from operator import setitem
 from typing import Any
 
 import numpy as np
@@ -26,20 +27,20 @@ def cut(node: Node, bounds: Array) -> list[Any]:
         case Sparse():
             return _matrices(node, bounds)
         case List(offsets, item):
-            parts = zip(_offsets(offsets, bounds), cut(item, offsets[bounds]), strict=True)
-            return [_made(Ragged, {"offsets": a, "values": b}) for a, b in parts]
+            parts = {"offsets": _offsets(offsets, bounds), "values": cut(item, offsets[bounds])}
+            return _objects(Ragged, parts, {})
         case Nullable(inner, valid):
-            parts = zip(cut(inner, bounds), slices(valid, bounds), strict=True)
-            return [_made(Masked, {"values": a, "valid": b}) for a, b in parts]
+            return _objects(
+                Masked, {"values": cut(inner, bounds), "valid": slices(valid, bounds)}, {}
+            )
         case Struct(fields):
             return dicts({name: cut(field, bounds) for name, field in fields.items()}, bounds)
 
 
 def dicts(columns: dict[str, list[Any]], bounds: Array) -> list[dict[str, Any]]:
-    rows: Iterable[Any] = (
-        zip(*columns.values(), strict=True) if columns else [()] * (len(bounds) - 1)
-    )
-    return [dict(zip(columns, row, strict=False)) for row in rows]
+    made = list(map(dict.copy, repeat(dict.fromkeys(columns), len(bounds) - 1)))
+    _set(made, columns)
+    return made
 
 
 def slices(values: Array, bounds: Array) -> list[Array]:
@@ -58,19 +59,28 @@ def _offsets(offsets: Array, bounds: Array) -> list[Array]:
 
 
 def _matrices(node: Sparse, bounds: Array) -> list[Any]:
-    if len(bounds) == 2:
-        return [to_scipy(node)]
     whole, entries = to_scipy(node), node.offsets[bounds]
-    kind, model, width = type(whole), vars(whole), whole.shape[1]
-    shape = next(name for name, value in model.items() if value is whole.shape)
-    parts = slices(whole.data, entries), slices(whole.indices, entries)
-    return [
-        _made(kind, {**model, shape: (len(c) - 1, width), "data": a, "indices": b, "indptr": c})
-        for a, b, c in zip(*parts, _offsets(whole.indptr, bounds), strict=True)
-    ]
+    if len(bounds) == 2:
+        return [whole]
+    shape = next(name for name, value in vars(whole).items() if value is whole.shape)
+    parts: dict[str, list[Any]] = {
+        "data": slices(whole.data, entries),
+        "indices": slices(whole.indices, entries),
+        "indptr": _offsets(whole.indptr, bounds),
+        shape: list(zip(np.diff(bounds).tolist(), repeat(whole.shape[1]))),
+    }
+    return _objects(type(whole), parts, vars(whole))
 
 
-def _made(kind: Any, attributes: dict[str, Any]) -> Any:
-    made = object.__new__(kind)
-    made.__dict__ = attributes
+def _objects(kind: type, own: dict[str, list[Any]], shared: dict[str, Any]) -> list[Any]:
+    count = len(next(iter(own.values())))
+    states = list(map(dict.copy, repeat(shared, count)))
+    _set(states, own)
+    made: list[Any] = list(map(object.__new__, repeat(kind, count)))
+    deque(map(setattr, made, repeat("__dict__"), states), maxlen=0)
     return made
+
+
+def _set(targets: list[dict[str, Any]], columns: dict[str, list[Any]]) -> None:
+    for name, values in columns.items():
+        deque(map(setitem, targets, repeat(name), values), maxlen=0)

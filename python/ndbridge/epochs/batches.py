@@ -34,7 +34,7 @@ Columns = dict[str, Any]
 # Small batches are gathered together, since each call has its cost. A group should stay in the
 # processor's cache, but a table of many columns makes many calls.
 _GROUP_BYTES, _COLUMN_BYTES, _MOST_GROUP_BYTES = 4 << 20, 128 << 10, 24 << 20
-_GROUP_STEPS = 256
+_GROUP_STEPS = 512
 _LEAST_WINDOW_BYTES = 4 << 20
 
 
