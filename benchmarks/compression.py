@@ -1,8 +1,12 @@
-"""Tables like users' own, compressed, beside Parquet: size, export, the way back, and an epoch."""
+"""Tables like users' own, compressed, beside Parquet: size, export, the way back, and an epoch.
+
+Our epochs are shuffled, and those of the peers are in stored order.
+"""
 
 import argparse
 import json
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -12,6 +16,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -23,14 +28,29 @@ from pyspark.sql import DataFrame, SparkSession
 
 import ndbridge as nb
 from export import make_columns, scan, write_zeros
+from ndbridge.arrays import loops, twin
 from slow_link import s3_server
 from tables import TABLES
 from timing import megabytes, print_machine, race
 
 BUILD = Path(__file__).parent.parent / ".build"
 sys.path.insert(0, str(BUILD / "peers"))  # Vortex needs an older protobuf than the tests have
+sys.path.append(str(BUILD.parent / "tools"))
+from released import released_checkout  # noqa: E402
+
 BATCH = 1024
-PARTS = ("size", "export", "back", "epoch", "scala", "s3")
+READ_ROWS = (BATCH, 8 * BATCH)  # a peer is timed at each, and keeps its better time
+PARTS = ("size", "export", "back", "epoch", "small", "scala", "s3")
+# The seconds of CPU that an epoch in small batches takes, in whichever release is on the path.
+SMALL_BATCHES = """
+import collections, sys, time, ndbridge as nb
+for _ in range(2):
+    start = time.process_time()
+    collections.deque(nb.open(sys.argv[1]).batches(32, seed=0), maxlen=0)
+print(time.process_time() - start)
+"""
+RELEASE, WITHOUT_KERNEL = "0.2.0", "zstd without the kernel"
+OURS = ("plain", WITHOUT_KERNEL, "noop", "plain bytes alone")
 Rivals = dict[str, Callable[[], object]]
 Figures = dict[str, float]
 
@@ -58,13 +78,28 @@ def as_arrays(batches: Iterable[Any], like: dict[str, Any]) -> Iterator[list[Any
     return ([convert(batch[name], model) for name, model in like.items()] for batch in batches)
 
 
-def parquet_batches(folder: str, filesystem: Any = None) -> Iterator[Any]:
+def in_batches(tables: Iterable[Any]) -> Iterator[Any]:
+    return (t.slice(start, BATCH) for t in tables for start in range(0, len(t), BATCH))
+
+
+def parquet_batches(folder: str, rows: int, filesystem: Any = None) -> Iterator[Any]:
     for path in pyarrow.dataset.dataset(folder, filesystem=filesystem).files:
-        yield from pq.ParquetFile(path, filesystem=filesystem, pre_buffer=True).iter_batches(BATCH)
+        yield from pq.ParquetFile(path, filesystem=filesystem, pre_buffer=True).iter_batches(rows)
 
 
 def first_epoch(path: Any, **options: Any) -> None:
     drain(nb.open(path, **options).batches(BATCH, seed=0))
+
+
+def without_the_kernel(path: Path) -> None:
+    with mock.patch.object(loops, "chosen", twin):
+        first_epoch(path)
+
+
+def best_of_each(seconds: Figures) -> Figures:
+    """Of the rivals whose names differ only after a colon."""
+    names = dict.fromkeys(name.partition(":")[0] for name in seconds)
+    return {n: min(s for k, s in seconds.items() if k.partition(":")[0] == n) for n in names}
 
 
 class Case:
@@ -133,19 +168,30 @@ class Case:
         table = pq.read_table(self.folder / "Parquet snappy")
         lance.write_dataset(table, self.folder / "lance")
         vortex.io.write(table, vortex_file := str(self.folder / "vortex"))
-        peers: dict[str, Callable[[], Iterable[Any]]] = {
+        peers: dict[str, Callable[[int], Iterable[Any]]] = {
             name: partial(parquet_batches, str(self.folder / name))
             for name in ("Parquet snappy", "Parquet zstd")
         }
-        peers["Lance"] = lambda: lance.dataset(self.folder / "lance").to_batches(batch_size=BATCH)
-        peers["Vortex"] = lambda: vortex.open(vortex_file).to_arrow(batch_size=BATCH)
+        peers["Lance"] = lambda n: lance.dataset(self.folder / "lance").to_batches(batch_size=n)
+        peers["Vortex"] = lambda n: vortex.open(vortex_file).to_arrow(batch_size=n)
 
-        def read(batches: Callable[[], Iterable[Any]]) -> None:
-            drain(as_arrays(batches(), self.like))
+        def read(name: str, rows: int) -> None:
+            drain(as_arrays(in_batches(peers[name](rows)), self.like))
 
-        rivals: Rivals = {name: partial(read, batches) for name, batches in peers.items()}
+        rivals: Rivals = {f"{p}:{n}": partial(read, p, n) for p in peers for n in READ_ROWS}
         rivals |= {name: partial(first_epoch, self.folder / name) for name in ("plain", "zstd")}
-        return race(rivals, self.repeats)
+        rivals[WITHOUT_KERNEL] = partial(without_the_kernel, self.folder / "zstd")
+        return best_of_each(race(rivals, self.repeats))
+
+    def small(self) -> Figures:
+        def seconds(**variables: str) -> float:
+            command = [sys.executable, "-c", SMALL_BATCHES, str(self.folder / "zstd")]
+            return float(subprocess.check_output(command, env=os.environ | variables))
+
+        return {
+            RELEASE: seconds(PYTHONPATH=str(released_checkout(RELEASE) / "python")),
+            "zstd": seconds(),
+        }
 
     def scala(self) -> Figures:
         java = ["java", "-cp", (BUILD / "benchmarks.classpath").read_text(), "benchmarks.Epoch"]
@@ -162,7 +208,8 @@ class Case:
         def there_and_back(name: str, write: Callable[[str], object]) -> None:
             write(key := name.replace(" ", "-"))
             if name.startswith("Parquet"):
-                drain(as_arrays(parquet_batches(f"bench/{key}", files), self.like))
+                batches = in_batches(parquet_batches(f"bench/{key}", READ_ROWS[-1], files))
+                drain(as_arrays(batches, self.like))
             else:
                 first_epoch(f"s3://bench/{key}", storage_options=options)
 
@@ -173,11 +220,12 @@ class Case:
 
 def show(part: str, figures: dict[str, Figures]) -> None:
     """A Markdown table. For times, the ratios are speeds; for sizes, they are sizes."""
-    names, peers = list(next(iter(figures.values()))), ("Parquet snappy", "Parquet zstd")
-    sign = -1 if part == "size" else 1
-    ratios = {t: [(f[peer] / f["zstd"]) ** sign for peer in peers] for t, f in figures.items()}
-    print(f"\n| {part} | {' | '.join(names)} | {' | '.join(f'zstd against {p}' for p in peers)} |")
-    print("|---" * (3 + len(names)) + "|")
+    names, sign = list(next(iter(figures.values()))), -1 if part == "size" else 1
+    pairs = [("zstd", peer) for peer in names if peer not in ("zstd", *OURS)]
+    pairs += [(WITHOUT_KERNEL, names[0])] * (WITHOUT_KERNEL in names)
+    ratios = {t: [(f[peer] / f[us]) ** sign for us, peer in pairs] for t, f in figures.items()}
+    print(f"\n| {part} | {' | '.join([*names, *map(' against '.join, pairs)])} |")
+    print("|---" * (1 + len(names) + len(pairs)) + "|")
     for table, found in figures.items():
         cells = [f"{found[name]:.3g}" for name in names] + [f"{r:.2f}" for r in ratios[table]]
         print(f"| {table} | {' | '.join(cells)} |")

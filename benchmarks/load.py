@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 import subprocess
 import tempfile
 from collections import deque
@@ -40,15 +39,6 @@ SCALA = "Scala into Tensors, against the bare loop"
 SPLIT = "an 80% split, against the whole dataset, per row"
 BYTES = "bytes that a rank of 8 fetches with `streams`, in eighths of the data"
 BUCKET = "an epoch from S3 with 30 ms added to each request, against Mosaic Streaming"
-TARGETS = {
-    DENSE: (0.9, math.inf),
-    FIRST: (0.6, math.inf),
-    SPARSE: (0.9, math.inf),
-    SCALA: (0.8, math.inf),
-    SPLIT: (0.8, math.inf),
-    BYTES: (0, 1.25),
-    BUCKET: (2, math.inf),
-}
 
 
 def drain(batches: Iterable[object]) -> None:
@@ -193,15 +183,12 @@ def time_files(dense: Any, folder: Path, repeats: int) -> None:
 
 
 def summarise(figures: list[tuple[str, list[float]]]) -> None:
-    print(
-        "\n| shuffled batches, plain shards | measured | target | met |" + "\n" + "|---" * 4 + "|"
-    )
-    for row, (least, most) in TARGETS.items():
-        if found := [figure for name, some in figures if name == row for figure in some]:
-            measured = " to ".join(f"{end:.2f}" for end in sorted({min(found), max(found)}))
-            target = f"at least {least}" if least else f"at most {most}"
-            is_met = least <= min(found) and max(found) <= most
-            print(f"| {row} | {measured} | {target} | {'yes' if is_met else 'no'} |")
+    print("\n| shuffled batches, plain shards | ratio |\n|---|---|")
+    for row in dict(figures):
+        found = [figure for name, some in figures if name == row for figure in some]
+        print(
+            f"| {row} | {' to '.join(f'{end:.2f}' for end in sorted({min(found), max(found)}))} |"
+        )
 
 
 def main() -> None:
