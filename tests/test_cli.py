@@ -34,8 +34,17 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.parametrize(
+    ("off", "state"), [("0", "loaded"), ("1", "not loaded: NDBRIDGE_NO_KERNEL is set")]
+)
+def test_the_version_says_whether_the_kernel_is_loaded(monkeypatch, off, state):
+    monkeypatch.setenv("NDBRIDGE_NO_KERNEL", off)
+    command = [sys.executable, "-c", "from ndbridge.cli import main; main()", "--version"]
+    shown = subprocess.check_output(command, text=True)
+    assert shown == f"ndbridge {nb.__version__} (kernel {state})\n"
+
+
 def test_inspect_and_head(run):
-    assert run("--version") == f"ndbridge {nb.__version__}\n"
     shown = run("inspect", "ds")
     assert "sparse float64[2]" in shown
     assert "create" in shown

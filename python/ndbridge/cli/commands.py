@@ -15,6 +15,7 @@ from ..api.compare import compare
 from ..api.dataset import Dataset
 from ..api.maintenance import compact, delete
 from ..api.opening import open as open_path
+from ..arrays import loops
 from ..arrays.concat import concat
 from ..arrays.inference import empty
 from ..arrays.nodes import Node
@@ -39,7 +40,7 @@ json_flag = option("--json", "as_json", is_flag=True, help="Print JSON, for scri
 
 
 @click.group(no_args_is_help=False)
-@click.version_option(__version__, message="ndbridge %(version)s")
+@click.version_option(f"{__version__} ({loops.describe()})", message="ndbridge %(version)s")
 def app() -> None:
     """Inspect, check and convert ndbridge files and datasets."""
 
