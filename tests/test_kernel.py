@@ -13,6 +13,7 @@ from ndbridge.arrays.packed import BITS, DICTIONARY, FLOAT32, Packed, alike, unp
 from ndbridge.arrays.runs import offsets_of, positions
 from ndbridge.arrays.selection import Selection
 from ndbridge.read.hashing import hashes, permutation
+from ndbridge.spark import shipping
 
 BOTH = pytest.mark.parametrize("loop", [kernel, twin], ids=["kernel", "twin"])
 
@@ -22,6 +23,16 @@ def test_it_is_loaded_unless_it_is_turned_off():
     script = "from ndbridge.arrays import loops; print(loops.describe())"
     off = os.environ | {"NDBRIDGE_NO_KERNEL": "1"}
     assert b"not loaded" in subprocess.check_output([sys.executable, "-c", script], env=off)
+
+
+def test_the_zip_that_executors_get_falls_back_in_silence():
+    archive = shipping._archive()
+    script = f"from {archive.stem}.arrays import loops; print(loops.chosen.__name__)"
+    path = os.environ | {"PYTHONPATH": str(archive)}
+    shown = subprocess.check_output(
+        [sys.executable, "-c", script], env=path, stderr=subprocess.STDOUT, text=True
+    )
+    assert shown == f"{archive.stem}.arrays.twin\n"
 
 
 def misaligned(rng, values):
@@ -162,7 +173,7 @@ def test_a_code_or_an_offset_outside_its_buffers_is_refused(entries):
         with pytest.raises(nb.DamagedError):
             kernel.Pieces([codes]).gather(rows, np.empty(2, "i8"))
     assert not kernel.rise(np.array([0, 1]), codes, 9)
-    for offsets in ([0, 3], [-1, 1], [2, 1], [0, 2**63 - 1]):
+    for offsets in ([], [0, 3], [-1, 1], [2, 1], [0, 2**63 - 1]):
         assert not kernel.rise(np.array(offsets), np.array([0, 1]), 9)
     with pytest.raises(nb.DamagedError):
         kernel.join([np.zeros(1, "u1")], np.empty(2, "u1"))

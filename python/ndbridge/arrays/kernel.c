@@ -7,6 +7,9 @@
 #include <stdint.h>
 #include <string.h>
 
+_Static_assert(sizeof(void *) == 8, "kernel.py lays out Piece and Source in words of 8 bytes");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are loaded as they are stored");
+
 #define EXPORT __attribute__((visibility("default")))
 /* Callers pass constants, so that the compiler makes one tight loop for each combination. */
 #define INLINE static inline __attribute__((always_inline))
@@ -61,7 +64,8 @@ INLINE void store(uint8_t *to, uint64_t value, uint64_t size) {
     }
 }
 
-INLINE void join(const uint8_t *const *planes, uint64_t count, uint64_t width, uint8_t *restrict out) {
+INLINE void join(const uint8_t *const *planes, uint64_t count, uint64_t width,
+                 uint8_t *restrict out) {
     const uint8_t *from[8];
     memcpy(from, planes, width * sizeof *from);
     for (uint64_t i = 0; i < count; i++)
@@ -149,7 +153,7 @@ INLINE int widen(const Piece *piece, uint64_t first, uint64_t count, uint8_t *re
     const uint64_t entry_count = piece->entry_count;
     if (mode == BITS && width == size && count > 1) {
         memcpy(out, words, count * size);
-    } else if (mode == DICTIONARY && count > 1 && entry_count == 1) { /* as the values of one-hot rows are */
+    } else if (mode == DICTIONARY && count > 1 && entry_count == 1) { /* as in one-hot rows */
         uint64_t codes = 0, value = load(entries, size);
         for (uint64_t i = 0; i < count; i++) codes |= load(words + i * width, width);
         for (uint64_t i = 0; i < count; i++) store(out + i * size, value, size);
@@ -198,7 +202,8 @@ INLINE int gather_single(const Source source, const Runs runs, uint8_t *out, uin
             __builtin_prefetch(pieces[i]->words + rows[i] * width);
         }
         for (uint64_t i = 0; i < count; i++)
-            if (!widen(pieces[i], rows[i], 1, out + (first + i) * size, size, width, mode)) return 0;
+            if (!widen(pieces[i], rows[i], 1, out + (first + i) * size, size, width, mode))
+                return 0;
     }
     return 1;
 }
@@ -214,7 +219,8 @@ INLINE int gather(const Source source, const Runs runs, uint8_t *out, uint64_t r
         if (next < runs.count) {
             uint64_t more = runs.lengths ? (uint64_t)runs.lengths[next] : 1;
             if ((piece = locate(&source, &runs, next, more, &row)))
-                for (uint64_t at = 0; at < more * each * width && at < MOST_LINES * LINE; at += LINE)
+                for (uint64_t at = 0; at < more * each * width && at < MOST_LINES * LINE;
+                     at += LINE)
                     __builtin_prefetch(piece->words + row * each * width + at);
         }
         if (!rows) continue;
@@ -250,7 +256,7 @@ INLINE int rise(const Source source, const int64_t *offsets, uint64_t rows, int6
 }
 
 #define WHEN(s, w, m, call, ...)                                                                   \
-    if (source->size == s && source->width == w && source->mode == m)                              \
+    if (source->size == (s) && source->width == (w) && source->mode == (m))                        \
     return call(*source, __VA_ARGS__, s, w, m)
 #define NARROW(s, m, ...)                                                                          \
     WHEN(s, 1, m, __VA_ARGS__);                                                                    \
@@ -278,6 +284,7 @@ EXPORT int nb_gather(const Source *source, const int32_t *parts, const int64_t *
 
 /* Whether the indices of each sparse row rise strictly, from 0 to below `limit`. */
 EXPORT int nb_rise(const Source *source, const int64_t *offsets, uint64_t rows, int64_t limit) {
+    if (rows > INT64_MAX) return 0; /* one less than no offsets */
     if (source->piece_count != 1 || source->row_elements != 1) return 0;
     OF_4_OR_8_BYTES(rise, offsets, rows, limit);
     return 0;

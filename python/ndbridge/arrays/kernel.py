@@ -30,7 +30,7 @@ LIBRARY = Path(__file__).parent / "kernels" / f"{sys.platform}-{platform.machine
 
 
 def load(path: Path) -> Any:
-    """Raises OSError unless it is a library for this machine and this release."""
+    """Raises unless it is a library for this machine and this release."""
     library = ctypes.CDLL(str(path))
     if library.nb_interface() != _INTERFACE:
         raise OSError(f"{path} is of another release")
@@ -44,8 +44,8 @@ def _library_or_reason() -> tuple[Any, str]:
         return None, "NDBRIDGE_NO_KERNEL is set"
     try:
         return load(LIBRARY), ""
-    except OSError as error:
-        return None, str(error) if LIBRARY.exists() else f"there is none for {LIBRARY.stem}"
+    except (OSError, AttributeError) as error:  # the latter if it lacks a function
+        return None, str(error) if os.path.exists(LIBRARY) else f"there is none for {LIBRARY.stem}"
 
 
 library, obstacle = _library_or_reason()
