@@ -109,3 +109,13 @@ def install_mosaic() -> None:
     if not (folder / "streaming").exists():
         install = [str(environment("peers") / "python"), "-m", "pip", "install", "-q", "--no-deps"]
         subprocess.run([*install, "--target", folder, *pins], check=True)
+
+
+def install_zig() -> Path:
+    """A C compiler for every platform of the wheel. It takes 440 MB, so no environment has it."""
+    version = "0.17.1"
+    folder = BUILD / f"ziglang-{version}"
+    if not folder.exists():
+        install = [str(environment() / "python"), "-m", "pip", "install", "-q", "--no-deps"]
+        subprocess.run([*install, "--target", folder, f"ziglang=={version}"], check=True)
+    return folder / "ziglang" / "zig"

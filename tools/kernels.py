@@ -10,11 +10,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-from toolchain import ROOT
+from toolchain import BUILD, ROOT
 
 SOURCE = ROOT / "python" / "ndbridge" / "arrays" / "kernel.c"
+SANITIZED = BUILD / "kernel-sanitized.so"  # tests/support/sanitized.py loads it
 HERE = f"{sys.platform}-{platform.machine()}.so"  # the name that kernel.py looks for
 _FLAGS = ["-std=c11", "-O3", "-fPIC", "-shared", "-fvisibility=hidden"]
+_WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Wvla", "-Werror"]
+_ZIG_TARGETS = {
+    "linux-x86_64.so": "x86_64-linux-gnu.2.17",
+    "linux-aarch64.so": "aarch64-linux-gnu.2.17",
+    "darwin-arm64.so": "aarch64-macos.11.0",
+}
 
 
 def compiler() -> list[str]:
@@ -60,3 +67,28 @@ def excuse() -> str:
     name = compiler()[0]
     cause = f"{name} failed" if shutil.which(name) else f"there is no C compiler called {name}"
     return f"The kernel, which speeds up reading, was not built: {cause}."
+
+
+def build_for_each_platform(folder: Path, zig: str) -> None:
+    for name, target in _ZIG_TARGETS.items():
+        build(folder / name, [zig, "cc"], "-target", target, "-s")
+
+
+def check_warnings() -> None:
+    refresh(BUILD / "kernel-strict.so", *_WARNINGS)
+
+
+def build_sanitized() -> dict[str, str]:
+    """Returns the environment variables of a process that can load it."""
+    refresh(SANITIZED, "-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+    runtimes = [
+        subprocess.check_output([*compiler(), f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libubsan.so")
+    ]
+    if not all(map(os.path.isabs, runtimes)):
+        raise SystemExit("The sanitizers need Linux, and gcc with its libasan and libubsan.")
+    return {
+        "LD_PRELOAD": " ".join(runtimes),
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0",
+        "PYTHONMALLOC": "malloc",  # or small objects would have no guarded ends
+    }

@@ -4,10 +4,13 @@ demo [FILE]   Spark -> files -> TensorFlow Java -> Spark, on digits or a CSV or 
 test [ARGS]   all tests; with ARGS, only pytest, which gets them
 test-slow     real stores, failing executors, PyTorch, packaging, large data
 test-stacks   the oldest stack on Java 8, Fabric's on 11, and the newest on 21 (needs micromamba)
+test-kernel   the tests of the C kernel, under ASan and UBSan (needs Linux and gcc)
 bench NAME    compression, export, load, history, formats or scaling; each takes --help
-fuzz [SECS]   atheris on the header and manifest parsers
-lint          ruff, mypy, import-linter, scalafmt, scalac's warnings, and MiMa against the releases
+fuzz [SECS]   atheris on the parsers, and on the kernel under the sanitizers; SECS for each of four
+lint          ruff, mypy, import-linter, clang-format, clang-tidy, scalafmt, the compilers'
+              warnings, and MiMa against the releases
 format        rewrite the code as the linters want it
+wheel         dist/*.whl, with the jars and a kernel for each platform (fetches ziglang)
 sbt ARGS      sbt, fetched if need be
 pin           pin requirements/*.in anew (needs uv)
 """
@@ -29,32 +32,39 @@ from environments import (
     install_mosaic,
     install_sagemaker,
     install_table_peers,
+    install_zig,
     variables,
 )
 from released import MODULES, build_released_jars
 from toolchain import ROOT, sbt
 
 _DURATIONS = ("--durations=15", "--durations-min=1")
+_NO_KERNEL = "NDBRIDGE_NO_KERNEL=1"
 # The Scala side of a cross-language test runs on the same Java and jars in every stack.
 _NOT_THE_SCALA_SIDE = ("-k", "not ([scala] or [scala- or -scala- or -scala])")
 
 
-def run(program: str, *arguments: str | Path, env: str = "dev", cwd: Path | None = ROOT) -> None:
+def run(
+    program: str,
+    *arguments: str | Path,
+    env: str = "dev",
+    cwd: Path | None = ROOT,
+    extra: dict[str, str] | None = None,
+) -> None:
     command = [environment(env) / program, *arguments]
-    subprocess.run(command, cwd=cwd, env=variables(env), check=True)
+    subprocess.run(command, cwd=cwd, env=variables(env) | (extra or {}), check=True)
 
 
 def pytests(*runs: tuple[str, list[str]]) -> None:
-    """Each run is an environment and pytest's arguments. Two go at once, so put long ones first."""
+    """Each run is an environment and pytest's arguments, which may start with `_NO_KERNEL`.
+
+    Two go at once, so put long ones first.
+    """
 
     def one(env: str, arguments: list[str]) -> subprocess.CompletedProcess[str]:
-        command = [
-            str(environment(env) / "pytest"),
-            "-p",
-            "no:cacheprovider",
-            *_DURATIONS,
-            *arguments,
-        ]
+        settings = arguments[:1] if arguments[0] == _NO_KERNEL else []
+        command = ["env", *settings, str(environment(env) / "pytest"), "-p", "no:cacheprovider"]
+        command += [*_DURATIONS, *arguments[len(settings) :]]
         start = time.monotonic()
         done = subprocess.run(
             command, cwd=ROOT, env=variables(env), stdout=PIPE, stderr=STDOUT, text=True
@@ -141,15 +151,26 @@ def test_stacks() -> None:
     tables = ["tests/spark/test_feature_table.py", "tests/spark/test_subsets.py"]
     tables += ["tests/spark/test_sql.py", "tests/spark/test_single_files.py"]
     stores = ["tests/slow/test_stores.py", "tests/slow/test_store_contract.py"]
+    reading = ["tests/test_batches.py", "tests/test_compression.py", *_NOT_THE_SCALA_SIDE]
     pytests(
         ("fabric", [*core, *tables]),
-        ("oldest", [*core, *rest]),
+        ("oldest", [*core, *rest, "tests/test_kernel.py", "tests/test_windows.py"]),
         ("newest", [*core, *rest, "tests/test_polars_columns.py"]),
         ("oldest", ["tests/cluster", "--cluster=local-cluster"]),
         ("fabric", ["tests/cluster", "--cluster=connect"]),
         ("oldest", [*stores, "-k", "minio"]),
         ("fabric", ["tests/slow/test_memory.py"]),
+        ("fabric", [_NO_KERNEL, *reading]),
     )
+
+
+def test_kernel(*arguments: str) -> None:
+    need_kernel()
+    files = [f"tests/test_{name}.py" for name in ("kernel", "invalid_encodings", "windows")]
+    chosen = ["-k", f"{_NOT_THE_SCALA_SIDE[1]} and not ([twin] or [twin- or -twin- or -twin])"]
+    # A sanitizer ends the process, so pytest must not hold back what it prints.
+    options = ["-p", "support.sanitized", "--capture=sys", *_DURATIONS]
+    run("pytest", *options, *files, *chosen, *arguments, extra=kernels.build_sanitized())
 
 
 def bench(name: str = "", *arguments: str) -> None:
@@ -172,8 +193,18 @@ def bench(name: str = "", *arguments: str) -> None:
 
 def fuzz(seconds: str = "60") -> None:
     need_kernel()
-    for parser in ("file", "manifest"):
-        run("python", "tests/fuzz.py", parser, f"-max_total_time={seconds}", env="fuzz")
+    sanitizers = kernels.build_sanitized()
+    targets = {"file": None, "manifest": None, "kernel": sanitizers, "shard": sanitizers}
+    for target, extra in targets.items():
+        run(
+            "python", "tests/fuzz.py", target, f"-max_total_time={seconds}", env="fuzz", extra=extra
+        )
+
+
+def lint_kernel() -> None:
+    run("clang-format", "--dry-run", "--Werror", kernels.SOURCE)
+    run("clang-tidy", "--quiet", kernels.SOURCE, "--", "-std=c11")
+    kernels.check_warnings()
 
 
 def lint() -> None:
@@ -181,6 +212,7 @@ def lint() -> None:
     run("ruff", "format", "--check")
     run("mypy")
     run("lint-imports")
+    lint_kernel()
     build_released_jars()
     checks = ["scalafmtCheckAll", "scalafmtSbtCheck", "hdfs/scalafmtCheckAll", "Test/compile"]
     sbt(*checks, *(f"{module}/mimaReportBinaryIssues" for module in MODULES))
@@ -189,7 +221,12 @@ def lint() -> None:
 def format_code() -> None:
     run("ruff", "check", "--fix-only")
     run("ruff", "format")
+    run("clang-format", "-i", kernels.SOURCE)
     sbt("scalafmtAll", "hdfs/scalafmtAll", "scalafmtSbt")
+
+
+def wheel() -> None:
+    run("hatchling", "build", "-t", "wheel", extra={"NDBRIDGE_ZIG": str(install_zig())})
 
 
 def pin() -> None:
@@ -209,10 +246,12 @@ def main() -> None:
         "test": test,
         "test-slow": test_slow,
         "test-stacks": test_stacks,
+        "test-kernel": test_kernel,
         "bench": bench,
         "fuzz": fuzz,
         "lint": lint,
         "format": format_code,
+        "wheel": wheel,
         "sbt": sbt,
         "pin": pin,
     }

@@ -1,4 +1,4 @@
-"""Every way to install gives a working export outside the checkout."""
+"""Every way to install gives a working export and the kernel, outside the checkout."""
 
 import os
 import shutil
@@ -8,22 +8,26 @@ import sys
 
 import pytest
 
+from ndbridge.arrays.kernel import LIBRARY
 from support.sides import ROOT
 
 EXPORT = """
 import sys, ndbridge as nb
+from ndbridge.arrays import loops
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import SparkSession
 assert "with space" in nb.__file__, nb.__file__
 spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false").getOrCreate()
 df = spark.createDataFrame([(Vectors.dense(1, 2),)], ["v"])
-print(nb.write(df, "exported", engine=sys.argv[1])["v"].tolist())
+ds = nb.write(df, "exported", engine=sys.argv[1])
+print(next(iter(ds.batches(1, seed=0)))["v"].tolist())
+print(loops.describe(), file=sys.stderr)
 """
 
 
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
-    """The working tree's files in a new repository, with nothing built."""
+    """The working tree's files in a new repository, and kernels that no wheel may take."""
     folder = tmp_path_factory.mktemp("checkout")
     listing = ["git", "ls-files", "-co", "--exclude-standard"]
     for name in subprocess.check_output(listing, cwd=ROOT, text=True).splitlines():
@@ -33,6 +37,9 @@ def checkout(tmp_path_factory):
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for step in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Test"]):
         subprocess.run([*git, *step], cwd=folder, check=True)
+    (kernels := folder / "python" / "ndbridge" / "arrays" / "kernels").mkdir()
+    for name in (LIBRARY.name, "foreign.so"):
+        (kernels / name).write_text("stale")
     return folder
 
 
@@ -59,19 +66,28 @@ def install_and_export(source, folder, engine, path=os.environ["PATH"]):
     run = subprocess.run([python, "-c", EXPORT, engine], cwd=folder, capture_output=True, text=True)
     assert run.stdout == "[[1.0, 2.0]]\n", run.stderr
     jars = sorted(jar.name for jar in environment.glob("lib/*/*/ndbridge/spark/jars/*"))
-    return jars, log.stdout + log.stderr, run.stderr
+    kernels = sorted(environment.glob("lib/*/*/ndbridge/arrays/kernels/*"))
+    return jars, kernels, log.stdout + log.stderr, run.stderr
 
 
 @pytest.mark.parametrize("way", ["checkout", "wheel", "sdist", "git"])
 def test_with_the_toolchain(checkout, tmp_path, way):
     sources = {"checkout": checkout, "git": f"git+{checkout.as_uri()}"}
     source = sources.get(way) or build(checkout, way, tmp_path)
-    jars, _, _ = install_and_export(source, tmp_path, "jvm")
+    jars, kernels, _, run_log = install_and_export(source, tmp_path, "jvm")
     assert jars == ["ndbridge_2.12.jar", "ndbridge_2.13.jar"]
+    assert [kernel.name for kernel in kernels] == [LIBRARY.name]
+    assert "kernel loaded" in run_log
+    assert os.fsencode(tmp_path.parent) not in kernels[0].read_bytes()
+    assert way != "wheel" or source.name.endswith("-py3-none-any.whl")
 
 
-def test_without_the_toolchain(checkout, tmp_path):
-    jars, install_log, run_log = install_and_export(checkout, tmp_path, "auto", path=str(tmp_path))
-    assert jars == []
+def test_without_the_toolchain(checkout, tmp_path, monkeypatch):
+    monkeypatch.delenv("CC", raising=False)
+    found = install_and_export(checkout, tmp_path, "auto", path=str(tmp_path))
+    jars, kernels, install_log, run_log = found
+    assert jars == kernels == []
+    assert "there is no C compiler" in install_log
+    assert "kernel not loaded: there is none for" in run_log
     assert "only the arrow engine" in install_log
     assert "only the arrow engine" in run_log
