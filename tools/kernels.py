@@ -80,7 +80,8 @@ def check_warnings() -> None:
 
 def build_sanitized() -> dict[str, str]:
     """Returns the environment variables of a process that can load it."""
-    refresh(SANITIZED, "-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+    checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    refresh(SANITIZED, "-O1", "-g", *checks, "-nodefaultlibs")  # the process brings the runtimes
     runtimes = [
         subprocess.check_output([*compiler(), f"-print-file-name={name}"], text=True).strip()
         for name in ("libasan.so", "libubsan.so")

@@ -6,7 +6,8 @@ test-slow     real stores, failing executors, PyTorch, packaging, large data
 test-stacks   the oldest stack on Java 8, Fabric's on 11, and the newest on 21 (needs micromamba)
 test-kernel   the tests of the C kernel, under ASan and UBSan (needs Linux and gcc)
 bench NAME    compression, export, load, history, formats or scaling; each takes --help
-fuzz [SECS]   atheris on the parsers, and on the kernel under the sanitizers; SECS for each of four
+fuzz [SECS [TARGETS]]
+              atheris on file and manifest, and under the sanitizers on kernel and shard
 lint          ruff, mypy, import-linter, clang-format, clang-tidy, scalafmt, the compilers'
               warnings, and MiMa against the releases
 format        rewrite the code as the linters want it
@@ -191,14 +192,18 @@ def bench(name: str = "", *arguments: str) -> None:
     run("python", script, *arguments, env="peers" if name in ("load", "formats") else "dev")
 
 
-def fuzz(seconds: str = "60") -> None:
+def fuzz(seconds: str = "60", *chosen: str) -> None:
     need_kernel()
-    sanitizers = kernels.build_sanitized()
+    # gcc's runtimes hide coverage from atheris. Its own finds a mutator only if that is preloaded.
+    (packages,) = environment("fuzz").parent.glob("lib/*/site-packages")
+    preloaded = [packages / "asan_with_fuzzer.so", *packages.glob("atheris/custom_mutator.*.so")]
+    sanitizers = kernels.build_sanitized() | {"LD_PRELOAD": " ".join(map(str, preloaded))}
     targets = {"file": None, "manifest": None, "kernel": sanitizers, "shard": sanitizers}
-    for target, extra in targets.items():
-        run(
-            "python", "tests/fuzz.py", target, f"-max_total_time={seconds}", env="fuzz", extra=extra
-        )
+    if not targets.keys() >= set(chosen):
+        raise SystemExit(__doc__)
+    for name in chosen or targets:
+        limit = f"-max_total_time={seconds}"
+        run("python", "tests/fuzz.py", name, limit, env="fuzz", extra=targets[name])
 
 
 def lint_kernel() -> None:
