@@ -112,6 +112,17 @@ def test_a_plane_is_a_frame_only_if_that_saves_a_sixteenth(side, values, bytes_e
     assert 0 < size - 16_000 * bytes_each < 128
 
 
+def test_text_that_differs_in_one_byte_or_in_length_has_codes_of_its_own(side, tmp_path):
+    lengths = [*range(50), 1024]
+    distinct = [bytes(n) for n in lengths]
+    distinct += [bytes(k) + b"x" + bytes(n - k - 1) for n in lengths for k in range(n)[-50:]]
+    rows = random.Random(0).sample(distinct * 5, 5 * len(distinct))
+    table = specs.fields({"x": specs.text([len(rows)], map(bytes.hex, rows), "bytes")})
+    side.save(tmp_path / "x", table, **ZSTD)
+    assert nb.load(tmp_path / "x")["x"].tolist() == rows
+    assert "codes" in description_of((tmp_path / "x").read_bytes())["root"]["fields"][0]
+
+
 def test_only_the_chunks_that_are_needed_are_decoded(tmp_path, monkeypatch):
     ds = nb.write({"n": np.arange(10**6), "other": np.arange(10**6)}, tmp_path, **ZSTD)
     decoded, real = [], planes.Chunk.unpack

@@ -85,7 +85,7 @@ object Delta extends Encoding("delta") {
 /** Each element as its place among the distinct entries of the whole tensor. To encode an element
   * that is not among them adds it.
   */
-final class Dictionary(private var entries: Array[Long], limit: Int = Dictionary.MaxEntries)
+final class Dictionary(private var entries: Array[Long])
     extends Encoding("dictionary") {
   private var used = entries.length
   private var slots: Array[Int] = _ // a hash table of each entry's place plus one
@@ -129,7 +129,7 @@ final class Dictionary(private var entries: Array[Long], limit: Int = Dictionary
   }
 
   private def add(word: Long): Int = {
-    if (used >= limit) throw new Unfit
+    if (used >= Dictionary.MaxEntries) throw new Unfit
     if (used == entries.length) grow()
     slots(slotOf(word)) = used + 1
     entries(used) = word

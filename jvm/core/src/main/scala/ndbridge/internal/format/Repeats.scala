@@ -44,69 +44,102 @@ object Repeats {
     entries.copy(offsets = offsets.result(), data = Bytes(pieces))
   }
 
+  // A row's head is read as four longs, whatever its length, since a branch on that is mispredicted.
+  private val HeadBytes = 32
+  private val HeadMasks = Array.tabulate(4 * (HeadBytes + 1)) { i =>
+    val bytes = math.max(i / 4 - 8 * (i % 4), 0)
+    if (bytes >= 8) -1L else (1L << 8 * bytes) - 1
+  }
+
   private final class Coder(text: Text) {
     private val limit = math.min(MaxRows.toLong, text.rows / 4).toInt
-    private val dictionary = new Dictionary(Array.empty, limit) // of the rows' hashes
-    private val (firstRows, entries) = (new Array[Long](limit), new Array[Array[Long]](limit))
-    private val bounds = new Array[Int](SlabRows + 1)
-    private var slab = ByteBuffer.allocate(0)
+    private val slots = new Array[Int](4 * Integer.highestOneBit(limit)) // each code plus one
+    private val shift = 64 - Integer.numberOfTrailingZeros(slots.length)
+    private val heads = new Array[Long](5 * limit) // of each entry: its length, and then its head
+    private val tails = new Array[Array[Long]](limit)
+    private val firstRows = new Array[Long](limit)
+    private var used = 0
+    private val masks = HeadMasks
     private val chunk = Planes.get
 
     def result: (Text, Bytes) = {
       val codes = new BytesBuilder
+      var slab = ByteBuffer.allocate(0)
       for (first <- 0L until text.rows by SlabRows.toLong) {
         val rows = math.min(SlabRows.toLong, text.rows - first).toInt
-        load(first, rows)
-        Bytes.times(rows.toLong)(i => chunk.words(i.toInt) = hash(i.toInt))
-        dictionary.toCodes(chunk.words, rows)
-        Bytes.times(rows.toLong)(i => check(i.toInt, chunk.words(i.toInt).toInt, first))
-        chunk.count = rows
-        chunk.store(codes.room(4 * rows), 4)
+        chunk.load(text.offsets, 8, first, rows + 1)
+        val bytes = chunk.words(rows) - chunk.words(0)
+        if (bytes > rows * MaxRowBytes) throw new Unfit
+        if (slab.capacity < bytes + HeadBytes)
+          slab = ByteBuffer.allocate(2 * bytes.toInt + HeadBytes).order(ByteOrder.LITTLE_ENDIAN)
+        text.data.read(chunk.words(0), slab.array, 0, bytes.toInt)
+        addCodes(slab, first, rows, codes.room(4 * rows))
       }
-      (text.take(Selection.of(Arrays.copyOf(firstRows, dictionary.length))), codes.result())
+      (text.take(Selection.of(Arrays.copyOf(firstRows, used))), codes.result())
     }
 
-    private def load(first: Long, rows: Int): Unit = {
-      chunk.load(text.offsets, 8, first, rows + 1)
+    private def addCodes(slab: ByteBuffer, first: Long, rows: Int, out: ByteBuffer): Unit = {
       val offsets = chunk.words
-      Bytes.times(rows.toLong) { i =>
-        if (offsets(i.toInt + 1) - offsets(i.toInt) > MaxRowBytes) throw new Unfit
-        bounds(i.toInt + 1) = (offsets(i.toInt + 1) - offsets(0)).toInt
+      val start = out.position()
+      var i = 0
+      while (i < rows) {
+        val at = (offsets(i) - offsets(0)).toInt
+        val length = (offsets(i + 1) - offsets(i)).toInt
+        out.putInt(start + 4 * i, codeOf(slab, at, length, first + i))
+        i += 1
       }
-      if (slab.capacity < bounds(rows) + 8) // rows are read in whole longs
-        slab = ByteBuffer.allocate(2 * bounds(rows) + 8).order(ByteOrder.LITTLE_ENDIAN)
-      text.data.read(offsets(0), slab.array, 0, bounds(rows))
+      out.position(start + 4 * rows)
     }
 
-    /** Up to 8 bytes of a row that ends at `end`. */
-    private def word(at: Int, end: Int): Long = slab.getLong(at) << 8 * math.max(at + 8 - end, 0)
-
-    private def hash(row: Int): Long = {
-      val end = bounds(row + 1)
-      var at = bounds(row)
-      var mixed = (end - at).toLong
-      while (at < end) {
-        mixed = (mixed * 0xbf58476d1ce4e5b9L ^ word(at, end)) * 0x94d049bb133111ebL
-        mixed ^= mixed >>> 29
-        at += 8
+    private def codeOf(slab: ByteBuffer, at: Int, length: Int, row: Long): Int = {
+      val mask = 4 * math.min(length, HeadBytes)
+      val a = slab.getLong(at) & masks(mask)
+      val b = slab.getLong(at + 8) & masks(mask + 1)
+      val c = slab.getLong(at + 16) & masks(mask + 2)
+      val d = slab.getLong(at + 24) & masks(mask + 3)
+      var hash = mixed(mixed(a + length) + b) + mixed(mixed(c) - d) * 31
+      var next = HeadBytes
+      while (next < length) { hash = mixed(hash + tailWord(slab, at, next, length)); next += 8 }
+      var slot = (hash * 0x9e3779b97f4a7c15L >>> shift).toInt
+      while (slots(slot) != 0) {
+        val code = slots(slot) - 1
+        val head = 5 * code
+        val different = heads(head) ^ length | heads(head + 1) ^ a | heads(head + 2) ^ b |
+          heads(head + 3) ^ c | heads(head + 4) ^ d
+        if (different == 0 && (length <= HeadBytes || hasTail(slab, at, length, tails(code))))
+          return code
+        slot = (slot + 1) & slots.length - 1
       }
-      mixed
+      slots(slot) = used + 1
+      add(Array(length.toLong, a, b, c, d), slab, at, row)
     }
 
-    /** Keeps the row if its code is new. Gives up if two rows share a hash. */
-    private def check(row: Int, code: Int, first: Long): Unit = {
-      val start = bounds(row)
-      val end = bounds(row + 1)
-      if (entries(code) == null) { // its length, and then its words
-        entries(code) = ((end - start).toLong +: (start until end by 8).map(word(_, end))).toArray
-        firstRows(code) = first + row
+    private def add(head: Array[Long], slab: ByteBuffer, at: Int, row: Long): Int = {
+      val length = head(0).toInt
+      if (used == limit || length > MaxRowBytes) throw new Unfit
+      System.arraycopy(head, 0, heads, 5 * used, 5)
+      if (length > HeadBytes) {
+        tails(used) = new Array[Long]((length - HeadBytes + 7) / 8)
+        Arrays.setAll(tails(used), (i: Int) => tailWord(slab, at, HeadBytes + 8 * i, length))
       }
-      val entry = entries(code)
-      if (entry(0) != end - start) throw new Unfit
-      var different = 0L
-      var i = 1
-      while (i < entry.length) { different |= entry(i) ^ word(start + 8 * i - 8, end); i += 1 }
-      if (different != 0) throw new Unfit
+      firstRows(used) = row
+      used += 1
+      used - 1
+    }
+
+    private def hasTail(slab: ByteBuffer, at: Int, length: Int, tail: Array[Long]): Boolean = {
+      var i = 0
+      while (i < tail.length && tail(i) == tailWord(slab, at, HeadBytes + 8 * i, length)) i += 1
+      i == tail.length
+    }
+
+    /** Up to 8 bytes of the row at `at`, from its byte `from`. */
+    private def tailWord(slab: ByteBuffer, at: Int, from: Int, length: Int): Long =
+      slab.getLong(at + from) << 8 * math.max(from + 8 - length, 0)
+
+    private def mixed(word: Long): Long = {
+      val product = (word ^ word >>> 32) * 0xbf58476d1ce4e5b9L
+      product ^ product >>> 29
     }
   }
 }

@@ -136,6 +136,7 @@ private abstract class RunsBuilder extends ColumnBuilder {
 }
 
 private final class TextBuilder(kind: TextKind) extends RunsBuilder {
+  private final val ShortBytes = 32
   private val data = new BytesBuilder
 
   protected def addValue(cells: SpecializedGetters, i: Int): Long = {
@@ -145,8 +146,14 @@ private final class TextBuilder(kind: TextKind) extends RunsBuilder {
     val length = text.numBytes
     if (length > 4096) data.append(text.getBytes, 0, length)
     else {
-      val out = data.room(length)
-      text.writeToMemory(out.array, Platform.BYTE_ARRAY_OFFSET.toLong + out.position())
+      val out = data.room(math.max(length, ShortBytes))
+      val from = (text.getBaseOffset - Platform.BYTE_ARRAY_OFFSET).toInt
+      text.getBaseObject match {
+        // A copy of a fixed size does not branch on the length. The next row overwrites its excess.
+        case base: Array[Byte] if length <= ShortBytes && from <= base.length - ShortBytes =>
+          System.arraycopy(base, from, out.array, out.position(), ShortBytes)
+        case _ => text.writeToMemory(out.array, Platform.BYTE_ARRAY_OFFSET.toLong + out.position())
+      }
       out.position(out.position() + length)
     }
     endRow(length) + length
