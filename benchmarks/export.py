@@ -137,8 +137,35 @@ def time_scaling(spark: SparkSession, folder: Path, options: Any) -> None:
         report(f"{engine}, one partition", seconds, [f"{10 * few:,} rows"])
 
 
+def time_names(spark: SparkSession, folder: Path, options: Any) -> None:
+    """Few rows, so that the time is that of the schema."""
+    rows, width = 200, int(options.scale * 2**18)
+    matrix = sp.csr_array(
+        (np.ones(rows), np.arange(rows) % width, np.arange(rows + 1)), (rows, width)
+    )
+    names = [{"idx": position, "name": f"term_{position}"} for position in range(width)]
+    metadata = {"ml_attr": {"attrs": {"numeric": names}, "num_attrs": width}}
+    plain = nb.write({"features": matrix}, folder / "unnamed").to_spark(spark)
+    df = plain.withMetadata("features", metadata)
+
+    def export(name: str, mode: str) -> None:
+        nb.write(df.select("*"), folder / name, mode=mode, engine="jvm")  # df would keep its schema
+
+    for _ in range(2):  # the second commit moves the names to the log
+        export("named", "append")
+    rivals: dict[str, Callable[[], object]] = {
+        "noop": partial(scan, df),
+        "Parquet": partial(df.write.parquet, str(folder / "out")),
+        "jvm, first write": partial(export, "out", "error"),
+        "jvm, append": partial(export, "named", "append"),
+    }
+    clear = partial(shutil.rmtree, folder / "out", ignore_errors=True)
+    title = f"{rows} rows with {width:,} feature names"
+    report(title, race(rivals, options.repeats, clear), ["noop", "Parquet"])
+
+
 def main() -> None:
-    parts = ("cached", "numpy", "parquet", "back", "scaling")
+    parts = ("cached", "numpy", "parquet", "back", "scaling", "names")
     parser = argparse.ArgumentParser(prog="./dev bench export", description=__doc__)
     parser.add_argument("--cases", nargs="*", choices=CASES, default=CASES)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
@@ -161,6 +188,8 @@ def main() -> None:
             run_case(spark, case, {"tmpfs": Path(tmpfs), "disk": Path(disk)}, options)
         if "scaling" in options.parts:
             time_scaling(spark, Path(tmpfs), options)
+        if "names" in options.parts:
+            time_names(spark, Path(disk), options)
 
 
 if __name__ == "__main__":

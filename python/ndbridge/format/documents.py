@@ -5,6 +5,8 @@ import math
 from collections.abc import Collection
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ..arrays.depth import MAX_DEPTH
 from ..arrays.dtypes import is_known
 from ..errors import DamagedError
@@ -18,6 +20,8 @@ MAX_COUNT = 2**56
 MAX_RANK = 32
 MAX_WIDTH = 2**63 - 1
 _MAX_JSON_DEPTH = 400
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -60,12 +64,19 @@ def parse(data: bytes | str, what: str) -> Json:
         raise DamagedError(f"the {what} is not valid JSON: {error}") from None
     if not isinstance(document, dict):
         raise DamagedError(f"the {what} is not a JSON object")
-    level: list[Any] = [document]
-    for _ in range(_MAX_JSON_DEPTH):
-        children = (c for v in level for c in (v.values() if isinstance(v, dict) else v))
-        if not (level := [child for child in children if isinstance(child, dict | list)]):
-            return document
-    raise DamagedError(f"the {what} is nested more than {_MAX_JSON_DEPTH} levels deep")
+    check_depth(data.encode(errors="replace") if isinstance(data, str) else data, what)
+    return document
+
+
+def check_depth(data: bytes, what: str) -> None:
+    """Of valid JSON. Counting its brackets is many times as fast as walking its values."""
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(data.translate(None, _NOT_STRUCTURE), np.uint8)
+    if len(marks) > 2 * _MAX_JSON_DEPTH:
+        is_quoted = np.logical_xor.accumulate(marks == ord('"'))
+        if _DEPTH_STEPS[marks[~is_quoted]].cumsum(dtype=np.int32).max() > _MAX_JSON_DEPTH:
+            raise DamagedError(f"the {what} is nested more than {_MAX_JSON_DEPTH} levels deep")
 
 
 def _finite(text: str) -> float:

@@ -75,8 +75,7 @@ def empty_table(spark_schema: Json, conversion: Conversion) -> Struct:
     return to_table(empty_batch(spark_schema), spark_schema, conversion)
 
 
-def write(df: Any, job: Job) -> Written:
-    spark_schema = spark_types.checked(df.schema.jsonValue())
+def write(df: Any, spark_schema: Json, job: Job) -> Written:
     fields = {field["name"]: field for field in spark_schema["fields"]}
     no_rows = job.check(empty_table(spark_schema, job.settings.conversion), fields)
     written = Written()

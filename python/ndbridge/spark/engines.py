@@ -39,8 +39,11 @@ _log = logging.getLogger("ndbridge")
 class Engine(Protocol):
     """What the modules `jvm_engine` and `arrow_engine` both are."""
 
-    def write(self, df: Any, job: Job) -> Written:
-        """Has the executors write the shards. The driver's Python commits them."""
+    def write(self, df: Any, spark_schema: Json, job: Job) -> Written:
+        """Has the executors write the shards. The driver's Python commits them.
+
+        `spark_schema` is what `check_frame` gave, since a large one is slow to ask for again.
+        """
 
     def read(self, spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None) -> Any:
         """Only the rows that are `kept`. `row_numbers` names a last column, which counts them."""
@@ -65,8 +68,9 @@ def is_dataframe(value: Any) -> bool:
 
 def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manifest:
     _check_is_bounded(df)
+    given = df.schema.jsonValue()
     if not settings.keeps_rows:  # which may yet give a type to a bare null
-        check_frame(df)
+        _checked_schema(given)
     spark = df.sparkSession
     obstacle = _jar_obstacle(spark, store, engine)
     if engine == "auto" and (unobeyed := hadoop.unobeyed(store)):
@@ -77,16 +81,14 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
     def write_shards(job: Job) -> Written:
         nonlocal is_skipped
         is_skipped = False
-        expected, job = (
-            job.base.described_schema if job.base else UNKNOWN,
-            job.for_columns(df.columns),
-        )
-        data = _without_void(df, expected)
-        fields = check_frame(data)["fields"]
-        added = {field["name"]: field for field in fields}
+        expected = job.base.described_schema if job.base else UNKNOWN
+        job = job.for_columns([field["name"] for field in given["fields"]])
+        data = _without_void(df, given, expected)
+        spark_schema = _checked_schema(given) if data is df else check_frame(data)
+        added = {field["name"]: field for field in spark_schema["fields"]}
         spark_fields.appended(expected, added, rows_stay=settings.mode == "append")
         access = Access(store, job.marker, True, job.settings.compression == "zstd")
-        return _choose(spark, access, engine, obstacle).write(data, job)
+        return _choose(spark, access, engine, obstacle).write(data, spark_schema, job)
 
     manifest = Commit(store, settings).run(write_shards)
     if is_skipped and _is_in_a_stream(spark):
@@ -182,9 +184,9 @@ def _is_in_a_stream(spark: Any) -> bool:
     return spark.sparkContext.getLocalProperty("sql.streaming.queryId") is not None
 
 
-def _without_void(df: Any, expected: ColumnType) -> Any:
+def _without_void(df: Any, spark_schema: Json, expected: ColumnType) -> Any:
     types = {}
-    for field in df.schema.jsonValue()["fields"]:
+    for field in spark_schema["fields"]:
         name, found = field["name"], field["type"]
         if name in expected.fields and spark_types.has_void(found):
             known = spark_types.spark_field(name, expected.fields[name])["type"]
@@ -245,6 +247,10 @@ def _check_is_bounded(df: Any) -> None:
 def check_frame(df: Any) -> Json:
     """Returns its schema, as a manifest keeps it."""
     _check_is_bounded(df)
-    spark_schema: Json = spark_types.checked(df.schema.jsonValue())
+    return _checked_schema(df.schema.jsonValue())
+
+
+def _checked_schema(given: Json) -> Json:
+    spark_schema: Json = spark_types.checked(given)
     spark_types.check_depth(spark_schema, MAX_DEPTH - 1)  # the table is a level too
     return spark_schema

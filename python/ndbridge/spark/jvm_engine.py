@@ -11,10 +11,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..errors import StoreError
+from ..format.documents import Json
 from ..read.reader import Kept, Reader
 from ..read.rows import Rows
 from ..stores.store import Store, new_scratch_path
-from ..table import schema
+from ..table import schema, spark_fields
 from ..table.writer import Job, Written
 from ..version import __version__
 from . import hadoop, names, shown_rows
@@ -52,7 +53,7 @@ def store_obstacle(spark: Any, store: Store, path: str, writes: bool) -> str | N
     return None
 
 
-def write(df: Any, job: Job) -> Written:
+def write(df: Any, spark_schema: Json, job: Job) -> Written:
     store, reply = job.store, new_scratch_path()
     expected = schema.to_json(job.expected, with_spark=False)
     options = job.settings.to_json() | hadoop.settings(store)
@@ -69,6 +70,8 @@ def write(df: Any, job: Job) -> Written:
     finally:
         with suppress(StoreError):  # a writer need not be allowed to delete
             store.delete(reply)
+    fields = {field["name"]: field for field in spark_schema["fields"]}
+    written.schema = spark_fields.attach(written.schema, fields)
     return written
 
 

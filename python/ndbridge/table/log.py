@@ -39,7 +39,7 @@ def readable(document: Json, what: str) -> bytes:
             "use larger shards, or write fewer partitions at once"
         )
     try:
-        documents.parse(data, what)
+        documents.check_depth(data, what)  # `dump` can break no other rule
     except DamagedError as error:
         raise InvalidError(f"nothing was committed, since {error}") from None
     return data

@@ -1,7 +1,7 @@
 """What Spark's fields say that the numbers mean: feature names, labels, and kinds of timestamp."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -61,7 +61,7 @@ def appended(
         if column.spark is None:
             fields[name] = _as_stored(field, column) if has_names(field) else None
             continue
-        fields[name] = deepcopy(column.spark)
+        fields[name] = _copy_sharing_metadata(column.spark)
         with about(f"column {name!r}"):
             _extend(fields[name], field, rows_stay and column.nulls < column.rows)
     return attach(old, fields)
@@ -87,7 +87,7 @@ def has_names(field: Any) -> bool:
 
 
 def _names_any(ml_attr: Any) -> bool:
-    named = ("name" in a or "vals" in a for a in _attributes(ml_attr).values())
+    named = ("name" in a or "vals" in a for a in _placed(ml_attr))
     return bool(_list(ml_attr, "vals")) or any(named)
 
 
@@ -97,13 +97,23 @@ def _as_stored(field: Any, column: ColumnType) -> Json:
     return dict(field, type=_NUMBERS.get(column.dtype, field["type"])) if is_number else field
 
 
+def _copy_sharing_metadata(field: Any) -> Any:
+    if isinstance(field, dict):
+        return {k: v if k == "metadata" else _copy_sharing_metadata(v) for k, v in field.items()}
+    return list(map(_copy_sharing_metadata, field)) if isinstance(field, list) else field
+
+
 def _extend(old: Any, added: Any, is_bound: bool) -> None:
-    """Walks two fields, or two types, side by side, and changes the first."""
+    """Walks two fields, or two types, side by side, and changes the first.
+
+    Metadata may be large and shared, so it is replaced and never changed.
+    """
     if isinstance(old, dict) and isinstance(added, dict):
         before, after = (_lookup(field, "metadata", "ml_attr") for field in (old, added))
-        if is_bound and _names_any(before):
-            _extend_attributes(before, after)
-        elif _names_any(after):
+        if is_bound and before != after and _names_any(before):
+            _extend_attributes(extended := deepcopy(before), after)
+            after = extended
+        if _names_any(after):
             old["metadata"] = {**old.get("metadata", {}), "ml_attr": after}
         for key in _CHILDREN:
             _extend(old.get(key), added.get(key), is_bound)
@@ -148,9 +158,13 @@ def _extend_labels(old: Any, added: Any) -> None:
 
 
 def _attributes(ml_attr: Any) -> dict[int, Json]:
+    placed = {attribute["idx"]: attribute for attribute in _placed(ml_attr)}
+    return {position: placed[position] for position in sorted(placed)}
+
+
+def _placed(ml_attr: Any) -> Iterator[Json]:
     groups = [_list(_lookup(ml_attr, "attrs"), kind) for kind in _GROUPS]
-    placed = {a["idx"]: a for group in groups for a in group if type(_lookup(a, "idx")) is int}
-    return dict(sorted(placed.items()))
+    return (a for group in groups for a in group if type(a) is dict and type(a.get("idx")) is int)
 
 
 def _lookup(document: Any, *keys: str) -> Any:

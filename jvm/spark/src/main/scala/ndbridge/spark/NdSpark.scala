@@ -22,7 +22,7 @@ object NdSpark {
     }
     val collected = Frames.action(data)(TaskErrors.receive(packed.collect())).toVector.map(unpack)
     val tables = if (collected.nonEmpty) collected else Vector(new Tables(schema).empty)
-    val found = Schemas.described(tables.map(ColumnType.of).reduce(_.merge(_)), schema)
+    val found = Schemas.describer(schema)(tables.map(ColumnType.of).reduce(_.merge(_)))
     val table = Schema.withViews(found, Map.empty).conformTable(Concat.tables(tables))
     new NdData(table, "", Meaning.of(found))
   }

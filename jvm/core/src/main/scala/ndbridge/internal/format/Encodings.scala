@@ -85,8 +85,7 @@ object Delta extends Encoding("delta") {
 /** Each element as its place among the distinct entries of the whole tensor. To encode an element
   * that is not among them adds it.
   */
-final class Dictionary(private var entries: Array[Long])
-    extends Encoding("dictionary") {
+final class Dictionary(private var entries: Array[Long]) extends Encoding("dictionary") {
   private var used = entries.length
   private var slots: Array[Int] = _ // a hash table of each entry's place plus one
   private var shift = 0

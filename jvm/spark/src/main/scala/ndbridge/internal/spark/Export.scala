@@ -1,7 +1,7 @@
 package ndbridge.internal.spark
 
 import ndbridge.internal.TaskErrors
-import ndbridge.internal.arrays.{ColumnType, Inferred, Known}
+import ndbridge.internal.arrays.{ColumnType, Extras, Inferred, Known}
 import ndbridge.internal.table.{Commit, Job, ShardWriter, WriteSettings, Written}
 import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.functions.col
@@ -15,7 +15,8 @@ object Export {
     var isSkipped = true
     new Commit(location.store, settings).run { job =>
       isSkipped = false
-      shards(job.expected.fold(data)(withoutVoid(data, _)), location, job)
+      val typed = job.expected.fold(data)(withoutVoid(data, _))
+      shards(typed, location, job, Schemas.describer(typed.schema))
     }
     if (isSkipped && Statements.stream(data.sparkSession).nonEmpty) discard(data)
   }
@@ -24,13 +25,19 @@ object Export {
   def discard(batch: DataFrame): Unit = batch.write.format("noop").mode("append").save()
 
   /** Writes the shards, and leaves the commit to the caller. */
-  def shards(data: DataFrame, location: Location, job: Job): Written = {
-    val (schema, prefix) = (Schemas.checked(data.schema), job.prefix)
+  def shards(
+      data: DataFrame,
+      location: Location,
+      job: Job,
+      describe: ColumnType => ColumnType
+  ): Written = {
+    val (schema, prefix) = (Schemas.checked(Schemas.withoutMetadata(data.schema)), job.prefix)
     val settings = job.settings.copy(conversion = job.conversionFor(schema.names.toSeq))
     // The type of an empty export. Finding it also refuses options that do not fit the schema.
     val noRows =
-      job.check(new Tables(schema, settings.conversion).empty, Schemas.described(_, schema))
-    val expectation = Written(schema = Inferred(job.expected)).toJson
+      job.check(new Tables(schema, settings.conversion).empty, describe)
+    val types = job.expected.map(_.mapFields((_, column) => column.copy(extras = Extras())))
+    val expectation = Written(schema = Inferred(types)).toJson
     // Results are JSON: the driver cannot deserialize the classes of a jar that was added late.
     def results = data.queryExecution.toRdd.mapPartitions { rows =>
       TaskErrors.send {
@@ -44,7 +51,7 @@ object Export {
     val collected = Frames.action(data)(TaskErrors.receive(results.collect()))
     val written = collected.map(Written.fromJson).foldLeft(Written())(_ ++ _)
     val found = written.schema.toOption.getOrElse(noRows)
-    written.copy(schema = Known(Schemas.described(found, schema)))
+    written.copy(schema = Known(describe(found)))
   }
 
   /** A bare `null` or `array()` has no type in Spark, so it takes the dataset's. */

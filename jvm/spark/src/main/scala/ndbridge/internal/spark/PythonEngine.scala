@@ -44,7 +44,8 @@ object PythonEngine {
       val document = Json.parse(request, "request")
       val expected = Schema.inferredFromJson(document.get("expected")).toOption
       val job = Job(settings, Json.text(document, "prefix"), expected)
-      val reply = Bytes.wrap(Export.shards(data, location, job).toJson.getBytes(UTF_8))
+      val written = Export.shards(data, location, job, describe = identity) // Python has the fields
+      val reply = Bytes.wrap(written.toJson.getBytes(UTF_8))
       location.store.put(Json.text(document, "reply"), reply)
     }
 }

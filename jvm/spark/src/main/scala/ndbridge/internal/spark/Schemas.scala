@@ -64,10 +64,21 @@ object Schemas {
   /** The schema as a manifest keeps it. Throws if it cannot be stored. */
   def checked(schema: StructType): StructType = parse(Json.parse(schema.json, "schema"))
 
-  /** Attaches Spark's fields to the columns. */
-  def described(found: ColumnType, schema: StructType): ColumnType = {
-    val fields = Json.namedFields(Json.parse(schema.json, "schema")).toMap
-    found.mapFields((name, column) => column.copy(extras = Extras(Some(fields(name)))))
+  /** Metadata may name a million features, which no task needs. */
+  def withoutMetadata(schema: StructType): StructType = {
+    def bare(sparkType: DataType): DataType = sparkType match {
+      case struct: StructType => withoutMetadata(struct)
+      case array: ArrayType => array.copy(bare(array.elementType))
+      case map: MapType => map.copy(bare(map.keyType), bare(map.valueType))
+      case other => other
+    }
+    StructType(schema.map(field => StructField(field.name, bare(field.dataType), field.nullable)))
+  }
+
+  /** What attaches Spark's fields to the columns, as a manifest keeps them. */
+  def describer(schema: StructType): ColumnType => ColumnType = {
+    val fields = Json.namedFields(sanitized(Json.parse(schema.json, "schema"))).toMap
+    _.mapFields((name, column) => column.copy(extras = Extras(Some(fields(name)))))
   }
 
   /** The schema that a dataset was written with, or else the one that fits its types. */
