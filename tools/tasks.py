@@ -161,7 +161,7 @@ def test_stacks() -> None:
         ("fabric", ["tests/cluster", "--cluster=connect"]),
         ("oldest", [*stores, "-k", "minio"]),
         ("fabric", ["tests/slow/test_memory.py"]),
-        ("fabric", [_NO_KERNEL, *reading]),
+        ("oldest", [_NO_KERNEL, *reading]),
     )
 
 
