@@ -3,6 +3,7 @@ package ndbridge
 import java.util.concurrent.Future
 
 import scala.annotation.varargs
+import scala.util.{Failure, Try}
 
 import com.esotericsoftware.kryo.DefaultSerializer
 import com.esotericsoftware.kryo.serializers.JavaSerializer
@@ -21,7 +22,7 @@ import org.tensorflow.ndarray.LongNdArray
 @DefaultSerializer(classOf[JavaSerializer])
 final class Batch private[ndbridge] (
     table: Struct,
-    numbers: Bytes,
+    numbers: () => Bytes,
     val epoch: Long,
     val nextStart: Long,
     origin: Meaning
@@ -30,7 +31,7 @@ final class Batch private[ndbridge] (
   /** Each row's place, for joining predictions back. A filter or a subset counts only its own rows. */
   def rowNumbers(): LongNdArray = numbered.longs()
 
-  private def numbered = NdData.wrap(Dense.flat(DType.Int64, numbers))
+  private lazy val numbered = NdData.wrap(Dense.flat(DType.Int64, numbers()))
 
   private[ndbridge] override def serialForm: AnyRef =
     new SerializedBatch(NdData.wrap(node), numbered, epoch, nextStart)
@@ -40,7 +41,7 @@ private[ndbridge] object Batch {
   private[ndbridge] def restored(table: NdData, numbers: NdData, epoch: Long, next: Long): Batch =
     new Batch(
       Trees.table(table.node),
-      Layouts.stack(numbers.node).data,
+      () => Layouts.stack(numbers.node).data,
       epoch,
       next,
       Meaning.Unknown
@@ -84,7 +85,7 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
     */
   def streams(count: Int): Batches = changed(settings.copy(streams = Some(count)))
 
-  /** How many batches a background thread keeps ready; by default 2. */
+  /** How many batches a background thread keeps ready at least; by default 2. */
   def prefetch(batches: Int): Batches = changed(settings.copy(prefetch = batches))
 
   def steps: Long = run.steps
@@ -117,7 +118,10 @@ final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: 
     with java.util.Iterator[Batch] {
   private val meaning = Meaning.of(source.described).after(view.conversion)
   private var cursor = Option.empty[Cursor] // of the thread that makes batches
-  private val ahead = new java.util.ArrayDeque[Future[Batch]]
+  private var made = 0L // by that thread
+  private val ahead = new java.util.ArrayDeque[Future[Vector[Try[Batch]]]]
+  private val ready = new java.util.ArrayDeque[Try[Batch]]
+  private var groupSize = 1
   private var taken = 0L
   private var handedOut = 0L // stops at a step that fails, so that a resume takes it again
   if (run.settings.seed.isEmpty && run.settings.epoch != 0 && run.settings.epochs.isEmpty)
@@ -144,24 +148,42 @@ final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: 
 
   def next(): Batch = synchronized {
     if (!hasNext) throw new NoSuchElementException("there are no more batches")
+    if (ready.isEmpty)
+      (if (run.settings.prefetch == 0) group() else prefetched()).foreach(ready.add)
     taken += 1
-    val batch = if (run.settings.prefetch == 0) make(taken - 1) else prefetched()
+    val batch = ready.remove().get
     if (handedOut == taken - 1) handedOut = taken
     batch
   }
 
-  private def prefetched(): Batch = {
-    while (ahead.size <= run.settings.prefetch && taken + ahead.size <= run.steps) {
-      val step = taken + ahead.size - 1
-      ahead.add(worker.start(make(step)))
-    }
-    Threads.await(ahead.remove())
+  private def prefetched(): Vector[Try[Batch]] = {
+    val wanted = 1 + (run.settings.prefetch + groupSize - 1L) / groupSize
+    while (ahead.size < math.min(wanted, run.steps - taken)) ahead.add(worker.start(group()))
+    // An interrupted wait leaves the group in its place.
+    val batches = Threads.await(ahead.peek)
+    ahead.remove()
+    groupSize = batches.size
+    batches
   }
 
-  private def make(step: Long): Batch = {
-    val (plan, number) = run.locate(step)
+  /** The next batches, which are gathered together. A failure takes the place of one step. */
+  private def group(): Vector[Try[Batch]] =
+    if (made == run.steps) Vector.empty
+    else {
+      // A view may make a batch far larger than its rows are.
+      val batches =
+        try make(if (view.conversion.isEmpty) Int.MaxValue else 1)
+        catch { case failure: Throwable => Vector(Failure(failure)) }
+      made += batches.size
+      batches
+    }
+
+  private def make(most: Int): Vector[Try[Batch]] = {
+    val (plan, number) = run.locate(made)
     if (!cursor.exists(_.plan.settings == plan.settings)) cursor = Some(new Cursor(source, plan))
-    val (table, numbers) = cursor.get.take(number)
-    new Batch(view(table), numbers, plan.settings.epoch, plan.reached(number + 1), meaning)
+    cursor.get.take(number, most).zipWithIndex.map { case (step, i) =>
+      val next = plan.reached(number + i + 1)
+      Try(new Batch(view(step.table), step.numbers, plan.settings.epoch, next, meaning))
+    }
   }
 }

@@ -118,9 +118,9 @@ object Tensors {
       if (types.contains(dtype)) node
       else Cast.elements(node, if (dtype.size <= 2) DType.Int32 else DType.Int64)
     val tensor: TType = Tensor.of(types(fitted.dtype), Shape.of(node.shape: _*))
-    fitted.data.gather match {
-      case Some(rows) => rows.copyTo(memoryOf(tensor))
-      case None => if (fitted.data.size > 0) copy(fitted.data, tensor)
+    fitted.data.deferred match {
+      case Some(rows: MappedRows) => rows.copyTo(memoryOf(tensor))
+      case _ => if (fitted.data.size > 0) copy(fitted.data, tensor)
     }
     tensor
   }

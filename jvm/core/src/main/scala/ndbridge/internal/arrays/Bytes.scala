@@ -1,24 +1,48 @@
 package ndbridge.internal.arrays
 
+import java.lang.invoke.{MethodHandle, MethodHandles, MethodType}
 import java.nio.{ByteBuffer, ByteOrder}
 
-import scala.collection.mutable.ArrayBuffer
+import scala.util.Try
+
+/** Bytes that are made only when they are first read. */
+trait Deferred {
+  def byteCount: Int
+  def make(): ByteBuffer
+}
+
+/** Where new bytes go. */
+class Room {
+
+  /** Whether this many more bytes may be kept on the heap. If so, they are counted. */
+  def reserve(bytes: Long): Boolean = true
+  def allocate(size: Int): ByteBuffer = ByteBuffer.allocate(size).order(ByteOrder.LITTLE_ENDIAN)
+}
+
+object Heap extends Room
 
 /** Immutable little-endian bytes of any length, in pieces, since a ByteBuffer ends at 2 GiB.
   * Slicing and joining copy nothing.
   */
-final class Bytes private (ready: Array[ByteBuffer], later: Gather) {
-  private val pieceCount = if (later == null) ready.length else 1
+final class Bytes private (ready: Array[ByteBuffer], private var later: Deferred) {
+  private val pieceCount = if (ready == null) 1 else ready.length
   private val starts = new Array[Long](pieceCount + 1)
-  for (i <- 0 until pieceCount)
-    starts(i + 1) = starts(i) + (if (later == null) ready(i).capacity else later.size)
+  if (ready == null) starts(1) = later.byteCount.toLong
+  else for (i <- 0 until pieceCount) starts(i + 1) = starts(i) + ready(i).capacity
 
   val size: Long = starts(pieceCount)
 
-  /** The rows that these bytes stand for, if they are copied only when they are first read. */
-  def gather: Option[Gather] = Option(later)
+  /** What these bytes will be made of, if nothing has read them yet. */
+  def deferred: Option[Deferred] = Option(later)
+  def packed: Option[Packed] = deferred.collect { case words: Packed => words }
 
-  private def pieces(i: Int): ByteBuffer = if (later == null) ready(i) else later.onHeap
+  private lazy val made = {
+    val buffer = later.make()
+    later = null
+    buffer
+  }
+
+  private def pieces(i: Int): ByteBuffer = if (ready == null) made else ready(i)
 
   /** Each piece, with a position of its own. */
   def buffers: Iterator[ByteBuffer] =
@@ -55,32 +79,36 @@ final class Bytes private (ready: Array[ByteBuffer], later: Gather) {
   /** Element `index` of an array of longs. */
   def long(index: Long): Long = integer(index * 8, 8)
 
-  def read(at: Long, target: Array[Byte], offset: Int, length: Int): Unit = {
+  /** Signed integers of `width` bytes, from element `first` on. Packed ones stay as they are. */
+  def load(first: Long, count: Int, width: Int, out: Array[Long], at: Int): Unit = later match {
+    case words: Packed if words.size == width => words.load(first.toInt, count, out, at)
+    case _ if count == 0 =>
+    case _ =>
+      val number = pieceAt(first * width)
+      val piece = pieces(number)
+      val from = (first * width - starts(number)).toInt
+      var i = 0
+      if (width < 4 || (first + count) * width > starts(number + 1))
+        while (i < count) { out(at + i) = integer((first + i) * width, width); i += 1 }
+      else if (width == 8) while (i < count) { out(at + i) = piece.getLong(from + 8 * i); i += 1 }
+      else while (i < count) { out(at + i) = piece.getInt(from + 4 * i).toLong; i += 1 }
+  }
+
+  def read(at: Long, target: Array[Byte], offset: Int, length: Int): Unit =
+    read(at, ByteBuffer.wrap(target), offset, length)
+
+  def read(at: Long, target: ByteBuffer, offset: Int, length: Int): Unit = {
     var done = 0
     while (done < length) {
       val i = pieceAt(at + done)
       val count = math.min((length - done).toLong, starts(i + 1) - at - done).toInt
-      val piece = pieces(i)
-      val from = (at + done - starts(i)).toInt
-      if (piece.hasArray)
-        System.arraycopy(piece.array, piece.arrayOffset + from, target, offset + done, count)
-      else Bytes.window(piece, from, from + count).get(target, offset + done, count)
+      Bytes.copy(pieces(i), (at + done - starts(i)).toInt, target, offset + done, count)
       done += count
     }
   }
 
-  /** Notes each row's piece, and its offset in it. False if a row lies in two pieces. */
-  def locate(rows: Array[Long], rowBytes: Int, in: Array[ByteBuffer], at: Array[Int]): Boolean = {
-    var areWhole = true
-    Bytes.times(rows.length.toLong) { row =>
-      val start = rows(row.toInt) * rowBytes
-      val i = Bytes.floor(starts, start)
-      in(row.toInt) = pieces(i)
-      at(row.toInt) = (start - starts(i)).toInt
-      areWhole &= start + rowBytes <= starts(i + 1)
-    }
-    areWhole
-  }
+  /** Whether all of it lies in files that were mapped to be read. */
+  def isMapped: Boolean = ready != null && ready.forall(_.isReadOnly)
 
   def toArray: Array[Byte] = {
     val array = new Array[Byte](Math.toIntExact(size))
@@ -114,7 +142,32 @@ object Bytes {
       null
     )
 
-  def later(gather: Gather): Bytes = new Bytes(null, gather)
+  def later(deferred: Deferred): Bytes = new Bytes(null, deferred)
+
+  /** Takes over a little-endian buffer, all of which is filled. */
+  def whole(buffer: ByteBuffer): Bytes = {
+    val pieces = new Array[ByteBuffer](1)
+    pieces(0) = buffer
+    buffer.clear()
+    if (buffer.capacity == 0) empty else new Bytes(pieces, null)
+  }
+
+  // From Java 16 on, a buffer copies without a view for each row, which saves a fifth of the time.
+  private val putAt: Option[MethodHandle] = {
+    val (buffer, int) = (classOf[ByteBuffer], classOf[Int])
+    val signature = MethodType.methodType(buffer, int, buffer, int, int)
+    Try(MethodHandles.publicLookup.findVirtual(buffer, "put", signature)).toOption
+  }
+
+  private def copy(from: ByteBuffer, start: Int, to: ByteBuffer, at: Int, size: Int): ByteBuffer =
+    if (from.hasArray && to.hasArray) {
+      System.arraycopy(from.array, from.arrayOffset + start, to.array, to.arrayOffset + at, size)
+      to
+    } else
+      putAt match {
+        case Some(put) => put.invokeExact(to, at, from, start, size): ByteBuffer
+        case None => window(to, at, at + size).put(window(from, start, start + size))
+      }
 
   def wrap(array: Array[Byte]): Bytes = Bytes(Seq(ByteBuffer.wrap(array)))
 
@@ -132,6 +185,17 @@ object Bytes {
     val out = new BytesBuilder(count * width)
     times(count)(i => out.integer(element(i), width))
     out.result()
+  }
+
+  /** Shows all the integers of `width` bytes, some at a time, with their count. */
+  def slabs(data: Bytes, width: Int)(body: (Array[Long], Int) => Unit): Unit = {
+    val total = data.size / width
+    val slab = new Array[Long](math.min(total, Packed.Slab.toLong).toInt)
+    times((total + Packed.Slab - 1) / Packed.Slab) { number =>
+      val count = math.min(total - number * Packed.Slab, Packed.Slab.toLong).toInt
+      data.load(number * Packed.Slab, count, width, slab, 0)
+      body(slab, count)
+    }
   }
 
   /** The index of the last element that is not above the value. */
@@ -157,8 +221,8 @@ object Bytes {
 }
 
 /** Builds `Bytes`. It grows by adding pieces, so it never copies what it holds. */
-final class BytesBuilder(expectedSize: Long = 0) {
-  private val full = ArrayBuffer.empty[ByteBuffer]
+final class BytesBuilder(expectedSize: Long = 0, in: Room = Heap) {
+  private var full = List.empty[ByteBuffer] // the last first
   private var fullSize = 0L
   private var piece = ByteBuffer.allocate(0)
 
@@ -181,12 +245,19 @@ final class BytesBuilder(expectedSize: Long = 0) {
   def long(value: Long): Unit = room(8).putLong(value)
   def double(value: Double): Unit = room(8).putDouble(value)
 
+  /** The low `width` bytes of each of the first `count` values. */
+  def integers(values: Array[Long], count: Int, width: Int): Unit = {
+    val out = room(count * width)
+    Packed.store(values, count, width, out, out.position())
+    out.position(out.position() + count * width)
+  }
+
   def append(source: Bytes, from: Long, length: Long): Unit = {
     var done = 0L
     while (done < length) {
       val out = room(1)
       val count = math.min(out.remaining.toLong, length - done).toInt
-      source.read(from + done, out.array, out.position(), count)
+      source.read(from + done, out, out.position(), count)
       out.position(out.position() + count)
       done += count
     }
@@ -210,17 +281,19 @@ final class BytesBuilder(expectedSize: Long = 0) {
     }
   }
 
-  def result(): Bytes = Bytes(full :+ filled)
+  def result(): Bytes =
+    if (fullSize == 0 && !piece.hasRemaining) Bytes.whole(piece.duplicate.order(piece.order))
+    else Bytes((filled :: full).reverse)
 
   private def filled = Bytes.window(piece, 0, piece.position())
 
   private def grow(atLeast: Int): Unit = {
     fullSize = size
-    full += filled
+    if (fullSize > 0) full ::= filled
     // Unless the size is known, pieces stay below half a G1 region, and so are not "humongous".
     val wanted =
       if (expectedSize > fullSize) math.min(expectedSize - fullSize, 1L << 30)
       else math.min(math.max(fullSize, 256L), (256L << 10) - 64)
-    piece = ByteBuffer.allocate(math.max(wanted.toInt, atLeast)).order(ByteOrder.LITTLE_ENDIAN)
+    piece = in.allocate(math.max(wanted.toInt, atLeast))
   }
 }

@@ -66,11 +66,18 @@ object Cast {
       else if (from.isTime || to.isTime) {
         if (from == DType.Int64 || to == DType.Int64) node.data else each(timeUnits(from, to))
       } else if (from.isDecimal || to.isDecimal) decimals(node, to)
+      else if (from == DType.Int32 && to == DType.Int64) widened(node.data)
       else if (from.isFloat && to.isFloat) each(bits => toFloat(Floats.decode(bits, from), to))
       else if (from.isFloat) each(bits => floatToInteger(Floats.decode(bits, from), to))
       else if (to.isFloat) each(integerToFloat(_, from.isUnsigned, to))
       else each(toInteger(_, from.isUnsigned, to))
     Dense(to, node.shape, data)
+  }
+
+  private def widened(ints: Bytes): Bytes = {
+    val out = new BytesBuilder(2 * ints.size)
+    Bytes.slabs(ints, 4)(out.integers(_, _, 8))
+    out.result()
   }
 
   private def tooLarge(value: Any, to: DType) = invalid(s"the value $value does not fit in $to")

@@ -11,15 +11,16 @@ object Concat {
         .mapFields((name, _) => apply(tables.map(_(name))))
         .copy(rows = tables.map(_.rows).sum)
 
-  def apply(nodes: Seq[Node]): Node = {
+  def apply(unlike: Seq[Node]): Node = {
+    val nodes = alike(unlike)
     def as[A <: Node] = nodes.map(_.asInstanceOf[A])
-    // One nullable part makes the whole nullable, and one sparse part makes it sparse.
-    val widest = nodes.find(_.isInstanceOf[Nullable]).orElse(nodes.find(_.isInstanceOf[Sparse]))
-    widest.getOrElse(nodes.head) match {
+    nodes.head match {
       case only if nodes.size == 1 => only
       case _: Nullable =>
         Nullable(apply(nodes.map(Nulls.inner)), Bytes.concat(nodes.map(Nulls.valid)))
-      case _: Sparse => sparse(nodes.map(Layouts.asSparse))
+      case first: Sparse =>
+        val all = as[Sparse]
+        first.copy(offsets(all), dense(all.map(_.indices)), dense(all.map(_.values)))
       case _: Dense => dense(as[Dense])
       case text: Text => Text(text.content, offsets(as[Text]), Bytes.concat(as[Text].map(_.data)))
       case _: Lists => Lists(offsets(as[Lists]), apply(as[Lists].map(_.item)))
@@ -29,17 +30,21 @@ object Concat {
     }
   }
 
+  /** One nullable part makes all nullable, and else one sparse part makes all sparse. */
+  def alike(nodes: Seq[Node]): Seq[Node] =
+    if (nodes.size == 1) nodes
+    else if (nodes.exists(_.isInstanceOf[Nullable]))
+      nodes.map(node => Nullable(Nulls.inner(node), Nulls.valid(node)))
+    else if (nodes.exists(_.isInstanceOf[Sparse])) {
+      val all = nodes.map(Layouts.asSparse)
+      val (width, hadDense) = (all.flatMap(_.width).headOption, all.exists(_.hadDense))
+      val index = DType.ofIndices(width.getOrElse(0L))
+      all.map(n => Sparse(n.offsets, Cast.elements(n.indices, index), n.values, width, hadDense))
+    } else nodes
+
   private def dense(nodes: Seq[Dense]): Dense = {
     val shape = nodes.head.shape.updated(0, nodes.map(_.rows).sum)
     Dense(nodes.head.dtype, shape, Bytes.concat(nodes.map(_.data)))
-  }
-
-  private def sparse(nodes: Seq[Sparse]): Sparse = {
-    val width = nodes.flatMap(_.width).headOption
-    val indices =
-      nodes.map(node => Cast.elements(node.indices, DType.ofIndices(width.getOrElse(0L))))
-    val values = dense(nodes.map(_.values))
-    Sparse(offsets(nodes), dense(indices), values, width, nodes.exists(_.hadDense))
   }
 
   private def offsets(nodes: Seq[Runs]): Bytes = {

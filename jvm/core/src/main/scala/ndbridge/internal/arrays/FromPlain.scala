@@ -44,7 +44,7 @@ object FromPlain {
       retyped(Layouts.toLists(dense), dtype)
     case Lists(offsets, Dense(DType.Int8, Seq(_), data)) if dtype == "bytes" =>
       Text(TextKind.Binary, offsets, data)
-    case text: Text if dtype == "bytes" => text.copy(content = TextKind.Binary)
+    case text: Text if dtype == "bytes" => Text(TextKind.Binary, text.offsets, text.data)
     case dense: Dense => FromNdArray.retyped(dense, dtype)
     case _: Lists | _: Nullable => node.mapChildren(retyped(_, dtype))
     case _ if node.kind.startsWith(dtype) => node

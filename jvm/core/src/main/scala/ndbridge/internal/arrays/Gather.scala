@@ -1,103 +1,124 @@
 package ndbridge.internal.arrays
 
-import java.lang.invoke.{MethodHandle, MethodHandles, MethodType}
-import java.nio.{ByteBuffer, ByteOrder}
-import java.util.stream.IntStream
+import ndbridge.internal.Errors._
 
-import scala.util.Try
-
-/** Equally long rows that were found but not yet copied, so that they can go straight to where they
-  * are wanted. Finding them all first also lets the CPU overlap the copies.
+/** Copies rows from many tables as if they were one, and widens what is packed. If it `mayWait`, the
+  * wide dense columns of mapped shards are copied only when they are used.
   */
-final class Gather private (pieces: Array[ByteBuffer], offsets: Array[Int], rowBytes: Int) {
-  val size: Int = pieces.length * rowBytes
+final class Gather(tables: Vector[Struct], mayWait: Boolean) {
+  import Gather._
 
-  lazy val onHeap: ByteBuffer = {
-    val target = ByteBuffer.allocate(size).order(ByteOrder.LITTLE_ENDIAN)
-    copyTo(target)
-    target
+  private val starts = tables.scanLeft(0L)(_ + _.rows).toArray
+  private val columns = tables.head.names.map(name => name -> taker(tables.map(_(name)), mayWait))
+
+  // The table of every 2^shift-th row. Those are so close that few tables start between two.
+  private val shift = 64 - java.lang.Long.numberOfLeadingZeros(starts.last / (32L * tables.size))
+  private val nearest = new Array[Int]((starts.last >> shift).toInt + 1)
+  for (i <- nearest.indices) nearest(i) = Bytes.floor(starts, i.toLong << shift)
+
+  /** About what a row takes once it is copied. */
+  lazy val rowBytes: Long = {
+    def bytes(node: Node): Long = node match {
+      case _: SharedText => 8 * node.rows
+      case Nullable(inner, valid) => valid.size + bytes(inner)
+      case Lists(offsets, item) => offsets.size + bytes(item)
+      case struct: Struct => struct.fields.map(field => bytes(field._2)).sum
+      case _ => node.size(0, node.rows)
+    }
+    1 + tables.map(bytes).sum / math.max(starts.last, 1)
   }
 
-  def copyTo(target: ByteBuffer): Unit = {
-    val step = math.max(1, Gather.BytesForAThread / rowBytes)
-    IntStream.range(0, (pieces.length + step - 1) / step).parallel.forEach { share =>
-      var row = share * step
-      val end = math.min(row + step, pieces.length)
-      while (row < end) {
-        Gather.copy(pieces(row), offsets(row), target, row * rowBytes, rowBytes)
-        row += 1
-      }
+  /** A table for each array of rows. All get one column before the next, while it is in the cache. */
+  def apply(batches: Vector[Array[Long]]): Vector[Struct] = {
+    val isLarge = batches.map(_.length.toLong).sum * rowBytes >= BytesForThreads
+    val found = Parallel.map(batches, isLarge)(find)
+    val nodes = new Array[Node](columns.size * found.size)
+    Parallel.times(nodes.length, isLarge) { i =>
+      val (parts, rows) = found(i % found.size)
+      nodes(i) = columns(i / found.size)._2(parts, rows)
+    }
+    Vector.tabulate(found.size) { batch =>
+      val fields =
+        Vector.tabulate(columns.size)(i => columns(i)._1 -> nodes(i * found.size + batch))
+      Struct(fields, batches(batch).length.toLong)
     }
   }
 
-  /** Makes this thread wait for the disk, and not the one that copies. Touching every row costs half
-    * as much as the copy, so it does that only if a sample was too slow to have been in memory.
-    */
-  private def pageIn(): Unit = {
-    val began = System.nanoTime
-    touch(math.max(1, pieces.length / 16), rowBytes)
-    if (System.nanoTime - began > Gather.DiskNanos) touch(1, Gather.PageBytes)
-  }
-
-  private def touch(rowStep: Int, byteStep: Int): Unit = {
-    var row, sum = 0
-    while (row < pieces.length) {
-      var at = 0
-      while (at < rowBytes) {
-        sum += pieces(row).get(offsets(row) + at)
-        at += byteStep
-      }
-      row += rowStep
+  /** Each row's table, and its number there. */
+  private def find(rows: Array[Long]): (Array[Int], Selection) = {
+    val (parts, within) = (new Array[Int](rows.length), new Array[Long](rows.length))
+    var i = 0
+    while (i < rows.length) {
+      var part = nearest((rows(i) >> shift).toInt)
+      while (rows(i) >= starts(part + 1)) part += 1
+      parts(i) = part
+      within(i) = rows(i) - starts(part)
+      i += 1
     }
-    Gather.touched = sum
+    (parts, Selection.of(within))
   }
 }
 
 object Gather {
-  private val LeastRowBytes = 64
-  private val BytesForAThread = 256 << 10
-  private val PageBytes = 4096
-  private val DiskNanos = 30000
-  private[arrays] var touched = 0 // or the compiler would drop the reads
+  private val BytesForThreads = 1L << 20
 
-  // From Java 16 on, a buffer copies without a view for each row, which saves a fifth of the time.
-  private val putAt: Option[MethodHandle] = {
-    val (buffer, int) = (classOf[ByteBuffer], classOf[Int])
-    val signature = MethodType.methodType(buffer, int, buffer, int, int)
-    Try(MethodHandles.publicLookup.findVirtual(buffer, "put", signature)).toOption
-  }
+  /** Takes each run of a selection from the part that the array names. */
+  private type Take[+A] = (Array[Int], Selection) => A
 
-  private def copy(from: ByteBuffer, start: Int, to: ByteBuffer, at: Int, size: Int): ByteBuffer =
-    putAt match {
-      case Some(put) => put.invokeExact(to, at, from, start, size): ByteBuffer
-      case None => Bytes.window(to, at, at + size).put(Bytes.window(from, start, start + size))
+  private def taker(unlike: Seq[Node], mayWait: Boolean): Take[Node] = {
+    val nodes = Concat.alike(unlike)
+    def as[A <: Node] = nodes.map(_.asInstanceOf[A])
+    def under(build: (Bytes, Array[Int], Selection) => Node): Take[Node] = {
+      val offsets = as[Runs].map(_.offsets).toArray
+      (parts, rows) => {
+        val (taken, items) = rows.through(offsets, parts)
+        build(taken, parts, items)
+      }
     }
-
-  /** As `take`, but the wide dense columns of mapped shards are copied only when they are used. */
-  def apply(table: Struct, rows: Array[Long]): Struct = {
-    val selection = Selection.of(rows)
-    val taken = table.mapChildren {
-      case dense: Dense => of(dense, rows).getOrElse(dense.take(selection))
-      case other => other.take(selection)
-    }
-    taken.copy(rows = selection.rows)
-  }
-
-  private def of(dense: Dense, rows: Array[Long]): Option[Dense] = {
-    val rowBytes = dense.size(0, 1)
-    val (pieces, offsets) = (new Array[ByteBuffer](rows.length), new Array[Int](rows.length))
-    val fits = rowBytes >= LeastRowBytes && rows.nonEmpty && rowBytes <= (1 << 30) / rows.length
-    if (!fits || !dense.data.locate(rows, rowBytes.toInt, pieces, offsets)) None
-    else {
-      val gather = new Gather(pieces, offsets, rowBytes.toInt)
-      // What was decoded or fetched is bounded, so a batch must not keep it alive.
-      val data =
-        if (!pieces.forall(_.isReadOnly)) Bytes(Seq(gather.onHeap))
-        else {
-          gather.pageIn()
-          Bytes.later(gather)
+    nodes.head match {
+      case _: Dense => dense(as[Dense], mayWait)
+      case first: Sparse =>
+        val (indices, values) = (dense(as[Sparse].map(_.indices)), dense(as[Sparse].map(_.values)))
+        under((at, parts, runs) => first.copy(at, indices(parts, runs), values(parts, runs)))
+      case first: Text =>
+        val texts = as[Text].toArray
+        val shared = new SharedText.Taker(texts)
+        lazy val plain = {
+          val bytes = new Elements(as[Text].map(_.data), 1, 1)
+          under((at, parts, runs) => Text(first.content, at, bytes(parts, runs)))
         }
-      Some(Dense(dense.dtype, dense.shape.updated(0, rows.length.toLong), data))
+        val isShared = texts.map(t => if (t.isInstanceOf[SharedText]) t.rows else -t.rows).sum > 0
+        (parts, rows) =>
+          if (isShared && rows.rows <= SharedText.MaxRows) shared(parts, rows)
+          else plain(parts, rows)
+      case _: Lists =>
+        val items = taker(as[Lists].map(_.item), mayWait = false)
+        under((at, parts, runs) => Lists(at, items(parts, runs)))
+      case _: Nullable =>
+        val (inner, valid) =
+          (taker(nodes.map(Nulls.inner), mayWait = false), nodes.map(Nulls.valid))
+        val flags = new Elements(valid, 1, 1)
+        (parts, rows) => Nullable(inner(parts, rows), flags(parts, rows))
+      case first: Struct =>
+        val fields =
+          first.names.map(name => name -> taker(as[Struct].map(_(name)), mayWait = false))
+        (parts, rows) => Struct(fields.map(f => f._1 -> f._2(parts, rows)), rows.rows)
+      case _: Dict | _: Sequence | _: Reshaped =>
+        unsupported(s"expected a column of rows, found a ${nodes.head.kind}")
+    }
+  }
+
+  private def dense(nodes: Seq[Dense], mayWait: Boolean = false): Take[Dense] = {
+    val (first, data) = (nodes.head, nodes.map(_.data).toArray)
+    val (size, rowBytes) = (math.min(first.dtype.size, 8), first.size(0, 1))
+    val elements = new Elements(data.toVector, size, rowBytes / size)
+    // What was decoded or fetched is bounded, so a batch must not keep it alive.
+    val waits = mayWait && rowBytes >= MappedRows.LeastRowBytes && data.forall(_.isMapped)
+    (parts, rows) => {
+      val taken =
+        if (!waits || parts.isEmpty || rowBytes > (1 << 30) / parts.length) elements(parts, rows)
+        else MappedRows(parts.map(data(_)), rows.starts, rowBytes.toInt)
+      Dense(first.dtype, first.shape.updated(0, rows.rows), taken)
     }
   }
 }

@@ -60,7 +60,16 @@ sealed abstract class Runs extends Node {
 object Runs {
   def rebased(offsets: Bytes): Bytes = {
     val first = offsets.long(0)
-    if (first == 0) offsets else Bytes.tabulate(offsets.size / 8, 8)(offsets.long(_) - first)
+    if (first == 0) offsets
+    else {
+      val out = new BytesBuilder(offsets.size)
+      Bytes.slabs(offsets, 8) { (slab, count) =>
+        var i = 0
+        while (i < count) { slab(i) -= first; i += 1 }
+        out.integers(slab, count, 8)
+      }
+      out.result()
+    }
   }
 
   def even(rows: Long, length: Long): Bytes = Bytes.tabulate(rows + 1, 8)(_ * length)
@@ -75,7 +84,13 @@ object Runs {
 
   def rise(offsets: Bytes): Boolean = {
     var rising = true
-    Bytes.times(offsets.size / 8 - 1)(i => rising &= offsets.long(i) <= offsets.long(i + 1))
+    var previous = Long.MinValue
+    Bytes.slabs(offsets, 8) { (slab, count) =>
+      var i = 1
+      while (i < count && slab(i - 1) <= slab(i)) i += 1
+      rising &= i == count && previous <= slab(0)
+      previous = slab(count - 1)
+    }
     rising
   }
 }
@@ -105,22 +120,36 @@ final case class Sparse(
 
   /** What is wrong with the indices, if anything. */
   def fault: Option[String] = {
+    val shares = (indices.count >> 18).toInt + 1
+    val faults = new Array[Option[String]](shares)
+    Parallel.times(shares)(i => faults(i) = faultIn(rows * i / shares, rows * (i + 1) / shares))
+    faults.collectFirst { case Some(fault) => fault }
+  }
+
+  private def faultIn(start: Long, stop: Long): Option[String] = {
     val limit = width.getOrElse(0L)
-    val (data, size) = (indices.data, indices.dtype.size)
-    var fault = Option.empty[String]
-    Bytes.times(rows) { row =>
-      var at = offsets.long(row) * size
-      var previous = -1L
-      val end = offsets.long(row + 1) * size
-      while (at < end) {
-        val column = data.integer(at, size)
-        if ((column <= previous || column >= limit) && fault.isEmpty)
-          fault = Some(Sparse.fault(column, limit))
-        previous = column
-        at += size
+    var at = offsets.long(start)
+    val last = offsets.long(stop)
+    val slab = new Array[Long](math.min(last - at, Packed.Slab.toLong).toInt)
+    var row = start
+    var rowEnd = at
+    var previous = -1L
+    while (at < last) {
+      val count = math.min(last - at, Packed.Slab.toLong).toInt
+      indices.data.load(at, count, indices.dtype.size, slab, 0)
+      var i = 0
+      while (i < count) {
+        while (rowEnd == at + i) { row += 1; rowEnd = offsets.long(row); previous = -1 }
+        val end = math.min(count.toLong, rowEnd - at).toInt
+        while (i < end) {
+          if (slab(i) <= previous || slab(i) >= limit) return Some(Sparse.fault(slab(i), limit))
+          previous = slab(i)
+          i += 1
+        }
       }
+      at += count
     }
-    fault
+    None
   }
 }
 
@@ -144,9 +173,12 @@ object TextKind {
   def find(name: String): Option[TextKind] = Seq[TextKind](Utf8, Binary).find(_.name == name)
 }
 
-final case class Text(content: TextKind, offsets: Bytes, data: Bytes) extends Runs {
+abstract class Text extends Runs {
+  def content: TextKind
+  def data: Bytes
   def kind: String = content.name
-  def withOffsets(offsets: Bytes): Text = copy(offsets = offsets)
+  def withOffsets(offsets: Bytes): Text = Text(content, offsets, data)
+  def phrase(row: Long): Phrase = new Phrase(this.row(row))
 
   def row(row: Long): Array[Byte] = {
     val array = new Array[Byte](Math.toIntExact(length(row)))
@@ -167,6 +199,10 @@ final case class Text(content: TextKind, offsets: Bytes, data: Bytes) extends Ru
 }
 
 object Text {
+  private final class Plain(val content: TextKind, val offsets: Bytes, val data: Bytes) extends Text
+  def apply(content: TextKind, offsets: Bytes, data: Bytes): Text =
+    new Plain(content, offsets, data)
+
   def utf8(text: String): Array[Byte] =
     try {
       val encoded = StandardCharsets.UTF_8.newEncoder.encode(CharBuffer.wrap(text))

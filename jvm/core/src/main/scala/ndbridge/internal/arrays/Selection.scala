@@ -1,11 +1,19 @@
 package ndbridge.internal.arrays
 
-/** Runs of rows to gather, in order. */
-final class Selection(val starts: Array[Long], val lengths: Array[Long]) {
+/** Runs of rows to gather, in order. Their copies go into `room`. */
+final class Selection(val starts: Array[Long], val lengths: Array[Long], val room: Room = Heap) {
   val rows: Long = {
     var sum = 0L
-    foreachRun((_, length) => sum += length)
+    var i = 0
+    while (i < lengths.length) { sum += lengths(i); i += 1 }
     sum
+  }
+
+  /** Whether each run is one row. */
+  lazy val areSingle: Boolean = {
+    var i = 0
+    while (i < lengths.length && lengths(i) == 1) i += 1
+    i == lengths.length
   }
 
   def foreachRun(body: (Long, Long) => Unit): Unit = {
@@ -16,42 +24,48 @@ final class Selection(val starts: Array[Long], val lengths: Array[Long]) {
     }
   }
 
-  def copy(data: Bytes, rowBytes: Long): Bytes = {
-    val out = new BytesBuilder(rows * rowBytes)
-    foreachRun((start, length) => out.append(data, start * rowBytes, length * rowBytes))
-    out.result()
-  }
+  def copy(data: Bytes, rowBytes: Long): Bytes =
+    data.packed.flatMap(words => words.take(this, (rowBytes / words.size).toInt)).getOrElse {
+      val out = new BytesBuilder(rows * rowBytes, room)
+      foreachRun((start, length) => out.append(data, start * rowBytes, length * rowBytes))
+      out.result()
+    }
 
   /** The selected rows' new offsets, and the selection of the items under them. */
-  def through(offsets: Bytes): (Bytes, Selection) = {
+  def through(offsets: Bytes): (Bytes, Selection) =
+    through(Array(offsets), new Array(starts.length))
+
+  /** The same, where each run has the offsets that `parts` names. */
+  def through(offsets: Array[Bytes], parts: Array[Int]): (Bytes, Selection) = {
     val out = new BytesBuilder(8 * (rows + 1))
     val (itemStarts, itemLengths) = (new Array[Long](starts.length), new Array[Long](starts.length))
     var run = 0
-    var total = 0L
-    out.long(0)
-    foreachRun { (start, length) =>
-      val first = offsets.long(start)
-      var row = start
-      var end = first
-      while (row < start + length) {
-        row += 1
-        end = offsets.long(row)
-        out.long(total + end - first)
-      }
-      itemStarts(run) = first
-      itemLengths(run) = end - first
-      total += end - first
+    while (run < starts.length) { // a loop of its own, so that the CPU overlaps the cache misses
+      itemStarts(run) = offsets(parts(run)).long(starts(run))
       run += 1
     }
-    (out.result(), new Selection(itemStarts, itemLengths))
+    var total = 0L
+    out.long(0)
+    run = 0
+    while (run < starts.length) {
+      var row = starts(run)
+      while (row < starts(run) + lengths(run)) {
+        row += 1
+        itemLengths(run) = offsets(parts(run)).long(row) - itemStarts(run)
+        out.long(total + itemLengths(run))
+      }
+      total += itemLengths(run)
+      run += 1
+    }
+    (out.result(), new Selection(itemStarts, itemLengths, room))
   }
 }
 
 object Selection {
-  def of(rows: Array[Long]): Selection = {
+  def of(rows: Array[Long], room: Room = Heap): Selection = {
     val ones = new Array[Long](rows.length)
     java.util.Arrays.fill(ones, 1L)
-    new Selection(rows, ones)
+    new Selection(rows, ones, room)
   }
 
   /** The rows whose flag is true. */

@@ -1,8 +1,7 @@
 package ndbridge.internal.arrays
 
 import java.math.BigDecimal
-import java.nio.ByteBuffer
-import java.nio.charset.{CharacterCodingException, StandardCharsets}
+import java.util.function.LongFunction
 
 import scala.reflect.ClassTag
 
@@ -76,16 +75,14 @@ object ToNdArray {
 
   def binaries(node: Node): NdArray[Array[Byte]] = {
     val (text, axes) = textRows(node)
-    objects(axes)(text.row)
+    objects(axes)(text.row(_))
   }
 
   def strings(node: Node): NdArray[String] = {
-    val ((text, axes), decoder) = (textRows(node), StandardCharsets.UTF_8.newDecoder)
+    val (text, axes) = textRows(node)
     objects(axes) { row =>
-      try decoder.decode(ByteBuffer.wrap(text.row(row))).toString
-      catch {
-        case _: CharacterCodingException => invalid(s"row $row is not UTF-8; read it with binaries")
-      }
+      val string = text.phrase(row).string
+      if (string == null) invalid(s"row $row is not UTF-8; read it with binaries") else string
     }
   }
 
@@ -113,10 +110,14 @@ object ToNdArray {
     case other => unsupported(s"expected text or bytes, found ${other.kind}")
   }
 
-  private def objects[T <: AnyRef: ClassTag](axes: Vector[Long])(element: Long => T): NdArray[T] = {
+  private def objects[T <: AnyRef: ClassTag](
+      axes: Vector[Long]
+  )(element: LongFunction[T]): NdArray[T] = {
     if (axes.product > Int.MaxValue - 16)
       invalid(s"${axes.product} objects are too many for one array")
-    val array = Array.tabulate(axes.product.toInt)(i => element(i.toLong))
+    val array = new Array[T](axes.product.toInt)
+    var i = 0
+    while (i < array.length) { array(i) = element(i.toLong); i += 1 }
     NdArrays.wrap(shape(axes), DataBuffers.of[T](array, false, false))
   }
 

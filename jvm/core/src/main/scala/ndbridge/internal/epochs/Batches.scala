@@ -3,9 +3,9 @@ package ndbridge.internal.epochs
 import java.util.Arrays
 import java.util.concurrent.Future
 
-import ndbridge.internal.read.{Loaded, Rows}
+import ndbridge.internal.read.{Loaded, RowRanges, Rows}
 import ndbridge.internal.{Errors, Threads}
-import ndbridge.internal.arrays.{Bytes, BytesBuilder, Concat, Struct}
+import ndbridge.internal.arrays.{Bytes, Concat, Struct}
 import ndbridge.internal.read.Hashes.hash
 
 /** One rank's share of an epoch. */
@@ -27,6 +27,34 @@ final class BatchPlan(source: Rows, val settings: BatchSettings) {
       val first = start + step * stride + rank.toLong * size
       (math.min(first, rows), math.min(first + size, rows))
     } else (ownBefore(reached(step)), ownBefore(reached(step + 1)))
+
+  /** How many of the positions before this one its steps take, from some origin on. */
+  def takenBefore(position: Long): Long =
+    if (streams.nonEmpty) position
+    else {
+      val within = (position - start) % stride - rank.toLong * size
+      (position - start) / stride * size + math.max(0, math.min(within, size.toLong))
+    }
+
+  /** The window's picks that its steps take, from a position on that is one of theirs. */
+  def picks(window: Window, position: Long): Array[Long] = {
+    val count = (takenBefore(window.end) - takenBefore(position)).toInt
+    if (count == window.picks.length) window.picks
+    else {
+      val own = new Array[Long](count)
+      var from = position - window.first
+      var at = 0
+      while (at < count) {
+        val left =
+          if (streams.nonEmpty) count.toLong else size - (takenBefore(position) + at) % size
+        val length = math.min(left, (count - at).toLong).toInt
+        System.arraycopy(window.picks, from.toInt, own, at, length)
+        from += length + stride - size
+        at += length
+      }
+      own
+    }
+  }
 
   def order: Order = {
     def readAhead = math.max(size.toLong, ReadAheadBytes / source.rowBytes)
@@ -77,59 +105,82 @@ final class Run(source: Rows, val settings: BatchSettings) {
     )
 }
 
+/** A step's rows. Their numbers are worked out only if they are asked for. */
+final class Step(val table: Struct, val picked: Vector[(RowRanges, Array[Long])]) {
+  def numbers: () => Bytes = {
+    val all = picked
+    () =>
+      Bytes.concat(all.map { case (rows, picks) =>
+        Bytes.tabulate(picks.length.toLong, 8)(i => rows.rowAt(picks(i.toInt)))
+      })
+  }
+}
+
 /** Takes a plan's steps in rising order. It keeps one window of rows at a time, and from a remote
   * store fetches the next meanwhile, if the cache has room for it.
   */
 final class Cursor(source: Rows, val plan: BatchPlan) {
-  private type Held = (Window, Loaded)
   private val columns = plan.settings.columns
+  // A column is gathered for a whole group of steps at once, so a wide table has larger groups.
+  private val GroupBytes = math.min(32L << 20, (4L << 20) + columns.size * (128L << 10))
+  private val GroupRows = 1L << 15
   private lazy val order = plan.order
   private lazy val fetcher = new Threads("window", 1)
   private var held = Option.empty[Held]
   private var ahead = Option.empty[Future[Held]]
 
-  /** The step's rows, and their numbers. */
-  def take(step: Long): (Struct, Bytes) = {
-    val (start, stop) = plan.span(step)
-    val numbers = new BytesBuilder(8 * (stop - start))
-    var tables = Vector.empty[Struct]
-    var position = start
-    while (position < stop) {
-      val (table, until) = takeFromWindow(step, position, stop, numbers)
-      tables :+= table
-      position = until
+  /** The rows of a window that the plan takes, from a position on. */
+  private final class Held(position: Long) {
+    val (end: Long, rows: RowRanges, picks: Array[Long]) = {
+      val window = order.windowAt(position)
+      (window.end, window.rows, plan.picks(window, position))
     }
-    val rows = if (tables.isEmpty) source.read(0, 0, columns) else Concat.tables(tables)
-    (rows, numbers.result())
+    val loaded: Loaded = source.load(rows, picks, columns)
+
+    def steps(spans: Vector[(Long, Long)]): Vector[Step] = {
+      def place(at: Long) = (plan.takenBefore(at) - plan.takenBefore(position)).toInt
+      val ranges = spans.map(span => (place(span._1), place(span._2)))
+      loaded.batches(ranges).zip(ranges).map { case (table, (from, until)) =>
+        new Step(table, Vector(rows -> Arrays.copyOfRange(picks, from, until)))
+      }
+    }
   }
 
-  // A method of its own, so that no local variable keeps a window alive while the next is read.
-  private def takeFromWindow(step: Long, start: Long, stop: Long, numbers: BytesBuilder) = {
-    if (!held.exists(start < _._1.end)) advance(step, start)
-    val (window, loaded) = held.get
-    val until = math.min(stop, window.end)
-    val picks =
-      Arrays.copyOfRange(window.picks, (start - window.first).toInt, (until - window.first).toInt)
-    Bytes.times(picks.length.toLong)(i => numbers.long(window.rows.rowAt(picks(i.toInt))))
-    (loaded.gather(picks), until)
+  /** This step, and as many of the next as make a group in its window, up to `most` in all. */
+  def take(step: Long, most: Int): Vector[Step] = {
+    val (start, stop) = plan.span(step)
+    if (start < stop && !held.exists(start < _.end)) advance(step, start)
+    if (start == stop) Vector(new Step(source.read(0, 0, columns), Vector.empty))
+    else if (stop <= held.get.end) {
+      val rows = math.min(GroupRows, GroupBytes / held.get.loaded.rowBytes)
+      val count = math.min(math.max(1, rows / (stop - start)), most.toLong)
+      val spans = (step until math.min(step + count, plan.steps)).iterator.map(plan.span)
+      held.get.steps(spans.takeWhile(s => s._1 < s._2 && s._2 <= held.get.end).toVector)
+    } else {
+      // No local variable may keep a window alive while the next is read.
+      var parts = Vector.empty[Step]
+      var position = start
+      while (position < stop) {
+        if (position >= held.get.end) advance(step, position)
+        val until = math.min(stop, held.get.end)
+        parts ++= held.get.steps(Vector(position -> until))
+        position = until
+      }
+      Vector(new Step(Concat.tables(parts.map(_.table)), parts.flatMap(_.picked)))
+    }
   }
 
   private def advance(step: Long, position: Long): Unit = {
     val fetched = ahead
     held = None
     ahead = None
-    val next = fetched.map(Threads.await(_)).filter(position < _._1.end).getOrElse(load(position))
+    val next = fetched.map(Threads.await(_)).filter(position < _.end).getOrElse(new Held(position))
     held = Some(next)
-    val end = next._1.end
-    if (plan.settings.prefetch > 0 && source.cachedRows.exists(_ >= next._1.picks.length))
+    val end = next.end
+    if (plan.settings.prefetch > 0 && source.cachedRows.exists(_ >= next.rows.rows))
       ahead = (step until plan.steps).iterator.map(plan.span).collectFirst {
         case (start, stop) if math.max(start, end) < stop =>
-          fetcher.start(load(math.max(start, end)))
+          fetcher.start(new Held(math.max(start, end)))
       }
-  }
-
-  private def load(position: Long): Held = {
-    val window = order.windowAt(position)
-    window -> source.load(window.rows, columns)
   }
 }

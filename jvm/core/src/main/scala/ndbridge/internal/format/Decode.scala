@@ -67,14 +67,27 @@ private final class Decoder(file: TensorFile) {
     else {
       val (codes, most) = (flat(spec, "codes", DType.Int32), entries.rows.getOrElse(0L))
       def tooLarge = damaged(s"the entries of ${quoted(codes.name)} are over their limit")
-      if (
-        most > Repeats.MaxRows || flat(spec, "data", DType.UInt8).size > most * Repeats.MaxRowBytes
-      )
-        tooLarge
-      def read(start: Long, stop: Long) = {
+      val textBytes = flat(spec, "data", DType.UInt8).size
+      if (most > Repeats.MaxRows || textBytes > most * Repeats.MaxRowBytes) tooLarge
+      val (key, space) = (new Object, file.space)
+      val (content, heapBytes) = (TextKind.find(Json.text(spec, "kind")).get, textBytes + 48 * most)
+      def phrases = space.recent(key, heapBytes) {
         val text = entries.whole.asInstanceOf[Text]
-        Bytes.times(most)(row => if (text.length(row) > Repeats.MaxRowBytes) tooLarge)
-        Repeats.expanded(text, codes.rows(start, stop), file.space)
+        Array.tabulate(most.toInt) { row =>
+          if (text.length(row.toLong) > Repeats.MaxRowBytes) tooLarge else text.phrase(row.toLong)
+        }
+      }
+      def read(start: Long, stop: Long) = {
+        val own = codes.rows(start, stop)
+        Bytes.slabs(own, 4) { (slab, count) =>
+          var i = 0
+          while (i < count && slab(i) >= 0 && slab(i) < most) i += 1
+          if (i < count) damaged(s"a code lies outside the $most entries")
+        }
+        val text = new SharedText(content, phrases, Some(own), space)
+        // A few rows must not keep many entries alive.
+        if (stop - start >= most && space.reserve(2 * heapBytes)) text
+        else Text(content, text.offsets, text.data)
       }
       Stored(codes.shape.headOption, read)
     }

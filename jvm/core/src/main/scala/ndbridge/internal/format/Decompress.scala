@@ -1,19 +1,15 @@
 package ndbridge.internal.format
 
-import java.nio.ByteBuffer
-import java.util.Arrays
-import java.util.stream.IntStream
-
-import scala.util.Try
-
 import com.fasterxml.jackson.databind.JsonNode
+import com.github.luben.zstd.ZstdDecompressCtx
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.{Bytes, DType}
+import ndbridge.internal.arrays.{Bytes, DType, Packed, Parallel}
 
 /** Reads an encoded tensor, decoding only the chunks that a range of rows covers. */
 final class EncodedTensor(stored: Tensor, spec: JsonNode, space: Space)
     extends Tensor(stored.name, spec) {
-  private val ChunksForAThread = 16
+  private val ChunksForAThread = 8
+  private val ChunksInAPiece = 256
   private val count = size / dtype.size
   private val step = Json.count(spec, "chunk_elements", Planes.MaxWords.toLong)
   private val key = new Object // not this tensor, which would keep its file mapped
@@ -28,66 +24,99 @@ final class EncodedTensor(stored: Tensor, spec: JsonNode, space: Space)
   if (stored.dtype != DType.UInt8 || stored.shape != Vector(starts.last))
     damaged(s"$label must be the bytes of its chunks")
 
-  /** None for a dictionary, which has its entries only once they are read. */
-  private val simple: Option[Encoding] = Json.text(spec, "encoding") match {
-    case Bits.name => Some(Bits)
-    case Delta.name => Some(Delta)
-    case Float32.name if dtype == DType.Float64 => Some(Float32)
-    case "dictionary" => None
-    case other => damaged(s"$label cannot have the encoding ${quoted(other.take(60))}")
-  }
+  private val encoding = Json.text(spec, "encoding")
+  private val (isCoded, isFloat32) = (encoding == "dictionary", encoding == Float32.name)
+  private val isDelta = encoding == Delta.name
+  if (!(encoding == Bits.name || isDelta || isCoded || isFloat32 && dtype == DType.Float64))
+    damaged(s"$label cannot have the encoding ${quoted(encoding.take(60))}")
 
-  def findDictionary(tensors: Map[String, Tensor]): Unit = if (simple.isEmpty) {
+  def findDictionary(tensors: Map[String, Tensor]): Unit = if (isCoded) {
     entries = tensors.get(Json.text(spec, "dictionary")).filter {
-      case chained: EncodedTensor if chained.simple.isEmpty => false
+      case chained: EncodedTensor if chained.isCoded => false
       case found =>
         found.dtype == dtype && found.shape.size == 1 && found.shape.head <= Dictionary.MaxEntries
     }
     if (entries.isEmpty) damaged(s"$label has no dictionary that fits it")
   }
 
+  /** They stay packed if that saves memory, and the heap has room. */
   protected def bytes(from: Long, until: Long): Bytes = about(label) {
-    val (first, end) = (from / dtype.size, until / dtype.size)
-    val (low, high) = ((first / step).toInt, ((end + step - 1) / step).toInt)
-    val encoding = simple.getOrElse(new Dictionary(space.recent(key)(readEntries())))
-    val data = stored.rows(starts(low), starts(high))
-
-    def decode(number: Int, chunk: Planes): Unit = {
-      chunk.count = math.min(step, count - number * step).toInt
-      val part = data.slice(starts(number) - starts(low), starts(number + 1) - starts(low))
-      encoding.decode(part, chunk, dtype.size)
-    }
-
-    def piece(numbers: Range): ByteBuffer = {
-      val (begin, stop) = (numbers.head * step max first, (numbers.last + 1) * step min end)
-      val (out, chunk) = (space.allocate(((stop - begin) * dtype.size).toInt), Planes.get)
-      for (number <- numbers) {
-        val skipped = math.max(first - number * step, 0).toInt
-        val length = math.min(step, end - number * step).toInt - skipped
-        if (length == math.min(step, count - number * step)) decode(number, chunk)
-        else { // the next read is likely to want the rest of it
-          val whole = space.recent((key, number)) {
-            decode(number, chunk)
-            Arrays.copyOf(chunk.words, chunk.count)
-          }
-          System.arraycopy(whole, skipped, chunk.words, 0, length)
-          chunk.count = length
-        }
-        chunk.store(out, dtype.size)
-      }
-      Bytes.window(out, 0, out.position())
-    }
-
-    val shares =
-      (low until high by ChunksForAThread).map(n => n until (n + ChunksForAThread min high))
-    val pieces = new Array[Try[ByteBuffer]](shares.size)
-    // The pool would hand on a copy of an exception, without its message.
-    IntStream.range(0, shares.size).parallel.forEach(i => pieces(i) = Try(piece(shares(i))))
-    Bytes(pieces.toVector.map(_.get))
+    val read = new Read(from / dtype.size, until / dtype.size)
+    if (read.staysPacked) read.packed else read.widened
   }
 
-  private def readEntries(): Array[Long] = {
-    val data = entries.get.whole
-    java.util.stream.LongStream.range(0, data.size / dtype.size).map(dtype.long(data, _)).toArray
+  /** Of the elements from `first` until `end`. */
+  private final class Read(first: Long, end: Long) {
+    private val size = dtype.size
+    private val numbers = (first / step).toInt until ((end + step - 1) / step).toInt
+    private val table = entries.map(t => space.recent(key, 8 * t.shape.head)(longs(t))).orNull
+    private val chunks = {
+      val base = starts(numbers.head)
+      val data = stored.rows(base, starts(numbers.last + 1))
+      numbers.map { n =>
+        val (own, length) = (data.slice(starts(n) - base, starts(n + 1) - base), count - n * step)
+        val planes = if (isCoded || isFloat32) 4 else size
+        new Chunk(own, math.min(step, length).toInt, planes, if (isDelta) size else 0)
+      }
+    }
+    private val width = if (isDelta) size else if (isFloat32) 4 else chunks.map(_.width).max
+
+    def staysPacked: Boolean = Packed.fits(end - first, width, size, table, space)
+
+    def packed: Bytes = {
+      val words = Packed.words(width, (end - first).toInt)
+      inShares(numbers) { (share, zstd) =>
+        for (number <- share) decode(number, words, (begin(number) - first).toInt, zstd)
+      }
+      Bytes.later(new Packed(words, width, size, table, isFloat32, space))
+    }
+
+    def widened: Bytes = Bytes(numbers.grouped(ChunksInAPiece).toVector.map { piece =>
+      val out = space.allocate((begin(piece.last + 1) - begin(piece.head)).toInt * size)
+      inShares(piece) { (share, zstd) =>
+        val words = Packed.words(width, math.min(step, end - first).toInt)
+        val elements = new Packed(words, width, size, table, isFloat32, space)
+        for (number <- share) {
+          decode(number, words, 0, zstd)
+          elements.widen(0, wanted(number), out, (begin(number) - begin(piece.head)).toInt * size)
+        }
+      }
+      out
+    })
+
+    private def begin(number: Int): Long = math.min(math.max(number * step, first), end)
+    private def wanted(number: Int): Int = (begin(number + 1) - begin(number)).toInt
+
+    private def inShares(
+        all: IndexedSeq[Int]
+    )(body: (Seq[Int], ZstdDecompressCtx) => Unit): Unit = {
+      val shares = all.grouped(ChunksForAThread).toVector
+      Parallel.times(shares.size)(i => Disk.using(new ZstdDecompressCtx)(body(shares(i), _)))
+    }
+
+    /** Puts the chunk's wanted words into the array. */
+    private def decode(number: Int, words: AnyRef, at: Int, zstd: ZstdDecompressCtx): Unit = {
+      val chunk = chunks(number - numbers.head)
+      def unpack(out: AnyRef, at: Int): AnyRef = {
+        chunk.unpack(out, at, zstd)
+        if (isCoded && chunk.exceeds(out, at, table.length - 1))
+          damaged(s"a code lies past the dictionary's ${table.length} entries")
+        if (isFloat32 && chunk.hasNaN(out, at)) damaged("the encoding float32 cannot hold NaN")
+        out
+      }
+      if (wanted(number) == chunk.count) unpack(words, at)
+      else { // the next read is likely to want the rest of it
+        val whole = space.recent((key, number, width), chunk.count.toLong * width) {
+          unpack(Packed.words(width, chunk.count), 0)
+        }
+        System.arraycopy(whole, (begin(number) - number * step).toInt, words, at, wanted(number))
+      }
+    }
+  }
+
+  private def longs(tensor: Tensor): Array[Long] = {
+    val all = new Array[Long](tensor.shape.head.toInt)
+    tensor.whole.load(0, all.length, dtype.size, all, 0)
+    all
   }
 }

@@ -2,9 +2,7 @@ package ndbridge.internal.format
 
 import java.nio.{ByteBuffer, ByteOrder}
 import java.util.Arrays
-import java.util.stream.LongStream
 
-import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, BytesBuilder, Selection, Text}
 
 /** Finds text whose rows repeat, so that each distinct row can be stored once. */
@@ -16,33 +14,6 @@ object Repeats {
   /** The distinct rows, and each row's place among them as an int32; or None if too few repeat. */
   def asCodes(text: Text): Option[(Text, Bytes)] =
     if (text.rows < 64) None else Compress.unlessUnfit(new Coder(text).result)
-
-  /** The rows that the codes stand for. */
-  def expanded(entries: Text, codes: Bytes, space: Space): Text = {
-    val (bytes, chunk) = (entries.data.toArray, Planes.get)
-    val starts =
-      LongStream.rangeClosed(0, entries.rows).mapToInt(entries.offsets.long(_).toInt).toArray
-    val (rows, offsets) = (codes.size / 4, new BytesBuilder(2 * codes.size + 8))
-    var total = 0L
-    offsets.long(0)
-    val pieces = (0L until rows by Planes.MaxWords.toLong).map { first =>
-      chunk.load(codes, 4, first, math.min(Planes.MaxWords.toLong, rows - first).toInt)
-      val (before, words) = (total, chunk.words)
-      Bytes.times(chunk.count.toLong) { i =>
-        val code = words(i.toInt)
-        if (code >= starts.length - 1) damaged(s"a code lies outside the ${entries.rows} entries")
-        total += starts(code.toInt + 1) - starts(code.toInt)
-        offsets.long(total)
-      }
-      val out = space.allocate((total - before).toInt)
-      Bytes.times(chunk.count.toLong) { i =>
-        val code = words(i.toInt).toInt
-        out.put(bytes, starts(code), starts(code + 1) - starts(code))
-      }
-      Bytes.window(out, 0, out.position())
-    }
-    entries.copy(offsets = offsets.result(), data = Bytes(pieces))
-  }
 
   // A row's head is read as four longs, whatever its length, since a branch on that is mispredicted.
   private val HeadBytes = 32

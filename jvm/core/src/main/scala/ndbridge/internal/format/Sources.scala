@@ -1,9 +1,11 @@
 package ndbridge.internal.format
 
 import java.io.{EOFException, IOException}
+import java.lang.management.{BufferPoolMXBean, ManagementFactory}
 import java.nio.ByteBuffer
 import java.nio.channels.FileChannel
 import java.nio.file.{FileSystems, Files, Path}
+import java.util.concurrent.atomic.AtomicLong
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, BytesBuilder}
@@ -19,6 +21,13 @@ trait Source {
 
 object Source {
   private val MapBytes = 1L << 30
+  // Linux allows a process 65,530 mappings, and the JVM needs some of its own.
+  private[ndbridge] var maxMappings = 32768L
+  private val opened = new AtomicLong
+  private lazy val pools = ManagementFactory.getPlatformMXBeans(classOf[BufferPoolMXBean])
+
+  private def mayMap: Boolean = opened.incrementAndGet() <= maxMappings ||
+    pools.stream.noneMatch(pool => pool.getName == "mapped" && pool.getCount >= maxMappings)
 
   def apply(data: Bytes): Source = new Source {
     def size: Long = data.size
@@ -26,10 +35,10 @@ object Source {
     override def isResident: Boolean = true
   }
 
-  /** Maps a file that allows it, and reads any other by ranges. Neither keeps it open. */
+  /** Maps a file if it and the system allow that, or else reads it by ranges. Neither keeps it open. */
   def open(path: Path): Source = storage(s"read $path") {
     def unmapped = ranges(path, Files.size(path))
-    if (path.getFileSystem != FileSystems.getDefault) unmapped
+    if (path.getFileSystem != FileSystems.getDefault || !mayMap) unmapped
     else
       try Source(map(path))
       catch { case refusal: IOException if Disk.isUnsupported(refusal) => unmapped }

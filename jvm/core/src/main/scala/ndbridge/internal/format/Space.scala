@@ -6,36 +6,40 @@ import java.nio.file.Files
 import java.nio.file.StandardOpenOption.{DELETE_ON_CLOSE, READ, WRITE}
 
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.Bytes
+import ndbridge.internal.arrays.{Bytes, Room}
 
 /** Where decoded bytes go: onto the heap up to a bound, and past it into temporary files. The JVM
   * does not say when memory is dropped, so the bound holds for each read, from `renew` on. A quarter
   * of it, or 32 MiB at most, keeps chunks that several reads share.
   */
-final class Space(cacheBytes: Long = Space.DefaultCacheBytes) {
+final class Space(cacheBytes: Long = Space.DefaultCacheBytes) extends Room {
   private val LeastBytes = 32L << 20 // so that reading a little at a time never needs a file
   private val bound = math.max(math.min(cacheBytes, Runtime.getRuntime.maxMemory / 4), LeastBytes)
   private val recentBound = math.min(bound / 4, LeastBytes)
-  private val kept = new java.util.LinkedHashMap[Any, Array[Long]](16, 0.75f, true)
+  private val kept = new java.util.LinkedHashMap[Any, (AnyRef, Long)](16, 0.75f, true)
   private var keptBytes = 0L
   private var taken = 0L
   private var fileRest = ByteBuffer.allocate(0)
 
   def renew(): Unit = synchronized { taken = 0 }
 
-  def allocate(size: Int): ByteBuffer = {
-    val fits = synchronized { taken += size; taken <= bound - recentBound }
-    (if (fits) ByteBuffer.allocate(size) else fromFile(size)).order(ByteOrder.LITTLE_ENDIAN)
+  override def reserve(bytes: Long): Boolean = synchronized {
+    val fits = taken + bytes <= bound - recentBound
+    if (fits) taken += bytes
+    fits
   }
 
-  /** What `make` gave lately under this key, or else what it gives now. */
-  def recent(key: Any)(make: => Array[Long]): Array[Long] =
-    synchronized(Option(kept.get(key))).getOrElse {
+  override def allocate(size: Int): ByteBuffer =
+    if (reserve(size.toLong)) super.allocate(size)
+    else fromFile(size).order(ByteOrder.LITTLE_ENDIAN)
+
+  /** What `make` gave lately under this key, or else what it gives now, which takes `bytes`. */
+  def recent[A <: AnyRef](key: Any, bytes: Long)(make: => A): A =
+    synchronized(Option(kept.get(key))).map(_._1.asInstanceOf[A]).getOrElse {
       val made = make
       synchronized {
-        if (kept.put(key, made) == null) keptBytes += 8L * made.length
-        while (keptBytes > recentBound)
-          keptBytes -= 8L * kept.remove(kept.keySet.iterator.next()).length
+        if (kept.put(key, (made, bytes)) == null) keptBytes += bytes
+        while (keptBytes > recentBound) keptBytes -= kept.remove(kept.keySet.iterator.next())._2
       }
       made
     }

@@ -1,8 +1,6 @@
 package ndbridge.internal.read
 
-import java.util.Arrays
-
-import ndbridge.internal.arrays.Bytes
+import ndbridge.internal.arrays.Parallel
 
 /** `hash` and `perm` of FORMAT.md, on which orders and splits rest. */
 object Hashes {
@@ -21,19 +19,62 @@ object Hashes {
   // Each number is packed into the low bits of its hash, so that one array of longs is sorted.
   def permutation(key: Long, count: Int): Array[Long] = {
     // Hashes are spread evenly, so dealing them into buckets leaves little to sort.
-    val buckets = count / 16 + 1
-    def bucketOf(hashed: Long) = ((hashed >>> 33) * buckets >>> 31).toInt
-    val bounds = new Array[Int](buckets + 1)
-    Bytes.times(count.toLong)(i => bounds(bucketOf(hash(key, i))) += 1)
-    for (bucket <- 1 to buckets) bounds(bucket) += bounds(bucket - 1)
+    val bits = 32 - Integer.numberOfLeadingZeros(count >> 12)
+    val shares = if (count < (1 << 16)) 1 else Shares
+    val next = Array.ofDim[Int](shares, 1 << bits)
     val packed = new Array[Long](count)
-    Bytes.times(count.toLong) { i =>
-      val hashed = hash(key, i)
-      bounds(bucketOf(hashed)) -= 1
-      packed(bounds(bucketOf(hashed))) = (hashed >>> 33 << 32) | i
+    def deal(isCounting: Boolean): Unit = Parallel.times(shares) { share =>
+      val (places, end) = (next(share), count * (share + 1L) / shares)
+      var i = count.toLong * share / shares
+      while (i < end) {
+        val top = hash(key, i) >>> 33
+        val bucket = (top >>> 31 - bits).toInt
+        if (!isCounting) packed(places(bucket)) = top << 32 | i
+        places(bucket) += 1
+        i += 1
+      }
     }
-    for (bucket <- 0 until buckets) Arrays.sort(packed, bounds(bucket), bounds(bucket + 1))
-    Arrays.setAll(packed, (i: Int) => packed(i) & 0xffffffffL)
+    deal(isCounting = true)
+    val bounds = new Array[Int]((1 << bits) + 1)
+    for (bucket <- 0 until 1 << bits) bounds(bucket + 1) = next.foldLeft(bounds(bucket)) {
+      (at, own) =>
+        val end = at + own(bucket)
+        own(bucket) = at
+        end
+    }
+    deal(isCounting = false)
+    Parallel.times(1 << bits, shares > 1)(i => sortBucket(packed, bounds(i), bounds(i + 1), bits))
     packed
+  }
+
+  private val Shares = 4
+
+  /** Deals by the bits after those that the bucket shares, sorts the rest, and drops the hashes. */
+  private def sortBucket(packed: Array[Long], start: Int, stop: Int, shared: Int): Unit = {
+    val bits = 33 - Integer.numberOfLeadingZeros(stop - start)
+    val (shift, mask) = (63 - shared - bits, (1 << bits) - 1)
+    val (places, dealt) = (new Array[Int](mask + 2), new Array[Long](stop - start))
+    var i = start
+    while (i < stop) { places(((packed(i) >>> shift).toInt & mask) + 1) += 1; i += 1 }
+    var sum = 0
+    i = 0
+    while (i <= mask) { sum += places(i); places(i) = sum; i += 1 }
+    i = start
+    while (i < stop) {
+      val slot = (packed(i) >>> shift).toInt & mask
+      dealt(places(slot)) = packed(i)
+      places(slot) += 1
+      i += 1
+    }
+    i = 1
+    while (i < dealt.length) {
+      val value = dealt(i)
+      var at = i
+      while (at > 0 && dealt(at - 1) > value) { dealt(at) = dealt(at - 1); at -= 1 }
+      dealt(at) = value
+      i += 1
+    }
+    i = 0
+    while (i < dealt.length) { packed(start + i) = dealt(i) & 0xffffffffL; i += 1 }
   }
 }

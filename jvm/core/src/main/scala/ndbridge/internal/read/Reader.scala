@@ -1,7 +1,7 @@
 package ndbridge.internal.read
 
 import ndbridge.internal.Threads
-import ndbridge.internal.arrays.{ColumnType, Concat, Struct}
+import ndbridge.internal.arrays.{ColumnType, Parallel, Struct}
 import ndbridge.internal.dataset.{Condition, ReadSettings}
 import ndbridge.internal.format.Space
 import ndbridge.internal.stores.Store
@@ -18,6 +18,7 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
   val rows: Long = schema.counts.rows
   lazy val shards: Vector[Shard] = filtered.shards.filter(_.rows > 0)
   lazy val bytes: Long = shards.map(_.decodedBytes).sum
+  lazy val isCompressed: Boolean = shards.exists(shard => shard.decodedBytes != shard.bytes)
   private lazy val fileBytes = shards.map(_.bytes).sum
   private lazy val starts = shards.scanLeft(0L)(_ + _.rows).toArray
 
@@ -34,13 +35,13 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
   def partitions(condition: Condition): Reader =
     new Reader(store, manifest, settings.copy(conditions = settings.conditions :+ condition))
 
-  def stored(ranges: RowRanges, columns: Seq[String]): Struct = {
-    val (selected, parts) = (schema.select(columns), ranges.within(starts))
+  def stored(ranges: RowRanges, columns: Seq[String]): Vector[Struct] = {
+    val parts = ranges.within(starts)
     def read(part: (Int, (Long, Long))) = open.use(part._1)(_.read(part._2._1, part._2._2, columns))
     space.renew()
     store.makeRoom((ranges.rows.toDouble / math.max(rows, 1) * fileBytes).toLong, fileBytes)
-    if (parts.isEmpty) selected.conformTable(selected.emptyTable)
-    else Concat.tables(if (store.isRemote) Reader.threads.map(parts)(read) else parts.map(read))
+    if (store.isRemote) Reader.threads.map(parts)(read)
+    else Parallel.map(parts, ranges.rows * rowBytes > (1 << 20))(read)
   }
 
   /** Reads every byte of the version anew, and throws on any damage. */

@@ -1,6 +1,5 @@
 package ndbridge.internal.read
 
-import java.util.Arrays
 import java.util.stream.IntStream
 
 import ndbridge.internal.Errors.unsupported
@@ -54,9 +53,7 @@ object RowRanges {
   )
 
   /** Ranges that hold these rows, and the rows between any two that are at most `gap` apart. */
-  def covering(rows: Array[Long], gap: Long): RowRanges = {
-    val sorted = rows.clone
-    Arrays.sort(sorted)
+  def covering(sorted: Array[Long], gap: Long): RowRanges = {
     val breaks = IntStream
       .rangeClosed(0, sorted.length)
       .filter(i => i == 0 || i == sorted.length || sorted(i) - sorted(i - 1) > gap)

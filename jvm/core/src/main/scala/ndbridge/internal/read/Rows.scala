@@ -1,7 +1,11 @@
 package ndbridge.internal.read
 
+import java.util.Arrays
+
 import ndbridge.internal.arrays._
 import ndbridge.internal.dataset.{Condition, ReadSettings}
+import ndbridge.internal.format.Space
+import ndbridge.internal.read.RowMap.{mapped, tabulate}
 import ndbridge.internal.stores.Store
 import ndbridge.internal.table.{Filter, Versions}
 
@@ -10,6 +14,8 @@ abstract class Rows {
   private val StreamBytes = 16L << 20
   // Reading past this many unwanted bytes costs less than starting another read.
   private val GapBytes = 256L << 10
+  // Of a larger read, which mostly decodes unwanted rows, only the wanted ones are kept.
+  private val TurnBytes = 32L << 20
 
   def readers: Vector[Reader]
 
@@ -27,8 +33,8 @@ abstract class Rows {
   /** Only the rows for which the condition holds. */
   def filter(condition: Condition): Rows
 
-  /** Ranges of the readers' rows, end to end. Elements are decoded if need be, but not copied. */
-  protected def stored(ranges: RowRanges, columns: Seq[String]): Struct
+  /** Ranges of the readers' rows, as a table for each range in each shard. Nothing is copied. */
+  protected def stored(ranges: RowRanges, columns: Seq[String]): Vector[Struct]
 
   private lazy val storedRowBytes =
     1 + readers.map(_.bytes).sum / math.max(readers.map(_.rows).sum, 1)
@@ -40,19 +46,38 @@ abstract class Rows {
   lazy val cachedRows: Option[Long] =
     readers.filter(_.store.isRemote).map(_.settings.cacheBytes / rowBytes).reduceOption(_ min _)
 
-  def load(ranges: RowRanges, columns: Seq[String]): Loaded =
-    RowMap.allRuns(ranges.ranges)(range => map.runs(range._1, range._2)) match {
-      case Some(runs) =>
-        new Loaded(stored(RowRanges.joined(runs), columns), None, schema.select(columns))
-      case None => scattered(map.take(ranges.numbers), columns)
+  /** The rows at `picks` among the ranges, in that order. None is picked twice. */
+  def load(ranges: RowRanges, picks: Array[Long], columns: Seq[String]): Loaded =
+    runsOf(ranges).filterNot(_ => isThin(picks.length.toLong, ranges.rows)) match {
+      case Some(runs) => new Loaded(stored(runs, columns), picks, schema.select(columns))
+      case None =>
+        val (all, ranks) = (ranges.numbers, new Array[Int](ranges.rows.toInt))
+        Bytes.times(picks.length.toLong)(i => ranks(picks(i.toInt).toInt) = 1)
+        var count = 0
+        for (place <- all.indices) if (ranks(place) == 1) {
+          all(count) = all(place)
+          ranks(place) = count
+          count += 1
+        }
+        val (tables, places) = scattered(map.take(Arrays.copyOf(all, count)), columns)
+        new Loaded(tables, mapped(picks)(pick => places(ranks(pick.toInt))), schema.select(columns))
     }
 
-  def read(start: Long, stop: Long, columns: Seq[String]): Struct =
-    load(RowRanges(start, stop), columns).whole
+  def read(start: Long, stop: Long, columns: Seq[String]): Struct = {
+    val (ranges, selected) = (RowRanges(start, stop), schema.select(columns))
+    runsOf(ranges).fold(take(ranges.numbers, columns)) { runs =>
+      val tables = stored(runs, columns)
+      selected.conformTable(if (tables.isEmpty) selected.emptyTable else Concat.tables(tables))
+    }
+  }
 
   /** A copy of these rows. */
   def take(wanted: Array[Long], columns: Seq[String]): Struct =
-    scattered(map.take(wanted), columns).take(RowMap.tabulate(wanted.length)(_.toLong))
+    if (wanted.isEmpty) schema.select(columns).conformTable(schema.select(columns).emptyTable)
+    else {
+      val (tables, places) = scattered(map.take(wanted), columns)
+      schema.select(columns).conformTable(new Gather(tables, mayWait = false)(Vector(places)).head)
+    }
 
   /** Shows a whole column in parts of bounded size, each with the number of its first row. */
   def scan(column: String)(body: (Node, Long) => Unit): Unit = {
@@ -83,11 +108,50 @@ abstract class Rows {
     subset(FlagMap(flags, rows), filter.narrowed(schema))
   }
 
-  private def scattered(wanted: Array[Long], columns: Seq[String]): Loaded = {
-    val ranges = RowRanges.covering(wanted, 1 + GapBytes / storedRowBytes)
-    val places = Numbers(RowMap.mapped(wanted)(ranges.placeOf))
-    val isAll = ranges.rows == places.rows && places.rises
-    new Loaded(stored(ranges, columns), if (isAll) None else Some(places), schema.select(columns))
+  private def runsOf(ranges: RowRanges): Option[RowRanges] =
+    RowMap.allRuns(ranges.ranges)(range => map.runs(range._1, range._2)).map(RowRanges.joined)
+
+  private def isThin(wanted: Long, read: Long): Boolean =
+    2 * wanted <= read && read > TurnBytes / storedRowBytes && readers.exists(_.isCompressed)
+
+  /** Tables that hold these of the readers' rows, and the place of each row in them. */
+  private def scattered(
+      wanted: Array[Long],
+      columns: Seq[String]
+  ): (Vector[Struct], Array[Long]) = {
+    def covering(rows: Array[Long]) = RowRanges.covering(rows, 1 + GapBytes / storedRowBytes)
+    val sorted = wanted.clone
+    Arrays.sort(sorted)
+    val ranges = covering(sorted)
+    if (!isThin(wanted.length.toLong, ranges.rows))
+      (stored(ranges, columns), mapped(wanted)(ranges.placeOf))
+    else {
+      val (kept, space) =
+        (Vector.newBuilder[Struct], new Space(readers.map(_.settings.cacheBytes).min))
+      var at = 0
+      while (at < sorted.length) {
+        val last =
+          math.min(ranges.placeOf(sorted(at)) + TurnBytes / storedRowBytes, ranges.rows - 1)
+        val turn = Arrays.copyOfRange(sorted, at, Bytes.floor(sorted, ranges.rowAt(last)) + 1)
+        val own = covering(turn)
+        kept ++= thinned(stored(own, columns), mapped(turn)(own.placeOf), space)
+        at += turn.length
+      }
+      val places =
+        if (Arrays.equals(sorted, wanted)) tabulate(wanted.length)(_.toLong)
+        else mapped(wanted)(Bytes.floor(sorted, _).toLong)
+      (kept.result(), places)
+    }
+  }
+
+  /** Copies of the rows at these sorted places, which stay packed. */
+  private def thinned(tables: Vector[Struct], places: Array[Long], space: Space): Vector[Struct] = {
+    def before(place: Long) = if (place <= places(0)) 0 else Bytes.floor(places, place - 1) + 1
+    Parallel.map(tables.zip(tables.scanLeft(0L)(_ + _.rows)), isWorthIt = true) {
+      case (table, first) =>
+        val own = Arrays.copyOfRange(places, before(first), before(first + table.rows))
+        table.take(Selection.of(mapped(own)(_ - first), space))
+    }
   }
 }
 
@@ -101,17 +165,15 @@ object Rows {
   }
 }
 
-/** Rows that were read: those at `places` in a table, or else all of it. The others may hold nulls
-  * that a filter has ruled out, so only what is taken is given the `schema`.
+/** Rows that were read: those at `places` in the tables. The others may hold nulls that a filter has
+  * ruled out, so only what is taken is given the `schema`.
   */
-final class Loaded(table: Struct, places: Option[Numbers], schema: ColumnType) {
-  def whole: Struct =
-    schema.conformTable(places.fold(table)(all => table.take(Selection.of(all.numbers))))
+final class Loaded(tables: Vector[Struct], places: Array[Long], schema: ColumnType) {
+  private val gather = new Gather(tables, mayWait = true)
 
-  def take(picks: Array[Long]): Struct = schema.conformTable(table.take(Selection.of(at(picks))))
+  def rowBytes: Long = gather.rowBytes
 
-  /** The same for a batch, whose wide columns may be copied later. */
-  def gather(picks: Array[Long]): Struct = schema.conformTable(Gather(table, at(picks)))
-
-  private def at(picks: Array[Long]) = places.fold(picks)(_.take(picks))
+  /** A batch for each range of the places. */
+  def batches(ranges: Vector[(Int, Int)]): Vector[Struct] =
+    gather(ranges.map(r => Arrays.copyOfRange(places, r._1, r._2))).map(schema.conformTable)
 }

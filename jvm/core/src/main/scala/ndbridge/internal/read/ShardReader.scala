@@ -20,6 +20,7 @@ final class ShardReader(
   // Small reads stay in the CPU's cache, but on a remote store each costs requests.
   private val StreamBytes = if (store.isLocal) 2L << 20 else 16L << 20
   private val name = s"${store.location}/${shard.path}"
+  private val rowBytes = shard.decodedBytes / math.max(shard.rows, 1)
   private val checked = java.util.concurrent.ConcurrentHashMap.newKeySet[String]
   private val stored = {
     val source = store.open(shard.path)
@@ -38,18 +39,20 @@ final class ShardReader(
   }
 
   def read(start: Long, stop: Long, columns: Seq[String]): Struct = about(name) {
-    val fields = columns.toVector.map { column =>
-      val expected = schema(column)
-      def fits(node: Node) =
-        try expected.merge(ColumnType.of(node), keepView = true).toString == expected.toString
-        catch { case _: SchemaException | _: UnsupportedException => false }
-      var node = stored.fields.get(column).fold(allNull(column, stop - start))(_.read(start, stop))
-      if (checked.contains(column) || fits(node)) checked.add(column)
-      else {
-        node = Vacancy.column(node, expected, ifEmpty = true)
-        if (!fits(node)) damaged(s"column ${quoted(column)} is not the $expected of the manifest")
-      }
-      column -> expected.conform(node)
+    val fields = Parallel.map(columns.toVector, (stop - start) * rowBytes > 2 * StreamBytes) {
+      column =>
+        val expected = schema(column)
+        def fits(node: Node) =
+          try expected.merge(ColumnType.of(node), keepView = true).toString == expected.toString
+          catch { case _: SchemaException | _: UnsupportedException => false }
+        var node =
+          stored.fields.get(column).fold(allNull(column, stop - start))(_.read(start, stop))
+        if (checked.contains(column) || fits(node)) checked.add(column)
+        else {
+          node = Vacancy.column(node, expected, ifEmpty = true)
+          if (!fits(node)) damaged(s"column ${quoted(column)} is not the $expected of the manifest")
+        }
+        column -> expected.conform(node)
     }
     Struct(fields, stop - start)
   }

@@ -3,7 +3,7 @@ package ndbridge.internal.read
 import java.util.BitSet
 
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.{Bytes, ColumnType, Concat, Struct}
+import ndbridge.internal.arrays.{Bytes, ColumnType, Struct}
 import ndbridge.internal.dataset.Condition
 import ndbridge.internal.table.{Filter, SparkFields}
 
@@ -45,12 +45,10 @@ final class Subset(
     }
   }
 
-  protected def stored(ranges: RowRanges, columns: Seq[String]): Struct = {
-    val tables = ranges.within(starts).groupBy(_._1).toVector.sortBy(_._1).map {
-      case (reader, parts) => readers(reader).stored(new RowRanges(parts.map(_._2)), columns)
+  protected def stored(ranges: RowRanges, columns: Seq[String]): Vector[Struct] =
+    ranges.within(starts).groupBy(_._1).toVector.sortBy(_._1).flatMap { case (reader, parts) =>
+      readers(reader).stored(new RowRanges(parts.map(_._2)), columns)
     }
-    if (tables.isEmpty) schema.select(columns).emptyTable else Concat.tables(tables)
-  }
 }
 
 object Subset {

@@ -62,9 +62,9 @@ object Cells {
           entries.fields(number).array(lists.offsets.long(row), lists.length(row))
         new ArrayBasedMapData(part(0), part(1))
       }
-    case (text @ Text(TextKind.Utf8, _, _), _: StringType) =>
+    case (text: Text, _: StringType) if text.content == TextKind.Utf8 =>
       objects(row => UTF8String.fromBytes(text.row(row)))
-    case (text @ Text(TextKind.Binary, _, _), BinaryType) => objects(text.row(_))
+    case (text: Text, BinaryType) if text.content == TextKind.Binary => objects(text.row(_))
     case (dense @ Dense(_, Seq(_), _), _) if Schemas.dtypeOf(sparkType).nonEmpty =>
       elements(dense, sparkType)
     case _ => unsupported(s"the values do not fit the Spark type ${sparkType.typeName}")

@@ -36,7 +36,7 @@ final class CsvWriter(table: Struct, settings: CsvSettings) {
         cells((0L until width).map(i => s"$name[$i]"), element(dense, node))
       case dense: Dense =>
         unsupported(s"CSV would lose the shape ${Layouts.shown(dense.shape.tail)}; flatten it")
-      case text @ Text(TextKind.Utf8, _, _) =>
+      case text: Text if text.content == TextKind.Utf8 =>
         val decoder = UTF_8.newDecoder
         cells(Seq(name), row => quote(decoder.decode(ByteBuffer.wrap(text.row(row))).toString))
       case other =>
