@@ -4,23 +4,20 @@ import java.lang.{Double => JDouble, Float => JFloat}
 
 import scala.util.control.ControlThrowable
 
-import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Bytes
 
 /** An encoding cannot give these elements back exactly. */
 final class Unfit extends ControlThrowable
 
-/** A way to turn a chunk of elements into words that compress well, and back. Both happen in place,
+/** A way to turn a chunk of elements into words that compress well. It happens in place,
   * on the elements' bits. `size` is that of an element.
   */
 sealed abstract class Encoding(val name: String) {
   def encode(chunk: Planes, size: Int): Array[Byte]
-  def decode(data: Bytes, chunk: Planes, size: Int): Unit
 }
 
 object Bits extends Encoding("bits") {
   def encode(chunk: Planes, size: Int): Array[Byte] = chunk.pack(size)
-  def decode(data: Bytes, chunk: Planes, size: Int): Unit = chunk.unpack(data, size)
 }
 
 /** For doubles that hold float32 values. NaN is left out, since casts differ on its payload. */
@@ -35,18 +32,6 @@ object Float32 extends Encoding("float32") {
       i += 1
     }
     chunk.pack(4)
-  }
-
-  def decode(data: Bytes, chunk: Planes, size: Int): Unit = {
-    chunk.unpack(data, 4)
-    val words = chunk.words
-    var i = 0
-    while (i < chunk.count) {
-      val narrow = JFloat.intBitsToFloat(words(i).toInt)
-      if (JFloat.isNaN(narrow)) damaged("the encoding float32 cannot hold NaN")
-      words(i) = JDouble.doubleToRawLongBits(narrow.toDouble)
-      i += 1
-    }
   }
 }
 
@@ -68,18 +53,6 @@ object Delta extends Encoding("delta") {
     for (k <- 0 until size) bytes(k) = (first >>> 8 * k).toByte
     bytes
   }
-
-  def decode(data: Bytes, chunk: Planes, size: Int): Unit = {
-    chunk.unpack(data.slice(math.min(size.toLong, data.size), data.size), size)
-    val words = chunk.words
-    var value = data.integer(0, size)
-    var i = 0
-    while (i < chunk.count) {
-      value += (words(i) >>> 1) ^ -(words(i) & 1)
-      words(i) = value
-      i += 1
-    }
-  }
 }
 
 /** Each element as its place among the distinct entries of the whole tensor. To encode an element
@@ -96,17 +69,6 @@ final class Dictionary(private var entries: Array[Long]) extends Encoding("dicti
   def encode(chunk: Planes, size: Int): Array[Byte] = {
     toCodes(chunk.words, chunk.count)
     chunk.pack(4)
-  }
-
-  def decode(data: Bytes, chunk: Planes, size: Int): Unit = {
-    chunk.unpack(data, 4)
-    val words = chunk.words
-    var i = 0
-    while (i < chunk.count) {
-      if (words(i) >= used) damaged(s"a code lies past the dictionary's $used entries")
-      words(i) = entries(words(i).toInt)
-      i += 1
-    }
   }
 
   def toCodes(words: Array[Long], count: Int): Unit = {

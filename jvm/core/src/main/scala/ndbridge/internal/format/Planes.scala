@@ -2,11 +2,10 @@ package ndbridge.internal.format
 
 import java.nio.{ByteBuffer, ByteOrder}
 
-import com.github.luben.zstd.{Zstd, ZstdCompressCtx, ZstdException}
-import ndbridge.internal.Errors._
+import com.github.luben.zstd.ZstdCompressCtx
 import ndbridge.internal.arrays.Bytes
 
-/** One chunk's words, and the ways between them and bytes: see "Compression" in FORMAT.md. */
+/** One chunk's words, and the way from elements to planes: see "Compression" in FORMAT.md. */
 final class Planes private () {
   import Planes.MaxWords
 
@@ -50,21 +49,6 @@ final class Planes private () {
     java.util.Arrays.copyOf(buffer.array, end)
   }
 
-  def unpack(data: Bytes, width: Int): Unit = {
-    def misfit = damaged("a chunk's planes do not fill it, or are longer than its words")
-    if (data.size < 4 * width || data.size > (4L + count) * width) misfit
-    data.read(0, buffer.array, 0, data.size.toInt)
-    val sizes = Array.tabulate(width)(k => buffer.getInt(4 * k))
-    if (sizes.exists(n => n < 0 || n > count) || 4 * width + sizes.sum != data.size) misfit
-    if (sizes(0) == 0) java.util.Arrays.fill(words, 0, count, 0L)
-    var start = 4 * width
-    for (k <- 0 until width if sizes(k) > 0) {
-      if (sizes(k) == count) addPlane(buffer.array, start, 8 * k)
-      else addPlane(decompressPlane(start, sizes(k)), 0, 8 * k)
-      start += sizes(k)
-    }
-  }
-
   private def usedBits: Long = {
     var used = 0L
     var i = 0
@@ -88,22 +72,6 @@ final class Planes private () {
       System.arraycopy(plane, 0, buffer.array, at, length)
       length
     }
-  }
-
-  // zstd writes into the room that it is given, and refuses a frame that claims or yields more.
-  private def decompressPlane(at: Int, size: Int): Array[Byte] = {
-    def misfit(cause: String) = damaged(s"a zstd frame does not give its $count bytes: $cause")
-    val found =
-      try Zstd.decompressByteArray(plane, 0, count, buffer.array, at, size)
-      catch { case error: ZstdException => misfit(error.getMessage) }
-    if (found == count) plane else misfit(s"it gives $found")
-  }
-
-  private def addPlane(bytes: Array[Byte], at: Int, shift: Int): Unit = {
-    val length = count
-    var i = 0
-    if (shift == 0) while (i < length) { words(i) = bytes(at + i) & 0xffL; i += 1 }
-    else while (i < length) { words(i) |= (bytes(at + i) & 0xffL) << shift; i += 1 }
   }
 }
 
