@@ -8,18 +8,13 @@ private final class Elements(all: Seq[Bytes], size: Int, each: Long) {
   private val packed = data.map(_.packed.orNull)
   private val isPlain = packed.forall(_ == null)
 
-  // Each part's words, if all are of that type. One loop then serves them all.
-  private val (bytes, shorts, ints) = (words[Array[Byte]], words[Array[Short]], words[Array[Int]])
-  private val entries =
-    if (Seq(bytes, shorts, ints).forall(_ == null) || packed.forall(_.entries == null)) null
-    else packed.map(_.entries)
-
-  private def words[A: ClassTag]: Array[A] = {
-    val found = packed.filter(part => part != null && !part.isFloat32).map(_.words).collect {
-      case own: A => own
-    }
-    if (found.length == packed.length) found else null
-  }
+  // The words of the parts that have the most usual width. Those are read at once.
+  private val usual = packed.map(part => if (part == null || part.isFloat32) 0 else part.width)
+  private val width = Seq(0, 1, 2, 4).maxBy(width => usual.count(_ == width))
+  private def ofUsual[A >: Null: ClassTag](get: Packed => A): Array[A] =
+    Array.tabulate(packed.length)(i => if (width > 0 && usual(i) == width) get(packed(i)) else null)
+  private val (words, entries) = (ofUsual(_.words), ofUsual(_.entries))
+  private val hasEntries = entries.exists(_ != null)
 
   def apply(parts: Array[Int], rows: Selection): Bytes = {
     val out = new BytesBuilder(rows.rows * each * size)
@@ -46,19 +41,20 @@ private final class Elements(all: Seq[Bytes], size: Int, each: Long) {
   /** Up to a slab of single elements, in an array that this thread will use again. */
   def found(parts: Array[Int], rows: Array[Long], first: Int, count: Int): Array[Long] = {
     val slab = Elements.slabs.get
-    val (b, s, w, tables) = (bytes, shorts, ints, entries)
+    val (all, tables) = (words, entries)
     var i = 0
-    if (b != null)
-      while (i < count) { slab(i) = b(parts(first + i))(rows(first + i).toInt) & 0xffL; i += 1 }
-    else if (s != null)
-      while (i < count) { slab(i) = s(parts(first + i))(rows(first + i).toInt) & 0xffffL; i += 1 }
-    else if (w != null)
-      while (i < count) {
-        slab(i) = w(parts(first + i))(rows(first + i).toInt) & 0xffffffffL; i += 1
-      }
-    else while (i < count) { slab(i) = element(parts(first + i), rows(first + i)); i += 1 }
+    while (i < count) {
+      val part = parts(first + i)
+      val row = rows(first + i)
+      slab(i) =
+        if (all(part) == null) element(part, row)
+        else if (width == 1) all(part).asInstanceOf[Array[Byte]](row.toInt) & 0xffL
+        else if (width == 2) all(part).asInstanceOf[Array[Short]](row.toInt) & 0xffffL
+        else all(part).asInstanceOf[Array[Int]](row.toInt) & 0xffffffffL
+      i += 1
+    }
     i = 0
-    if (tables != null) while (i < count) {
+    if (hasEntries) while (i < count) {
       val table = tables(parts(first + i))
       if (table != null) slab(i) = table(slab(i).toInt)
       i += 1

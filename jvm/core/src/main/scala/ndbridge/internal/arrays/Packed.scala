@@ -10,7 +10,7 @@ import java.nio.{ByteBuffer, ByteOrder}
   */
 final class Packed(
     val words: AnyRef,
-    width: Int,
+    val width: Int,
     val size: Int,
     val entries: Array[Long],
     val isFloat32: Boolean,

@@ -1,19 +1,19 @@
 package ndbridge.internal.arrays
 
 /** Runs of rows to gather, in order. Their copies go into `room`. */
-final class Selection(val starts: Array[Long], val lengths: Array[Long], val room: Room = Heap) {
-  val rows: Long = {
+final class Selection(
+    val starts: Array[Long],
+    val lengths: Array[Long],
+    val room: Room = Heap,
+    val areSingle: Boolean = false // whether each run is known to be one row
+) {
+  val rows: Long = if (areSingle) starts.length.toLong else total
+
+  private def total = {
     var sum = 0L
     var i = 0
     while (i < lengths.length) { sum += lengths(i); i += 1 }
     sum
-  }
-
-  /** Whether each run is one row. */
-  lazy val areSingle: Boolean = {
-    var i = 0
-    while (i < lengths.length && lengths(i) == 1) i += 1
-    i == lengths.length
   }
 
   def foreachRun(body: (Long, Long) => Unit): Unit = {
@@ -65,7 +65,7 @@ object Selection {
   def of(rows: Array[Long], room: Room = Heap): Selection = {
     val ones = new Array[Long](rows.length)
     java.util.Arrays.fill(ones, 1L)
-    new Selection(rows, ones, room)
+    new Selection(rows, ones, room, areSingle = true)
   }
 
   /** The rows whose flag is true. */

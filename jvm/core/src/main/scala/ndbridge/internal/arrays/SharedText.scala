@@ -62,18 +62,29 @@ object SharedText {
 
   /** Takes each run of a selection from the text that `parts` names, and keeps no other phrase. */
   final class Taker(texts: Array[Text]) {
-    private val coded = texts.collect { case text: SharedText if text.codes.nonEmpty => text }
-    private val (codes, tables) =
-      (new Elements(coded.flatMap(_.codes).toVector, 4, 1), coded.map(_.phrases))
+    private val coded = texts.map(Some(_).collect { case t: SharedText if t.codes.nonEmpty => t })
+    private val tables = coded.map(_.map(_.phrases).orNull)
+    private val hasCodes = tables.exists(_ != null)
+    private lazy val codes = new Elements(
+      texts.indices.map(i => coded(i).fold(Bytes.tabulate(texts(i).rows, 4)(_ => 0))(_.codes.get)),
+      4,
+      1
+    )
 
     def apply(parts: Array[Int], rows: Selection): Text = {
       val found = new Array[Phrase](rows.rows.toInt)
       var run, at = 0
-      if (coded.length == texts.length && rows.areSingle) while (at < found.length) {
+      if (rows.areSingle && hasCodes) while (at < found.length) {
         val count = math.min(Packed.Slab, found.length - at)
         val slab = codes.found(parts, rows.starts, at, count)
         var i = 0
-        while (i < count) { found(at + i) = tables(parts(at + i))(slab(i).toInt); i += 1 }
+        while (i < count) {
+          val table = tables(parts(at + i))
+          found(at + i) =
+            if (table != null) table(slab(i).toInt)
+            else texts(parts(at + i)).phrase(rows.starts(at + i))
+          i += 1
+        }
         at += count
       }
       else

@@ -24,7 +24,8 @@ object Hashes {
     val next = Array.ofDim[Int](shares, 1 << bits)
     val packed = new Array[Long](count)
     def deal(isCounting: Boolean): Unit = Parallel.times(shares) { share =>
-      val (places, end) = (next(share), count * (share + 1L) / shares)
+      val places = next(share)
+      val end = count * (share + 1L) / shares
       var i = count.toLong * share / shares
       while (i < end) {
         val top = hash(key, i) >>> 33
