@@ -117,7 +117,7 @@ object Gather {
     (parts, rows) => {
       val taken =
         if (!waits || parts.isEmpty || rowBytes > (1 << 30) / parts.length) elements(parts, rows)
-        else MappedRows(parts.map(data(_)), rows.starts, rowBytes.toInt)
+        else MappedRows(data, parts, rows.starts, rowBytes.toInt)
       Dense(first.dtype, first.shape.updated(0, rows.rows), taken)
     }
   }

@@ -57,8 +57,10 @@ object MappedRows {
   private val DiskNanos = 30000
   private[arrays] var touched = 0 // or the compiler would drop the reads
 
-  def apply(parts: Array[Bytes], rows: Array[Long], rowBytes: Int): Bytes = {
-    val found = new MappedRows(parts, rows, rowBytes)
+  def apply(data: Array[Bytes], parts: Array[Int], rows: Array[Long], rowBytes: Int): Bytes = {
+    val own = new Array[Bytes](parts.length) // so that it keeps no other shard mapped
+    java.util.Arrays.setAll[Bytes](own, (i: Int) => data(parts(i)))
+    val found = new MappedRows(own, rows, rowBytes)
     found.pageIn()
     Bytes.later(found)
   }
