@@ -7,7 +7,7 @@ from .api import old_pickles as _old_pickles
 from .api.compare import compare
 from .api.dataset import Dataset
 from .api.frames import to_numpy, to_spark
-from .api.maintenance import compact, delete
+from .api.maintenance import compact, delete, restore, tag, untag, update
 from .api.opening import concat, open, write
 from .arrays.containers import Masked, Ragged
 from .check.round_trip import check_round_trip
@@ -42,9 +42,13 @@ __all__ = [
     "loads",
     "open",
     "register",
+    "restore",
     "save",
+    "tag",
     "to_numpy",
     "to_spark",
+    "untag",
+    "update",
     "vacuum",
     "write",
 ]

@@ -25,7 +25,7 @@ from ..read.splits import Split
 from ..read.view import View
 from ..spark.engines import runner
 from ..spark.subsets import read_rows
-from ..table import spark_fields
+from ..table import history, spark_fields
 from ..table.filters import Filters
 from ..table.filters import parse as parse_filters
 from ..upkeep.statistics import statistics
@@ -60,8 +60,15 @@ class Dataset:
 
     @property
     def history(self) -> list[dict[str, Any]]:
-        """The `version`, `commit_id`, `mode`, `time` and `rows` of each commit up to this one."""
-        return summary.history(self._origin)
+        """For each commit up to this one: its `version`, `commit_id`, `mode`, `time` and `rows`,
+        the `partitions` that it touched, and the `tags` that name it.
+        """
+        return history.shown(self._origin.manifest)
+
+    @property
+    def tags(self) -> dict[str, int]:
+        """The version that each tag names, as of this version."""
+        return dict(self._origin.manifest.tags)
 
     @property
     def partitions(self) -> list[dict[str, Any]]:

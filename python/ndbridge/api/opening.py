@@ -3,11 +3,12 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..arrays.inference import empty_table
 from ..arrays.nodes import Struct
-from ..arrays.options import Conversion, whole_number
+from ..arrays.options import Conversion
 from ..errors import InvalidError, UnsupportedError
 from ..format.files import PathLike, local_path
 from ..read import subset
@@ -26,6 +27,7 @@ from ..table.filters import parse as parse_filters
 from ..table.ingest import tables_of, write_tables
 from ..table.manifest import Manifest
 from ..table.settings import DEFAULT_SHARD_BYTES, WriteSettings
+from ..table.tags import number_of
 from ..table.versions import find_manifest
 from ..table.writer import Job
 from .dataset import Dataset
@@ -34,7 +36,7 @@ from .dataset import Dataset
 def open(
     path: PathLike,
     *,
-    version: int | None = None,
+    version: int | str | None = None,
     verify: bool = True,
     storage_options: Mapping[str, Any] | None = None,
     cache_bytes: int = DEFAULT_CACHE_BYTES,
@@ -46,7 +48,7 @@ def open(
     filters: Filters | None = None,
     cache_dir: PathLike | None = None,
 ) -> Dataset:
-    """Opens the current version of a dataset, or the one given.
+    """Opens the current version of a dataset, or the one that a number or a tag names.
 
     `filters` keeps the rows for which each `(column, operator, value)` holds. Unless one is on a
     column that is no partition's, this touches no shard.
@@ -57,15 +59,14 @@ def open(
     """
     view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
     store = open_store(path, storage_options)
-    manifest = find_manifest(
-        store, None if version is None else whole_number("version", version, 1)
-    )
+    manifest = find_manifest(store, None if version is None else number_of(store, version))
     view.check(manifest.schema)
     folder = None if cache_dir is None else os.path.abspath(local_path(cache_dir))
     if folder and not store.is_remote:
         warnings.warn(f"cache_dir= has no effect on the local path {path}", stacklevel=2)
         folder = None
-    reader = Reader(store, manifest, ReadSettings(verify, cache_bytes, cache_dir=folder))
+    settings = ReadSettings(verify, cache_bytes, cache_dir=folder, is_pinned=version is not None)
+    reader = Reader(store, manifest, settings)
     return Dataset(subset.filtered(Rows([reader]), parse_filters(filters, manifest.schema)), view)
 
 
@@ -101,6 +102,8 @@ def write(
     compression: str | None = None,
     partition_by: Iterable[str] | None = None,
     schema_mode: str = "strict",
+    replace_where: Filters | None = None,
+    if_version: int | None = None,
 ) -> Dataset:
     """Writes a DataFrame, a dataset, a dict of columns or an iterable of those, as one commit.
 
@@ -111,6 +114,10 @@ def write(
     run again safely. `single_writer=True` allows a store that cannot keep two writers apart.
     `compression` is "zstd" or "none"; by default it is as the dataset has it, and none for a new
     one.
+
+    `replace_where` replaces exactly the partitions that it matches. With `if_version`, this raises
+    `ConflictError` if a later commit changed the rows that it would drop. That check is made
+    unasked if the data is a dataset of this path that was opened with no `version`.
     """
     settings = WriteSettings.parse(
         mode=mode,
@@ -123,6 +130,8 @@ def write(
         compression=compression,
         partition_by=partition_by,
         schema_mode=schema_mode,
+        replace_where=replace_where,
+        if_version=if_version,
     )
     engines.check_name(engine)
     store = open_store(path, storage_options)
@@ -131,12 +140,25 @@ def write(
     else:
         if engine != "auto":
             warnings.warn("engine= has no effect on data that is no Spark DataFrame", stacklevel=2)
-        tables, fields = _stored_rows(data) if isinstance(data, Dataset) else (tables_of(data), {})
+        if isinstance(data, Dataset) and settings.drops_rows and if_version is None:
+            settings = replace(settings, if_version=_version_read(data, store))
+        tables, fields = local_rows(data)
         manifest = Commit(store, settings).run(lambda job: write_tables(job, tables(job), fields))
     return plainly(store, manifest)
 
 
-def _stored_rows(dataset: Dataset) -> tuple[Callable[[Job], Iterable[Struct]], dict[str, Any]]:
+def _version_read(dataset: Dataset, store: Store) -> int | None:
+    def place(store: Store) -> str:
+        return store.hadoop_url() if store.is_remote else os.path.realpath(store.location)
+
+    ours = (reader for reader in dataset._reader.readers if place(reader.store) == place(store))
+    return min((r.manifest.version for r in ours if not r.settings.is_pinned), default=None)
+
+
+def local_rows(dataset: Any) -> tuple[Callable[[Job], Iterable[Struct]], dict[str, Any]]:
+    """The tables of any data that is no Spark DataFrame, and the Spark fields that they keep."""
+    if not isinstance(dataset, Dataset):
+        return tables_of(dataset), {}
     source = dataset._reader
     dataset._view.warn_that_it_is_not_applied("write copies")
     tables = source.stream(dataset.columns) if source.rows else [empty_table(source.schema)]

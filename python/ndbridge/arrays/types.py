@@ -3,7 +3,7 @@
 `Logical` is a closed union, so the type checker finds each `match` that misses a kind.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -120,6 +120,14 @@ UNKNOWN = ColumnType(Unknown())
 
 def with_fields(table: ColumnType, fields: Mapping[str, ColumnType]) -> ColumnType:
     return replace(table, logical=StructOf(fields))
+
+
+def only(table: ColumnType, names: Iterable[str]) -> ColumnType:
+    return with_fields(table, {name: table.fields[name] for name in names})
+
+
+def without(table: ColumnType, names: Collection[str]) -> ColumnType:
+    return only(table, (name for name in table.fields if name not in names))
 
 
 def nulls_within(column: ColumnType) -> int:

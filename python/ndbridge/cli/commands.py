@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from datetime import timedelta
+from decimal import Decimal
 from itertools import zip_longest
 from typing import Any
 
@@ -13,7 +14,7 @@ from click import argument, option
 
 from ..api.compare import compare
 from ..api.dataset import Dataset
-from ..api.maintenance import compact, delete
+from ..api.maintenance import compact, delete, restore, tag, untag
 from ..api.opening import open as open_path
 from ..arrays import loops
 from ..arrays.concat import concat
@@ -37,6 +38,9 @@ from ..version import __version__
 from .output import show
 
 json_flag = option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+single_writer_flag = option(
+    "--single-writer", is_flag=True, help="Allow a store that cannot keep writers apart."
+)
 
 
 @click.group(no_args_is_help=False)
@@ -224,24 +228,27 @@ def history(path: str, as_json: bool) -> None:
     multiple=True,
     required=True,
     metavar="COLUMN OPERATOR VALUE",
-    help="Repeatable, and all must hold. For 'in', VALUE is a JSON list.",
+    help="Repeatable, and all must hold. For 'in', VALUE is a JSON list; for 'is', null.",
 )
-@option("--single-writer", is_flag=True, help="Allow a store that cannot keep writers apart.")
+@single_writer_flag
 @json_flag
 def delete_command(
     path: str, where: list[tuple[str, str, str]], single_writer: bool, as_json: bool
 ) -> None:
-    """Drop whole partitions."""
+    """Drop the rows that match."""
     before = open_path(path)
 
     def value_of(column: str, sign: str, text: str) -> Any:
         stored = before.schema.get(column)
         is_text = stored and (stored.kind == "text" or stored.dtype.startswith("datetime"))
         try:
-            return text if is_text and not sign.endswith("in") else json.loads(text)
+            if is_text and not sign.endswith("in") and not sign.startswith("is"):
+                return text
+            is_exact = stored and stored.dtype.startswith("decimal")
+            return json.loads(text, parse_float=Decimal if is_exact else float)
         except ValueError:
             raise InvalidError(
-                f"--where takes a number, true, false or a JSON list, found {text!r}"
+                f"--where takes a number, true, false, null or a JSON list, found {text!r}"
             ) from None
 
     filters = [(column, sign, value_of(column, sign, text)) for column, sign, text in where]
@@ -252,11 +259,51 @@ def delete_command(
 @argument("path")
 @option("--shard-bytes", type=int, default=DEFAULT_SHARD_BYTES, show_default=True)
 @option("--compression", help="zstd or none. By default it stays as it is.")
-@option("--single-writer", is_flag=True, help="Allow a store that cannot keep writers apart.")
+@single_writer_flag
 @json_flag
 def compact_command(path: str, as_json: bool, **options: Any) -> None:
     """Join small shards."""
     _show_change(open_path(path), compact(path, **options), as_json)
+
+
+@app.command("tag")
+@argument("path")
+@argument("name")
+@option("--version", help="A number or another tag. By default it is the current version.")
+@single_writer_flag
+@json_flag
+def tag_command(path: str, name: str, version: str | None, as_json: bool, **options: Any) -> None:
+    """Name a version, and keep it from vacuums."""
+    _show_tags(tag(path, name, None if version is None else _version(version), **options), as_json)
+
+
+@app.command("untag")
+@argument("path")
+@argument("name")
+@single_writer_flag
+@json_flag
+def untag_command(path: str, name: str, as_json: bool, **options: Any) -> None:
+    """Take a tag away."""
+    _show_tags(untag(path, name, **options), as_json)
+
+
+@app.command("restore")
+@argument("path")
+@argument("version")
+@single_writer_flag
+@json_flag
+def restore_command(path: str, version: str, as_json: bool, **options: Any) -> None:
+    """Make an earlier version, given by its number or a tag, the current one."""
+    _show_change(open_path(path), restore(path, _version(version), **options), as_json)
+
+
+def _version(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def _show_tags(dataset: Dataset, as_json: bool) -> None:
+    rows = list(map(list, dataset.tags.items()))
+    show(dataset.tags, [Table(dataset.path, ["tag", "version"], rows)], as_json)
 
 
 def _show_change(before: Dataset, after: Dataset, as_json: bool) -> None:

@@ -22,7 +22,7 @@ from ..interop.codec import Content
 from ..interop.sources import size_of
 from ..read.reader import Reader
 from ..read.rows import Rows
-from ..table import partitions
+from ..table import history, partitions
 from ..table.spark_fields import feature_names
 
 _HEADINGS = ["column", "type", "rows", "nulls", "density", "stored", "raw", "feature names"]
@@ -41,15 +41,10 @@ def of_dataset(source: Rows) -> Json:
         "bytes": sum(shard.bytes for shard in reader.shards),
         "columns": [_column(n, c, found.get(n)) for n, c in source.described_schema.fields.items()],
         "sizes_are_estimates": is_estimate,
-        "history": history(reader),
+        "history": history.shown(manifest),
         "partition_by": manifest.partition_by,
         "partitions": partitions_of(source),
     }
-
-
-def history(reader: Reader) -> list[Json]:
-    keys = ("version", "commit_id", "mode", "time", "rows")
-    return [{key: commit[key] for key in keys} for commit in reader.manifest.history()]
 
 
 def partitions_of(source: Rows) -> list[Json]:
@@ -60,7 +55,7 @@ def partitions_of(source: Rows) -> list[Json]:
         for key, group in groupby(pairs, lambda pair: pair[0].partition):
             sizes = [(rows.rows, s.bytes) for s, rows in group]
             rows, size = map(sum, zip(*sizes, strict=True))
-            shown = partitions.shown(key, reader.schema, names)
+            shown = partitions.shown(key, partitions.dtypes_of(reader.schema, names))
             found.append({"key": shown, "shards": len(sizes), "rows": rows, "bytes": size})
     return found
 
@@ -85,12 +80,12 @@ def _column_sizes(reader: Reader) -> tuple[dict[str, Any], bool]:
     shards, most = reader.shards, 16 if reader.store.is_remote else 1000
     chosen = range(0, len(shards), -(-len(shards) // most) or 1)
     try:
-        found = [sizes.by_path(reader.shard(number).file) for number in chosen]
+        found = [reader.shard(number).column_bytes for number in chosen]
     except Error:  # the manifest is worth showing without them, and `verify` names the fault
         return {}, False
     scale = reader.rows / (sum(shards[number].rows for number in chosen) or 1)
     totals = {
-        n: sum((f.get((n,), 0) for f in found), np.zeros(2)) * scale for n in reader.schema.fields
+        n: sum((f.get(n, 0) for f in found), np.zeros(2)) * scale for n in reader.schema.fields
     }
     return totals, len(chosen) < len(shards)
 
@@ -168,14 +163,15 @@ def tables(summary: Json) -> list[Table]:
 
 
 def history_table(title: str, commits: list[Json]) -> Table:
-    headings = ["version", "change", "time", "rows", "commit_id"]
+    headings = ["version", "change", "time", "rows", "partitions", "tags", "commit_id"]
     return Table(title, headings, list(map(_commit_cells, commits)))
 
 
 def _commit_cells(commit: Json) -> list[object]:
-    # The default mode's name, "error", would read as a failure.
     change = "create" if commit["version"] == 1 else commit["mode"]
-    return [commit["version"], change, commit["time"], commit["rows"], commit["commit_id"]]
+    keys = _some(["/".join(map(str, key.values())) for key in commit["partitions"]])
+    told = [commit["time"], commit["rows"], keys, _some(commit["tags"]), commit["commit_id"]]
+    return [commit["version"], change, *told]
 
 
 def _cells(column: Json) -> list[object]:

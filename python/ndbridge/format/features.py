@@ -22,6 +22,8 @@ FEATURES = {
     "partitions": Feature("each shard has a key, which orders the rows", needed_to_read=True),
     "merge": Feature("a shard may lack a column, which is null there", needed_to_read=True),
     "retyped": Feature("a shard may store nulls under another type", needed_to_read=True),
+    "columns": Feature("a shard may have newer columns in other files", needed_to_read=True),
+    "tags": Feature("a vacuum must keep the versions that have a name", needed_to_read=False),
 }
 
 

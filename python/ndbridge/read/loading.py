@@ -28,13 +28,13 @@ def pieces_with(
     """
     row_bytes = 1 + shard.entry.decoded_bytes // shard.entry.rows
     ranges, places = _covering(rows, row_bytes)
-    sparseness = _THIN_IF_MAPPED if shard.entry.raw_bytes is None else _THIN_IF_DECODED
+    sparseness = _THIN_IF_DECODED if shard.entry.is_compressed else _THIN_IF_MAPPED
     if not is_many or len(rows) * sparseness > places[-1]:
         return unmapped(shard, read(ranges)) if is_many else read(ranges), places
     pieces, turns = [], places // (1 + STREAM_BYTES // row_bytes)
     for start, stop in pairwise(np.flatnonzero(np.diff(turns, prepend=-1, append=-1)).tolist()):
         ranges, places = _covering(rows[start:stop], row_bytes)
-        pieces.append(thinned(read(ranges), places, shard.file.space.allocate))
+        pieces.append(thinned(read(ranges), places, shard.space.allocate))
         shard.release()
     return pieces, np.arange(len(rows))
 
@@ -45,7 +45,7 @@ def unmapped(shard: ShardReader, tables: list[Struct]) -> list[Struct]:
     is_little = (
         4 * rows < entry.rows and rows * entry.bytes < entry.rows * len(tables) * _PAGE_BYTES
     )
-    if entry.raw_bytes is not None or not is_little:
+    if entry.is_compressed or not is_little:
         return tables
     copied = concat(tables) if len(tables) > 1 else copy(tables[0])
     shard.release()

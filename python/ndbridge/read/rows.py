@@ -12,7 +12,7 @@ from ..arrays.gather import gatherer, unpacked_node
 from ..arrays.inference import conform_table, empty_table, merge, type_of
 from ..arrays.nodes import Struct
 from ..arrays.runs import offsets_of
-from ..arrays.types import UNKNOWN, ColumnType, with_fields
+from ..arrays.types import UNKNOWN, ColumnType, only, with_fields
 from ..progress import track
 from ..table import schema, spark_fields
 from .reader import Kept, Reader
@@ -118,7 +118,7 @@ class Rows:
 
     def pieces(self, stored: Sequence[Range], names: Sequence[str]) -> list[Struct]:
         """Rising ranges of the readers' rows, as at least one table."""
-        found = self._pieces(stored, names, False) or [empty_table(self._columns(names))]
+        found = self._pieces(stored, names, False) or [empty_table(only(self.schema, names))]
         return [table.map_children(unpacked_node) for table in found]
 
     def take(self, rows: Array, names: Sequence[str]) -> Struct:
@@ -127,14 +127,11 @@ class Rows:
 
     def stream(self, names: Sequence[str]) -> Iterator[Struct]:
         """All rows in tables of bounded size, with vectors as their shard has them."""
-        return track(self._tables(self._columns(names)), lambda table: table.rows, self.rows)
+        return track(self._tables(only(self.schema, names)), lambda table: table.rows, self.rows)
 
     @cached_property
     def stored_row_bytes(self) -> int:
         return 1 + sum(r.decoded_bytes for r in self.readers) // max(int(self.starts[-1]), 1)
-
-    def _columns(self, names: Sequence[str]) -> ColumnType:
-        return with_fields(self.schema, {name: self.schema.fields[name] for name in names})
 
     def _runs(self, found: Sequence[Array | range]) -> list[Range] | None:
         runs = [(r[0], r[-1] + 1) for r in found if isinstance(r, range) and r.step == 1]
@@ -159,7 +156,9 @@ class Rows:
         return self._gatherer(pieces, names), places
 
     def _gatherer(self, pieces: list[Struct], names: Sequence[str]) -> Gather:
-        return gatherer(pieces or [empty_table(self._columns(names))], self.reader.space.allocate)
+        return gatherer(
+            pieces or [empty_table(only(self.schema, names))], self.reader.space.allocate
+        )
 
     def _tables(self, columns: ColumnType) -> Iterator[Struct]:
         if self.chosen.rises:

@@ -15,6 +15,7 @@ class ReadSettings:
     cache_bytes: int = DEFAULT_CACHE_BYTES
     filters: tuple[Filter, ...] = ()  # on partition columns
     cache_dir: str | None = None
+    is_pinned: bool = False  # whether the caller chose the version
 
     def __post_init__(self) -> None:
         check_number(self, "cache_bytes", 0)

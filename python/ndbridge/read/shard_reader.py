@@ -24,7 +24,7 @@ from ..runtime.threads import side_by_side
 from ..stores.shared_cache import SharedCache
 from ..stores.store import Store
 from ..table.filters import Condition, columns_of, matching_rows
-from ..table.shards import Shard
+from ..table.shards import File, Shard
 from .row_maps import RowMap, Span, as_array
 
 STREAM_BYTES = 16 << 20
@@ -32,6 +32,25 @@ _GAP_BYTES = 64 << 10  # a checksum covers as much
 _EAGER_GAP_BYTES = 1 << 20
 _LEAST_THREADS = 4
 _MOST_STREAMED_ROWS = 1 << 21  # since work on a narrow row may take many times its bytes
+
+
+class _OpenFile:
+    """One of a shard's files."""
+
+    def __init__(
+        self, store: Store, file: File, verify: bool, space: Space | None, cache: SharedCache | None
+    ) -> None:
+        self.name, self.entry = f"{store.location}/{file.path}", file
+        cached = cache.file(f"{self.name} {file.bytes} {file.crc32}") if cache else None
+        size = file.bytes if cached else None  # else the store is asked, in case the file grew
+        store.load(file.path, lambda src: self._read_header(src, verify, space), size, cached)
+
+    def _read_header(self, source: Source, verify: bool, space: Space | None) -> None:
+        with about(self.name):
+            self.source, self.tensors = source, TensorFile(source, verify, space)
+            self.stored = decode(self.tensors)
+            if (source.size, self.tensors.crc32) != (self.entry.bytes, self.entry.crc32):
+                raise DamagedError("this is not the file that the manifest lists: it was replaced")
 
 
 class ShardReader:
@@ -44,32 +63,29 @@ class ShardReader:
         space: Space | None = None,
         cache: SharedCache | None = None,
     ) -> None:
-        self._name, self.entry, self._schema = f"{store.location}/{shard.path}", shard, schema
+        self.entry, self._schema = shard, schema
         self._checked: set[str] = set()
-        cached = cache.file(f"{self._name} {shard.bytes} {shard.crc32}") if cache else None
-        size = shard.bytes if cached else None  # else the store is asked, in case the file grew
-        store.load(shard.path, lambda src: self._read_header(src, verify, space), size, cached)
-
-    def _read_header(self, source: Source, verify: bool, space: Space | None) -> None:
-        self._source, shard, columns = source, self.entry, self._schema.fields
-        with about(self._name):
-            self.file = TensorFile(source, verify, space)
-            self._stored = decode(self.file)
-            if (source.size, self.file.crc32) != (shard.bytes, shard.crc32):
-                raise DamagedError("this is not the file that the manifest lists: it was replaced")
-            present = self._stored.fields.keys()
-            # A column that came by a merge is null where it is absent, which the manifest counts.
-            is_lost = any(columns[name].nulls < shard.rows for name in columns.keys() - present)
-            if self._stored.rows != shard.rows or present - columns.keys() or is_lost:
-                raise DamagedError("the shard's rows or columns are not those of the manifest")
+        self._files = [_OpenFile(store, file, verify, space, cache) for file in shard.parts]
+        own, columns = self._files[0], schema.fields
+        self._file_of = dict.fromkeys(own.stored.fields, own)
+        self._file_of |= {name: file for file in self._files for name in file.entry.names}
+        self.space = own.tensors.space
+        # A column that came by a merge is null where it is absent, which the manifest counts.
+        is_lost = any(columns[name].nulls < shard.rows for name in self.absent)
+        for file in self._files:
+            present = file.stored.fields.keys()
+            is_other = present - columns.keys() or set(file.entry.names) - present
+            if file.stored.rows != shard.rows or is_other or is_lost:
+                raise DamagedError(
+                    f"{file.name}: the shard's rows or columns are not those of the manifest"
+                )
 
     def read(self, start: int, stop: int, names: Iterable[str]) -> Struct:
         return self.read_packed(start, stop, names).map_children(unpacked_node)
 
     def read_packed(self, start: int, stop: int, names: Iterable[str]) -> Struct:
         """Its elements may be packed, so it serves only to be gathered from."""
-        with about(self._name):
-            return Struct({name: self._column(name, start, stop) for name in names}, stop - start)
+        return Struct({name: self._column(name, start, stop) for name in names}, stop - start)
 
     def download(
         self, ranges: Sequence[tuple[int, int]], names: Sequence[str], eager: bool, threads: int
@@ -93,7 +109,7 @@ class ShardReader:
     def _near(
         self, name: str, ranges: Sequence[tuple[int, int]], eager: bool
     ) -> list[list[tuple[int, int]]]:
-        row_bytes = self._column_bytes.get((name,), [0, math.inf])[1] / max(self.entry.rows, 1)
+        row_bytes = self.column_bytes.get(name, [0, math.inf])[1] / max(self.entry.rows, 1)
         groups = [[ranges[0]]]
         for (_, end), (start, stop) in pairwise(ranges):
             # At most five times what is wanted now, so that the first batch still comes soon.
@@ -104,9 +120,13 @@ class ShardReader:
         return groups
 
     @cached_property
-    def _column_bytes(self) -> dict[tuple[str, ...], Any]:
-        with about(self._name):
-            return sizes.by_path(self.file)
+    def column_bytes(self) -> dict[str, Any]:
+        """The stored and the raw size of each column."""
+        found = {}
+        for file in self._files:
+            with about(file.name):
+                found[file] = sizes.by_path(file.tensors)
+        return {n: found[f][(n,)] for n, f in self._file_of.items() if (n,) in found[f]}
 
     def stream(self, schema: ColumnType, kept: RowMap | None = None) -> Iterator[Struct]:
         """The columns of `schema`, in tables of bounded size, with vectors as they are stored.
@@ -129,21 +149,22 @@ class ShardReader:
             self.release()
 
     def release(self) -> None:
-        self._source.release()
+        for file in self._files:
+            file.source.release()
 
     @property
     def is_copy(self) -> bool:
-        return self._source.is_copy
+        return self._files[0].source.is_copy
 
     @property
     def fetched(self) -> int:
         """The bytes that it holds of a remote file."""
-        return self._source.fetched
+        return sum(file.source.fetched for file in self._files)
 
     @property
     def absent(self) -> set[str]:
         """The columns that came by a merge, and that it does not store."""
-        return self._schema.fields.keys() - self._stored.fields.keys()
+        return self._schema.fields.keys() - self._file_of.keys()
 
     @property
     def absent_row_bytes(self) -> int:
@@ -158,15 +179,15 @@ class ShardReader:
 
     def _column(self, name: str, start: int, stop: int) -> Node:
         column = self._schema.fields[name]
-        if name not in self._stored.fields:
+        if (file := self._file_of.get(name)) is None:
             return all_null(column, stop - start)
-        node = self._stored.fields[name].read(start, stop)
-        if name not in self._checked:
-            if _fits(node, column):
+        with about(file.name):
+            node = file.stored.fields[name].read(start, stop)
+            if name in self._checked or _fits(node, column):
                 self._checked.add(name)
-            elif not _fits(
-                node := typed_column(unpacked_node(node), column, if_empty=True), column
-            ):
+                return node
+            node = typed_column(unpacked_node(node), column, if_empty=True)
+            if not _fits(node, column):
                 raise DamagedError(f"column {name!r} is not the {column} of the manifest")
         return node
 

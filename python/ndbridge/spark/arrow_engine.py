@@ -1,7 +1,7 @@
 """The arrow engine: `mapInArrow` and numpy. It needs no jar."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import reduce
 from itertools import accumulate
@@ -27,6 +27,7 @@ from ..read.reader import Kept, Reader
 from ..read.rows import Rows
 from ..stores.store import Store
 from ..table import schema, spark_fields
+from ..table.shards import Shard
 from ..table.writer import Job, Written
 from ..upkeep import tasks as upkeep_tasks
 from ..upkeep.plans import Plan
@@ -79,7 +80,7 @@ def write(df: Any, spark_schema: Json, job: Job) -> Written:
     fields = {field["name"]: field for field in spark_schema["fields"]}
     no_rows = job.check(empty_table(spark_schema, job.settings.conversion), fields)
     written = Written()
-    for cell in _collect(df, "write_shards", {"spark": spark_schema, "job": job.to_json()}):
+    for cell in collect_cells(df, "write_shards", {"spark": spark_schema, "job": job.to_json()}):
         written.add_json(json.loads(cell))
     return Written(written.shards, described(written.schema or no_rows, spark_schema))
 
@@ -87,7 +88,7 @@ def write(df: Any, spark_schema: Json, job: Job) -> Written:
 def collect(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:
     spark_schema = spark_types.checked(df.schema.jsonValue())
     no_rows = empty_table(spark_schema, conversion)
-    cells = _collect(df, "pack", {"spark": spark_schema, "conversion": asdict(conversion)})
+    cells = collect_cells(df, "pack", {"spark": spark_schema, "conversion": asdict(conversion)})
     if not cells:
         return no_rows, described(type_of(no_rows), spark_schema)
     found = reduce(merge, (schema.from_json(json.loads(cell)) for cell in cells[::2]))
@@ -103,16 +104,24 @@ def read(spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None)
         "spark": shown_rows.spark_schema(Rows([reader]), row_numbers),
         "store": reader.store.settings(),
         "schema": schema.to_json(reader.schema, with_spark=False),
-        "shards": [shard.entry for shard in shards],
+        "columns": list(reader.schema.fields),
         "kept": shown_rows.bitmaps(reader, kept),
         "row_numbers": row_numbers,
         "first_rows": list(accumulate(counts, initial=0)),
         "verify": reader.settings.verify,
     }
-    # Small shards share a task. Opening one counts as reading 4 MB, as it does for Spark's files.
+    return read_shards(spark, shards, settings)
+
+
+def read_shards(spark: Any, shards: Sequence[Shard], settings: Json) -> Any:
+    numbers = spark.range(0, len(shards), 1, tasks_for(shards))
+    return _to_rows(numbers, "read_shards", settings | {"shards": [s.entry for s in shards]})
+
+
+def tasks_for(shards: Sequence[Shard]) -> int:
+    """Small shards share a task. Opening one counts as reading 4 MB, as for Spark's files."""
     cost = sum(shard.decoded_bytes + (4 << 20) for shard in shards)
-    tasks = max(1, min(len(shards), max(_LEAST_TASKS, cost >> 27)))
-    return _to_rows(spark.range(0, len(shards), 1, tasks), "read_shards", settings)
+    return max(1, min(len(shards), max(_LEAST_TASKS, cost >> 27)))
 
 
 def create(spark: Any, table: Struct, spark_schema: Json) -> Any:
@@ -175,7 +184,7 @@ def _to_rows(df: Any, task: str, settings: Json) -> Any:
     return _map(df, task, settings, StructType(plain)).toDF(*(field.name for field in fields))
 
 
-def _collect(df: Any, task: str, settings: Json) -> list[bytes]:
+def collect_cells(df: Any, task: str, settings: Json) -> list[bytes]:
     plain = _with_bounded_batches(df, settings["spark"]).toDF(*names.numbers(len(df.columns)))
     with own_errors():
         return [row[0] for row in _map(plain, task, settings, "cell binary").collect()]

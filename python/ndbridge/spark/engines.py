@@ -24,12 +24,14 @@ from ..stores.store import Store
 from ..table import spark_fields
 from ..table.commit import Commit
 from ..table.manifest import Manifest
+from ..table.operations import Rewrite
 from ..table.schema import settled
 from ..table.settings import SCRATCH_SHARD_BYTES, WriteSettings
 from ..table.versions import manifest_path
 from ..table.writer import Job, Written
 from ..upkeep.local import on_threads
 from ..upkeep.plans import Plan, Runner
+from ..upkeep.updates import Update
 from . import hadoop, jvm_engine, names
 from .shipping import is_connect, shares_disk
 
@@ -95,6 +97,17 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
         # A stream saves its state only as a batch's rows are computed.
         df.write.format("noop").mode("append").save()
     return manifest
+
+
+def update(asked: Update, df: Any, job: Job) -> Rewrite:
+    _check_is_bounded(df)
+    data = _without_void(df, df.schema.jsonValue(), asked.manifest.described_schema)
+    spark_schema = check_frame(data)
+    is_compressed = job.settings.compression == "zstd" or asked.manifest.uses("zstd")
+    _arrow(df.sparkSession, job.store, job.marker, is_compressed)
+    from . import updates
+
+    return updates.from_frame(asked, data, spark_schema, job)
 
 
 def read(

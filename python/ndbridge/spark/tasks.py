@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..arrays.inference import type_of
+from ..arrays.dtypes import Array
+from ..arrays.fitting import fitted
+from ..arrays.inference import merge, type_of
 from ..arrays.nodes import Dense, Struct
 from ..arrays.options import Conversion
 from ..arrays.slices import small_slices
+from ..arrays.types import UNKNOWN, only
 from ..arrow.from_spark import table_from_arrow
 from ..arrow.to_arrow import table_to_arrow
 from ..format.documents import Json
@@ -21,9 +25,15 @@ from ..stores.locate import open_store
 from ..table import schema
 from ..table.shards import Shard
 from ..table.writer import Job, ShardWriter
+from ..upkeep import patches, rewrites
+from ..upkeep.keys import repeated_key, unmatched_key
+from ..upkeep.patches import Patch
+from ..upkeep.sources import Source
 from ..upkeep.tasks import worker
 from . import shown_rows
 from .failures import sending
+
+ROW_BITS = 40  # the place of a stored row has its shard's number above these
 
 
 def to_table(batch: Any, spark_schema: Json, conversion: Conversion) -> Struct:
@@ -32,9 +42,9 @@ def to_table(batch: Any, spark_schema: Json, conversion: Conversion) -> Struct:
 
 
 def run(task: str, batches: Iterable[Any], settings: Json) -> Iterator[Any]:
-    tasks = {task.__name__: task for task in (write_shards, read_shards, pack, unpack, maintain)}
+    tasks = (write_shards, read_shards, update_shards, pack, unpack, maintain)
     with sending():
-        yield from tasks[task](batches, settings)
+        yield from {work.__name__: work for work in tasks}[task](batches, settings)
 
 
 def _tables(batches: Iterable[Any], spark_schema: Json, conversion: Conversion) -> Iterator[Struct]:
@@ -67,8 +77,9 @@ def read_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
 
     def tables(number: int) -> Iterator[Struct]:
         shard, row = Shard.from_json(settings["shards"][number]), settings["first_rows"][number]
-        kept = shown_rows.from_bitmap(settings["kept"][shard.path])
-        for table in ShardReader(store, shard, types, settings["verify"]).stream(types, kept):
+        kept = shown_rows.from_bitmap(settings["kept"].get(shard.path, ""))
+        reader = ShardReader(store, shard, types, settings["verify"])
+        for table in reader.stream(only(types, settings["columns"]), kept):
             if (name := settings["row_numbers"]) is not None:
                 numbers = Dense(np.arange(row, row := row + table.rows, dtype=np.int64), "int64")
                 table = Struct(table.fields | {name: numbers}, table.rows)
@@ -77,6 +88,42 @@ def read_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
     for batch in batches:
         for number in batch.column(0).to_pylist():
             yield from _batches(tables(number), settings)
+
+
+def update_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
+    """Rows in, by their rising places; a cell out for each shard that they change."""
+    source, fitting = Source.from_json(settings["source"]), Job.from_json(settings["fitting"])
+    job, found = rewrites.job_of(source.store, settings), UNKNOWN
+
+    def pieces() -> Iterator[tuple[int, Array, Struct]]:
+        for batch in filter(len, batches):
+            *columns, places, repeats = batch.columns
+            data = pa.record_batch(columns, batch.schema.names[:-2])
+            table = fitted(to_table(data, settings["spark"], conversion), fitting.expected)
+            places, keys = places.to_numpy(), _columns(table, settings["key"])
+            for row in np.flatnonzero(repeats.to_numpy(zero_copy_only=False))[:1]:
+                raise repeated_key(keys, row)
+            if places[0] < 0:
+                raise unmatched_key(keys, 0)
+            bounds = np.flatnonzero(np.diff(places >> ROW_BITS, prepend=-1, append=-1)).tolist()
+            for start, stop in pairwise(bounds):
+                number = int(places[start]) >> ROW_BITS
+                yield number, places[start:stop] - (number << ROW_BITS), table.slice(start, stop)
+
+    def patch(piece: tuple[int, Array, Struct]) -> Patch:
+        nonlocal found
+        found = merge(found, type_of(piece[2]))
+        return piece[1], _columns(piece[2], settings["changed"])
+
+    conversion = fitting.settings.conversion
+    for number, ours in groupby(pieces(), lambda piece: piece[0]):
+        shard, found = Shard.from_json(settings["shards"][number]), UNKNOWN
+        result = patches.apply(source, shard, map(patch, ours), job)
+        yield _cell(json.dumps(result | {"found": schema.to_json(found)}).encode())
+
+
+def _columns(table: Struct, names: Iterable[str]) -> Struct:
+    return Struct({name: table.fields[name] for name in names}, table.rows)
 
 
 def pack(batches: Iterable[Any], settings: Json) -> Iterator[Any]:

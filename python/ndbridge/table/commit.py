@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, replace
 
+from ..arrays.inference import empty_table, type_of
 from ..arrays.types import UNKNOWN, ColumnType
+from ..arrays.vacancy import is_open
 from ..errors import ExistsError, InvalidError, SchemaError, StoreError, about
 from ..format import features
 from ..format.documents import Json
@@ -23,10 +25,11 @@ from ..stores.store import (
     new_scratch_path,
     no_conditional_put,
 )
-from . import operations, partitions
+from . import conflicts, partitions, schema
+from .filters import parse_on_partitions
 from .log import Log
 from .manifest import Manifest
-from .operations import Append, Operation, Overwrite, Replace, Rerun, Rewrite
+from .operations import Append, Operation, Overwrite, Replace, Rerun, Scope
 from .settings import WriteSettings
 from .shards import Shard
 from .succession import Successor
@@ -45,18 +48,49 @@ def foreign_names(store: Store) -> list[str]:
     return foreign + [name for name in store.list(MANIFESTS) if not SCRATCH_NAME.fullmatch(name)]
 
 
-def _write(job: Job, written: Written, current: Manifest | None) -> Operation:
-    settings = job.settings
-    if not written.schema:
+def _write(settings: WriteSettings, written: Written, current: Manifest | None) -> Operation:
+    found, names = written.schema, settings.partition_by or ()
+    if current and settings.replace_where is not None:
+        no_rows = type_of(empty_table(current.schema))
+        found = schema.unified(current.schema, found or no_rows).new
+    if not found:
         raise InvalidError("there were no batches, so no schema; give one batch of zero rows")
     partitions.check_count({shard.partition for shard in written.shards})
-    facts = written.is_retyped, frozenset(written.missing_times)
-    rows = settings.partition_by or (), written.schema, tuple(written.shards), *facts
-    if settings.keeps_rows:
-        return Append(*rows) if settings.mode == "append" else Replace(*rows)
+    facts = written.is_retyped, frozenset(written.missing_times), settings.if_version
+    rows = names, found, tuple(written.shards), *facts
+    if settings.mode == "replace":
+        return Replace(*rows, _replaced(settings, found, written.shards))
+    if settings.mode == "append":
+        return Append(*rows)
     if current:
-        _warn_of_what_is_dropped(current, settings, written.schema)
+        _warn_of_what_is_dropped(current, settings, found)
     return Overwrite(*rows, settings.mode)
+
+
+def _replaced(settings: WriteSettings, found: ColumnType, added: list[Shard]) -> Scope | None:
+    if settings.replace_where is None:
+        return None
+    names = settings.partition_by or ()
+    conditions = parse_on_partitions("replace_where", settings.replace_where, found, names)
+    if not conditions:
+        raise InvalidError('replace_where needs a filter; to replace every row, use "overwrite"')
+    scope = Scope(names, conditions)
+    for key in (shard.partition for shard in added if not scope.covers(shard.partition)):
+        outside = partitions.shown(key, partitions.dtypes_of(found, names))
+        raise InvalidError(
+            f"the data has rows of the partition {outside}, which replace_where does not match, "
+            "so nothing was committed"
+        )
+    return scope
+
+
+def _check_early(settings: WriteSettings, current: Manifest | None) -> None:
+    """What is known before any row is written."""
+    names, version = settings.partition_by or (), settings.if_version
+    if current is None or settings.mode == "overwrite":
+        conflicts.check(Overwrite(names, UNKNOWN, if_version=version), current)
+    elif settings.mode == "replace" and not any(is_open(current.schema.fields[n]) for n in names):
+        conflicts.check(_write(settings, Written(schema=current.schema), current), current)
 
 
 def _warn_of_what_is_dropped(current: Manifest, settings: WriteSettings, found: ColumnType) -> None:
@@ -100,11 +134,14 @@ class Commit:
         if current and self._is_settled(current):
             return self._our_version(self._skipped(current))
         settings = self._inherited(current)
+        _check_early(settings, current)
         base = current if settings.keeps_rows else None
-        return self._commit(current, settings, base, lambda job: _write(job, write(job), current))
+        return self._commit(
+            current, settings, base, lambda job: _write(settings, write(job), current)
+        )
 
-    def rewrite(self, source: Manifest, work: Callable[[Job], Rewrite]) -> Manifest:
-        """Commits what `work` makes of the shards of `source`. The settings' mode has no part."""
+    def change(self, source: Manifest, work: Callable[[Job], Operation]) -> Manifest:
+        """Commits what `work` makes of `source`. The settings' mode has no part."""
         self._mode = None
         with about(self._store.location):
             features.check(source.document, "writer")
@@ -133,7 +170,7 @@ class Commit:
         if ours := self._find(current):
             cause = f"the commit_id {self._id!r} made version {ours['version']} already"
             if self._settings.keeps_rows:
-                operations.check(Rerun(ours), current)
+                conflicts.check(Rerun(ours), current)
         _log.warning("nothing was written to %s: %s", self._store.location, cause)
         return current
 
@@ -212,8 +249,7 @@ class Commit:
         if current and self._is_settled(current):
             self._store.sync(MANIFESTS)  # a failed put may have stopped short of this
             return current
-        if current:
-            operations.check(operation, current)
+        conflicts.check(operation, current)
         manifest = Successor(job, operation, current, self._log).make(self._id)
         data, was_in_doubt = manifest.to_bytes(), self._may_have_landed
         self._may_have_landed = True

@@ -4,7 +4,7 @@ A null, or a missing time, matches only "is".
 """
 
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,7 +59,9 @@ class Filter:
         present = present_rows(column)
         if self.operator in _ABOUT_NULLS:
             return ~present if self.operator == "is" else present
-        found, wanted = self._comparable(split_nulls(column)[0])
+        found = comparable(column)
+        is_float = found.dtype == np.float64
+        wanted = np.array(self.values, np.int64 if is_float else found.dtype).view(found.dtype)
         if self.operator in _ORDERS:
             flags = np.asarray(_ORDERS[self.operator](found, wanted[:1]), bool)
         elif found.dtype == object:
@@ -67,17 +69,6 @@ class Filter:
         else:
             flags = np.isin(found, wanted)
         return np.asarray(present & (~flags if self.operator == "not in" else flags))
-
-    def _comparable(self, column: Node) -> tuple[Array, Array]:
-        if isinstance(column, Text):
-            return text.to_objects(column), np.array(self.values, object)
-        assert isinstance(column, Dense)
-        if column.dtype in FLOATS:
-            wanted = np.array(self.values, np.int64).view(np.float64)
-            return cast_values(column.values, column.dtype, "float64"), wanted
-        is_wide = column.values.dtype == WIDE_DECIMAL
-        found = decimals.to_integers(column.values) if is_wide else column.values
-        return found, np.array(self.values, found.dtype)
 
 
 @dataclass(frozen=True)
@@ -98,8 +89,20 @@ def present_rows(column: Node) -> Array:
     return flags
 
 
+def comparable(column: Node) -> Array:
+    """Single values as an array that numpy compares by value. It says nothing of nulls."""
+    column = split_nulls(column)[0]
+    if isinstance(column, Text):
+        return text.to_objects(column)
+    assert isinstance(column, Dense)
+    if column.dtype in FLOATS:
+        return cast_values(column.values, column.dtype, "float64")
+    is_wide = column.values.dtype == WIDE_DECIMAL
+    return decimals.to_integers(column.values) if is_wide else column.values
+
+
 def columns_of(conditions: Iterable[Condition]) -> list[str]:
-    filters = (f for condition in conditions for group in _groups(condition) for f in group)
+    filters = (f for condition in conditions for group in groups(condition) for f in group)
     return list(dict.fromkeys(f.column for f in filters))
 
 
@@ -107,7 +110,7 @@ def never_null(conditions: Iterable[Condition]) -> set[str]:
     """The columns that have no null in the rows that match."""
     names: set[str] = set()
     for condition in conditions:
-        each = [{f.column for f in group if f.operator != "is"} for group in _groups(condition)]
+        each = [{f.column for f in group if f.operator != "is"} for group in groups(condition)]
         names |= set.intersection(*each)
     return names
 
@@ -118,14 +121,14 @@ def left_for_rows(
     """What the rows of a partition with these values must still meet. None if none can match."""
     left: list[Condition] = []
     for condition in conditions:
-        groups = tuple(
+        still = tuple(
             tuple(f for f in group if f.column not in partition)
-            for group in _groups(condition)
+            for group in groups(condition)
             if all(f.holds(partition[f.column]) for f in group if f.column in partition)
         )
-        if not groups:
+        if not still:
             return None
-        left += [Either(groups)] if all(groups) else []
+        left += [Either(still)] if all(still) else []
     return left
 
 
@@ -140,7 +143,7 @@ def matching_rows(conditions: Iterable[Condition], table: Struct) -> Array:
     return flags
 
 
-def _groups(condition: Condition) -> tuple[tuple[Filter, ...], ...]:
+def groups(condition: Condition) -> tuple[tuple[Filter, ...], ...]:
     return condition.groups if isinstance(condition, Either) else ((condition,),)
 
 
@@ -152,8 +155,31 @@ def parse(filters: Any, schema: ColumnType) -> tuple[Condition, ...]:
             "filters must be a list of (column, operator, value), all of which are to hold, or a "
             f"list of such lists, any of which is to hold; found {filters!r:.200}"
         )
-    groups = tuple(tuple(_parse(n, sign, value, schema) for n, sign, value in g) for g in filters)
-    return groups[0] if len(groups) == 1 else (Either(groups),)
+    found = tuple(tuple(_parse(n, sign, value, schema) for n, sign, value in g) for g in filters)
+    return found[0] if len(found) == 1 else (Either(found),)
+
+
+def reusable(filters: Any) -> Any:
+    """The same filters, which can be parsed again even if their values come from an iterator."""
+    if isinstance(filters, Iterator):
+        return list(filters)
+    is_nested = isinstance(filters, list | tuple) and any(
+        isinstance(item, list | tuple | Iterator) for item in filters
+    )
+    return list(map(reusable, filters)) if is_nested else filters
+
+
+def parse_on_partitions(
+    option: str, filters: Any, schema: ColumnType, partition_by: Sequence[str]
+) -> tuple[Condition, ...]:
+    conditions = parse(filters, schema)
+    for name in columns_of(conditions):
+        if name not in partition_by:
+            raise InvalidError(
+                f"{option} chooses whole partitions, and {name!r} is not among the partition "
+                f"columns {list(partition_by)}"
+            )
+    return conditions
 
 
 def holds_single_values(column: ColumnType) -> bool:

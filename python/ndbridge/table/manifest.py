@@ -63,6 +63,18 @@ class Manifest:
         """What the latest write used, which the next inherits."""
         return "zstd" if self.document.get("compression") == "zstd" else "none"
 
+    @cached_property
+    def tags(self) -> dict[str, int]:
+        is_there = "tags" in get(self.document, "writer_features", list)
+        tags = get(self.document, "tags", dict) if is_there else {}
+        return {name: count(tags, name) for name in tags}
+
+    def tagged(self, name: str) -> int:
+        if not isinstance(name, str) or name not in self.tags:
+            known = f"{list(self.tags)!r:.200}"
+            raise NotFoundError(f"{self.log.store.location} has no tag {name!r}; it has {known}")
+        return self.tags[name]
+
     @property
     def spark_reference(self) -> Json | None:
         is_there = self.uses("log") and "spark_fields" in self.document

@@ -1,31 +1,47 @@
 """What a commit does, as a value: what it read, and what it changes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
-from ..arrays.types import ColumnType
-from ..errors import ConflictError
+from ..arrays.types import UNKNOWN, ColumnType
 from ..format.documents import Json
 from .filters import Condition, left_for_rows
 from .manifest import Manifest
 from .missing_times import Place
-from .shards import Shard
+from .shards import Key, Shard
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The partitions for which some filters hold."""
+
+    partition_by: Sequence[str]
+    conditions: tuple[Condition, ...]
+
+    def left(self, key: Key) -> list[Condition] | None:
+        return left_for_rows(self.conditions, dict(zip(self.partition_by, key, strict=True)))
+
+    def covers(self, key: Key) -> bool:
+        """Whether they hold for every row of the partition."""
+        return self.left(key) == []
 
 
 @dataclass(frozen=True)
 class _Write:
     partition_by: tuple[str, ...]
     schema: ColumnType  # of the added rows alone
-    added: tuple[Shard, ...]
-    is_retyped: bool  # whether some of them store nulls under another type
-    missing_times: frozenset[Place]  # where they hold NaT
+    added: tuple[Shard, ...] = ()
+    is_retyped: bool = False  # whether some of them store nulls under another type
+    missing_times: frozenset[Place] = frozenset()  # where they hold NaT
+    if_version: int | None = None  # the version in which it read the rows that it drops
 
 
 @dataclass(frozen=True)
 class Overwrite(_Write):
-    """Reads nothing, and drops every shard. A first write does so in the mode "error" too."""
+    """Drops every shard. A first write does so in the mode "error" too."""
 
-    mode: str
+    mode: str = "overwrite"
 
 
 @dataclass(frozen=True)
@@ -37,13 +53,20 @@ class Append(_Write):
 
 @dataclass(frozen=True)
 class Replace(_Write):
-    """Reads the partitioning, and drops the partitions that it adds to."""
+    """Reads the partitioning. It drops the partitions in `dropped`, or else those it adds to."""
 
     mode: ClassVar[str] = "replace"
+    dropped: Scope | None = None
+    _keys: set[Key] = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_keys", {shard.partition for shard in self.added})
+
+    def drops(self, key: Key) -> bool:
+        return self.dropped.covers(key) if self.dropped else key in self._keys
 
     def applied(self, shards: list[Shard]) -> list[Shard]:
-        keys = {shard.partition for shard in self.added}
-        return [shard for shard in shards if shard.partition not in keys] + list(self.added)
+        return [shard for shard in shards if not self.drops(shard.partition)] + list(self.added)
 
 
 class Swap(NamedTuple):
@@ -58,23 +81,61 @@ class Rewrite:
     """Reads the partitioning, the schema and the old shards, and puts new ones in their place."""
 
     mode: str  # as the history will tell it
+    version: int  # that it read
     partition_by: tuple[str, ...]
-    schema: ColumnType  # of the version that was read
+    schema: ColumnType  # of that version, with the columns that are `given`
     swaps: tuple[Swap, ...] = ()
-    # The partitions that meet these go whole, with what was appended to them in the meantime.
-    dropped: tuple[Condition, ...] = ()
+    # The partitions that this covers go whole, with what was appended to them in the meantime.
+    dropped: Scope | None = None
+    searched: Scope | None = None  # where it looked into every other shard
+    gone: ColumnType = UNKNOWN  # counts the values that the swaps take out
+    come: ColumnType = UNKNOWN  # and those that they put in
+    given: ColumnType = UNKNOWN  # the columns that an update sets or adds
+    missing_times: frozenset[Place] = frozenset()
+    seen: frozenset[Shard] = frozenset()  # the shards of the version that it read
+
+    @staticmethod
+    def of(mode: str, source: Manifest) -> "Rewrite":
+        return Rewrite(mode, source.version, tuple(source.partition_by), source.schema)
 
     @property
     def added(self) -> tuple[Shard, ...]:
         return tuple(shard for swap in self.swaps for shard in swap.new)
 
-    def drops(self, shard: Shard) -> bool:
-        values = dict(zip(self.partition_by, shard.partition, strict=True))
-        return bool(self.dropped) and left_for_rows(self.dropped, values) is not None
+    def drops(self, key: Key) -> bool:
+        return self.dropped is not None and self.dropped.covers(key)
 
     def applied(self, shards: list[Shard]) -> list[Shard]:
         instead = {s: () if n else new for old, new in self.swaps for n, s in enumerate(old)}
-        return [new for s in shards if not self.drops(s) for new in instead.get(s, (s,))]
+        return [new for s in shards if not self.drops(s.partition) for new in instead.get(s, (s,))]
+
+
+@dataclass(frozen=True)
+class Restore:
+    """Reads every row of `version`, and puts those of `source` in their place."""
+
+    mode: ClassVar[str] = "overwrite"
+    source: Manifest
+    version: int
+    freeing: str | None  # the claim of a vacuum, which leaves the source only if a tag has it
+
+    @property
+    def added(self) -> tuple[Shard, ...]:
+        return tuple(self.source.listed_shards())
+
+
+@dataclass(frozen=True)
+class Tag:
+    """Reads whether the name is taken. Without a `version`, it takes the tag away."""
+
+    added: ClassVar[tuple[Shard, ...]] = ()
+    name: str
+    version: int | None
+    freeing: str | None = None
+
+    @property
+    def mode(self) -> str:
+        return "untag" if self.version is None else "tag"
 
 
 @dataclass(frozen=True)
@@ -84,40 +145,4 @@ class Rerun:
     commit: Json
 
 
-Operation = Overwrite | Append | Replace | Rewrite
-
-
-def check(operation: Operation | Rerun, current: Manifest) -> None:
-    """Raises `ConflictError` unless what the operation read still holds in this version."""
-    match operation:
-        case Append() | Replace() | Rewrite() if [*operation.partition_by] != current.partition_by:
-            raise ConflictError(
-                f"another writer has partitioned the dataset by {current.partition_by}"
-            )
-        case Rewrite(mode, partition_by, schema, swaps, dropped):
-            if swaps and not {s for swap in swaps for s in swap.old} <= {*current.listed_shards()}:
-                raise ConflictError(
-                    f"another commit removed shards that were being rewritten; {mode} again"
-                )
-            for name in partition_by if dropped else ():  # a filter holds values as they are stored
-                if schema.fields[name].logical != (now := current.schema.fields[name]).logical:
-                    raise ConflictError(
-                        f"another writer has changed the column {name!r} to {now}; {mode} again"
-                    )
-        case Rerun(ours):
-            for later in current.history(ours["version"]):
-                if _removes_rows(later, ours, current):
-                    raise ConflictError(
-                        f"the commit_id {ours['commit_id']!r} made version {ours['version']} "
-                        f"already, but version {later['version']} overwrote its rows or deleted "
-                        "them; write them under a new commit_id"
-                    )
-        case _:
-            pass
-
-
-def _removes_rows(later: Json, earlier: Json, current: Manifest) -> bool:
-    ours, theirs = (set(map(current.key, c.get("partitions", ()))) for c in (earlier, later))
-    return later["mode"] == "overwrite" or (
-        later["mode"] in ("replace", "delete") and bool(ours & theirs)
-    )
+Operation = Overwrite | Append | Replace | Rewrite | Restore | Tag

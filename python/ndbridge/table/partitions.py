@@ -1,6 +1,6 @@
 """Groups rows by the values of their partition columns."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from ..arrays.concat import concat
 from ..arrays.dtypes import INTEGERS, Array, is_time
 from ..arrays.from_python import check_names
 from ..arrays.gather import gatherer
-from ..arrays.inference import type_of
+from ..arrays.inference import empty, type_of
 from ..arrays.nodes import Dense, Node, Struct, Text, split_nulls
 from ..arrays.options import check_columns as check_present
 from ..arrays.times import NOT_A_TIME
@@ -39,9 +39,16 @@ def check_columns(schema: ColumnType, names: Sequence[str]) -> None:
 
 def with_typed_keys(table: Struct, names: Sequence[str], known: ColumnType) -> Struct:
     """A partition column with no value yet is text, until a value shows otherwise."""
+    if not table.rows:
+        return table.map_fields(lambda n, c: _typed_without_rows(c, known, n) if n in names else c)
     unfit = [n for n in names if n in table.fields and n not in known.fields]
     unfit = [n for n in unfit if type_of(table.fields[n]).dtype == "float64"]
     return typed(table, with_fields(known, dict.fromkeys(unfit, _TEXT))) if unfit else table
+
+
+def _typed_without_rows(node: Node, known: ColumnType, name: str) -> Node:
+    is_bare = type_of(node).dtype == "float64"
+    return empty(known.fields[name]) if is_bare and name in known.fields else node
 
 
 def normalized(key: Key, schema: ColumnType, names: Sequence[str]) -> Key:
@@ -103,10 +110,15 @@ def _coded(column: Node) -> tuple[list[Any], Array]:
     return [*values, None], codes
 
 
-def shown(key: Key, schema: ColumnType, names: Sequence[str]) -> dict[str, Any]:
+def dtypes_of(schema: ColumnType, names: Sequence[str]) -> dict[str, str]:
+    return {name: schema.fields[name].dtype or "text" for name in names}
+
+
+def shown(key: Sequence[Any], dtypes: Mapping[str, str]) -> dict[str, Any]:
     """A key as Python's values."""
 
     def value_of(stored: Any, dtype: str) -> Any:
-        return stored if stored is None or not dtype else np.array(stored).astype(dtype).item()
+        is_plain = not isinstance(stored, int) or dtype == "text"
+        return stored if is_plain else np.array(stored).astype(dtype).item()
 
-    return {n: value_of(value, schema.fields[n].dtype) for n, value in zip(names, key, strict=True)}
+    return {name: value_of(v, dtype) for (name, dtype), v in zip(dtypes.items(), key, strict=True)}

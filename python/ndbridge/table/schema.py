@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..arrays.dtypes import NUMERIC
-from ..arrays.inference import settle_layouts
+from ..arrays.inference import merge, settle_layouts
 from ..arrays.types import (
     UNKNOWN,
     ColumnType,
@@ -172,6 +172,39 @@ def recounted(table: ColumnType, shards: Sequence[Shard]) -> ColumnType:
         column = column if nulls[name][1] else _without_nulls(column)
         columns[name] = replace(column, counts=replace(column.counts, nulls=nulls[name][0]))
     return with_rows(with_fields(table, columns), sum(shard.rows for shard in shards))
+
+
+def widened(table: ColumnType, given: ColumnType) -> tuple[ColumnType, bool]:
+    """With the columns that an update brings, as null so far, and whether one is retyped.
+
+    Raises if they do not fit those that are there.
+    """
+    old, new, is_retyped = aligned(table, given, merges=True)
+    merge(old, new)
+    return spark_fields.appended(old, spark_fields.of(given)), is_retyped
+
+
+def exchanged(table: ColumnType, gone: ColumnType, come: ColumnType) -> ColumnType:
+    """Counts some values out of the table, and others into it."""
+    fields = dict(table.fields)
+    for name, column in fields.items():
+        if (less := gone.fields.get(name)) or gone.rows > come.rows:
+            less = less or _all_null(column, gone.rows)  # a column that came after they were read
+            column = _less_nulls(column, less)
+            counts = column.rows - less.rows, column.nulls, max(column.entries - less.entries, 0)
+            column = replace(column, counts=Counts(*counts))
+        fields[name] = merge(column, come.fields.get(name, UNKNOWN), keep_layout=True)
+    return replace(with_fields(table, fields), counts=Counts(table.rows - gone.rows + come.rows))
+
+
+def _less_nulls(column: ColumnType, less: ColumnType) -> ColumnType:
+    """The rows that lie deeper stay counted, so that no item or field seems to have no value."""
+    if column.item and less.item:
+        column = replace(column, logical=ListOf(_less_nulls(column.item, less.item)))
+    elif column.fields and column.fields.keys() == less.fields.keys():
+        fields = {name: _less_nulls(c, less.fields[name]) for name, c in column.fields.items()}
+        column = with_fields(column, fields)
+    return replace(column, counts=replace(column.counts, nulls=max(column.nulls - less.nulls, 0)))
 
 
 def with_rows(table: ColumnType, rows: int, never_null: Collection[str] = ()) -> ColumnType:

@@ -1,6 +1,6 @@
 """The options of a write, which are checked once and then passed whole."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ..arrays.from_python import check_names
@@ -8,6 +8,7 @@ from ..arrays.options import Conversion, check_choice, check_number, column_name
 from ..errors import InvalidError
 from ..format.documents import Json
 from ..format.encode import check_compression
+from .filters import reusable
 
 MODES = ("error", "overwrite", "append", "replace", "ignore")
 DEFAULT_SHARD_BYTES = 128 << 20
@@ -24,6 +25,8 @@ class WriteSettings:
     compression: str | None = None  # None: as the dataset has it
     partition_by: tuple[str, ...] | None = None  # None: as the dataset has it, unless overwritten
     schema_mode: str = "strict"
+    replace_where: Any = None  # filters, which only the commit can parse
+    if_version: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("mode", self.mode, MODES)
@@ -31,6 +34,13 @@ class WriteSettings:
         check_choice("schema_mode", self.schema_mode, ("strict", "merge"))
         if self.merges and not self.keeps_rows:
             raise InvalidError('schema_mode="merge" needs the mode "append" or "replace"')
+        object.__setattr__(self, "replace_where", reusable(self.replace_where))
+        if self.replace_where is not None and self.mode != "replace":
+            raise InvalidError('replace_where needs the mode "replace"')
+        if self.if_version is not None:
+            check_number(self, "if_version", 1)
+            if not self.drops_rows:
+                raise InvalidError('if_version needs the mode "replace" or "overwrite"')
         if self.partition_by is not None:
             check_names(names := column_names(self.partition_by))
             object.__setattr__(self, "partition_by", tuple(names))
@@ -48,12 +58,17 @@ class WriteSettings:
         return self.mode in ("append", "replace")
 
     @property
+    def drops_rows(self) -> bool:
+        return self.mode in ("replace", "overwrite")
+
+    @property
     def merges(self) -> bool:
         return self.schema_mode == "merge"
 
     def to_json(self) -> Json:
-        """Each option under its public name, which is also its name in Spark's data source."""
-        options = asdict(self)
+        """What a writer of shards needs, under the names that Spark's data source has too."""
+        options = asdict(replace(self, replace_where=None))
+        del options["replace_where"], options["if_version"]
         conversion: Json = options.pop("conversion")
         return options | conversion
 

@@ -1,5 +1,6 @@
 """Works out the manifest that follows the current one."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import datetime, timezone
 
@@ -7,9 +8,9 @@ from ..arrays.inference import merge
 from ..arrays.types import ColumnType
 from ..format import documents, features
 from ..format.documents import Json
-from . import log, missing_times, schema, spark_fields
+from . import log, missing_times, partitions, schema, spark_fields
 from .manifest import Manifest
-from .operations import Operation, Overwrite, Replace, Rewrite
+from .operations import Append, Operation, Overwrite, Replace, Restore, Rewrite, Tag
 from .shards import Key, Shard
 from .writer import Job
 
@@ -27,47 +28,86 @@ class Successor:
     ) -> None:
         self._job, self._operation, self._current, self._log = job, operation, current, files
         self._base = None if isinstance(operation, Overwrite) else current  # whose rows stay
+        if isinstance(operation, Restore):
+            self._base = operation.source
         self._used: set[str] = set()
         self._document = dict(self._base.document) if self._base else features.declare()
+        self._tags = dict(current.tags) if current else {}
+        self._told: Json = {}  # further keys of the history's record
 
     def make(self, commit_id: str) -> Manifest:
-        operation, document, base = self._operation, self._document, self._base
-        touched = dict.fromkeys(shard.partition for shard in operation.added)
-        if base and isinstance(operation, Replace | Rewrite):
-            before = base.listed_shards()
-            table, after = self._edit_shards(base, before, operation.applied(before))
-            if isinstance(operation, Rewrite):  # which tells the partitions that are gone
-                left = {shard.partition for shard in after}
-                touched = dict.fromkeys(s.partition for s in before if s.partition not in left)
-        else:  # which reads no shard's entry from the log
-            table = self._schema(base.described_schema if base else None)
-            added = [self._completed(shard, table).entry for shard in operation.added]
-            document["shards"] = document.get("shards", []) + added
-        self._record(commit_id, table.rows, list(touched))
+        operation, document = self._operation, self._document
+        if isinstance(operation, Tag | Restore):
+            table = self._take_rows(operation)
+        else:
+            table = self._change_rows(operation)
+        self._record(commit_id, table)
         document["schema"] = schema.to_json(table)
+        if self._needs_log():
+            self._move_to_log(table)
+        document.pop("tags", None)
+        document["writer_features"] = [n for n in document["writer_features"] if n != "tags"]
+        if self._tags:
+            self._use("tags", tags=self._tags)
+        return Manifest(document | features.declare(self._used, document), self._log)
+
+    def _take_rows(self, operation: Tag | Restore) -> ColumnType:
+        assert self._base
+        if isinstance(operation, Restore):
+            self._told["restored"] = operation.source.version
+        elif operation.version is None:
+            del self._tags[operation.name]
+        else:
+            self._tags[operation.name] = operation.version
+        self._tell("partitions", (shard.partition for shard in operation.added))
+        return self._base.described_schema
+
+    def _change_rows(self, operation: Overwrite | Append | Replace | Rewrite) -> ColumnType:
+        document, base = self._document, self._base
         document.pop("compression", None)
         if self._job.settings.compression == "zstd":
             self._use("zstd", compression="zstd")
         if operation.partition_by:
             self._use("partitions", partition_by=list(operation.partition_by))
-        if self._needs_log():
-            self._move_to_log(table)
-        return Manifest(document | features.declare(self._used, document), self._log)
+        if base and isinstance(operation, Replace | Rewrite):
+            return self._edit_shards(operation, base)
+        assert not isinstance(
+            operation, Rewrite
+        )  # what follows reads no shard's entry from the log
+        table = self._schema(operation, base.described_schema if base else None)
+        added = [_completed(shard, operation.schema, table).entry for shard in operation.added]
+        document["shards"] = document.get("shards", []) + added
+        self._tell("partitions", (shard.partition for shard in operation.added))
+        return table
+
+    def _tell(self, name: str, keys: Iterable[Key]) -> None:
+        if self._document.get("partition_by"):
+            self._told[name] = list(map(list, dict.fromkeys(keys)))
 
     def _use(self, feature: str, **keys: object) -> None:
         self._used.add(feature)
         self._document |= keys
 
-    def _edit_shards(
-        self, base: Manifest, before: list[Shard], after: list[Shard]
-    ) -> tuple[ColumnType, list[Shard]]:
-        """Keeps the log's files up to the first one in which something has changed."""
-        old = set(map(id, before))
-        table = base.schema
-        if isinstance(self._operation, Replace):
+    def _edit_shards(self, operation: Replace | Rewrite, base: Manifest) -> ColumnType:
+        before = base.listed_shards()
+        after, old = operation.applied(before), set(map(id, before))
+        if isinstance(operation, Replace):
             staying = [shard for shard in after if id(shard) in old]
-            table = self._schema(schema.recounted(base.described_schema, staying))
-        after = [shard if id(shard) in old else self._completed(shard, table) for shard in after]
+            table = self._schema(operation, schema.recounted(base.described_schema, staying))
+            dropped = (shard for shard in before if operation.drops(shard.partition))
+            self._tell("partitions", (s.partition for s in (*operation.added, *dropped)))
+        else:
+            table = self._rewritten_schema(operation, base)
+            left = {shard.partition for shard in after}
+            self._tell("partitions", (s.partition for s in before if s.partition not in left))
+            if keys := [k for old, _ in operation.swaps if (k := old[0].partition) in left]:
+                self._tell("changed", keys)
+        after = [s if id(s) in old else _completed(s, operation.schema, table) for s in after]
+        self._list_shards(base, before, after)
+        return schema.recounted(table, after) if base.partition_by else table
+
+    def _list_shards(self, base: Manifest, before: list[Shard], after: list[Shard]) -> None:
+        """Keeps the log's files up to the first one in which something has changed."""
         kept, start = [], 0
         for reference in base.older_shards:
             stop = start + reference["count"]
@@ -78,12 +118,25 @@ class Successor:
         self._document["shards"] = [shard.entry for shard in after[start:]]
         if base.uses("log"):
             self._document["older_shards"] = kept
-        return schema.recounted(table, after) if base.partition_by else table, after
 
-    def _schema(self, old: ColumnType | None) -> ColumnType:
+    def _rewritten_schema(self, operation: Rewrite, base: Manifest) -> ColumnType:
+        table = base.described_schema
+        if operation.given:
+            table, is_retyped = schema.widened(table, operation.given)
+            needs = {
+                "retyped": is_retyped,
+                "merge": table.fields.keys() != base.schema.fields.keys(),
+                "columns": any(len(shard.parts) > 1 for shard in operation.added),
+            }
+            self._used |= {feature for feature, is_needed in needs.items() if is_needed}
+        table = schema.exchanged(table, operation.gone, operation.come)
+        return missing_times.allowed(table, operation.missing_times)
+
+    def _schema(
+        self, operation: Overwrite | Append | Replace, old: ColumnType | None
+    ) -> ColumnType:
         """Of the rows that stay and the added ones together."""
-        operation, settings = self._operation, self._job.settings
-        assert not isinstance(operation, Rewrite)
+        settings = self._job.settings
         asked = settings.conversion.remembered()
         table = found = schema.settled(operation.schema, asked.layouts)
         is_retyped = False
@@ -100,22 +153,13 @@ class Successor:
             self._document["conversion"] = asdict(asked)
         return missing_times.allowed(table, operation.missing_times)
 
-    def _completed(self, shard: Shard, table: ColumnType) -> Shard:
-        """A partition's shard counts its nulls, so that they can go when it does."""
-        if not self._operation.partition_by:
-            return shard
-        found = self._operation.schema.fields
-        absent = {name: [shard.rows, 0] for name in table.fields if name not in found}
-        counts = {"nulls": shard.entry["nulls"] | absent, "columns": len(table.fields)}
-        return Shard.from_json(shard.entry | counts)
-
-    def _record(self, commit_id: str, rows: int, touched: list[Key]) -> None:
-        version = self._current.version + 1 if self._current else 1
+    def _record(self, commit_id: str, table: ColumnType) -> None:
+        version, mode = self._current.version + 1 if self._current else 1, self._operation.mode
         now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
-        record: Json = {"version": version, "commit_id": commit_id, "mode": self._operation.mode}
-        record |= {"time": now, "rows": rows}
-        if self._operation.partition_by:
-            record["partitions"] = list(map(list, touched))
+        record: Json = {"version": version, "commit_id": commit_id, "mode": mode}
+        record |= {"time": now, "rows": table.rows} | self._told
+        if (names := self._document.get("partition_by")) and (version == 1 or mode == "overwrite"):
+            record["partition_by"] = partitions.dtypes_of(table, names)
         past = self._current.document["history"] if self._current else []
         self._document |= {"version": version, "history": [*past, record]}
 
@@ -129,7 +173,8 @@ class Successor:
     def _move_to_log(self, table: ColumnType) -> None:
         document, base, name = self._document, self._base, self._job.name
         past = self._current
-        older = base.older_history if base else past.intact_history() if past else []
+        assert past
+        older = past.older_history if base else past.intact_history()
         document["older_history"], document["history"] = self._log.spill(
             older, document["history"], log.summary_of_history, name
         )
@@ -145,3 +190,12 @@ class Successor:
                 document["spark_fields"] = self._log.write(fields, name())
             document["schema"] = schema.to_json(table, with_spark=False)
         self._use("log")
+
+
+def _completed(shard: Shard, found: ColumnType, table: ColumnType) -> Shard:
+    """A partition's shard counts its nulls, so that they can go when it does."""
+    if not shard.partition:
+        return shard
+    absent = {name: [shard.rows, 0] for name in table.fields if name not in found.fields}
+    counts = {"nulls": shard.entry["nulls"] | absent, "columns": len(table.fields)}
+    return Shard.from_json(shard.entry | counts)

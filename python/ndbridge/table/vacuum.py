@@ -1,7 +1,9 @@
 """Frees what no reader can still need."""
 
+import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -10,6 +12,7 @@ from ..format import features
 from ..format.files import PathLike
 from ..stores.locate import open_store
 from ..stores.store import LOG, LOG_NAME, MANIFESTS, SCRATCH_NAME, SHARD_NAME, SHARDS, Store
+from . import claims
 from .commit import foreign_names
 from .manifest import Manifest
 from .shards import Shard, inner_path
@@ -22,6 +25,8 @@ from .versions import (
     tombstone,
 )
 
+_CLAIM_LIFE = 3600  # the least seconds for which a tag or a restore is taken to be running
+
 
 def vacuum(
     path: PathLike,
@@ -33,7 +38,7 @@ def vacuum(
     """Frees the shards and metadata of superseded versions and failed writes. Returns the paths.
 
     `grace` must outlast the longest read and the longest write that may be running: only what was
-    superseded, or left behind, longer ago than that is deleted.
+    superseded, or left behind, longer ago than that is deleted. A tagged version stays.
     """
     if not isinstance(grace, timedelta) or grace < timedelta(0):
         raise InvalidError(f"grace must be a timedelta of zero or more, found {grace!r}")
@@ -56,13 +61,27 @@ def vacuum(
             find_manifest(store, None)
         if not shards <= old:  # so that file stays as long as they do
             old &= shards
-    needed, expired = _survey(store, cutoff)
-    if not dry_run:
-        for version in expired:  # first, so that no manifest is left that lists what is gone
+    survey = _Survey(store)
+    survey.look(cutoff)
+    stale = [claim for claim in claims.listed(store, "free") if claim.modified <= cutoff]
+    if dry_run or not (old - survey.needed or survey.expired or stale):
+        return sorted([*(old - survey.needed), *map(manifest_path, survey.expired)])
+    highest = max(survey.superseded, default=0)
+    with claims.claimed(store, highest, "free"):
+        kept = claims.listed(store, "keep")
+        survey.spare(claim.version for claim in kept)
+        survey.look(-math.inf)  # at the tags and restores that have ended since
+        for version in survey.expired:  # first, so that no manifest is left that lists what is gone
             _expire(store, version)
-        for name in sorted(old - needed, reverse=True):  # scratch files after shards
+        for name in sorted(old - survey.needed, reverse=True):  # scratch files after shards
             store.delete(name)
-    return sorted([*(old - needed), *map(manifest_path, expired)])
+        # Without these, the next vacuum would take a version from a tag that is under way.
+        ended = [
+            claim for claim in kept if claim.modified <= min(cutoff, time.time() - _CLAIM_LIFE)
+        ]
+        for claim in ended if kept else (claim for claim in stale if claim.version <= highest):
+            store.delete(claim.path)
+    return sorted([*(old - survey.needed), *map(manifest_path, survey.expired)])
 
 
 def _expire(store: Store, version: int, tries: int = 10) -> None:
@@ -74,33 +93,66 @@ def _expire(store: Store, version: int, tries: int = 10) -> None:
         _expire(store, version, tries - 1)
 
 
-def _survey(store: Store, cutoff: float) -> tuple[set[str], list[int]]:
-    """The files that versions within the grace period need, and the versions that can expire."""
-    versions = list_versions(store)
-    superseded = [*(modified for _, modified in versions.values()), float("inf")][1:]
-    needed, expired, has_log = set[str](), [], False
-    for (version, (size, _)), ended in zip(versions.items(), superseded, strict=True):
-        if size == len(tombstone(version)) and ended != float("inf"):  # no manifest is so small
-            continue
-        try:
-            manifest = read_manifest(store, version)
-            with about(store.location):
-                features.check(manifest.document, "writer")
-            if ended > cutoff:
-                needed |= _files_of(manifest, needed)
-        except (NotFoundError, DamagedError):  # which is no fault if another vacuum came first
-            if store.size(manifest_path(version)) != len(tombstone(version)):
-                raise
-            if ended != float("inf"):
+class _Survey:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.needed: set[str] = set()  # the files of the versions that stay
+        self.superseded: set[int] = set()  # the versions that need not stay
+        self._newest, self._has_log = 0, False
+
+    @property
+    def expired(self) -> list[int]:
+        """A short history costs nothing, and the first release can go on reading it."""
+        return sorted(self.superseded) if self._has_log else []
+
+    def look(self, cutoff: float) -> None:
+        """At the versions that are new to it. Those that outlived `cutoff` stay, with their tags."""
+        versions = list_versions(self._store)
+        ends = [*(modified for _, modified in versions.values()), math.inf][1:]
+        for (version, (size, _)), ended in zip(versions.items(), ends, strict=True):
+            is_freed = size == len(tombstone(version))  # no manifest is so small
+            if version <= self._newest or (is_freed and ended != math.inf):
                 continue
-            if max(list_versions(store)) == version:
+            manifest = self._keep(version) if ended > cutoff else self._read(version)
+            if manifest is None and ended == math.inf:
+                if max(list_versions(self._store)) == version:
+                    read_manifest(self._store, version)  # which raises
+                self.look(cutoff)  # for what the newer versions need
+            elif manifest:
+                self._newest, self._has_log = version, manifest.uses("log")
+                if ended > cutoff:
+                    self.spare(manifest.tags.values())
+                else:
+                    self.superseded.add(version)
+
+    def spare(self, versions: Iterable[int]) -> None:
+        for version in self.superseded.intersection(versions):
+            self.superseded.remove(version)
+            self._keep(version)
+
+    def _keep(self, version: int) -> Manifest | None:
+        with self._unless_freed(version):
+            if manifest := self._read(version):
+                self.needed |= _files_of(manifest, self.needed)
+            return manifest
+        return None
+
+    def _read(self, version: int) -> Manifest | None:
+        with self._unless_freed(version):
+            manifest = read_manifest(self._store, version)
+            with about(self._store.location):
+                features.check(manifest.document, "writer")
+            return manifest
+        return None
+
+    @contextmanager
+    def _unless_freed(self, version: int) -> Iterator[None]:
+        """A lost file is no fault if another vacuum came first."""
+        try:
+            yield
+        except (NotFoundError, DamagedError):
+            if self._store.size(manifest_path(version)) != len(tombstone(version)):
                 raise
-            return _survey(store, cutoff)  # for what the newer versions need
-        has_log = manifest.uses("log")
-        if ended <= cutoff:
-            expired.append(version)
-    # A short history costs nothing, and the first release can go on reading it.
-    return needed, expired if has_log else []
 
 
 def _files_of(manifest: Manifest, known: set[str]) -> set[str]:

@@ -39,6 +39,17 @@ class Job:
     def name(self) -> str:
         return self.prefix + uuid.uuid4().hex[len(self.prefix) :]
 
+    def put(self, tables: list[Struct]) -> Json:
+        """Writes them as one file, and returns its entry."""
+        table, compression = Joined([*tables]), self.settings.compression or "none"
+        path, encoded = (
+            f"{SHARDS}/{self.name()}.safetensors",
+            Encoded(table, compression=compression),
+        )
+        self.store.put(path, encoded.blocks())
+        entry = {"path": path, "rows": table.rows, "bytes": encoded.size, "crc32": encoded.crc32}
+        return entry | ({"raw_bytes": encoded.raw_size} if compression == "zstd" else {})
+
     def for_columns(self, names: Collection[str]) -> "Job":
         """A merge may lack some of the dataset's columns, and so leaves out their options."""
         asked = self.settings.conversion
@@ -155,20 +166,7 @@ class ShardWriter:
         self._pending, self._pending_bytes = [], 0
 
     def _put(self, key: Key, tables: list[Struct]) -> None:
-        table, compression = Joined([*tables]), self._job.settings.compression or "none"
-        path, encoded = (
-            f"{SHARDS}/{self._job.name()}.safetensors",
-            Encoded(table, compression=compression),
-        )
-        self._job.store.put(path, encoded.blocks())
-        entry: Json = {
-            "path": path,
-            "rows": table.rows,
-            "bytes": encoded.size,
-            "crc32": encoded.crc32,
-        }
-        if compression == "zstd":
-            entry["raw_bytes"] = encoded.raw_size
+        entry = self._job.put(tables)
         if key:
             nulls = schema.null_counts(reduce(merge, map(type_of, tables)))
             entry |= {"partition": list(key), "nulls": nulls}

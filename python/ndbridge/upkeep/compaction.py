@@ -1,19 +1,18 @@
-"""Joins small neighbouring shards, and converts their compression."""
+"""Joins small neighbouring shards and their column files, and converts their compression."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from ..arrays.types import with_fields
+from ..arrays.types import without
 from ..format.documents import Json
-from ..runtime.threads import check_cancelled
 from ..stores.store import Store
 from ..table.manifest import Manifest
-from ..table.operations import Swap
+from ..table.operations import Rewrite, Swap
 from ..table.settings import WriteSettings
 from ..table.shards import Shard
 from ..table.versions import find_manifest
-from ..table.writer import ShardWriter
 from . import rewrites
 from .plans import Plan, Runner, grouped, sizes
 from .sources import Source
@@ -41,9 +40,12 @@ def compact(store: Store, settings: WriteSettings, runner: Runner) -> Manifest:
         tasks,
         **sizes(shards),
         held_bytes=min(settings.shard_bytes, max((sizes(r)["bytes"] for r in runs), default=0)),
-        needs_zstd=any(shard.raw_bytes is not None for shard in shards),
+        needs_zstd=any(shard.is_compressed for shard in shards),
     )
-    return rewrites.commit("compact", manifest, settings, plan, runner)
+    if not shards and settings.compression in (None, manifest.compression):
+        return manifest
+    work = partial(rewrites.run, Rewrite.of("compact", manifest), plan, runner)
+    return rewrites.commit(manifest, settings, work)
 
 
 def join_runs(sources: Sequence[Source], settings: Json, task: Json) -> Json:
@@ -56,17 +58,10 @@ def join_runs(sources: Sequence[Source], settings: Json, task: Json) -> Json:
         parts = (list(part) for _, part in groupby(run, wide.get))
         for part in _worthwhile(parts, settings["compression"]):
             absent = set.intersection(*(lacks[shard].names for shard in part))
-            swaps.append(_joined(source, part, absent, rewrites.writer(source.store, settings)))
+            stored, job = without(source.schema, absent), rewrites.job_of(source.store, settings)
+            tables = (table for shard in part for table in source.open(shard).stream(stored))
+            swaps.append(Swap(tuple(part), rewrites.written(job, tables, absent)))
     return rewrites.result_of(swaps)
-
-
-def _joined(source: Source, run: list[Shard], absent: set[str], writer: ShardWriter) -> Swap:
-    stored = {name: c for name, c in source.schema.fields.items() if name not in absent}
-    for shard in run:
-        for table in source.open(shard).stream(with_fields(source.schema, stored)):
-            check_cancelled()
-            writer.add(table)
-    return Swap(tuple(run), tuple(_lacking(shard, absent) for shard in writer.finish().shards))
 
 
 def _runs(shards: list[Shard], settings: WriteSettings) -> list[list[Shard]]:
@@ -88,15 +83,9 @@ def _lack(source: Source, shard: Shard) -> _Lack:
     return _Lack(reader.absent, reader.absent_row_bytes > max(row_bytes, 64))
 
 
-def _lacking(shard: Shard, absent: set[str]) -> Shard:
-    if not shard.partition:
-        return shard
-    nulls = shard.entry["nulls"] | {name: [shard.rows, 0] for name in sorted(absent)}
-    return Shard.from_json(shard.entry | {"nulls": nulls})
-
-
 def _worthwhile(runs: Iterable[list[Shard]], compression: str | None) -> list[list[Shard]]:
     def is_as_asked(shard: Shard) -> bool:
-        return compression in (None, "none" if shard.raw_bytes is None else "zstd")
+        kind = "zstd" if shard.is_compressed else "none"
+        return len(shard.parts) == 1 and compression in (None, kind)
 
     return [run for run in runs if len(run) > 1 or not is_as_asked(run[0])]

@@ -1,12 +1,16 @@
 """Plans whose tasks write shards in the place of others, which one commit then swaps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ..arrays.types import UNKNOWN
+from ..arrays.inference import merge
+from ..arrays.nodes import Struct
+from ..arrays.types import UNKNOWN, ColumnType
 from ..format.documents import Json
+from ..runtime.threads import check_cancelled
 from ..stores.store import Store
+from ..table import schema
 from ..table.commit import Commit
 from ..table.manifest import Manifest
 from ..table.operations import Rewrite, Swap
@@ -20,37 +24,73 @@ class _NoChangeError(Exception):
     """Only the tasks could tell."""
 
 
-def commit(
-    mode: str, manifest: Manifest, settings: WriteSettings, plan: Plan, runner: Runner
-) -> Manifest:
-    """Each result must be what `result_of` gives. A lost attempt's shards are left to vacuum."""
-    keeps_compression = settings.compression in (None, manifest.compression)
+def commit(manifest: Manifest, settings: WriteSettings, work: Callable[[Job], Rewrite]) -> Manifest:
+    """Unless the work changes nothing. A lost attempt's shards are left to vacuum."""
 
-    def work(job: Job) -> Rewrite:
-        told = {"prefix": job.prefix, "marker": job.marker, "settings": job.settings.to_json()}
-        needs_zstd = plan.needs_zstd or job.settings.compression == "zstd"
-        ready = replace(plan, settings=plan.settings | {"job": told}, needs_zstd=needs_zstd)
-        swaps = tuple(
-            Swap(*(tuple(map(Shard.from_json, entries)) for entries in swap))
-            for result in results(ready, runner)
-            for swap in result["swaps"]
+    def changing(job: Job) -> Rewrite:
+        done = work(job)
+        is_the_same = job.settings.compression == manifest.compression and (
+            done.schema.fields.keys() == manifest.schema.fields.keys()
         )
-        if not swaps and keeps_compression:
+        drops_any = any(done.drops(shard.partition) for shard in done.seen)
+        if is_the_same and not done.swaps and not drops_any:
             raise _NoChangeError
-        return Rewrite(mode, tuple(manifest.partition_by), manifest.schema, swaps)
+        return done
 
-    if plan.bytes or not keeps_compression:
-        with suppress(_NoChangeError):
-            return Commit(plan.sources[0].store, settings).rewrite(manifest, work)
+    with suppress(_NoChangeError):
+        return Commit(manifest.log.store, settings).change(manifest, changing)
     return manifest
 
 
-def writer(store: Store, settings: Json) -> ShardWriter:
-    """For a task. Each attempt's shards get names of their own."""
+def run(operation: Rewrite, plan: Plan, runner: Runner, job: Job) -> Rewrite:
+    """Each result must be what `result_of` gives."""
+    needs_zstd = plan.needs_zstd or job.settings.compression == "zstd"
+    ready = replace(plan, settings=plan.settings | {"job": told(job)}, needs_zstd=needs_zstd)
+    return combined(operation, results(ready, runner) if plan.bytes else ())
+
+
+def told(job: Job) -> Json:
+    """What tasks need to write files."""
+    return {"prefix": job.prefix, "marker": job.marker, "settings": job.settings.to_json()}
+
+
+def job_of(store: Store, settings: Json) -> Job:
+    """For a task. Each attempt's files get names of their own."""
     job = settings["job"]
     options = WriteSettings.parse(**job["settings"])
-    return ShardWriter(Job(store, options, job["prefix"], job["marker"], UNKNOWN))
+    return Job(store, options, job["prefix"], job["marker"], UNKNOWN)
 
 
-def result_of(swaps: Sequence[Swap]) -> Json:
-    return {"swaps": [[[shard.entry for shard in side] for side in swap] for swap in swaps]}
+def written(job: Job, tables: Iterable[Struct], absent: Collection[str]) -> tuple[Shard, ...]:
+    """Shards of these rows, which lack the `absent` columns as the old ones did."""
+    writer = ShardWriter(job)
+    for table in tables:
+        check_cancelled()
+        writer.add(table)
+    return tuple(_lacking(shard, absent) for shard in writer.finish().shards)
+
+
+def _lacking(shard: Shard, absent: Collection[str]) -> Shard:
+    if not shard.partition:
+        return shard
+    nulls = shard.entry["nulls"] | {name: [shard.rows, 0] for name in sorted(absent)}
+    return Shard.from_json(shard.entry | {"nulls": nulls})
+
+
+def result_of(
+    swaps: Sequence[Swap], gone: ColumnType = UNKNOWN, come: ColumnType = UNKNOWN
+) -> Json:
+    return {
+        "swaps": [[[shard.entry for shard in side] for side in swap] for swap in swaps],
+        "gone": schema.to_json(gone, with_spark=False),
+        "come": schema.to_json(come, with_spark=False),
+    }
+
+
+def combined(operation: Rewrite, found: Iterable[Json]) -> Rewrite:
+    swaps, gone, come = [], UNKNOWN, UNKNOWN
+    for result in found:
+        swaps += [Swap(*(tuple(map(Shard.from_json, s)) for s in swap)) for swap in result["swaps"]]
+        gone = merge(gone, schema.from_json(result["gone"]))
+        come = merge(come, schema.from_json(result["come"]))
+    return replace(operation, swaps=tuple(swaps), gone=gone, come=come)

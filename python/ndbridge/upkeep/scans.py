@@ -75,7 +75,7 @@ def plan(work: Work, sources: Sequence[Source], pieces: Sequence[Piece], setting
         {"pieces": [piece.to_json() for piece in some], **sizes(some)}
         for some in grouped(pieces, lambda piece: piece.shard.decoded_bytes)
     )
-    is_compressed = any(piece.shard.raw_bytes is not None for piece in pieces)
+    is_compressed = any(piece.shard.is_compressed for piece in pieces)
     return Plan(work, sources, settings, tasks, **sizes(pieces), needs_zstd=is_compressed)
 
 

@@ -1,0 +1,102 @@
+"""An update from a DataFrame. Spark joins the keys, and executors write the column files."""
+
+import json
+from functools import reduce
+from typing import Any
+
+from pyspark.sql import Window, functions
+
+from ..arrays.inference import merge
+from ..arrays.types import ColumnType, only
+from ..arrow import spark_types
+from ..errors import SchemaError
+from ..format.documents import Json
+from ..table import schema
+from ..table.operations import Rewrite
+from ..table.writer import Job
+from ..upkeep import rewrites
+from ..upkeep.updates import Update
+from . import arrow_engine, names
+from .tasks import ROW_BITS
+
+_INTEGERS = ("byte", "short", "integer", "long", "decimal(20,0)")
+
+
+def from_frame(update: Update, df: Any, spark_schema: Json, job: Job) -> Rewrite:
+    fields = {field["name"]: field for field in spark_schema["fields"]}
+    changed = update.changed(fields)
+    fitting = update.fitting(job).for_columns(fields)
+    no_rows = arrow_engine.empty_table(spark_schema, fitting.settings.conversion)
+    found = fitting.check(no_rows, fields)
+    settings = {
+        "spark": spark_schema,
+        "job": rewrites.told(job),
+        "fitting": fitting.to_json(),
+        "source": update.source(update.operation(found)).to_json(),
+        "shards": [shard.entry for shard in update.shards],
+        "key": update.key,
+        "changed": changed,
+    }
+    joined = _joined(update, df, fields)
+    cells = arrow_engine.collect_cells(joined, "update_shards", settings)
+    done = [json.loads(cell) for cell in cells]
+    # Only the rows can show how wide the vectors of a new column are, and how sparse.
+    found = reduce(merge, (schema.from_json(result["found"]) for result in done), found)
+    return rewrites.combined(update.operation(found), done)
+
+
+def _joined(update: Update, df: Any, fields: dict[str, Json]) -> Any:
+    """The data's rows by shard, each with its `place`, and whether its key `repeats`."""
+    numbers = dict(zip(fields, names.numbers(len(fields)), strict=True))
+    data, stored = df.toDF(*numbers.values()), _stored_keys(update, df.sparkSession)
+    ours, theirs = [], []
+    for place, name in enumerate(update.key):
+        kind = _key_type(name, update.manifest.described_schema.fields[name], fields[name]["type"])
+        ours.append(_comparable(data[numbers[name]], kind).alias(f"k{place}"))
+        theirs.append(_comparable(stored[f"c{place}"], kind).alias(f"k{place}"))
+    keys = [f"k{place}" for place in range(len(update.key))]
+    data = data.select(*numbers.values(), *ours)
+    is_whole = reduce(lambda a, b: a & b, (data[key].isNotNull() for key in keys))
+    data = data.where(is_whole) if update.skips_unmatched else data
+    repeats = is_whole & (functions.count("*").over(Window.partitionBy(*keys)) > 1)
+    joined = data.withColumn("repeats", repeats).join(stored.select(*theirs, "place"), keys, "left")
+    if update.skips_unmatched:
+        joined = joined.where(joined["place"].isNotNull() | joined["repeats"])
+    found = functions.coalesce("place", functions.lit(-1)).alias("place")
+    joined = joined.select(*numbers.values(), found, "repeats")
+    tasks = arrow_engine.tasks_for(update.shards)
+    shard = functions.shiftright("place", ROW_BITS)
+    return joined.repartition(tasks, shard).sortWithinPartitions("place")
+
+
+def _stored_keys(update: Update, spark: Any) -> Any:
+    manifest = update.manifest
+    keys = spark_types.spark_schema(only(manifest.described_schema, update.key))
+    place = {"name": "".join(update.key) + "_", "type": "long", "nullable": False, "metadata": {}}
+    settings = {
+        "spark": keys | {"fields": [*keys["fields"], place]},
+        "store": manifest.log.store.settings(),
+        "schema": schema.to_json(manifest.schema, with_spark=False),
+        "columns": update.key,
+        "kept": {},
+        "row_numbers": place["name"],
+        "first_rows": [number << ROW_BITS for number in range(len(update.shards))],
+        "verify": True,
+    }
+    rows = arrow_engine.read_shards(spark, update.shards, settings)
+    return rows.toDF(*names.numbers(len(update.key)), "place")
+
+
+def _key_type(name: str, column: ColumnType, found: Any) -> Any:
+    """Spark would join other pairs of types through a cast that rounds."""
+    expected = spark_types.spark_field(name, column)["type"]
+    if expected != found and not (expected in _INTEGERS and found in _INTEGERS):
+        raise SchemaError(f"the key {name!r}: expected {expected}, found {found}; cast it")
+    return expected
+
+
+def _comparable(column: Any, kind: Any) -> Any:
+    """Text matches by its bytes whatever its collation, and a NaN matches nothing."""
+    if kind in ("float", "double"):
+        return functions.when(~functions.isnan(column), column)
+    return column.cast("binary") if kind == "string" else column

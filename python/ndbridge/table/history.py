@@ -1,0 +1,45 @@
+"""The commits of a dataset, as users see them."""
+
+from ..format.documents import Json
+from . import partitions
+from .manifest import Manifest
+
+
+def shown(manifest: Manifest) -> list[Json]:
+    commits = list(manifest.history())
+    tags: dict[int, list[str]] = {}
+    for name, version in manifest.tags.items():
+        tags.setdefault(version, []).append(name)
+    overwrites = [commit["version"] for commit in commits if commit["mode"] == "overwrite"]
+    latest = partitions.dtypes_of(manifest.schema, manifest.partition_by)
+    found, dtypes = [], {}
+    for commit in commits:
+        version = commit["version"]
+        if version >= max(overwrites[-1:], default=1):
+            dtypes = latest
+        elif version == 1 or commit["mode"] == "overwrite":
+            dtypes = commit.get("partition_by", {})
+        keys = [*commit.get("partitions", ()), *commit.get("changed", ())]
+        found.append(
+            {
+                "version": version,
+                "commit_id": commit["commit_id"],
+                "mode": _mode(commit),
+                "time": commit["time"],
+                "rows": commit["rows"],
+                "partitions": [partitions.shown(key, dtypes or _unnamed(key)) for key in keys],
+                "tags": tags.get(version, []),
+            }
+        )
+    return found
+
+
+def _mode(commit: Json) -> str:
+    if commit["version"] == 1 and commit["mode"] in ("error", "ignore"):
+        return "create"
+    return "restore" if "restored" in commit else str(commit["mode"])
+
+
+def _unnamed(key: list[object]) -> dict[str, str]:
+    """Release 0.2.0 did not record the partition columns that an overwrite has since replaced."""
+    return {str(place): "text" for place in range(len(key))}

@@ -1,0 +1,83 @@
+"""Finds the row of a table that has a key."""
+
+from itertools import repeat
+
+import numpy as np
+
+from ..arrays.dtypes import Array
+from ..arrays.nodes import Struct
+from ..arrays.to_python import to_items
+from ..errors import InvalidError
+from ..table.filters import comparable, present_rows
+
+
+class KeyIndex:
+    """A key with a null, a NaN or a missing time in it matches nothing."""
+
+    def __init__(self, keys: Struct) -> None:
+        rows = np.flatnonzero(_are_whole(keys))
+        self._levels: dict[str, tuple[_Distinct, _Distinct]] = {}
+        codes = np.zeros(len(rows), np.int64)
+        for name, column in keys.take(rows).fields.items():
+            values = _Distinct(comparable(column))
+            pairs = _Distinct(codes * values.count + values.codes) if self._levels else values
+            self._levels[name], codes = (values, pairs), pairs.codes
+        self._row_of = np.full(len(rows) + 1, -1)  # the last stands for no code
+        self._row_of[codes] = rows
+        for row in rows[self._row_of[codes] != rows][:1]:
+            raise repeated_key(keys, row)
+
+    def find(self, keys: Struct) -> Array:
+        """For each of these keys its row, or -1."""
+        is_found, codes = _are_whole(keys), np.zeros(keys.rows, np.int64)
+        for name, (values, pairs) in self._levels.items():
+            own = values.find(comparable(keys.fields[name]))
+            codes = own if pairs is values else pairs.find(codes * values.count + own)
+            is_found &= (own >= 0) & (codes >= 0)
+        return self._row_of.take(np.where(is_found, codes, -1))
+
+
+class _Distinct:
+    """Numbers the distinct values."""
+
+    def __init__(self, values: Array) -> None:
+        self._numbers: dict[object, int] = {}
+        if values.dtype == object:  # which hash much faster than they sort
+            self._numbers = dict(zip(dict.fromkeys(values), range(len(values)), strict=False))
+            self.count, self.codes = len(self._numbers), self.find(values)
+        else:
+            self._sorted, self.codes = np.unique(values, return_inverse=True)
+            self.count = len(self._sorted)
+
+    def find(self, values: Array) -> Array:
+        if values.dtype == object or not self.count:
+            return np.fromiter(map(self._numbers.get, values, repeat(-1)), np.int64, len(values))
+        order = values.argsort()  # a search in order stays in the processor's cache
+        places = np.empty(len(values), np.int64)
+        places[order] = self._sorted.searchsorted(values[order]).clip(max=self.count - 1)
+        return np.where(self._sorted[places] == values, places, -1)
+
+
+def _are_whole(keys: Struct) -> Array:
+    flags = np.ones(keys.rows, bool)
+    for column in keys.fields.values():
+        flags &= present_rows(column)
+        if "float" in getattr(getattr(column, "inner", column), "dtype", ""):
+            flags &= ~np.isnan(comparable(column))
+    return flags
+
+
+def repeated_key(keys: Struct, row: int) -> InvalidError:
+    return InvalidError(f"the key {_shown(keys, row)} is in more than one row of the data")
+
+
+def unmatched_key(keys: Struct, row: int) -> InvalidError:
+    return InvalidError(
+        f"the key {_shown(keys, row)} matches no row that was searched; "
+        'unmatched="ignore" skips such keys'
+    )
+
+
+def _shown(keys: Struct, row: int) -> str:
+    items = to_items(keys.slice(row, row + 1))[0]
+    return ", ".join(f"{name}={value!s:.80}" for name, value in items.items())

@@ -1,0 +1,90 @@
+"""Gives some rows of one shard new values in some columns."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from ..arrays.concat import concat
+from ..arrays.dtypes import Array
+from ..arrays.inference import conform_table, merge, type_of
+from ..arrays.nodes import Struct
+from ..arrays.types import UNKNOWN, ColumnType, only, without
+from ..format.documents import Json
+from ..read.shard_reader import STREAM_BYTES
+from ..table import schema
+from ..table.operations import Swap
+from ..table.shards import Shard
+from ..table.writer import Job
+from . import rewrites
+from .sources import Source
+
+Patch = tuple[Array, Struct]  # rising rows of a shard, and their new values
+# A column file is made in memory. Past this, and past the shard's own size, the shard is cut up.
+LARGEST_FILE = 512 << 20
+
+
+def apply(source: Source, shard: Shard, patches: Iterator[Patch], job: Job) -> Json:
+    """There must be a patch, and the rows of all must rise. The schema has the new columns."""
+    first, reader = next(patches), source.open(shard)
+    names, row_bytes = list(first[1].fields), first[1].size(0, first[1].rows) // first[1].rows
+    is_cut = row_bytes * shard.rows > max(LARGEST_FILE, shard.decoded_bytes)
+    absent = reader.absent - set(names)
+    columns = without(source.schema, absent) if is_cut else only(source.schema, names)
+    wanted = list(columns.fields)
+    read_bytes = sum(reader.column_bytes.get(name, [0, 0])[1] for name in wanted) // shard.rows
+    gone = come = UNKNOWN
+
+    def tables() -> Iterator[Struct]:
+        nonlocal gone, come
+        step = 1 + STREAM_BYTES // (1 + row_bytes + int(read_bytes))
+        for start, stop, (rows, values) in _steps(chain([first], patches), shard.rows, step):
+            merge(only(source.schema, names), type_of(values))  # which refuses another width
+            table = conform_table(reader.read(start, stop, wanted), columns, keep_layout=True)
+            old = Struct({name: table.fields[name] for name in names}, table.rows)
+            new = _patched(old, rows - start, values)
+            gone, come = merge(gone, type_of(old)), merge(come, type_of(new))
+            yield Struct(table.fields | new.fields, table.rows)
+
+    if is_cut:
+        shards = rewrites.written(job, tables(), absent)
+    else:
+        file = job.put(list(tables()))
+        shards = (_with_file(shard, file, come, list(source.schema.fields)),)
+    return rewrites.result_of([Swap((shard,), shards)], gone, come)
+
+
+def _steps(patches: Iterator[Patch], count: int, step: int) -> Iterator[tuple[int, int, Patch]]:
+    """Ranges that cover all the rows, each with the part of a patch that falls into it."""
+    done = 0
+    for rows, values in patches:
+        end = int(rows[-1]) + 1
+        for start in range(done, end, step):
+            first, last = rows.searchsorted([start, stop := min(start + step, end)]).tolist()
+            yield start, stop, (rows[first:last], values.slice(first, last))
+        done, nothing = end, (rows[:0], values.slice(0, 0))
+    for start in range(done, count, step):
+        yield start, min(start + step, count), nothing
+
+
+def _patched(old: Struct, rows: Array, values: Struct) -> Struct:
+    if len(rows) in (0, old.rows):
+        return values if len(rows) else old
+    order = np.arange(old.rows)
+    order[rows] = np.arange(old.rows, old.rows + len(rows))
+    return concat([old, values]).take(order)
+
+
+def _with_file(shard: Shard, file: Json, new: ColumnType, columns: Sequence[str]) -> Shard:
+    older = [
+        entry | {"names": names}
+        for entry in shard.entry.get("column_files", ())
+        if (names := [name for name in entry["names"] if name not in new.fields])
+    ]
+    added = {key: value for key, value in file.items() if key != "rows"}
+    entry: Json = shard.entry | {"column_files": [*older, added | {"names": list(new.fields)}]}
+    if shard.partition:
+        nulls = entry["nulls"] | {name: [shard.rows, 0] for name in columns[entry["columns"] :]}
+        entry["nulls"] = {name: pair for name, pair in nulls.items() if name not in new.fields}
+        entry["nulls"] |= schema.null_counts(new)
+    return Shard.from_json(entry)
