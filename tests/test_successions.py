@@ -41,7 +41,7 @@ def from_spark(*fields):
     return lambda path: edit_manifest(path, change)
 
 
-# A step is a table with the options of its write, or else something that only Python does.
+# A step is a table with the options of its write, the filters of a delete, or what only Python does.
 CASES = {
     "modes": [
         (table(n=[1]), {}),
@@ -63,6 +63,25 @@ CASES = {
         lambda path: nb.delete(path, filters=[("day", "=", 3)]),
         (table(day=[None], n=[9], new=[9]), REPLACE),
         (table(day=[], n=[], new=[]), REPLACE),
+    ],
+    "chosen partitions": [
+        (table(day=[1, 2, 3, 4, None], n=[1, None, 3, 4, 5]), BY_DAY | {"compression": "zstd"}),
+        (table(day=[2], n=[6]), REPLACE | {"replace_where": [["day", "<", 3]], "if_version": 1}),
+        (table(day=[], n=[]), REPLACE | {"replace_where": [["day", "=", 3]], "if_version": 1}),
+        (None, REPLACE | {"replace_where": [["day", "is", None]]}),
+        [["day", "=", 4]],
+        [["day", "=", 99]],
+    ],
+    "tags and column files": [
+        (table(day=[1, 2], n=[1, 2]), BY_DAY),
+        lambda path: nb.tag(path, "first"),
+        lambda path: nb.update(path, {"n": [1], "m": [7]}, key="n"),
+        (table(day=[2], n=[3], m=[None]), REPLACE),
+        (table(n=[4]), {"mode": "overwrite", "partition_by": ["n"]}),
+        lambda path: nb.restore(path, 4),
+        (table(day=[3], n=[5], m=[6]), APPEND),
+        lambda path: nb.untag(path, "first"),
+        (table(n=[6]), {"mode": "overwrite", "partition_by": []}),
     ],
     "retyped": [
         (table(day=[1], n=[None]), BY_DAY),
@@ -102,14 +121,17 @@ def manifests(side, path, steps):
     for number, step in enumerate(steps):
         if callable(step):
             step(path)
+        elif isinstance(step, list):
+            side.delete(path, step)
         else:
-            side.write(path, [step[0]], **{"commit_id": f"step {number:02}"} | step[1])
+            tables = [step[0]] if step[0] else []
+            side.write(path, tables, **{"commit_id": f"step {number:02}"} | step[1])
     for commit in (history := nb.open(path).history):
         text = json.dumps(
             comparable(path, json.loads(manifest_file(path, commit["version"]).read_bytes()))
         )
         for other in history:
-            if other["mode"] in ("delete", "compact"):
+            if not other["commit_id"].startswith(("step", "again")):
                 text = text.replace(other["commit_id"], "random")
         yield json.loads(text)
 
@@ -198,8 +220,8 @@ def test_an_edit_of_one_key_in_the_log_is_kept_and_conflicts(tmp_path):
     assert len({old, new, Shard.from_json(dict(reversed(old.entry.items())))}) == 2
 
     def commit():
-        operation = Rewrite("edit", (), source.schema, (Swap((old,), (new,)),))
-        return Commit(store, WriteSettings()).rewrite(source, lambda _: operation)
+        operation = Rewrite("edit", source.version, (), source.schema, (Swap((old,), (new,)),))
+        return Commit(store, WriteSettings()).change(source, lambda _: operation)
 
     assert commit().listed_shards()[0].entry["later"] == [1]
     with pytest.raises(nb.ConflictError, match="edit again"):

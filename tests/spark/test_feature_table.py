@@ -60,6 +60,61 @@ def test_sparks_own_words(spark, path):
     assert save(rerun, "overwrite", "day") == [10]
 
 
+def test_replace_where_and_if_version(spark, path):
+    def save(df, mode="overwrite", **options):
+        df.write.format("ndbridge").mode(mode).options(**options).save(path)
+        return nb.open(path)["n"].tolist()
+
+    save(frame(spark, DAYS), partition_by='["day"]')
+    later, rerun = json.dumps([["day", ">", "2026-01-01"]]), frame(spark, DAYS[1:2], 10)
+    assert save(rerun, replace_where=later, if_version=1) == [0, 10]
+    first = json.dumps([["day", "in", ["2026-01-01"]], ["day", "is not", None]])
+    for options, message in (
+        ({"replace_where": later, "if_version": 1}, "rests on version 1"),
+        ({"if_version": 1}, "rests on version 1"),
+        ({"replace_where": first}, "does not match"),
+        ({"replace_where": '[["n", "=", 10]]'}, "takes the partition columns"),
+        ({"replace_where": '["day", "=", 1]'}, "must be a list of"),
+        ({"replace_where": "[]"}, "must be a list of"),
+        ({"replace_where": later, "partitionOverwriteMode": "static"}, "not both"),
+        ({"replace_where": later, "mode": "append"}, "needs the save mode overwrite"),
+        ({"if_version": 2, "mode": "append"}, "needs the save mode overwrite"),
+    ):
+        with pytest.raises(Exception, match=message):
+            save(rerun, **options)
+    assert save(rerun.limit(0), replace_where=first, if_version=1) == [10]
+    assert nb.open(path).version == 3
+
+
+@pytest.mark.parametrize("option", ["replace_where", "if_version"])
+def test_tables_and_streams_refuse_the_options_of_one_write(spark, path, tmp_path, option):
+    refused = pytest.raises(Exception, match=f"there is no option '{option}'")
+    with refused:
+        spark.sql(f"create table once (n long) using ndbridge options (path '{path}', {option} 1)")
+    with refused:
+        spark.range(1).write.format("ndbridge").options(path=path, **{option: 1}).saveAsTable(
+            "once"
+        )
+    writer = spark.readStream.format("rate").load().writeStream.format("ndbridge").option(option, 1)
+    with refused:
+        writer.start(path, checkpointLocation=str(tmp_path / "checkpoint"))
+
+
+def test_the_data_source_reads_tags_and_column_files(spark, path):
+    def read(version):
+        return spark.read.format("ndbridge").option("version", version).load(path)
+
+    nb.write({"day": [1, 1, 2], "id": [7, 8, 9], "n": [0, 1, 2]}, path, partition_by=["day"])
+    nb.tag(path, "before")
+    nb.update(path, {"id": [8], "n": [10], "label": ["yes"]}, key="id")
+    nb.tag(path, "after")
+    assert numbers(read("before")) == [0, 1, 2]
+    rows = read("after").select("id", "n", "label").collect()
+    assert list(map(tuple, rows)) == [(7, 0, None), (8, 10, "yes"), (9, 2, None)]
+    with pytest.raises(Exception, match=r"no tag 'other'; the tags are \['after', 'before'\]"):
+        read("other").count()
+
+
 def test_filters_are_pushed_down(spark, path, tmp_path):
     nb.write(frame(spark, [None, *DAYS]), path, partition_by=["day", "the shop"])
     (tmp_path / "ds" / nb.open(path)._reader.reader.shards[2].path).unlink()

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 import ndbridge as nb
@@ -56,6 +56,13 @@ class PythonSide:
 
     def delete(self, path, filters):
         return nb.delete(path, filters=filters).version
+
+    def partitions(self, path, **options):
+        """With dates as text."""
+        return [
+            {name: str(value) if isinstance(value, date) else value for name, value in key.items()}
+            for key in self._open(path, **options).partitions
+        ]
 
     def compact(self, path):
         return nb.compact(path).version
@@ -131,6 +138,13 @@ class ScalaSide:
 
     def vacuum(self, path, seconds, dry_run=False):
         return self.ask("vacuum", path, seconds=seconds, dry_run=dry_run)
+
+    def delete(self, path, filters):
+        """Scala takes one filter, on a partition column."""
+        return self.ask("delete", path, filters=filters)
+
+    def partitions(self, path, **options):
+        return self.ask("partitions", path, **options)
 
     def history(self, path):
         return self.ask("history", path)

@@ -14,7 +14,7 @@ import ndbridge.internal.dataset._
 import ndbridge.internal.epochs.BatchSettings
 import ndbridge.internal.read._
 import ndbridge.internal.stores.{LocalStore, Locate, Store}
-import ndbridge.internal.table.{Commit, Manifest, Meaning, ShardWriter, Vacuum}
+import ndbridge.internal.table._
 
 /** A commit. `rows` are those of the whole dataset after it, and `time` is in ISO 8601. */
 final class Revision private[ndbridge] (
@@ -55,6 +55,20 @@ final class NdDataset private[ndbridge] (
   /** Each commit up to this one, oldest first. */
   def history: java.util.List[Revision] =
     JavaLists.of(reader.manifest.history().map(Manifest.revision))
+
+  /** Each partition that holds any of the rows, in stored order, as its value in each partition
+    * column: a `String`, a `Long`, a `Boolean`, a `LocalDate` or null.
+    */
+  def partitions: java.util.List[java.util.Map[String, AnyRef]] = {
+    val shards = source.readers.flatMap(reader => reader.shards.map(reader.manifest -> _))
+    val used = new java.util.BitSet
+    source.map.mark(shards.scanLeft(0L)(_ + _._2.rows).toArray, used)
+    val keys = shards.zipWithIndex.collect {
+      case ((manifest, shard), number) if used.get(number) && shard.partition.nonEmpty =>
+        Partitions.shown(shard.partition, manifest.schema, manifest.partitionBy)
+    }
+    JavaLists.of(keys.distinct)
+  }
 
   /** A whole column, as a view of all its shards. A subset copies rows that are not consecutive. */
   def get(column: String): NdData = shown(source.read(0, rows, Seq(column))).get(column)
@@ -219,6 +233,17 @@ object NdDataset {
   def write(path: Path, tables: java.lang.Iterable[_ <: NdData], options: WriteOptions): NdDataset =
     write(path, tables: AnyRef, options)
 
+  /** Drops the partitions for which this holds, as one commit, and returns what is left. The column
+    * must be a partition column. The other arguments are those of `OpenOptions.filter`.
+    */
+  @varargs def delete(path: Path, column: String, operator: String, values: Any*): NdDataset = {
+    val (store, condition) = (new LocalStore(path), Condition.of(column, operator, values))
+    val manifest = new Commit(store, WriteSettings(WriteMode.APPEND)).delete(condition)
+    committed(store, manifest, path.toUri.toString)
+  }
+  @varargs def delete(path: String, column: String, operator: String, values: Any*): NdDataset =
+    delete(NdFile.toPath(path), column, operator, values: _*)
+
   /** Frees the shards and metadata of superseded versions and failed writes. Returns the paths.
     * `grace` must outlast the longest read and the longest write that may be running.
     */
@@ -241,13 +266,19 @@ object NdDataset {
     case Recipe.Joined(parts) => concat(parts.map(restored(_, view)): _*)
   }
 
-  private def opened(store: Store, url: String, options: OpenOptions): NdDataset =
-    opened(Rows.open(store, options.settings, None), url, options.settings, options.view)
+  private def opened(store: Store, url: String, options: OpenOptions): NdDataset = {
+    val version = options.tag.map(Versions.tagged(store, _)).orElse(options.settings.version)
+    val settings = options.settings.copy(version = version)
+    opened(Rows.open(store, settings, None), url, settings, options.view)
+  }
+
+  private def committed(store: Store, manifest: Manifest, url: String): NdDataset =
+    opened(new Reader(store, manifest, ReadSettings()), url, ReadSettings(), ReadView())
 
   private def opened(rows: Rows, url: String, settings: ReadSettings, view: ReadView): NdDataset = {
     view.check(rows.schema)
     val manifest = rows.readers.head.manifest
-    val pinned = settings.copy(version = Some(manifest.version))
+    val pinned = settings.copy(version = Some(manifest.version), wasLatest = settings.isUnpinned)
     new NdDataset(rows, Recipe.Opened(url, pinned, manifest.seal), view)
   }
 
@@ -255,7 +286,7 @@ object NdDataset {
     write(store, store.location, batches, options)
 
   private def write(store: Store, url: String, batches: AnyRef, options: WriteOptions) = {
-    val manifest = new Commit(store, options.settings).run { job =>
+    val manifest = new Commit(store, guarded(options.settings, store, batches)).run { job =>
       val (writer, fields) = (new ShardWriter(store, job), new Meaning.Collector)
       def add(table: Struct, meaning: Meaning): Unit = {
         val conversion = job.conversionFor(table.names)
@@ -272,7 +303,15 @@ object NdDataset {
       val written = writer.finish()
       written.copy(schema = Inferred(written.schema.toOption.map(fields.attachTo)))
     }
-    opened(new Reader(store, manifest, ReadSettings()), url, ReadSettings(), ReadView())
+    committed(store, manifest, url)
+  }
+
+  /** Rows that were read from the latest version must not undo what was committed since. */
+  private def guarded(settings: WriteSettings, store: Store, batches: AnyRef) = batches match {
+    case dataset: NdDataset if settings.dropsRows && settings.ifVersion.isEmpty =>
+      val own = dataset.source.readers.filter(r => r.settings.isUnpinned && r.store.isSameAs(store))
+      settings.copy(ifVersion = own.map(_.manifest.version).sorted.headOption)
+    case _ => settings
   }
 
   private def each(batches: Any)(body: Any => Unit): Unit = batches match {

@@ -18,6 +18,20 @@ final class WriteOptions private (private[ndbridge] val settings: WriteSettings)
   /** A write whose id is in the dataset's history already does nothing. */
   def commitId(id: String): WriteOptions = new WriteOptions(settings.copy(commitId = Some(id)))
 
+  /** With the mode "replace", swaps exactly the partitions for which this holds too, even for no
+    * rows. A row outside them is an error. The arguments are those of `OpenOptions.filter`.
+    */
+  @varargs def replaceWhere(column: String, operator: String, values: Any*): WriteOptions = {
+    val condition = Condition.of(column, operator, values)
+    new WriteOptions(settings.copy(replaceWhere = settings.replaceWhere :+ condition))
+  }
+
+  /** With the mode "replace" or "overwrite", throws `ConflictException` if a commit after this
+    * version changed rows that the write would drop.
+    */
+  def ifVersion(version: Long): WriteOptions =
+    new WriteOptions(settings.copy(ifVersion = Some(version)))
+
   /** Allows a store that cannot keep two writers apart. */
   def singleWriter(): WriteOptions = new WriteOptions(settings.copy(singleWriter = true))
 
@@ -58,11 +72,16 @@ final class WriteOptions private (private[ndbridge] val settings: WriteSettings)
 /** The options of `NdDataset.open`. Each method returns a changed copy. */
 final class OpenOptions private (
     private[ndbridge] val settings: ReadSettings,
-    private[ndbridge] val view: ReadView
+    private[ndbridge] val view: ReadView,
+    private[ndbridge] val tag: Option[String]
 ) {
-  def this() = this(ReadSettings(), ReadView())
+  def this() = this(ReadSettings(), ReadView(), None)
 
-  def version(version: Long): OpenOptions = reading(settings.copy(version = Some(version)))
+  def version(version: Long): OpenOptions =
+    new OpenOptions(settings.copy(version = Some(version)), view, None)
+
+  /** The version that has this tag when the dataset is opened. */
+  def version(tag: String): OpenOptions = new OpenOptions(settings, view, Some(String.valueOf(tag)))
 
   /** The heap that one read of compressed shards may take; by default 4 GiB, and never more than a
     * quarter of the heap. What is decoded beyond that goes into temporary files. It also bounds
@@ -90,7 +109,7 @@ final class OpenOptions private (
     * a map fills the fields of a struct. This comes before `dtype`, `layout` and `shape`.
     */
   def fill(column: String, value: Any): OpenOptions =
-    new OpenOptions(settings, view.filling(column, NdData.toNode(value)))
+    new OpenOptions(settings, view.filling(column, NdData.toNode(value)), tag)
 
   // These convert a column as it is read, as those of `WriteOptions` do as it is written.
   def dtype(column: String, dtype: ElementType): OpenOptions = this.dtype(column, dtype.name)
@@ -100,7 +119,7 @@ final class OpenOptions private (
   def layout(column: String, layout: Layout): OpenOptions = converting(_.layout(column, layout))
   @varargs def shape(column: String, shape: Long*): OpenOptions = converting(_.shape(column, shape))
 
-  private def reading(next: ReadSettings) = new OpenOptions(next, view)
+  private def reading(next: ReadSettings) = new OpenOptions(next, view, tag)
   private def converting(change: Conversion => Conversion) =
-    new OpenOptions(settings, view.copy(conversion = change(view.conversion)))
+    new OpenOptions(settings, view.copy(conversion = change(view.conversion)), tag)
 }

@@ -8,6 +8,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import ndbridge.Batch;
+import ndbridge.ConflictException;
 import ndbridge.ElementType;
 import ndbridge.Layout;
 import ndbridge.NdData;
@@ -16,6 +17,7 @@ import ndbridge.NdFile;
 import ndbridge.NdbridgeException;
 import ndbridge.OpenOptions;
 import ndbridge.SchemaException;
+import ndbridge.StoreException;
 import ndbridge.Truncate;
 import ndbridge.WriteMode;
 import ndbridge.WriteOptions;
@@ -84,6 +86,27 @@ public class JavaUseTest {
       rows += batch.rows();
     }
     assertEquals(3, rows);
+  }
+
+  @Test
+  public void changesPartitions() throws Exception {
+    Path folder = Files.createTempDirectory("ndbridge");
+    var byDay = new WriteOptions().partitionBy("day");
+    NdDataset first = NdDataset.write(folder, Map.of("day", new int[] {1, 2, 3, 4}), byDay);
+    assertEquals("create", first.history().get(0).mode());
+    assertEquals(List.of(Map.of("day", 2L)), first.subset(1, 2).partitions());
+    assertEquals(2, NdDataset.delete(folder, "day", "in", 1, 2).rows());
+    assertEquals(2, NdDataset.delete(folder.toString(), "day", "<", 3).version());
+
+    var replace = new WriteOptions().mode(WriteMode.REPLACE);
+    var guarded = replace.replaceWhere("day", "<", 4).ifVersion(1);
+    assertThrows(ConflictException.class, () -> NdDataset.write(folder, List.of(), guarded));
+    assertThrows(ConflictException.class, () -> NdDataset.write(folder, first, replace));
+    NdDataset left = NdDataset.write(folder, List.of(), guarded.replaceWhere("day", ">", 2));
+    assertEquals(List.of(Map.of("day", 4L)), left.partitions());
+    NdDataset pinned = NdDataset.open(folder, new OpenOptions().version("unused").version(1));
+    assertEquals(4, NdDataset.write(folder, pinned, replace).rows());
+    assertThrows(StoreException.class, () -> NdDataset.open(folder, new OpenOptions().version("v")));
   }
 
   @Test

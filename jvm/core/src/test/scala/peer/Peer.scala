@@ -46,10 +46,12 @@ object Peer {
       val options = filtered(viewing(remote, request.path("view")), request.path("filters"))(
         _.filter(_, _, _: _*)
       )
-      val opened = NdDataset.open(
-        path,
-        if (request.has("version")) options.version(request.get("version").asLong) else options
-      )
+      val version = request.path("version")
+      val pinned =
+        if (version.isTextual) options.version(version.asText)
+        else if (version.isNumber) options.version(version.asLong)
+        else options
+      val opened = NdDataset.open(path, pinned)
       request.path("steps").asScala.foldLeft(opened)(derived)
     }
     request.get("do").asText match {
@@ -119,6 +121,22 @@ object Peer {
       case "vacuum" =>
         val grace = java.time.Duration.ofSeconds(request.get("seconds").asLong)
         NdDataset.vacuum(java.nio.file.Paths.get(path), grace, request.path("dry_run").asBoolean)
+      case "delete" =>
+        require(request.get("filters").size == 1, "Scala deletes by one condition")
+        filtered(0L, request.get("filters")) { (_, column, operator, values) =>
+          NdDataset.delete(path, column, operator, values: _*).version
+        }
+      case "partitions" =>
+        val plain = dataset.partitions.asScala.map(
+          _.asScala
+            .map {
+              case (name, day: java.time.LocalDate) => name -> day.toString
+              case other => other
+            }
+            .asJava
+        )
+        plain.asJava
+      case "write held" => NdDataset.write(path, held.get, writeOptions(request)).version
       case "history" =>
         dataset.history.asScala.map(r => Array[Any](r.version, r.commitId, r.mode, r.rows)).asJava
       case "hold" => held = Some(dataset); true
@@ -222,6 +240,8 @@ object Peer {
         case "schema_mode" => options.schemaMode(entry.getValue.asText)
         case "single_writer" => options.singleWriter()
         case "commit_id" => options.commitId(entry.getValue.asText)
+        case "replace_where" => filtered(options, entry.getValue)(_.replaceWhere(_, _, _: _*))
+        case "if_version" if !entry.getValue.isNull => options.ifVersion(entry.getValue.asLong)
         case "dtypes" => each((o, name, value) => o.dtype(name, value.asText))
         case "layouts" => each((o, name, value) => o.layout(name, value.asText))
         case "shapes" =>

@@ -9,7 +9,10 @@ final case class ReadSettings(
     verify: Boolean = true,
     cacheBytes: Long = Space.DefaultCacheBytes,
     conditions: Vector[Condition] = Vector.empty,
-    storageOptions: Map[String, String] = Map.empty
+    storageOptions: Map[String, String] = Map.empty,
+    wasLatest: Boolean = false // whether `version` was found, and not asked for
 ) {
   checkRange("the cache's bytes", cacheBytes, 0)
+
+  def isUnpinned: Boolean = version.isEmpty || wasLatest
 }

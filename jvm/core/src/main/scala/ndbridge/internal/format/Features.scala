@@ -22,9 +22,11 @@ object Features {
   val Partitions: Feature = Feature("partitions", "each shard's key orders the rows", Readers)
   val Merge: Feature = Feature("merge", "a shard may lack a column, which is null there", Readers)
   val Retyped: Feature = Feature("retyped", "a shard may store nulls under another type", Readers)
+  val Columns: Feature = Feature("columns", "some of a shard's columns are in other files", Readers)
+  val Tags: Feature = Feature("tags", "versions with a name outlive a vacuum", Writers)
 
   /** Every feature that this release knows. Only tests assign to it. */
-  @volatile var table: Seq[Feature] = Seq(Zstd, Log, Partitions, Merge, Retyped)
+  @volatile var table: Seq[Feature] = Seq(Zstd, Log, Partitions, Merge, Retyped, Columns, Tags)
 
   /** The first keys of a new header or manifest. */
   def plain: ObjectNode = Json.obj("format" -> Format, Readers.key -> Nil, Writers.key -> Nil)

@@ -48,10 +48,12 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
   def check(): Unit = {
     val fresh = Versions.find(store, Some(manifest.version), Some(manifest.seal))
     fresh.checkLog()
-    for (shard <- fresh.listedShards())
-      new ShardReader(store, shard, fresh.schema, verify = true, space)
-        .stream(schema.names)
-        .foreach(table => store.makeRoom(table.size(0, table.rows), Long.MaxValue))
+    for (shard <- fresh.listedShards()) {
+      val reader = new ShardReader(store, shard, fresh.schema, verify = true, space)
+      for (table <- reader.stream(schema.names))
+        store.makeRoom(table.size(0, table.rows), Long.MaxValue)
+      reader.checkStale()
+    }
   }
 
   private def opened(shard: Int) =

@@ -7,7 +7,7 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
 import ndbridge.internal.format.{Space, Stored, TensorFile}
 import ndbridge.internal.stores.Store
-import ndbridge.internal.table.Shard
+import ndbridge.internal.table.{Shard, ShardFile}
 
 /** Reads one shard, and checks that it is what the manifest says. */
 final class ShardReader(
@@ -22,37 +22,53 @@ final class ShardReader(
   private val name = s"${store.location}/${shard.path}"
   private val rowBytes = shard.decodedBytes / math.max(shard.rows, 1)
   private val checked = java.util.concurrent.ConcurrentHashMap.newKeySet[String]
-  private val stored = {
-    val source = store.open(shard.path)
+  private val files = shard.parts.map(part => part -> opened(part))
+  // Each column as it is read. One that came by a merge is absent, and null as the manifest counts.
+  private val stored = files.head._2 ++ files.flatMap { case (part, all) =>
+    part.names.map(column => column -> all(column))
+  }
+  if (schema.names.exists(name => !stored.contains(name) && schema(name).counts.nulls < shard.rows))
+    about(name)(notThoseListed)
+
+  private def notThoseListed = damaged("the shard's rows or columns are not those of the manifest")
+
+  /** A reader for each column in the file. */
+  private def opened(part: ShardFile): Map[String, (Long, Long) => Node] = {
+    val (source, name) = (store.open(part.path), s"${store.location}/${part.path}")
     about(name) {
       val file = new TensorFile(source, verify, space)
       val root = Stored(file)
-      if (source.size != shard.bytes || file.crc32 != shard.crc32)
+      if (source.size != part.bytes || file.crc32 != part.crc32)
         damaged("this is not the file that the manifest lists: it was replaced")
-      // A column that came by a merge is null where it is absent, which the manifest counts.
-      val (present, absent) = schema.names.partition(root.fields.contains)
-      val isLost = absent.exists(schema(_).counts.nulls < shard.rows)
-      if (!root.rows.contains(shard.rows) || present.size != root.fields.size || isLost)
-        damaged("the shard's rows or columns are not those of the manifest")
-      root
+      val present = schema.names.filter(root.fields.contains)
+      val fits = present.size == root.fields.size && part.names.forall(root.fields.contains)
+      if (!root.rows.contains(shard.rows) || !fits) notThoseListed
+      present.map { column =>
+        column -> ((start: Long, stop: Long) => about(name)(root.fields(column).read(start, stop)))
+      }.toMap
     }
   }
 
-  def read(start: Long, stop: Long, columns: Seq[String]): Struct = about(name) {
-    val fields = Parallel.map(columns.toVector, (stop - start) * rowBytes > 2 * StreamBytes) {
-      column =>
-        val expected = schema(column)
-        def fits(node: Node) =
-          try expected.merge(ColumnType.of(node), keepView = true).toString == expected.toString
-          catch { case _: SchemaException | _: UnsupportedException => false }
-        var node =
-          stored.fields.get(column).fold(allNull(column, stop - start))(_.read(start, stop))
-        if (checked.contains(column) || fits(node)) checked.add(column)
-        else {
+  /** Reads the columns that other files have taken the place of, which nothing else does. */
+  def checkStale(): Unit =
+    for ((_, all) <- files; (column, read) <- all if read ne stored.getOrElse(column, null))
+      steps.foreach(read.tupled)
+
+  def read(start: Long, stop: Long, columns: Seq[String]): Struct = {
+    val isLarge = (stop - start) * rowBytes > 2 * StreamBytes
+    val fields = Parallel.map(columns.toVector, isLarge) { column =>
+      val expected = schema(column)
+      def fits(node: Node) =
+        try expected.merge(ColumnType.of(node), keepView = true).toString == expected.toString
+        catch { case _: SchemaException | _: UnsupportedException => false }
+      var node = stored.get(column).fold(allNull(column, stop - start))(_(start, stop))
+      if (checked.contains(column) || fits(node)) checked.add(column)
+      else
+        about(name) {
           node = Vacancy.column(node, expected, ifEmpty = true)
           if (!fits(node)) damaged(s"column ${quoted(column)} is not the $expected of the manifest")
         }
-        column -> expected.conform(node)
+      column -> about(name)(expected.conform(node))
     }
     Struct(fields, stop - start)
   }
@@ -71,7 +87,7 @@ final class ShardReader(
     }
 
   private def steps: Iterator[(Long, Long)] = {
-    val blanks = schema.names.filterNot(stored.fields.contains).map(allNull(_, 1).size(0, 1)).sum
+    val blanks = schema.names.filterNot(stored.contains).map(allNull(_, 1).size(0, 1)).sum
     val bytes = BigInt(shard.rows) * blanks + math.max(shard.decodedBytes, 1)
     val fitting = BigInt(shard.rows) * StreamBytes / bytes
     val step = fitting.min(shard.rows).max(1).toLong

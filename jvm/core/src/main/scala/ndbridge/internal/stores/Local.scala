@@ -16,6 +16,11 @@ final class LocalStore(folder: Path, durable: Boolean = true) extends Store {
   if (Files.isRegularFile(root))
     invalid(s"$root is a file, and a dataset is a folder; try NdFile.load")
 
+  override def isSameAs(that: Store): Boolean = that match {
+    case other: LocalStore => Try(Files.isSameFile(root, other.root)).getOrElse(false)
+    case _ => false
+  }
+
   override def isLocal: Boolean = root.getFileSystem == FileSystems.getDefault
 
   def list(folder: String): Map[String, Entry] = storage(s"list ${root.resolve(folder)}") {

@@ -13,6 +13,8 @@ trait Store {
   /** An absolute path or a URL, safe to show. */
   def location: String
 
+  def isSameAs(that: Store): Boolean = location == that.location
+
   /** Whether a failed call has surely ended, and cannot take effect later. */
   def isLocal: Boolean = false
 

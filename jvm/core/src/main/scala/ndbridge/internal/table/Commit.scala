@@ -4,9 +4,10 @@ import scala.annotation.tailrec
 import scala.util.{Random, Try}
 
 import com.fasterxml.jackson.databind.JsonNode
-import ndbridge.{StoreException, WriteMode}
+import ndbridge.{ConflictException, StoreException, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, ColumnType, Conversion}
+import ndbridge.internal.dataset.Condition
 import ndbridge.internal.format.{Disk, Features, Json, Writers}
 import ndbridge.internal.stores.Store
 import ndbridge.internal.stores.Store.{Manifests, Shards}
@@ -29,16 +30,47 @@ final class Commit(store: Store, settings: WriteSettings) {
   def run(write: Job => Written): Manifest = {
     if (settings.merges && !settings.keepsRows)
       invalid("the schema mode \"merge\" needs the mode \"append\" or \"replace\"")
+    if (settings.replaceWhere.nonEmpty && mode != WriteMode.REPLACE)
+      invalid("replaceWhere needs the mode \"replace\"")
+    if (settings.ifVersion.nonEmpty && !settings.dropsRows)
+      invalid("ifVersion needs the mode \"replace\" or \"overwrite\", since no other drops rows")
     val current = Versions.current(log)
     val version = current.fold(0L)(_.version)
     if (current.isEmpty) checkFolderIsOurs()
     if (settings.commitId.isEmpty) searched = version
     val manifest = current.filter(needsNoWrite).map(skipped).getOrElse {
       searched = version
-      writeAndCommit(current, write)
+      checkEarly(current)
+      commit(current)(job => operationOf(job, write(job), current))
     }
     val ours = find(manifest).map(versionOf).filter(_ != manifest.version)
     ours.flatMap(Versions.read(log, _)).filter(Versions.freedShard(_).isEmpty).getOrElse(manifest)
+  }
+
+  /** Drops the partitions that meet the condition. If there are none, it commits nothing. */
+  def delete(condition: Condition): Manifest = {
+    val current = Versions.find(store, None)
+    val (names, schema) = (current.partitionBy, current.schema)
+    about(store.location)(Features.check(current.document, Writers))
+    if (!schema.names.contains(condition.column)) noColumn(condition.column, schema.names)
+    if (!names.contains(condition.column))
+      invalid(
+        s"delete drops whole partitions, so it takes one of the columns ${listed(names)}, found " +
+          s"${quoted(condition.column)}; to delete rows by another column, use Python's delete"
+      )
+    val where = new Where(Seq(condition), names, schema)
+    searched = current.version
+    if (!current.listedShards().exists(shard => where.holds(shard.partition))) current
+    else commit(Some(current))(_ => Replace(names, schema, Written(), Some(where), "delete"))
+  }
+
+  /** Before any row is written, when only `replaceWhere` can tell which partitions will go. */
+  private def checkEarly(current: Option[Manifest]): Unit = for (version <- settings.ifVersion) {
+    val where = current.filter(_ => settings.replaceWhere.nonEmpty).flatMap { last =>
+      Try(new Where(settings.replaceWhere, last.partitionBy, last.schema)).toOption
+    }
+    val drops = (key: Value.Key) => where.exists(_.holds(key))
+    Operation.checkUnchanged(version, Some(drops).filter(_ => settings.keepsRows), current)
   }
 
   // An overwrite drops the history that is damaged.
@@ -65,6 +97,8 @@ final class Commit(store: Store, settings: WriteSettings) {
     val partitionBy = settings.partitionBy.orElse(base.map(_.partitionBy))
     if (mode == WriteMode.REPLACE && partitionBy.forall(_.isEmpty))
       invalid("the mode \"replace\" needs partitions; give partitionBy, or \"overwrite\"")
+    for (names <- partitionBy; name <- settings.replaceWhere.map(_.column) if !names.contains(name))
+      invalid(s"replace_where takes the partition columns ${listed(names)}, found ${quoted(name)}")
     settings.copy(
       conversion = settings.conversion.over(base.fold(Conversion())(_.conversion)),
       compression = settings.compression.orElse(current.map(_.compression)),
@@ -72,13 +106,13 @@ final class Commit(store: Store, settings: WriteSettings) {
     )
   }
 
-  private def writeAndCommit(current: Option[Manifest], write: Job => Written): Manifest = {
+  private def commit(current: Option[Manifest])(prepare: Job => Write): Manifest = {
     val base = current.filter(_ => settings.keepsRows)
     val job = Job(inherited(current, base), prefix, base.map(_.described))
     checkWritable()
     var isDataset = current.nonEmpty
     try {
-      val operation = operationOf(job, write(job), current)
+      val operation = prepare(job)
       checkFiles(operation.added.shards)
       val manifest = finish(job, operation, 0)
       isDataset = true
@@ -92,12 +126,23 @@ final class Commit(store: Store, settings: WriteSettings) {
 
   private def operationOf(job: Job, written: Written, current: Option[Manifest]): Write = {
     def noBatches = invalid("there were no batches, so no schema; give one batch of zero rows")
-    val found = written.schema.toOption.getOrElse(noBatches)
+    val found = written.schema.toOption
+      .orElse(job.expected.filter(_ => settings.replaceWhere.nonEmpty))
+      .getOrElse(noBatches)
     val names = job.settings.partitionBy.getOrElse(Nil)
     Partitions.checkCount(written.shards.map(_.partition).distinct.size)
     if (mode == WriteMode.APPEND) Append(names, found, written)
-    else if (mode == WriteMode.REPLACE) Replace(names, found, written)
-    else {
+    else if (mode == WriteMode.REPLACE) {
+      val where = Some(settings.replaceWhere).filter(_.nonEmpty).map {
+        new Where(_, names, job.expected.fold(found)(Unified(_, found).old))
+      }
+      for (test <- where; shard <- written.shards.find(shard => !test.holds(shard.partition)))
+        invalid(
+          s"the data has rows of the partition ${Partitions.shown(shard.partition, found, names)}, " +
+            "which replace_where does not match, so nothing was committed; filter them out"
+        )
+      Replace(names, found, written, where)
+    } else {
       current.foreach(warnOfWhatIsDropped(_, found))
       Overwrite(names, found, written, Json.nameOf(mode))
     }
@@ -146,6 +191,10 @@ final class Commit(store: Store, settings: WriteSettings) {
       current
     } else {
       current.foreach(Operation.check(operation, _))
+      val drops = Some(operation).collect { case replace: Replace => replace.drops(_: Value.Key) }
+      settings.ifVersion.foreach(Operation.checkUnchanged(_, drops, current))
+      if (current.isEmpty && operation.added.schema.toOption.isEmpty)
+        throw new ConflictException(s"the dataset at ${store.location} was deleted meanwhile")
       val made = new Successor(job, operation, current, log).make(id)
       val (data, wasInDoubt) = (Log.seal(made.document), mayHaveLanded)
       mayHaveLanded = true

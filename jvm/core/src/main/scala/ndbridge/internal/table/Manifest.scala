@@ -40,6 +40,13 @@ final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[
 
   def uses(feature: Feature): Boolean = Features.uses(document, feature)
 
+  def tags: Map[String, Long] =
+    if (!uses(Features.Tags)) Map.empty
+    else {
+      val all = Json.child(document, "tags")
+      Json.entries(all).map(entry => entry._1 -> Json.count(all, entry._1, version)).toMap
+    }
+
   /** What the write that fixed the schema asked for, which appends inherit. */
   def conversion: Conversion =
     Option(document.get("conversion")).fold(Conversion())(Schema.conversionFromJson)
@@ -125,6 +132,11 @@ object Manifest {
   def revision(commit: JsonNode): Revision = {
     val (number, rows) = (Json.count(commit, "version"), Json.count(commit, "rows"))
     def text(key: String) = Json.text(commit, key)
-    new Revision(number, text("commit_id"), text("mode"), text("time"), rows)
+    val mode = text("mode") match {
+      case "error" | "ignore" => "create"
+      case "overwrite" if commit.has("restored") => "restore"
+      case stored => stored
+    }
+    new Revision(number, text("commit_id"), mode, text("time"), rows)
   }
 }

@@ -1,9 +1,12 @@
 package ndbridge.internal.table
 
+import scala.collection.immutable.TreeMap
+
 import com.fasterxml.jackson.databind.JsonNode
 import ndbridge.ConflictException
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.ColumnType
+import ndbridge.internal.dataset.Condition
 import ndbridge.internal.format.Json
 
 /** What a commit does, as a value: what it read, and what it changes. */
@@ -28,11 +31,34 @@ final case class Overwrite(
 final case class Append(partitionBy: Seq[String], schema: ColumnType, added: Written)
     extends Write("append")
 
-/** Reads the partitioning, and drops the partitions that it adds to. */
-final case class Replace(partitionBy: Seq[String], schema: ColumnType, added: Written)
-    extends Write("replace") {
+/** Reads the partitioning, and drops the partitions that it adds to or that meet the filters. A
+  * delete is one that brings no batch.
+  */
+final case class Replace(
+    partitionBy: Seq[String],
+    schema: ColumnType,
+    added: Written,
+    where: Option[Where],
+    how: String = "replace"
+) extends Write(how) {
   private val keys = added.shards.map(_.partition).toSet
-  def drops(shard: Shard): Boolean = keys(shard.partition)
+  def drops(key: Value.Key): Boolean = where.fold(keys(key))(_.holds(key))
+}
+
+/** Conditions on partition columns, whose values are as this schema stores them. */
+final class Where(conditions: Seq[Condition], partitionBy: Seq[String], schema: ColumnType) {
+  private val filters = conditions.map(c => Filter.of(c, schema) -> partitionBy.indexOf(c.column))
+
+  def holds(key: Value.Key): Boolean = filters.forall { case (filter, place) =>
+    key.lift(place).exists(filter.holdsFor)
+  }
+
+  def checkTypes(now: ColumnType): Unit =
+    for (name <- conditions.map(_.column); column = now(name))
+      if (column.logical != schema(name).logical && column.counts.nulls < column.counts.rows)
+        throw new ConflictException(
+          s"another writer has changed the column ${quoted(name)} to $column; try again"
+        )
 }
 
 /** An append or a replace whose id is in the history. It reads that commit's rows. */
@@ -48,20 +74,70 @@ object Operation {
         throw new ConflictException(
           s"another writer has partitioned the dataset by ${listed(current.partitionBy)}"
         )
+      write match {
+        case replace: Replace => replace.where.foreach(_.checkTypes(current.schema))
+        case _ =>
+      }
     case Rerun(ours) =>
-      val (id, version) = (Json.text(ours, "commit_id"), Json.count(ours, "version"))
-      for (later <- current.history(version) if removesRows(later, ours, current))
+      val (id, version) = (Json.text(ours, "commit_id"), versionOf(ours))
+      for (later <- removal(ours, current))
         throw new ConflictException(
-          s"the commit id ${quoted(id)} made version $version, but version ${later.get("version")} " +
+          s"the commit id ${quoted(id)} made version $version, but version $later " +
             "overwrote its rows or deleted them; write them under a new commit id"
         )
   }
 
-  private def removesRows(later: JsonNode, earlier: JsonNode, current: Manifest): Boolean = {
-    def keys(commit: JsonNode) =
-      Json.items(commit.path("partitions")).map(Value.keyOf).map(current.key)
-    def overlap = keys(later).exists(keys(earlier).toSet)
-    val mode = Json.text(later, "mode")
-    mode == "overwrite" || (Set("replace", "delete")(mode) && overlap)
+  /** Throws if a commit after `version` changed rows that a write would drop: those of the
+    * partitions for which `drops` holds, or else all.
+    */
+  def checkUnchanged(
+      version: Long,
+      drops: Option[Value.Key => Boolean],
+      found: Option[Manifest]
+  ): Unit = {
+    def conflict(cause: String) = throw new ConflictException(
+      s"this write rests on version $version, but $cause; read the dataset again, and write anew"
+    )
+    val current = found.getOrElse(conflict("there is no dataset"))
+    if (current.version < version) conflict(s"the latest is ${current.version}")
+    val commits = current.history(version - 1).map(commit => versionOf(commit) -> commit).toMap
+    // Newest first, so that no key from before an overwrite meets a filter of another type.
+    for (number <- current.version until version by -1) {
+      val later = commits.getOrElse(number, conflict(s"the history lacks version $number"))
+      def addsNoRows =
+        commits.get(number - 1).exists(_.get("rows").asLong == later.get("rows").asLong)
+      def touched = keys(later, "partitions", current) ++ keys(later, "changed", current)
+      val changesRows = Json.text(later, "mode") match {
+        case "compact" | "tag" | "untag" => false
+        case "append" if addsNoRows => false
+        case "overwrite" => true
+        case _ => drops.forall(touched.exists(_))
+      }
+      if (changesRows)
+        conflict(
+          s"version $number (${Manifest.revision(later).mode}) changed rows that it would drop"
+        )
+    }
   }
+
+  /** The version that removed this commit's rows, unless a restore has brought them back. */
+  private def removal(ours: JsonNode, current: Manifest): Option[Long] = {
+    val written = keys(ours, "partitions", current).toSet
+    val start = TreeMap(versionOf(ours) -> Option.empty[Long])
+    val removals = current.history(versionOf(ours)).foldLeft(start) { (earlier, later) =>
+      val (mode, number) = (Json.text(later, "mode"), versionOf(later))
+      def overlaps = keys(later, "partitions", current).exists(written)
+      val removes = mode == "overwrite" || Set("replace", "delete")(mode) && overlaps
+      val removal =
+        if (later.has("restored")) earlier.getOrElse(Json.count(later, "restored"), Some(number))
+        else earlier.last._2.orElse(Some(number).filter(_ => removes))
+      earlier.updated(number, removal)
+    }
+    removals.last._2
+  }
+
+  private def versionOf(commit: JsonNode) = Json.count(commit, "version")
+
+  private def keys(commit: JsonNode, list: String, current: Manifest) =
+    Json.items(commit.path(list)).map(Value.keyOf).map(current.key)
 }

@@ -2,6 +2,7 @@ package ndbridge.internal.table
 
 import java.nio.ByteBuffer
 import java.nio.charset.StandardCharsets.UTF_8
+import java.time.LocalDate
 import java.util.stream.LongStream
 
 import scala.collection.mutable
@@ -27,6 +28,35 @@ object Partitions {
   def withTypedKeys(table: Struct, names: Seq[String]): Struct = table.mapFields { (name, node) =>
     val isUnfit = names.contains(name) && ColumnType.of(node).toString == "float64"
     if (isUnfit) Vacancy.declared(node, "text") else node
+  }
+
+  /** A key as Java's values. */
+  def shown(
+      key: Value.Key,
+      schema: ColumnType,
+      names: Seq[String]
+  ): java.util.Map[String, AnyRef] = {
+    val values = new java.util.LinkedHashMap[String, AnyRef]
+    for ((name, value) <- names.zip(key)) {
+      val plain: Option[AnyRef] = value.map {
+        case Words(text) => text
+        case Whole(number) =>
+          val whole: AnyRef = if (number.isValidLong) Long.box(number.toLong) else number.bigInteger
+          typeName(schema(name)) match {
+            case "bool" => Boolean.box(number != 0)
+            case "datetime64[D]" =>
+              Try[AnyRef](LocalDate.ofEpochDay(number.toLong)).getOrElse(whole)
+            case _ => whole
+          }
+      }
+      values.put(name, plain.orNull)
+    }
+    java.util.Collections.unmodifiableMap(values)
+  }
+
+  def typeName(column: ColumnType): String = column.logical match {
+    case DenseOf(dtype, _) => dtype.name
+    case _ => "text"
   }
 
   def checkCount(count: Int): Unit = if (count > Max)

@@ -6,8 +6,9 @@ import com.fasterxml.jackson.databind.JsonNode
 import ndbridge.{Compression, Layout, SchemaMode, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Conversion, Text}
-import ndbridge.internal.dataset.ReadSettings
+import ndbridge.internal.dataset.{Condition, ReadSettings}
 import ndbridge.internal.format.Json
+import ndbridge.internal.stores.Store
 
 /** Settings check themselves when they are made, and are then passed on whole. */
 final case class WriteSettings(
@@ -18,14 +19,18 @@ final case class WriteSettings(
     singleWriter: Boolean = false,
     compression: Option[Compression] = None, // None: as the dataset has it
     partitionBy: Option[Seq[String]] = None, // the same, unless it is overwritten
-    schemaMode: SchemaMode = SchemaMode.STRICT
+    schemaMode: SchemaMode = SchemaMode.STRICT,
+    replaceWhere: Vector[Condition] = Vector.empty,
+    ifVersion: Option[Long] = None
 ) {
+  def dropsRows: Boolean = mode == WriteMode.OVERWRITE || mode == WriteMode.REPLACE
   def keepsRows: Boolean = mode == WriteMode.APPEND || mode == WriteMode.REPLACE
   def merges: Boolean = schemaMode == SchemaMode.MERGE
 
   for (names <- partitionBy if names.distinct != names)
     invalid(s"partition_by names a column twice: ${listed(names)}")
   checkRange("shard_bytes", shardBytes, 1)
+  ifVersion.foreach(checkRange("if_version", _, 1))
   if (commitId.exists(Text.utf8(_).isEmpty)) invalid("commit_id must not be empty")
 }
 
@@ -44,8 +49,11 @@ object Settings {
     ) ++
       Seq("partition_by", "schema_mode")
 
-  def read(options: TextOptions): ReadSettings =
-    ReadSettings(options.number("version"), options.flag("verify").getOrElse(true))
+  /** A `version` that is no number is a tag. */
+  def read(options: TextOptions, store: => Store): ReadSettings = ReadSettings(
+    options.text("version").map(text => Try(text.toLong).getOrElse(Versions.tagged(store, text))),
+    options.flag("verify").getOrElse(true)
+  )
 
   def write(mode: WriteMode, options: TextOptions): WriteSettings = WriteSettings(
     mode,
@@ -59,7 +67,9 @@ object Settings {
     options.flag("single_writer").contains(true),
     options.text("compression").map(compression),
     options.names("partition_by"),
-    options.text("schema_mode").fold(SchemaMode.STRICT)(schemaMode)
+    options.text("schema_mode").fold(SchemaMode.STRICT)(schemaMode),
+    options.list("replace_where").fold(Vector.empty[Condition])(conditions),
+    options.number("if_version")
   )
 
   def mode(name: String): WriteMode = oneOf("mode", WriteMode.values.toSeq, name)
@@ -71,6 +81,25 @@ object Settings {
     val names = all.map(Json.nameOf(_))
     if (names.contains(name)) all(names.indexOf(name))
     else invalid(s"$what must be one of ${names.mkString(", ")}, found ${quoted(name)}")
+  }
+
+  private def conditions(filters: Vector[JsonNode]): Vector[Condition] = {
+    def misfit(found: Any) =
+      invalid(s"the option replace_where must be a list of [column, operator, value], found $found")
+    if (filters.isEmpty) misfit("[]")
+    filters.map { filter =>
+      def plain(value: JsonNode): Any =
+        if (value.isContainerNode) misfit(filter)
+        else if (value.isNumber) value.numberValue
+        else if (value.isBoolean) value.booleanValue
+        else value.textValue
+      Json.items(filter) match {
+        case Seq(column, operator, value) if column.isTextual && operator.isTextual =>
+          val values = if (value.isArray) Json.items(value) else Vector(value)
+          Condition(column.asText, operator.asText, values.map(plain))
+        case _ => misfit(filter)
+      }
+    }
   }
 
   private def shape(json: JsonNode): Vector[Long] =

@@ -47,17 +47,27 @@ object Value {
     a.zip(b).map { case (x, y) => Ordering[Option[Value]].compare(x, y) }.find(_ != 0).getOrElse(0)
 }
 
-/** What a manifest says of one shard. `entry` is kept whole, with the keys of later releases. */
-final case class Shard(entry: JsonNode) {
+/** A shard's own file, or one of its column files. */
+final class ShardFile(entry: JsonNode, val names: Vector[String]) extends Serializable {
   val path: String = Shard.innerPath(entry)
-  val rows: Long = Json.count(entry, "rows")
   val bytes: Long = Json.count(entry, "bytes")
   val crc32: String = Json.text(entry, "crc32")
   val decodedBytes: Long = if (entry.has("raw_bytes")) Json.count(entry, "raw_bytes") else bytes
+}
+
+/** What a manifest says of one shard. `entry` is kept whole, with the keys of later releases. */
+final case class Shard(entry: JsonNode) {
+
+  /** Its own file comes first, and gives the columns that no other names. */
+  val parts: Vector[ShardFile] = new ShardFile(entry, Vector.empty) +: Shard.columnFiles(entry)
+  val path: String = parts.head.path
+  val rows: Long = Json.count(entry, "rows")
+  val bytes: Long = parts.map(_.bytes).sum
+  val decodedBytes: Long = parts.map(_.decodedBytes).sum
   val partition: Value.Key = Value.keyOf(entry.path("partition"))
 
   /** The size of each file that it needs. */
-  def files: Map[String, Long] = Map(path -> bytes)
+  def files: Map[String, Long] = parts.map(part => part.path -> part.bytes).toMap
 
   def updated(entries: (String, Any)*): Shard =
     Shard(Json.updated(entry.asInstanceOf[ObjectNode], entries: _*))
@@ -65,6 +75,15 @@ final case class Shard(entry: JsonNode) {
 
 object Shard {
   private val Part = "[A-Za-z0-9._=-]+".r.pattern
+
+  private def columnFiles(entry: JsonNode): Vector[ShardFile] = {
+    val entries = if (entry.has("column_files")) Json.list(entry, "column_files") else Vector.empty
+    val files = entries.map(file => new ShardFile(file, Json.list(file, "names").map(_.textValue)))
+    val names = files.flatMap(_.names)
+    if (names.contains(null) || names.distinct != names)
+      damaged(s"the column files of ${innerPath(entry)} must name each column once")
+    files
+  }
 
   def innerPath(entry: JsonNode): String = {
     val path = Json.text(entry, "path")

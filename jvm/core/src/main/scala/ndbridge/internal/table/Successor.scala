@@ -21,6 +21,7 @@ final class Successor(job: Job, operation: Write, current: Option[Manifest], log
   private val base = current.filterNot(_ => operation.isInstanceOf[Overwrite]) // whose rows stay
   private val added = operation.added.shards
   private var document = Json.updated(base.fold(Features.plain)(_.document)) // a copy
+  private var dropped = Vector.empty[Shard]
 
   def make(commitId: String): Manifest = {
     val table = (base, operation) match {
@@ -30,13 +31,15 @@ final class Successor(job: Job, operation: Write, current: Option[Manifest], log
         set("shards" -> (items("shards") ++ added.map(completed(_, whole).entry)))
         whole
     }
-    record(commitId, table.counts.rows, added.map(_.partition).distinct)
+    record(commitId, table, (added ++ dropped).map(_.partition).distinct)
     set("schema" -> Schema.toJson(table))
     document.remove("compression")
     if (job.settings.compression.contains(Compression.ZSTD))
       use(Features.Zstd, "compression" -> "zstd")
     if (operation.partitionBy.nonEmpty)
       use(Features.Partitions, "partition_by" -> operation.partitionBy)
+    for (last <- current if last.tags.nonEmpty)
+      use(Features.Tags, "tags" -> last.document.get("tags"))
     if (needsLog) moveToLog(table)
     new Manifest(document, log)
   }
@@ -49,8 +52,10 @@ final class Successor(job: Job, operation: Write, current: Option[Manifest], log
   /** Keeps the log's files up to the first one in which something has changed. */
   private def editShards(old: Manifest, replace: Replace): ColumnType = {
     val before = old.listedShards()
-    val staying = before.filterNot(replace.drops)
-    val table = schema(Some(NullCounts.recounted(old.described, staying)))
+    val (gone, staying) = before.partition(shard => replace.drops(shard.partition))
+    dropped = gone
+    val left = NullCounts.recounted(old.described, staying)
+    val table = if (replace.added.schema.toOption.isEmpty) left else schema(Some(left))
     val after = staying ++ added.map(completed(_, table))
     val same = before.zip(after).takeWhile { case (a, b) => a == b }.size
     val starts = old.olderShards.scanLeft(0L)(_ + Json.count(_, "count")).takeWhile(_ <= same)
@@ -86,13 +91,17 @@ final class Successor(job: Job, operation: Write, current: Option[Manifest], log
       shard.updated("nulls" -> nulls, "columns" -> table.fields.size)
     }
 
-  private def record(commitId: String, rows: Long, touched: Seq[Value.Key]): Unit = {
+  private def record(commitId: String, table: ColumnType, touched: Seq[Value.Key]): Unit = {
     val version = current.fold(1L)(_.version + 1)
     val now = Instant.now.truncatedTo(ChronoUnit.SECONDS).toString
     var commit = Json.obj("version" -> version, "commit_id" -> commitId, "mode" -> operation.mode)
-    commit = Json.updated(commit, "time" -> now, "rows" -> rows)
+    commit = Json.updated(commit, "time" -> now, "rows" -> table.counts.rows)
     if (operation.partitionBy.nonEmpty)
       commit = Json.updated(commit, "partitions" -> touched.map(Value.toJson(_)))
+    if (operation.partitionBy.nonEmpty && base.isEmpty) {
+      val types = operation.partitionBy.map(name => name -> Partitions.typeName(table(name)))
+      commit = Json.updated(commit, "partition_by" -> Json.obj(types: _*))
+    }
     val past = current.toVector.flatMap(last => Json.list(last.document, "history"))
     set("version" -> version, "history" -> (past :+ commit))
   }

@@ -27,13 +27,23 @@ object Vacuum {
       Versions.checkNewestIsThere(store)
     }
     val files = if (isUnwritten && !shards.forall(_._2)) shards else shards ++ others
-    val (needed, expired) = survey(store, cutoff)
-    val unused = files.collect { case (name, isOld) if isOld && !needed(name) => name }
-    if (!dryRun) { // tombstones first, so that no manifest is left that lists what is gone
-      expired.foreach(expire(store, _))
-      unused.foreach(store.delete)
-    }
-    (unused ++ expired.map(Versions.path)).sorted
+    val old = files.collect { case (name, true) => name }
+    val stale = Claims.list(store, "free").filter(_.modified <= cutoff)
+    val first = survey(store, cutoff, old, _ => true)
+    if (dryRun || first.paths.isEmpty && stale.isEmpty) first.paths
+    else
+      Claims.freeing(store, first.highest, cutoff, stale) { kept =>
+        // Once more, for the tags and restores that have begun or ended since.
+        val plan = survey(store, cutoff, old, version => version <= first.highest && !kept(version))
+        plan.expired.foreach(expire(store, _)) // first, so that no manifest lists what is gone
+        plan.unused.foreach(store.delete)
+        plan.paths
+      }
+  }
+
+  /** `highest` is the highest version that is given up, or 0. */
+  private final case class Plan(unused: Vector[String], expired: Vector[Long], highest: Long) {
+    def paths: Vector[String] = (unused ++ expired.map(Versions.path)).sorted
   }
 
   private def expire(store: Store, version: Long, tries: Int = 10): Unit =
@@ -42,11 +52,17 @@ object Vacuum {
       case _: NotFoundException if tries > 1 => expire(store, version, tries - 1)
     }
 
-  /** The files that versions within the grace period need, and the versions that can expire. */
-  private def survey(store: Store, cutoff: Long): (String => Boolean, Vector[Long]) = {
+  /** Which of the old files no version needs that stays, and the versions that can expire. */
+  private def survey(
+      store: Store,
+      cutoff: Long,
+      old: Vector[String],
+      mayGo: Long => Boolean
+  ): Plan = {
+    val tagged = Versions.current(new Log(store)).toSeq.flatMap(_.tags.values).toSet
     val versions = Versions.list(store)
     val superseded = versions.drop(1).map(_._2.modified) :+ Long.MaxValue
-    val (needed, expired) = (mutable.Set.empty[String], Vector.newBuilder[Long])
+    val (needed, givenUp) = (mutable.Set.empty[String], mutable.ArrayBuffer.empty[Long])
     var (hasLog, isBehind) = (false, false)
     for (((version, entry), ended) <- versions.zip(superseded)) {
       val (tombstone, isLast) = (Versions.tombstone(version).size, ended == Long.MaxValue)
@@ -55,7 +71,8 @@ object Vacuum {
           val manifest = Versions.read(new Log(store), version).getOrElse(Versions.expired(version))
           about(store.location)(Features.check(manifest.document, Writers))
           hasLog = manifest.uses(Features.Log)
-          if (ended <= cutoff) expired += version else needed ++= filesOf(manifest, needed)
+          if (ended <= cutoff && mayGo(version) && !tagged(version)) givenUp += version
+          else needed ++= filesOf(manifest, needed)
         } catch { // it is no fault if another vacuum came first
           case _: NotFoundException | _: DamagedException
               if store.size(Versions.path(version)).contains(tombstone) &&
@@ -63,9 +80,14 @@ object Vacuum {
             isBehind = isLast
         }
     }
-    if (isBehind) survey(store, cutoff) // for what the newer versions need
+    if (isBehind) survey(store, cutoff, old, mayGo) // for what the newer versions need
     // A short history costs nothing, and the first release can go on reading it.
-    else (needed, if (hasLog) expired.result() else Vector.empty)
+    else
+      Plan(
+        old.filterNot(needed),
+        givenUp.toVector.filter(_ => hasLog),
+        givenUp.lastOption.getOrElse(0L)
+      )
   }
 
   /** It leaves out the shards in log files that are known. */

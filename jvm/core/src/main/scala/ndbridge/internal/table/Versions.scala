@@ -125,6 +125,13 @@ object Versions {
     found
   }
 
+  /** The version that has this tag now. */
+  def tagged(store: Store, tag: String): Long = {
+    val tags = find(store, None).tags
+    def all = listed(tags.keys.toVector.sorted)
+    tags.getOrElse(tag, notFound(s"${store.location} has no tag ${quoted(tag)}; the tags are $all"))
+  }
+
   def expired(version: Long, more: String = ""): Nothing =
     notFound(s"version $version has expired, and a vacuum has freed it$more")
 }

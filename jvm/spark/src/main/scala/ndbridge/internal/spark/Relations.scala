@@ -48,7 +48,8 @@ object Relations {
       options: SourceOptions,
       location: Location
   ): BaseRelation with PrunedFilteredScan = {
-    val settings = Settings.read(options).copy(conditions = PythonEngine.conditions(options))
+    def settings =
+      Settings.read(options, location.store).copy(conditions = PythonEngine.conditions(options))
     val rowNumbers = options.text("row_numbers")
     if (location.file.isEmpty) {
       val (kept, numbered) = (PythonEngine.kept(options), options.flag("_numbered").contains(true))
@@ -61,7 +62,7 @@ object Relations {
         rowNumbers,
         numbered
       )
-    } else if (settings.version.nonEmpty || rowNumbers.nonEmpty)
+    } else if (options.text("version").nonEmpty || rowNumbers.nonEmpty)
       invalid("the options version and row_numbers are for datasets, and this is a single file")
     else new FileRelation(context, location, options.text("path").mkString, settings.verify)
   }

@@ -13,10 +13,10 @@ object SparkWrites {
   private val PartitionBy = "__partition_columns"
   private val Overwrites = "partitionOverwriteMode"
   private val SessionOverwrites = s"spark.sql.sources.$Overwrites"
-  val BatchOptions: Seq[String] =
-    Settings.WriteOptions ++ Seq("mergeSchema", Overwrites, PartitionBy)
+  private val Lasting = Settings.WriteOptions ++ Seq("mergeSchema", Overwrites, PartitionBy)
+  val BatchOptions: Seq[String] = Lasting ++ Seq("replace_where", "if_version")
   // A table keeps its options, so a commit id would skip every write after the first.
-  val TableOptions: Seq[String] = BatchOptions.diff(Seq("commit_id")) ++ Settings.ReadOptions
+  val TableOptions: Seq[String] = Lasting.diff(Seq("commit_id")) ++ Settings.ReadOptions
   val StreamOptions: Seq[String] =
     Settings.WriteOptions
       .diff(Seq("commit_id")) ++ Seq("mergeSchema", "checkpointLocation", "queryName")
@@ -42,7 +42,11 @@ object SparkWrites {
       .exists(_.nonEmpty)
     val replaces =
       mode == SaveMode.Overwrite && overwrites.equalsIgnoreCase("dynamic") && isPartitioned
-    if (replaces) asked.copy(mode = WriteMode.REPLACE) else asked
+    for (name <- Seq("replace_where", "if_version") if options.text(name).nonEmpty)
+      if (mode != SaveMode.Overwrite) invalid(s"the option $name needs the save mode overwrite")
+    if (asked.replaceWhere.nonEmpty && options.text(Overwrites).nonEmpty)
+      invalid(s"give the option replace_where or $Overwrites, and not both")
+    if (asked.replaceWhere.nonEmpty || replaces) asked.copy(mode = WriteMode.REPLACE) else asked
   }
 
   /** For an overwrite whose own options are lost, and may have asked to keep other partitions. */
