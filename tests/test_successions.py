@@ -41,7 +41,7 @@ def from_spark(*fields):
     return lambda path: edit_manifest(path, change)
 
 
-# A step is a table with the options of its write, the filters of a delete, or what only Python does.
+# A step is a table with the options of its write, the filters of a delete, or a step of Python's.
 CASES = {
     "modes": [
         (table(n=[1]), {}),
