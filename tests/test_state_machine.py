@@ -4,15 +4,20 @@ import os
 import random
 import time
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 
 import pytest
 
 import ndbridge as nb
+from ndbridge.stores.local import LocalStore
+from support import specs
 from support.days import columns, table
 from support.sides import PythonSide
 from support.specs import numbers
 
 HOUR = 3600
+pytestmark = pytest.mark.filterwarnings("ignore:the tags", "ignore:this restore")
 
 
 @dataclass
@@ -22,9 +27,10 @@ class Version:
     is_partitioned: bool
     commit_id: str
     mode: str
-    days: set  # the partitions that it wrote or deleted
+    days: set  # the partitions that it wrote or dropped
     hour: int  # when it was committed
     is_whole: bool = True  # whether a vacuum had to keep all of its shards
+    restored: int = 0
 
 
 def as_table(rows, names):
@@ -36,7 +42,7 @@ class Machine:
 
     def __init__(self, path, rng):
         self.path, self.rng = path, rng
-        self.versions, self.hour, self.next_value = [], 0, 0
+        self.versions, self.hour, self.next_value, self.tags = [], 0, 0, {}
 
     @property
     def last(self):
@@ -78,8 +84,12 @@ class Machine:
         if self.rng.random() < 0.3:
             names, options = ["day", self.rng.choice("nabc")], {"schema_mode": "merge"}
         rows = self.new_rows(names)
-        commit_id = self.write(side, mode, rows, names, **options)
         days = {row["day"] for row in rows}
+        if mode == "replace" and self.rng.random() < 0.5:
+            days.add(self.rng.randrange(5))
+            options |= {"replace_where": [["day", "in", [*days]]], "if_version": len(self.versions)}
+            days &= {row["day"] for row in rows + self.last.rows}
+        commit_id = self.write(side, mode, rows, names, **options)
         kept = [row for row in self.last.rows if mode == "append" or row["day"] not in days]
         names = list(dict.fromkeys(self.last.names + names))
         self.commit(mode, kept + rows, days, names, commit_id=commit_id)
@@ -89,12 +99,74 @@ class Machine:
         with pytest.raises(FileExistsError):
             side.write(self.path, [numbers(-1)])
 
-    def delete(self, _):
-        if self.last.is_partitioned:
-            days = self.rng.sample(range(5), 2)
-            nb.delete(self.path, filters=[("day", "in", days)])
-            if gone := {row["day"] for row in self.last.rows} & {*days}:
-                self.commit("delete", [r for r in self.last.rows if r["day"] not in gone], gone)
+    def drop(self, is_gone):
+        rows = [row for row in self.last.rows if not is_gone(row)]
+        if len(rows) < len(self.last.rows):
+            self.commit(
+                "delete", rows, {r["day"] for r in self.last.rows} - {r["day"] for r in rows}
+            )
+
+    def delete_days(self, side):
+        days = self.rng.sample(range(5), 2)
+        side = side if self.last.is_partitioned else PythonSide()
+        side.delete(self.path, [["day", "in", days]])
+        self.drop(lambda row: row["day"] in days)
+
+    def some_keys(self):
+        return self.rng.sample(range(-9, self.next_value), (self.next_value + 9) // 5)
+
+    def delete_rows(self, _):
+        name, values = self.rng.choice(self.last.names[1:]), self.some_keys()
+        nb.delete(self.path, filters=[(name, "in", values)])
+        self.drop(lambda row: row.get(name) in values)
+
+    def update(self, _):
+        name = self.rng.choice("abc")
+        given = {key: self.rng.choice([None, key + 1]) for key in self.some_keys()}
+        data = specs.build(table(n=list(given), **{name: list(given.values())}))
+        nb.update(self.path, data, key="n", unmatched="ignore")
+        if name not in self.last.names or any(row.get("n") in given for row in self.last.rows):
+            rows = [r | {name: given.get(r.get("n"), r.get(name))} for r in self.last.rows]
+            rows = [{key: value for key, value in r.items() if value is not None} for r in rows]
+            self.commit("update", rows, names=list(dict.fromkeys([*self.last.names, name])))
+
+    def revive(self, side, change):
+        """Returns the version that it was done to. Meanwhile a vacuum may run, at some listing."""
+        number, listings, real = self.rng.randint(1, len(self.versions)), [], LocalStore.list
+        turn = self.rng.randrange(8)
+
+        def listing(store, folder):
+            listings.append(folder)
+            if len(listings) == turn:
+                self.vacuum(side)
+            return real(store, folder)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(LocalStore, "list", listing)
+            try:
+                change(number)
+            except FileNotFoundError:
+                assert not self.versions[number - 1].is_whole
+                return None
+        self.versions[number - 1].is_whole = True
+        return number
+
+    def tag_or_untag(self, side):
+        if (name := self.rng.choice("xy")) in self.tags:
+            nb.untag(self.path, name)
+            del self.tags[name]
+            self.commit("untag", self.last.rows)
+        elif number := self.revive(side, partial(nb.tag, self.path, name)):
+            self.tags[name] = number
+            self.commit("tag", self.last.rows)
+
+    def restore(self, side):
+        if number := self.revive(side, partial(nb.restore, self.path)):
+            old = self.versions[number - 1]
+            self.commit(
+                "restore", old.rows, [r["day"] for r in old.rows], old.names, old.is_partitioned
+            )
+            self.last.restored = number
 
     def compact(self, _):
         if nb.compact(self.path, **self.options()).version > len(self.versions):
@@ -102,10 +174,16 @@ class Machine:
 
     def repeat_a_commit(self, side):
         number = self.rng.randrange(len(self.versions))
-        ours, since = self.versions[number], self.versions[number + 1 :]
+        ours, since, last = self.versions[number], [], len(self.versions)
+        while last > number + 1:  # a restore undoes the commits that it passes
+            later = self.versions[last - 1]
+            last = later.restored if later.restored > number else last - 1
+            since += [later] * (later.restored <= number)
+        if ours.mode in ("delete", "update", "compact"):  # whose ids no caller chose
+            return
         options = {"mode": "append", "commit_id": ours.commit_id}
         removers = [v for v in since if v.mode in ("replace", "delete") and v.days & ours.days]
-        if removers or any(later.mode == "overwrite" for later in since):
+        if removers or any(later.mode in ("overwrite", "restore") for later in since):
             with pytest.raises(nb.ConflictError):
                 side.write(self.path, [numbers(-1)], **options)
         else:
@@ -126,13 +204,15 @@ class Machine:
     def vacuum(self, side):
         hours = self.rng.randrange(3)
         side.vacuum(self.path, hours * HOUR + HOUR // 2)
-        for version, successor in zip(self.versions, self.versions[1:], strict=False):
-            version.is_whole &= self.hour - successor.hour <= hours
+        for number, (version, successor) in enumerate(pairwise(self.versions), 1):
+            version.is_whole &= self.hour - successor.hour <= hours or number in self.tags.values()
 
     def check(self, side):
         history = [[n, v.commit_id, v.mode, len(v.rows)] for n, v in enumerate(self.versions, 1)]
         assert side.history(self.path) == history
-        for number in (len(self.versions), self.rng.randint(1, len(self.versions))):
+        assert nb.open(self.path).tags == self.tags
+        any_number = self.rng.choice([self.rng.randint(1, len(self.versions)), *self.tags.values()])
+        for number in (len(self.versions), any_number):
             version = self.versions[number - 1]
             if version.is_whole:
                 least = self.rng.randrange(-3, 5)
@@ -142,11 +222,12 @@ class Machine:
         nulls = [sum(name not in row for row in self.last.rows) for name in self.last.names]
         assert [column.nulls for column in nb.open(self.path).schema.values()] == nulls
 
-    STEPS = (*[add] * 9, overwrite, delete, compact, repeat_a_commit, fail_midway)
+    STEPS = (*[add] * 9, overwrite, delete_days, compact, repeat_a_commit, fail_midway)
+    STEPS += (delete_rows, update, update, tag_or_untag, tag_or_untag, restore)
     STEPS += (yield_to_what_is_there, wait_an_hour, vacuum, vacuum)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("NDBRIDGE_TEST_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(3))
 def test_any_sequence_of_steps(scala, tmp_path, seed):
     rng, sides = random.Random(seed), [PythonSide(), scala]
     machine = Machine(tmp_path, rng)
@@ -154,7 +235,10 @@ def test_any_sequence_of_steps(scala, tmp_path, seed):
     while len(machine.versions) < 70:  # more than half of which have a log
         rng.choice(Machine.STEPS)(machine, rng.choice(sides))
         machine.check(rng.choice(sides))
+    for name in machine.tags:
+        nb.untag(tmp_path, name)
     machine.wait_an_hour(None)
     rng.choice(sides).vacuum(tmp_path, 1)
     assert columns(tmp_path)["n"] == [row.get("n") for row in machine.last.rows]
-    assert len(list(tmp_path.glob("shards/*"))) == len(nb.open(tmp_path)._reader.reader.shards)
+    files = {tmp_path / file for shard in nb.open(tmp_path)._origin.shards for file in shard.files}
+    assert {*tmp_path.glob("shards/*")} == files

@@ -5,7 +5,8 @@ test [ARGS]   all tests; with ARGS, only pytest, which gets them
 test-slow     real stores, failing executors, PyTorch, packaging, large data
 test-stacks   the oldest stack on Java 8, Fabric's on 11, and the newest on 21 (needs micromamba)
 test-kernel   the tests of the C kernel, under ASan and UBSan (needs Linux and gcc)
-bench NAME    compression, export, load, history, formats or scaling; each takes --help
+bench NAME    compression, export, load, memory, history, update, formats or scaling;
+              each takes --help
 fuzz [SECS [TARGETS]]
               atheris on file and manifest, and under the sanitizers on kernel and shard
 lint          ruff, mypy, import-linter, clang-format, clang-tidy, scalafmt, the compilers'
@@ -176,14 +177,23 @@ def test_kernel(*arguments: str) -> None:
 
 def bench(name: str = "", *arguments: str) -> None:
     script = ROOT / "benchmarks" / f"{name}.py"
-    if name not in ("compression", "export", "load", "history", "formats", "scaling"):
+    if name not in (
+        "compression",
+        "export",
+        "load",
+        "memory",
+        "history",
+        "update",
+        "formats",
+        "scaling",
+    ):
         raise SystemExit(__doc__)
     need_kernel()
     if name == "formats":
         install_sagemaker()
-    elif name not in ("history", "scaling"):
+    elif name in ("compression", "export", "load"):
         sbt("stage", "s3a/writeClasspath")
-    if name in ("compression", "history"):
+    if name in ("compression", "history", "update"):
         install_table_peers()
     if name == "load":
         install_mosaic()

@@ -7,6 +7,7 @@ import numpy as np
 import pyspark
 import pytest
 import scipy.sparse as sp
+from pyspark.ml.linalg import Vectors
 
 import ndbridge as nb
 from ndbridge.read.shard_reader import ShardReader
@@ -87,3 +88,41 @@ def test_compact_commits_no_shard_of_a_failed_attempt(spark, path, a_task_fails_
     nb.vacuum(path, grace=timedelta(0))
     assert {*path.glob("shards/*")} == committed and len(committed) == 2 and not leftover.exists()
     assert nb.compact(path, spark=spark).version == after.version
+
+
+def test_delete_gives_what_threads_give(spark, path, a_task_fails_once):
+    staying = nb.open(path).filter([("n", "not in", [3, 15, 16])])
+    with no_shard_is_read_here():
+        after = nb.delete(path, filters=[("n", "in", [3, 15, 16])], spark=spark)
+    assert a_task_fails_once.exists() and nb.compare(after, staying).ok
+    assert after.schema["pair"].nulls == 9
+
+
+def test_update_joins_and_writes_on_the_executors(spark, path, a_task_fails_once):
+    rows = [(n, n // 20, Vectors.sparse(500, {7: n}), Vectors.dense(n, 1), "a") for n in (38, 2, 9)]
+    rows += [(99, 0, None, None, None), (None, 0, None, None, None), (None, 0, None, None, None)]
+    df = spark.createDataFrame(rows, ["n", "day", "x", "new.vector", "note"])
+    df, before = df.withColumn("n", df["n"].cast("int")), nb.open(path)
+    with no_shard_is_read_here():
+        nb.update(path, df, key=["day", "n"], unmatched="ignore")
+    after, x = nb.open(path, fill={"new.vector": 0, "note": ""}), before["x"].toarray()
+    x[[38, 2, 9]] = np.eye(500)[7] * np.array([[38], [2], [9]])
+    assert a_task_fails_once.exists() and (after["x"].toarray() == x).all()
+    assert str(after.schema["new.vector"]) == "dense float64[2]"
+    assert after["new.vector"][:, 0].tolist() == [n * (n in (38, 2, 9)) for n in range(40)]
+    assert nb.open(path).to_spark(spark).where("note is null").count() == 37
+
+
+@pytest.mark.parametrize(
+    ("keys", "unmatched", "cause"),
+    [
+        ("(1), (99), (99)", "ignore", "n=99 is in more than one row"),
+        ("(1), (99)", "error", "n=99 matches no row"),
+        ("(1.5)", "ignore", "cast it|expected int64"),
+    ],
+)
+def test_update_refuses_what_it_does_here(spark, path, keys, unmatched, cause):
+    df, files = spark.sql(f"select n, 1 as y from values {keys} t(n)"), {*path.glob("shards/*")}
+    with pytest.raises(nb.Error, match=cause):
+        nb.update(path, df, key="n", unmatched=unmatched)
+    assert nb.open(path).version == 4 and files <= {*path.glob("shards/*")}

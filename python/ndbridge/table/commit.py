@@ -295,7 +295,10 @@ class Commit:
         """Also shows that the store can be written, and that it keeps two writers apart."""
         marker = new_scratch_path()
         self._put(marker, b"1")
-        if not self._settings.single_writer and self._store.put_if_absent(marker, b"2"):
+        puts = (
+            self._store.put_if_absent(marker, b"2") for _ in range(2)
+        )  # a vacuum may explain one
+        if not self._settings.single_writer and all(puts):
             with suppress(StoreError):
                 self._store.delete(marker)
             raise no_conditional_put(self._store.location)

@@ -106,7 +106,7 @@ class _Survey:
         return sorted(self.superseded) if self._has_log else []
 
     def look(self, cutoff: float) -> None:
-        """At the versions that are new to it. Those that outlived `cutoff` stay, with their tags."""
+        """At the versions that are new to it. Those that outlived `cutoff` stay, tags and all."""
         versions = list_versions(self._store)
         ends = [*(modified for _, modified in versions.values()), math.inf][1:]
         for (version, (size, _)), ended in zip(versions.items(), ends, strict=True):

@@ -48,9 +48,10 @@ class Update:
             raise InvalidError(f"key must name one or more columns, each once, found {key!r}")
         check_columns(self.key, manifest.schema.fields)
         for name in self.key:
-            if not filters.holds_single_values(column := manifest.schema.fields[name]):
+            column = manifest.schema.fields[name]
+            if not filters.holds_single_values(column) and column.kind != "bytes":
                 raise SchemaError(
-                    f"the key {name!r} must be text, numbers or times, found {column}"
+                    f"the key {name!r} must be text, bytes, numbers or times, found {column}"
                 )
         names = manifest.partition_by
         conditions = filters.parse_on_partitions("filters=", where, manifest.schema, names)
