@@ -303,6 +303,15 @@ def test_a_damaged_column_file_is_named(path, side):
         side.verify(path)
 
 
+def test_verify_reads_the_values_that_an_update_replaced(tmp_path, side):
+    nb.write({"n": [1], "y": [0x0102030405060708]}, tmp_path)
+    (file,) = shard_files(tmp_path)
+    nb.update(tmp_path, {"n": [1], "y": [1]}, key="n")
+    file.write_bytes(file.read_bytes().replace(bytes(range(8, 0, -1)), bytes(8)))
+    with pytest.raises(nb.DamagedError, match=file.name):
+        side.verify(tmp_path)
+
+
 def test_history_tells_partitions_under_the_names_that_they_had(tmp_path):
     nb.write({"day": [date(2026, 1, 2)], "n": [1]}, tmp_path, partition_by=["day"])
     nb.write({"site": ["a"]}, tmp_path, mode="overwrite", partition_by=["site"])
@@ -326,8 +335,8 @@ def test_the_last_release_refuses_what_it_would_get_wrong(tmp_path):
     nb.delete(tmp_path / "deleted", filters=[("n", "=", 1)])
     script = """
 import json, pytest
-for refused in (lambda: nb.open("columns"), lambda: nb.vacuum("columns"), lambda: nb.vacuum("tags")):
-    pytest.raises(nb.NewerFormatError, refused)
+for refused in ((nb.open, "columns"), (nb.vacuum, "columns"), (nb.vacuum, "tags")):
+    pytest.raises(nb.NewerFormatError, *refused)
 nb.write({"day": [0], "n": [1]}, "deleted", mode="append", commit_id="first")
 print(json.dumps([nb.open(name)["n"].tolist() for name in ("tags", "deleted")]))
 """

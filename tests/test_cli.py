@@ -91,7 +91,7 @@ def test_history_delete_and_compact(run):
         nb.write(rows, "days", mode="append", partition_by=["day", NAME])
     assert "2026-01-03" in run("inspect", "days")
     assert run("inspect", "days", "--json")["partitions"][1]["key"]["day"] == "2026-01-02"
-    assert "partition columns" in run("delete", "days", "--where", "n", "=", "1", status=2)
+    assert "takes a number" in run("delete", "days", "--where", "n", "=", "one", status=2)
     assert run("delete", "days", "--where", NAME, "=", "7", "--json")["after"]["rows"] == 4
     run("delete", "days", "--where", "day", "in", '["2026-01-01"]')
     assert run("compact", "days", "--json")["after"] == {"version": 5, "rows": 2, "shards": 1}

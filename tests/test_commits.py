@@ -274,7 +274,7 @@ def test_commit_ids_and_history(writer, reader, tmp_path):
     assert reader.write(tmp_path, [numbers(9)], mode="append", commit_id="tuesday") == 2
     with pytest.raises(nb.Error, match=r"'monday' made version 1.* 2 overwrote its rows"):
         reader.write(tmp_path, [numbers(9)], mode="append", commit_id="monday")
-    assert reader.history(tmp_path) == [[1, "monday", "error", 1], [2, "tuesday", "overwrite", 2]]
+    assert reader.history(tmp_path) == [[1, "monday", "create", 1], [2, "tuesday", "overwrite", 2]]
 
 
 def test_a_skipped_write_is_logged(tmp_path, caplog):

@@ -73,3 +73,19 @@ def test_the_features_log_partitions_and_merge(side, author, tmp_path):
     side.vacuum(copy, 0)
     assert side.read(copy, latest) == latest
     assert nb.open(copy)._reader.described_schema.fields["n"].spark == expected["spark"]
+
+
+@pytest.mark.parametrize("feature", ["columns", "tags"])
+def test_the_features_columns_and_tags(side, feature, tmp_path):
+    """Only Python makes them. The last commit of each is an append by Scala."""
+    folder = V1.with_name(feature)
+    expected = json.loads((folder / "expected.json").read_bytes())
+    copy = shutil.copytree(folder / "dataset", tmp_path / "copy")
+    latest = expected.pop("latest")
+    assert side.read(copy, latest) == latest
+    side.write(copy, [latest], mode="replace")
+    side.vacuum(copy, 0)
+    side.verify(copy)
+    assert side.read(copy, latest) == latest
+    for tag, table in expected.items():
+        assert side.read(copy, table, version=tag) == table

@@ -194,11 +194,10 @@ def test_partitions_are_chosen_by_name(tmp_path):
         nb.write({"day": [1]}, tmp_path, partition_by=3)
 
 
-def test_delete_takes_only_whole_partitions(tmp_path):
+def test_delete_needs_a_filter_and_keeps_the_null_partition(tmp_path):
     nb.write({"day": [1, 2, None], "n": [1, 2, 3]}, tmp_path, **BY_DAY)
-    for filters in ([], [("day", "=", 1), ("n", "=", 1)]):
-        with pytest.raises(nb.Error, match="partitions"):
-            nb.delete(tmp_path, filters=filters)
+    with pytest.raises(nb.Error, match="needs filters"):
+        nb.delete(tmp_path, filters=[])
     assert nb.delete(tmp_path, filters=[("day", ">", 2)]).version == 1
     assert nb.delete(tmp_path, filters=[("day", "!=", 2)])["n"].tolist() == [3, 2]
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -147,6 +147,15 @@ class ShardReader:
         for start, stop in pairwise(self._bounds()):
             yield start, matching_rows(conditions, self.read(start, stop, columns_of(conditions)))
             self.release()
+
+    def check_stale(self) -> None:
+        """Reads the columns that other files have taken the place of, which nothing else does."""
+        for file in self._files:
+            stale = [c for name, c in file.stored.fields.items() if self._file_of.get(name) is not file]
+            for column, (start, stop) in product(stale, pairwise(self._bounds())):
+                with about(file.name):
+                    unpacked_node(column.read(start, stop))
+                self.release()
 
     def release(self) -> None:
         for file in self._files:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any
 
@@ -67,7 +67,7 @@ def vacuum(
     if dry_run or not (old - survey.needed or survey.expired or stale):
         return sorted([*(old - survey.needed), *map(manifest_path, survey.expired)])
     highest = max(survey.superseded, default=0)
-    with claims.claimed(store, highest, "free"):
+    with claims.claimed(store, highest, "free") if highest else nullcontext():
         kept = claims.listed(store, "keep")
         survey.spare(claim.version for claim in kept)
         survey.look(-math.inf)  # at the tags and restores that have ended since

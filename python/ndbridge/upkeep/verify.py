@@ -21,4 +21,7 @@ def verify(rows: Rows, runner: Runner) -> None:
 
 def read_through(sources: Sequence[Source], settings: Json, task: Json) -> Json:
     deque(scans.tables(sources, task), maxlen=0)
+    for piece in map(scans.Piece.from_json, task["pieces"]):
+        if len(piece.shard.parts) > 1:
+            sources[piece.source].open(piece.shard).check_stale()
     return {}

@@ -27,7 +27,7 @@ object Claims {
   ): A = {
     val own = s"${Store.Manifests}/${Versions.padded(highest)}-${Disk.randomName()}.free"
     try {
-      store.put(own, Bytes.wrap(Array.emptyByteArray))
+      if (highest > 0) store.put(own, Bytes.wrap(Array.emptyByteArray))
       val kept = list(store, "keep")
       val result = free(kept.map(_.version).toSet)
       // What a dead vacuum began to free is gone by now, unless a claim has kept it.
