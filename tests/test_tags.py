@@ -50,6 +50,21 @@ def test_a_version_that_was_untagged_lately_stays_for_its_readers(path):
     training.verify()
 
 
+def test_the_claims_of_killed_processes(path, side):
+    version = nb.open(path).version
+    overwrite(side, path)
+    keep, free = (path / f"manifests/{version:020}-{'a' * 32}.{end}" for end in ("keep", "free"))
+    keep.touch(), free.touch()
+    side.vacuum(path, 0)
+    nb.open(path, version=version).verify()
+    with pytest.raises(nb.ConflictError, match=f"a vacuum is freeing version {version}"):
+        nb.restore(path, version)
+    os.utime(keep, (0, 0))
+    for _ in range(2):
+        side.vacuum(path, 0)
+    assert not keep.exists() and not free.exists() and len(list(path.glob("shards/*"))) == 1
+
+
 def test_a_tag_is_not_moved_silently(path):
     version = nb.tag(path, "a", 2).version
     assert nb.tag(path, "a", 2).version == version

@@ -73,6 +73,7 @@ def test_each_distinct_string_is_made_once(tmp_path):
 def test_a_window_holds_narrow_words_of_the_rows_that_it_gives(tmp_path, first_batch, share):
     block = np.random.default_rng(0).integers(0, 9, (1024, 512)).astype(float)
     ds = nb.write(({"x": block} for _ in range(48)), tmp_path, compression="zstd")
+    next(iter(ds.subset([0]).batches(1)))  # a process's first epoch reserves a block, untouched
     tracemalloc.start()
     first_batch(ds)
     peak = tracemalloc.get_traced_memory()[1]

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Generator, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -102,9 +102,7 @@ def _jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Iterator[Jo
             columns[plan.row_numbers] = slices(rows, bounds)
         return iter(dicts(columns, bounds))
 
-    # Once glibc has freed a block this large, it keeps that of each group for the next. Otherwise
-    # it gives it back, and the page faults take a quarter of a wide table's time.
-    np.empty(_MOST_GROUP_BYTES + _GROUP_BYTES, np.uint8)
+    _keep_freed_groups()
     done = 0
     while done < len(share):
         bounds = offsets_of(share.spans(done, done + most)[1])
@@ -112,6 +110,15 @@ def _jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Iterator[Jo
         count = max(1, int(bounds.searchsorted(cursor.rows_in_hand(), "right")) - 1)
         yield partial(show, cursor.take(int(bounds[count])), bounds[: count + 1])
         done += count
+
+
+@cache
+def _keep_freed_groups() -> None:
+    """Once glibc has freed a block this large, it keeps that of each group for the next.
+
+    Otherwise it gives it back, and the page faults take a quarter of a wide table's time.
+    """
+    np.empty(_MOST_GROUP_BYTES + _GROUP_BYTES, np.uint8)
 
 
 def _order(source: Rows, plan: BatchSettings) -> Order:
