@@ -151,7 +151,9 @@ class ShardReader:
     def check_stale(self) -> None:
         """Reads the columns that other files have taken the place of, which nothing else does."""
         for file in self._files:
-            stale = [c for name, c in file.stored.fields.items() if self._file_of.get(name) is not file]
+            stale = [
+                c for name, c in file.stored.fields.items() if self._file_of.get(name) is not file
+            ]
             for column, (start, stop) in product(stale, pairwise(self._bounds())):
                 with about(file.name):
                     unpacked_node(column.read(start, stop))

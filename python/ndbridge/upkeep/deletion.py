@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -104,7 +104,10 @@ def _plan(work: Work, manifest: Manifest, scope: Scope, shards: list[Shard]) -> 
         {"shards": [shard.entry for shard in some], **sizes(some)}
         for some in grouped(shards, lambda shard: shard.decoded_bytes)
     )
-    conditions = [[[astuple(f) for f in g] for g in filters.groups(c)] for c in scope.conditions]
+    conditions = [
+        [[(f.column, f.operator, f.values) for f in g] for g in filters.groups(c)]
+        for c in scope.conditions
+    ]
     return Plan(
         work,
         [Source(manifest.log.store, manifest.version, manifest.schema, verify=True)],
