@@ -147,7 +147,7 @@ def test_stacks() -> None:
     # What rests on the ways of Python, numpy, scipy, pandas or pyarrow.
     values = ["frame_columns", "views", "casts", "files", "compare", "frozen", "batches", "cli"]
     values += ["partitions", "compression", "subsets", "statistics", "frames"]
-    values += ["filters", "fitting", "row_maps"]
+    values += ["filters", "fitting", "row_maps", "changes"]
     rest = [*(f"tests/test_{name}.py" for name in values), *_NOT_THE_SCALA_SIDE]
     rest += ["tests/interop", "--ignore=tests/interop/test_jvm_files.py"]
     tables = ["tests/spark/test_feature_table.py", "tests/spark/test_subsets.py"]
