@@ -81,10 +81,13 @@ def test_a_window_holds_narrow_words_of_the_rows_that_it_gives(tmp_path, first_b
     assert peak < share * 48 * block.nbytes
 
 
-def test_small_shards_are_read_once_mappings_run_short(tmp_path, monkeypatch):
-    ds = nb.write({"n": np.arange(200)}, tmp_path, shard_bytes=8)
+@pytest.mark.parametrize("compression", ["none", "zstd"])
+def test_small_shards_are_read_once_mappings_run_short(tmp_path, monkeypatch, compression):
+    columns = {"n": np.arange(200), "text": list(map(str, range(200)))}
+    ds = nb.write(columns, tmp_path, shard_bytes=8, compression=compression)
     monkeypatch.setattr(sources, "_MOST_MAPPINGS", len(sources._mappings) + 50)
-    batches = iter(ds.batches(200, seed=0))
-    assert sorted(next(batches)["n"]) == ds["n"].tolist()
-    with open("/proc/self/maps") as mappings:
-        assert 0 < mappings.read().count(str(tmp_path)) < 100
+    real, made = sources._map, []
+    monkeypatch.setattr(sources, "_map", lambda *a, **k: made.append(a) or real(*a, **k))
+    batch = next(iter(ds.batches(200, seed=0)))
+    assert sorted(batch["n"]) == ds["n"].tolist() == list(range(200))
+    assert list(map(int, batch["text"])) == batch["n"].tolist() and 0 < len(made) < 100

@@ -58,11 +58,13 @@ def map_growing_file(descriptor: int, size: int) -> Any:
     return _map(descriptor, size, shared=True) if size else b""
 
 
+def is_worth_a_mapping(size: int) -> bool:
+    return len(_mappings) <= _MOST_MAPPINGS or size >= _SMALL_BYTES
+
+
 def try_to_map(file: BinaryIO) -> Any:
     """None if it cannot be. A mounted bucket may allow only a private mapping, or none."""
     status = os.fstat(file.fileno())
-    if len(_mappings) > _MOST_MAPPINGS and status.st_size < _SMALL_BYTES:
-        return None
     for shared in (True, False) if stat.S_ISREG(status.st_mode) and status.st_size else ():
         try:
             return _map(file.fileno(), status.st_size, shared)

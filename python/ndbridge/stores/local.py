@@ -7,8 +7,11 @@ from pathlib import Path
 from stat import S_ISDIR
 from typing import Any
 
+import numpy as np
+
+from ..arrays.dtypes import Array
 from ..errors import storage_errors
-from ..format.sources import Source, try_to_map
+from ..format.sources import Source, is_worth_a_mapping, try_to_map
 from ..runtime.disk import Blocks, if_supported, move, new_file, sync_folder
 from .mirror import Mirror
 from .shared_cache import CachedFile
@@ -44,9 +47,12 @@ class LocalStore(Store):
     def open(self, path: str, size: int | None = None, cached: CachedFile | None = None) -> Source:
         name = str(self._root / path)
         with storage_errors(f"read {name}"), open(name, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if not is_worth_a_mapping(size):
+                return _Unmapped(name, size)
             if (mapped := try_to_map(file)) is not None:
                 return Source(mapped)
-            return Mirror(name, os.fstat(file.fileno()).st_size, partial(_read_range, name))
+            return Mirror(name, size, partial(_read_range, name))
 
     def put(self, path: str, blocks: Blocks) -> None:
         file = self._root / path
@@ -104,6 +110,17 @@ class LocalStore(Store):
             folder.mkdir(exist_ok=True)
             if self.durable:
                 sync_folder(folder.parent)
+
+
+class _Unmapped(Source):
+    """It holds only the ranges that are in use, and neither a mapping nor a descriptor."""
+
+    def __init__(self, path: str, size: int) -> None:
+        super().__init__(b"")
+        self._path, self.size = path, size
+
+    def read(self, start: int, stop: int) -> Array:
+        return np.frombuffer(_read_range(self._path, start, stop), np.uint8)
 
 
 def _read_range(path: str, start: int, stop: int) -> bytes:
