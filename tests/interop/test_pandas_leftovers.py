@@ -127,7 +127,7 @@ def test_a_missing_time_is_null_wherever_there_are_nulls(tmp_path):
     assert nb.compare(ds.to_arrow(), columns)
     assert not nb.compare(times, nb.Masked(times, [False, True]))
     flat = {"n": np.arange(2), "at": times}
-    assert serialize(flat, "text/csv").splitlines()[1] == b"1,"
+    assert serialize(flat, "text/csv").splitlines()[1] == b"1,NaT"
     for missing in (times, pd.Series(times), [at, pd.NaT], list(times)):
         assert json.loads(serialize(missing, "application/json"))[1] is None
     assert listed(nb.loads(nb.dumps({"x": np.array([at, pd.NaT], object)}))) == {"x": [at, None]}

@@ -136,6 +136,7 @@ def _joined(a: Part, b: Part) -> Part:
     count = a.numbers + b.numbers
     share, distance = b.numbers / np.maximum(count, 1), b.mean - a.mean
     squares = a.squares + b.squares + (a.numbers * share) * distance * distance
-    mean = a.mean * (1 - share) + b.mean * share
+    weighted = a.mean * (1 - share) + b.mean * share  # which rounds more, but cannot overflow
+    mean = np.where(np.isfinite(distance), a.mean + distance * share, weighted)
     low, high = np.fmin(a.low, b.low), np.fmax(a.high, b.high)
     return Part(a.features, a.entries + b.entries, count, mean, squares, low, high)

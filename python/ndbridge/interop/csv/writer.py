@@ -1,10 +1,9 @@
-"""Writes CSV: a header if there are names, text in quotes, and a null or NaT as an empty cell."""
+"""Writes CSV: a header if there are names, text in quotes, and a null as an empty cell."""
 
 import math
 from itertools import chain
 from typing import BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -85,9 +84,7 @@ def _elements(node: Dense) -> Strings:
         return format_numbers(flat.values, node.dtype)
     if is_time(node.dtype) and node.dtype.startswith("timedelta"):
         raise UnsupportedError("CSV would lose the unit of a timedelta; cast it to int64")
-    values = to_python(flat)
-    cells = pa.array(values.astype(str), pa.string())
-    return pc.if_else(np.isnat(values), "", cells) if is_time(node.dtype) else cells
+    return pa.array(to_python(flat).astype(str), pa.string())
 
 
 def _quoted(strings: Strings, options: Options) -> Strings:
