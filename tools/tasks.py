@@ -1,8 +1,8 @@
 """./dev COMMAND
 
 demo [FILE]   Spark -> files -> TensorFlow Java -> Spark, on digits or a CSV or LibSVM file
-test [ARGS]   all tests; with ARGS, only pytest, which gets them
-test-slow     real stores, failing executors, PyTorch, packaging, large data
+test [ARGS]   the everyday tests; with ARGS, only pytest, which gets them
+test-slow     real stores, Connect, races, failing executors, PyTorch, packaging, large data
 test-stacks   the oldest stack on Java 8, Fabric's on 11, and the newest on 21 (needs micromamba)
 test-kernel   the tests of the C kernel, under ASan and UBSan (needs Linux and gcc)
 bench NAME    compression, export, load, memory, history, update, formats or scaling;
@@ -42,6 +42,7 @@ from toolchain import ROOT, sbt
 
 _DURATIONS = ("--durations=15", "--durations-min=1")
 _NO_KERNEL = "NDBRIDGE_NO_KERNEL=1"
+_LONG = ["tests/test_races.py", "tests/test_long_histories.py"]  # which test-slow runs
 # The Scala side of a cross-language test runs on the same Java and jars in every stack.
 _NOT_THE_SCALA_SIDE = ("-k", "not ([scala] or [scala- or -scala- or -scala])")
 
@@ -113,11 +114,10 @@ def test(*arguments: str) -> None:
         return
     build(["stage", "test"], environment)
     pytests(
-        ("dev", ["--ignore=tests/spark"]),
+        ("dev", ["--ignore=tests/spark", *(f"--ignore={name}" for name in _LONG)]),
         ("dev", ["tests/spark"]),
         # A process holds one kind of Spark, so each kind gets its own.
         ("dev", ["tests/cluster", "--cluster=local-cluster"]),
-        ("dev", ["tests/cluster", "--cluster=connect"]),
     )
 
 
@@ -136,6 +136,8 @@ def test_slow() -> None:
         ("dev", ["tests/slow", f"--ignore={packaging}"]),
         ("dev", [packaging]),
         ("peers", ["tests/peers"]),
+        ("dev", ["tests/cluster", "--cluster=connect"]),
+        ("dev", _LONG),
     )
 
 
