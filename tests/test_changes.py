@@ -159,7 +159,7 @@ def test_delete_keeps_nulls_and_counts_what_is_left(path):
 
 @pytest.mark.parametrize("compression", ["none", "zstd"])
 def test_no_file_holds_an_erased_row_after_a_vacuum(tmp_path, compression):
-    users = {"user": ["ann-secret", "bob"], "x": sp.eye_array(2, 50).tocsr()}
+    users = {"user": ["ann-secret", "bob"], "x": sp.csr_array(np.eye(2, 50))}
     nb.write(users, tmp_path)
     nb.update(tmp_path, {"user": ["ann-secret"], "note": ["also-secret"]}, key="user")
     nb.tag(tmp_path, "old", 1)
