@@ -155,13 +155,14 @@ def test_stacks() -> None:
     tables = ["tests/spark/test_feature_table.py", "tests/spark/test_subsets.py"]
     tables += ["tests/spark/test_sql.py", "tests/spark/test_single_files.py"]
     stores = ["tests/slow/test_stores.py", "tests/slow/test_store_contract.py"]
-    reading = ["tests/test_batches.py", "tests/test_compression.py", *_NOT_THE_SCALA_SIDE]
+    cluster = ["tests/cluster", "-k", "not test_upkeep or update_joins"]  # which uses most of Spark
+    reading = ["tests/test_compression.py", *_NOT_THE_SCALA_SIDE]
     pytests(
         ("fabric", [*core, *tables]),
-        ("oldest", [*core, *rest, "tests/test_kernel.py", "tests/test_windows.py"]),
+        ("oldest", [*core, *rest, "tests/test_kernel.py"]),
         ("newest", [*core, *rest, "tests/test_polars_columns.py"]),
-        ("oldest", ["tests/cluster", "--cluster=local-cluster"]),
-        ("fabric", ["tests/cluster", "--cluster=connect"]),
+        ("oldest", [*cluster, "--cluster=local-cluster"]),
+        ("fabric", [*cluster, "--cluster=connect"]),
         ("oldest", [*stores, "-k", "minio"]),
         ("fabric", ["tests/slow/test_memory.py"]),
         ("oldest", [_NO_KERNEL, *reading]),

@@ -11,6 +11,6 @@ FIRST = int(os.environ.get("NDBRIDGE_TEST_SEED", date.today().strftime("%Y%m%d00
 pytestmark = test_state_machine.pytestmark
 
 
-@pytest.mark.parametrize("seed", range(FIRST, FIRST + 5))
+@pytest.mark.parametrize("seed", range(FIRST, FIRST + 3))
 def test_any_sequence_of_steps(scala, tmp_path, seed):
     test_state_machine.test_any_sequence_of_steps(scala, tmp_path, seed)

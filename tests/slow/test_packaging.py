@@ -5,6 +5,7 @@ import shutil
 import site
 import subprocess
 import sys
+import tarfile
 
 import pytest
 
@@ -70,7 +71,7 @@ def install_and_export(source, folder, engine, path=os.environ["PATH"]):
     return jars, kernels, log.stdout + log.stderr, run.stderr
 
 
-@pytest.mark.parametrize("way", ["checkout", "wheel", "sdist", "git"])
+@pytest.mark.parametrize("way", ["checkout", "wheel", "git"])
 def test_with_the_toolchain(checkout, tmp_path, way):
     sources = {"checkout": checkout, "git": f"git+{checkout.as_uri()}"}
     source = sources.get(way) or build(checkout, way, tmp_path)
@@ -80,6 +81,14 @@ def test_with_the_toolchain(checkout, tmp_path, way):
     assert "kernel loaded" in run_log
     assert os.fsencode(tmp_path.parent) not in kernels[0].read_bytes()
     assert way != "wheel" or source.name.endswith("-py3-none-any.whl")
+
+
+def test_the_sdist_holds_all_that_a_checkout_builds_from(checkout, tmp_path):
+    with tarfile.open(build(checkout, "sdist", tmp_path)) as archive:
+        held = {name.partition("/")[2] for name in archive.getnames()}
+    sources = ["git", "ls-files", "python", "jvm", "project", "tools", "build.sbt", "*.toml"]
+    needed = subprocess.check_output(sources, cwd=checkout, text=True).splitlines()
+    assert needed and not set(needed) - held
 
 
 def test_without_the_toolchain(checkout, tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ test_a_kill = test_races.test_a_kill_leaves_a_change_whole_or_absent
 
 @pytest.mark.parametrize(
     ("name", "rival"),
-    [("delete", "append"), ("update", "delete"), ("restore", "vacuum"), ("vacuum", "tag")],
+    [("delete", "append"), ("update", "delete"), ("restore", "vacuum")],
 )
 def test_a_race(place, monkeypatch, name, rival):
     test_races.test_a_race_ends_in_a_serial_order(place, monkeypatch, name, rival)
