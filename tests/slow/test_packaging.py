@@ -71,16 +71,24 @@ def install_and_export(source, folder, engine, path=os.environ["PATH"]):
     return jars, kernels, log.stdout + log.stderr, run.stderr
 
 
-@pytest.mark.parametrize("way", ["checkout", "wheel", "git"])
+@pytest.mark.parametrize("way", ["checkout", "wheel"])
 def test_with_the_toolchain(checkout, tmp_path, way):
-    sources = {"checkout": checkout, "git": f"git+{checkout.as_uri()}"}
-    source = sources.get(way) or build(checkout, way, tmp_path)
+    source = checkout if way == "checkout" else build(checkout, way, tmp_path)
     jars, kernels, _, run_log = install_and_export(source, tmp_path, "jvm")
     assert jars == ["ndbridge_2.12.jar", "ndbridge_2.13.jar"]
     assert [kernel.name for kernel in kernels] == [LIBRARY.name]
     assert "kernel loaded" in run_log
     assert os.fsencode(tmp_path.parent) not in kernels[0].read_bytes()
     assert way != "wheel" or source.name.endswith("-py3-none-any.whl")
+
+
+def test_a_git_url_with_only_a_compiler(checkout, tmp_path):
+    """With a JDK it would build the jars as a checkout does, which takes minutes."""
+    (programs := tmp_path / "bin").mkdir()
+    for name in ("git", "cc", "as", "ld"):
+        (programs / name).symlink_to(shutil.which(name))
+    found = install_and_export(f"git+{checkout.as_uri()}", tmp_path, "auto", path=str(programs))
+    assert found[0] == [] and "kernel loaded" in found[3]
 
 
 def test_the_sdist_holds_all_that_a_checkout_builds_from(checkout, tmp_path):
