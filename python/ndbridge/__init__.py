@@ -8,6 +8,7 @@ from .api.compare import compare
 from .api.dataset import Dataset
 from .api.frames import to_numpy, to_spark
 from .api.maintenance import compact, delete, restore, tag, untag, update
+from .api.mixing import mix
 from .api.opening import concat, open, write
 from .arrays.containers import Masked, Ragged
 from .check.round_trip import check_round_trip
@@ -40,6 +41,7 @@ __all__ = [
     "dumps",
     "load",
     "loads",
+    "mix",
     "open",
     "register",
     "restore",

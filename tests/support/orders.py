@@ -59,3 +59,46 @@ def dealt_out(side, path, world_size, **options):
         side.batches(path, rank=r, world_size=world_size, **options) for r in range(world_size)
     ]
     return [list(chain(*step)) for step in zip(*ranks, strict=True)]
+
+
+def mixed_from_the_specification(sizes, counts, seed, epoch, window):
+    """From docs/architecture.md. Rows are numbered through the sources, end to end."""
+
+    def drawn(j):
+        n, own = sizes[j], max(-(-window * counts[j] // sum(counts)), 1)
+        first, rows = epoch * counts[j], []
+        for number in range(first // n, (first + counts[j]) // n + 1):
+            if seed is None:
+                rows += range(n)
+            else:
+                rows += order_from_the_specification(n, mix(mix(2, seed), j), number, own)
+        return [sum(sizes[:j]) + row for row in rows[first % n :][: counts[j]]]
+
+    def woven(lists):
+        if len(lists) == 1:
+            return lists[0]
+        left, right = woven(lists[: len(lists) // 2]), woven(lists[len(lists) // 2 :])
+        total, turns = len(left) + len(right), (iter(right), iter(left))
+        before = [(p * len(left) + total // 2) // max(total, 1) for p in range(total + 1)]
+        return [next(turns[before[p + 1] - before[p]]) for p in range(total)]
+
+    return woven([drawn(j) for j in range(len(sizes))])
+
+
+def buckets_from_the_specification(steps, lengths, rows, seed, epoch, window):
+    """From docs/architecture.md. `steps` are one rank's batches before they are sorted."""
+    pools, arranged = min(-(-rows // window), len(steps)), []
+    for number in range(pools):
+        own = steps[number * len(steps) // pools : (number + 1) * len(steps) // pools]
+        by_length, batches = iter(sorted(chain(*own), key=lengths.__getitem__)), {}
+        turns = range(len(own))
+        if seed is not None:
+            turns = perm(mix(mix(mix(mix(0, seed), epoch), 3), number), len(own))
+        for step in turns:
+            batches[step] = [next(by_length) for _ in own[step]]
+        arranged += [batches[step] for step in range(len(own))]
+    return arranged
+
+
+def numbers_in(source, batch_size, **options):
+    return [b["row"].tolist() for b in source.batches(batch_size, row_numbers="row", **options)]

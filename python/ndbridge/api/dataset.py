@@ -1,28 +1,28 @@
 """`Dataset`: all the ways to read rows."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays.nodes import Struct
-from ..arrays.options import check_columns, column_names, whole_number
+from ..arrays.options import check_columns, whole_number
+from ..arrays.row_numbers import mask_of, numbers_of
 from ..arrays.statistics import Statistics
 from ..arrays.to_python import to_items
-from ..arrays.types import ColumnType
+from ..arrays.types import nulls_within
 from ..check.tables import printable
 from ..display import previews, summary
 from ..display.plots import plot
-from ..epochs.batches import Batches, Columns, warn_of_a_large_window
-from ..epochs.settings import BatchSettings, check_row_numbers
-from ..epochs.steps import Steps
-from ..errors import InvalidError
+from ..epochs.batches import Columns
+from ..epochs.settings import check_new_column
+from ..errors import InvalidError, UnsupportedError
 from ..read import subset
+from ..read.groups import grouped
 from ..read.reader import Reader
-from ..read.rows import Rows
 from ..read.splits import Split
-from ..read.view import View
 from ..spark.engines import runner
 from ..spark.subsets import read_rows
 from ..table import history, spark_fields
@@ -31,15 +31,11 @@ from ..table.filters import parse as parse_filters
 from ..upkeep.statistics import statistics
 from ..upkeep.verify import verify
 from . import exports
-from .row_numbers import mask_of, numbers_of
+from .batch_source import BatchSource
 
 
-class Dataset:
+class Dataset(BatchSource):
     """One version of a dataset, or chosen rows of some. Get it from `open` or `write`."""
-
-    def __init__(self, reader: Rows, view: View) -> None:
-        self._reader = reader
-        self._view = view
 
     @property
     def path(self) -> str:
@@ -48,15 +44,6 @@ class Dataset:
     @property
     def version(self) -> int:
         return self._origin.manifest.version
-
-    @property
-    def columns(self) -> list[str]:
-        return list(self._reader.schema.fields)
-
-    @property
-    def schema(self) -> dict[str, ColumnType]:
-        """The stored type of each column."""
-        return dict(self._reader.schema.fields)
 
     @property
     def history(self) -> list[dict[str, Any]]:
@@ -78,7 +65,14 @@ class Dataset:
     def feature_names(self, column: str) -> list[str | None]:
         """From Spark's `ml_attr`, by position. It is empty if no feature has a name."""
         check_columns([column], self._reader.schema.fields)
-        return spark_fields.all_feature_names(self._reader.described_schema.fields[column])
+        return spark_fields.all_feature_names(self._reader.members.described_schema.fields[column])
+
+    def labels(self, column: str) -> list[str]:
+        """What each number in a column from Spark's `StringIndexer` stands for. It is empty if the
+        column has no labels.
+        """
+        check_columns([column], self._reader.schema.fields)
+        return spark_fields.labels(self._reader.members.described_schema.fields[column])
 
     def statistics(self, column: str, *, spark: Any = None) -> Statistics:
         """The `count`, `mean`, `std`, `min` and `max` of each feature, in one pass.
@@ -87,10 +81,7 @@ class Dataset:
         `spark`, its executors read the shards.
         """
         (name,) = self._names([column])
-        return statistics(self._reader, self._view, name, runner(spark))
-
-    def __len__(self) -> int:
-        return self._reader.rows
+        return statistics(self._reader.members, self._view, name, runner(spark))
 
     def __contains__(self, column: object) -> bool:
         return column in self._reader.schema.fields
@@ -110,7 +101,7 @@ class Dataset:
             return self._show(self._reader.read(0, len(self), self._names(key)))
         if isinstance(key, int | np.integer):
             row = self._reader.take(numbers_of([int(key)], len(self)), self.columns)
-            view = self._view.masking(self.columns)
+            view = self._view.masking(n for n, c in self.schema.items() if nulls_within(c))
             return to_items(view.apply_to_table(row, self._reader.schema))[0]
         if not isinstance(key, slice):
             mask = mask_of(key, len(self))
@@ -144,52 +135,20 @@ class Dataset:
     ) -> list["Dataset"]:
         """Parts with about these shares of the rows. Rows with the same `key` stay together."""
         how = Split.parse(fractions, seed, key, self._reader.schema)
+        how.warn_of_traps(self._reader)
         return [Dataset(part, self._view) for part in subset.split(self._reader, how)]
 
-    def batches(
-        self,
-        batch_size: int,
-        *,
-        columns: Iterable[str] | None = None,
-        seed: int | None = None,
-        epoch: int = 0,
-        rank: int = 0,
-        world_size: int = 1,
-        start: int = 0,
-        drop_last: bool = False,
-        window: int | None = None,
-        prefetch: int = 2,
-        row_numbers: str | None = None,
-        streams: int | None = None,
-    ) -> Batches:
-        """One epoch, as dicts of columns: in stored order, or shuffled if there is a `seed`.
-
-        Ranks deal batches from one order, and all take equally many steps. `start` is the rows of
-        that order which all ranks together have consumed. `window` is about how many rows are
-        shuffled together. `row_numbers` names an extra column with each row's place in the dataset.
-        With `streams`, a multiple of `world_size`, each rank reads only its share of the bytes.
-        """
-        settings = BatchSettings(
-            rows=len(self),
-            batch_size=batch_size,
-            columns=self._names(columns),
-            seed=seed,
-            epoch=epoch,
-            rank=rank,
-            world_size=world_size,
-            start=start,
-            drop_last=drop_last,
-            window=window,
-            prefetch=prefetch,
-            row_numbers=row_numbers,
-            streams=streams,
-        )
-        warn_of_a_large_window(self._reader, settings)
-        return Batches(self._reader, self._view, Steps(settings))
+    def groups(self, key: str) -> "Dataset":
+        """One row for each run of rows with equal keys. Every other column becomes a list."""
+        return Dataset(grouped(self._reader, key), replace(self._view, group_key=key))
 
     def to_spark(self, spark: Any, *, engine: str = "auto", row_numbers: str | None = None) -> Any:
         """The stored rows as a DataFrame, with the schema that they left Spark with."""
-        check_row_numbers(row_numbers, self.columns)
+        check_new_column("row_numbers", row_numbers, self.columns)
+        if self._reader.members is not self._reader:
+            raise UnsupportedError(
+                "groups do not go to Spark; call to_spark before groups, or write them first"
+            )
         self._view.warn_that_it_is_not_applied("to_spark gives")
         for reader in self._reader.readers:
             reader.afresh()  # Spark is told only a path and a version, which may be another's now
@@ -221,7 +180,7 @@ class Dataset:
         A subset leaves out the shards that hold none of its rows. With a SparkSession as `spark`,
         its executors read the shards.
         """
-        verify(self._reader, runner(spark))
+        verify(self._reader.members, runner(spark))
 
     def plot(self, column: str) -> Any:
         """A matplotlib figure of a column's values and, for vectors, of each feature's."""
@@ -239,12 +198,6 @@ class Dataset:
         if not self._reader.has_one_origin:
             raise InvalidError("rows of several datasets have no one path, version or history")
         return self._reader.reader
-
-    def _names(self, columns: Iterable[str] | None) -> list[str]:
-        present = self._reader.schema.fields
-        names = column_names(present if columns is None else columns)
-        check_columns(names, present)
-        return names
 
     def _show(self, table: Struct) -> Columns:
         return self._view.show(table, self._view.schema_for(self._reader, table.fields))

@@ -11,6 +11,8 @@ from ..errors import InvalidError, NoRowError, require_version
 from .depth import check_depth
 from .dtypes import Array
 from .padding import pad, truncated
+from .row_numbers import mask_of, numbers_of
+from .runs import offsets_of, positions
 from .sparse import is_sparse
 
 
@@ -33,17 +35,20 @@ class Ragged:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, key: int | slice) -> Any:
-        """One row, or a `Ragged` of consecutive rows. Both are views."""
-        if isinstance(key, slice):
-            start, stop, step = key.indices(len(self))
-            if step != 1:
-                raise InvalidError(f"a Ragged can be sliced with a step of 1, found {step}")
+    def __getitem__(self, key: int | slice | ArrayLike) -> Any:
+        """One row, or a `Ragged` of the rows that a slice, some numbers or a mask choose.
+
+        One row and consecutive rows are views.
+        """
+        if isinstance(key, slice) and key.step in (None, 1):
+            start, stop, _ = key.indices(len(self))
             offsets = self.offsets[start : max(start, stop) + 1]
             return Ragged(offsets - offsets[0], _cut(self.values, offsets[0], offsets[-1]))
-        if not -len(self) <= operator.index(key) < len(self):
-            raise NoRowError(f"row {key} is outside the {len(self)} rows")
-        row = key % len(self)
+        if (rows := _several(key, len(self))) is not None:
+            starts = self.offsets[rows]
+            lengths = self.offsets[rows + 1] - starts
+            return Ragged(offsets_of(lengths), _index(self.values, positions(starts, lengths)))
+        row = _one(key, len(self))
         return _cut(self.values, self.offsets[row], self.offsets[row + 1])
 
     def __iter__(self) -> Iterator[Any]:
@@ -110,13 +115,14 @@ class Masked:
     def __len__(self) -> int:
         return len(self.valid)
 
-    def __getitem__(self, key: int | slice) -> Any:
+    def __getitem__(self, key: int | slice | ArrayLike) -> Any:
         """One row, which is None if null, or a `Masked` of several."""
         if isinstance(key, slice):
             return Masked(_index(self.values, key), self.valid[key])
-        if not -len(self) <= operator.index(key) < len(self):
-            raise NoRowError(f"row {key} is outside the {len(self)} rows")
-        return _index(self.values, key) if self.valid[key] else None
+        if (rows := _several(key, len(self))) is not None:
+            return Masked(_index(self.values, rows), self.valid[rows])
+        row = _one(key, len(self))
+        return _index(self.values, row) if self.valid[row] else None
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if not self.valid.all():
@@ -140,10 +146,30 @@ def _rows(column: Any, default: int) -> int:
         raise InvalidError(f"values must be a column of rows, found {column!r}") from None
 
 
-def _index(column: Any, key: int | slice) -> Any:
+def _several(key: Any, count: int) -> Array | None:
+    """The numbers of the rows, unless the key is one number."""
+    if isinstance(key, slice):
+        return np.arange(*key.indices(count))
+    if isinstance(key, tuple):
+        raise InvalidError(f"expected an index of rows, found one of {len(key)} axes")
+    if not np.ndim(key):
+        return None
+    mask = mask_of(key, count)
+    return numbers_of(key, count) if mask is None else np.flatnonzero(mask)
+
+
+def _one(key: Any, count: int) -> int:
+    if not -count <= operator.index(key) < count:
+        raise NoRowError(f"row {key} is outside the {count} rows")
+    return operator.index(key) % count
+
+
+def _index(column: Any, key: int | slice | Array) -> Any:
     if isinstance(column, Mapping):
         return {name: _index(field, key) for name, field in column.items()}
-    if is_sparse(column) and not isinstance(key, slice) and "_array" in type(column).__name__:
+    if isinstance(column, list | tuple) and isinstance(key, np.ndarray):
+        return list(map(column.__getitem__, key.tolist()))
+    if is_sparse(column) and isinstance(key, int) and "_array" in type(column).__name__:
         require_version("scipy", "1.15", "one sparse row by its number, rather than a slice,")
     return column[key]
 

@@ -4,7 +4,7 @@
 Elements are raw (see `dtypes.storage`), and offsets are int64 and start at 0.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -196,6 +196,9 @@ class Struct(_Node):
 
     def map_children(self, change: Callable[["Node"], "Node"]) -> "Struct":
         return self.map_fields(lambda _, field: change(field))
+
+    def only(self, names: Iterable[str]) -> "Struct":
+        return Struct({name: self.fields[name] for name in names}, self.length)
 
     def map_fields(self, change: Callable[[str, "Node"], "Node"]) -> "Struct":
         fields = {}

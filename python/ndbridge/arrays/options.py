@@ -1,8 +1,10 @@
 """The options that reshape columns: `dtypes=`, `layouts=` and `shapes=`."""
 
+import math
 import operator
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 from ..errors import InvalidError, NoColumnError, UnsupportedError, about
@@ -104,6 +106,17 @@ def whole_number(option: str, value: Any, low: int, high: int = 2**63 - 1) -> in
         bounds = f"of at least {low}" if high == 2**63 - 1 and low >= 0 else f"from {low} to {high}"
         raise InvalidError(f"{option} must be a whole number {bounds}, found {value!r}")
     return operator.index(value)
+
+
+def shares_of(option: str, value: Any) -> tuple[float, ...]:
+    shares = list(value) if isinstance(value, Iterable) and not isinstance(value, Mapping) else []
+    are_shares = all(isinstance(share, Real) and float(share) >= 0 for share in shares)
+    if not are_shares or abs(math.fsum(shares) - 1) > 1e-9:
+        raise InvalidError(
+            f"{option} must be numbers of zero or more that add up to 1, such as [0.8, 0.2], "
+            f"found {value!r:.100}"
+        )
+    return tuple(map(float, shares))
 
 
 def check_number(settings: object, name: str, low: int, high: int = 2**63 - 1) -> None:

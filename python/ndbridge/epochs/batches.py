@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays.cutting import dicts, slices
+from ..arrays.cutting import cut, dicts
 from ..arrays.dtypes import Array, storage
 from ..arrays.nodes import Struct
 from ..arrays.runs import offsets_of
@@ -16,16 +16,10 @@ from ..arrays.types import ColumnType
 from ..read.rows import Rows
 from ..read.view import View
 from ..runtime.threads import ahead
+from .checkpoints import checkpoint
+from .choice import goes_by_bytes, window_of
 from .cursor import Cursor
-from .order import (
-    DEFAULT_WINDOW,
-    WINDOW_BYTES,
-    Order,
-    ShuffledOrder,
-    ShuffledStreams,
-    StoredOrder,
-    StoredStreams,
-)
+from .order import WINDOW_BYTES
 from .settings import BatchSettings
 from .steps import Share, Steps
 
@@ -57,7 +51,7 @@ class BatchIterator(Iterator[Columns]):
     def __init__(
         self, source: Rows, view: View, steps: Steps, first: int = 0, stride: int = 1
     ) -> None:
-        self._steps, self._next, self._stride = steps, first, stride
+        self._source, self._steps, self._next, self._stride = source, steps, first, stride
         jobs = _jobs(source, view, steps, range(first, len(steps), stride))
         self._batches = _batches(jobs, steps.settings.prefetch)
 
@@ -66,8 +60,16 @@ class BatchIterator(Iterator[Columns]):
         self._next += self._stride
         return batch
 
+    def checkpoint(self) -> str:
+        """JSON for the `resume` of `batches`, which then goes on after the last batch given.
+
+        Beside the `epoch` and the position, it holds all that the order depends on. It is the same
+        on all ranks after the same step.
+        """
+        return checkpoint(self._source, self._steps.settings, self._steps.start_of(self._next))
+
     def state_dict(self) -> dict[str, int]:
-        """The `start` and `epoch` with which `batches` goes on after the last batch given."""
+        """The `start` and `epoch` that follow. Prefer `checkpoint`, since nothing checks these."""
         return {"start": self._steps.start_of(self._next), "epoch": self._steps.settings.epoch}
 
     def close(self) -> None:
@@ -88,18 +90,17 @@ def _jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Iterator[Jo
         return
     plan, share = steps.settings, Share(steps, numbers)
     schema = view.schema_for(source, plan.columns)
-    cursor = Cursor(source, _order(source, plan), plan, share)
+    cursor = Cursor(source, plan, share)
     room = min(max(_GROUP_BYTES, _COLUMN_BYTES * len(plan.columns)), _MOST_GROUP_BYTES)
     row_bytes = _without_unread(source.stored_row_bytes, source, plan)
     most = max(1, min(_GROUP_STEPS, room // (plan.batch_size * row_bytes)))
     if view.conversion.layouts or view.conversion.shapes:  # which may make rows far larger
         most = 1
 
-    def show(gather: Callable[[], tuple[Struct, Array]], bounds: Array) -> Iterator[Columns]:
-        table, rows = gather()
+    def show(gather: Callable[[], tuple[Struct, Struct]], bounds: Array) -> Iterator[Columns]:
+        table, numbers = gather()
         columns = view.cut(table, schema, bounds)
-        if plan.row_numbers is not None:
-            columns[plan.row_numbers] = slices(rows, bounds)
+        columns |= {name: cut(column, bounds) for name, column in numbers.fields.items()}
         return iter(dicts(columns, bounds))
 
     _keep_freed_groups()
@@ -121,37 +122,28 @@ def _keep_freed_groups() -> None:
     np.empty(_MOST_GROUP_BYTES + _GROUP_BYTES, np.uint8)
 
 
-def _order(source: Rows, plan: BatchSettings) -> Order:
-    read_ahead = max(plan.batch_size, source.rows_per_read)
-    if not plan.streams:
-        if plan.seed is None:
-            return StoredOrder(plan.rows, read_ahead)
-        return ShuffledOrder(plan.rows, plan.seed, plan.epoch, plan.window or DEFAULT_WINDOW)
-    share = plan.rows, plan.streams, range(plan.rank, plan.streams, plan.world_size)
-    if plan.seed is None:
-        return StoredStreams(*share, read_ahead)
-    return ShuffledStreams(*share, plan.seed, plan.epoch, plan.window, source.decoded_bytes)
-
-
 def warn_of_a_large_window(source: Rows, plan: BatchSettings) -> None:
     """The default order is released, so its window cannot shrink by itself."""
     rooms = [reader.settings.cache_bytes for reader in source.readers if reader.store.is_remote]
-    if not rooms or plan.seed is None or plan.streams or plan.window:
+    if not rooms or (plan.seed, plan.bucket_by) == (None, None) or plan.window:
+        return
+    if goes_by_bytes(source, plan):
         return
     row_bytes = _without_unread(source.row_bytes, source, plan)
     room = max(min(*rooms, WINDOW_BYTES), _LEAST_WINDOW_BYTES)
-    size = row_bytes * plan.rows // max(-(-plan.rows // DEFAULT_WINDOW), 1)
+    size = row_bytes * plan.rows // max(-(-plan.rows // window_of(source, plan)), 1)
     if size > room:
+        other = ", or streams=" * (source.members is source and not (plan.mix or plan.bucket_by))
         warnings.warn(
             f"the first batch waits for a window of about {size / 1e6:,.0f} MB to download, "
-            f"whatever cache_bytes is; give window={max(room // row_bytes, 1)}, or streams=",
+            f"whatever cache_bytes is; give window={max(room // row_bytes, 1)}{other}",
             stacklevel=3,
         )
 
 
 def _without_unread(row_bytes: int, source: Rows, plan: BatchSettings) -> int:
     unread = (source.schema.fields[name] for name in source.schema.fields.keys() - plan.columns)
-    return max(row_bytes - sum(map(_least_bytes, unread)) // max(plan.rows, 1), 1)
+    return max(row_bytes - sum(map(_least_bytes, unread)) // max(source.rows, 1), 1)
 
 
 def _least_bytes(column: ColumnType) -> int:

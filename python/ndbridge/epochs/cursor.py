@@ -4,14 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from ..arrays.concat import concat
 from ..arrays.dtypes import Array
-from ..arrays.nodes import Struct
-from ..read.rows import Rows
+from ..arrays.nodes import Dense, Node, Struct
+from ..read.row_maps import as_array
+from ..read.rows import Gather, Held, Rows
 from ..runtime.threads import CORES, Task
-from .order import Order
+from .buckets import pool_at
+from .choice import order_of, window_of
+from .order import Order, Window
 from .settings import BatchSettings
 from .steps import Share
 
@@ -23,18 +24,19 @@ class _Loaded:
     """The rows that one window gives to a share, in their order."""
 
     places: Array
-    gather: Callable[[Array], Struct]
-    numbers: Array | None
+    gather: Gather
+    numbers: Struct  # the columns that `row_numbers` and `source_rows` ask for
     following: int | None  # the share's first position after it
 
 
 class Cursor:
     """Hands out the rows at the positions of a share, one after another."""
 
-    def __init__(self, source: Rows, order: Order, settings: BatchSettings, share: Share) -> None:
-        self._load = partial(_load, source, order, settings, share)
-        self._nothing = partial(source.read, 0, 0, settings.columns)
-        self._looks_ahead = settings.prefetch > 0
+    def __init__(self, source: Rows, plan: BatchSettings, share: Share) -> None:
+        load = _load if plan.bucket_by is None else _load_pool
+        self._load = partial(load, source, order_of(source, plan), plan, share)
+        self._nothing = partial(_nothing, source, plan)
+        self._looks_ahead = plan.prefetch > 0
         self._window: _Loaded | None = None
         self._next: Task[_Loaded] | None = None
         self._following, self._used = share.first_from(0), 0
@@ -50,7 +52,7 @@ class Cursor:
                 self._next = Task(partial(self._load, window.following))
         return self._left()
 
-    def take(self, count: int) -> Callable[[], tuple[Struct, Array]]:
+    def take(self, count: int) -> Callable[[], tuple[Struct, Struct]]:
         """Fetches the next rows. Any thread may then call the result, for rows and numbers."""
         parts: list[tuple[_Loaded, slice]] = []
         while count:
@@ -59,11 +61,12 @@ class Cursor:
             parts.append((self._window, slice(self._used, self._used + some)))
             self._used, count = self._used + some, count - some
 
-        def gather() -> tuple[Struct, Array]:
+        def gather() -> tuple[Struct, Struct]:
+            if not parts:
+                return self._nothing()
             tables = [window.gather(window.places[some]) for window, some in parts]
-            numbers = [w.numbers[some] for w, some in parts if w.numbers is not None]
-            rows = np.concatenate([np.zeros(0, np.int64), *numbers])
-            return concat(tables) if tables else self._nothing(), rows
+            numbers = [window.numbers.slice(some.start, some.stop) for window, some in parts]
+            return concat(tables), concat(numbers)
 
         return gather
 
@@ -72,24 +75,58 @@ class Cursor:
 
 
 def _load(source: Rows, order: Order, plan: BatchSettings, share: Share, position: int) -> _Loaded:
-    window, eager = order.window_at(position), not plan.streams
-    ours = share.within(position, window.end)
-    count = len(ours)
+    window = order.window_at(position)
+    held, places, rows = _fetch(source, plan, window, share.within(position, window.end))
+    return _Loaded(places, held.gather, _numbers(source, plan, rows), share.first_from(window.end))
+
+
+def _load_pool(
+    source: Rows, order: Order, plan: BatchSettings, share: Share, position: int
+) -> _Loaded:
+    """It needs the lengths of all the rank's rows in the pool, though the share may take few."""
+    pool = pool_at(position, plan, window_of(source, plan))
+    window, pooled = order.between(*pool.bounds), pool.positions
+    held, places, rows = _fetch(source, plan, window, pooled)
+    assert held.lengths is not None
+    chosen, ours = pool.arranged(held.lengths.take(places)), share.within(position, window.end)
+    if len(ours) < len(pooled):
+        chosen = chosen.take(pooled.searchsorted(as_array(ours)))
+    numbers = _numbers(source, plan, lambda: rows().take(chosen))
+    return _Loaded(places.take(chosen), held.gather, numbers, share.first_from(window.end))
+
+
+def _fetch(
+    source: Rows, plan: BatchSettings, window: Window, ours: Array | range
+) -> tuple[Held, Array, Callable[[], Array]]:
+    """The rows at these positions of the window: in hand, their places there, and their numbers."""
+    count, how = len(ours), (plan.columns, not plan.streams, plan.bucket_by)
 
     def picks() -> Array:
         found = window.picks()
         if isinstance(ours, range):
             return found[ours.start - window.first : ours.stop - window.first]
-        return np.asarray(found.take(ours - window.first))
+        return found if count == len(found) else found.take(ours - window.first)
 
     if 2 * count < window.rows:  # as for one of several ranks
         numbers = window.row_numbers(picks())
-        gather, places = source.load_rows(numbers, plan.columns, eager)
-    else:
-        sorting = Task(picks).result if CORES > 1 and count > _ROWS_WORTH_A_THREAD else picks
-        gather, found = source.load(window.ranges, plan.columns, eager)
-        chosen = sorting()
-        numbers = chosen if plan.row_numbers is None else window.row_numbers(chosen)
-        places = chosen if found is None else found.take(chosen)
-    shown = None if plan.row_numbers is None else numbers
-    return _Loaded(places, gather, shown, share.first_from(window.end))
+        held = source.load_rows(numbers, *how)
+        return held, held.places_of(as_array(range(count))), lambda: numbers
+    sorting = Task(picks).result if CORES > 1 and count > _ROWS_WORTH_A_THREAD else picks
+    held, chosen = source.load(window.ranges, *how), sorting()
+    return held, held.places_of(chosen), partial(window.row_numbers, chosen)
+
+
+def _nothing(source: Rows, plan: BatchSettings) -> tuple[Struct, Struct]:
+    return source.read(0, 0, plan.columns), _numbers(source, plan, partial(as_array, range(0)))
+
+
+def _numbers(source: Rows, plan: BatchSettings, find: Callable[[], Array]) -> Struct:
+    if plan.row_numbers is None and plan.source_rows is None:
+        return Struct({}, 0)
+    rows = find()
+    columns: dict[str, Node] = {}
+    if plan.row_numbers is not None:
+        columns[plan.row_numbers] = Dense(rows, "int64")
+    if plan.source_rows is not None:
+        columns[plan.source_rows] = source.source_rows(rows)
+    return Struct(columns, len(rows))

@@ -23,6 +23,7 @@ class Window:
     first: int
     ranges: list[tuple[int, int]]
     picks: Callable[[], Array]
+    size: int | None = None  # unless it has each of those rows once
 
     @cached_property
     def rows(self) -> int:
@@ -30,7 +31,7 @@ class Window:
 
     @property
     def end(self) -> int:
-        return self.first + self.rows
+        return self.first + (self.rows if self.size is None else self.size)
 
     def row_numbers(self, picks: Array) -> Array:
         starts, stops = np.array(self.ranges, np.int64).T
@@ -40,6 +41,19 @@ class Window:
 class Order(ABC):
     @abstractmethod
     def window_at(self, position: int) -> Window: ...
+
+    def between(self, first: int, end: int) -> Window:
+        """Exactly these positions, of which there must be some."""
+        windows = [self.window_at(first)]
+        while windows[-1].end < end:
+            windows.append(self.window_at(windows[-1].end))
+        ranges = _union([some for window in windows for some in window.ranges])
+
+        def picks() -> Array:
+            own = [w.picks()[max(first - w.first, 0) : end - w.first] for w in windows]
+            return np.concatenate(list(map(partial(_among, ranges), windows, own)))
+
+        return Window(first, ranges, picks, end - first)
 
 
 class StoredOrder(Order):
@@ -151,3 +165,19 @@ def _joined(starts: Array, sizes: Array) -> list[tuple[int, int]]:
     apart = starts[1:] != stops[:-1]
     bounds = starts[np.append(True, apart)].tolist(), stops[np.append(apart, True)].tolist()
     return list(zip(*bounds, strict=True))
+
+
+def _union(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    starts, stops = np.sort(np.array(ranges, np.int64), axis=0).T
+    starts = np.maximum(starts, np.append(0, stops[:-1]))  # so that none overlap
+    return _joined(starts, stops - starts)
+
+
+def _among(ranges: list[tuple[int, int]], window: Window, picks: Array) -> Array:
+    """Turns a window's picks into places in ranges that cover its own."""
+    if window.ranges == ranges:
+        return picks
+    (starts, stops), (own, ends) = (np.array(r, np.int64).T for r in (ranges, window.ranges))
+    homes = starts.searchsorted(own, "right") - 1
+    firsts = offsets_of(stops - starts)[homes] + own - starts[homes]
+    return positions(firsts, ends - own).take(picks)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..arrays.options import check_number, whole_number
 from ..errors import InvalidError
+from .mixing import Shares
 from .order import DEFAULT_WINDOW
 
 MAX_WINDOW = 1 << 30
@@ -16,7 +17,7 @@ MAX_STREAMS = 1 << 16
 
 @dataclass(frozen=True, kw_only=True)
 class BatchSettings:
-    """`Dataset.batches` describes these. `rows` are those of the whole dataset."""
+    """`Dataset.batches` describes these. `rows` are those of the whole epoch."""
 
     rows: int
     batch_size: int
@@ -31,9 +32,13 @@ class BatchSettings:
     prefetch: int
     row_numbers: str | None
     streams: int | None
+    source_rows: str | None = None
+    bucket_by: str | None = None
+    mix: Shares | None = None
 
     def __post_init__(self) -> None:
-        check_row_numbers(self.row_numbers, self.columns)
+        check_new_column("row_numbers", self.row_numbers, self.columns)
+        check_new_column("source_rows", self.source_rows, [*self.columns, self.row_numbers])
         for name, low in (("world_size", 1), ("batch_size", 1), ("epoch", 0), ("prefetch", 0)):
             check_number(self, name, low)
         check_number(self, "rank", 0, self.world_size - 1)
@@ -47,9 +52,13 @@ class BatchSettings:
                     f"streams must be a multiple of the world_size {self.world_size}, "
                     f"found {self.streams}"
                 )
+            if self.mix:
+                raise InvalidError("a mix has no streams=, since its shares hold over all ranks")
         if self.seed is not None:
             check_number(self, "seed", -(2**63), 2**64 - 1)
-        elif self.epoch or self.window not in (None, DEFAULT_WINDOW):
+        elif (self.epoch and not self.mix) or (
+            self.window not in (None, DEFAULT_WINDOW) and self.bucket_by is None
+        ):
             message = "epoch= and window= have no effect without seed=: rows come in stored order"
             warnings.warn(message, stacklevel=4)
 
@@ -61,6 +70,6 @@ class BatchSettings:
         return moved
 
 
-def check_row_numbers(name: Any, columns: Collection[str]) -> None:
+def check_new_column(option: str, name: Any, columns: Collection[str | None]) -> None:
     if name is not None and (not isinstance(name, str) or name in columns):
-        raise InvalidError(f"row_numbers must be the name of a new column, found {name!r}")
+        raise InvalidError(f"{option} must be the name of a new column, found {name!r}")

@@ -16,6 +16,10 @@ class Steps:
     settings: BatchSettings
     even: bool = False
 
+    def __post_init__(self) -> None:
+        if self.settings.bucket_by is not None:  # whose order depends on it
+            object.__setattr__(self, "even", True)
+
     def __len__(self) -> int:
         plan = self.settings
         steps, rest = divmod(plan.rows - plan.start, plan.batch_size * plan.world_size)

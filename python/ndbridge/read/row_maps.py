@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..arrays.dtypes import Array
-from ..arrays.runs import offsets_of
+from ..arrays.runs import offsets_of, positions
 
 Range = tuple[int, int]
 STEP = 1 << 20  # the rows that a walk through a map takes at a time
@@ -78,6 +78,31 @@ class Numbers(RowMap):
 
     def before(self, bounds: Array) -> Array:
         return np.asarray(self.numbers.searchsorted(bounds))
+
+
+class Stretches(RowMap):
+    """Runs of the parent's consecutive rows, none of them empty."""
+
+    def __init__(self, starts: Array, lengths: Array) -> None:
+        self._starts, self.offsets = starts, offsets_of(lengths)
+        self.rows = int(self.offsets[-1])
+        self.rises = bool((starts[1:] >= (starts + lengths)[:-1]).all())
+
+    def between(self, start: int, stop: int) -> Array:
+        first, last = self.offsets.searchsorted([start, stop - 1], "right") - 1
+        bounds = self.offsets[first : last + 2].clip(start, stop)
+        return positions(self.take(bounds[:-1]), np.diff(bounds))
+
+    def take(self, rows: Array) -> Array:
+        runs = self.offsets.searchsorted(rows, "right") - 1
+        return np.asarray(rows + self._starts.take(runs) - self.offsets.take(runs))
+
+    def before(self, bounds: Array) -> Array:
+        if not self.rows:
+            return np.zeros(len(bounds), np.int64)
+        runs = (self._starts.searchsorted(bounds, "right") - 1).clip(0)
+        reached = self.offsets[runs] + bounds - self._starts[runs]
+        return np.asarray(reached.clip(self.offsets[runs], self.offsets[runs + 1]))
 
 
 class Joined(RowMap):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,25 +10,42 @@ from ..arrays.concat import concat
 from ..arrays.dtypes import Array
 from ..arrays.gather import gatherer, unpacked_node
 from ..arrays.inference import conform_table, empty_table, merge, type_of
-from ..arrays.nodes import Struct
+from ..arrays.nodes import Dense, List, Node, Struct, split_nulls
 from ..arrays.runs import offsets_of
 from ..arrays.types import UNKNOWN, ColumnType, only, with_fields
 from ..progress import track
 from ..table import schema, spark_fields
+from .origins import fingerprint, in_versions
 from .reader import Kept, Reader
-from .row_maps import Range, RowMap, Span, as_array, by_part, joined_numbers, within
+from .row_maps import Range, RowMap, Span, as_array, by_part, joined_numbers, through, within
 from .shard_reader import STREAM_BYTES
 
 Gather = Callable[[Array], Struct]
+Draws = frozenset[tuple[str, int]]  # the key and the seed of each split that chose the rows
+
+
+class Held(NamedTuple):
+    """Rows in hand, among which are those that were asked for."""
+
+    gather: Gather  # copies rows by their places
+    places: Array | None  # of those that were asked for; None stands for 0, 1 and so on
+    lengths: Array | None = None  # of the lists in the `measured` column, by place
+
+    def places_of(self, rows: Array) -> Array:
+        return rows if self.places is None else self.places.take(rows)
 
 
 class Rows:
     """`chosen` maps them to the rows of all the readers, laid end to end. It copies no data."""
 
     def __init__(
-        self, readers: list[Reader], chosen: RowMap | None = None, types: ColumnType | None = None
+        self,
+        readers: list[Reader],
+        chosen: RowMap | None = None,
+        types: ColumnType | None = None,
+        draws: Draws = frozenset(),
     ) -> None:
-        self.readers = readers
+        self.readers, self.draws = readers, draws
         self.starts = offsets_of(np.array([reader.rows for reader in readers], np.int64))
         self.is_whole = chosen is None and len(readers) == 1
         self.chosen = chosen or Span(range(self.starts[-1]))
@@ -38,7 +55,32 @@ class Rows:
     def __reduce__(self) -> tuple[Any, ...]:
         if self.is_whole:
             return Rows, (self.readers,)
-        return _restored, (self.readers, self.chosen, schema.to_json(self.schema, with_spark=False))
+        types = schema.to_json(self.schema, with_spark=False)
+        known = {name: value for name, value in vars(self).items() if name == "fingerprint"}
+        return _restored, (self.readers, self.chosen, types, self.draws), known
+
+    def narrowed(
+        self, rows: RowMap, never_null: Collection[str] = (), draws: Draws = frozenset()
+    ) -> "Rows":
+        types = schema.with_rows(self.schema, rows.rows, never_null)
+        return Rows(self.readers, through(rows, self.chosen), types, self.draws | draws)
+
+    @property
+    def members(self) -> "Rows":
+        """The stored rows that these are made of, which differ only for groups."""
+        return self
+
+    def source_rows(self, rows: Array) -> Node:
+        """Their numbers in the whole version."""
+        return Dense(self._in_versions.take(rows), "int64")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self._in_versions)
+
+    @cached_property
+    def _in_versions(self) -> RowMap:
+        return in_versions(self.readers, self.chosen)
 
     @property
     def reader(self) -> Reader:
@@ -90,30 +132,30 @@ class Rows:
         return 1 + STREAM_BYTES // self.row_bytes
 
     def load(
-        self, ranges: Sequence[Range], names: Sequence[str], eager: bool = False
-    ) -> tuple[Gather, Array | None]:
-        """A function that copies rows by their places, and the place of each row of the ranges.
-
-        None stands for 0, 1 and so on. The ranges must rise, and `eager` says that the rows between
-        them will be wanted soon.
-        """
+        self,
+        ranges: Sequence[Range],
+        names: Sequence[str],
+        eager: bool = False,
+        measured: str | None = None,
+    ) -> Held:
+        """The ranges must rise. `eager` says that the rows between them will be wanted soon."""
         found = [self.chosen.between(start, stop) for start, stop in ranges if start < stop]
-        if (runs := self._runs(found)) is not None:
-            return self._gatherer(self._pieces(runs, names, eager), names), None
-        return self._load_stored(joined_numbers(found), names, eager)
+        if (runs := self._runs(found)) is None:
+            return self._load_stored(joined_numbers(found), names, eager, measured)
+        return self._held(self._pieces(runs, _with(names, measured), eager), None, names, measured)
 
     def load_rows(
-        self, rows: Array, names: Sequence[str], eager: bool = False
-    ) -> tuple[Gather, Array]:
+        self, rows: Array, names: Sequence[str], eager: bool = False, measured: str | None = None
+    ) -> Held:
         """The same for any rows."""
-        return self._load_stored(self.chosen.take(rows), names, eager)
+        return self._load_stored(self.chosen.take(rows), names, eager, measured)
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
         """Consecutive rows of one plain shard are a view of it."""
         rows = self.chosen.between(start, stop) if start < stop else range(0)
         if (runs := self._runs([rows] if len(rows) else [])) is None:
-            gather, places = self._load_stored(as_array(rows), names, False)
-            return gather(places)
+            held = self._load_stored(as_array(rows), names, False, None)
+            return held.gather(held.places_of(np.arange(len(rows))))
         return concat(self.pieces(runs, names))
 
     def pieces(self, stored: Sequence[Range], names: Sequence[str]) -> list[Struct]:
@@ -122,8 +164,8 @@ class Rows:
         return [table.map_children(unpacked_node) for table in found]
 
     def take(self, rows: Array, names: Sequence[str]) -> Struct:
-        gather, places = self.load_rows(rows, names)
-        return gather(places)
+        held = self.load_rows(rows, names)
+        return held.gather(held.places_of(np.arange(len(rows))))
 
     def stream(self, names: Sequence[str]) -> Iterator[Struct]:
         """All rows in tables of bounded size, with vectors as their shard has them."""
@@ -141,24 +183,31 @@ class Rows:
         parts = by_part(stored, self.starts).items()
         return [p for n, ranges in parts for p in self.readers[n].fetch(ranges, names, eager)]
 
-    def _load_stored(self, rows: Array, names: Sequence[str], eager: bool) -> tuple[Gather, Array]:
+    def _load_stored(
+        self, rows: Array, names: Sequence[str], eager: bool, measured: str | None
+    ) -> Held:
+        fetched = _with(names, measured)
         order = None if (rows[1:] >= rows[:-1]).all() else rows.argsort()
         rising = rows if order is None else rows.take(order)
         pieces, places, done, held = [], np.empty(len(rows), np.int64), 0, 0
         bounds = rising.searchsorted(self.starts)
         for number in np.flatnonzero(np.diff(bounds)).tolist():
             ours = rising[bounds[number] : bounds[number + 1]] - self.starts[number]
-            for tables, found in self.readers[number].fetch_rows(ours, names, eager):
+            for tables, found in self.readers[number].fetch_rows(ours, fetched, eager):
                 some = slice(done, done := done + len(found))
                 places[some if order is None else order[some]] = found + held
                 pieces += tables
                 held += sum(table.rows for table in tables)
-        return self._gatherer(pieces, names), places
+        return self._held(pieces, places, names, measured)
 
-    def _gatherer(self, pieces: list[Struct], names: Sequence[str]) -> Gather:
-        return gatherer(
-            pieces or [empty_table(only(self.schema, names))], self.reader.space.allocate
-        )
+    def _held(
+        self, pieces: list[Struct], places: Array | None, names: Sequence[str], measured: str | None
+    ) -> Held:
+        pieces, lengths = pieces or [empty_table(only(self.schema, _with(names, measured)))], None
+        if measured is not None:
+            lengths = np.concatenate([_lengths(piece.fields[measured]) for piece in pieces])
+            pieces = [piece.only(names) for piece in pieces]
+        return Held(gatherer(pieces, self.reader.space.allocate), places, lengths)
 
     def _tables(self, columns: ColumnType) -> Iterator[Struct]:
         if self.chosen.rises:
@@ -171,6 +220,18 @@ class Rows:
             yield conform_table(table, columns, keep_layout=True)
 
 
-def _restored(readers: list[Reader], chosen: RowMap, types: Any) -> Rows:
+def _with(names: Sequence[str], other: str | None) -> Sequence[str]:
+    return names if other is None or other in names else [*names, other]
+
+
+def _lengths(column: Node) -> Array:
+    lists, valid = split_nulls(column)
+    assert isinstance(lists, List)
+    return np.diff(lists.offsets) * (1 if valid is None else valid)
+
+
+def _restored(
+    readers: list[Reader], chosen: RowMap, types: Any, draws: Draws = frozenset()
+) -> Rows:
     fields = spark_fields.of(readers[0].schema)
-    return Rows(readers, chosen, spark_fields.attach(schema.from_json(types), fields))
+    return Rows(readers, chosen, spark_fields.attach(schema.from_json(types), fields), draws)

@@ -1,30 +1,31 @@
 """The ways to choose rows of one or more datasets."""
 
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
 
 import numpy as np
 
 from ..arrays.dtypes import Array
 from ..arrays.inference import merge
-from ..arrays.runs import offsets_of
-from ..table import schema
-from ..table.filters import Condition, Filter, never_null
+from ..arrays.runs import joined_offsets, offsets_of
+from ..errors import InvalidError
+from ..table.filters import Condition, Filter, columns_of, matching_rows, never_null
 from .flag_maps import Bitmap, blank_planes, packed, set_bits
-from .row_maps import STEP, Joined, Numbers, RowMap, Span, through
+from .groups import Groups
+from .row_maps import STEP, Joined, Numbers, Span
 from .rows import Rows
 from .splits import Split
 
 
 def chosen(source: Rows, rows: Array | range) -> Rows:
     """The numbers must be in range."""
-    return _of(source, Span(rows) if isinstance(rows, range) else Numbers(rows))
+    return source.narrowed(Span(rows) if isinstance(rows, range) else Numbers(rows))
 
 
 def flagged(source: Rows, mask: Array) -> Rows:
     steps = (mask[start : start + STEP] for start in range(0, len(mask), STEP))
-    return _of(source, Bitmap(packed(steps, source.rows), source.rows))
+    return source.narrowed(Bitmap(packed(steps, source.rows), source.rows))
 
 
 def filtered(source: Rows, filters: Sequence[Condition]) -> Rows:
@@ -35,22 +36,32 @@ def filtered(source: Rows, filters: Sequence[Condition]) -> Rows:
         filters = [condition for condition in filters if condition not in whole]
     if not filters:
         return source
-    found = _matching_stored_rows(source, filters)
-    if not source.is_whole:
-        found = Bitmap(packed(map(found.has, source.chosen.walk()), source.rows), source.rows)
-    return _of(source, found, never_null(filters))
+    if isinstance(source, Groups):
+        flags = (matching_rows(filters, keys) for keys in source.stream(columns_of(filters)))
+        found = Bitmap(packed(flags, source.rows), source.rows)
+    else:
+        found = _matching_stored_rows(source, filters)
+        if not source.is_whole:
+            found = Bitmap(packed(map(found.has, source.chosen.walk()), source.rows), source.rows)
+    return source.narrowed(found, never_null(filters))
 
 
 def split(source: Rows, how: Split) -> list[Rows]:
-    return [_of(source, part) for part in how.parts_of(source)]
+    return [source.narrowed(part, draws=how.draws) for part in how.parts_of(source)]
 
 
 def joined(sources: Sequence[Rows]) -> Rows:
     """Raises unless each could be appended to the first."""
+    if groups := [source for source in sources if isinstance(source, Groups)]:
+        if len(groups) < len(sources) or len({source.key for source in groups}) > 1:
+            raise InvalidError("groups go together only with other groups by the same key")
+        offsets = joined_offsets([source.offsets for source in groups])
+        return Groups(joined([source.members for source in groups]), groups[0].key, offsets)
     firsts = offsets_of(np.array([source.starts[-1] for source in sources]))[:-1].tolist()
     types = reduce(partial(merge, keep_layout=True), (source.schema for source in sources))
     readers = [reader for source in sources for reader in source.readers]
-    whole = Rows(readers, Joined([source.chosen for source in sources], firsts), types)
+    draws = frozenset().union(*(source.draws for source in sources))
+    whole = Rows(readers, Joined([source.chosen for source in sources], firsts), types, draws)
     _ = whole.described_schema  # which refuses labels and features that mean something else
     return whole
 
@@ -69,8 +80,3 @@ def _matching_stored_rows(source: Rows, filters: Sequence[Condition]) -> Bitmap:
     ):
         reader.match(filters, list(kept), partial(mark, first))
     return Bitmap(planes, rows)
-
-
-def _of(source: Rows, rows: RowMap, present: Collection[str] = ()) -> Rows:
-    types = schema.with_rows(source.schema, rows.rows, present)
-    return Rows(source.readers, through(rows, source.chosen), types)

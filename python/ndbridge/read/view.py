@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from ..arrays.cast import cast
@@ -10,7 +11,7 @@ from ..arrays.cutting import cut
 from ..arrays.dtypes import Array
 from ..arrays.fill import fill_nulls
 from ..arrays.inference import conform, empty_table
-from ..arrays.nodes import Node, Nullable, Struct, split_nulls, valid_rows
+from ..arrays.nodes import List, Node, Nullable, Struct, split_nulls, valid_rows
 from ..arrays.options import Conversion, by_column, check_columns, column_names
 from ..arrays.to_python import to_python
 from ..arrays.types import ColumnType, nulls_within
@@ -23,6 +24,7 @@ class View:
     conversion: Conversion
     fill: dict[str, Any]
     masked: list[str]
+    group_key: str | None = None  # in groups, the options apply to the members
 
     @staticmethod
     def parse(conversion: Conversion, fill: Any = None, masked: Any = None) -> "View":
@@ -73,6 +75,8 @@ class View:
 
     def values(self, name: str, node: Node) -> Node:
         """Filled and cast, in the layout that it has."""
+        if self._is_grouped(name):
+            return node.map_children(partial(replace(self, group_key=None).values, name))
         node = fill_nulls(node, self.fill[name]) if name in self.fill else node
         return cast(node, self.conversion.dtypes[name]) if name in self.conversion.dtypes else node
 
@@ -95,6 +99,9 @@ class View:
         return shown
 
     def apply(self, name: str, node: Node, column: ColumnType) -> Node:
+        if self._is_grouped(name) and isinstance(node, List) and column.item:
+            members = replace(self, group_key=None).apply(name, node.item, column.item)
+            return List(node.offsets, members)
         if (nulls := nulls_within(column)) and name not in self.fill and name not in self.masked:
             raise InvalidError(f"it holds {nulls} null(s); name it in masked= or in fill=")
         chosen = column.kind == "vector" and name in self.conversion.layouts
@@ -104,3 +111,6 @@ class View:
             node = fill_nulls(node, self.fill[name])
         node = self.conversion.apply_to(name, node)
         return node if valid is None else Nullable(split_nulls(node)[0], valid)
+
+    def _is_grouped(self, name: str) -> bool:
+        return self.group_key not in (None, name)

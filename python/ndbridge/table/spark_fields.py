@@ -41,6 +41,10 @@ def all_feature_names(column: ColumnType) -> list[str | None]:
     return [names.get(position) for position in range(column.width or 0 if names else 0)]
 
 
+def labels(column: ColumnType) -> list[str]:
+    return list(_list(_lookup(column.spark, "metadata", "ml_attr"), "vals"))
+
+
 def with_declared_width(column: ColumnType) -> ColumnType:
     declared = _lookup(column.spark, "metadata", "ml_attr", "num_attrs")
     if column.kind == "vector" and column.width is None and type(declared) is int and declared >= 0:

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays.dtypes import Array
 from ..errors import InvalidError, NoRowError, UnsupportedError
+from .dtypes import Array
 
 
 def numbers_of(rows: ArrayLike, count: int) -> Array:
@@ -15,7 +15,7 @@ def numbers_of(rows: ArrayLike, count: int) -> Array:
         raise UnsupportedError(f"expected a list of row numbers, found {found}")
     for extreme in (numbers.min(), numbers.max()) if numbers.size else ():
         if not -count <= int(extreme) < count:
-            raise NoRowError(f"row {extreme} is outside the dataset's {count} rows")
+            raise NoRowError(f"row {extreme} is outside the {count} rows")
     return numbers.astype(np.int64) % max(count, 1)
 
 

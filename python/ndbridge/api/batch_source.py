@@ -1,0 +1,124 @@
+"""What a dataset and a mix have in common."""
+
+from collections.abc import Iterable
+
+from ..arrays.options import check_columns, column_names
+from ..arrays.types import ColumnType
+from ..epochs.batches import Batches, warn_of_a_large_window
+from ..epochs.checkpoints import resumed
+from ..epochs.mixing import Shares
+from ..epochs.settings import BatchSettings
+from ..epochs.steps import Steps
+from ..errors import InvalidError, SchemaError
+from ..read.origins import distinct_versions
+from ..read.rows import Rows
+from ..read.view import View
+
+
+class _Unsaid(int):
+    """A default that can be told from the same number given."""
+
+
+_FIRST_EPOCH = _Unsaid(0)
+
+
+class BatchSource:
+    _shares: Shares | None = None
+
+    def __init__(self, reader: Rows, view: View) -> None:
+        self._reader = reader
+        self._view = view
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._reader.schema.fields)
+
+    @property
+    def schema(self) -> dict[str, ColumnType]:
+        """The stored type of each column."""
+        return dict(self._reader.schema.fields)
+
+    def __len__(self) -> int:
+        return sum(self._shares.counts) if self._shares else self._reader.rows
+
+    def batches(
+        self,
+        batch_size: int,
+        *,
+        columns: Iterable[str] | None = None,
+        seed: int | None = None,
+        epoch: int | None = _FIRST_EPOCH,
+        rank: int = 0,
+        world_size: int = 1,
+        start: int = 0,
+        drop_last: bool = False,
+        window: int | None = None,
+        prefetch: int = 2,
+        row_numbers: str | None = None,
+        streams: int | None = None,
+        resume: str | None = None,
+        source_rows: str | None = None,
+        bucket_by: str | None = None,
+    ) -> Batches:
+        """One epoch, as dicts of columns: in stored order, or shuffled if there is a `seed`.
+
+        Ranks deal batches from one order, and all take equally many steps. `start` is the rows of
+        that order which all ranks together have consumed. `window` is about how many rows are
+        shuffled together. `row_numbers` names an extra column with each row's place in the dataset.
+        With `streams`, a multiple of `world_size`, each rank reads only its share of the bytes.
+        """
+        is_epoch_given = epoch is not None and epoch is not _FIRST_EPOCH
+        settings = BatchSettings(
+            rows=len(self),
+            batch_size=batch_size,
+            columns=self._names(columns),
+            seed=seed,
+            epoch=0 if epoch is None else epoch,
+            rank=rank,
+            world_size=world_size,
+            start=start,
+            drop_last=drop_last,
+            window=window,
+            prefetch=prefetch,
+            row_numbers=row_numbers,
+            streams=streams,
+            source_rows=source_rows,
+            bucket_by=bucket_by,
+            mix=self._shares,
+        )
+        self._check(settings)
+        if resume is not None:
+            if start:
+                raise InvalidError("give resume= or start=, not both")
+            settings = resumed(self._reader, settings, resume)
+            if is_epoch_given and epoch != settings.epoch:
+                raise InvalidError(
+                    f"cannot resume: the checkpoint is of epoch {settings.epoch}, found "
+                    f"epoch={epoch}; give resume= only to that epoch"
+                )
+        warn_of_a_large_window(self._reader, settings)
+        return Batches(self._reader, self._view, Steps(settings))
+
+    def _check(self, settings: BatchSettings) -> None:
+        if settings.source_rows is not None and len(distinct_versions(self._reader.readers)) > 1:
+            raise InvalidError(
+                "source_rows= needs rows of one version of one dataset, since a number would not "
+                "say which it is of; use row_numbers=, or an id column"
+            )
+        if (name := settings.bucket_by) is None:
+            return
+        if not isinstance(name, str):
+            raise InvalidError(f"bucket_by must be the name of one column, found {name!r:.100}")
+        if (column := self._reader.schema.fields[self._names(name)[0]]).kind != "list":
+            raise SchemaError(f"bucket_by must name a column of lists, but {name!r} is {column}")
+        if settings.start:
+            raise InvalidError(
+                "bucket_by= goes on only from resume=iterator.checkpoint(), since start= cannot "
+                "check that the batch size and the world size are the same"
+            )
+
+    def _names(self, columns: Iterable[str] | None) -> list[str]:
+        present = self._reader.schema.fields
+        names = column_names(present if columns is None else columns)
+        check_columns(names, present)
+        return names

@@ -1,0 +1,101 @@
+"""A place in an epoch, and all that its order depends on: see "Checkpoints" in FORMAT.md."""
+
+import json
+from typing import Any
+
+from ..arrays.options import whole_number
+from ..errors import InvalidError
+from ..format.documents import Json
+from ..read.groups import Groups
+from ..read.origins import distinct_versions
+from ..read.rows import Rows
+from .choice import goes_by_bytes, window_of
+from .settings import BatchSettings
+
+_FORMAT = 1
+_KEYS = {"checkpoint", "epoch", "start", "datasets", "rows", "subset", "seed", "window"}
+_KEYS |= {"streams", "bytes"}
+_PYTHONS_KEYS = ("groups", "mix", "buckets")
+
+
+def checkpoint(source: Rows, plan: BatchSettings, start: int) -> str:
+    place = {"checkpoint": _FORMAT, "epoch": plan.epoch, "start": start}
+    return json.dumps(place | _conditions(source, plan))
+
+
+def resumed(source: Rows, plan: BatchSettings, point: Any) -> BatchSettings:
+    """The settings at the checkpoint's place. Raises unless they give the order that it had."""
+    saved, found = _parsed(point), _conditions(source, plan)
+    _check_versions(saved["datasets"], found["datasets"])
+    for key in ("seed", "streams", *_PYTHONS_KEYS, "rows", "subset", "window", "bytes"):
+        if saved.get(key) != found.get(key):
+            raise InvalidError(f"cannot resume: {_mismatch(key, saved.get(key), found.get(key))}")
+    return plan.at(whole_number("the checkpoint's epoch", saved["epoch"], 0), saved["start"])
+
+
+def _conditions(source: Rows, plan: BatchSettings) -> Json:
+    by_bytes, window = goes_by_bytes(source, plan), None
+    if plan.seed is not None or plan.bucket_by is not None:
+        window = plan.window if by_bytes else window_of(source, plan)
+    found: Json = {
+        "datasets": [
+            {"path": r.store.location, "version": r.manifest.version, "crc32": r.manifest.seal}
+            for r in distinct_versions(source.readers)
+        ],
+        "rows": plan.rows,
+        "subset": source.fingerprint,
+        "seed": None if plan.seed is None else (plan.seed + 2**63) % 2**64 - 2**63,
+        "window": window,
+        "streams": plan.streams,
+        "bytes": source.decoded_bytes if by_bytes else None,
+    }
+    if isinstance(source, Groups):
+        found["groups"] = source.key
+    if plan.mix:
+        found["mix"] = {"sizes": list(plan.mix.sizes), "counts": list(plan.mix.counts)}
+    if plan.bucket_by is not None:
+        options = ("bucket_by", "batch_size", "world_size")
+        found["buckets"] = {name: getattr(plan, name) for name in options}
+        found["buckets"]["drop_last"] = bool(plan.drop_last)
+    return found
+
+
+def _parsed(point: Any) -> Json:
+    try:
+        saved = json.loads(point)
+        number = saved["checkpoint"]
+        unknown = [key for key in saved.keys() - {*_KEYS, *_PYTHONS_KEYS} if saved[key] is not None]
+        if number != _FORMAT or unknown:
+            raise InvalidError("this checkpoint needs a later release of ndbridge")
+        versions = [(d["path"], d["version"], d["crc32"]) for d in saved["datasets"]]
+        if versions and saved.keys() >= _KEYS:
+            return dict(saved)
+    except InvalidError:
+        raise
+    except (ValueError, TypeError, KeyError, RecursionError):
+        pass
+    raise InvalidError(f"resume must be the text that checkpoint() gave, found {point!r:.100}")
+
+
+def _check_versions(saved: list[Json], found: list[Json]) -> None:
+    if [(d["version"], d["crc32"]) for d in saved] == [(d["version"], d["crc32"]) for d in found]:
+        return
+    told, seen = (
+        " and ".join(f"version {d['version']} of {d['path']!r:.200}" for d in side)
+        for side in (saved, found)
+    )
+    if [d["version"] for d in saved] == [d["version"] for d in found]:
+        seen += ", which is another dataset or was made anew"
+    calls = " and ".join(f"nb.open({d['path']!r:.200}, version={d['version']})" for d in saved)
+    raise InvalidError(f"cannot resume: the checkpoint is of {told}, found {seen}; use {calls}")
+
+
+def _mismatch(key: str, saved: Any, found: Any) -> str:
+    if key in ("rows", "subset", "bytes"):
+        sizes = f" ({saved} of them, found {found})" if key == "rows" else ""
+        return f"the checkpoint is of another subset of the rows{sizes}; choose them as before"
+    if key == "buckets":
+        advice = "give the same bucket_by, batch_size, world_size and drop_last"
+    else:
+        advice = "give the same"
+    return f"the checkpoint was made with {key}={saved!r:.200}, found {found!r:.200}; {advice}"

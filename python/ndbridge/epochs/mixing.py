@@ -1,0 +1,134 @@
+"""The order of a mix: see "The orders of mixes, groups and buckets" in docs/architecture.md."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+
+from ..arrays.dtypes import Array
+from ..read.hashing import hash_of, hashes, permutation
+from ..read.row_maps import STEP
+from .order import Order, ShuffledOrder, Window
+
+MAX_ROWS = 1 << 40
+
+
+@dataclass(frozen=True)
+class Shares:
+    sizes: tuple[int, ...]  # the rows that each source has
+    counts: tuple[int, ...]  # and those that it gives to an epoch
+
+    @staticmethod
+    def of(sizes: Sequence[int], shares: Sequence[float], rows: int) -> "Shares":
+        """The rows that rounding leaves go to the largest remainders."""
+        total = sum(map(Fraction, shares))
+        exact = [Fraction(share) * rows / total for share in shares]
+        counts = list(map(int, exact))
+        neediest = sorted(range(len(counts)), key=lambda source: counts[source] - exact[source])
+        for source in neediest[: rows - sum(counts)]:
+            counts[source] += 1
+        return Shares(tuple(sizes), tuple(counts))
+
+
+class MixedOrder(Order):
+    """Its rows are those of the sources, laid end to end."""
+
+    def __init__(self, shares: Shares, seed: int | None, epoch: int, window: int) -> None:
+        self._shares, self._epoch, self._window = shares, epoch, window
+        self._rows, self._passes = sum(shares.counts), []
+        for source, (size, count) in enumerate(zip(shares.sizes, shares.counts, strict=True)):
+            own_seed = None if seed is None else hash_of(hash_of(2, seed), source)
+            self._passes.append(_Passes(size, own_seed, max(-(-window * count // self._rows), 1)))
+
+    def window_at(self, position: int) -> Window:
+        return self.between(position, min(position + self._window, self._rows))
+
+    def between(self, first: int, end: int) -> Window:
+        counts, firsts = self._shares.counts, accumulate(self._shares.sizes, initial=0)
+        ranges: list[tuple[int, int]] = []
+        parts: list[tuple[Window, int]] = []
+        held = 0
+        bounds = zip(_drawn_before(first, counts), _drawn_before(end, counts), strict=True)
+        for passes, count, row, drawn in zip(self._passes, counts, firsts, bounds, strict=False):
+            start, stop = (self._epoch * count + some for some in drawn)
+            window = passes.between(start, stop) if start < stop else _NOTHING
+            ranges += [(row + a, row + b) for a, b in window.ranges]
+            parts.append((window, held))
+            held += window.rows
+
+        def picks() -> Array:
+            return _woven([window.picks() + shift for window, shift in parts], counts, first)
+
+        return Window(first, ranges, picks, end - first)
+
+
+_NOTHING = Window(0, [], partial(np.zeros, 0, np.int64))
+
+
+class _Passes(Order):
+    """One source's epochs, one after another without end."""
+
+    def __init__(self, rows: int, seed: int | None, window: int) -> None:
+        self._rows, self._seed, self._window = rows, seed, window
+
+    def window_at(self, position: int) -> Window:
+        (number, within), rows = divmod(position, self._rows), self._rows
+        if self._seed is None:
+            stop = min(within + self._window, rows)
+            return Window(position, [(within, stop)], partial(np.arange, stop - within))
+        window = ShuffledOrder(rows, self._seed, number, self._window).window_at(within)
+        return Window(number * rows + window.first, window.ranges, window.picks)
+
+    def between(self, first: int, end: int) -> Window:
+        if self._rows > self._window:
+            return super().between(first, end)
+        # A small source may go through thousands of passes at once.
+        number, within = divmod(first, self._rows)
+        count, size = -(-(within + end - first) // self._rows), end - first
+        passes = partial(self._whole_passes, number, count)
+        return Window(first, [(0, self._rows)], lambda: passes()[within : within + size], size)
+
+    def _whole_passes(self, first: int, count: int) -> Array:
+        """What `ShuffledOrder` gives for so many epochs of one window."""
+        if self._seed is None:
+            return np.tile(np.arange(self._rows), count)
+        numbers = np.arange(count, dtype=np.uint64) + np.uint64(first % 2**64)
+        keys = hashes(hash_of(0, self._seed), numbers)
+        for number in (1, 0):
+            keys = hashes(keys, np.full(1, number, np.uint64))
+        if count * 1024 < self._rows:  # the kernel is faster, but takes one key at a time
+            return np.concatenate([permutation(key, self._rows) for key in keys.tolist()])
+        return permutation(keys[:, None], self._rows).ravel()
+
+
+def _drawn_before(position: int, counts: Sequence[int]) -> list[int]:
+    """Each source's rows before it. Two halves of the sources take turns, and so on within each."""
+    if len(counts) == 1:
+        return [position]
+    half = len(counts) // 2
+    left, _ = _of_the_first_half(position, counts)
+    return _drawn_before(left, counts[:half]) + _drawn_before(position - left, counts[half:])
+
+
+def _of_the_first_half(position: int, counts: Sequence[int]) -> tuple[int, int]:
+    total = max(sum(counts), 1)
+    return divmod(position * sum(counts[: len(counts) // 2]) + total // 2, total)
+
+
+def _woven(parts: Sequence[Array], counts: Sequence[int], first: int) -> Array:
+    """Each source's picks, in the turns that they take from the position `first` on."""
+    size, half = sum(map(len, parts)), len(counts) // 2
+    if len(parts) == 1 or not size:
+        return parts[0]
+    is_left = np.empty(size, bool)
+    for start in range(0, size, STEP):  # so that no product overflows
+        steps = np.arange(min(STEP, size - start) + 1) * sum(counts[:half])
+        taken = (steps + _of_the_first_half(first + start, counts)[1]) // sum(counts)
+        is_left[start : start + STEP] = taken[1:] > taken[:-1]
+    left, picks = _of_the_first_half(first, counts)[0], np.empty(size, np.int64)
+    picks[is_left] = _woven(parts[:half], counts[:half], left)
+    picks[~is_left] = _woven(parts[half:], counts[half:], first - left)
+    return picks
