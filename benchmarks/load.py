@@ -20,7 +20,7 @@ import scipy.sparse as sp
 import ndbridge as nb
 from mosaic import mosaic
 from slow_link import Link, s3_server
-from tables import TABLES
+from tables import TABLES, zipf
 from timing import print_machine, race, report
 
 BATCH = 1024
@@ -67,8 +67,8 @@ def ours(name: str, column: Any, folder: Path) -> tuple[Rivals, float]:
     return rivals, len(train) / len(dataset)
 
 
-def epoch(dataset: nb.Dataset, **options: Any) -> None:
-    drain(dataset.batches(BATCH, seed=0, **options))
+def epoch(dataset: Any, batch_size: int = BATCH, **options: Any) -> None:
+    drain(dataset.batches(batch_size, seed=0, **options))
 
 
 def first_epoch(path: Path | str, s3: dict[str, Any] | None = None, **options: Any) -> None:
@@ -129,6 +129,37 @@ def time_sparse(table: str, folder: Path, repeats: int) -> Figures:
     yield SPLIT, split_speeds(seconds, share)
 
 
+def time_sources(folder: Path, repeats: int) -> Figures:
+    """Mixes, groups and buckets, each against plain batches of the same stored rows."""
+    rng, rows = np.random.default_rng(0), 2_000_000
+    sizes = rng.integers(1, 40, rows // 20)
+    queries = np.arange(len(sizes)).repeat(sizes)
+    impressions = {
+        "query": queries,
+        "item": rng.integers(10**6, size=len(queries)),
+        "features": rng.random((len(queries), 32), np.float32),
+    }
+    lengths = rng.integers(1, 401, rows // 10)
+    ids = zipf(rng, int(lengths.sum()), 10**6).astype(np.int32)
+    users = {"history": nb.Ragged(np.append(0, lengths.cumsum()), ids), "label": lengths % 2}
+    for compression in ("none", "zstd"):
+        write = partial(nb.write, mode="overwrite", compression=compression)
+        ranked, sequences = write(impressions, folder / "ranked"), write(users, folder / "users")
+        parts = [ranked.subset(slice(rows // 5)), ranked.subset(slice(rows // 5, None))]
+        mixed, groups = nb.mix(parts, [0.4, 0.6]), ranked.groups("query")
+        rivals: Rivals = {
+            "plain": partial(epoch, ranked),
+            "mix": partial(epoch, mixed),
+            "groups": partial(epoch, groups, BATCH // 20),
+            "plain lists": partial(epoch, sequences),
+            "bucket_by": partial(epoch, sequences, bucket_by="history"),
+        }
+        seconds = race(rivals, repeats)
+        report(f"sources, compression {compression}", seconds, ["plain", "plain lists"])
+        for name, plain in (("mix", "plain"), ("groups", "plain"), ("bucket_by", "plain lists")):
+            yield f"`{name}`, against plain batches", [seconds[plain] / seconds[name]]
+
+
 def time_scala(folder: Path, repeats: int) -> Figures:
     command = ["java", "-cp", CLASSPATH.read_text(), "benchmarks.Load", str(folder), str(repeats)]
     *_, quick, slow = subprocess.check_output(command, text=True).splitlines()
@@ -183,7 +214,7 @@ def time_files(dense: Any, folder: Path, repeats: int) -> None:
 
 
 def summarise(figures: list[tuple[str, list[float]]]) -> None:
-    print("\n| shuffled batches, plain shards | ratio |\n|---|---|")
+    print("\n| shuffled batches | ratio |\n|---|---|")
     for row in dict(figures):
         found = [figure for name, some in figures if name == row for figure in some]
         print(
@@ -192,7 +223,7 @@ def summarise(figures: list[tuple[str, list[float]]]) -> None:
 
 
 def main() -> None:
-    parts = ("dense", "sparse", "bucket", "files")
+    parts = ("dense", "sparse", "sources", "bucket", "files")
     parser = argparse.ArgumentParser(prog="./dev bench load", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--repeats", type=int, default=15)
@@ -208,6 +239,8 @@ def main() -> None:
         if "sparse" in options.parts:
             for table in ("clicks", "term_counts"):
                 figures += time_sparse(table, folder, repeats)
+        if "sources" in options.parts:
+            figures += time_sources(folder, repeats)
         if "bucket" in options.parts:
             # Wider rows, since Mosaic pays for each one and would otherwise take minutes.
             figures += time_bucket(dense.reshape(-1, 1024)[:50_000], folder, repeats)

@@ -224,3 +224,20 @@ def test_a_url_with_a_secret_is_refused_and_not_shown(url):
     with pytest.raises(nb.Error, match="no password or query") as caught:
         nb.open(url)
     assert "ter2" not in str(caught.value)
+
+
+def test_mixes_groups_and_buckets_read_as_from_a_disk(s3, tmp_path):
+    rows = np.arange(3000)
+    columns = {"q": rows // 7, "h": nb.Ragged(np.cumsum([0, *rows % 9]), rows.repeat(rows % 9))}
+    write = partial(nb.write, columns, shard_bytes=30_000, compression="zstd")
+
+    def epochs(ds):
+        mixed = nb.mix(ds.split([0.1, 0.9]), [0.5, 0.5])
+        for source, more in ((mixed, {}), (ds.groups("q"), {}), (ds, {"bucket_by": "h"})):
+            batches = partial(source.batches, 50, seed=1, window=200, world_size=2, rank=1, **more)
+            next(running := iter(batches()))
+            yield list(batches(resume=running.checkpoint()))
+
+    remote = epochs(write(f"{s3.url}/ranked", storage_options=s3.options))
+    for found, expected in zip(remote, epochs(write(tmp_path)), strict=True):
+        assert len(found) > 2 and nb.compare(found, expected).ok

@@ -1,6 +1,7 @@
 """When labels and feature names are recorded, and against which rows they are checked."""
 
 import pytest
+from pyspark.ml.feature import StringIndexer
 
 import ndbridge as nb
 
@@ -63,3 +64,14 @@ def test_spark_appends_convert_and_give_types(spark, engine, tmp_path):
     nb.write({"n": [2**40], "note": [None]}, tmp_path)
     ds = nb.write(spark.sql("select 1 n, 'x' note"), tmp_path, mode="append", engine=engine)
     assert ds.to_spark(spark, engine=engine).collect() == [(2**40, None), (1, "x")]
+
+
+def test_labels_are_those_of_the_string_indexer(spark, tmp_path):
+    df = spark.sql("select id div 2 query, if(id < 2, 'cat', 'dog') pet from range(0, 5, 1, 1)")
+    indexed = StringIndexer(inputCol="pet", outputCol="label").fit(df).transform(df)
+    ds = nb.write(indexed, tmp_path)
+    assert ds.labels("label") == ds.groups("query").labels("label") == ["dog", "cat"]
+    assert [ds.labels("label")[int(n)] for n in ds["label"]] == ds["pet"].tolist()
+    assert ds.labels("pet") == []
+    with pytest.raises(nb.SchemaError, match="no column 'breed'"):
+        ds.labels("breed")

@@ -1,5 +1,6 @@
 """Subsets go back to Spark, and feature names come from it."""
 
+import numpy as np
 import pytest
 from pyspark.ml.feature import StringIndexer, VectorAssembler
 
@@ -66,3 +67,14 @@ def test_a_column_that_the_jvm_converts_does_not_keep_its_spark_type(spark, scal
     for name in ("written", "read"):
         price, label = nb.open(tmp_path / name).to_spark(spark).first()
         assert (price, list(label)) == (0.1, [2.0])
+
+
+def test_source_rows_are_the_row_numbers_of_the_whole_version(spark, engine, tmp_path):
+    for first in (0, 300):  # so that the stored order is not that of the commits
+        ids = np.arange(first, first + 300)
+        ds = nb.write({"id": ids, "day": ids % 3}, tmp_path, mode="append", partition_by=["day"])
+    whole = ds.to_spark(spark, engine=engine, row_numbers="row")
+    id_of = {row.row: row.id for row in whole.collect()}
+    part = nb.open(tmp_path, filters=[("day", ">", 0)]).split([0.5, 0.5], key="id")[1]
+    (batch,) = part.batches(600, seed=1, source_rows="row")
+    assert [id_of[row] for row in batch["row"]] == batch["id"].tolist() and len(part) > 150

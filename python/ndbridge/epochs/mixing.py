@@ -1,5 +1,6 @@
 """The order of a mix: see "The orders of mixes, groups and buckets" in docs/architecture.md."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -10,10 +11,10 @@ import numpy as np
 
 from ..arrays.dtypes import Array
 from ..read.hashing import hash_of, hashes, permutation
-from ..read.row_maps import STEP
 from .order import Order, ShuffledOrder, Window
 
 MAX_ROWS = 1 << 40
+_SLAB = 1 << 14  # stays in the processor's cache, and no product overflows
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,17 @@ class MixedOrder(Order):
             self._passes.append(_Passes(size, own_seed, max(-(-window * count // self._rows), 1)))
 
     def window_at(self, position: int) -> Window:
-        return self.between(position, min(position + self._window, self._rows))
+        """It ends with a window of the source that gives most, so that none is loaded twice."""
+        counts, end = self._shares.counts, min(position + self._window, self._rows)
+        if large := [n for n, passes in enumerate(self._passes) if not passes.is_small]:
+            source = max(large, key=counts.__getitem__)
+
+            def drawn(position: int) -> int:
+                return self._epoch * counts[source] + _drawn_before(position, counts)[source]
+
+            most = self._passes[source].window_at(drawn(position)).end
+            end = bisect_right(range(end + 1), most, lo=position + 1, key=drawn) - 1
+        return self.between(position, end)
 
     def between(self, first: int, end: int) -> Window:
         counts, firsts = self._shares.counts, accumulate(self._shares.sizes, initial=0)
@@ -73,6 +84,7 @@ class _Passes(Order):
 
     def __init__(self, rows: int, seed: int | None, window: int) -> None:
         self._rows, self._seed, self._window = rows, seed, window
+        self.is_small = rows <= window
 
     def window_at(self, position: int) -> Window:
         (number, within), rows = divmod(position, self._rows), self._rows
@@ -83,7 +95,7 @@ class _Passes(Order):
         return Window(number * rows + window.first, window.ranges, window.picks)
 
     def between(self, first: int, end: int) -> Window:
-        if self._rows > self._window:
+        if not self.is_small:
             return super().between(first, end)
         # A small source may go through thousands of passes at once.
         number, within = divmod(first, self._rows)
@@ -123,12 +135,19 @@ def _woven(parts: Sequence[Array], counts: Sequence[int], first: int) -> Array:
     size, half = sum(map(len, parts)), len(counts) // 2
     if len(parts) == 1 or not size:
         return parts[0]
-    is_left = np.empty(size, bool)
-    for start in range(0, size, STEP):  # so that no product overflows
-        steps = np.arange(min(STEP, size - start) + 1) * sum(counts[:half])
-        taken = (steps + _of_the_first_half(first + start, counts)[1]) // sum(counts)
-        is_left[start : start + STEP] = taken[1:] > taken[:-1]
-    left, picks = _of_the_first_half(first, counts)[0], np.empty(size, np.int64)
-    picks[is_left] = _woven(parts[:half], counts[:half], left)
-    picks[~is_left] = _woven(parts[half:], counts[half:], first - left)
+    ours, total = sum(counts[:half]), sum(counts)
+    done, rest = _of_the_first_half(first, counts)
+    left = _woven(parts[:half], counts[:half], done)
+    right = _woven(parts[half:], counts[half:], first - done)
+    picks = np.empty(size, np.int64)
+    _scatter(picks, left, total - rest - 1, total, ours)
+    _scatter(picks, right, rest, total, total - ours)
     return picks
+
+
+def _scatter(picks: Array, own: Array, shift: int, total: int, count: int) -> None:
+    """Puts item i at the place (i * total + shift) // count."""
+    for start in range(0, len(own), _SLAB):
+        base, rest = divmod(start * total + shift, count)
+        some = own[start : start + _SLAB]
+        picks[base:][(np.arange(len(some)) * total + rest) // count] = some
