@@ -1,5 +1,6 @@
 """The Scala example that trains an embedding, stops, and resumes from its checkpoint."""
 
+import json
 import subprocess
 
 import numpy as np
@@ -27,7 +28,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
     nb.write({"ids": list(map(np.array, lists[:ROWS])), "label": labels[:ROWS].astype("f4")}, data)
 
     before = train(data, tmp_path / "resumed", 80)
-    stopped = nb.load(tmp_path / "resumed")
+    stopped = json.loads(str(nb.load(tmp_path / "resumed")["position"]))
     assert (stopped["epoch"], stopped["start"]) == (1, before - ROWS)
     assert before + train(data, tmp_path / "resumed") == EPOCHS * ROWS
     assert train(data, tmp_path / "unbroken") == EPOCHS * ROWS

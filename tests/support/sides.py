@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -51,6 +52,22 @@ class PythonSide:
         assert len(pairs) == len(batches)
         return [[rows, specs.describe(b, values)] if values else rows for rows, b in pairs]
 
+    def checkpoints(self, path, steps=(), version=None, filters=None, **options):
+        """Each batch's row numbers, and the checkpoint after it."""
+        dataset = self._open(path, steps, version=version, filters=filters)
+        batches = iter(dataset.batches(**options, row_numbers="#"))
+        return [[batch["#"].tolist(), batches.checkpoint()] for batch in batches]
+
+    def source_rows(self, path, steps=(), filters=None, **options):
+        batches = self._open(path, steps, filters=filters).batches(**options, source_rows="#")
+        return [row for batch in batches for row in batch["#"].tolist()]
+
+    def warnings(self, path, steps):
+        with warnings.catch_warnings(record=True) as found:
+            warnings.simplefilter("always")
+            self._open(path, steps)
+        return [str(warning.message) for warning in found]
+
     def vacuum(self, path, seconds, dry_run=False):
         return nb.vacuum(path, grace=timedelta(seconds=seconds), dry_run=dry_run)
 
@@ -84,6 +101,11 @@ class PythonSide:
         for name, first, *rest in steps:
             if name == "concat":
                 dataset = nb.concat([dataset, self._open(first)])
+            elif name == "between":
+                other = self._open(first, rest[0])
+                dataset = nb.concat([other, dataset, other])
+            elif name == "slice":
+                dataset = dataset.subset(slice(first, rest[0]))
             elif name == "split":
                 dataset = dataset.split(first, seed=rest[0], key=rest[1])[rest[2]]
             else:
@@ -135,6 +157,15 @@ class ScalaSide:
 
     def batches(self, path, **options):
         return self.ask("batches", path, **options)
+
+    def checkpoints(self, path, **options):
+        return self.ask("checkpoints", path, **options)
+
+    def source_rows(self, path, **options):
+        return self.ask("source rows", path, **options)
+
+    def warnings(self, path, steps):
+        return self.ask("warnings", path, steps=steps)
 
     def vacuum(self, path, seconds, dry_run=False):
         return self.ask("vacuum", path, seconds=seconds, dry_run=dry_run)

@@ -27,7 +27,8 @@ object TrainEmbedding {
   def main(arguments: Array[String]): Unit = Using.Manager { use =>
     val (dataset, checkpoint) = (NdDataset.open(arguments(0)), Paths.get(arguments(1)))
     val mostSteps = arguments.lift(2).fold(Int.MaxValue)(_.toInt)
-    val saved = if (Files.exists(checkpoint)) NdFile.load(checkpoint) else untrained
+    val isResumed = Files.exists(checkpoint)
+    val saved = if (isResumed) NdFile.load(checkpoint) else untrained
 
     val graph = use(new Graph)
     val tf = Ops.create(graph)
@@ -59,15 +60,13 @@ object TrainEmbedding {
         val state = Map[String, Any](
           "embedding" -> weights.get(0),
           "head" -> weights.get(1),
-          "epoch" -> last.epoch,
-          "start" -> last.nextStart
+          "position" -> last.checkpoint()
         )
         NdFile.save(checkpoint, state)
       }
 
-    val batches = dataset.batches(32).columns("ids", "label").shuffled(seed = 7)
-    val (epoch, start) = (saved.longs("epoch").getLong(), saved.longs("start").getLong())
-    val rest = batches.epoch(epoch).start(start).epochs(Epochs)
+    val batches = dataset.batches(32).columns("ids", "label").shuffled(seed = 7).epochs(Epochs)
+    val rest = if (isResumed) batches.resume(saved.strings("position").getObject()) else batches
     var steps, rows = 0L
     for (batch <- rest.iterator().take(mostSteps)) {
       Using.resource(new BatchTensors(batch)) { tensors =>
@@ -88,8 +87,6 @@ object TrainEmbedding {
     val random = new java.util.Random(0)
     def small = Array.fill(Width)(0.1f * random.nextGaussian().toFloat)
     val embedding = Array.fill(Vocabulary)(small)
-    NdData.of(
-      Map[String, Any]("embedding" -> embedding, "head" -> small, "epoch" -> 0L, "start" -> 0L)
-    )
+    NdData.of(Map[String, Any]("embedding" -> embedding, "head" -> small))
   }
 }

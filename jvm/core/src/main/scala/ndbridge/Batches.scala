@@ -8,7 +8,7 @@ import scala.util.{Failure, Try}
 import com.esotericsoftware.kryo.DefaultSerializer
 import com.esotericsoftware.kryo.serializers.JavaSerializer
 import ndbridge.internal.dataset.ReadView
-import ndbridge.internal.epochs.{BatchSettings, Cursor, Run}
+import ndbridge.internal.epochs.{BatchSettings, Checkpoints, Cursor, Run}
 import ndbridge.internal.read.Rows
 import ndbridge.internal.table.Meaning
 import ndbridge.internal.{Errors, SerializedBatch, Threads}
@@ -17,7 +17,7 @@ import org.tensorflow.ndarray.LongNdArray
 
 /** Named columns of the same rows. It stays valid for good, and needs no closing.
   *
-  * `epoch` and `nextStart` are the position after it, from which `Batches` can resume.
+  * `epoch` and `nextStart` are the position after it. To resume from there, save `checkpoint`.
   */
 @DefaultSerializer(classOf[JavaSerializer])
 final class Batch private[ndbridge] (
@@ -25,26 +25,63 @@ final class Batch private[ndbridge] (
     numbers: () => Bytes,
     val epoch: Long,
     val nextStart: Long,
-    origin: Meaning
+    origin: Meaning,
+    point: () => Option[String],
+    sourceRows: Bytes => Option[Bytes]
 ) extends NdData(table, "", origin) {
 
-  /** Each row's place, for joining predictions back. A filter or a subset counts only its own rows. */
+  /** JSON for `Batches.resume`, or for Python: the place after this batch, and all that the order
+    * depends on. It is the same on all ranks after the same step.
+    */
+  def checkpoint(): String = point().getOrElse(
+    Errors.invalid("an earlier release serialized this batch, so it has only epoch and nextStart")
+  )
+
+  /** Each row's number in the whole stored version, as Spark's `row_numbers` gives it. */
+  def sourceRowNumbers(): LongNdArray = sourced
+    .map(_.longs())
+    .getOrElse(
+      Errors.invalid(
+        "sourceRowNumbers needs rows of one version of one dataset, in a batch that no " +
+          "earlier release serialized; use rowNumbers, or an id column"
+      )
+    )
+
+  /** Each row's place in what the batches are of. A filter or a subset counts only its own rows. */
   def rowNumbers(): LongNdArray = numbered.longs()
 
-  private lazy val numbered = NdData.wrap(Dense.flat(DType.Int64, numbers()))
+  private def column(longs: Bytes) = NdData.wrap(Dense.flat(DType.Int64, longs))
+  private lazy val numbered = column(numbers())
+  private lazy val sourced = sourceRows(numbers()).map(column)
 
   private[ndbridge] override def serialForm: AnyRef =
-    new SerializedBatch(NdData.wrap(node), numbered, epoch, nextStart)
+    new SerializedBatch(
+      NdData.wrap(node),
+      numbered,
+      epoch,
+      nextStart,
+      point().orNull,
+      sourced.orNull
+    )
 }
 
 private[ndbridge] object Batch {
-  private[ndbridge] def restored(table: NdData, numbers: NdData, epoch: Long, next: Long): Batch =
+  private[ndbridge] def restored(
+      table: NdData,
+      numbers: NdData,
+      epoch: Long,
+      next: Long,
+      point: Option[String],
+      sourced: Option[NdData]
+  ): Batch =
     new Batch(
       Trees.table(table.node),
       () => Layouts.stack(numbers.node).data,
       epoch,
       next,
-      Meaning.Unknown
+      Meaning.Unknown,
+      () => point,
+      _ => sourced.map(rows => Layouts.stack(rows.node).data)
     )
 }
 
@@ -53,15 +90,25 @@ private[ndbridge] object Batch {
   */
 final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: BatchSettings)
     extends java.lang.Iterable[Batch] {
-  private val run = new Run(source, settings)
+  private val asGiven = new Run(source, settings)
+  // A checkpoint is checked only now, so that the options may come in any order.
+  private lazy val run =
+    settings.resume.fold(asGiven)(p => new Run(source, Checkpoints.resumed(source, settings, p)))
 
   @varargs def columns(names: String*): Batches =
     changed(settings.copy(columns = source.schema.select(names.distinct).names))
   def shuffled(seed: Long): Batches = changed(settings.copy(seed = Some(seed)))
-  def epoch(epoch: Long): Batches = changed(settings.copy(epoch = epoch))
+  def epoch(epoch: Long): Batches = changed(settings.copy(epoch = epoch, isEpochGiven = true))
 
-  /** Goes on until this many epochs are done in all. `epoch` and `start` say where it begins, and
-    * every later epoch is whole.
+  /** Goes on after the batch that gave this `checkpoint`, in its epoch. `steps` and iterating throw
+    * unless the version, the subset, the seed, `window` and `streams` are as they were. The batch size
+    * and the world size may differ.
+    */
+  def resume(checkpoint: String): Batches =
+    changed(settings.copy(resume = Some(Checkpoints.parse(checkpoint))))
+
+  /** Goes on until this many epochs are done in all. `resume`, or `epoch` and `start`, say where it
+    * begins, and every later epoch is whole.
     */
   def epochs(count: Long): Batches = changed(settings.copy(epochs = Some(count)))
 
@@ -69,10 +116,10 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
   def rank(rank: Int, worldSize: Int): Batches =
     changed(settings.copy(rank = rank, worldSize = worldSize))
 
-  /** Resumes after this many rows, counted over all ranks. A copy for another `epoch` keeps this, so
-    * run several with `epochs`.
+  /** Skips this many rows, counted over all ranks. Prefer `resume`, since nothing checks this. A copy
+    * for another `epoch` keeps it, so run several with `epochs`.
     */
-  def start(rows: Long): Batches = changed(settings.copy(start = rows))
+  def start(rows: Long): Batches = changed(settings.copy(start = rows, isStartGiven = true))
 
   /** Leaves out a last step that would not be full on every rank. */
   def dropLast(): Batches = changed(settings.copy(dropLast = true))
@@ -124,13 +171,14 @@ final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: 
   private var groupSize = 1
   private var taken = 0L
   private var handedOut = 0L // stops at a step that fails, so that a resume takes it again
-  if (run.settings.seed.isEmpty && run.settings.epoch != 0 && run.settings.epochs.isEmpty)
+  private val hasOwnEpoch = run.settings.isEpochGiven && run.settings.epoch != 0
+  if (run.settings.seed.isEmpty && hasOwnEpoch && run.settings.epochs.isEmpty)
     Errors.warn("epoch has no effect without shuffled(seed): the rows come in stored order")
 
   private lazy val worker = new Threads("prefetch", 1)
 
-  /** With `epoch`, the state for a checkpoint: `Batches.start` resumes from here, after the batches
-    * that were handed out. It counts the rows of all ranks.
+  /** With `epoch`, the position after the batches that were handed out, as `Batches.start` takes it.
+    * It counts the rows of all ranks.
     */
   def start: Long = synchronized(run.reached(handedOut)._2)
   def epoch: Long = synchronized(run.reached(handedOut)._1)
@@ -182,8 +230,19 @@ final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: 
     val (plan, number) = run.locate(made)
     if (!cursor.exists(_.plan.settings == plan.settings)) cursor = Some(new Cursor(source, plan))
     cursor.get.take(number, most).zipWithIndex.map { case (step, i) =>
-      val next = plan.reached(number + i + 1)
-      Try(new Batch(view(step.table), step.numbers, plan.settings.epoch, next, meaning))
+      val (epoch, next) = (plan.settings.epoch, plan.reached(number + i + 1))
+      val point = () => Some(Checkpoints.write(source, plan.settings, next))
+      Try(
+        new Batch(
+          view(step.table),
+          step.numbers,
+          epoch,
+          next,
+          meaning,
+          point,
+          source.origins.sourceRows(_)
+        )
+      )
     }
   }
 }

@@ -108,7 +108,10 @@ final class NdDataset private[ndbridge] (
   def subset(mask: Array[Boolean]): NdDataset = {
     if (mask.length != rows)
       invalid(s"a mask needs a flag for each of the $rows rows, found ${mask.length}")
-    flagged(FlagMap.marked(rows)(give => for (i <- mask.indices) if (mask(i)) give(i.toLong, 1)))
+    flagged(
+      FlagMap.marked(rows)(give => for (i <- mask.indices) if (mask(i)) give(i.toLong, 1)),
+      None
+    )
   }
 
   /** The rows from `start` until `stop`. */
@@ -125,8 +128,22 @@ final class NdDataset private[ndbridge] (
     split(fractions, seed, null)
 
   /** The same, but rows with one value in the column `key` go to one part, also in later versions. */
-  def split(fractions: Array[Double], seed: Long, key: String): java.util.List[NdDataset] =
-    JavaLists.of(Split(source, fractions, seed, Option(key)).map(flagged))
+  def split(fractions: Array[Double], seed: Long, key: String): java.util.List[NdDataset] = {
+    val parts = dealt(fractions, seed, Option(key))
+    if (
+      key == null && versions.exists(r => r.manifest.partitionBy.nonEmpty || r.manifest.version > 1)
+    )
+      warn(
+        "a split with no key goes by row numbers, and this dataset is partitioned or has several " +
+          "versions: once its rows move, test rows land in training. Give a key, such as an id column"
+      )
+    if (recipe.draws(key -> seed))
+      warn(
+        s"these rows were already split by the key ${quoted(key)} with the seed $seed, so the new " +
+          "parts will be lopsided or empty; give another seed"
+      )
+    JavaLists.of(parts)
+  }
 
   /** The names that Spark gave the features of a vector column, with null for one that has none.
     * It is empty if none has a name.
@@ -158,8 +175,11 @@ final class NdDataset private[ndbridge] (
 
   protected def writeReplace(): AnyRef = new SerializedDataset(recipe, view)
 
-  private def flagged(flags: Flags) =
-    new NdDataset(source.subset(FlagMap(flags, rows)), Recipe.Flagged(recipe, flags), view)
+  private def dealt(fractions: Array[Double], seed: Long, key: Option[String]) =
+    Split(source, fractions, seed, key).map(flagged(_, key.map(_ -> seed)))
+
+  private def flagged(flags: Flags, draw: Option[(String, Long)]) =
+    new NdDataset(source.subset(FlagMap(flags, rows)), Recipe.Flagged(recipe, flags, draw), view)
 
   private def shown(table: Struct) = new NdData(view(table), "", meaning)
   private def schemaOf(name: String) = new ColumnSchema(source.schema(name), source.described(name))
@@ -260,9 +280,9 @@ object NdDataset {
       restored(of, view).filter(test.column, test.operator, test.values: _*)
     case Recipe.Chosen(of, numbers) => restored(of, view).subset(numbers)
     case Recipe.Between(of, start, stop) => restored(of, view).subset(start, stop)
-    case Recipe.Flagged(of, flags) => restored(of, view).flagged(flags)
+    case Recipe.Flagged(of, flags, draw) => restored(of, view).flagged(flags, draw)
     case Recipe.Part(of, fractions, seed, key, part) =>
-      restored(of, view).split(fractions, seed, key.orNull).get(part)
+      restored(of, view).dealt(fractions, seed, key)(part)
     case Recipe.Joined(parts) => concat(parts.map(restored(_, view)): _*)
   }
 

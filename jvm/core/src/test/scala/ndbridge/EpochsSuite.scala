@@ -27,8 +27,23 @@ class EpochsSuite extends munit.FunSuite {
         assertEquals((iterator.epoch, iterator.start), (batch.epoch, batch.nextStart))
         val rest = batches.epochs(3).epoch(batch.epoch).start(batch.nextStart)
         assertEquals(rest.map(numbers), expected.drop(done))
+        val resumed = batches.resume(batch.checkpoint()).epochs(3).map(identity)
+        assertEquals(resumed.map(numbers), expected.drop(done))
+        assertEquals(resumed.map(_.checkpoint()), run.drop(done).map(_.checkpoint()))
       }
     }
+  }
+
+  test("resume goes with the other options in any order") {
+    val (point, rest) = (plain.epoch(2).iterator().next().checkpoint(), plain.epoch(2).start(5))
+    val options = Seq[Batches => Batches](_.resume(point), _.shuffled(7), _.window(8), _.epoch(2))
+    for (order <- options.permutations; batches = Function.chain(order)(dataset.batches(5)))
+      assertEquals((batches.steps, batches.map(numbers)), (rest.steps, rest.map(numbers)))
+    for (wrong <- Seq[Batches => Batches](_.epoch(0), _.start(0), _.start(5), _.shuffled(8))) {
+      intercept[NdbridgeException](wrong(plain).resume(point).iterator())
+      intercept[NdbridgeException](wrong(plain.resume(point)).steps)
+    }
+    intercept[NdbridgeException](plain.resume(null))
   }
 
   test("a run that is done, or has no rows, is empty") {
@@ -80,5 +95,24 @@ class EpochsSuite extends munit.FunSuite {
     )
     val batch = revived[Batch](serialized(plain.epoch(2).iterator().next()))
     assertEquals((batch.epoch, batch.nextStart), (2L, 5L))
+    assertEquals(batch.checkpoint(), plain.epoch(2).iterator().next().checkpoint())
+    def sent(rows: NdDataset) = revived[Batch](serialized(rows.batches(99).iterator().next()))
+    assertEquals(
+      StdArrays.array1dCopyOf(sent(part).sourceRowNumbers()).toVector,
+      all(part).map(_.toLong)
+    )
+    intercept[NdbridgeException](sent(joined).sourceRowNumbers())
+  }
+
+  test("a batch of an earlier release has no checkpoint, and can be serialized again") {
+    val old = peer.Serialized.read("../../tests/frozen/serialized/0.2.0/batch.ser")
+    val batch = revived[Batch](serialized(old))
+    intercept[NdbridgeException](batch.checkpoint())
+    intercept[NdbridgeException](batch.sourceRowNumbers())
+  }
+
+  test("a part that was serialized still warns of the same split") {
+    val part = revived[NdDataset](serialized(dataset.split(Array(0.5, 0.5), 7, "n").get(0)))
+    assertEquals(peer.Peer.warningsOf(part.split(Array(0.5, 0.5), 7, "n")).size, 1)
   }
 }

@@ -84,7 +84,7 @@ class SubsetSuite extends munit.FunSuite {
     peer.Serialized.write(file.toString, dataset.split(halves, 3).get(1))
     assert(new String(Files.readAllBytes(file), "ISO-8859-1").contains("Flags$Drawn"))
     // Counting again would find all 100.
-    assertEquals(restored(Recipe.Flagged(_, Flags.Drawn(0, 0, 1L << 53, Array(7)))).rows, 7L)
+    assertEquals(restored(Recipe.Flagged(_, Flags.Drawn(0, 0, 1L << 53, Array(7)), None)).rows, 7L)
   }
 
   test("a long chain of slices and concats stays shallow") {

@@ -118,6 +118,15 @@ object Peer {
           .map(b => StdArrays.array2dCopyOf(b.doubles("x")).map(java.util.Arrays.stream(_).sum).sum)
           .sum
       case "batches" => batches(dataset, request)
+      case "checkpoints" =>
+        planned(dataset, request).map { batch =>
+          Array[Any](StdArrays.array1dCopyOf(batch.rowNumbers()), batch.checkpoint())
+        }.asJava
+      case "source rows" =>
+        planned(dataset, request)
+          .flatMap(b => StdArrays.array1dCopyOf(b.sourceRowNumbers()).toSeq)
+          .asJava
+      case "warnings" => warningsOf(dataset)
       case "vacuum" =>
         val grace = java.time.Duration.ofSeconds(request.get("seconds").asLong)
         NdDataset.vacuum(java.nio.file.Paths.get(path), grace, request.path("dry_run").asBoolean)
@@ -206,15 +215,30 @@ object Peer {
     case other => throw new IllegalArgumentException(other)
   }
 
-  /** Each batch's row numbers, and its columns if asked. */
-  private def batches(dataset: NdDataset, request: JsonNode): Any = {
+  def warningsOf(body: => Any): java.util.List[String] = {
+    val (logger, found) =
+      (java.util.logging.Logger.getLogger("ndbridge"), new java.util.ArrayList[String])
+    logger.setFilter(record => !found.add(record.getMessage))
+    try body
+    finally logger.setFilter(null)
+    found
+  }
+
+  private def planned(dataset: NdDataset, request: JsonNode): Batches = {
     var plan = dataset.batches(request.get("batch_size").asInt)
+    if (request.has("resume")) plan = plan.resume(request.get("resume").textValue)
     if (request.hasNonNull("seed")) plan = plan.shuffled(request.get("seed").asLong)
     if (request.hasNonNull("window")) plan = plan.window(request.get("window").asInt)
     if (request.hasNonNull("streams")) plan = plan.streams(request.get("streams").asInt)
     if (request.path("drop_last").asBoolean) plan = plan.dropLast()
-    plan = plan.epoch(request.path("epoch").asLong).start(request.path("start").asLong)
-    plan = plan.rank(request.path("rank").asInt, request.path("world_size").asInt(1))
+    if (request.hasNonNull("epoch")) plan = plan.epoch(request.get("epoch").asLong)
+    if (request.hasNonNull("start")) plan = plan.start(request.get("start").asLong)
+    plan.rank(request.path("rank").asInt, request.path("world_size").asInt(1))
+  }
+
+  /** Each batch's row numbers, and its columns if asked. */
+  private def batches(dataset: NdDataset, request: JsonNode): Any = {
+    val plan = planned(dataset, request)
     val limit = request.path("limit").asInt(Int.MaxValue)
     val all = plan
       .iterator()

@@ -6,7 +6,18 @@ import ndbridge.NdDataset
 
 /** How a dataset or a subset was made, which is all that is serialized of it. */
 @SerialVersionUID(-6823856739240299745L) // the one that the JVM worked out for 0.2.0
-sealed abstract class Recipe extends Serializable
+sealed abstract class Recipe extends Serializable {
+
+  /** The key and the seed of each split by a key that chose the rows. */
+  def draws: Set[(String, Long)] = this match {
+    case Recipe.Flagged(of, _, draw) => of.draws ++ draw
+    case Recipe.Matching(of, _) => of.draws
+    case Recipe.Chosen(of, _) => of.draws
+    case Recipe.Between(of, _, _) => of.draws
+    case Recipe.Joined(parts) => parts.flatMap(_.draws).toSet
+    case _: Recipe.Opened | _: Recipe.Part => Set.empty // a `Part` is restored as `Flagged`
+  }
+}
 
 object Recipe {
 
@@ -24,7 +35,7 @@ object Recipe {
   final case class Between(of: Recipe, start: Long, stop: Long) extends Recipe
 
   @SerialVersionUID(1L)
-  final case class Flagged(of: Recipe, flags: Flags) extends Recipe
+  final case class Flagged(of: Recipe, flags: Flags, draw: Option[(String, Long)]) extends Recipe
 
   /** A part of a split as 0.2.0 serialized it, which must be dealt again. */
   @SerialVersionUID(1L)

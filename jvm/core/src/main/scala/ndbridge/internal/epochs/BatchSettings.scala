@@ -1,5 +1,6 @@
 package ndbridge.internal.epochs
 
+import com.fasterxml.jackson.databind.JsonNode
 import ndbridge.internal.Errors._
 
 final case class BatchSettings(
@@ -14,7 +15,10 @@ final case class BatchSettings(
     dropLast: Boolean = false,
     window: Option[Int] = None,
     streams: Option[Int] = None,
-    prefetch: Int = 2
+    prefetch: Int = 2,
+    resume: Option[JsonNode] = None, // a checkpoint that is yet to be checked
+    isEpochGiven: Boolean = false,
+    isStartGiven: Boolean = false
 ) {
   checkRange("the batch size", size.toLong, 1)
   checkRange("epoch", epoch, 0)

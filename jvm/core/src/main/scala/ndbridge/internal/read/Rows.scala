@@ -93,6 +93,7 @@ abstract class Rows {
   }
 
   def map: RowMap = chosen.getOrElse(Span(0, rows))
+  lazy val origins = new Origins(readers, map)
 
   def subset(choice: RowMap, narrowed: ColumnType = schema): Rows =
     new Subset(readers, Some(chosen.fold(choice)(RowMap.through(choice, _))), narrowed)
