@@ -100,7 +100,7 @@ def update_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
             *columns, places, repeats = batch.columns
             data = pa.record_batch(columns, batch.schema.names[:-2])
             table = fitted(to_table(data, settings["spark"], conversion), fitting.expected)
-            places, keys = places.to_numpy(), _columns(table, settings["key"])
+            places, keys = places.to_numpy(), table.only(settings["key"])
             for row in np.flatnonzero(repeats.to_numpy(zero_copy_only=False))[:1]:
                 raise repeated_key(keys, row)
             if places[0] < 0:
@@ -113,17 +113,13 @@ def update_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
     def patch(piece: tuple[int, Array, Struct]) -> Patch:
         nonlocal found
         found = merge(found, type_of(piece[2]))
-        return piece[1], _columns(piece[2], settings["changed"])
+        return piece[1], piece[2].only(settings["changed"])
 
     conversion = fitting.settings.conversion
     for number, ours in groupby(pieces(), lambda piece: piece[0]):
         shard, found = Shard.from_json(settings["shards"][number]), UNKNOWN
         result = patches.apply(source, shard, map(patch, ours), job)
         yield _cell(json.dumps(result | {"found": schema.to_json(found)}).encode())
-
-
-def _columns(table: Struct, names: Iterable[str]) -> Struct:
-    return Struct({name: table.fields[name] for name in names}, table.rows)
 
 
 def pack(batches: Iterable[Any], settings: Json) -> Iterator[Any]:

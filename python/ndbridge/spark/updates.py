@@ -11,7 +11,7 @@ from ..arrays.types import ColumnType, only
 from ..arrow import spark_types
 from ..errors import SchemaError
 from ..format.documents import Json
-from ..table import schema
+from ..table import schema, spark_fields
 from ..table.operations import Rewrite
 from ..table.writer import Job
 from ..upkeep import rewrites
@@ -42,7 +42,9 @@ def from_frame(update: Update, df: Any, spark_schema: Json, job: Job) -> Rewrite
     done = [json.loads(cell) for cell in cells]
     # Only the rows can show how wide the vectors of a new column are, and how sparse.
     found = reduce(merge, (schema.from_json(result["found"]) for result in done), found)
-    return rewrites.combined(update.operation(found), done)
+    operation = update.operation(found)
+    spark_fields.warn_of_unnamed(update.manifest.described_schema, operation.given)
+    return rewrites.combined(operation, done)
 
 
 def _joined(update: Update, df: Any, fields: dict[str, Json]) -> Any:

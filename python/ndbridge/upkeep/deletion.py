@@ -53,7 +53,7 @@ def _delete_from(
     source: Manifest, scope: Scope, search: "_Search", settings: WriteSettings
 ) -> Manifest:
     operation = replace(Rewrite.of("delete", source), dropped=scope)
-    if not (matched := search.matched(source)):
+    if not (matched := search.matched(source, scope)):
         return source
     if _is_on_partitions(scope):
         return Commit(source.log.store, settings).change(source, lambda _: operation)
@@ -75,8 +75,8 @@ class _Search:
             raise InvalidError("delete needs filters that say which rows are to go")
         return Scope(manifest.partition_by, conditions)
 
-    def matched(self, manifest: Manifest) -> list[Shard]:
-        scope, shards = self.scope(manifest), manifest.listed_shards()
+    def matched(self, manifest: Manifest, scope: Scope) -> list[Shard]:
+        shards = manifest.listed_shards()
         if unread := [s for s in shards if scope.left(s.partition) and s not in self._has_match]:
             found = results(_plan(find_matches, manifest, scope, unread), self.runner)
             flags = [flag for result in found for flag in result["matches"]]
@@ -89,7 +89,8 @@ def _warn_of_tags(manifest: Manifest, search: _Search) -> None:
     for version in set(manifest.tags.values()):
         # It may lack a column of the filters, or have lost its tag since.
         with suppress(InvalidError, ExpiredError):
-            if search.matched(read_manifest(manifest.log.store, version, manifest.log)):
+            tagged = read_manifest(manifest.log.store, version, manifest.log)
+            if search.matched(tagged, search.scope(tagged)):
                 keeping.add(version)
     if names := [name for name, version in manifest.tags.items() if version in keeping]:
         warnings.warn(
@@ -146,7 +147,7 @@ def drop_rows(sources: Sequence[Source], settings: Json, task: Json) -> Json:
             counted = type_of(table.take(np.flatnonzero(flags)))
             gone = merge(gone, schema.with_all_columns(counted, source.schema))
             table = table.take(np.flatnonzero(~flags)) if flags.any() else table
-            yield Struct({n: c for n, c in table.fields.items() if n not in absent}, table.rows)
+            yield table.only(name for name in table.fields if name not in absent)
 
     for shard, conditions in _shards_of(settings, task):
         reader = source.open(shard)

@@ -41,7 +41,7 @@ def apply(source: Source, shard: Shard, patches: Iterator[Patch], job: Job) -> J
         for start, stop, (rows, values) in _steps(chain([first], patches), shard.rows, step):
             merge(only(source.schema, names), type_of(values))  # which refuses another width
             table = conform_table(reader.read(start, stop, wanted), columns, keep_layout=True)
-            old = Struct({name: table.fields[name] for name in names}, table.rows)
+            old = table.only(names)
             new = _patched(old, rows - start, values)
             gone, come = merge(gone, type_of(old)), merge(come, type_of(new))
             yield Struct(table.fields | new.fields, table.rows)

@@ -83,7 +83,6 @@ class Update:
         """For data of this type. It has no swaps yet."""
         given = schema.settled(only(found, self.changed(found.fields)), {})
         stored = self.manifest.described_schema
-        spark_fields.warn_of_unnamed(stored, given)
         return replace(
             Rewrite.of("update", self.manifest),
             schema=schema.widened(stored, given)[0],
@@ -102,6 +101,7 @@ def from_tables(update: Update, tables: Tables, fields: Mapping[str, Json], job:
     with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
         data, written = _spooled(update, tables, fields, LocalStore(folder, durable=False))
         operation = update.operation(written.schema, written.missing_times)
+        spark_fields.warn_of_unnamed(update.manifest.described_schema, operation.given)
         source, names = update.source(operation), list(operation.given.fields)
         pairs = _matched(update, source, data)
 
