@@ -21,22 +21,19 @@ STEPS_PER_CHECKPOINT = 10
 
 
 def train(url: str, checkpoint: Path, cache_dir: str) -> None:
+    saved = torch.load(checkpoint) if checkpoint.exists() else {}
     types = {"features": "float32", "label": "float32"}
-    dataset = nb.open(url, cache_dir=cache_dir, dtypes=types)
+    dataset = nb.open(url, version=saved.get("version"), cache_dir=cache_dir, dtypes=types)
     model = DistributedDataParallel(torch.nn.Linear(dataset[:1]["features"].shape[1], 1))
     optimizer = torch.optim.Adam(model.parameters(), lr=0.05)
-
-    first_epoch = start = 0
-    if checkpoint.exists():
-        saved = torch.load(checkpoint)
+    if saved:
         model.load_state_dict(saved["model"])
         optimizer.load_state_dict(saved["optimizer"])
-        first_epoch, start = saved["epoch"], saved["start"]
 
     # With 16 streams, the run can go on with 1, 2, 4, 8 or 16 processes.
-    batches = Batches(dataset, 32, seed=7, streams=16, epoch=first_epoch, start=start)
+    batches = Batches(dataset, 32, seed=7, streams=16, resume=saved.get("point"))
     loader = DataLoader(batches, batch_size=None, num_workers=1, persistent_workers=True)
-    for epoch in range(first_epoch, EPOCHS):
+    for epoch in range(batches.epoch, EPOCHS):
         batches.set_epoch(epoch)
         for step, batch in enumerate(loader, 1):
             loss = binary_cross_entropy_with_logits(model(batch["features"])[:, 0], batch["label"])
@@ -47,7 +44,7 @@ def train(url: str, checkpoint: Path, cache_dir: str) -> None:
             is_due = step % STEPS_PER_CHECKPOINT == 0 or step == len(batches)
             if is_due and torch.distributed.get_rank() == 0:
                 state = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
-                place = {"epoch": epoch, "start": batches.start_after(step)}
+                place = {"version": dataset.version, "point": batches.checkpoint_after(step)}
                 torch.save(state | place, draft := checkpoint.with_suffix(".draft"))
                 draft.replace(checkpoint)  # in one step, so that a kill leaves a whole file
                 print(f"epoch {epoch}, step {step}: loss {loss.item():.3f}")

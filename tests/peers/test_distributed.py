@@ -47,7 +47,7 @@ def s3(tmp_path_factory):
         yield server
 
 
-def run(s3, folder, steps):
+def run(s3, folder, program, steps):
     """Each rank's exit status, and its batches as row numbers."""
     variables = {name: v for name, v in os.environ.items() if not name.startswith("AWS_")}
     variables |= {"AWS_ACCESS_KEY_ID": servers.KEY, "AWS_SECRET_ACCESS_KEY": servers.SECRET}
@@ -56,12 +56,15 @@ def run(s3, folder, steps):
     variables |= {"AWS_EC2_METADATA_DISABLED": "true", "GLOO_SOCKET_IFNAME": "lo"}
     variables |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(servers.free_port())}
     variables |= {"WORLD_SIZE": "2", "OMP_NUM_THREADS": "1", "STEPS": str(steps)}
-    command = [sys.executable, "-c", WATCHER, ROOT / "examples" / "train_torch.py"]
-    command += [f"{s3.url}/train", folder / "checkpoint.pt", folder / "cache"]
+    variables |= {"ACCELERATE_USE_CPU": "true", "LOCAL_WORLD_SIZE": "2"}
+    command = [sys.executable, "-c", WATCHER, program]
+    command += [f"{s3.url}/train", folder / "saved.ckpt", folder / "cache"]
     logs = [folder / f"rank{rank}.log" for rank in range(2)]
     ranks = [
         subprocess.Popen(
-            command, env=variables | {"RANK": str(rank), "LOG": str(log)}, start_new_session=True
+            command,
+            env=variables | {"RANK": str(rank), "LOCAL_RANK": str(rank), "LOG": str(log)},
+            start_new_session=True,
         )
         for rank, log in enumerate(logs)
     ]
@@ -91,27 +94,42 @@ def test_workers_on_a_remote_dataset_ask_for_a_cache_dir(s3, tmp_path):
         numbers()
 
 
-def test_two_ranks_are_killed_and_resume(s3, tmp_path):
+@pytest.fixture(scope="module")
+def columns(s3):
     features = np.random.default_rng(0).normal(size=(ROWS, 8))
     features[:, 0] = np.arange(ROWS) / 2048
     columns = {"features": features, "label": (features[:, 1] > features[:, 2]).astype(float)}
     nb.write(columns, f"{s3.url}/train", storage_options=s3.options, shard_bytes=20_000)
+    return columns
 
-    statuses, before = run(s3, tmp_path, steps=13)
+
+def test_accelerate_may_not_prepare_a_loader_for_two_ranks(s3, columns, tmp_path, capfd):
+    text = (ROOT / "examples" / "train_accelerate.py").read_text()
+    tutorial = text.replace("enumerate(loader,", "enumerate(accelerator.prepare(loader),")
+    (program := tmp_path / "tutorial.py").write_text(tutorial)
+    assert run(s3, tmp_path, program, steps=1000) == ([1, 1], [[], []])
+    assert capfd.readouterr().err.count("`model, optimizer = accelerator.prepare(") == 2
+
+
+@pytest.mark.parametrize("trainer", ["torch", "accelerate", "lightning"])
+def test_two_ranks_are_killed_and_resume(s3, columns, tmp_path, trainer):
+    program = ROOT / "examples" / f"train_{trainer}.py"
+    statuses, before = run(s3, tmp_path, program, steps=45)
     assert -signal.SIGKILL in statuses
-    assert torch.load(tmp_path / "checkpoint.pt")["start"] == 10 * 2 * 32
-    statuses, after = run(s3, tmp_path, steps=1000)
+    statuses, after = run(s3, tmp_path, program, steps=1000)
     assert statuses == [0, 0]
+    saved = 40 if trainer == "lightning" else 42  # it counts its steps over the epochs
 
     # What came after the checkpoint was lost with the model, and is done again.
-    assert [rank[10:12] for rank in before] == [rank[:2] for rank in after]
-    kept = [old[:10] + new for old, new in zip(before, after, strict=True)]
+    assert [rank[saved : saved + 2] for rank in before] == [rank[:2] for rank in after]
+    kept = [old[:saved] + new for old, new in zip(before, after, strict=True)]
     assert [len(rank) for rank in kept] == [64, 64]
     assert all(batch for rank in kept for batch in rank)
     epochs = [[n for rank in kept for b in rank[at : at + 32] for n in b] for at in (0, 32)]
     assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(ROWS))
     assert epochs[0] != epochs[1]
 
-    weights, bias = (t.numpy() for t in torch.load(tmp_path / "checkpoint.pt")["model"].values())
-    assert ((features @ weights[0] + bias > 0) == columns["label"]).mean() > 0.95
+    state = torch.load(tmp_path / "saved.ckpt")
+    weights, bias = (t.numpy() for t in (state.get("model") or state["state_dict"]).values())
+    assert ((columns["features"] @ weights[0] + bias > 0) == columns["label"]).mean() > 0.95
     assert any((tmp_path / "cache").glob("*/*/*"))  # a fetched range of some shard

@@ -1,5 +1,7 @@
 import copy
 import re
+import resource
+import time
 import warnings
 from contextlib import contextmanager
 from decimal import Decimal
@@ -127,7 +129,8 @@ def test_fewer_rows_than_ranks(ds):
 
 
 @pytest.mark.parametrize("streams", [None, 6])
-def test_start_after_resumes_under_another_world_size(ds, streams):
+@pytest.mark.parametrize("way", [("start", "start_after"), ("resume", "checkpoint_after")])
+def test_a_resume_under_another_world_size(ds, streams, way):
     def ranks(size, world, **options):
         options |= {"seed": 3, "streams": streams, "world_size": world}
         return [Batches(ds, size, rank=rank, **options) for rank in range(world)]
@@ -135,7 +138,8 @@ def test_start_after_resumes_under_another_world_size(ds, streams):
     first = ranks(17, 2)  # whose last step borrows rows of the one before
     for steps in range(len(first[0]) + 1):
         done = [batch for rank in first for batch in numbers(islice(rank, steps))]
-        rest = [b for rank in ranks(4, 3, start=first[0].start_after(steps)) for b in numbers(rank)]
+        place = {way[0]: getattr(first[0], way[1])(steps)}
+        rest = [batch for rank in ranks(4, 3, **place) for batch in numbers(rank)]
         assert sorted(n for batch in done + rest for n in batch) == list(range(103))
 
 
@@ -184,6 +188,102 @@ def test_a_stateful_loader_with_another_batch_size(ds):
     assert resumed(0) == [list(range(10, 60)), list(range(60, 103))]
     with pytest.raises(nb.Error, match="same batch size"):
         resumed(2)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_the_state_of_a_stateful_loader_is_checked(ds, workers):
+    first = loader(Batches(ds, 10, seed=3), workers, StatefulDataLoader)
+    next(iter(first))
+    for other, cause in (
+        (Batches(ds, 10, seed=4), "seed=3"),
+        (Batches(ds.subset(slice(1, None)), 10, seed=3), "another subset"),
+    ):
+        second = loader(other, workers, StatefulDataLoader)
+        second.load_state_dict(first.state_dict())
+        with pytest.raises(nb.Error, match=cause):
+            numbers(second)
+
+
+def test_a_state_of_the_second_release_loads(ds):
+    batches = iter(Batches(ds, 10, seed=3))
+    batches.load_state_dict({"epoch": 2, "start": 30, "rows_per_round": 10})
+    assert numbers(batches) == numbers(ds.batches(10, seed=3, epoch=2, start=30))
+
+
+def test_a_resumed_run_cannot_begin_at_epoch_0(ds):
+    batches = Batches(ds, 10, seed=3, resume=Batches(ds, 10, seed=3, epoch=2).checkpoint_after(1))
+    assert batches.epoch == 2
+    with pytest.raises(nb.Error, match=r"range\(batches.epoch, epochs\)"):
+        batches.set_epoch(0)
+
+
+class Staggered(Batches):
+    def __iter__(self):
+        time.sleep(0.3 * torch.utils.data.get_worker_info().id)
+        return super().__iter__()
+
+
+def test_the_workers_of_a_pass_agree_on_its_epoch(ds):
+    batches = Staggered(ds, 10, seed=3)
+    loaded = loader(batches, 2, persistent_workers=True)
+    for epoch in range(2):  # with new workers, and with those that persist
+        running = iter(loaded)
+        first = next(running)
+        batches.set_epoch(epoch + 1)
+        assert numbers([first, *running]) == numbers(ds.batches(10, seed=3, epoch=epoch))
+
+
+def test_a_wide_table_needs_few_open_files(tmp_path):
+    columns = {f"c{n}": np.arange(64, dtype="fi"[n % 2]) + n for n in range(400)}
+    wide = nb.write(columns | {"x": sp.eye_array(64), "flag": np.arange(64) < 5}, tmp_path)
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, before[1]))
+    try:
+        found = list(loader(Batches(wide, 8), 2))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+    for name in [*columns, "flag"]:
+        joined = torch.cat([batch[name] for batch in found]).numpy()
+        np.testing.assert_array_equal(joined, wide[name], strict=True)
+    assert torch.cat([batch["x"] for batch in found]).to_dense().equal(torch.eye(64).double())
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_jagged_lists(tmp_path, workers):
+    ids = [[1, 2], [], [0, 3, 3], [2]]
+    lists = nb.write({"ids": ids, "words": [["a"], [], [], ["b"]]}, tmp_path)
+    found = list(loader(Batches(lists, 2, lists="jagged"), workers))
+    assert [row.tolist() for batch in found for row in batch["ids"].unbind()] == ids
+    bag = torch.nn.EmbeddingBag.from_pretrained(torch.arange(4.0)[:, None], mode="sum")
+    assert [bag(batch["ids"])[:, 0].tolist() for batch in found] == [[3, 0], [6, 2]]
+    assert found[1]["ids"].to_padded_tensor(-1).tolist() == [[0, 3, 3], [2, -1, -1]]
+    assert isinstance(found[0]["words"], nb.Ragged)
+    with pytest.raises(nb.Error, match="jagged"):
+        Batches(lists, 2, lists="nested")
+
+
+@pytest.mark.parametrize("kind", ["mix", "groups", "buckets"])
+def test_the_sources_of_rankers_under_ranks_and_workers(tmp_path, kind):
+    lists = [[n] * (1 + n % 7) for n in range(90)]
+    rows = nb.write({"n": np.arange(90), "q": np.arange(90) // 2, "ids": lists}, tmp_path)
+    halves = [rows.subset(slice(30)), rows.subset(slice(30, None))]
+    source = {"mix": nb.mix(halves, [0.5, 0.5]), "groups": rows.groups("q"), "buckets": rows}[kind]
+    options = {"seed": 3, "row_numbers": "row"} | ({"bucket_by": "ids"} if source is rows else {})
+
+    def taken(batches, workers):
+        return [batch["row"].tolist() for batch in loader(batches, workers)]
+
+    with group(rank=1, world_size=2):
+        first = Batches(source, 5, epoch=1, **options)
+        whole, point = taken(first, 0), first.checkpoint_after(2)
+    second = Batches(source, 5, resume=point, **options)  # before a trainer starts the group
+    with group(rank=1, world_size=2):
+        assert taken(second, 2) == whole[2:] != []
+        second.set_epoch(2)
+        assert taken(second, 2) != whole
+    if kind == "buckets":
+        with pytest.raises(nb.Error, match="world_size"):
+            len(second)
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -254,7 +354,7 @@ def test_misuse(ds):
 
 
 def test_the_manual(tmp_path, monkeypatch):
-    page = (ROOT / "docs" / "training.md").read_text().partition("## PyTorch")[2]
+    page = (ROOT / "docs" / "pytorch.md").read_text()
     ds = nb.write({"features": np.eye(4, dtype=np.float32), "label": [0, 1, 0, 1]}, tmp_path)
     names = {"train": ds}
     for block in re.findall(r"```py\n(.*?)```", page, re.DOTALL):
@@ -273,11 +373,13 @@ def test_the_public_names_and_signatures_stay():
     """The rest of the API is pinned in data/public_api.txt, by a test that has no PyTorch."""
     assert ndbridge.torch.__all__ == ["Batches"]
     assert {
-        name: signature(method)
+        name: callable(method) and signature(method)
         for name, method in vars(Batches).items()
         if name in ("__init__", "__len__", "__iter__") or not name.startswith("_")
     } == {
-        "__init__": "(dataset, batch_size, **options)",
+        "__init__": "(dataset, batch_size, *, lists='ragged', **options)",
+        "epoch": False,
+        "checkpoint_after": "(steps)",
         "set_epoch": "(epoch)",
         "start_after": "(steps)",
         "__len__": "()",

@@ -1,5 +1,5 @@
 """Runs the code in the manual and the notebook, but for `py` blocks, which need a server or
-PyTorch. peers/test_torch.py runs the latter.
+PyTorch. The tests in peers/ run the latter.
 """
 
 import re

@@ -1,0 +1,118 @@
+"""Accelerate and Lightning tell a dataset nothing of themselves, so the call stack must."""
+
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from ..epochs.checkpoints import checkpoint, resumed
+from ..errors import InvalidError
+
+if TYPE_CHECKING:
+    from .batches import Batches
+
+_LOADERS = "torch.utils.data.dataloader"
+_FIT_LOOPS = ("lightning.pytorch.loops.fit_loop", "pytorch_lightning.loops.fit_loop")
+_WITHOUT_PREPARE = (
+    "leave the loader out, as in `model, optimizer = accelerator.prepare(model, optimizer)`, "
+    "call `batches.set_epoch(epoch)` before each epoch, and resume with `Batches(..., resume=)`"
+)
+
+
+def is_accelerates_epoch(batches: "Batches", epoch: int) -> bool:
+    """A prepared loader counts from 0 in each run. Raises where that would give wrong rows."""
+    frames = [frame for frame in _callers(4) if _is_in(frame, "accelerate.data_loader")]
+    if frames and batches._placed().world_size > 1:
+        problem = "would share out batches that are one rank's already"
+        raise InvalidError(f"Accelerate's prepare {problem}; {_WITHOUT_PREPARE}")
+    counting = [frame.f_locals["self"] for frame in frames if frame.f_code.co_name == "__iter__"]
+    if not counting or not (batches._shuffles or batches._first.start):
+        return bool(counting)
+    skips = getattr(counting[0], "skip_batches", 0)
+    if epoch < batches._chosen_epoch or (skips and not epoch and batches._told is None):
+        raise InvalidError(f"Accelerate's prepare would resume in epoch 0; {_WITHOUT_PREPARE}")
+    if not epoch and batches._told is None:
+        problem = "begins with epoch 0, also after load_state"
+        warnings.warn(f"Accelerate's prepare {problem}; {_WITHOUT_PREPARE}", stacklevel=5)
+    return True
+
+
+def is_in_lightning() -> bool:
+    return any(_is_in(frame, *_FIT_LOOPS) for frame in _callers(64))
+
+
+def follow_lightning(batches: "Batches") -> None:
+    """Its training loop asks for a loader's length just before it starts the workers."""
+    match list(_callers(3)):
+        case [_, loader, loop] if _is_in(loop, *_FIT_LOOPS) and _is_in(loader, _LOADERS):
+            _LightningRun(batches, loader.f_locals["self"], loop.f_locals["self"])
+
+
+class _LightningRun:
+    """Gives a loader the methods through which Lightning tells epochs and saves a place."""
+
+    def __init__(self, batches: "Batches", loader: Any, loop: Any) -> None:
+        self._batches, self._loader = batches, loader
+        self._progress, epochs = loop.epoch_loop.batch_progress, loop.epoch_progress.current
+        taken = self._progress.current.processed if loop.restarting else 0
+        is_spent = self._progress.is_last_batch and taken == self._progress.current.ready
+        self._taken = 0 if is_spent else taken
+        self._first = epochs.processed + (is_spent and epochs.started > epochs.processed)
+        self._offset = max(batches._chosen_epoch - self._first, 0)
+        batches._epoch.set(self._first + self._offset)
+        self._length = len(batches._steps())
+        self._has_own_state = hasattr(type(loader), "state_dict")
+        batches._skipped_steps = 0 if self._has_own_state else self._taken
+
+        loader.sampler.set_epoch, loader.load_state_dict = self.set_epoch, self.load_state_dict
+        if not self._has_own_state:
+            loader.state_dict = self.state_dict
+
+    def set_epoch(self, epoch: int) -> None:
+        self._batches._epoch.set(epoch + self._offset)
+        self._batches._skipped_steps = 0  # the first pass has begun
+        if len(self._batches._steps()) > self._length:
+            raise InvalidError(
+                "Lightning would cut each epoch to the length of the resumed one; give Batches no "
+                "resume= or start=, and write `trainer.fit(model, loader, ckpt_path=path)`"
+            )
+
+    def state_dict(self) -> dict[str, str]:
+        reader, settings = self._batches._dataset._reader, self._batches._steps().settings
+        return {"checkpoint": checkpoint(reader, settings, self._start())}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if not self._taken and is_in_lightning():  # the state is of the epoch before
+            return
+        if self._has_own_state:
+            type(self._loader).load_state_dict(self._loader, state)
+            return
+        batches = self._batches
+        saved = resumed(batches._dataset._reader, batches._placed(), state.get("checkpoint"))
+        batches._epoch.set(saved.epoch)
+        self._offset = saved.epoch - self._first  # it calls an epoch that max_steps cut finished
+        if saved.start != self._start():
+            raise InvalidError(
+                "Lightning counts steps, so within an epoch it resumes only with the same batch "
+                "size times world size; give those, or resume from the end of an epoch"
+            )
+
+    def _start(self) -> int:
+        steps = self._batches._steps()  # which come round again beside a longer loader
+        return steps.start_of(self._progress.current.processed % max(len(steps), 1))
+
+
+def _callers(depth: int) -> Iterator[FrameType]:
+    """From the method of `Batches` that asks, outwards."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and _is_in(frame, __name__):
+        frame = frame.f_back
+    for _ in range(depth):
+        if frame:
+            yield frame
+            frame = frame.f_back
+
+
+def _is_in(frame: FrameType, *modules: str) -> bool:
+    return frame.f_globals.get("__name__") in modules
