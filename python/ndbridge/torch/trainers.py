@@ -12,7 +12,6 @@ from ..errors import InvalidError
 if TYPE_CHECKING:
     from .batches import Batches
 
-_LOADERS = "torch.utils.data.dataloader"
 _FIT_LOOPS = ("lightning.pytorch.loops.fit_loop", "pytorch_lightning.loops.fit_loop")
 _WITHOUT_PREPARE = (
     "leave the loader out, as in `model, optimizer = accelerator.prepare(model, optimizer)`, "
@@ -44,9 +43,9 @@ def is_in_lightning() -> bool:
 
 def follow_lightning(batches: "Batches") -> None:
     """Its training loop asks for a loader's length just before it starts the workers."""
-    match list(_callers(3)):
-        case [_, loader, loop] if _is_in(loop, *_FIT_LOOPS) and _is_in(loader, _LOADERS):
-            _LightningRun(batches, loader.f_locals["self"], loop.f_locals["self"])
+    *_, loader, loop = _callers(3)
+    if _is_in(loop, *_FIT_LOOPS) and _is_in(loader, "torch.utils.data.dataloader"):
+        _LightningRun(batches, loader.f_locals["self"], loop.f_locals["self"])
 
 
 class _LightningRun:
