@@ -237,6 +237,24 @@ lazy val manual = (project in file(".build/manual"))
     runnable(Runtime)
   )
 
+val scaladoc = taskKey[File]("Writes one site for the API of all modules to .build/scaladoc")
+
+lazy val reference = (project in file(".build/reference"))
+  .dependsOn(spark, tensorflow)
+  .settings(
+    libraryDependencies += "org.apache.spark" %% "spark-sql" % sparkVersion.value,
+    Compile / doc / sources := (Compile / unmanagedSources)
+      .all(ScopeFilter(inProjects(core, spark, tensorflow)))
+      .value
+      .flatten
+      .filterNot(_.toURI.getPath.contains("/ndbridge/internal/")),
+    // A broken link is a warning, and so fatal.
+    Compile / doc / scalacOptions ++= Seq("-doc-title", "ndbridge", "-doc-version", version.value),
+    Compile / doc / target := (ThisBuild / baseDirectory).value / ".build" / "scaladoc"
+  )
+
+scaladoc := (reference / Compile / doc).value
+
 // The rest only fetch jars for the slow tests. They are large, so nothing aggregates them.
 val hadoopVersion = "3.5.0"
 
@@ -252,6 +270,10 @@ lazy val s3a35 = (project in file(".build/s3a35"))
 
 lazy val connect35 = (project in file(".build/connect35"))
   .settings(jars(("org.apache.spark" % "spark-connect_2.12" % "3.5.7").excludeAll(ExclusionRule())))
+
+// No PySpark has this stack.
+lazy val spark35 = (project in file(".build/spark35"))
+  .settings(jars("org.apache.spark" % "spark-mllib_2.13" % "3.5.10"))
 
 lazy val hdfs = (project in file("tests/hdfs")).settings(
   libraryDependencies ++= Seq("api", "runtime", "minicluster")
