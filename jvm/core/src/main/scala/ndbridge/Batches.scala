@@ -2,11 +2,9 @@ package ndbridge
 
 import java.util.concurrent.Future
 
-import scala.annotation.varargs
+import scala.annotation.{nowarn, varargs}
 import scala.util.{Failure, Try}
 
-import com.esotericsoftware.kryo.DefaultSerializer
-import com.esotericsoftware.kryo.serializers.JavaSerializer
 import ndbridge.internal.dataset.ReadView
 import ndbridge.internal.epochs.{BatchSettings, Checkpoints, Cursor, Run}
 import ndbridge.internal.read.Rows
@@ -19,21 +17,21 @@ import org.tensorflow.ndarray.LongNdArray
   *
   * `epoch` and `nextStart` are the position after it. To resume from there, save `checkpoint`.
   */
-@DefaultSerializer(classOf[JavaSerializer])
 final class Batch private[ndbridge] (
     table: Struct,
-    numbers: () => Bytes,
+    @transient private val numbers: () => Bytes,
     val epoch: Long,
     val nextStart: Long,
     origin: Meaning,
-    point: () => Option[String],
-    sourceRows: Bytes => Option[Bytes]
+    @transient private val point: () => Option[String],
+    @transient private val sourceRows: Bytes => Option[Bytes]
 ) extends NdData(table, "", origin) {
+  @nowarn("cat=unused") private def this() = this(null, null, 0, 0, null, null, null) // for Kryo
 
   /** JSON for `Batches.resume`, or for Python: the place after this batch, and all that the order
     * depends on. It is the same on all ranks after the same step.
     */
-  def checkpoint(): String = point().getOrElse(
+  def checkpoint(): String = written.getOrElse(
     Errors.invalid("an earlier release serialized this batch, so it has only epoch and nextStart")
   )
 
@@ -51,8 +49,10 @@ final class Batch private[ndbridge] (
   def rowNumbers(): LongNdArray = numbered.longs()
 
   private def column(longs: Bytes) = NdData.wrap(Dense.flat(DType.Int64, longs))
-  private lazy val numbered = column(numbers())
-  private lazy val sourced = sourceRows(numbers()).map(column)
+  private def self = whole.asInstanceOf[Batch]
+  private def written = self.point()
+  @transient private lazy val numbered = column(self.numbers())
+  @transient private lazy val sourced = self.sourceRows(self.numbers()).map(column)
 
   private[ndbridge] override def serialForm: AnyRef =
     new SerializedBatch(
@@ -60,7 +60,7 @@ final class Batch private[ndbridge] (
       numbered,
       epoch,
       nextStart,
-      point().orNull,
+      written.orNull,
       sourced.orNull
     )
 }

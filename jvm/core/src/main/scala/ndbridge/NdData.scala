@@ -2,10 +2,10 @@ package ndbridge
 
 import java.math.BigDecimal
 
-import com.esotericsoftware.kryo.DefaultSerializer
-import com.esotericsoftware.kryo.serializers.JavaSerializer
+import scala.annotation.nowarn
+
 import ndbridge.internal.Errors._
-import ndbridge.internal.JavaLists
+import ndbridge.internal.{Carrier, JavaLists}
 import ndbridge.internal.arrays._
 import ndbridge.internal.format.{Encoded, Source, Stored, TensorFile}
 import ndbridge.internal.table.Meaning
@@ -20,12 +20,17 @@ import org.tensorflow.ndarray.impl.sparse._
   * lists; they copy sparse data. Unsigned integers come as the signed type of their size, and times
   * as longs. Each accessor also takes a name: `floats("x")` is `get("x").floats()`.
   */
-@DefaultSerializer(classOf[JavaSerializer]) // Kryo would copy the fields, and skip `node`
 class NdData private[ndbridge] (
-    @transient private[ndbridge] val node: Node,
+    @transient private val ownNode: Node,
     subject: String,
-    @transient private[ndbridge] val meaning: Meaning
+    @transient private val ownMeaning: Meaning
 ) extends Serializable {
+  @nowarn("cat=unused") private def this() = this(null, "", null) // for Kryo; see `Carrier`
+
+  private val carrier = new Carrier(this)
+  private[ndbridge] def whole: NdData = carrier.whole
+  private[ndbridge] def node: Node = whole.ownNode
+  private[ndbridge] def meaning: Meaning = whole.ownMeaning
 
   /** "dense", "sparse", "text", "bytes", "list", "struct", "dict" or "sequence". */
   def kind: String = Nulls.inner(node) match {

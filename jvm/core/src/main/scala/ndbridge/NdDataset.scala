@@ -3,12 +3,10 @@ package ndbridge
 import java.nio.file.Path
 import java.time.Duration
 
-import scala.annotation.varargs
+import scala.annotation.{nowarn, varargs}
 
-import com.esotericsoftware.kryo.DefaultSerializer
-import com.esotericsoftware.kryo.serializers.JavaSerializer
 import ndbridge.internal.Errors._
-import ndbridge.internal.JavaLists
+import ndbridge.internal.{Carrier, JavaLists}
 import ndbridge.internal.arrays.{ColumnType, Inferred, Moments, Node, Struct, Trees, Vacancy}
 import ndbridge.internal.dataset._
 import ndbridge.internal.epochs.BatchSettings
@@ -31,13 +29,18 @@ final class Revision private[ndbridge] (
   * from 0 again. Making a subset copies no data. Neither holds a file open, and threads may share
   * either. Each is serialized as its path, version and options, and a subset also as how it was made.
   */
-@DefaultSerializer(classOf[JavaSerializer])
 final class NdDataset private[ndbridge] (
-    @transient private val source: Rows,
-    private val recipe: Recipe,
-    private val view: ReadView
+    @transient private val ownSource: Rows,
+    @transient private val ownRecipe: Recipe,
+    @transient private val ownView: ReadView
 ) extends Serializable {
-  @transient private val meaning = Meaning.of(source.described).after(view.conversion)
+  @nowarn("cat=unused") private def this() = this(null, null, null) // for Kryo; see `Carrier`
+
+  private val carrier = new Carrier(this) // every other field must be transient
+  private def source: Rows = carrier.whole.ownSource
+  private def recipe: Recipe = carrier.whole.ownRecipe
+  private def view: ReadView = carrier.whole.ownView
+  @transient private lazy val meaning = Meaning.of(source.described).after(view.conversion)
 
   /** This, `version` and `history` throw for a `concat` of several datasets. */
   def path: String = reader.store.location

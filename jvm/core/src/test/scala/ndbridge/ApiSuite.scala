@@ -1,6 +1,7 @@
 package ndbridge
 
-import java.nio.file.Files
+import java.nio.charset.StandardCharsets.ISO_8859_1
+import java.nio.file.{Files, Paths}
 
 import ndbridge.internal.{RoundTrip, TaskErrors}
 import org.tensorflow.ndarray.{NdArrays, StdArrays}
@@ -20,6 +21,12 @@ class ApiSuite extends munit.FunSuite {
       Classes.beside(classOf[NdData]),
       (api.split(" ") ++ errors).toSet + "SerializedData"
     )
+  }
+
+  test("no public class mentions Kryo, which a user's compiler does not have") {
+    val classes = Paths.get(classOf[NdData].getResource("NdData.class").toURI).getParent
+    for (file <- classes.toFile.listFiles if file.isFile)
+      assert(!Files.readString(file.toPath, ISO_8859_1).contains("esotericsoftware"), file)
   }
 
   test("negative row numbers count from the end") {

@@ -83,16 +83,10 @@ class EpochsSuite extends munit.FunSuite {
     assert(bytes.length < 5000, bytes.length)
   }
 
-  test("so is a subset, with Kryo too, and a batch keeps its position") {
+  test("so is a subset, and a batch keeps its position") {
     val part = dataset.split(Array(0.5, 0.5), 7).get(1).filter("n", "!=", 3).subset(1, 6)
     val joined = NdDataset.concat(part, written(4).subset(Array(-1L, 0L)))
     assertEquals(all(revived[NdDataset](serialized(joined))), all(joined))
-    val (kryo, out) = (new Kryo, new Output(1 << 16))
-    kryo.writeClassAndObject(out, joined)
-    assertEquals(
-      all(kryo.readClassAndObject(new Input(out.toBytes)).asInstanceOf[NdDataset]),
-      all(joined)
-    )
     val batch = revived[Batch](serialized(plain.epoch(2).iterator().next()))
     assertEquals((batch.epoch, batch.nextStart), (2L, 5L))
     assertEquals(batch.checkpoint(), plain.epoch(2).iterator().next().checkpoint())
@@ -102,6 +96,25 @@ class EpochsSuite extends munit.FunSuite {
       all(part).map(_.toLong)
     )
     intercept[NdbridgeException](sent(joined).sourceRowNumbers())
+  }
+
+  test("a plain Kryo copies datasets, batches and arrays, and the copies can be sent on") {
+    def byKryo[A <: AnyRef](value: A): A = {
+      val out = new Output(1 << 16)
+      new Kryo().writeObject(out, value)
+      new Kryo().readObject(new Input(out.toBytes), value.getClass)
+    }
+    def copies[A <: AnyRef](value: A) =
+      Seq(byKryo(value), byKryo(byKryo(value)), revived[A](serialized(byKryo(value))))
+    def seen(batch: Batch) = (batch.epoch, batch.nextStart, batch.checkpoint()) ->
+      Seq(batch.ints("n"), batch.rowNumbers(), batch.sourceRowNumbers())
+
+    val part = dataset.split(Array(0.5, 0.5), 7).get(1).filter("n", "!=", 3)
+    val batch = part.batches(3).shuffled(1).epoch(2).iterator().next()
+    for (copy <- copies(part))
+      assertEquals(all(NdDataset.concat(copy, part)), all(part) ++ all(part))
+    for (copy <- copies(batch)) assertEquals(seen(copy), seen(batch))
+    for (copy <- copies(batch("n"))) assertEquals(copy.ints(), batch.ints("n"))
   }
 
   test("a batch of an earlier release has no checkpoint, and can be serialized again") {

@@ -7,6 +7,7 @@ import scala.util.Using
 
 import com.esotericsoftware.kryo.{Kryo, KryoException}
 import com.esotericsoftware.kryo.io.Input
+import com.esotericsoftware.kryo.serializers.JavaSerializer
 
 /** Objects in files, by Java's serialization or, if the name says so, by Kryo. */
 object Serialized {
@@ -18,8 +19,11 @@ object Serialized {
   def read(path: String): AnyRef = {
     val bytes = Files.readAllBytes(Paths.get(path))
     if (!path.endsWith(".kryo")) new ObjectInputStream(new ByteArrayInputStream(bytes)).readObject()
-    else
-      try new Kryo().readClassAndObject(new Input(bytes))
+    else {
+      val kryo = new Kryo
+      kryo.setDefaultSerializer(classOf[JavaSerializer]) // which 0.2.0's classes named themselves
+      try kryo.readClassAndObject(new Input(bytes))
       catch { case error: KryoException => throw Option(error.getCause).getOrElse(error) }
+    }
   }
 }
