@@ -32,3 +32,14 @@ def test_what_has_no_features_gets_only_a_histogram(tmp_path):
     ds = nb.write({"n": [1, 2], "lists": [[1], [2, 3]], "x": np.eye(2)}, tmp_path)
     for figure in (ds.plot("n"), ds.plot("lists"), ds.subset([]).plot("x")):
         assert len(figure.axes) == 1
+
+
+def test_describe_gives_the_range_of_times_and_the_lengths_of_lists(tmp_path):
+    times = np.array(["2026-03-01T12:30", "NaT", "2025-01-01", "2026-01-01"], "datetime64[us]")
+    columns = {"at": times, "ids": [[1, 2, 3], None, [], [4, 5, 6]], "waits": times - times[2]}
+    facts = nb.write(columns, tmp_path, shard_bytes=1).describe()
+    assert (facts["at"]["min"], facts["at"]["max"], facts["at"]["mean"]) == (*times[[2, 0]], None)
+    assert facts["waits"]["max"] == times[0] - times[2]
+    assert facts["ids"]["lengths"] == pytest.approx({"mean": 2, "std": 2**0.5, "min": 0, "max": 3})
+    for text in ("2025-01-01  2026-03-01T12:30", "424 days, 12:30:00", "lengths of lists"):
+        assert text in repr(facts)

@@ -16,8 +16,10 @@ from ..arrays.types import ColumnType
 from ..check.tables import printable
 from ..errors import UnsupportedError, require
 from ..read.rows import Rows
+from ..table.spark_fields import feature_names
 
 _MOST_BINS = 200
+_MOST_NAMES, _NAME_LENGTH = 30, 20
 
 
 def plot(reader: Rows, name: str) -> Any:
@@ -29,8 +31,10 @@ def plot(reader: Rows, name: str) -> Any:
     values = _values(node)
     table = _table(node, column)
     is_vector = table is not None or (column.kind == "vector" and bool(column.width) and count > 0)
+    names = feature_names(reader.described_schema.fields[name]) if is_vector else {}
+    size = 5 + 5 * is_vector, 4.5 if names else 3.5
     figure, axes = pyplot.subplots(
-        1, 1 + is_vector, figsize=(5 + 5 * is_vector, 3.5), layout="constrained", squeeze=False
+        1, 1 + is_vector, figsize=size, layout="constrained", squeeze=False
     )
     sample = f", {count:,} of {reader.rows:,} rows" if count < reader.rows else ""
     figure.suptitle(printable(f"{name}: {column}{sample}"), parse_math=False)
@@ -38,12 +42,26 @@ def plot(reader: Rows, name: str) -> Any:
         _spread(axes[0, 0], table)
     elif is_vector:
         _pattern(axes[0, 0], node, column.width or 0, reader.rows)
+    if names:
+        _name_features(axes[0, 0], names)
     finite = values[np.isfinite(values)]
     axes[0, -1].hist(finite, bins=50)
     left_out = f" ({len(values) - len(finite):,} not finite)" if len(finite) < len(values) else ""
     axes[0, -1].set(xlabel=f"stored values{left_out}", ylabel="count")
     pyplot.close(figure)  # or a notebook would show it twice
     return figure
+
+
+def _name_features(axes: Any, names: dict[int, str]) -> None:
+    """Of more names than fit, it takes some at even distances."""
+    gap, chosen = (axes.dataLim.width // (_MOST_NAMES + 1)) + 1, [min(names)]
+    for place in sorted(names):
+        if place - chosen[-1] >= gap:
+            chosen.append(place)
+    labels = (printable(names[place]) for place in chosen)
+    half = _NAME_LENGTH // 2  # one-hot features differ at the end of their names
+    short = [n if len(n) <= _NAME_LENGTH else f"{n[:half]}…{n[-half:]}" for n in labels]
+    axes.set_xticks(chosen, short, rotation=90, fontsize=8, parse_math=False)
 
 
 def _values(node: Node) -> Any:
@@ -98,6 +116,6 @@ def _pattern(axes: Any, node: Node, width: int, total_rows: int) -> None:
         vmin=0,
         aspect="auto",
         interpolation="nearest",
-        extent=(0, width, total_rows, 0),
+        extent=(-0.5, width - 0.5, total_rows, 0),
     )
     axes.set(xlabel="feature, darker where more are not zero", ylabel="row")
