@@ -4,8 +4,7 @@ import inspect
 import re
 from itertools import takewhile
 from pathlib import Path
-
-import pytest
+from pkgutil import resolve_name
 
 import ndbridge
 from ndbridge import rasa, serializers
@@ -52,21 +51,20 @@ INSTANCES = {
 INTERNAL = {ColumnType: {"logical", "counts", "spark", "extras", "entries", "__bool__"}}
 
 
+MODULES = {module.__name__: module for module in (ndbridge, rasa, serializers)}
+RETURNED = [Batches, BatchIterator, Statistics, ColumnType, reports.Report, reports.ColumnReport]
+RETURNED += [reports.RoundTripReport, reports.Leg]
+
+
+def public_names():
+    for path, module in MODULES.items():
+        yield from ((f"{path}.{name}", getattr(module, name)) for name in module.__all__)
+    yield from ((returned.__name__, returned) for returned in RETURNED)
+
+
 def public_api():
-    for module in (ndbridge, rasa, serializers):
-        for name in module.__all__:
-            yield from described(f"{module.__name__}.{name}", getattr(module, name))
-    for returned in (
-        Batches,
-        BatchIterator,
-        Statistics,
-        ColumnType,
-        reports.Report,
-        reports.ColumnReport,
-        reports.RoundTripReport,
-        reports.Leg,
-    ):
-        yield from described(returned.__name__, returned, constructed=False)
+    for name, value in public_names():
+        yield from described(name, value, constructed=value not in RETURNED)
 
 
 def test_names_and_signatures():
@@ -93,35 +91,37 @@ def test_all_that_was_released_is_still_there():
         assert set(parameters) <= set(now[owner, name]), name
 
 
-def python_in(page):
-    """The page's Python blocks and inline code. Its prose and other languages do not count."""
-    found = re.findall(r"(?s)```(\w*)\n(.*?)```|`([^`]+)`", page.read_text())
-    return "".join(f"`{block if kind.startswith('py') else span}`" for kind, block, span in found)
+def undocumented(name, value):
+    """What the reference would lack. A class may describe its plain members itself."""
+    text = inspect.getdoc(value) or ""
+    is_called = inspect.isfunction(value) or value in INSTANCES
+    parameters = inspect.signature(value).parameters.keys() - {"self"} if is_called else ()
+    needed = [f"{parameter}: " for parameter in parameters]
+    if parameters and name.rpartition(".")[0] in MODULES:
+        needed += ["Example:", "Raises:"] if value is not rasa.describe else ["Example:"]
+    yield from (f"{name} lacks {word}" for word in needed if word not in text)
+    if not text:
+        yield f"{name} has no docstring"
+    if inspect.isclass(value) and not issubclass(value, Exception):
+        for owner, key, _ in map(parts, described(name, value)):
+            if owner == name and key not in OPERATORS and f"\n    {key}: " not in text:
+                member = inspect.getattr_static(value, key, None)
+                if inspect.isfunction(member) or isinstance(member, property):
+                    yield from undocumented(f"{name}.{key}", member)
+                else:
+                    yield f"{name}.{key} is not described"
 
 
-def undocumented(lines):
-    """A name must stand in code as what it is: a module's, an attribute, or an option."""
-    code = "".join(map(python_in, Path(__file__).parent.parent.glob("docs/*.md")))
-    for owner, name, parameters in map(parts, lines):
-        if not owner or name in OPERATORS:  # users never spell these
-            continue
-        is_of_a_module = owner in ("ndbridge", "ndbridge.rasa", "ndbridge.serializers")
-        before = rf"\b(nb|{owner.rpartition('.')[2]})\." if is_of_a_module else r"\."
-        if not re.search(rf"{before}{name}\b|`{name}[`(]|import [\w, ]*\b{name}\b", code):
-            yield f"{owner}.{name}"
-        for option in (p.partition("=")[0] for p in parameters if "=" in p):
-            if not re.search(rf"\b{option}=|`{option}`|{name}\({option}\b", code):
-                yield f"{owner}.{name}({option}=)"
+def test_the_reference_describes_all_of_it():
+    page = (Path(__file__).parent.parent / "docs" / "reference.md").read_text()
+    listed = re.findall(r"^::: (\S+)", page, re.MULTILINE)
+    named = [(name, value) for name, value in public_names() if callable(value)]
+    assert {v for _, v in named} <= {resolve_name(name) for name in listed if ".torch." not in name}
+    assert [lack for name, value in named for lack in undocumented(name, value)] == []
 
 
-def test_the_manual_names_all_of_it():
-    for_sagemaker = {"Deserializer.ACCEPT", "Deserializer.accept", "Serializer.CONTENT_TYPE"}
-    assert set(undocumented(public_api())) == {f"ndbridge.serializers.{n}" for n in for_sagemaker}
+def test_a_docstring_that_leaves_out_a_parameter_is_found():
+    def delete(path, spark=None):
+        """Args: path: A folder. Raises: Error: Always. Example: none."""
 
-
-@pytest.mark.parametrize(
-    "line",
-    ["ndbridge.age(path)", "ndbridge.Dataset.promise", "ndbridge.vacuum(path, *, reader=None)"],
-)
-def test_a_word_of_the_prose_or_part_of_a_word_documents_nothing(line):
-    assert len(list(undocumented([line]))) == 1
+    assert list(undocumented("ndbridge.delete", delete)) == ["ndbridge.delete lacks spark: "]

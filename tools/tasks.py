@@ -9,6 +9,7 @@ bench NAME    compression, export, load, memory, history, update, formats or sca
               each takes --help
 fuzz [SECS [TARGETS]]
               atheris on file and manifest, and under the sanitizers on kernel and shard
+docs          the manual with its reference, in .build/site; it fails on a broken link
 lint          ruff, mypy, import-linter, clang-format, clang-tidy, scalafmt, the compilers'
               warnings, and MiMa against the releases
 format        rewrite the code as the linters want it
@@ -37,8 +38,9 @@ from environments import (
     install_zig,
     variables,
 )
+from pages import gather_pages
 from released import MODULES, build_released_jars
-from toolchain import ROOT, sbt
+from toolchain import BUILD, ROOT, sbt
 
 _DURATIONS = ("--durations=15", "--durations-min=1")
 _NO_KERNEL = "NDBRIDGE_NO_KERNEL=1"
@@ -219,6 +221,16 @@ def fuzz(seconds: str = "60", *chosen: str) -> None:
         run("python", "tests/fuzz.py", name, limit, env="fuzz", extra=targets[name])
 
 
+def docs() -> None:
+    build(["scaladoc"], environment)
+    run("zensical", "build", "--strict", "--config-file", gather_pages())
+    # Zensical checks neither the links in docstrings nor those to examples and Scaladoc.
+    site = BUILD / "site"
+    pages = [site / "index.html", site / "FORMAT.html", *site.glob("docs/*.html")]
+    run("lychee", "--offline", "--no-progress", "--include-fragments", *pages)
+    print(f"Open {pages[0]}")
+
+
 def lint_kernel() -> None:
     run("clang-format", "--dry-run", "--Werror", kernels.SOURCE)
     run("clang-tidy", "--quiet", kernels.SOURCE, "--", "-std=c11")
@@ -267,6 +279,7 @@ def main() -> None:
         "test-kernel": test_kernel,
         "bench": bench,
         "fuzz": fuzz,
+        "docs": docs,
         "lint": lint,
         "format": format_code,
         "wheel": wheel,

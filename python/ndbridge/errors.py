@@ -7,15 +7,26 @@ from types import ModuleType
 
 
 class Error(Exception):
-    """The base of all ndbridge errors."""
+    """The base of all errors of ndbridge. Each is also the built-in exception that fits.
+
+    The kind is the same whether the error arose in Python, on an executor or on the JVM.
+
+    Example:
+        ```python
+        try:
+            nb.open("nowhere")
+        except nb.StoreError as error:
+            assert isinstance(error, nb.Error) and isinstance(error, FileNotFoundError)
+        ```
+    """
 
 
 class DamagedError(Error, ValueError):
-    """Stored bytes break the rules of their format."""
+    """Stored bytes fail a checksum, or break a rule of their format."""
 
 
 class NewerFormatError(Error, ValueError):
-    """Stored bytes need a later release."""
+    """Stored bytes need [a later release](upgrading.md) of ndbridge."""
 
 
 class InvalidError(Error, ValueError):
@@ -23,7 +34,7 @@ class InvalidError(Error, ValueError):
 
 
 class SchemaError(InvalidError):
-    """Columns, their types or their meanings do not fit those that are expected."""
+    """Columns, types, widths or labels do not fit the dataset, or there is no such column."""
 
 
 class UnsupportedError(Error, TypeError):
@@ -39,7 +50,7 @@ class NoRowError(Error, IndexError):
 
 
 class StoreError(Error, OSError):
-    """A disk or a server failed, refused, or lacks the file."""
+    """A disk or a server failed, denied access, lacks the file, or has a dataset there already."""
 
 
 class NotFoundError(StoreError, FileNotFoundError):

@@ -40,7 +40,17 @@ class _EmptyFeature(np.ndarray):  # type: ignore[type-arg,unused-ignore]
 
 
 def describe(feature: Any) -> Description:
-    """A feature's number of dimensions, its units (the last axis), and whether it is sparse."""
+    """Gives a feature's `number_of_dimensions`, its `units` (the last axis) and `is_sparse`.
+
+    Args:
+        feature: An array, a sparse matrix, or a list of features.
+
+    Example:
+        ```python
+        from ndbridge import rasa
+        assert rasa.describe([np.ones((3, 5))]) == (3, 5, False)
+        ```
+    """
     first: Any
     depth, first = next(_leaves(feature, 0), (0, np.zeros(0)))
     dimensions = getattr(feature, "number_of_dimensions", depth + first.ndim)
@@ -74,10 +84,25 @@ def _leaves(feature: Any, depth: int) -> Iterator[tuple[int, Any]]:
 
 
 def load(data_file: PathLike, metadata_file: PathLike) -> dict[str, Any]:
-    """Loads `{outer: {inner: [feature, ...]}}`, in the types that were stored.
+    """Loads Rasa's pair of files as `{outer: {inner: [feature, ...]}}`, in the stored types.
 
     The layout of Rasa's `save_features` gives `{key: [{"data_type", "attribute", "origin",
-    "features"}, ...]}`.
+    "features"}, ...]}`. It warns if Rasa let one feature overwrite another when it saved them.
+
+    Args:
+        data_file: The safetensors file.
+        metadata_file: The JSON file.
+
+    Raises:
+        StoreError: A file cannot be read.
+        DamagedError: The two files do not go together.
+
+    Example:
+        ```python
+        from ndbridge import rasa
+        rasa.save({"text": {"sentence": [np.ones((3, 5))]}}, "data.st", "data.json")
+        features = rasa.load("data.st", "data.json")
+        ```
     """
     reader = _Reader(files.load(data_file))
     with storage_errors(f"read {metadata_file}"):
@@ -155,7 +180,23 @@ class _Reader:
 def save(
     features: Mapping[str, Mapping[str, Any]], data_file: PathLike, metadata_file: PathLike
 ) -> None:
-    """Saves `{outer: {inner: [feature, ...]}}` for Rasa to load, with every type and value."""
+    """Saves features as the pair of files that Rasa loads, with every key, type and value.
+
+    Args:
+        features: `{outer: {inner: [feature, ...]}}`.
+        data_file: The safetensors file.
+        metadata_file: The JSON file.
+
+    Raises:
+        StoreError: A file cannot be written.
+        Error: The features are not nested in that way.
+
+    Example:
+        ```python
+        from ndbridge import rasa
+        rasa.save({"text": {"sentence": [np.ones((3, 5))]}}, "data.st", "data.json")
+        ```
+    """
     if not isinstance(features, Mapping) or not all(
         isinstance(v, Mapping) for v in features.values()
     ):

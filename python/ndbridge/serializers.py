@@ -34,10 +34,24 @@ _INTO = ("numpy", "pandas", "torch", "bytes", "text", "stream")
 
 
 def serialize(data: Any, content_type: str, *, labels: Any = None) -> bytes:
-    """Encodes arrays, sparse matrices, lists, dicts, pandas frames, Spark vectors or torch tensors.
+    """Makes the body of a request to a model endpoint.
 
-    Bytes and files pass through, and so do strings, except as JSON or our own format.
-    `labels` go with the rows in LibSVM and RecordIO, and come first in CSV.
+    Args:
+        data: An array, a sparse matrix, a list, a dict, a pandas frame, a Spark vector or a torch
+            tensor. Data with one dimension is sent as one row. Bytes and open files are sent
+            unchanged, and so are strings, except as JSON or `application/x-ndbridge`.
+        content_type: One of [these](formats.md#endpoint-payloads). With `file-path/raw-bytes`, a
+            string is the path of a file to send.
+        labels: They go with the rows in LibSVM and RecordIO, and come first in CSV.
+
+    Raises:
+        Error: The content type cannot hold the data or the labels.
+
+    Example:
+        ```python
+        from ndbridge import serializers
+        body = serializers.serialize(np.eye(2), "text/libsvm", labels=[1, 0])
+        ```
     """
     media_type, parameters = _parse(content_type)
     if media_type == "file-path/raw-bytes":
@@ -58,9 +72,23 @@ def serialize(data: Any, content_type: str, *, labels: Any = None) -> bytes:
 
 
 def deserialize(body: Any, content_type: str, *, into: str | None = None, dtype: Any = None) -> Any:
-    """Decodes bytes, a string or a stream. docs/formats.md lists what each content type gives.
+    """Reads the body of a response.
 
-    `into` asks for "numpy", "pandas", "torch", "bytes", "text" or the "stream" itself.
+    Args:
+        body: Bytes, a string or a stream.
+        content_type: It decides [what is given](formats.md#endpoint-payloads).
+        into: `"numpy"`, `"pandas"`, `"torch"`, `"bytes"`, `"text"` or `"stream"`, to get that
+            instead.
+        dtype: An element type to cast to.
+
+    Raises:
+        Error: The body is not of that content type, or cannot become what `into` asks for.
+
+    Example:
+        ```python
+        from ndbridge import serializers
+        scores = serializers.deserialize("1,2", "text/csv", dtype="float32")
+        ```
     """
     check_choice("into", into or "bytes", _INTO)
     if into == "stream":
@@ -79,17 +107,60 @@ def deserialize(body: Any, content_type: str, *, into: str | None = None, dtype:
 
 
 class Serializer:
+    """`serialize` as an object, for SageMaker's `Predictor` or `Endpoint`.
+
+    Args:
+        content_type: As for `serialize`.
+
+    Attributes:
+        content_type: What was given.
+        CONTENT_TYPE: The same, under SageMaker's name.
+
+    Raises:
+        Error: That is no content type.
+
+    Example:
+        ```python
+        from ndbridge import serializers
+        body = serializers.Serializer("text/csv").serialize([[1, 2]])
+        ```
+    """
+
     def __init__(self, content_type: str = _NDBRIDGE) -> None:
         _parse(content_type)
         self.content_type = self.CONTENT_TYPE = content_type
         _register(Serializer, "serializers", "BaseSerializer")
 
     def serialize(self, data: Any) -> bytes:
+        """Makes a body.
+
+        Args:
+            data: As for the function `serialize`.
+        """
         return serialize(data, self.content_type)
 
 
 class Deserializer:
-    """Decodes by the response's content type, or by the first of `accept` if that says nothing."""
+    """`deserialize` as an object, for SageMaker's `Predictor` or `Endpoint`.
+
+    Args:
+        accept: One content type or several. The first serves if a response names none.
+        into: As for `deserialize`.
+        dtype: As for `deserialize`.
+
+    Attributes:
+        accept: The content types, as a tuple.
+        ACCEPT: The same, under SageMaker's name.
+
+    Raises:
+        Error: `into` is none of its choices.
+
+    Example:
+        ```python
+        from ndbridge import serializers
+        scores = serializers.Deserializer("text/csv").deserialize(b"1,2")
+        ```
+    """
 
     def __init__(
         self, accept: str | Iterable[str] = _NDBRIDGE, *, into: str | None = None, dtype: Any = None
@@ -100,6 +171,12 @@ class Deserializer:
         _register(Deserializer, "deserializers", "BaseDeserializer")
 
     def deserialize(self, stream: Any, content_type: str | None = None) -> Any:
+        """Reads a body, and closes its stream unless `into` is `"stream"`.
+
+        Args:
+            stream: Bytes or a stream.
+            content_type: That of the response.
+        """
         vague = content_type == "application/octet-stream" and self._into != "stream"
         if not content_type or vague:
             content_type = self.accept[0]

@@ -4,8 +4,10 @@ PyTorch. The tests in peers/ run the latter.
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import nbformat
@@ -16,7 +18,8 @@ from pyspark.ml.linalg import Vectors
 import ndbridge as nb
 from support.sides import LOCAL_SPARK, ROOT, java
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+REFERENCE = ROOT / "docs" / "reference.md"
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {REFERENCE})]
 
 
 def blocks(page, language):
@@ -48,6 +51,18 @@ def test_python_and_commands(spark, df, page):
                 [Path(sys.executable).with_name("ndbridge"), *shlex.split(line, comments=True)[1:]],
                 check=True,
             )
+
+
+def test_the_examples_of_the_reference(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks(REFERENCE, "python")[0], names := {"spark": spark})
+    sources = (path.read_text() for path in (ROOT / "python").rglob("*.py"))
+    examples = [e for text in sources for e in re.findall(r"(?s)```python\n(.*?)```", text)]
+    assert len(examples) > 40
+    for number, example in enumerate(examples):
+        shutil.copytree(tmp_path / "visits", tmp_path / str(number) / "visits")
+        monkeypatch.chdir(tmp_path / str(number))
+        exec(textwrap.dedent(example), names | {"ds": nb.open("visits")})
 
 
 def test_scala(df):

@@ -31,6 +31,7 @@ class BatchSource:
 
     @property
     def columns(self) -> list[str]:
+        """The names of the columns."""
         return list(self._reader.schema.fields)
 
     @property
@@ -39,6 +40,7 @@ class BatchSource:
         return dict(self._reader.schema.fields)
 
     def __len__(self) -> int:
+        """The number of rows."""
         return sum(self._shares.counts) if self._shares else self._reader.rows
 
     def batches(
@@ -60,12 +62,46 @@ class BatchSource:
         source_rows: str | None = None,
         bucket_by: str | None = None,
     ) -> Batches:
-        """One epoch, as dicts of columns: in stored order, or shuffled if there is a `seed`.
+        """Gives one epoch, as dicts of columns.
 
-        Ranks deal batches from one order, and all take equally many steps. `start` is the rows of
-        that order which all ranks together have consumed. `window` is about how many rows are
-        shuffled together. `row_numbers` names an extra column with each row's place in the dataset.
-        With `streams`, a multiple of `world_size`, each rank reads only its share of the bytes.
+        Args:
+            batch_size: The rows in one rank's batch.
+            columns: The columns to read. The default is all of them.
+            seed: It shuffles the rows. The order then depends only on the seed, `epoch`, `window`,
+                `streams` and the dataset's size. Without one, rows come in stored order.
+            epoch: Which of the seed's orders to take. The default is 0, or the epoch of `resume`.
+                Without a seed it warns, unless this is a mix.
+            rank: The number of this process in a distributed job.
+            world_size: The number of processes. They deal batches from one order and take equally
+                many steps, so a last batch may be short or empty.
+            start: It begins after this many rows, counted over all ranks. Prefer `resume`, since
+                nothing checks this against the rows.
+            drop_last: With True, a last step that is not full on every rank is left out.
+            window: About how many rows are shuffled together. Keep their bytes within the page
+                cache. The default is 2^20 rows. With `streams`, it is the rows that fit in 256 MiB,
+                but from 128 to 2^20 of them, shared among all ranks.
+            prefetch: How many batches, or groups of small ones, background threads keep ready. With
+                0, nothing is read ahead.
+            row_numbers: The name of an extra column with each row's place in this dataset or
+                subset.
+            streams: A multiple of `world_size`, up to 65,536. It gives another order, in which
+                [each rank reads only its share](training.md#train-from-a-bucket) of the bytes.
+            resume: What `BatchIterator.checkpoint` gave. The epoch [goes on from
+                there](training.md#stop-and-resume), and finished windows are not read again.
+            source_rows: The name of an extra column with each row's number in the whole stored
+                version, which is what Spark's `row_numbers` gives.
+            bucket_by: A column of lists. Rows of [like length](ranking.md#batches-of-like-length)
+                then share a batch.
+
+        Raises:
+            SchemaError: There is no such column.
+            Error: An option is wrong, or `resume` is of other rows or another order.
+
+        Example:
+            ```python
+            for batch in ds.batches(16, columns=["features", "label"], seed=7, epoch=0):
+                features, labels = batch["features"], batch["label"]
+            ```
         """
         is_epoch_given = epoch is not None and epoch is not _FIRST_EPOCH
         settings = BatchSettings(

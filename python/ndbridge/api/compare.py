@@ -11,11 +11,26 @@ from .dataset import Dataset
 
 
 def compare(a: Any, b: Any, *, rtol: float = 0, atol: float = 0, key: str | None = None) -> Report:
-    """Compares any two of DataFrame, dataset, path, dict and array, row by row.
+    """Compares two tables or arrays, row by row. Columns are matched by name.
 
-    Elements must have the same bits, whatever the layout. With a tolerance, they may differ by
-    `atol + rtol * abs(a)`, and floats may be of different sizes. With a `key`, rows are
-    matched by that column, in any order.
+    Elements must have the same bits, whatever their layout. [Checking](checking.md) has the rules.
+
+    Args:
+        a: A DataFrame, a `Dataset`, the path of a file in any format, a dict or an array.
+        b: The other side, of any of those kinds.
+        rtol: With either tolerance, numbers may differ by `atol + rtol * abs(a)`, and floats may be
+            of different sizes.
+        atol: The absolute tolerance.
+        key: A column by which rows are matched in any order. It holds numbers, times or text, with
+            no null and no repeat.
+
+    Raises:
+        Error: A side cannot be read, or the key is unfit. A difference raises nothing.
+
+    Example:
+        ```python
+        assert nb.compare(df, "visits").ok
+        ```
     """
     with within_depth(), ExitStack() as stack:
         return compare_sides(_side(a, stack), _side(b, stack), rtol, atol, key)

@@ -15,6 +15,7 @@ from ..arrays.to_python import to_items
 from ..arrays.types import nulls_within
 from ..check.tables import printable
 from ..display import previews, summary
+from ..display.description import describe
 from ..display.plots import plot
 from ..epochs.batches import Columns
 from ..epochs.settings import check_new_column
@@ -35,14 +36,25 @@ from .batch_source import BatchSource
 
 
 class Dataset(BatchSource):
-    """One version of a dataset, or chosen rows of some. Get it from `open` or `write`."""
+    """One version of a dataset, or chosen rows of some. Get it from `open` or `write`.
+
+    It pickles as its path, version and options. It is also an Arrow stream, which polars and DuckDB
+    read directly. Any read may raise `DamagedError` or `StoreError`.
+
+    Example:
+        ```python
+        features, first_row, first_rows = ds["features"], ds[0], ds[:10]
+        ```
+    """
 
     @property
     def path(self) -> str:
+        """The folder or URL."""
         return self._origin.store.location
 
     @property
     def version(self) -> int:
+        """The number of this version. The first is 1."""
         return self._origin.manifest.version
 
     @property
@@ -63,22 +75,61 @@ class Dataset(BatchSource):
         return [partition["key"] for partition in summary.partitions_of(self._reader)]
 
     def feature_names(self, column: str) -> list[str | None]:
-        """From Spark's `ml_attr`, by position. It is empty if no feature has a name."""
+        """Gives the names that Spark's `VectorAssembler` recorded, by position.
+
+        Args:
+            column: A column of vectors.
+
+        Returns:
+            None for a feature that has no name, and an empty list if none has.
+
+        Raises:
+            SchemaError: There is no such column.
+
+        Example:
+            ```python
+            assert ds.feature_names("features") == ["age", "price"]
+            ```
+        """
         check_columns([column], self._reader.schema.fields)
         return spark_fields.all_feature_names(self._reader.members.described_schema.fields[column])
 
     def labels(self, column: str) -> list[str]:
-        """What each number in a column from Spark's `StringIndexer` stands for. It is empty if the
-        column has no labels.
+        """Gives the text that each number of Spark's `StringIndexer` stands for.
+
+        Args:
+            column: The indexer's output. If it has no labels, the list is empty.
+
+        Raises:
+            SchemaError: There is no such column.
+
+        Example:
+            ```python
+            assert ds.labels("label") == ["left", "stayed"]
+            ```
         """
         check_columns([column], self._reader.schema.fields)
         return spark_fields.labels(self._reader.members.described_schema.fields[column])
 
     def statistics(self, column: str, *, spark: Any = None) -> Statistics:
-        """The `count`, `mean`, `std`, `min` and `max` of each feature, in one pass.
+        """Reads a column once, and gives the figures of each feature.
 
-        Nulls and NaN are skipped, and an absent sparse entry is a zero. With a SparkSession as
-        `spark`, its executors read the shards.
+        It skips null rows and NaN, so each feature has its own count. It does not make sparse rows
+        dense, and counts what they leave out as 0. The `fill`, `dtypes` and `shapes` of `open`
+        apply.
+
+        Args:
+            column: A column of numbers, vectors, or arrays of one shape.
+            spark: A session, classic or Connect, whose executors then do the work in place of this
+                machine's threads. They need what the [arrow engine](spark.md#engines) needs.
+
+        Raises:
+            SchemaError: There is no such column, or it holds no numbers.
+
+        Example:
+            ```python
+            scale = ds.statistics("features").std
+            ```
         """
         (name,) = self._names([column])
         return statistics(self._reader.members, self._view, name, runner(spark))
@@ -92,8 +143,15 @@ class Dataset(BatchSource):
     def __getitem__(self, key: slice | int | Sequence[Any] | np.ndarray[Any, Any]) -> Columns: ...
 
     def __getitem__(self, key: Any) -> Any:
-        """A column by its name, or one row by its number. A slice, a mask, or a list of numbers
-        or names gives a dict of columns.
+        """Reads a column, one row, or several of either.
+
+        Args:
+            key: A name gives that column, and a number gives that row as a dict. A slice, a mask,
+                or a list of numbers or of names gives a dict of columns.
+
+        Raises:
+            SchemaError: There is no such column. It is also a `KeyError`.
+            Error: There is no such row. It is also an `IndexError`.
         """
         if isinstance(key, str):
             return self[[key]][key]
@@ -112,16 +170,61 @@ class Dataset(BatchSource):
         return self._show(self._reader.read(start, stop, self.columns))
 
     def take(self, rows: ArrayLike, *, columns: Iterable[str] | None = None) -> Columns:
-        """The rows with these numbers, in this order. Negative ones count from the end."""
+        """Reads the rows with these numbers, in this order, as a dict of columns.
+
+        Args:
+            rows: Their numbers. Negative ones count from the end.
+            columns: The columns to read. The default is all of them.
+
+        Raises:
+            Error: There is no such row or column.
+
+        Example:
+            ```python
+            labels = ds.take([5, 3, 5], columns=["label"])["label"]
+            ```
+        """
         return self._show(self._reader.take(numbers_of(rows, len(self)), self._names(columns)))
 
     def filter(self, filters: Filters) -> "Dataset":
-        """The rows for which each `(column, operator, value)` holds, as stored."""
+        """Gives the subset of the rows whose stored values match.
+
+        It reads the columns of the filters once, unless they are partition columns.
+
+        Args:
+            filters: A list of `(column, operator, value)`, all of which must hold, or a list of
+                such lists, of which any one must. The operators are `=`, `!=`, `<`, `<=`, `>`,
+                `>=`, `in` and `not in`. They compare exact values, so `("count", ">", 1.5)` works
+                on integers, and a date may be written as `"2026-03-03"`. A null or a missing time
+                matches none of them: ask for it with `("day", "is", None)`, or for the other rows
+                with `"is not"`.
+
+        Raises:
+            SchemaError: There is no such column.
+            Error: The column is not of text, numbers or times, or the value does not fit it.
+
+        Example:
+            ```python
+            some = ds.filter([("user", "in", [1, 2]), ("label", "=", 1)])
+            ```
+        """
         conditions = parse_filters(filters, self._reader.schema)
         return Dataset(subset.filtered(self._reader, conditions), self._view)
 
     def subset(self, rows: ArrayLike | slice) -> "Dataset":
-        """The rows that some numbers, a mask or a slice choose, in that order."""
+        """Gives the subset of chosen rows, in the order in which they are chosen.
+
+        Args:
+            rows: Some numbers, a mask or a slice.
+
+        Raises:
+            Error: There is no such row, or the mask has another length.
+
+        Example:
+            ```python
+            every_tenth = ds.subset(slice(0, None, 10))
+            ```
+        """
         if isinstance(rows, slice):
             chosen = subset.chosen(self._reader, range(len(self))[rows])
         elif (mask := mask_of(rows, len(self))) is not None:
@@ -133,17 +236,66 @@ class Dataset(BatchSource):
     def split(
         self, fractions: Sequence[float], *, seed: int = 0, key: str | None = None
     ) -> list["Dataset"]:
-        """Parts with about these shares of the rows. Rows with the same `key` stay together."""
+        """Deals the rows into subsets by a hash, as Scala does.
+
+        It warns of [the two ways](training.md#split-the-rows) in which test rows could reach
+        training.
+
+        Args:
+            fractions: About the share of each part. They must add up to 1.
+            seed: Another seed gives other parts.
+            key: A column of text, bytes, booleans, integers, floats or times. Rows with the same
+                key stay together, and keep their part whatever is appended, deleted or replaced.
+
+        Raises:
+            Error: The fractions are wrong, or the key is missing or of another type.
+
+        Example:
+            ```python
+            train, test = ds.split([0.8, 0.2], seed=7, key="user")
+            ```
+        """
         how = Split.parse(fractions, seed, key, self._reader.schema)
         how.warn_of_traps(self._reader)
         return [Dataset(part, self._view) for part in subset.split(self._reader, how)]
 
     def groups(self, key: str) -> "Dataset":
-        """One row for each run of rows with equal keys. Every other column becomes a list."""
+        """Gives a dataset with [one row for each run](ranking.md#one-row-for-each-query) of equal
+        keys.
+
+        Args:
+            key: The column that stays plain. Every other becomes a `Ragged`.
+
+        Raises:
+            Error: There is no such column, or a key comes in two runs.
+
+        Example:
+            ```python
+            visits_of_each_user = ds.groups("user")["label"].lengths
+            ```
+        """
         return Dataset(grouped(self._reader, key), replace(self._view, group_key=key))
 
     def to_spark(self, spark: Any, *, engine: str = "auto", row_numbers: str | None = None) -> Any:
-        """The stored rows as a DataFrame, with the schema that they left Spark with."""
+        """Gives the stored rows as a DataFrame, with the schema and the order that they left Spark
+        with.
+
+        It does not apply the view options of `open`, and warns if there are any.
+
+        Args:
+            spark: The session.
+            engine: As for `write`.
+            row_numbers: The name of an extra column with each row's number in this dataset or
+                subset.
+
+        Raises:
+            Error: A value does not fit its type in Spark, or these are groups.
+
+        Example:
+            ```python
+            frame = ds.to_spark(spark, row_numbers="row")
+            ```
+        """
         check_new_column("row_numbers", row_numbers, self.columns)
         if self._reader.members is not self._reader:
             raise UnsupportedError(
@@ -155,11 +307,35 @@ class Dataset(BatchSource):
         return read_rows(spark, self._reader, engine, row_numbers)
 
     def to_arrow(self, *, columns: Iterable[str] | None = None) -> Any:
-        """A `pyarrow.Table`. A sparse vector is a struct of `size`, `indices` and `values`."""
+        """Gives a `pyarrow.Table`, with [these types](python.md#pandas-arrow-polars-and-duckdb).
+
+        Args:
+            columns: The columns to read. The default is all of them.
+
+        Raises:
+            SchemaError: There is no such column.
+
+        Example:
+            ```python
+            table = ds.to_arrow(columns=["user", "label"])
+            ```
+        """
         return exports.arrow_stream(self._reader, self._view, self._names(columns)).read_all()
 
     def to_pandas(self, *, columns: Iterable[str] | None = None) -> Any:
-        """A `pandas.DataFrame`, with an array in each cell of a vector column."""
+        """Gives a `pandas.DataFrame`, with an array in each cell of a vector column.
+
+        Args:
+            columns: The columns to read. The default is all of them.
+
+        Raises:
+            SchemaError: There is no such column.
+
+        Example:
+            ```python
+            frame = ds.to_pandas()
+            ```
+        """
         return exports.to_pandas(self._reader, self._view, self._names(columns))
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
@@ -167,23 +343,77 @@ class Dataset(BatchSource):
         return stream.__arrow_c_stream__(requested_schema)
 
     def head(self, rows: int = 5) -> Columns:
-        """The first rows, as a dict of columns that shows as a table."""
+        """Gives the first rows, as a dict of exact columns that shows as a table.
+
+        The table rounds long floats, and gives a vector's entries under their feature names.
+
+        Args:
+            rows: How many. The table shows 50 at most.
+
+        Raises:
+            Error: That is no whole number.
+
+        Example:
+            ```python
+            print(ds.head(3))
+            ```
+        """
         return previews.head(self._reader, self._view, whole_number("rows", rows, 0))
 
     def describe(self) -> dict[str, dict[str, Any]]:
-        """Reads every row for each column's nulls, mean, spread and range."""
-        return previews.describe(self._reader, self._view)
+        """Reads every row, and gives the figures of each column as a dict that shows as tables.
+
+        Returns:
+            For each column, its `type`, `rows`, `nulls`, `mean`, `std`, `min` and `max`. Those of a
+            vector or a list are over all its elements, and times have only the last two. A list
+            also has the same four figures of its `lengths`. A vector with feature names, and up to
+            2^22 features, also has `features`: a list with the `name` and the four figures of each.
+
+        Example:
+            ```python
+            oldest = ds.describe()["features"]["features"][0]["max"]
+            ```
+        """
+        return describe(self._reader, self._view)
 
     def verify(self, *, spark: Any = None) -> None:
-        """Reads this version's manifest, log files and shards, and raises if a byte is damaged.
+        """Reads this version's manifest, log files and shards anew, and checks every byte.
 
-        A subset leaves out the shards that hold none of its rows. With a SparkSession as `spark`,
-        its executors read the shards.
+        A subset leaves out the shards that hold none of its rows.
+
+        Args:
+            spark: A session, classic or Connect, whose executors then do the work in place of this
+                machine's threads. They need what the [arrow engine](spark.md#engines) needs.
+
+        Raises:
+            DamagedError: A byte has changed.
+            StoreError: A file is lost.
+
+        Example:
+            ```python
+            ds.verify()
+            ```
         """
         verify(self._reader.members, runner(spark))
 
     def plot(self, column: str) -> Any:
-        """A matplotlib figure of a column's values and, for vectors, of each feature's."""
+        """Draws a column as a matplotlib figure, from up to 5,000 evenly spread rows.
+
+        Beside a histogram of the values, it shows each feature's spread for dense vectors and
+        equally long lists, and the pattern of entries for sparse vectors. Features go by their
+        names.
+
+        Args:
+            column: A column of numbers, vectors or lists of numbers.
+
+        Raises:
+            Error: There is no such column, or it is of another type.
+
+        Example:
+            ```python
+            ds.plot("features").savefig("features.png")
+            ```
+        """
         return plot(self._reader, *self._names([column]))
 
     def _repr_html_(self) -> str:

@@ -21,7 +21,26 @@ def to_numpy(
     masked: Iterable[str] | None = None,
     engine: str = "auto",
 ) -> dict[str, Any]:
-    """Collects a DataFrame as a dict of columns. The view options are those of `open`."""
+    """Collects a Spark DataFrame on the driver, as a dict of columns.
+
+    Args:
+        df: The DataFrame.
+        dtypes: As for `write`.
+        layouts: As for `write`.
+        shapes: As for `write`.
+        fill: As for `open`.
+        masked: As for `open`.
+        engine: As for `write`. The jvm engine needs a local master here.
+
+    Raises:
+        SchemaError: An option names a column that is not there.
+        Error: A column has a type that cannot be exported, or nulls that no option covers.
+
+    Example:
+        ```python
+        features = nb.to_numpy(df, dtypes={"features": "float32"})["features"]
+        ```
+    """
     if not engines.is_dataframe(df):
         raise UnsupportedError(f"expected a Spark DataFrame, found {type(df).__name__}")
     view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
@@ -36,9 +55,20 @@ def to_numpy(
 
 
 def to_spark(spark: Any, columns: Mapping[str, Any], *, schema: Any = None) -> Any:
-    """Makes a DataFrame. Matrices of floats, and sparse ones, become VectorUDT columns.
+    """Makes a Spark DataFrame of arrays. Matrices of floats, and sparse ones, become vectors.
 
-    `schema`, a StructType or a DDL string, gives other types, nullability and metadata.
+    Args:
+        spark: The session.
+        columns: A dict of equally long columns.
+        schema: A `StructType` or a DDL string, which gives other types, nullability and metadata.
+
+    Raises:
+        Error: A value does not fit its type in Spark, or the columns are not equally long.
+
+    Example:
+        ```python
+        frame = nb.to_spark(spark, {"features": np.eye(3), "label": [0, 1, 0]})
+        ```
     """
     with within_depth():
         check_nesting(table := to_table(columns))

@@ -24,10 +24,31 @@ def delete(
     single_writer: bool = False,
     spark: Any = None,
 ) -> Dataset:
-    """Drops the rows for which all the filters hold. `vacuum` then takes them off the disk.
+    """Drops the rows that match, in one commit. `vacuum` later takes them off the disk.
 
-    Only the shards that hold such a row are rewritten. With a SparkSession as `spark`, its
-    executors read and write them.
+    Only the shards that hold a match are rewritten. Filters on partition columns alone drop whole
+    partitions, and read no shard. It warns of each tag that keeps a matching row.
+
+    Args:
+        path: The dataset's folder or URL.
+        filters: The rows to drop, as for `Dataset.filter`. A row with a null matches no comparison,
+            and so stays.
+        storage_options: As for `open`.
+        single_writer: As for `write`.
+        spark: A session, classic or Connect, whose executors then do the work in place of this
+            machine's threads. They need what the [arrow engine](spark.md#engines) needs.
+
+    Returns:
+        The new version, or the current one if no row matches.
+
+    Raises:
+        SchemaError: A filter names a column that is not there.
+        ConflictError: Other commits changed the rows during each of three tries.
+
+    Example:
+        ```python
+        after = nb.delete("visits", filters=[("user", "in", [3, 4])])
+        ```
     """
     store = open_store(path, storage_options)
     settings = WriteSettings(single_writer=single_writer)
@@ -44,11 +65,34 @@ def update(
     storage_options: Mapping[str, Any] | None = None,
     single_writer: bool = False,
 ) -> Dataset:
-    """Sets or adds the other columns of `data` in the rows that have the same `key`.
+    """Sets or adds columns in the rows that have the same key, in one commit.
 
-    `data` is anything that `write` takes, and only its columns are written. `filters` limits the
-    partitions that are searched. A key that matches no row is an error unless
-    `unmatched="ignore"`, and one that is repeated in the data always is.
+    Only those columns are written. A row with no match keeps its values, or is null in a new
+    column. [Late labels](daily-job.md#take-in-late-labels) has the details.
+
+    Args:
+        path: The dataset's folder or URL.
+        data: Anything that `write` takes, with the key and the columns to set. Its values are
+            converted as those of an append are.
+        key: One column or several. A key with a null or a NaN in it matches nothing. If the data
+            has a partition column, that must be a part of the key.
+        filters: Filters on the partition columns, which limit the partitions that are searched.
+        unmatched: `"error"` or `"ignore"`: what to do with a key that matches no row.
+        storage_options: As for `open`.
+        single_writer: As for `write`.
+
+    Returns:
+        The new version.
+
+    Raises:
+        SchemaError: A column does not fit the dataset.
+        ConflictError: Another commit wrote rows to the searched partitions meanwhile.
+        Error: A key is repeated in the data, or matches no row.
+
+    Example:
+        ```python
+        nb.update("visits", {"user": [1, 2], "churned": [True, False]}, key="user")
+        ```
     """
     store = open_store(path, storage_options)
     asked = updates.Update(find_manifest(store, None), key, filters, unmatched)
@@ -69,10 +113,30 @@ def compact(
     single_writer: bool = False,
     spark: Any = None,
 ) -> Dataset:
-    """Joins small shards within each partition, and the files of updates. Rows keep their order.
+    """Joins the small neighbouring shards of each partition, and folds in the files of updates.
 
-    With `compression`, it also rewrites every shard that has the other kind. With a SparkSession as
-    `spark`, its executors read and write the shards.
+    It keeps every value and the order of the rows. It holds about 512 MiB of rows at once, or one
+    new shard if that is more. `vacuum` later frees the old shards.
+
+    Args:
+        path: The dataset's folder or URL.
+        shard_bytes: The size of the new shards, as for `write`.
+        compression: `"zstd"` or `"none"`. It also rewrites every shard that has the other kind.
+        storage_options: As for `open`.
+        single_writer: As for `write`.
+        spark: A session, classic or Connect, whose executors then do the work in place of this
+            machine's threads. They need what the [arrow engine](spark.md#engines) needs.
+
+    Returns:
+        The new version, or the current one if there is nothing to join.
+
+    Raises:
+        ConflictError: Another commit changed the shards that it was joining.
+
+    Example:
+        ```python
+        nb.compact("visits", compression="zstd")
+        ```
     """
     store = open_store(path, storage_options)
     settings = WriteSettings(
@@ -89,7 +153,27 @@ def tag(
     storage_options: Mapping[str, Any] | None = None,
     single_writer: bool = False,
 ) -> Dataset:
-    """Names a version, by default the current one, which then outlives overwrites and vacuums."""
+    """Names a version, which then outlives every overwrite and vacuum.
+
+    Args:
+        path: The dataset's folder or URL.
+        name: Any text but a number. To move a tag, `untag` it first.
+        version: A number or another tag. The default is the current version.
+        storage_options: As for `open`.
+        single_writer: As for `write`.
+
+    Returns:
+        The new version.
+
+    Raises:
+        Error: The name is taken, or a vacuum has freed that version.
+
+    Example:
+        ```python
+        nb.tag("visits", "model-v7")
+        pinned = nb.open("visits", version="model-v7")
+        ```
+    """
     store = open_store(path, storage_options)
     settings = WriteSettings(single_writer=single_writer)
     return plainly(store, tags.tag(store, name, version, settings))
@@ -102,7 +186,26 @@ def untag(
     storage_options: Mapping[str, Any] | None = None,
     single_writer: bool = False,
 ) -> Dataset:
-    """Takes a tag away, so that a vacuum may free its version."""
+    """Takes a tag away, so that a vacuum may free its version.
+
+    Args:
+        path: The dataset's folder or URL.
+        name: The tag.
+        storage_options: As for `open`.
+        single_writer: As for `write`.
+
+    Returns:
+        The new version.
+
+    Raises:
+        Error: There is no such tag.
+
+    Example:
+        ```python
+        nb.tag("visits", "model-v7")
+        nb.untag("visits", "model-v7")
+        ```
+    """
     store = open_store(path, storage_options)
     return plainly(store, tags.untag(store, name, WriteSettings(single_writer=single_writer)))
 
@@ -114,6 +217,28 @@ def restore(
     storage_options: Mapping[str, Any] | None = None,
     single_writer: bool = False,
 ) -> Dataset:
-    """Makes a new version that is like the one which a number or a tag names. It copies no row."""
+    """Makes a new version with the rows, schema, partitioning and options of an earlier one.
+
+    It copies no row, and warns if it undoes a `delete`.
+
+    Args:
+        path: The dataset's folder or URL.
+        version: A number or a tag.
+        storage_options: As for `open`.
+        single_writer: As for `write`.
+
+    Returns:
+        The new version.
+
+    Raises:
+        ConflictError: Another commit changed rows meanwhile.
+        Error: There is no such version, or a vacuum has freed it.
+
+    Example:
+        ```python
+        nb.write({"mistake": [1]}, "visits", mode="overwrite")
+        assert len(nb.restore("visits", 1)) == len(ds)
+        ```
+    """
     store = open_store(path, storage_options)
     return plainly(store, tags.restore(store, version, WriteSettings(single_writer=single_writer)))

@@ -12,7 +12,9 @@ from .opening import concat
 
 
 class Mix(BatchSource):
-    """What `mix` gives. Its `len` is the rows of an epoch."""
+    """What `mix` gives. It has the `batches`, `columns` and `schema` of a `Dataset`, and its `len`
+    is the rows of an epoch.
+    """
 
     def __init__(self, whole: Dataset, shares: Shares) -> None:
         super().__init__(whole._reader, whole._view)
@@ -25,10 +27,26 @@ class Mix(BatchSource):
 
 
 def mix(datasets: Iterable[Dataset], shares: Sequence[float], *, rows: int | None = None) -> Mix:
-    """Draws `rows` rows for each epoch from the datasets, in these shares.
+    """Draws the rows of each epoch from several datasets, in given shares.
 
-    Each dataset goes through passes that carry on over the epochs, so none of its rows repeats
-    before all have come.
+    Each dataset goes through shuffled passes that carry on over the epochs, so none of its rows
+    repeats before all have come.
+
+    Args:
+        datasets: They must go together as for `concat`. `row_numbers` counts through them in turn.
+        shares: One for each dataset, and together 1. They are exact to a row, and hold along the
+            whole epoch.
+        rows: The rows of an epoch. The default is as many as the datasets have together.
+
+    Raises:
+        SchemaError: The columns do not go together.
+        Error: The shares are wrong, or a dataset is empty.
+
+    Example:
+        ```python
+        parts = [ds.filter([("label", "=", label)]) for label in (0, 1)]
+        batches = nb.mix(parts, [0.2, 0.8]).batches(10, seed=7, epoch=0)
+        ```
     """
     parts = list(datasets) if isinstance(datasets, Iterable) else []
     if not parts or not all(isinstance(part, Dataset) for part in parts):

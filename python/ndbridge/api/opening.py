@@ -48,14 +48,39 @@ def open(
     filters: Filters | None = None,
     cache_dir: PathLike | None = None,
 ) -> Dataset:
-    """Opens the current version of a dataset, or the one that a number or a tag names.
+    """Opens one version of a dataset. It reads no rows, unless `filters` needs a column.
 
-    `filters` keeps the rows for which each `(column, operator, value)` holds. Unless one is on a
-    column that is no partition's, this touches no shard.
-    `dtypes`, `layouts` and `shapes` convert columns as they are read. A column with nulls must be
-    named in `masked` or `fill`. `verify=False` skips the checksums of the data. `cache_bytes`
-    bounds what is kept of a remote dataset in the temporary folder, and of a compressed one in
-    memory. With a `cache_dir`, it bounds that folder, which processes share and which stays.
+    `dtypes`, `layouts`, `shapes`, `fill` and `masked` are the view options. They change how columns
+    are shown, and leave what is stored alone.
+
+    Args:
+        path: A folder, or [the URL](reliability.md#paths) of one in a bucket or on HDFS.
+        version: A number or a tag. The default is the current version.
+        verify: With False, the checksums of the data are skipped.
+        storage_options: [Credentials and settings](reliability.md#credentials-and-settings) for a
+            remote store.
+        cache_bytes: How much of a remote dataset is kept in the temporary folder, and of a
+            compressed one in memory, where it is at least 32 MiB. The default is 4 GiB.
+        dtypes: As for `write`, but for the rows that are read.
+        layouts: As for `write`, but for the rows that are read.
+        shapes: As for `write`, but for the rows that are read.
+        fill: [What to show for nulls](python.md#filling-nulls), by column.
+        masked: The columns to read as `Masked`. A column that holds nulls must be named here or in
+            `fill`.
+        filters: The rows to keep, as for `Dataset.filter`.
+        cache_dir: A folder in which the processes of a machine [share what they
+            download](reliability.md#the-cache-and-worker-processes). `cache_bytes` then bounds it.
+
+    Raises:
+        StoreError: There is no dataset or no such version, or the store fails.
+        SchemaError: An option names a column that is not there.
+        DamagedError: The manifest is damaged.
+        NewerFormatError: The dataset needs a later release.
+
+    Example:
+        ```python
+        ds = nb.open("visits", dtypes={"features": "float32"}, filters=[("user", "<", 5)])
+        ```
     """
     view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
     store = open_store(path, storage_options)
@@ -71,7 +96,23 @@ def open(
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
-    """The rows of each dataset in turn, with no copy. They must fit as an append would."""
+    """Gives the rows of each dataset in turn, and copies nothing.
+
+    The result has no `path`, `version` or `history`, unless all its rows are of one version.
+
+    Args:
+        datasets: Their columns must go together as in an append, and their view options must be the
+            same.
+
+    Raises:
+        SchemaError: The columns do not go together.
+        Error: The view options differ.
+
+    Example:
+        ```python
+        oversampled = nb.concat([ds, ds.filter([("label", "=", 1)])])
+        ```
+    """
     parts = [] if isinstance(datasets, Dataset) else list(datasets)
     if not parts or not all(isinstance(part, Dataset) for part in parts):
         raise UnsupportedError("concat takes a list of one or more datasets, as open gives them")
@@ -105,19 +146,54 @@ def write(
     replace_where: Filters | None = None,
     if_version: int | None = None,
 ) -> Dataset:
-    """Writes a DataFrame, a dataset, a dict of columns or an iterable of those, as one commit.
+    """Writes rows to a dataset, as one commit.
 
-    A DataFrame may be of Spark, pandas or polars, or be any Arrow table or stream.
-    `mode` is "error", "overwrite", "append", "ignore", or "replace", which swaps the partitions
-    that the data has. `schema_mode="merge"` lets the last and "append" add or lack columns.
-    A `commit_id` that is already in the dataset's history makes this do nothing, so a job can be
-    run again safely. `single_writer=True` allows a store that cannot keep two writers apart.
-    `compression` is "zstd" or "none"; by default it is as the dataset has it, and none for a new
-    one.
+    Args:
+        data: A DataFrame of Spark, pandas or polars, an Arrow table or stream, a `Dataset`, a dict
+            of columns, or an iterable of tables in memory.
+        path: A folder, or [the URL](reliability.md#paths) of one in a bucket or on HDFS.
+        mode: What to do if there is a dataset already: `"error"`, `"overwrite"`, `"append"`,
+            `"ignore"`, or `"replace"`, which swaps [the partitions](daily-job.md#add-a-day) that
+            the data has.
+        dtypes: Element types by column. [A cast](python.md#casts) may round a float, but an
+            overflow or a dropped fraction is an error.
+        layouts: By column: `"dense"`; `"sparse"`, which drops +0.0 from rows that store every
+            entry; or `"ragged"`, which stores vectors of unequal width as lists.
+        shapes: The shape of one row by column, such as `(28, 28)`. It makes a list dense.
+        engine: `"jvm"`, `"arrow"` or `"auto"`: [the code](spark.md#engines) that runs on Spark's
+            executors. With other data it warns.
+        shard_bytes: The size of a shard before any compression, 128 MiB by default. A task holds at
+            most about twice that in memory.
+        commit_id: A name for this commit. If the history has it already, the write does nothing, so
+            a job can be run again safely.
+        storage_options: As for `open`.
+        single_writer: True says that nobody else writes there, which allows a store that cannot
+            keep two writers apart.
+        compression: `"zstd"` or `"none"`. The default is that of the dataset's latest write, and
+            none for a new dataset.
+        partition_by: The partition columns. The first commit or an overwrite fixes them, and later
+            writes inherit them.
+        schema_mode: With `"merge"` in place of `"strict"`, an append or a replace may bring new
+            columns and lack old ones.
+        replace_where: Filters on the partition columns. A replace then swaps exactly the partitions
+            that match, and refuses a row outside them.
+        if_version: The version that the data was made from. A replace or an overwrite then fails if
+            a later commit changed rows that it would drop. If the data is a `Dataset` of this path
+            that was opened with no `version`, the default is its version.
 
-    `replace_where` replaces exactly the partitions that it matches. With `if_version`, this raises
-    `ConflictError` if a later commit changed the rows that it would drop. That check is made
-    unasked if the data is a dataset of this path that was opened with no `version`.
+    Returns:
+        The new version.
+
+    Raises:
+        StoreError: There is a dataset already and the mode is `"error"`, or the store fails.
+        SchemaError: The columns, widths, feature names or labels do not fit the dataset.
+        ConflictError: Another commit stands in the way.
+        Error: An option is wrong, or a value would be lost.
+
+    Example:
+        ```python
+        nb.write(df, "export", dtypes={"features": "float32"}, compression="zstd")
+        ```
     """
     settings = WriteSettings.parse(
         mode=mode,

@@ -19,7 +19,24 @@ from .sparse import is_sparse
 class Ragged:
     """Rows of unequal length: row `i` is `values[offsets[i]:offsets[i + 1]]`.
 
-    `values` is any column: an array, a sparse array, a dict of columns, a `Ragged` or a `Masked`.
+    It has a `len`, can be iterated, and converts with `np.asarray` if its rows are equally long.
+
+    Args:
+        offsets: Integers that rise from 0, one more than there are rows.
+        values: Any column: an array, a sparse array, a dict of columns, a `Ragged` or a `Masked`.
+
+    Attributes:
+        offsets: The offsets, as int64.
+        values: The items of all rows, end to end.
+
+    Raises:
+        Error: The offsets do not fit the values.
+
+    Example:
+        ```python
+        pages = nb.Ragged([0, 2, 3], np.array([4, 8, 15]))
+        assert pages[0].tolist() == [4, 8]
+        ```
     """
 
     def __init__(self, offsets: ArrayLike, values: Any) -> None:
@@ -36,9 +53,10 @@ class Ragged:
         return len(self.offsets) - 1
 
     def __getitem__(self, key: int | slice | ArrayLike) -> Any:
-        """One row, or a `Ragged` of the rows that a slice, some numbers or a mask choose.
+        """Gives one row, or a `Ragged` of several. One row and consecutive rows are views.
 
-        One row and consecutive rows are views.
+        Args:
+            key: A number, a slice, a list of numbers or a mask.
         """
         if isinstance(key, slice) and key.step in (None, 1):
             start, stop, _ = key.indices(len(self))
@@ -56,16 +74,30 @@ class Ragged:
 
     @property
     def lengths(self) -> Array:
+        """The number of items in each row."""
         return np.diff(self.offsets)
 
     def padded(
         self, length: int | None = None, *, value: Any = None, truncate: str | None = None
     ) -> Any:
-        """A copy with every row as long as `length`, or as the longest; see `lengths` for the rest.
+        """Gives a copy in which all rows are equally long. It always pads on the right.
 
-        The filler is `value`, or else zero or empty text. A longer row is an error, unless
-        `truncate` names the side to cut: "left" or "right". Inner lists are padded too, a dict
-        gives a dict, and sparse values give a sparse array of three axes.
+        Inner lists are padded too, a dict gives a dict, and sparse values give a sparse array of
+        three axes.
+
+        Args:
+            length: The default is that of the longest row.
+            value: The filler. The default is zero, or empty text.
+            truncate: The side to cut off a longer row: `"left"` keeps its last items, and `"right"`
+                its first.
+
+        Raises:
+            Error: A row is too long and there is no `truncate`, or an item is null.
+
+        Example:
+            ```python
+            latest = ds["pages"].padded(2, value=-1, truncate="left")
+            ```
         """
         longest = int(self.lengths.max(initial=0))
         if truncate not in (None, "left", "right"):
@@ -101,7 +133,26 @@ class Ragged:
 
 
 class Masked:
-    """A column with nulls: row `i` is null unless `valid[i]`, whatever `values` holds there."""
+    """A column with nulls: row `i` is null unless `valid[i]`, whatever `values` holds there.
+
+    It has a `len`, and converts with `np.asarray` if no row is null.
+
+    Args:
+        values: Any column.
+        valid: One boolean for each row.
+
+    Attributes:
+        values: The column, with a stand-in for each null.
+        valid: The flags, as an array.
+
+    Raises:
+        Error: The two are not equally long.
+
+    Example:
+        ```python
+        assert nb.Masked(np.array([7, 0]), [True, False])[1] is None
+        ```
+    """
 
     def __init__(self, values: Any, valid: ArrayLike) -> None:
         flags = np.asarray(valid)
@@ -116,7 +167,11 @@ class Masked:
         return len(self.valid)
 
     def __getitem__(self, key: int | slice | ArrayLike) -> Any:
-        """One row, which is None if null, or a `Masked` of several."""
+        """Gives one row, which is None if it is null, or a `Masked` of several.
+
+        Args:
+            key: A number, a slice, a list of numbers or a mask.
+        """
         if isinstance(key, slice):
             return Masked(_index(self.values, key), self.valid[key])
         if (rows := _several(key, len(self))) is not None:

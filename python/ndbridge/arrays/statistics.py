@@ -14,7 +14,15 @@ FEATURE_BYTES = 56  # in a part
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
-    """Each is shaped as one row. A feature with no number in it has a count of 0, and NaNs."""
+    """What `Dataset.statistics` gives. Each figure is an array in the shape of one row.
+
+    Attributes:
+        count: How many numbers a feature has. With none, its other figures are NaN.
+        mean: Their mean.
+        std: Their standard deviation, as that of a population.
+        min: The least.
+        max: The greatest.
+    """
 
     count: Array
     mean: Array

@@ -67,7 +67,21 @@ class Counts:
 
 @dataclass(frozen=True, repr=False)
 class ColumnType:
-    """Two of these are equal if their logical types and layouts are."""
+    """The stored type of a column, as `Dataset.schema` gives it.
+
+    Two of these are equal if their logical types and layouts are.
+
+    Attributes:
+        kind: `"dense"`, `"vector"`, `"text"`, `"bytes"`, `"list"` or `"struct"`.
+        dtype: The element type of a dense column or a vector.
+        shape: The shape of one row of a dense column.
+        width: The number of features in a vector.
+        layout: How a vector is shown by default: `"dense"` or `"sparse"`.
+        rows: The number of rows.
+        nulls: How many of them are null.
+        item: The type of a list's items.
+        fields: The types of a struct's fields, by name.
+    """
 
     logical: Logical
     counts: Counts = field(default=Counts(), compare=False)

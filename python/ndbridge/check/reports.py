@@ -10,6 +10,17 @@ _HEADINGS = ["column", "schema", "rows that differ", "first", "in a", "in b", "l
 
 @dataclass(frozen=True)
 class ColumnReport:
+    """How one column differs between the two sides of `compare`.
+
+    Attributes:
+        ok: Whether the column is equal on both sides.
+        schema_differences: How the types, shapes or row counts differ.
+        differing_rows: How many rows differ.
+        first_row: The number of the first row that differs.
+        first_values: Its two values, as text.
+        largest_error: The largest difference between two numbers.
+    """
+
     schema_differences: list[str]
     differing_rows: int = 0
     first_row: int | None = None
@@ -46,6 +57,13 @@ class _Shown(ABC):
 
 @dataclass(frozen=True, repr=False)
 class Report(_Shown):
+    """What `compare` gives. It is true if all is equal, and shows as a table.
+
+    Attributes:
+        ok: Whether every column is equal.
+        columns: A `ColumnReport` for each column, by name.
+    """
+
     columns: dict[str, ColumnReport]
 
     @property
@@ -65,7 +83,15 @@ class Report(_Shown):
 
 @dataclass(frozen=True)
 class Leg:
-    """`report` is None, and `reason` says why, if the leg was not run."""
+    """One step of a round trip.
+
+    Attributes:
+        name: From where to where the rows went.
+        status: `"passed"`, `"differs"` or `"not run"`.
+        seconds: How long it took.
+        report: The comparison of its two ends, or None if it was not run.
+        reason: Why it was not run.
+    """
 
     name: str
     seconds: float | None = None
@@ -84,6 +110,14 @@ class Leg:
 
 @dataclass(frozen=True, repr=False)
 class RoundTripReport(_Shown):
+    """What `check_round_trip` gives. It is true if every leg passed, and shows as a table.
+
+    Attributes:
+        ok: Whether every leg passed.
+        rows: How many rows were checked.
+        legs: Each `Leg`, in turn.
+    """
+
     rows: int
     legs: list[Leg]
 

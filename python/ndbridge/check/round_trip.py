@@ -38,10 +38,28 @@ def check_round_trip(
     shard_bytes: int = DEFAULT_SHARD_BYTES,
     scratch: PathLike | None = None,
 ) -> RoundTripReport:
-    """Takes the first `limit` rows around, and reports what changed on which leg.
+    """Takes rows from Spark through files, Scala and numpy back to Spark, and reports any change.
 
-    The other options are those of `write`. Unless Spark's master is local, the first leg needs
-    `scratch`: a folder that this machine and the executors share.
+    Args:
+        df: The DataFrame. It is checkpointed first, so rows that change between evaluations raise
+            no false alarm.
+        limit: How many rows to take from the start, or None for all. They must fit the driver's
+            memory.
+        dtypes: As for `write`.
+        layouts: As for `write`.
+        shapes: As for `write`.
+        engine: As for `write`.
+        shard_bytes: As for `write`.
+        scratch: A folder that the driver and the executors share. The first leg needs it unless
+            Spark's master is local.
+
+    Raises:
+        Error: The DataFrame cannot be exported with these options. A difference raises nothing.
+
+    Example:
+        ```python
+        assert nb.check_round_trip(df, limit=10).ok
+        ```
     """
     if not engines.is_dataframe(df):
         raise UnsupportedError(f"expected a Spark DataFrame, found {type(df).__name__}")

@@ -33,7 +33,7 @@ _LEAST_WINDOW_BYTES = 4 << 20
 
 
 class Batches:
-    """One rank's share of an epoch. `len` is its steps, and it can be iterated again."""
+    """What `Dataset.batches` gives. Its `len` is its steps, and it can be iterated again."""
 
     def __init__(self, source: Rows, view: View, steps: Steps) -> None:
         self._source, self._view, self._steps = source, view, steps
@@ -46,11 +46,12 @@ class Batches:
 
 
 class BatchIterator(Iterator[Columns]):
-    """Gives the batches of the steps `first`, `first + stride` and so on."""
+    """One pass over `Batches`, which `iter` gives."""
 
     def __init__(
         self, source: Rows, view: View, steps: Steps, first: int = 0, stride: int = 1
     ) -> None:
+        # A loader's worker takes the steps `first`, `first + stride` and so on.
         self._source, self._steps, self._next, self._stride = source, steps, first, stride
         jobs = _jobs(source, view, steps, range(first, len(steps), stride))
         self._batches = _batches(jobs, steps.settings.prefetch)
@@ -61,10 +62,17 @@ class BatchIterator(Iterator[Columns]):
         return batch
 
     def checkpoint(self) -> str:
-        """JSON for the `resume` of `batches`, which then goes on after the last batch given.
+        """Gives JSON for the `resume` of `batches`, which then goes on after the last batch given.
 
         Beside the `epoch` and the position, it holds all that the order depends on. It is the same
         on all ranks after the same step.
+
+        Example:
+            ```python
+            batches = iter(ds.batches(16, seed=7))
+            next(batches)
+            rest = ds.batches(16, seed=7, resume=batches.checkpoint())
+            ```
         """
         return checkpoint(self._source, self._steps.settings, self._steps.start_of(self._next))
 

@@ -26,10 +26,24 @@ def save(
     checksums: bool = True,
     compression: str | None = None,
 ) -> None:
-    """Saves an array, a sparse array, a `Ragged`, a `Masked`, or dicts and lists of them.
+    """Saves one array, or a tree of them, in a local file, which it replaces in one step.
 
-    The file is replaced in one step. `durable=False` does not wait for the disk, and
-    `checksums=False` leaves out those of the data. `compression` is "zstd" or "none".
+    Args:
+        path: The file.
+        obj: An array of any layout, a sparse array, a `Ragged`, a `Masked`, or dicts and lists of
+            these. Nothing is pickled.
+        durable: With False, it does not wait for the disk.
+        checksums: With False, it leaves out the checksums of the data.
+        compression: `"zstd"` or `"none"`.
+
+    Raises:
+        StoreError: The file cannot be written.
+        Error: A value has no place in the format, such as a complex number.
+
+    Example:
+        ```python
+        nb.save("model.safetensors", {"weights": np.eye(3), "step": 7})
+        ```
     """
     name = local_path(path)
     encoded = _encode(obj, checksums, compression)
@@ -38,12 +52,46 @@ def save(
 
 
 def load(path: PathLike, *, verify: bool = True) -> Any:
-    """Loads what `save` saved, or any safetensors file. Arrays are read-only."""
+    """Loads what `save` saved, or any safetensors file, in [canonical
+    form](python.md#single-files).
+
+    Args:
+        path: A local file.
+        verify: With False, the checksums of the data are skipped.
+
+    Returns:
+        Read-only arrays, which for a plain file are views of its mapping.
+
+    Raises:
+        StoreError: The file cannot be read.
+        DamagedError: It fails a checksum, or breaks a rule of the format.
+        NewerFormatError: It needs a later release.
+
+    Example:
+        ```python
+        nb.save("model.safetensors", {"weights": np.eye(3)})
+        weights = nb.load("model.safetensors")["weights"]
+        ```
+    """
     return to_python(read_file(path, verify))
 
 
 def dumps(obj: Any, *, checksums: bool = True, compression: str | None = None) -> bytes:
-    """The bytes that `save` would write."""
+    """Gives the bytes that `save` would write.
+
+    Args:
+        obj: As for `save`.
+        checksums: As for `save`.
+        compression: As for `save`.
+
+    Raises:
+        Error: A value has no place in the format.
+
+    Example:
+        ```python
+        body = nb.dumps({"weights": np.eye(3)})
+        ```
+    """
     return _encode(obj, checksums, compression).to_bytes()
 
 
@@ -54,7 +102,20 @@ def _encode(obj: Any, checksums: bool, compression: str | None) -> Encoded:
 
 
 def loads(data: bytes | bytearray | memoryview, *, verify: bool = True) -> Any:
-    """As `load`. Arrays are read-only views of `data`."""
+    """Does what `load` does, from bytes. The arrays are read-only views of them.
+
+    Args:
+        data: What `dumps` gave.
+        verify: As for `load`.
+
+    Raises:
+        DamagedError: The bytes fail a checksum, or break a rule of the format.
+
+    Example:
+        ```python
+        assert nb.loads(nb.dumps(np.arange(3))).tolist() == [0, 1, 2]
+        ```
+    """
     if not isinstance(data, bytes | bytearray | memoryview):
         raise UnsupportedError(f"expected bytes, found {type(data).__name__}")
     return to_python(read_bytes(data, verify))

@@ -42,13 +42,57 @@ def convert(
     compression: str | None = None,
     **options: Any,
 ) -> None:
-    """Converts a file, a folder of parts or a dataset.
+    """Copies a dataset, a file or a folder of parts into [another format](formats.md).
 
-    What the destination cannot hold is an error, unless asked for.
+    If the destination cannot hold a value, that is an error, unless an option asks for the change.
 
-    `format` and `to` name the two formats where content and extension do not; a destination with
-    no extension is a dataset. An array without a name counts as the column "features". The other
-    `options` settle how text is read and written: see docs/formats.md.
+    Args:
+        source: A local or remote path. Its format is found from its content and its extension.
+        destination: Its format is found from its extension. One with no extension is a dataset.
+        format: The format of the source, where it cannot be found.
+        to: The format of the destination.
+        mode: As for `write`.
+        columns: The columns to keep. The others may be of any type.
+        dtypes: As for `write`. For CSV it also takes `"text"`, and time and decimal types.
+        layouts: As for `write`.
+        shapes: As for `write`.
+        fill: As for `open`.
+        storage_options: As for `open`.
+        compression: `"zstd"` compresses a dataset or a file of ours. Any other format refuses it.
+        **options: Those below. One that the source's format has no use for is warned of, except
+            that `escape`, `comments` and `weights` are then refused.
+
+    Other Args:
+        delimiter (str): The character between the cells of CSV. A space stands for any run of
+            spaces and tabs.
+        decimal (str): The decimal mark, `"."` or `","`.
+        header (bool): Whether the first row holds the names. With True, they may be in a comment
+            above the data, as `np.savetxt` writes them.
+        escape (str): What comes before a quote within quotes: another quote, or a backslash.
+        comments (bool): Whether a line that starts with `#` is a comment, and not a row.
+        encoding (str): One of Python's encodings, such as `"cp1252"`.
+        skip_rows (int): The number of lines above the table.
+        blank_lines (str): `"skip"` drops every row of only delimiters, and `"null"` keeps them all.
+            In a file of one column, this is about blank lines.
+        nulls (list[str]): More words that mean a missing value.
+        escape_formulas (bool): With False, text that a spreadsheet would run as a formula is
+            written with no `'` in front, and reading removes none.
+        index_base (int): Whether the indices of a LibSVM source start at 0 or at 1.
+        weights (bool): With True, a LibSVM row starts with `label:weight`, which gives the column
+            `weight`, and a row with no weight gets 1. With False, such a pair is the first entry of
+            a row that has no label.
+        raw (bool): With True, TFRecord and RecordIO records are read as bytes.
+
+    Raises:
+        StoreError: The source is missing, or the destination is there already.
+        DamagedError: The source breaks the rules of its format.
+        Error: A value would be lost, or the source could be read in two ways. The message names the
+            option that settles it.
+
+    Example:
+        ```python
+        nb.convert("visits", "visits.libsvm", columns=["features", "label"])
+        ```
     """
     check_choice("mode", mode, MODES)
     as_text = {

@@ -140,9 +140,21 @@ def runner(spark: Any) -> Runner:
 
 
 def register(spark: Any) -> None:
-    """Makes `format("ndbridge")` work in this session, for batches, streams and SQL.
+    """Makes `format("ndbridge")` work in a running session, for batches, streams and SQL.
 
     A classic Spark shows an added jar only to one thread, so call this in each that needs it.
+
+    Args:
+        spark: The session.
+
+    Raises:
+        Error: The [jvm engine](spark.md#engines) cannot run there. The message says why.
+
+    Example:
+        ```python
+        nb.register(spark)
+        assert spark.read.format("ndbridge").load(ds.path).count() == len(ds)
+        ```
     """
     _check_session(spark)
     _jar_obstacle(spark, LocalStore("."), "jvm")

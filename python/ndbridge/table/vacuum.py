@@ -35,10 +35,28 @@ def vacuum(
     dry_run: bool = False,
     storage_options: Mapping[str, Any] | None = None,
 ) -> list[str]:
-    """Frees the shards and metadata of superseded versions and failed writes. Returns the paths.
+    """Frees the shards and metadata of superseded versions and of failed writes.
 
-    `grace` must outlast the longest read and the longest write that may be running: only what was
-    superseded, or left behind, longer ago than that is deleted. A tagged version stays.
+    A tagged version stays. [Vacuum](reliability.md#vacuum) tells what else is safe.
+
+    Args:
+        path: The dataset's folder or URL.
+        grace: Only what was superseded, or left behind, longer ago than this is freed. It must
+            outlast the longest read and the longest write that may be running.
+        dry_run: With True, nothing is deleted.
+        storage_options: As for `open`.
+
+    Returns:
+        The paths of the files, within the dataset.
+
+    Raises:
+        DamagedError: A manifest is damaged or lost, so nobody can tell what is still needed.
+        StoreError: There is no dataset, or the store fails.
+
+    Example:
+        ```python
+        unused = nb.vacuum("visits", dry_run=True)
+        ```
     """
     if not isinstance(grace, timedelta) or grace < timedelta(0):
         raise InvalidError(f"grace must be a timedelta of zero or more, found {grace!r}")

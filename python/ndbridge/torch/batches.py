@@ -33,7 +33,7 @@ class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
             `torch.distributed` unless they are given.
 
     Raises:
-        InvalidError: An option is wrong, or `resume` is of other rows or another order.
+        Error: An option is wrong, or `resume` is of other rows or another order.
 
     Example:
         ```py
@@ -78,7 +78,7 @@ class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
             epoch: A number from 0.
 
         Raises:
-            InvalidError: The epoch lies before that of `resume`, or a loader that Accelerate has
+            Error: The epoch lies before that of `resume`, or a loader that Accelerate has
                 prepared would give wrong rows.
         """
         epoch = whole_number("epoch", epoch, 0)
@@ -103,7 +103,11 @@ class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
         return checkpoint(self._dataset._reader, self._steps().settings, start)
 
     def start_after(self, steps: int) -> int:
-        """The `start` that follows. Prefer `checkpoint_after`, since nothing checks this."""
+        """The `start` that follows. Prefer `checkpoint_after`, since nothing checks this.
+
+        Args:
+            steps: How many batches each rank has had in this pass.
+        """
         return self._steps().start_of(whole_number("steps", steps, 0))
 
     def __len__(self) -> int:
