@@ -14,27 +14,18 @@ import pytest
 import ndbridge as nb
 from support import servers
 from support.relays import request, serving
-from support.sides import ScalaSide, java
+from support.sides import BucketSide
 
 ROWS, ROW_BYTES = 16_384, 8192
 SIZE = ROWS * ROW_BYTES
 SMALL_SUM = sum(range(80_000))
 
 
-class Trainer(ScalaSide):
-    def __init__(self, s3, folder):
-        self.s3, self.folder = s3, folder
-        super().__init__(["env", "AWS_EC2_METADATA_DISABLED=true"])
-
-    def command(self):
-        return java("s3", "peer.Peer", "-Xmx56m", f"-Djava.io.tmpdir={self.folder}")
-
-    def ask(self, do, path, port=None, storage=(), **arguments):
-        options = {"access_key_id": servers.KEY, "secret_access_key": servers.SECRET}
-        options |= {"region": "us-east-1", "endpoint": f"http://127.0.0.1:{port or self.s3.port}"}
-        url = path if "://" in path else f"{self.s3.url}/{path}"
+class Trainer(BucketSide):
+    def ask(self, do, path, *more, **arguments):
         self.s3.served.clear()
-        return super().ask(do, url, storage_options=options | dict(storage), **arguments)
+        url = path if "://" in path else f"{self.s3.url}/{path}"
+        return super().ask(do, url, *more, **arguments)
 
     def cached_bytes(self):
         regions = Path(f"/proc/{self.process.pid}/smaps").read_text()

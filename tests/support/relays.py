@@ -22,12 +22,16 @@ def request(port, method, target, body=None, headers=None):
 
 
 @contextmanager
-def serving(answer):
-    """Gives the port of a server that calls `answer`. For None, it hangs up."""
+def serving(answer, most_bytes=1 << 40):
+    """Gives the port of a server that calls `answer`. For None, it hangs up.
+
+    It reads at most `most_bytes` of a request's body.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def relay(self):
-            body = self.rfile.read(size := int(self.headers.get("content-length", 0)))
+            size = min(int(self.headers.get("content-length", 0)), most_bytes)
+            body = self.rfile.read(size)
             if len(body) < size:  # the client gave up, and the emulator would wait for the rest
                 return
             headers = {name.lower(): value for name, value in self.headers.items()}

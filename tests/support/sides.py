@@ -188,6 +188,22 @@ class ScalaSide:
         self.ask("verify", path)
 
 
+class BucketSide(ScalaSide):
+    """With ndbridge-s3, a small heap, and the keys and endpoint of this server in every request."""
+
+    def __init__(self, s3, folder):
+        self.s3, self.folder = s3, folder
+        super().__init__(["env", "AWS_EC2_METADATA_DISABLED=true"])
+
+    def command(self):
+        return java("s3", "peer.Peer", "-Xmx56m", f"-Djava.io.tmpdir={self.folder}")
+
+    def ask(self, do, path, port=None, storage=(), **arguments):
+        options = {k: self.s3.options[k] for k in ("access_key_id", "secret_access_key", "region")}
+        options["endpoint"] = f"http://127.0.0.1:{port or self.s3.port}"
+        return super().ask(do, path, storage_options=options | dict(storage), **arguments)
+
+
 class PythonProcess(ScalaSide):
     """Python behind the same protocol, for tests that need it in a process of its own."""
 

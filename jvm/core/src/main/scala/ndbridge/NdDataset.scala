@@ -11,10 +11,19 @@ import ndbridge.internal.arrays.{ColumnType, Inferred, Moments, Node, Struct, Tr
 import ndbridge.internal.dataset._
 import ndbridge.internal.epochs.BatchSettings
 import ndbridge.internal.read._
-import ndbridge.internal.stores.{LocalStore, Locate, Store}
+import ndbridge.internal.stores.{Locate, Store}
 import ndbridge.internal.table._
 
-/** A commit. `rows` are those of the whole dataset after it, and `time` is in ISO 8601. */
+/** A commit, as `NdDataset.history` lists it.
+  *
+  * {{{dataset.history.forEach(commit => println(commit.mode + " at " + commit.time))}}}
+  *
+  * @param version the version that it made
+  * @param commitId the id that it was given, or a random one
+  * @param mode what it did, such as "create", "append" or "delete"
+  * @param time when it was made, in ISO 8601
+  * @param rows those of the whole dataset after it
+  */
 final class Revision private[ndbridge] (
     val version: Long,
     val commitId: String,
@@ -28,6 +37,15 @@ final class Revision private[ndbridge] (
 /** One version of a dataset, or a subset: chosen rows of one or more datasets, which are numbered
   * from 0 again. Making a subset copies no data. Neither holds a file open, and threads may share
   * either. Each is serialized as its path, version and options, and a subset also as how it was made.
+  * The options include any keys that were given to `storageOption`.
+  *
+  * {{{
+  * val recent = NdDataset.open("train").filter("day", ">=", "2026-01-01")
+  * for (batch <- recent.batches(256).shuffled(7)) println(batch.floats("features").shape)
+  * }}}
+  *
+  * Any method that reads shards may throw [[StoreException]] or [[DamagedException]], and any that
+  * takes a column's name throws [[SchemaException]] if there is no such column.
   */
 final class NdDataset private[ndbridge] (
     @transient private val ownSource: Rows,
@@ -42,10 +60,16 @@ final class NdDataset private[ndbridge] (
   private def view: ReadView = carrier.whole.ownView
   @transient private lazy val meaning = Meaning.of(source.described).after(view.conversion)
 
-  /** This, `version` and `history` throw for a `concat` of several datasets. */
+  /** The absolute path or URL. This, `version` and `history` throw for a `concat` of several datasets. */
   def path: String = reader.store.location
+
+  /** The number of the version that is read. The first is 1. */
   def version: Long = reader.manifest.version
+
+  /** The number of rows. */
   def rows: Long = source.rows
+
+  /** The names of the columns, in order. */
   def names: java.util.List[String] = JavaLists.of(source.schema.names)
 
   /** Each column as it is stored, in order. */
@@ -75,9 +99,11 @@ final class NdDataset private[ndbridge] (
 
   /** A whole column, as a view of all its shards. A subset copies rows that are not consecutive. */
   def get(column: String): NdData = shown(source.read(0, rows, Seq(column))).get(column)
+
+  /** The same as `get`. */
   def apply(column: String): NdData = get(column)
 
-  /** Consecutive rows as named columns, which are views or copies as with `get`. */
+  /** The rows from `start` until `stop` as named columns, which are views or copies as with `get`. */
   def slice(start: Long, stop: Long): NdData = {
     checkRange(start, stop)
     shown(source.read(start, stop, source.schema.names))
@@ -87,11 +113,11 @@ final class NdDataset private[ndbridge] (
   def take(rowNumbers: Array[Long]): NdData =
     shown(source.take(checked(rowNumbers), source.schema.names))
 
-  /** The same, of only these columns. */
+  /** A copy of these columns of the rows with these numbers. */
   @varargs def take(rowNumbers: Array[Long], column: String, more: String*): NdData =
     shown(source.take(checked(rowNumbers), (column +: more).distinct.toVector))
 
-  /** One epoch in stored order. The methods of `Batches` shuffle it, share it out and resume it. */
+  /** One epoch in stored order. The methods of [[Batches]] shuffle it, share it out and resume it. */
   def batches(batchSize: Int): Batches =
     new Batches(source, view, BatchSettings(batchSize, source.schema.names))
 
@@ -130,7 +156,7 @@ final class NdDataset private[ndbridge] (
   def split(fractions: Array[Double], seed: Long): java.util.List[NdDataset] =
     split(fractions, seed, null)
 
-  /** The same, but rows with one value in the column `key` go to one part, also in later versions. */
+  /** Deals the rows so that all with one value in the column `key` go to one part, also in later versions. */
   def split(fractions: Array[Double], seed: Long, key: String): java.util.List[NdDataset] = {
     val parts = dealt(fractions, seed, Option(key))
     if (
@@ -163,7 +189,10 @@ final class NdDataset private[ndbridge] (
     new Statistics(NdData.wrap(moments.result))
   }
 
-  /** Reads the manifest, log files and shards of each version that the rows come from, and throws if a byte is damaged. */
+  /** Reads the manifest, log files and shards of each version that the rows come from.
+    *
+    * @throws DamagedException if any byte has changed
+    */
   def verify(): Unit = versions.foreach(_.check())
 
   override def toString: String = {
@@ -209,21 +238,39 @@ final class NdDataset private[ndbridge] (
   }
 }
 
+/** Opens, writes and tidies datasets. A path that is a `String` may start with `~`, or be a URL.
+  * `s3://` and `s3a://` need the module ndbridge-s3.
+  *
+  * {{{
+  * val options = new WriteOptions().storageOption("region", "eu-west-1").mode("append")
+  * NdDataset.write("s3://bucket/scores", Map("id" -> Array(7L), "score" -> Array(0.5f)), options)
+  * }}}
+  */
 object NdDataset {
 
-  /** Reads the current manifest. Only a filter on a column that is no partition's reads shards.
-    * A string may be an `s3://` URL, if the module ndbridge-s3 is on the classpath.
+  /** Reads one manifest. Only a filter on a column that is no partition's reads shards.
+    *
+    * @throws StoreException if there is no such dataset or version, or it cannot be read
+    * @throws SchemaException if the options do not fit the columns
+    * @throws NewerFormatException if the dataset needs a later release
     */
-  def open(path: Path): NdDataset = open(path, new OpenOptions)
-  def open(path: String): NdDataset = open(path, new OpenOptions)
   def open(path: String, options: OpenOptions): NdDataset =
-    Locate
-      .s3(path, options.settings)
-      .fold(open(NdFile.toPath(path), options))(opened(_, path, options))
-  def open(path: Path, options: OpenOptions): NdDataset =
-    opened(Locate.folder(path, options.settings), path.toUri.toString, options)
+    opened(Locate(path, options.settings), options)
 
-  /** The rows of each dataset in turn. Their columns must go together as in an append. */
+  /** Opens a folder of any `java.nio` file system. */
+  def open(path: Path, options: OpenOptions): NdDataset =
+    opened(Locate(path, options.settings), options)
+
+  /** Opens the latest version. */
+  def open(path: Path): NdDataset = open(path, new OpenOptions)
+
+  /** Opens the latest version. */
+  def open(path: String): NdDataset = open(path, new OpenOptions)
+
+  /** The rows of each dataset in turn.
+    *
+    * @throws SchemaException unless their columns go together as in an append
+    */
   @varargs def concat(datasets: NdDataset*): NdDataset = {
     val parts = datasets.toVector
     val rows = Subset.concat(parts.map(_.source))
@@ -231,54 +278,112 @@ object NdDataset {
       invalid("the datasets must be opened with the same fill, dtype, layout and shape")
     new NdDataset(rows, Recipe.Joined(parts.map(_.recipe)), parts.head.view)
   }
+
+  /** The rows of each dataset in the list in turn. */
   def concat(datasets: java.util.List[NdDataset]): NdDataset =
     concat(Vector.tabulate(datasets.size)(datasets.get): _*)
 
-  /** Writes one commit. `batches` is a dataset, a table, or a Scala or Java iterable or iterator of
-    * tables. A table is a map from names to equally long columns, or an `NdData` of such. Columns that
-    * were read from a dataset keep their feature names and labels.
+  /** Writes one commit, which readers see whole or not at all, and returns the version that it made.
+    * Columns that were read from a dataset keep their feature names and labels.
+    *
+    * @param batches a dataset, a table, or a Scala or Java iterable or iterator of tables. A table is
+    *   a map from names to equally long columns, or an [[NdData]] of such.
+    * @throws StoreException if the store fails, or the mode is `ERROR` and there is a dataset
+    * @throws SchemaException if the tables do not fit each other, or the rows that stay
+    * @throws ConflictException if another commit stands in the way
     */
-  def write(path: Path, batches: AnyRef): NdDataset = write(path, batches, new WriteOptions)
-  def write(path: String, batches: AnyRef): NdDataset = write(path, batches, new WriteOptions)
   def write(path: String, batches: AnyRef, options: WriteOptions): NdDataset =
-    write(NdFile.toPath(path), batches, options)
-  def write(path: Path, batches: AnyRef, options: WriteOptions): NdDataset =
-    write(new LocalStore(path), path.toUri.toString, batches, options)
+    write(Locate(path, options.storage), batches, options)
 
+  /** Writes one commit to a folder of any `java.nio` file system. */
+  def write(path: Path, batches: AnyRef, options: WriteOptions): NdDataset =
+    write(Locate(path, options.storage), batches, options)
+
+  /** Writes a new dataset. */
+  def write(path: Path, batches: AnyRef): NdDataset = write(path, batches, new WriteOptions)
+
+  /** Writes a new dataset. */
+  def write(path: String, batches: AnyRef): NdDataset = write(path, batches, new WriteOptions)
+
+  /** Writes one table as a new dataset. */
   def write(path: Path, table: NdData): NdDataset = write(path, table: AnyRef)
+
+  /** Writes one table as a new dataset. */
   def write(path: String, table: NdData): NdDataset = write(path, table: AnyRef)
+
+  /** Writes one table as one commit. */
   def write(path: Path, table: NdData, options: WriteOptions): NdDataset =
     write(path, table: AnyRef, options)
+
+  /** Writes one table as one commit. */
   def write(path: String, table: NdData, options: WriteOptions): NdDataset =
     write(path, table: AnyRef, options)
+
+  /** Writes the tables as one commit. */
   def write(path: Path, tables: Iterable[NdData], options: WriteOptions): NdDataset =
     write(path, tables: AnyRef, options)
+
+  /** Writes the tables as one commit. */
   def write(path: Path, tables: java.lang.Iterable[_ <: NdData], options: WriteOptions): NdDataset =
     write(path, tables: AnyRef, options)
 
-  /** Drops the partitions for which this holds, as one commit, and returns what is left. The column
-    * must be a partition column. The other arguments are those of `OpenOptions.filter`.
+  /** Drops the partitions for which this holds, as one commit, and returns what is left. If there are
+    * none, it commits nothing. Their files stay until a `vacuum`.
+    *
+    * {{{NdDataset.delete("train", "day", "<", "2026-01-01")}}}
+    *
+    * @param options of which `storageOption` and `singleWriter` apply, and any other is refused
+    * @param column a partition column. The operator and the values are those of `OpenOptions.filter`.
+    * @throws ConflictException if another writer has changed the partitioning meanwhile
     */
-  @varargs def delete(path: Path, column: String, operator: String, values: Any*): NdDataset = {
-    val (store, condition) = (new LocalStore(path), Condition.of(column, operator, values))
-    val manifest = new Commit(store, WriteSettings(WriteMode.APPEND)).delete(condition)
-    committed(store, manifest, path.toUri.toString)
-  }
-  @varargs def delete(path: String, column: String, operator: String, values: Any*): NdDataset =
-    delete(NdFile.toPath(path), column, operator, values: _*)
+  @varargs def delete(
+      path: String,
+      options: WriteOptions,
+      column: String,
+      operator: String,
+      values: Any*
+  ): NdDataset =
+    drop(Locate(path, options.storage), options, Condition.of(column, operator, values))
 
-  /** Frees the shards and metadata of superseded versions and failed writes. Returns the paths.
-    * `grace` must outlast the longest read and the longest write that may be running.
+  /** Drops the partitions for which this holds, with the default options. */
+  @varargs def delete(path: String, column: String, operator: String, values: Any*): NdDataset =
+    delete(path, new WriteOptions, column, operator, values: _*)
+
+  /** Drops the partitions for which this holds, with the default options. */
+  @varargs def delete(path: Path, column: String, operator: String, values: Any*): NdDataset =
+    drop(Locate(path, ReadSettings()), new WriteOptions, Condition.of(column, operator, values))
+
+  /** Frees the shards and metadata of superseded versions and failed writes, and returns their paths
+    * within the dataset. A tagged version stays.
+    *
+    * {{{NdDataset.vacuum("train", Duration.ofDays(7), dryRun = false)}}}
+    *
+    * @param grace what is younger stays, so it must outlast the longest read and the longest write
+    * @param dryRun whether to only list the paths
+    * @param options of which `storageOption` applies, and those about rows are refused
+    * @throws DamagedException if a manifest cannot be read, or the newest is lost
     */
-  def vacuum(path: Path, grace: Duration, dryRun: Boolean): java.util.List[String] =
-    JavaLists.of(Vacuum(new LocalStore(path), grace, dryRun))
+  def vacuum(
+      path: String,
+      grace: Duration,
+      dryRun: Boolean,
+      options: WriteOptions
+  ): java.util.List[String] = {
+    options.checkOnly("vacuum")
+    JavaLists.of(Vacuum(Locate(path, options.storage), grace, dryRun))
+  }
+
+  /** Frees what no version has needed for `grace`, with the default options. */
   def vacuum(path: String, grace: Duration, dryRun: Boolean): java.util.List[String] =
-    vacuum(NdFile.toPath(path), grace, dryRun)
+    vacuum(path, grace, dryRun, new WriteOptions)
+
+  /** Frees what no version has needed for `grace`, with the default options. */
+  def vacuum(path: Path, grace: Duration, dryRun: Boolean): java.util.List[String] =
+    JavaLists.of(Vacuum(Locate(path, ReadSettings()), grace, dryRun))
 
   private[ndbridge] def restored(recipe: Recipe, view: ReadView): NdDataset = recipe match {
     case Recipe.Opened(path, settings, seal) =>
-      val store = Locate.s3(path, settings).getOrElse(Locate.folder(NdFile.toPath(path), settings))
-      opened(Rows.open(store, settings, Option(seal)), path, settings, view)
+      opened(Rows.open(Locate(path, settings), settings, Option(seal)), settings, view)
     case Recipe.Matching(of, test) =>
       restored(of, view).filter(test.column, test.operator, test.values: _*)
     case Recipe.Chosen(of, numbers) => restored(of, view).subset(numbers)
@@ -289,26 +394,29 @@ object NdDataset {
     case Recipe.Joined(parts) => concat(parts.map(restored(_, view)): _*)
   }
 
-  private def opened(store: Store, url: String, options: OpenOptions): NdDataset = {
+  private def opened(store: Store, options: OpenOptions): NdDataset = {
     val version = options.tag.map(Versions.tagged(store, _)).orElse(options.settings.version)
     val settings = options.settings.copy(version = version)
-    opened(Rows.open(store, settings, None), url, settings, options.view)
+    opened(Rows.open(store, settings, None), settings, options.view)
   }
 
-  private def committed(store: Store, manifest: Manifest, url: String): NdDataset =
-    opened(new Reader(store, manifest, ReadSettings()), url, ReadSettings(), ReadView())
+  private def committed(store: Store, manifest: Manifest, options: WriteOptions): NdDataset =
+    opened(new Reader(store, manifest, options.storage), options.storage, ReadView())
 
-  private def opened(rows: Rows, url: String, settings: ReadSettings, view: ReadView): NdDataset = {
+  private def opened(rows: Rows, settings: ReadSettings, view: ReadView): NdDataset = {
     view.check(rows.schema)
-    val manifest = rows.readers.head.manifest
+    val (store, manifest) = (rows.readers.head.store, rows.readers.head.manifest)
     val pinned = settings.copy(version = Some(manifest.version), wasLatest = settings.isUnpinned)
-    new NdDataset(rows, Recipe.Opened(url, pinned, manifest.seal), view)
+    new NdDataset(rows, Recipe.Opened(store.address, pinned, manifest.seal), view)
   }
 
-  private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset =
-    write(store, store.location, batches, options)
+  private def drop(store: Store, options: WriteOptions, condition: Condition): NdDataset = {
+    options.checkOnly("delete")
+    val commit = new Commit(store, options.mode(WriteMode.APPEND).settings)
+    committed(store, commit.delete(condition), options)
+  }
 
-  private def write(store: Store, url: String, batches: AnyRef, options: WriteOptions) = {
+  private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset = {
     val manifest = new Commit(store, guarded(options.settings, store, batches)).run { job =>
       val (writer, fields) = (new ShardWriter(store, job), new Meaning.Collector)
       def add(table: Struct, meaning: Meaning): Unit = {
@@ -326,7 +434,7 @@ object NdDataset {
       val written = writer.finish()
       written.copy(schema = Inferred(written.schema.toOption.map(fields.attachTo)))
     }
-    committed(store, manifest, url)
+    committed(store, manifest, options)
   }
 
   /** Rows that were read from the latest version must not undo what was committed since. */

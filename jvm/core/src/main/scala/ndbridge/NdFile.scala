@@ -2,70 +2,174 @@ package ndbridge
 
 import java.io.{InputStream, OutputStream}
 import java.nio.ByteBuffer
-import java.nio.file.{Files, Path, Paths}
+import java.nio.file.{Files, Path}
+
+import scala.util.Try
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, BytesBuilder}
+import ndbridge.internal.dataset.ReadSettings
 import ndbridge.internal.format.{Disk, Encoded, Source}
 import ndbridge.internal.interop.Signatures
-import ndbridge.internal.stores.Locate
+import ndbridge.internal.stores.{Locate, Store}
+import ndbridge.internal.table.Versions
 import org.tensorflow.ndarray.NdArray
 
-/** Saves and loads single files. A `value` is whatever `NdData.of` takes. */
+/** Saves and loads single files, which are safetensors.
+  *
+  * {{{
+  * NdFile.save("model.safetensors", Map("bias" -> Array(0.5f, 1f)))
+  * val bias = NdFile.load("model.safetensors").floats("bias")
+  * }}}
+  *
+  * A path that is a `String` may start with `~`, or be a URL. `s3://` needs the module ndbridge-s3.
+  */
 object NdFile {
 
-  /** Replaces the file in one step, and waits for the disk. */
-  def save(path: Path, value: Any): Unit = save(path, value, Compression.NONE)
-  def save(path: String, value: Any): Unit = save(toPath(path), value)
+  /** Replaces the file in one step, and waits for the disk or the bucket. It logs a warning if the
+    * name ends as another format's does, such as `.npy`, which [[NpyFile]] writes.
+    *
+    * @param value whatever `NdData.of` takes
+    * @param options of which `compression` and `storageOption` apply, and any other is refused
+    * @throws StoreException if the file cannot be written
+    */
+  def save(path: String, value: Any, options: WriteOptions): Unit = {
+    options.checkOnly("NdFile.save", compresses = true)
+    val data = encode(value, options.settings.compression.getOrElse(Compression.NONE))
+    inBucket(path, options.storage) match {
+      case Some(store) =>
+        refuseDataset(store) // which an object of the same name would hide on some servers
+        store.replace("", data)
+        warnOfName(store.location)
+      case None => replace(Locate.checked(toPath(path), options.storage), data)
+    }
+  }
 
-  /** Leaves the stream open. */
+  /** Replaces the file with the value, uncompressed. */
+  def save(path: Path, value: Any): Unit = save(path, value, Compression.NONE)
+
+  /** Replaces the file with the value, uncompressed. */
+  def save(path: String, value: Any): Unit = save(path, value, Compression.NONE)
+
+  /** Writes the value, uncompressed, and leaves the stream open. */
   def save(stream: OutputStream, value: Any): Unit = save(stream, value, Compression.NONE)
 
+  /** Replaces the file with the value, compressed in this way. */
   def save(path: Path, value: Any, compression: Compression): Unit =
-    Disk.replace(path, encode(value, compression))
+    replace(Locate.checked(path), encode(value, compression))
+
+  /** Replaces the file with the value, compressed in this way. */
   def save(path: String, value: Any, compression: Compression): Unit =
-    save(toPath(path), value, compression)
+    save(path, value, new WriteOptions().compression(compression))
+
+  /** Writes the value, compressed in this way, and leaves the stream open. */
   def save(stream: OutputStream, value: Any, compression: Compression): Unit = {
     val data = encode(value, compression)
     storage("write to the stream")(Disk.write(data, stream))
   }
 
+  /** Replaces the file with the data, uncompressed. */
   def save(path: Path, data: NdData): Unit = save(path, data: Any)
+
+  /** Replaces the file with the data, uncompressed. */
   def save(path: String, data: NdData): Unit = save(path, data: Any)
+
+  /** Writes the data, uncompressed, and leaves the stream open. */
   def save(stream: OutputStream, data: NdData): Unit = save(stream, data: Any)
 
+  /** Saves `NdData.of(array, dtype)`. */
   def save(path: Path, array: NdArray[_], dtype: ElementType): Unit = save(path, array, dtype.name)
+
+  /** Saves `NdData.of(array, dtype)`. */
   def save(path: String, array: NdArray[_], dtype: ElementType): Unit =
     save(path, array, dtype.name)
+
+  /** Saves `NdData.of(array, dtype)`. */
   def save(stream: OutputStream, array: NdArray[_], dtype: ElementType): Unit =
     save(stream, array, dtype.name)
+
+  /** Saves `NdData.of(array, dtype)`. */
   def save(path: Path, array: NdArray[_], dtype: String): Unit = save(path, NdData.of(array, dtype))
+
+  /** Saves `NdData.of(array, dtype)`. */
   def save(path: String, array: NdArray[_], dtype: String): Unit =
     save(path, NdData.of(array, dtype))
+
+  /** Saves `NdData.of(array, dtype)`. */
   def save(stream: OutputStream, array: NdArray[_], dtype: String): Unit =
     save(stream, NdData.of(array, dtype))
 
-  /** Maps an ndbridge file or any safetensors file, and verifies its checksums. */
-  def load(path: Path): NdData = {
-    if (Files.isDirectory(path)) invalid(s"$path is a folder; a dataset opens with NdDataset.open")
-    read(Source.open(path), path.toString)
+  /** Maps an ndbridge file or any safetensors file, and verifies its checksums. One in a bucket is
+    * first fetched whole, into `java.io.tmpdir`. A later save does not change the result.
+    *
+    * @param options of which `storageOption` and `verify` apply, and any other is refused
+    * @throws StoreException if the file is missing or cannot be read
+    * @throws DamagedException if it is damaged, or of another format
+    */
+  def load(path: String, options: OpenOptions): NdData = {
+    val settings = options.ofFile
+    inBucket(path, settings).fold(load(toPath(path), settings)) { store =>
+      try Store.read(store, "")(read(_, store.location, settings.verify))
+      catch { case missing: NotFoundException => refuseDataset(store); throw missing }
+    }
   }
 
-  def load(path: String): NdData = load(toPath(path))
+  /** Maps the file, and verifies its checksums. */
+  def load(path: Path): NdData = load(path, ReadSettings())
+
+  /** Maps or fetches the file, and verifies its checksums. */
+  def load(path: String): NdData = load(path, new OpenOptions)
 
   /** Views the buffer's remaining bytes, which must not change afterwards. */
-  def load(buffer: ByteBuffer): NdData = read(Source(Bytes(Seq(buffer))), "")
+  def load(buffer: ByteBuffer): NdData = read(Source(Bytes(Seq(buffer))), "", verify = true)
 
   /** Reads the stream to its end, and leaves it open. */
-  def load(stream: InputStream): NdData = read(Source(readAll(stream)), "")
+  def load(stream: InputStream): NdData = read(Source(readAll(stream)), "", verify = true)
 
-  private def read(source: Source, subject: String): NdData =
-    try NdData.read(source, subject)
+  private def load(path: Path, settings: ReadSettings): NdData = {
+    if (Files.isDirectory(Locate.checked(path, settings)))
+      invalid(s"$path is a folder; a dataset opens with NdDataset.open")
+    read(Source.open(path), path.toString, settings.verify)
+  }
+
+  private def read(source: Source, subject: String, verify: Boolean): NdData =
+    try NdData.read(source, subject, verify)
     catch {
       case error: DamagedException =>
         Signatures.advice(source).foreach(advice => error.message += s". $advice")
         throw error
     }
+
+  private def inBucket(url: String, settings: ReadSettings) =
+    Locate.s3(url, settings).map { store =>
+      if (url.endsWith("/") || store.location.count(_ == '/') < 3)
+        invalid(s"${store.location}/ is a folder; add the file's name")
+      store
+    }
+
+  private def refuseDataset(store: Store): Unit =
+    if (
+      Try(store.size(Versions.path(1))).toOption.flatten.nonEmpty
+    ) // we may not be allowed to look
+      invalid(s"${store.location} is a dataset, and no file; use NdDataset")
+
+  private def replace(path: Path, data: Bytes): Unit = {
+    Disk.replace(path, data)
+    warnOfName(path.toString)
+  }
+
+  private val Writers = Seq(
+    "[.]npy" -> "use NpyFile.save",
+    "[.]npz" -> "use NpzFile.save",
+    "[.][ct]sv" -> "use CsvFile.save",
+    "[.]tfrecords?" -> "use TfRecordFile.save, in ndbridge-tensorflow",
+    "[.]idx|[.-]idx\\d-ubyte" -> "there is no writer, and IdxFile only loads",
+    "[.](parquet|libsvm|svm|svmlight|pbr|rec|recordio)" -> "use Python's ndbridge.convert"
+  )
+
+  private def warnOfName(path: String): Unit = for ((ending, advice) <- Writers)
+    if (path.matches(s"(?is).*($ending)([.]gz)?"))
+      warn(s"$path was saved as safetensors; for the format that its name suggests, $advice")
 
   private[ndbridge] def readAll(stream: InputStream): Bytes = storage("read the stream") {
     val (out, block) = (new BytesBuilder, new Array[Byte](1 << 16))
@@ -73,19 +177,7 @@ object NdFile {
     out.result()
   }
 
-  private[ndbridge] def toPath(path: String): Path =
-    if (path.isEmpty) invalid("the path is empty")
-    else if (!path.matches("(?s)[A-Za-z][A-Za-z0-9+.-]+:/.*")) Paths.get(Disk.withHome(path))
-    else
-      try Paths.get(java.net.URI.create(path))
-      catch {
-        case _: java.nio.file.FileSystemNotFoundException | _: IllegalArgumentException =>
-          val scheme = path.takeWhile(_ != ':')
-          val advice =
-            if (Locate.isS3(path)) "; NdDataset.open can read it with the module ndbridge-s3"
-            else ""
-          invalid(s"no java.nio file system on the classpath takes this $scheme: URL$advice")
-      }
+  private[ndbridge] def toPath(path: String): Path = Locate.toPath(path)
 
   private def encode(value: Any, compression: Compression): Bytes =
     new Encoded(NdData.toNode(value), compression).bytes

@@ -2,81 +2,129 @@ package ndbridge
 
 import scala.annotation.varargs
 
+import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Conversion
 import ndbridge.internal.dataset.{Condition, ReadSettings, ReadView}
 import ndbridge.internal.table.{Settings, WriteSettings}
 
-/** The options of `NdDataset.write`. Each method returns a changed copy. */
-final class WriteOptions private (private[ndbridge] val settings: WriteSettings) {
-  def this() = this(WriteSettings())
+/** The options of `NdDataset.write`, of which `delete`, `vacuum` and `NdFile.save` take a few.
+  * Options are immutable: each method returns a changed copy, so chain the calls or keep the result.
+  *
+  * {{{
+  * val options = new WriteOptions().mode(WriteMode.APPEND).partitionBy("day")
+  * NdDataset.write("train", table, options.commitId("2026-01-31"))
+  * }}}
+  */
+final class WriteOptions private (
+    private[ndbridge] val settings: WriteSettings,
+    private[ndbridge] val storage: ReadSettings
+) {
 
-  /** "error" (the default), "overwrite", "append", "replace" or "ignore". */
+  /** The defaults. */
+  def this() = this(WriteSettings(), ReadSettings())
+
+  /** The mode by its name: "error", "overwrite", "append", "replace" or "ignore". */
   def mode(mode: String): WriteOptions = this.mode(Settings.mode(mode))
-  def mode(mode: WriteMode): WriteOptions = new WriteOptions(settings.copy(mode = mode))
-  def shardBytes(bytes: Long): WriteOptions = new WriteOptions(settings.copy(shardBytes = bytes))
 
-  /** A write whose id is in the dataset's history already does nothing. */
-  def commitId(id: String): WriteOptions = new WriteOptions(settings.copy(commitId = Some(id)))
+  /** What to do if there is a dataset already. The default is `ERROR`. */
+  def mode(mode: WriteMode): WriteOptions = writing(settings.copy(mode = mode))
+
+  /** About how many bytes a shard holds before compression. The default is 128 MiB. */
+  def shardBytes(bytes: Long): WriteOptions = writing(settings.copy(shardBytes = bytes))
+
+  /** A write whose id is in the dataset's history already does nothing. The default is random. */
+  def commitId(id: String): WriteOptions = writing(settings.copy(commitId = Some(id)))
 
   /** With the mode "replace", swaps exactly the partitions for which this holds too, even for no
     * rows. A row outside them is an error. The arguments are those of `OpenOptions.filter`.
     */
   @varargs def replaceWhere(column: String, operator: String, values: Any*): WriteOptions = {
     val condition = Condition.of(column, operator, values)
-    new WriteOptions(settings.copy(replaceWhere = settings.replaceWhere :+ condition))
+    writing(settings.copy(replaceWhere = settings.replaceWhere :+ condition))
   }
 
-  /** With the mode "replace" or "overwrite", throws `ConflictException` if a commit after this
-    * version changed rows that the write would drop.
+  /** With the mode "replace" or "overwrite", the write throws [[ConflictException]] if a commit after
+    * this version changed rows that it would drop.
     */
-  def ifVersion(version: Long): WriteOptions =
-    new WriteOptions(settings.copy(ifVersion = Some(version)))
+  def ifVersion(version: Long): WriteOptions = writing(settings.copy(ifVersion = Some(version)))
 
-  /** Allows a store that cannot keep two writers apart. */
-  def singleWriter(): WriteOptions = new WriteOptions(settings.copy(singleWriter = true))
+  /** Promises that nobody else writes there, which allows a store that cannot keep writers apart. */
+  def singleWriter(): WriteOptions = writing(settings.copy(singleWriter = true))
 
-  /** "zstd" or "none". By default it is as the dataset has it, and none for a new one. */
+  /** A setting for an `s3://` URL, as in `OpenOptions.storageOption`. */
+  def storageOption(key: String, value: String): WriteOptions =
+    new WriteOptions(settings, storage.withStorageOption(key, value))
+
+  /** The compression by its name: "zstd" or "none". */
   def compression(compression: String): WriteOptions =
     this.compression(Settings.compression(compression))
+
+  /** By default it is as the dataset has it, and `NONE` for a new dataset or a file. */
   def compression(compression: Compression): WriteOptions =
-    new WriteOptions(settings.copy(compression = Some(compression)))
+    writing(settings.copy(compression = Some(compression)))
 
-  /** Fixed by the first commit or an overwrite. Appends inherit it. */
+  /** Keeps rows in separate shards by these columns of text, integers, booleans or dates. The first
+    * commit or an overwrite fixes them, and appends inherit them. By default there are none.
+    */
   @varargs def partitionBy(columns: String*): WriteOptions =
-    new WriteOptions(settings.copy(partitionBy = Some(columns.toVector)))
+    writing(settings.copy(partitionBy = Some(columns.toVector)))
 
-  /** "strict" (the default), or "merge", under which a column is null where rows lack it. */
+  /** The schema mode by its name: "strict" or "merge". */
   def schemaMode(mode: String): WriteOptions = schemaMode(Settings.schemaMode(mode))
-  def schemaMode(mode: SchemaMode): WriteOptions = new WriteOptions(
-    settings.copy(schemaMode = mode)
-  )
 
+  /** `STRICT`, the default, refuses other columns. Under `MERGE`, one is null where rows lack it. */
+  def schemaMode(mode: SchemaMode): WriteOptions = writing(settings.copy(schemaMode = mode))
+
+  /** Stores a column's elements as this type. Appends inherit this, as they do `layout` and `shape`. */
   def dtype(column: String, dtype: ElementType): WriteOptions = this.dtype(column, dtype.name)
-  def dtype(column: String, dtype: String): WriteOptions =
-    converting(_.dtype(column, dtype))
 
-  /** "dense", "sparse" or "ragged". */
+  /** The element type by its name, such as "float32". */
+  def dtype(column: String, dtype: String): WriteOptions = converting(_.dtype(column, dtype))
+
+  /** The layout by its name: "dense", "sparse" or "ragged". */
   def layout(column: String, layout: String): WriteOptions =
     this.layout(column, Settings.layout(layout))
-  def layout(column: String, layout: Layout): WriteOptions =
-    converting(_.layout(column, layout))
 
-  /** The shape of one row. */
+  /** Stores a column of vectors or lists in this layout. */
+  def layout(column: String, layout: Layout): WriteOptions = converting(_.layout(column, layout))
+
+  /** Stores each row of a column in this shape. */
   @varargs def shape(column: String, shape: Long*): WriteOptions =
     converting(_.shape(column, shape))
 
+  /** For a call that writes no rows, and so would ignore most options. */
+  private[ndbridge] def checkOnly(call: String, compresses: Boolean = false): Unit = {
+    val compression = settings.compression.filter(_ => compresses)
+    if (settings != WriteSettings(singleWriter = settings.singleWriter, compression = compression))
+      invalid(
+        s"$call takes only the options storageOption${if (compresses) ", compression" else ""} " +
+          "and singleWriter; leave out the others"
+      )
+  }
+
+  private def writing(next: WriteSettings) = new WriteOptions(next, storage)
   private def converting(change: Conversion => Conversion) =
-    new WriteOptions(settings.copy(conversion = change(settings.conversion)))
+    writing(settings.copy(conversion = change(settings.conversion)))
 }
 
-/** The options of `NdDataset.open`. Each method returns a changed copy. */
+/** The options of `NdDataset.open`, of which `NdFile.load` takes a few. Options are immutable: each
+  * method returns a changed copy, so chain the calls or keep the result.
+  *
+  * {{{
+  * val options = new OpenOptions().filter("day", "in", Seq(1, 2)).fill("age", 0)
+  * val dataset = NdDataset.open("train", options)
+  * }}}
+  */
 final class OpenOptions private (
     private[ndbridge] val settings: ReadSettings,
     private[ndbridge] val view: ReadView,
     private[ndbridge] val tag: Option[String]
 ) {
+
+  /** The defaults. */
   def this() = this(ReadSettings(), ReadView(), None)
 
+  /** The version with this number. The first is 1, and the default is the latest. */
   def version(version: Long): OpenOptions =
     new OpenOptions(settings.copy(version = Some(version)), view, None)
 
@@ -89,20 +137,30 @@ final class OpenOptions private (
     */
   def cacheBytes(bytes: Long): OpenOptions = reading(settings.copy(cacheBytes = bytes))
 
-  /** Keeps only the rows for which this holds too. The operator is one of `= != < <= > >=` with one
-    * value, or `in` or `not in` with any number. Values compare exactly, whatever their type. A
-    * null matches only `is` with the value null, and `is not` matches all other rows.
+  /** Keeps only the rows for which this holds too. Values compare exactly, whatever their type.
+    *
+    * @param column one of text, numbers, booleans or times, or any column for `is` and `is not`
+    * @param operator `=`, `!=`, `<`, `<=`, `>` or `>=` with one value, or `in` or `not in` with any
+    *   number. A null matches only `is` with the value null, and `is not` matches all other rows.
+    * @param values for `in` and `not in`, also an array or a Scala or Java collection of them. A time
+    *   is a `LocalDate`, `LocalDateTime`, `Instant`, `Duration`, `java.sql.Date`,
+    *   `java.sql.Timestamp` or ISO 8601 text. An `Instant` or a `Timestamp` is taken in UTC.
     */
   @varargs def filter(column: String, operator: String, values: Any*): OpenOptions = {
     val condition = Condition.of(column, operator, values)
     reading(settings.copy(conditions = settings.conditions :+ condition))
   }
 
-  /** A setting for an `s3://` URL, such as "region" or "endpoint", under Python's name for it. */
+  /** A setting for an `s3://` URL, which any other path refuses. The AWS SDK finds what is left open.
+    *
+    * @param key "region", "endpoint", "access_key_id", "secret_access_key", "session_token",
+    *   "profile", "skip_signature", "virtual_hosted_style_request" (both "false" by default), or
+    *   "retry_seconds", for which a request is retried after its first failure (120 by default)
+    */
   def storageOption(key: String, value: String): OpenOptions =
-    reading(settings.copy(storageOptions = settings.storageOptions + (key -> value)))
+    reading(settings.withStorageOption(key, value))
 
-  /** False skips the checksums of the data. */
+  /** False skips the checksums of the data. The default is true. */
   def verify(verify: Boolean): OpenOptions = reading(settings.copy(verify = verify))
 
   /** Shows a column's nulls, at any depth, as this value. An array fills a whole vector or list, and
@@ -111,13 +169,28 @@ final class OpenOptions private (
   def fill(column: String, value: Any): OpenOptions =
     new OpenOptions(settings, view.filling(column, NdData.toNode(value)), tag)
 
-  // These convert a column as it is read, as those of `WriteOptions` do as it is written.
+  /** Converts a column's elements to this type as they are read. */
   def dtype(column: String, dtype: ElementType): OpenOptions = this.dtype(column, dtype.name)
+
+  /** The element type by its name, such as "float32". */
   def dtype(column: String, dtype: String): OpenOptions = converting(_.dtype(column, dtype))
+
+  /** The layout by its name: "dense", "sparse" or "ragged". */
   def layout(column: String, layout: String): OpenOptions =
     this.layout(column, Settings.layout(layout))
+
+  /** Shows a column of vectors or lists in this layout. */
   def layout(column: String, layout: Layout): OpenOptions = converting(_.layout(column, layout))
+
+  /** Shows each row of a column in this shape. */
   @varargs def shape(column: String, shape: Long*): OpenOptions = converting(_.shape(column, shape))
+
+  private[ndbridge] def ofFile: ReadSettings = {
+    val plain = ReadSettings(verify = settings.verify, storageOptions = settings.storageOptions)
+    if (settings == plain && view == ReadView() && tag.isEmpty) plain
+    else
+      invalid("NdFile.load takes only the options storageOption and verify; leave out the others")
+  }
 
   private def reading(next: ReadSettings) = new OpenOptions(next, view, tag)
   private def converting(change: Conversion => Conversion) =

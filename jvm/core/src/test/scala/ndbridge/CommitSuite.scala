@@ -27,7 +27,7 @@ class CommitSuite extends munit.FunSuite {
             try method.invoke(real, Option(arguments).getOrElse(Array.empty[AnyRef]): _*)
             catch { case error: InvocationTargetException => throw error.getCause }
           method.getName match {
-            case "location" => call()
+            case "location" | "address" => call()
             case "startPut" => syncLater(operation(call()).asInstanceOf[() => Unit])
             case name =>
               if (name == "putIfAbsent") assertEquals(unsynced, 0)
@@ -104,6 +104,24 @@ class CommitSuite extends munit.FunSuite {
       }
       assert(reached.size >= 10)
     }
+
+  test("a vacuum that deletes a write's marker does not make the store look careless") {
+    val folder = Files.createTempDirectory("ndbridge")
+    NdDataset.write(folder, table(1))
+    val (real, vacuums) = (new LocalStore(folder), Iterator(true) ++ Iterator.continually(false))
+    val store = Proxy.newProxyInstance(
+      getClass.getClassLoader,
+      Array(classOf[Store]),
+      (_, method, arguments) =>
+        try method.invoke(real, Option(arguments).getOrElse(Array.empty[AnyRef]): _*)
+        catch { case error: InvocationTargetException => throw error.getCause }
+        finally
+          if (method.getName == "putIfAbsent" && vacuums.next())
+            assertEquals(NdDataset.vacuum(folder, java.time.Duration.ZERO, false).size, 1)
+    )
+    NdDataset.write(store.asInstanceOf[Store], table(2), new WriteOptions().mode("append"))
+    assertEquals(read(folder), Seq(1L, 2L))
+  }
 
   test("a file system that cannot map, and has no put-if-absent") {
     val zip = Files.createTempDirectory("ndbridge").resolve("data.zip")

@@ -37,6 +37,39 @@ class NdFileSuite extends munit.FunSuite {
     assertEquals(NdFile.load(path).longs().getLong(), 1L)
   }
 
+  test("a name that suggests another format is warned of") {
+    val folder = Files.createTempDirectory("ndbridge")
+    val names = Seq("w.npy" -> "NpyFile", "W.NPZ" -> "NpzFile", "w.Csv" -> "CsvFile") ++
+      Seq("w.tsv.gz" -> "CsvFile", "w.tfrecords" -> "TfRecordFile", "w.idx" -> "IdxFile") ++
+      Seq("t10k-images-idx3-ubyte" -> "IdxFile", "w.parquet" -> "convert")
+    for ((name, writer) <- names; path = folder.resolve(name)) {
+      val warnings = peer.Peer.warningsOf {
+        NdFile.save(path, grid)
+        NdFile.save(path.toString, grid, "float32")
+      }
+      assert(warnings.size == 2 && warnings.stream.allMatch(_.contains(writer)), warnings)
+    }
+    for (name <- Seq("w.safetensors", "npy", "w.npy.safetensors"))
+      assertEquals(peer.Peer.warningsOf(NdFile.save(folder.resolve(name), grid)).size, 0)
+  }
+
+  test("an option that a call cannot obey is refused, and so is a bucket's URL as a Path") {
+    val path = Files.createTempDirectory("ndbridge").resolve("x").toString
+    val (writing, reading, day) = (new WriteOptions, new OpenOptions, java.time.Duration.ofDays(1))
+    refused("takes only")(NdFile.save(path, grid, writing.mode("append")))
+    refused("takes only")(NdDataset.vacuum(path, day, true, writing.compression("zstd")))
+    refused("takes only")(NdDataset.delete(path, writing.ifVersion(1), "day", "=", 1))
+    for (options <- Seq(reading.version(1), reading.version("v"), reading.dtype("x", "int8")))
+      refused("takes only")(NdFile.load(path, options))
+    refused("no effect")(NdFile.save(path, grid, writing.storageOption("region", "here")))
+    refused("no effect")(NdFile.load(path, reading.storageOption("region", "here")))
+    refused("no effect")(NdDataset.write(path, Map("x" -> grid), writing.storageOption("a", "b")))
+    val url = java.nio.file.Paths.get("s3://bucket/x")
+    refused("as a String")(NdFile.save(url, grid))
+    refused("as a String")(NdDataset.write(url, Map("x" -> grid)))
+    refused("ndbridge-s3 on the classpath")(NdFile.save("s3://bucket/x", grid))
+  }
+
   test("slices of every kind save what they show") {
     val mapped = again(grid).floats()
     for (array <- Seq(grid, mapped)) {

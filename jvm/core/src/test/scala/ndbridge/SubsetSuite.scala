@@ -52,6 +52,45 @@ class SubsetSuite extends munit.FunSuite {
     assertEquals(subsets.map(_.filter("day", "=", 1).rows), Seq(25L, 5L, 50L))
   }
 
+  test("wherever a filter goes, `in` takes a collection or an array") {
+    val dataset = days()
+    val kinds =
+      Seq[Any](Seq(1, 3), Set(3L, 1L), 1 to 3 by 2, scala.collection.mutable.Buffer(1, 3)) ++
+        Seq[Any](java.util.List.of(1, 3), java.util.Set.of(1, 3), Array(1, 3), Array(1.0, 3.0)) ++
+        Seq[Any](Array[Byte](1, 3), Array[AnyRef](Int.box(1), BigInt(3)))
+    val (odd, even) = all.partition(_ / 25 % 2 == 1)
+    for (values <- kinds) {
+      assertEquals(ids(dataset.filter("id", "in", values)), Seq(1L, 3L))
+      val options = new OpenOptions().filter("day", "not in", values)
+      assertEquals(ids(NdDataset.open(dataset.path, options)), even)
+      assert(
+        intercept[NdbridgeException](dataset.filter("id", "=", values)).getMessage.contains("'in'")
+      )
+    }
+    assertEquals(dataset.filter("id", "in", Nil).rows, 0L)
+    assertEquals(ids(NdDataset.delete(dataset.path, "day", "in", Array(0, 2))), odd)
+    val replace = new WriteOptions().mode("replace").replaceWhere("day", "in", Seq(1, 2))
+    assertEquals(ids(NdDataset.write(dataset.path, Nil, replace)), 75L until 100)
+  }
+
+  test("a java.sql.Date is its day, and a Timestamp its instant, in any time zone") {
+    val dataset = write(
+      "id" -> longs(0L to 2),
+      "day" -> NdData.of(longs(0L to 2), "datetime64[D]"),
+      "at" -> NdData.of(longs(0L to 2), "datetime64[ns]")
+    )
+    val usual = java.util.TimeZone.getDefault
+    try
+      for (zone <- Seq("Asia/Tokyo", "America/Denver")) {
+        java.util.TimeZone.setDefault(java.util.TimeZone.getTimeZone(zone))
+        val day = java.sql.Date.valueOf("1970-01-02")
+        val at = java.sql.Timestamp.from(java.time.Instant.ofEpochSecond(0, 1))
+        assertEquals(ids(dataset.filter("day", "in", Seq(day))), Seq(1L))
+        assertEquals(ids(dataset.filter("at", "<=", at)), Seq(0L, 1L))
+      }
+    finally java.util.TimeZone.setDefault(usual)
+  }
+
   test("keys go to the parts that the format gives") {
     def parts(keys: AnyRef) = {
       val rows = 0L until NdData.of(keys).rows

@@ -1,6 +1,6 @@
 package peer
 
-import java.io.{BufferedReader, InputStreamReader, PrintStream}
+import java.io._
 import java.nio.charset.StandardCharsets.UTF_8
 
 import scala.jdk.CollectionConverters._
@@ -35,15 +35,13 @@ object Peer {
 
   private def answer(request: JsonNode): Any = {
     def path = request.get("path").asText
+    def reading = stored(new OpenOptions, request)(_.storageOption(_, _))
+      .verify(request.path("verify").asBoolean(true))
     def dataset = {
-      val plain = new OpenOptions().verify(request.path("verify").asBoolean(true))
       val bounded =
-        if (request.has("cache_bytes")) plain.cacheBytes(request.get("cache_bytes").asLong)
-        else plain
-      val remote = request.path("storage_options").fields.asScala.foldLeft(bounded) {
-        (options, entry) => options.storageOption(entry.getKey, entry.getValue.asText)
-      }
-      val options = filtered(viewing(remote, request.path("view")), request.path("filters"))(
+        if (request.has("cache_bytes")) reading.cacheBytes(request.get("cache_bytes").asLong)
+        else reading
+      val options = filtered(viewing(bounded, request.path("view")), request.path("filters"))(
         _.filter(_, _, _: _*)
       )
       val version = request.path("version")
@@ -56,11 +54,11 @@ object Peer {
     }
     request.get("do").asText match {
       case "save" =>
-        val compression =
-          Compression.valueOf(request.path("compression").asText("none").toUpperCase)
-        NdFile.save(path, Specs.build(request.get("spec")), compression)
-        true
-      case "load" => Specs.describe(NdFile.load(path))
+        NdFile.save(path, Specs.build(request.get("spec")), writeOptions(request)); true
+      case "load" => Specs.describe(NdFile.load(path, reading))
+      case "upload" =>
+        NdFile.save(path, NdFile.load(request.get("file").asText), writeOptions(request)); true
+      case "download" => NdFile.save(request.get("file").asText, NdFile.load(path, reading)); true
       case "save npy" => NpyFile.save(path, Specs.build(request.get("spec"))); true
       case "load npy" => Specs.describe(NpyFile.load(path))
       case "cast" => Specs.describe(NdFile.load(path).cast(request.get("dtype").asText))
@@ -129,11 +127,11 @@ object Peer {
       case "warnings" => warningsOf(dataset)
       case "vacuum" =>
         val grace = java.time.Duration.ofSeconds(request.get("seconds").asLong)
-        NdDataset.vacuum(java.nio.file.Paths.get(path), grace, request.path("dry_run").asBoolean)
+        NdDataset.vacuum(path, grace, request.path("dry_run").asBoolean, writeOptions(request))
       case "delete" =>
         require(request.get("filters").size == 1, "Scala deletes by one condition")
         filtered(0L, request.get("filters")) { (_, column, operator, values) =>
-          NdDataset.delete(path, column, operator, values: _*).version
+          NdDataset.delete(path, writeOptions(request), column, operator, values: _*).version
         }
       case "partitions" =>
         val plain = dataset.partitions.asScala.map(
@@ -145,6 +143,12 @@ object Peer {
             .asJava
         )
         plain.asJava
+      case "write and send" =>
+        val written = NdDataset.write(path, Specs.build(request.get("spec")), writeOptions(request))
+        val out = new ByteArrayOutputStream
+        new ObjectOutputStream(out).writeObject(written)
+        val sent = new ObjectInputStream(new ByteArrayInputStream(out.toByteArray)).readObject()
+        Specs.describe(sent.asInstanceOf[NdDataset].slice(0, written.rows))
       case "write held" => NdDataset.write(path, held.get, writeOptions(request)).version
       case "history" =>
         dataset.history.asScala.map(r => Array[Any](r.version, r.commitId, r.mode, r.rows)).asJava
@@ -189,6 +193,11 @@ object Peer {
     each("shapes")((name, value) => options.shape(name, value.asScala.map(_.asLong).toSeq: _*))
     options
   }
+
+  private def stored[A](start: A, request: JsonNode)(add: (A, String, String) => A): A =
+    request.path("storage_options").fields.asScala.foldLeft(start) { (options, entry) =>
+      add(options, entry.getKey, entry.getValue.asText)
+    }
 
   private def filtered[A](start: A, filters: JsonNode)(add: (A, String, String, Seq[Any]) => A): A =
     filters.asScala.foldLeft(start) { (before, filter) =>
@@ -262,6 +271,7 @@ object Peer {
         case "compression" => options.compression(entry.getValue.asText)
         case "partition_by" => options.partitionBy(entry.getValue.asScala.map(_.asText).toSeq: _*)
         case "schema_mode" => options.schemaMode(entry.getValue.asText)
+        case "storage_options" => stored(options, request)(_.storageOption(_, _))
         case "single_writer" => options.singleWriter()
         case "commit_id" => options.commitId(entry.getValue.asText)
         case "replace_where" => filtered(options, entry.getValue)(_.replaceWhere(_, _, _: _*))

@@ -1,5 +1,7 @@
 package ndbridge.internal.dataset
 
+import scala.util.Try
+
 import ndbridge.internal.Errors._
 
 /** A filter as a user gives it. */
@@ -20,6 +22,26 @@ final case class Condition(column: String, operator: String, values: Seq[Any]) {
 object Condition {
 
   /** Java passes a lone null as no array at all. */
-  def of(column: String, operator: String, values: Seq[Any]): Condition =
-    Condition(column, operator, Option(values).fold(Vector[Any](null))(_.toVector))
+  def of(column: String, operator: String, values: Seq[Any]): Condition = {
+    val all = Option(values).fold(Vector[Any](null))(_.toVector).flatMap { value =>
+      val many = items(value)
+      if (many.nonEmpty && !operator.endsWith("in"))
+        invalid(s"${quoted(operator)} takes one value, found a collection; 'in' takes several")
+      many.getOrElse(Vector(value))
+    }
+    Condition(column, operator, all.map(plain))
+  }
+
+  private def items(value: Any): Option[Vector[Any]] = Option(value).collect {
+    case array: Array[_] => array.toVector
+    case all: Iterable[_] => all.toVector
+    case all: java.util.Collection[_] => all.toArray.toVector
+  }
+
+  // Now, since a `Date` can change, and would be another day in another machine's time zone.
+  private def plain(value: Any): Any = value match {
+    case date: java.sql.Date => Try(date.toLocalDate).getOrElse(date) // or 29 February 1500
+    case time: java.sql.Timestamp => time.toInstant
+    case other => other
+  }
 }

@@ -15,4 +15,7 @@ final case class ReadSettings(
   checkRange("the cache's bytes", cacheBytes, 0)
 
   def isUnpinned: Boolean = version.isEmpty || wasLatest
+
+  def withStorageOption(key: String, value: String): ReadSettings =
+    copy(storageOptions = storageOptions + (key -> value))
 }

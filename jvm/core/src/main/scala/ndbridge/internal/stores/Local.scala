@@ -16,6 +16,8 @@ final class LocalStore(folder: Path, durable: Boolean = true) extends Store {
   if (Files.isRegularFile(root))
     invalid(s"$root is a file, and a dataset is a folder; try NdFile.load")
 
+  override def address: String = folder.toUri.toString
+
   override def isSameAs(that: Store): Boolean = that match {
     case other: LocalStore => Try(Files.isSameFile(root, other.root)).getOrElse(false)
     case _ => false

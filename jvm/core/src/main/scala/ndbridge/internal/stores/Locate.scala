@@ -1,28 +1,50 @@
 package ndbridge.internal.stores
 
 import java.lang.reflect.InvocationTargetException
-import java.nio.file.Path
+import java.net.URI
+import java.nio.file.{FileSystemNotFoundException, FileSystems, Path, Paths}
 
 import scala.util.Try
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.dataset.ReadSettings
+import ndbridge.internal.format.Disk
 
-/** Picks the store from which a path is read. */
+/** Picks the store for a path. */
 object Locate {
-  def isS3(path: String): Boolean = path.matches("(?is)s3a?:/.*")
+  // The core must not depend on the module.
+  private lazy val module = Try[Class[_]](Class.forName("ndbridge.internal.s3.S3Store")).toOption
+  private def moduleAdvice = if (module.isEmpty) ", with ndbridge-s3 on the classpath" else ""
+  private def isS3(path: String) = path.matches("(?is)s3a?:/.*")
 
-  /** None for any other path, or without the module, on which the core must not depend. */
+  def apply(path: String, settings: ReadSettings): Store =
+    s3(path, settings).getOrElse(apply(toPath(path), settings))
+
+  def apply(path: Path, settings: ReadSettings): Store = new LocalStore(checked(path, settings))
+
+  /** None for any other path, or without the module. */
   def s3(path: String, settings: ReadSettings): Option[Store] =
-    if (!isS3(path)) None
+    module.filter(_ => isS3(path)).map { found =>
+      val make = found.getConstructor(classOf[String], classOf[ReadSettings])
+      try make.newInstance(path, settings).asInstanceOf[Store]
+      catch { case failure: InvocationTargetException => throw failure.getCause }
+    }
+
+  def toPath(path: String): Path =
+    if (path.isEmpty) invalid("the path is empty")
+    else if (!path.matches("(?s)[A-Za-z][A-Za-z0-9+.-]+:/.*")) Paths.get(Disk.withHome(path))
     else
-      Try[Class[_]](Class.forName("ndbridge.internal.s3.S3Store")).toOption.map { found =>
-        val make = found.getConstructor(classOf[String], classOf[ReadSettings])
-        try make.newInstance(path, settings).asInstanceOf[Store]
-        catch { case failure: InvocationTargetException => throw failure.getCause }
+      try Paths.get(URI.create(path))
+      catch {
+        case _: FileSystemNotFoundException | _: IllegalArgumentException =>
+          val scheme = path.takeWhile(_ != ':')
+          val advice = if (isS3(path)) s"; only NdDataset and NdFile do$moduleAdvice" else ""
+          invalid(s"no java.nio file system on the classpath takes this $scheme: URL$advice")
       }
 
-  def folder(path: Path, settings: ReadSettings): Store =
-    if (settings.storageOptions.isEmpty) new LocalStore(path)
-    else invalid(s"storage options have no effect on $path; they need an s3:// URL and ndbridge-s3")
+  def checked(path: Path, settings: ReadSettings = ReadSettings()): Path =
+    if (path.getFileSystem == FileSystems.getDefault && isS3(path.toString))
+      invalid("a Path makes a local folder of an s3:// URL; give the URL as a String")
+    else if (settings.storageOptions.isEmpty) path
+    else invalid(s"storage options have no effect on $path; they need an s3:// URL$moduleAdvice")
 }

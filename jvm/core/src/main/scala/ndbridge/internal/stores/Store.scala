@@ -1,6 +1,6 @@
 package ndbridge.internal.stores
 
-import ndbridge.StoreException
+import ndbridge.{DamagedException, StoreException}
 import ndbridge.internal.arrays.Bytes
 import ndbridge.internal.format.{Disk, Source}
 
@@ -12,6 +12,9 @@ trait Store {
 
   /** An absolute path or a URL, safe to show. */
   def location: String
+
+  /** What finds this store again in another process. */
+  def address: String = location
 
   def isSameAs(that: Store): Boolean = location == that.location
 
@@ -31,6 +34,9 @@ trait Store {
   def size(path: String): Option[Long]
 
   def open(path: String): Source
+
+  /** All of a file as it was at one moment, though others may replace it. */
+  def snapshot(path: String): Source = open(path)
 
   /** Writes a file under a fresh name. */
   def put(path: String, data: Bytes): Unit
@@ -64,8 +70,13 @@ object Store {
 
   def noConditionalPut(location: String): Nothing = throw new StoreException(
     s"$location cannot create a file only if it is absent, so two writers could lose a commit; " +
-      "if this is the only one, set the single_writer option"
+      "if this is the only one, use WriteOptions.singleWriter, or Spark's option single_writer"
   )
+
+  /** Parses a whole file. Bytes that were fetched and prove damaged are fetched once more. */
+  def read[A](store: Store, path: String)(parse: Source => A): A =
+    try parse(store.snapshot(path))
+    catch { case _: DamagedException if store.isRemote => parse(store.snapshot(path)) }
 
   /** What the folder holds that no write of ours would leave before its first commit. */
   def foreignNames(store: Store): Iterable[String] =

@@ -3,7 +3,6 @@ package ndbridge.internal.table
 import scala.annotation.tailrec
 import scala.util.{Random, Try}
 
-import com.fasterxml.jackson.databind.JsonNode
 import ndbridge.{ConflictException, StoreException, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, ColumnType, Conversion}
@@ -11,6 +10,7 @@ import ndbridge.internal.dataset.Condition
 import ndbridge.internal.format.{Disk, Features, Json, Writers}
 import ndbridge.internal.stores.Store
 import ndbridge.internal.stores.Store.{Manifests, Shards}
+import ndbridge.internal.table.Operation.versionOf
 
 /** The commit protocol: see "Committing" in FORMAT.md. */
 final class Commit(store: Store, settings: WriteSettings) {
@@ -38,11 +38,15 @@ final class Commit(store: Store, settings: WriteSettings) {
     val version = current.fold(0L)(_.version)
     if (current.isEmpty) checkFolderIsOurs()
     if (settings.commitId.isEmpty) searched = version
-    val manifest = current.filter(needsNoWrite).map(skipped).getOrElse {
+    ourVersion(current.filter(needsNoWrite).map(skipped).getOrElse {
       searched = version
       checkEarly(current)
       commit(current)(job => operationOf(job, write(job), current))
-    }
+    })
+  }
+
+  /** Rivals may have committed since, if the answer to our put was lost. */
+  private def ourVersion(manifest: Manifest): Manifest = {
     val ours = find(manifest).map(versionOf).filter(_ != manifest.version)
     ours.flatMap(Versions.read(log, _)).filter(Versions.freedShard(_).isEmpty).getOrElse(manifest)
   }
@@ -60,8 +64,9 @@ final class Commit(store: Store, settings: WriteSettings) {
       )
     val where = new Where(Seq(condition), names, schema)
     searched = current.version
+    val operation = Replace(names, schema, Written(), Some(where), "delete")
     if (!current.listedShards().exists(shard => where.holds(shard.partition))) current
-    else commit(Some(current))(_ => Replace(names, schema, Written(), Some(where), "delete"))
+    else ourVersion(commit(Some(current))(_ => operation))
   }
 
   /** Before any row is written, when only `replaceWhere` can tell which partitions will go. */
@@ -76,7 +81,6 @@ final class Commit(store: Store, settings: WriteSettings) {
   // An overwrite drops the history that is damaged.
   private def find(manifest: Manifest) =
     manifest.history(searched, Some(id), mode == WriteMode.OVERWRITE).headOption
-  private def versionOf(commit: JsonNode) = Json.count(commit, "version")
 
   private def skipped(current: Manifest): Manifest = {
     val cause = find(current).fold("there is a dataset already") { ours =>
@@ -98,7 +102,9 @@ final class Commit(store: Store, settings: WriteSettings) {
     if (mode == WriteMode.REPLACE && partitionBy.forall(_.isEmpty))
       invalid("the mode \"replace\" needs partitions; give partitionBy, or \"overwrite\"")
     for (names <- partitionBy; name <- settings.replaceWhere.map(_.column) if !names.contains(name))
-      invalid(s"replace_where takes the partition columns ${listed(names)}, found ${quoted(name)}")
+      invalid(
+        s"the filter of a replace takes the partition columns ${listed(names)}, found ${quoted(name)}"
+      )
     settings.copy(
       conversion = settings.conversion.over(base.fold(Conversion())(_.conversion)),
       compression = settings.compression.orElse(current.map(_.compression)),
@@ -139,7 +145,7 @@ final class Commit(store: Store, settings: WriteSettings) {
       for (test <- where; shard <- written.shards.find(shard => !test.holds(shard.partition)))
         invalid(
           s"the data has rows of the partition ${Partitions.shown(shard.partition, found, names)}, " +
-            "which replace_where does not match, so nothing was committed; filter them out"
+            "which the filter does not match, so nothing was committed; filter them out"
         )
       Replace(names, found, written, where)
     } else {
@@ -241,7 +247,8 @@ final class Commit(store: Store, settings: WriteSettings) {
   private def checkWritable(): Unit = {
     val data = Bytes.wrap(Array[Byte](1))
     put(marker, data)
-    if (!settings.singleWriter && store.putIfAbsent(marker, data)) {
+    // Twice, since a vacuum may have deleted the marker.
+    if (!settings.singleWriter && (1 to 2).forall(_ => store.putIfAbsent(marker, data))) {
       Try(store.delete(marker))
       Store.noConditionalPut(store.location)
     }

@@ -29,7 +29,7 @@ final class Log(val store: Store) {
       if (isSame && items.size == Json.count(reference, "count")) items
       else damaged("this is not the file that the manifest lists")
     }
-    known.getOrElseUpdate(path, load(store.open(path)))
+    known.getOrElseUpdate(path, Store.read(store, path)(load))
   }
 
   def isIntact(reference: JsonNode): Boolean =

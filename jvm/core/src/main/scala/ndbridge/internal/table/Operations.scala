@@ -136,7 +136,7 @@ object Operation {
     removals.last._2
   }
 
-  private def versionOf(commit: JsonNode) = Json.count(commit, "version")
+  def versionOf(commit: JsonNode): Long = Json.count(commit, "version")
 
   private def keys(commit: JsonNode, list: String, current: Manifest) =
     Json.items(commit.path(list)).map(Value.keyOf).map(current.key)

@@ -10,7 +10,9 @@ import ndbridge.internal.dataset.{Condition, ReadSettings}
 import ndbridge.internal.format.Json
 import ndbridge.internal.stores.Store
 
-/** Settings check themselves when they are made, and are then passed on whole. */
+/** Settings check themselves when they are made, and are then passed on whole. Their errors name
+  * no option, since Scala and Spark spell them differently.
+  */
 final case class WriteSettings(
     mode: WriteMode = WriteMode.ERROR,
     conversion: Conversion = Conversion(),
@@ -28,26 +30,18 @@ final case class WriteSettings(
   def merges: Boolean = schemaMode == SchemaMode.MERGE
 
   for (names <- partitionBy if names.distinct != names)
-    invalid(s"partition_by names a column twice: ${listed(names)}")
-  checkRange("shard_bytes", shardBytes, 1)
-  ifVersion.foreach(checkRange("if_version", _, 1))
-  if (commitId.exists(Text.utf8(_).isEmpty)) invalid("commit_id must not be empty")
+    invalid(s"a partition column is named twice: ${listed(names)}")
+  checkRange("a shard's bytes", shardBytes, 1)
+  ifVersion.foreach(checkRange("the version that a write rests on", _, 1))
+  if (commitId.exists(Text.utf8(_).isEmpty)) invalid("the commit id must not be empty")
 }
 
 /** Makes settings from text, which is how Spark's data source gets its options. */
 object Settings {
   val ReadOptions: Seq[String] = Seq("version", "verify", "row_numbers")
   val WriteOptions: Seq[String] =
-    Seq(
-      "dtypes",
-      "layouts",
-      "shapes",
-      "shard_bytes",
-      "commit_id",
-      "single_writer",
-      "compression"
-    ) ++
-      Seq("partition_by", "schema_mode")
+    Seq("dtypes", "layouts", "shapes", "shard_bytes", "commit_id", "single_writer") ++
+      Seq("compression", "partition_by", "schema_mode")
 
   /** A `version` that is no number is a tag. */
   def read(options: TextOptions, store: => Store): ReadSettings = ReadSettings(
@@ -74,7 +68,7 @@ object Settings {
 
   def mode(name: String): WriteMode = oneOf("mode", WriteMode.values.toSeq, name)
   def compression(name: String): Compression = oneOf("compression", Compression.values.toSeq, name)
-  def schemaMode(name: String): SchemaMode = oneOf("schema_mode", SchemaMode.values.toSeq, name)
+  def schemaMode(name: String): SchemaMode = oneOf("schema mode", SchemaMode.values.toSeq, name)
   def layout(name: String): Layout = oneOf("a layout", Layout.values.toSeq, name)
 
   private def oneOf[A <: Enum[A]](what: String, all: Seq[A], name: String): A = {

@@ -47,7 +47,7 @@ object Versions {
         damaged(s"${loss(store, file, version)}; restore it, or delete $file to give up its rows")
 
   private def numberIn(store: Store, file: String) =
-    Try(new String(store.open(file).read(0, 20).toArray, US_ASCII).toLong).toOption
+    Try(new String(store.snapshot(file).read(0, 20).toArray, US_ASCII).toLong).toOption
 
   private def loss(store: Store, file: String, version: Long) =
     s"${store.location}/${path(version)} is missing, though $file says that version $version " +
@@ -70,18 +70,18 @@ object Versions {
   }
 
   /** None if it has expired. */
-  def read(log: Log, version: Long): Option[Manifest] = {
-    val source = log.store.open(path(version))
-    about(s"${log.store.location}/${path(version)}") {
-      val document = Log.unsealed(source, "manifest")
-      Features.check(document, Readers)
-      if (Json.count(document, "version") != version)
-        damaged(s"the manifest says that it is version ${document.get("version")}")
-      val hasExpired =
-        document.path("expired").booleanValue && Features.uses(document, Features.Log)
-      if (hasExpired) None
-      else Some(new Manifest(document, log, Some(Json.text(document, "crc32"))))
-    }
+  def read(log: Log, version: Long): Option[Manifest] = Store.read(log.store, path(version)) {
+    source =>
+      about(s"${log.store.location}/${path(version)}") {
+        val document = Log.unsealed(source, "manifest")
+        Features.check(document, Readers)
+        if (Json.count(document, "version") != version)
+          damaged(s"the manifest says that it is version ${document.get("version")}")
+        val hasExpired =
+          document.path("expired").booleanValue && Features.uses(document, Features.Log)
+        if (hasExpired) None
+        else Some(new Manifest(document, log, Some(Json.text(document, "crc32"))))
+      }
   }
 
   def current(log: Log): Option[Manifest] = latest(log.store).flatMap { version =>

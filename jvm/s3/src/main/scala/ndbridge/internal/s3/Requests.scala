@@ -14,7 +14,11 @@ import software.amazon.awssdk.services.s3.model.S3Exception
 /** Waits out failures that may pass, and turns the others into `StoreException`s. */
 final class Requests(options: S3Options) {
   private val client = options.client()
+  private val PassingCodes = Set("RequestTimeout", "ConditionalRequestConflict", "InternalError")
   @volatile private var hasAnswered = false
+
+  /** Whether one try succeeds. */
+  def once(request: S3Client => Any): Boolean = Try(request(client)).isSuccess
 
   def apply[A](action: => String)(request: S3Client => A): A = {
     @tailrec def attempt(deadline: Option[Long], pause: Long): A = Try(request(client)) match {
@@ -22,11 +26,14 @@ final class Requests(options: S3Options) {
         hasAnswered = true
         answer
       case Failure(ours: NdbridgeException) => throw ours
+      case Failure(failure) if !mayPass(failure) =>
+        hasAnswered |= failure.isInstanceOf[S3Exception]
+        throw error(action, failure)
       case Failure(failure) =>
         // A store that has never answered most likely has another address.
         val seconds = if (hasAnswered) options.retrySeconds else math.min(options.retrySeconds, 2)
         val end = deadline.getOrElse(System.nanoTime + seconds * 1000000000L)
-        if (!mayPass(failure) || System.nanoTime - end >= 0) throw error(action, failure)
+        if (System.nanoTime - end >= 0) throw error(action, failure)
         Thread.sleep(ThreadLocalRandom.current.nextLong(pause / 2, pause))
         attempt(Some(end), math.min(2 * pause, 5000))
     }
@@ -34,16 +41,20 @@ final class Requests(options: S3Options) {
   }
 
   private def mayPass(failure: Throwable): Boolean = failure match {
-    case answer: S3Exception => Set(408, 429, 500, 502, 503, 504)(answer.statusCode)
+    case answer: S3Exception =>
+      Set(408, 429, 500, 502, 503, 504)(answer.statusCode) || codeOf(answer).exists(PassingCodes)
     case _: IOException | _: UncheckedIOException => true
     case other => other.getCause != null && mayPass(other.getCause)
   }
 
+  private def codeOf(answer: S3Exception) =
+    Option(answer.awsErrorDetails).flatMap(details => Option(details.errorCode))
+
   // With no cause, whose text might hold a secret.
   private def error(action: String, failure: Throwable): StoreException = failure match {
     case answer: S3Exception =>
-      val code = Option(answer.awsErrorDetails).flatMap(details => Option(details.errorCode))
-      val text = s"cannot $action: the store answered ${answer.statusCode}${code.fold("")(" " + _)}"
+      val code = codeOf(answer).fold("")(" " + _)
+      val text = s"cannot $action: the store answered ${answer.statusCode}$code"
       answer.statusCode match {
         case 404 => new NotFoundException(s"$text; there is no such file or bucket")
         case 401 | 403 => new DeniedException(s"$text; access is denied")

@@ -8,12 +8,12 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.table.TextOptions
 import software.amazon.awssdk.auth.credentials._
 import software.amazon.awssdk.awscore.retry.AwsRetryStrategy
-import software.amazon.awssdk.core.checksums.ResponseChecksumValidation
+import software.amazon.awssdk.core.checksums._
 import software.amazon.awssdk.core.client.config.ClientOverrideConfiguration
 import software.amazon.awssdk.http.urlconnection.UrlConnectionHttpClient
 import software.amazon.awssdk.regions.Region
 import software.amazon.awssdk.regions.providers.DefaultAwsRegionProviderChain
-import software.amazon.awssdk.services.s3.S3Client
+import software.amazon.awssdk.services.s3.{S3Client, S3Configuration}
 
 /** Storage options under Python's names. The SDK finds whatever they leave open. */
 final class S3Options(options: Map[String, String]) extends TextOptions {
@@ -37,10 +37,14 @@ final class S3Options(options: Map[String, String]) extends TextOptions {
     // `Requests` retries, since the SDK cannot once an answer is cut short.
     val overrides = ClientOverrideConfiguration.builder.retryStrategy(AwsRetryStrategy.doNotRetry)
     text("profile").foreach(overrides.defaultProfileName)
+    // Not every store takes chunks, and this HTTP client cannot read a refusal of `Expect`.
+    val plain = S3Configuration.builder.chunkedEncodingEnabled(false).expectContinueEnabled(false)
     val builder = S3Client.builder
+      .serviceConfiguration(plain.build())
       .httpClientBuilder(UrlConnectionHttpClient.builder)
       .overrideConfiguration(overrides.build())
       .forcePathStyle(!flag("virtual_hosted_style_request").contains(true))
+      .requestChecksumCalculation(RequestChecksumCalculation.WHEN_REQUIRED)
       .responseChecksumValidation(ResponseChecksumValidation.WHEN_REQUIRED) // we have our own
     credentials.foreach(builder.credentialsProvider(_))
     endpoint.foreach(builder.endpointOverride)

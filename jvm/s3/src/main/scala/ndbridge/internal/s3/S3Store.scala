@@ -11,7 +11,7 @@ import ndbridge.internal.format.{Disk, Source}
 import ndbridge.internal.stores.{Entry, Store}
 import software.amazon.awssdk.services.s3.model._
 
-/** A dataset in a bucket, for reading. The core finds this class by its name. */
+/** A dataset in a bucket, or one file, whose path is then empty. The core finds this class by its name. */
 final class S3Store(url: String, settings: ReadSettings) extends Store {
   private val (bucket, prefix) = S3Store.parse(url)
   private val requests = new Requests(new S3Options(settings.storageOptions))
@@ -25,41 +25,64 @@ final class S3Store(url: String, settings: ReadSettings) extends Store {
     val inside = if (folder.isEmpty) prefix else s"$prefix$folder/"
     val request = ListObjectsV2Request.builder.bucket(bucket).prefix(inside).delimiter("/").build()
     val entries = Map.newBuilder[String, Entry]
-    client.listObjectsV2Paginator(request).contents.forEach { item =>
-      entries += item.key.drop(inside.length) -> Entry(item.size, item.lastModified.toEpochMilli)
+    client.listObjectsV2Paginator(request).forEach { page =>
+      page.commonPrefixes.forEach(entries += _.prefix.drop(inside.length).init -> Entry(0, 0))
+      page.contents.forEach { item =>
+        entries += item.key.drop(inside.length) -> Entry(item.size, item.lastModified.toEpochMilli)
+      }
     }
     entries.result() - "" // the marker that Hadoop leaves for a folder
   }
 
   def size(path: String): Option[Long] =
-    try Some(length(path))
+    try Some(head(path).contentLength)
     catch { case _: NotFoundException => None }
 
-  def open(path: String): Source = new Mirror(length(path), cache, fetch(path, _, _))
+  def open(path: String): Source = new Mirror(head(path).contentLength, cache, fetch(path, None))
 
-  def put(path: String, data: Bytes): Unit = readOnly
-  def putIfAbsent(path: String, data: Bytes): Boolean = readOnly
-  def publish(path: String, data: Bytes): Unit = readOnly
-  def replace(path: String, data: Bytes): Unit = readOnly
-  def delete(path: String): Unit = readOnly
-  def sync(folder: String): Unit = readOnly
-
-  private def readOnly = unsupported(s"ndbridge-s3 cannot write to $location")
-
-  private def length(path: String): Long = requests(s"read $location/$path") {
-    _.headObject(HeadObjectRequest.builder.bucket(bucket).key(prefix + path).build()).contentLength
+  override def snapshot(path: String): Source = {
+    def attempt(tries: Int): Source = {
+      val found = head(path)
+      val file = new Mirror(found.contentLength, cache, fetch(path, Option(found.eTag)))
+      try Source(file.read(0, file.size))
+      catch {
+        case _: StoreException if tries > 1 && head(path).eTag != found.eTag => attempt(tries - 1)
+      }
+    }
+    attempt(5)
   }
 
-  /** Fills the target with the bytes from `start` on. */
-  private def fetch(path: String, start: Long, target: ByteBuffer): Unit =
-    requests(s"read $location/$path") { client =>
+  def put(path: String, data: Bytes): Unit = upload(path, data).always()
+  def putIfAbsent(path: String, data: Bytes): Boolean = upload(path, data).ifAbsent(location)
+  def publish(path: String, data: Bytes): Unit = put(path, data)
+  def replace(path: String, data: Bytes): Unit = put(path, data)
+  def sync(folder: String): Unit = ()
+
+  def delete(path: String): Unit = {
+    val request = DeleteObjectRequest.builder.bucket(bucket).key(key(path)).build()
+    try requests(s"delete ${shown(path)}")(_.deleteObject(request))
+    catch { case _: NotFoundException => }
+  }
+
+  private def key(path: String) = (prefix + path).stripSuffix("/")
+  private def shown(path: String) = s"s3://$bucket/${key(path)}"
+  private def upload(path: String, data: Bytes) = new Upload(requests, bucket, key(path), data)
+
+  private def head(path: String) = requests(s"read ${shown(path)}") {
+    _.headObject(HeadObjectRequest.builder.bucket(bucket).key(key(path)).build())
+  }
+
+  /** Fills the target with the bytes from `start` on, which must be of the object with this tag. */
+  private def fetch(path: String, tag: Option[String])(start: Long, target: ByteBuffer): Unit =
+    requests(s"read ${shown(path)}") { client =>
       val (out, block) = (target.duplicate, new Array[Byte](1 << 16))
       val range = s"bytes=$start-${start + out.remaining - 1}"
-      val request = GetObjectRequest.builder.bucket(bucket).key(prefix + path).range(range).build()
+      val request = GetObjectRequest.builder.bucket(bucket).key(key(path)).range(range).build()
       Disk.using(client.getObject(request)) { body =>
-        if (Option(body.response.contentLength).exists(_.longValue != out.remaining)) {
+        val isOther = tag.exists(ours => Option(body.response.eTag).exists(_ != ours))
+        if (isOther || Option(body.response.contentLength).exists(_.longValue != out.remaining)) {
           body.abort()
-          throw new StoreException(s"$location/$path has changed, or its store ignores ranges")
+          throw new StoreException(s"${shown(path)} has changed, or its store ignores ranges")
         }
         while (out.hasRemaining) {
           val count = body.read(block, 0, math.min(block.length, out.remaining))
