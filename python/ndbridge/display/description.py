@@ -97,7 +97,7 @@ def _table_of(column: str, features: list[dict[str, Any]]) -> Table:
     cells = [[at, feature["name"], *_cells(feature)] for at, feature in shown]
     some = f"first {SHOWN_ROWS} of the " if len(features) > SHOWN_ROWS else ""
     return Table(
-        f"The {some}{len(features):,} features of {column}", ["", "name", *_FIGURES], cells
+        f"The {some}{len(features):,} features in {column!r}", ["", "name", *_FIGURES], cells
     )
 
 
