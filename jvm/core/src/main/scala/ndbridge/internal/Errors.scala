@@ -22,12 +22,12 @@ object Errors {
   def invalid(message: String): Nothing = throw new InvalidException(message)
   def unsupported(message: String): Nothing = throw new UnsupportedException(message)
 
-  /** A user's text, on one line and with no control characters. */
   def checkRange(what: String, value: Long, low: Long, high: Long = Long.MaxValue): Unit = {
     def range = if (high == Long.MaxValue) s"at least $low" else s"from $low to $high"
     if (value < low || value > high) invalid(s"$what must be $range, found $value")
   }
 
+  /** A user's text, on one line and with no control characters. */
   def quoted(text: String): String =
     "'" + text.flatMap(c => if (c.isControl) f"\\x${c.toInt}%02x" else c.toString) + "'"
 

@@ -7,9 +7,10 @@ import java.nio.file._
 import java.nio.file.StandardCopyOption.{ATOMIC_MOVE, REPLACE_EXISTING}
 import java.nio.file.StandardOpenOption.{CREATE_NEW, WRITE}
 import java.util.UUID
-import java.util.concurrent.{Callable, ExecutionException, FutureTask}
+import java.util.concurrent.{Callable, FutureTask}
 
 import ndbridge.internal.Errors._
+import ndbridge.internal.Threads
 import ndbridge.internal.arrays.Bytes
 
 /** Writes files so that a crash leaves the old bytes or the new. */
@@ -45,9 +46,7 @@ object Disk {
   private def inBackground(work: Callable[Unit]): () => Unit = {
     val task = new FutureTask(work)
     new Thread(task, "ndbridge-sync").start()
-    () =>
-      try task.get()
-      catch { case failure: ExecutionException => throw failure.getCause }
+    () => Threads.await(task)
   }
 
   def write(data: Bytes, stream: OutputStream): Unit = {

@@ -25,18 +25,6 @@ final class Planes private () {
     else while (i < length) { words(i) = buffer.get(i) & 0xffL; i += 1 }
   }
 
-  /** Puts the words at the position of `out`, as elements of `size` bytes. */
-  def store(out: ByteBuffer, size: Int): Unit = {
-    val start = out.position()
-    val length = count
-    var i = 0
-    if (size == 8) out.asLongBuffer.put(words, 0, length)
-    else if (size == 4) while (i < length) { out.putInt(start + 4 * i, words(i).toInt); i += 1 }
-    else if (size == 2) while (i < length) { out.putShort(start + 2 * i, words(i).toShort); i += 1 }
-    else while (i < length) { out.put(start + i, words(i).toByte); i += 1 }
-    out.position(start + length * size)
-  }
-
   /** The low `width` bytes of the words, after `skipped` bytes that the caller fills. */
   def pack(width: Int, skipped: Int = 0): Array[Byte] = {
     val used = usedBits
