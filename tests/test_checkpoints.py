@@ -172,10 +172,10 @@ def point(paths):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"seed": 8}, "seed=7, found 8"),
-        ({"seed": None}, "seed=7, found (None|null)"),
-        ({"window": 9}, "window=1048576, found 9"),
-        ({"streams": 2}, "streams=(None|null), found 2"),
+        ({"seed": 8}, "seed[= ]7, found 8"),
+        ({"seed": None}, "seed[= ]7, found [Nn]one"),
+        ({"window": 9}, "window[= ]1048576, found 9"),
+        ({"streams": 2}, "streams[= ][Nn]one, found 2"),
         ({"steps": []}, "another subset.*30.*found 60"),
         ({"steps": [["slice", 30, 60]]}, "another subset"),
         ({"steps": [["subset", [1, 0, *range(2, 30)]]]}, "another subset"),

@@ -90,7 +90,7 @@ class NdData private[ndbridge] (
   }
 
   /** A copy with other elements. Floats round to nearest even; any other loss is an error. */
-  def cast(dtype: String): NdData = derived(Cast(_, DType.named(dtype)))
+  def cast(dtype: String): NdData = derived(Cast.named(_, dtype))
   def cast(dtype: ElementType): NdData = cast(dtype.name)
 
   /** Which rows are not null. */
@@ -150,7 +150,14 @@ class NdData private[ndbridge] (
   def bytes(): ByteNdArray = named(ToNdArray.dense(node, Primitive.bytes))
   def booleans(): BooleanNdArray = named(ToNdArray.dense(node, Primitive.booleans))
 
-  // These copy.
+  def toDoubleArray(): Array[Double] = named(ToPlain.doubles(node))
+  def toFloatArray(): Array[Float] = named(ToPlain.floats(node))
+  def toLongArray(): Array[Long] = named(ToPlain.longs(node))
+  def toIntArray(): Array[Int] = named(ToPlain.ints(node))
+  def toShortArray(): Array[Short] = named(ToPlain.shorts(node))
+  def toByteArray(): Array[Byte] = named(ToPlain.bytes(node))
+  def toBooleanArray(): Array[Boolean] = named(ToPlain.booleans(node))
+
   def strings(): NdArray[String] = named(ToNdArray.strings(node))
   def binaries(): NdArray[Array[Byte]] = named(ToNdArray.binaries(node))
   def decimals(): NdArray[BigDecimal] = named(ToNdArray.decimals(node))
@@ -181,6 +188,13 @@ class NdData private[ndbridge] (
   def sparseShorts(name: String): ShortSparseNdArray = get(name).sparseShorts()
   def sparseBytes(name: String): ByteSparseNdArray = get(name).sparseBytes()
   def sparseBooleans(name: String): BooleanSparseNdArray = get(name).sparseBooleans()
+  def toDoubleArray(name: String): Array[Double] = get(name).toDoubleArray()
+  def toFloatArray(name: String): Array[Float] = get(name).toFloatArray()
+  def toLongArray(name: String): Array[Long] = get(name).toLongArray()
+  def toIntArray(name: String): Array[Int] = get(name).toIntArray()
+  def toShortArray(name: String): Array[Short] = get(name).toShortArray()
+  def toByteArray(name: String): Array[Byte] = get(name).toByteArray()
+  def toBooleanArray(name: String): Array[Boolean] = get(name).toBooleanArray()
 
   override def toString: String = Nulls.inner(node) match {
     case named: Named => s"NdData($kind of ${listed(named.names)})"
@@ -200,6 +214,8 @@ class NdData private[ndbridge] (
 
   private def runs(node: Node): Runs = ToNdArray.withoutNulls(node) match {
     case lists: Lists => lists
+    case other @ (_: Text | _: Named | Dense(_, Seq(_), _)) =>
+      unsupported(s"expected a column of lists or vectors, found ${other.kind}")
     case other => ToNdArray.sparseRows(other)._1
   }
 

@@ -72,6 +72,27 @@ class TensorsSuite extends munit.FunSuite {
     }
   }
 
+  test("uint8 images reach a tensor as they are, or as floats") {
+    val idx = Array[Byte](0, 0, 8, 3, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 3, 0, 51, -1)
+    val images = IdxFile.load(new java.io.ByteArrayInputStream(idx))
+    Using.resource(Tensors.dense(images, classOf[TUint8])) { pixels =>
+      assertEquals(pixels.shape, Shape.of(1, 1, 3))
+      assertEquals(Tensors.toData(pixels).cast("int32").toIntArray().toSeq, Seq(0, 51, 255))
+    }
+    Using.resource(Tensors.dense(images.cast("float32"), classOf[TFloat32])) { floats =>
+      assertEquals(floats.getFloat(0, 0, 2), 255f)
+    }
+    val error = intercept[SchemaException](Tensors.dense(images, classOf[TFloat32]))
+    assert(error.getMessage.contains("""cast("float32")"""), error.getMessage)
+  }
+
+  test("a refusal names what gives a tensor") {
+    def refusal(value: Any) = intercept[NdbridgeException](Tensors.dense(value)).getMessage
+    for (uneven <- Seq(Seq(Array(1), Array(2, 3)), Seq(Seq("a"), Seq("b", "c"))))
+      assert(refusal(uneven).contains("padded()"), refusal(uneven))
+    assert(refusal(Map("x" -> Array(1))).contains("['x']; choose one"))
+  }
+
   test("a closed tensor is refused, and never read") {
     val folder = Files.createTempDirectory("ndbridge")
     val sparse = NdArrays.sparseOf(

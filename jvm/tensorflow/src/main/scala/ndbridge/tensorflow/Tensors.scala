@@ -35,8 +35,9 @@ object Tensors {
     */
   def dense(value: Any): TType = {
     val data = asData(value)
-    if (Set("text", "bytes")(data.dtype)) TString.tensorOfBytes(data.binaries())
-    else data.named(of(Layouts.stack(ToNdArray.withoutNulls(data.node))))
+    val isText = !Nulls.inner(data.node).isInstanceOf[Named] && TextKind.find(data.dtype).nonEmpty
+    if (isText) TString.tensorOfBytes(data.binaries())
+    else data.named(of(ToNdArray.numbers(data.node)))
   }
 
   /** The coordinates, values and shape of a sparse array. Closing it closes all three.
@@ -78,8 +79,12 @@ object Tensors {
     val found = tensor.asInstanceOf[TType].`type`
     if (!as.isAssignableFrom(found)) {
       tensor.close()
+      val advice = types.collectFirst {
+        case (dtype, `as`) if found != classOf[TString] =>
+          s"""; convert it first with NdData's cast("$dtype")"""
+      }
       asData(value).named {
-        mismatch(s"expected ${as.getSimpleName}, found ${found.getSimpleName}; cast it first")
+        mismatch(s"expected ${as.getSimpleName}, found ${found.getSimpleName}${advice.mkString}")
       }
     }
   }

@@ -56,7 +56,7 @@ object Fill {
   private def row(column: Node, value: Node): Node = value match {
     case single @ Dense(_, Seq(), _) =>
       val shape = 1L +: rowShape(column)
-      Layouts.checkDenseSize(shape, single.dtype)
+      Layouts.checkDenseSize(shape, single.dtype, "fill with zero")
       val all = single.copy(shape = Vector(1L)).take(Selection.of(new Array(shape.product.toInt)))
       like(column, all.copy(shape = shape))
     case Reshaped(text: Text, Seq()) => like(column, text)
@@ -92,7 +92,7 @@ object Fill {
       picks(i.toInt) = if (valid.byte(i) == 0) column.rows else i
       if (valid.byte(i) == 0) nulls += 1
     }
-    Layouts.checkDenseSize(Seq(nulls, row.size(0, 1)), DType.UInt8)
+    Layouts.checkDenseSize(Seq(nulls, row.size(0, 1)), DType.UInt8, "read fewer rows")
     Concat(Seq(column, row)).take(Selection.of(picks))
   }
 }

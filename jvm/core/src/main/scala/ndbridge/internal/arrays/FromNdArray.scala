@@ -1,7 +1,6 @@
 package ndbridge.internal.arrays
 
 import java.math.BigDecimal
-import java.nio.{ByteBuffer, ByteOrder}
 
 import ndbridge.internal.Errors._
 import org.tensorflow.ndarray._
@@ -70,14 +69,11 @@ object FromNdArray {
   private def copy[T](array: NdArray[T], as: Primitive[T, _], out: BytesBuilder): Unit = {
     val count = array.shape.size
     def through(capacity: Long)(fill: (buffer.DataBuffer[T], Long, Long) => Any): Unit = {
-      val (heap, put) = as.scratch(capacity.toInt)
-      val bytes = ByteBuffer.allocate(capacity.toInt * as.dtype.size).order(ByteOrder.LITTLE_ENDIAN)
+      val (scratch, heap) = as.scratch(capacity.toInt)
       for (start <- 0L until count by capacity) {
         val length = math.min(capacity, count - start)
         fill(heap, start, length)
-        bytes.clear()
-        put(bytes, length.toInt)
-        out.append(bytes.array, 0, length.toInt * as.dtype.size)
+        FromPlain.append(scratch, length.toInt, as.dtype, out)
       }
     }
     array match {
@@ -156,8 +152,7 @@ object FromNdArray {
       case _ if present.size < all.size =>
         if (axes.size != 1)
           invalid(s"only an array of one axis can hold nulls, found ${Layouts.shown(axes)}")
-        val valid = Bytes.tabulate(all.size.toLong, 1)(i => if (all(i.toInt) == null) 0 else 1)
-        Nullable(Nulls.spread(flat, valid), valid)
+        Nulls.among(flat, all)
       case dense: Dense => dense.copy(shape = axes)
       case text: Text if axes.size != 1 => Reshaped(text, axes)
       case _ => flat
@@ -194,8 +189,7 @@ object FromSparseNdArray {
     if (array.getIndices == null || !FromNdArray.hasZeroDefault(array)) scanned(array, axes, dtype)
     else {
       val coordinates = FromNdArray.dense(array.getIndices)
-      val values =
-        FromNdArray.dense(array.getValues.asInstanceOf[NdArray[_]])
+      val values = FromNdArray.dense(array.getValues.asInstanceOf[NdArray[_]])
       if (values.shape.size != 1 || coordinates.count != values.count * axes.size)
         invalid(s"a sparse array of rank ${axes.size} needs that many coordinates for each value")
       fromCoordinates(coordinates.data, values, axes)

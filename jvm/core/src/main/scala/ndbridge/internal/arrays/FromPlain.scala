@@ -33,7 +33,7 @@ object FromPlain {
         list(rows.flatten).map(Lists(offsets, _))
       case _ => None
     }
-    column.map(withNulls(_, items))
+    column.map(Nulls.among(_, items))
   }
 
   /** As with an NdArray, and "bytes" makes each innermost array of bytes one value. */
@@ -62,7 +62,7 @@ object FromPlain {
     lazy val items = arrays.flatMap(_.asInstanceOf[Array[AnyRef]])
     if (inner.isPrimitive) Some(numbers(arrays, inner))
     else if (inner.isArray)
-      lists(items.filter(_ != null), inner).map(rows => withNulls(stackedIfEven(rows), items))
+      lists(items.filter(_ != null), inner).map(rows => Nulls.among(stackedIfEven(rows), items))
     else if (inner == classOf[String])
       Some(FromNdArray.objects(items, Vector(items.size.toLong), Some("text")))
     else list(items)
@@ -78,13 +78,6 @@ object FromPlain {
     case _ => rows
   }
 
-  private def withNulls(present: Node, items: Vector[Any]): Node =
-    if (present.rows == items.size) present
-    else {
-      val valid = Bytes.tabulate(items.size.toLong, 1)(i => if (items(i.toInt) == null) 0 else 1)
-      Nullable(Nulls.spread(present, valid), valid)
-    }
-
   private def length(array: AnyRef) = java.lang.reflect.Array.getLength(array)
 
   private def numbers(arrays: Vector[AnyRef], kind: Class[_]): Dense = {
@@ -99,17 +92,20 @@ object FromPlain {
       case other => unsupported(s"cannot store an array of $other; make a String of it")
     })
     val out = new BytesBuilder(arrays.iterator.map(length(_).toLong).sum * dtype.size)
-    for (array <- arrays) {
-      var done = 0
-      while (done < length(array)) {
-        val piece = out.room(dtype.size)
-        val count = math.min(length(array) - done, piece.remaining / dtype.size)
-        put(piece.slice.order(ByteOrder.LITTLE_ENDIAN), array, done, count)
-        piece.position(piece.position() + count * dtype.size)
-        done += count
-      }
-    }
+    for (array <- arrays) append(array, length(array), dtype, out)
     Dense.flat(dtype, out.result())
+  }
+
+  /** Adds the first `total` elements of a primitive array. */
+  def append(array: AnyRef, total: Int, dtype: DType, out: BytesBuilder): Unit = {
+    var done = 0
+    while (done < total) {
+      val piece = out.room(dtype.size)
+      val count = math.min(total - done, piece.remaining / dtype.size)
+      put(piece.slice.order(ByteOrder.LITTLE_ENDIAN), array, done, count)
+      piece.position(piece.position() + count * dtype.size)
+      done += count
+    }
   }
 
   private def put(out: ByteBuffer, array: AnyRef, from: Int, count: Int): Any = array match {

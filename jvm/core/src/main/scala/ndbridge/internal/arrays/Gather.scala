@@ -1,7 +1,5 @@
 package ndbridge.internal.arrays
 
-import ndbridge.internal.Errors._
-
 /** Copies rows from many tables as if they were one, and widens what is packed. If it `mayWait`, the
   * wide dense columns of mapped shards are copied only when they are used.
   */
@@ -103,8 +101,7 @@ object Gather {
         val fields =
           first.names.map(name => name -> taker(as[Struct].map(_(name)), mayWait = false))
         (parts, rows) => Struct(fields.map(f => f._1 -> f._2(parts, rows)), rows.rows)
-      case _: Dict | _: Sequence | _: Reshaped =>
-        unsupported(s"expected a column of rows, found a ${nodes.head.kind}")
+      case _: Dict | _: Sequence | _: Reshaped => nodes.head.notColumn
     }
   }
 

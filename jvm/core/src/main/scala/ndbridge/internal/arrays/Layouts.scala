@@ -5,15 +5,17 @@ import ndbridge.internal.Errors._
 
 /** Moves a column between the dense, sparse and ragged layouts. */
 object Layouts {
+  private val KeepSparse = "keep it sparse, read fewer rows"
+
   def shown(shape: Seq[Long]): String = shape.mkString("[", ", ", "]")
 
-  def checkDenseSize(shape: Seq[Long], dtype: DType): Unit = {
+  def checkDenseSize(shape: Seq[Long], dtype: DType, advice: String = KeepSparse): Unit = {
     val limit = sys.env.get("NDBRIDGE_MAX_DENSE_BYTES").fold(4L << 30)(_.toLong)
     val size = shape.map(BigInt(_)).product * dtype.size
     if (size > limit)
       invalid(
         s"a dense array of shape ${shown(shape)} would take $size bytes, over the limit of " +
-          s"$limit; keep it sparse, read fewer rows, or raise NDBRIDGE_MAX_DENSE_BYTES"
+          s"$limit; $advice, or raise NDBRIDGE_MAX_DENSE_BYTES"
       )
   }
 
@@ -118,16 +120,13 @@ object Layouts {
   }
 
   private def fromLists(node: Node, shape: Option[Vector[Long]]): Node = {
-    val stacked = stack(node match {
-      case nullable: Nullable => Nulls.present(nullable)
-      case _ => node
-    })
+    val stacked = stack(Nulls.present(node), "; keep the column ragged")
     val known = stacked.rows > 0 || shape.nonEmpty
     val dense =
       if (stacked.rows > 0) stacked else shape.fold(stacked)(s => stacked.copy(shape = 0L +: s))
     if (!known && dense.isVector) Sparse.blank(node.rows, dense.dtype, None)
     else if (!known && node.rows > 0)
-      invalid("these rows are all null, so their shape is unknown; give it in shapes=")
+      invalid("these rows are all null, so their shape is unknown; give the column a shape")
     else if (dense.rows == node.rows) dense
     else {
       checkDenseSize(dense.shape.updated(0, node.rows), dense.dtype)
@@ -135,26 +134,26 @@ object Layouts {
     }
   }
 
-  /** Lists of equal length, to any depth, as one dense array. */
-  def stack(node: Node): Dense = node match {
+  /** Lists of equal length, to any depth, as one dense array. `ifUneven` ends the error. */
+  def stack(node: Node, ifUneven: String = ""): Dense = node match {
     case dense: Dense => dense
     case sparse: Sparse => densify(sparse)
     case Reshaped(sparse: Sparse, shape) => densify(sparse).copy(shape = shape)
-    case nullable: Nullable if nullable.nulls == 0 => stack(nullable.inner)
-    case _: Nullable => invalid("a list with null items cannot be dense")
+    case nullable: Nullable if nullable.nulls == 0 => stack(nullable.inner, ifUneven)
+    case _: Nullable => invalid("a list with null items cannot be dense; fill them first")
     case lists: Lists =>
-      val (length, item) = (commonLength(lists), stack(lists.item))
+      val (length, item) = (commonLength(lists, ifUneven), stack(lists.item, ifUneven))
       item.copy(shape = Vector(lists.rows, length) ++ item.shape.tail)
     case _: Text | _: Named | _: Sequence | _: Reshaped =>
       unsupported(s"expected numbers, found ${node.kind}")
   }
 
-  def commonLength(lists: Lists): Long = {
+  def commonLength(lists: Lists, ifUneven: String = ""): Long = {
     val length = if (lists.rows == 0) 0 else lists.length(0)
     Bytes.times(lists.rows) { row =>
       def found = s"found lengths $length and ${lists.length(row)}"
       if (lists.length(row) != length)
-        invalid(s"rows must be equally long to be dense, $found; keep the column ragged")
+        invalid(s"rows must be equally long to be dense, $found$ifUneven")
     }
     length
   }

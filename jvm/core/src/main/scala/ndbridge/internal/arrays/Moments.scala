@@ -13,7 +13,7 @@ final class Moments(column: ColumnType) {
       case DenseOf(dtype, shape) if dtype.isNumeric => shape.product
       case _ => mismatch(s"statistics need numbers, vectors or arrays of one shape, found $column")
     }
-    Layouts.checkDenseSize(Seq(7, features), DType.Float64)
+    Layouts.checkDenseSize(Seq(7, features), DType.Float64, "use fewer features")
     Math.toIntExact(features)
   }
   private val stored, nans, finite = new Array[Long](width)

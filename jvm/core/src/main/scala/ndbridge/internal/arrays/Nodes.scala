@@ -24,7 +24,7 @@ sealed abstract class Node {
 
   def mapChildren(change: Node => Node): Node = this
 
-  protected def notColumn: Nothing = unsupported(s"expected a column of rows, found a $kind")
+  def notColumn: Nothing = unsupported(s"expected a column of rows, found a $kind")
 }
 
 final case class Dense(dtype: DType, shape: Vector[Long], data: Bytes) extends Node {

@@ -28,8 +28,18 @@ object Nulls {
   }
 
   /** Only the rows that are not null. */
-  def present(node: Nullable): Node =
-    if (node.nulls == 0) node.inner else node.inner.take(Selection.where(node.valid))
+  def present(node: Node): Node = node match {
+    case masked: Nullable if masked.nulls > 0 => masked.inner.take(Selection.where(masked.valid))
+    case _ => inner(node)
+  }
+
+  /** The rows that are `present`, with a null wherever one of the items is null. */
+  def among(present: Node, items: Vector[Any]): Node =
+    if (present.rows == items.size) present
+    else {
+      val valid = Bytes.tabulate(items.size.toLong, 1)(i => if (items(i.toInt) == null) 0 else 1)
+      Nullable(spread(present, valid), valid)
+    }
 
   /** Puts zeros and empty rows under the nulls, so that leftovers there cannot fail a check. */
   def blank(node: Nullable): Nullable =

@@ -6,24 +6,46 @@ import java.util.function.LongFunction
 import scala.reflect.ClassTag
 
 import ndbridge.internal.Errors._
-import org.tensorflow.ndarray.{LongNdArray, NdArray, NdArrays, Shape}
+import org.tensorflow.ndarray.{NdArray, NdArrays, Shape}
 import org.tensorflow.ndarray.buffer.DataBuffers
 
 /** Nodes as ndarray's own types. */
 object ToNdArray {
+  val MaxElements: Int = Int.MaxValue - 16 // of one array of the JVM
+  private val IfUneven = "; call padded() first, or read its offsets and values"
+
   def dense[T, A <: NdArray[T]](node: Node, as: Primitive[T, A]): A = {
-    val dense = Layouts.stack(withoutNulls(node))
+    val dense = readable(node, as)(_.accessor)
+    as.view(shape(dense.shape), dense)
+  }
+
+  /** The elements, if `as` reads their type. `accessor` names the method for another type. */
+  def readable(node: Node, as: Primitive[_, _])(accessor: Primitive[_, _] => String): Dense = {
+    val dense = numbers(node)
     if (!as.reads(dense.dtype)) {
-      val fitting = Primitive.all.find(_.reads(dense.dtype)).fold("decimals")(_.accessor)
-      val advice = s"""read it with $fitting, or convert it first with cast("${as.dtype}")"""
+      val fitting = Primitive.all.find(_.reads(dense.dtype)).fold("decimals")(accessor)
+      val cast = s"""convert it first with cast("${as.dtype}")"""
+      // The accessor of its own size would show a uint8 of 255 as -1.
+      val isSigned = !dense.dtype.name.startsWith("uint")
+      val advice = if (isSigned) s"read it with $fitting, or $cast" else cast
       unsupported(s"expected ${as.dtype}, found ${dense.dtype}; $advice")
     }
-    as.view(shape(dense.shape), dense)
+    dense
+  }
+
+  /** One dense array, or an error in the words of `NdData`'s methods. */
+  def numbers(node: Node): Dense = withoutNulls(node) match {
+    case named: Named =>
+      unsupported(s"expected one array, found ${listed(named.names)}; choose one by its name")
+    case text: Text =>
+      unsupported(s"expected numbers, found ${text.kind}; read it with strings or binaries")
+    case other => Layouts.stack(other, IfUneven)
   }
 
   def sparse[T, A <: NdArray[T], S](node: Node, as: Primitive[T, A]): S = {
     val (rows, axes) = sparseRows(node)
-    as.sparse(coordinates(rows, axes), dense(rows.values, as), shape(axes)).asInstanceOf[S]
+    val coordinates = dense(coordinateTable(rows, axes), Primitive.longs)
+    as.sparse(coordinates, dense(rows.values, as), shape(axes)).asInstanceOf[S]
   }
 
   /** The array as sparse rows along its last axis, and its full shape. */
@@ -36,9 +58,9 @@ object ToNdArray {
       (Sparse(offsets, indices, ids, Some(lists.longest)), Vector(lists.rows, lists.longest))
     case lists: Lists if !lists.item.isInstanceOf[Dense] =>
       val (sparse, axes) = sparseRows(lists.item)
-      (sparse, Vector(lists.rows, Layouts.commonLength(lists)) ++ axes.tail)
+      (sparse, Vector(lists.rows, Layouts.commonLength(lists, IfUneven)) ++ axes.tail)
     case other =>
-      val sparse = Layouts.asSparse(if (other.isInstanceOf[Lists]) Layouts.stack(other) else other)
+      val sparse = Layouts.asSparse(if (other.isInstanceOf[Lists]) numbers(other) else other)
       (sparse, Vector(sparse.rows, sparse.width.getOrElse(0L)))
   }
 
@@ -87,34 +109,32 @@ object ToNdArray {
   }
 
   def decimals(node: Node): NdArray[BigDecimal] = {
-    val Dense(dtype, axes, data) = Layouts.stack(withoutNulls(node))
+    val Dense(dtype, axes, data) = numbers(node)
     if (!dtype.isDecimal) unsupported(s"expected decimals, found $dtype")
     objects(axes)(i => new BigDecimal(dtype.big(data, i), dtype.scale))
   }
 
   def withoutNulls(node: Node): Node = node match {
     case nullable: Nullable =>
-      invalid(s"it can hold nulls, and has ${nullable.nulls} here; read it with valid and unmasked")
+      val advice = "read it with valid and unmasked, or open its dataset with OpenOptions.fill"
+      invalid(s"it can hold nulls, and has ${nullable.nulls} here; $advice")
     case _ => node
   }
-
-  private def coordinates(sparse: Sparse, axes: Vector[Long]): LongNdArray =
-    dense(coordinateTable(sparse, axes), Primitive.longs)
 
   private def textRows(node: Node): (Text, Vector[Long]) = withoutNulls(node) match {
     case text: Text => (text, Vector(text.rows))
     case Reshaped(text: Text, axes) => (text, axes)
     case lists: Lists =>
       val (text, axes) = textRows(lists.item)
-      (text, Vector(lists.rows, Layouts.commonLength(lists)) ++ axes.tail)
+      (text, Vector(lists.rows, Layouts.commonLength(lists, IfUneven)) ++ axes.tail)
     case other => unsupported(s"expected text or bytes, found ${other.kind}")
   }
 
   private def objects[T <: AnyRef: ClassTag](
       axes: Vector[Long]
   )(element: LongFunction[T]): NdArray[T] = {
-    if (axes.product > Int.MaxValue - 16)
-      invalid(s"${axes.product} objects are too many for one array")
+    if (axes.product > MaxElements)
+      invalid(s"${axes.product} objects are too many for one array; slice it")
     val array = new Array[T](axes.product.toInt)
     var i = 0
     while (i < array.length) { array(i) = element(i.toLong); i += 1 }

@@ -24,7 +24,7 @@ object Trees {
       }
     case Sequence(_, Seq(alike)) if alike.isColumn => alike
     case _: Dense | _: Runs | _: Struct | _: Nullable | _: Sequence | _: Reshaped =>
-      if (node.isColumn) node else unsupported(s"expected a column of rows, found a ${node.kind}")
+      if (node.isColumn) node else node.notColumn
   }
 
   def table(node: Node, rows: Long = 0): Struct = node match {
@@ -76,6 +76,6 @@ object Trees {
       val part = sequence.parts(sequence.which(row.toInt))
       if (part.isColumn) item(part, sequence.positions(row.toInt).toLong) else part
     case _: Nullable => invalid(s"row $row is null")
-    case _: Dict | _: Reshaped => unsupported(s"expected a column of rows, found a ${node.kind}")
+    case _: Dict | _: Reshaped => node.notColumn
   }
 }

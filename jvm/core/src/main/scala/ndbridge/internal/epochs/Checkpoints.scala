@@ -63,15 +63,19 @@ object Checkpoints {
         invalid(s"the checkpoint is of epoch $epoch, found ${settings.epoch}; run on with epochs")
       checkVersions(versions(saved), versions(found))
       for (key <- Compared; (was, is) = (saved.get(key), found.get(key)) if was != is) {
-        val difference = s"$key=${was.toString.take(100)}, found $is"
+        val difference = s"$key ${shown(was)}, found ${shown(is)}"
         if (Seq("rows", "subset", "bytes").contains(key))
           invalid(
             s"the checkpoint is of another subset of the rows ($difference); choose them as before"
           )
-        invalid(s"the checkpoint was made with $difference; give the same")
+        val method = if (key == "seed") "shuffled" else key
+        val advice = if (was.isNull) s"leave out $method" else s"call $method(${shown(was)})"
+        invalid(s"the checkpoint was made with $difference; $advice")
       }
       settings.copy(epoch = epoch, start = saved.get("start").asLong, resume = None)
     }
+
+  private def shown(value: JsonNode) = if (value.isNull) "none" else value.toString.take(100)
 
   private final case class Version(number: Long, seal: String)(val path: String) {
     override def toString: String = s"version $number of ${quoted(path.take(200))}"

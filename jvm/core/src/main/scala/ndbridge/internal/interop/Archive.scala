@@ -28,7 +28,8 @@ final class Archive(zip: ZipFile) {
           .find(_.getName == name)
           .getOrElse(notFound(s"${quoted(name)} is not among its $found"))
       case None if files.size == 1 => files.head
-      case None => invalid(s"the zip has $found; unpack it, or give IdxFile.load the name of one")
+      case None =>
+        invalid(s"the zip has $found; unpack it, or for IDX give IdxFile.load the name of one")
     }
   }
 

@@ -51,7 +51,7 @@ object NpyText {
     var size = if (isText) 4 else 1
     Bytes.times(text.rows)(row => size = math.max(size, element(row).length))
     val dtype = DType(if (isText) s"U${size / 4}" else s"S$size", size, "")
-    Layouts.checkDenseSize(shape, dtype)
+    Layouts.checkDenseSize(shape, dtype, "use NdFile, which pads no text")
     val out = new BytesBuilder(text.rows * size)
     Bytes.times(text.rows)(row => out.append(java.util.Arrays.copyOf(element(row), size), 0, size))
     Dense(dtype, shape, out.result())

@@ -87,7 +87,9 @@ object ScipyMatrix {
         )
       case "coo" => sorted(shape, integers("row", count).data, integers("col", count).data)
       case _ =>
-        unsupported(s"the sparse format ${quoted(format.take(20))} is not read; save its tocsr()")
+        unsupported(
+          s"the sparse format ${quoted(format.take(20))} is not read; in scipy, save its tocsr()"
+        )
     }
     if (shape.size == 2) matrix else Reshaped(matrix, shape)
   }
