@@ -1,6 +1,13 @@
 package ndbridge;
 
-/** How a column is stored: as a matrix, as sparse rows, or as lists of any length. */
+/** How a column is stored or shown. */
 public enum Layout {
-  DENSE, SPARSE, RAGGED
+  /** As a matrix, or an array of more axes. */
+  DENSE,
+
+  /** As sparse rows. */
+  SPARSE,
+
+  /** As lists of any length. */
+  RAGGED
 }

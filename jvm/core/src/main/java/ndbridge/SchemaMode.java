@@ -1,6 +1,10 @@
 package ndbridge;
 
-/** Whether an append must have the dataset's columns, or may add and lack some. */
+/** How an append's columns may differ from the dataset's. */
 public enum SchemaMode {
-  STRICT, MERGE
+  /** They must be the same. */
+  STRICT,
+
+  /** It may add and lack some, which are null in the rows that lack them. */
+  MERGE
 }

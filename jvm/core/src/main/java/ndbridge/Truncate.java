@@ -1,6 +1,10 @@
 package ndbridge;
 
-/** The side that is cut from a list that is too long: its first items, or its last. */
+/** The side that is cut from a list that is too long. */
 public enum Truncate {
-  LEFT, RIGHT
+  /** It loses its first items. */
+  LEFT,
+
+  /** It loses its last items. */
+  RIGHT
 }

@@ -2,7 +2,17 @@ package ndbridge;
 
 /** What a write does if there is a dataset at its path already. */
 public enum WriteMode {
-  ERROR, OVERWRITE, APPEND, IGNORE,
+  /** Throws. */
+  ERROR,
+
+  /** Replaces all its rows, in a new version. */
+  OVERWRITE,
+
+  /** Adds the rows to it. */
+  APPEND,
+
+  /** Does nothing. */
+  IGNORE,
 
   /** Swaps the partitions that the data has, and keeps the others. */
   REPLACE

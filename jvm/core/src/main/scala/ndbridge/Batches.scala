@@ -13,9 +13,17 @@ import ndbridge.internal.{Errors, SerializedBatch, Threads}
 import ndbridge.internal.arrays._
 import org.tensorflow.ndarray.LongNdArray
 
-/** Named columns of the same rows. It stays valid for good, and needs no closing.
+/** Named columns of the same rows, which are read as those of any [[NdData]]. It stays valid for
+  * good, and needs no closing.
+  * {{{
+  * for (batch <- dataset.batches(256)) {
+  *   val (x, y) = (batch.floats("features"), batch.doubles("label"))
+  *   val place = batch.checkpoint() // for Batches.resume
+  * }
+  * }}}
   *
-  * `epoch` and `nextStart` are the position after it. To resume from there, save `checkpoint`.
+  * @param epoch the epoch that the batch is in
+  * @param nextStart the rows of that epoch that all ranks have taken after it
   */
 final class Batch private[ndbridge] (
     table: Struct,
@@ -30,12 +38,17 @@ final class Batch private[ndbridge] (
 
   /** JSON for `Batches.resume`, or for Python: the place after this batch, and all that the order
     * depends on. It is the same on all ranks after the same step.
+    *
+    * @throws NdbridgeException if release 0.2.0 or an earlier one serialized the batch
     */
   def checkpoint(): String = written.getOrElse(
     Errors.invalid("an earlier release serialized this batch, so it has only epoch and nextStart")
   )
 
-  /** Each row's number in the whole stored version, as Spark's `row_numbers` gives it. */
+  /** Each row's number in the whole stored version, as Spark's `row_numbers` gives it.
+    *
+    * @throws NdbridgeException for a `concat` of several datasets or versions
+    */
   def sourceRowNumbers(): LongNdArray = sourced
     .map(_.longs())
     .getOrElse(
@@ -85,8 +98,13 @@ private[ndbridge] object Batch {
     )
 }
 
-/** One or more epochs of batches, in the same order as Python gives. It can be iterated again, and each
-  * method returns a changed copy.
+/** One or more epochs of batches, in the same order as Python gives. It can be iterated again. It
+  * is immutable: each option returns a changed copy, and throws an [[NdbridgeException]] for a
+  * value that is out of range.
+  * {{{
+  * val batches = dataset.batches(256).columns("features", "label").shuffled(7).epochs(3)
+  * for (batch <- batches) train(batch.floats("features"), batch.doubles("label"))
+  * }}}
   */
 final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: BatchSettings)
     extends java.lang.Iterable[Batch] {
@@ -95,60 +113,101 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
   private lazy val run =
     settings.resume.fold(asGiven)(p => new Run(source, Checkpoints.resumed(source, settings, p)))
 
+  /** Reads only these columns; by default all.
+    *
+    * @throws SchemaException if there is no such column
+    */
   @varargs def columns(names: String*): Batches =
     changed(settings.copy(columns = source.schema.select(names.distinct).names))
+
+  /** Shuffles the rows, which by default come in stored order.
+    *
+    * @param seed decides the order, together with the epoch
+    */
   def shuffled(seed: Long): Batches = changed(settings.copy(seed = Some(seed)))
+
+  /** The epoch to run, or to begin with; by default 0. Each is shuffled in its own way. */
   def epoch(epoch: Long): Batches = changed(settings.copy(epoch = epoch, isEpochGiven = true))
 
-  /** Goes on after the batch that gave this `checkpoint`, in its epoch. `steps` and iterating throw
-    * unless the version, the subset, the seed, `window` and `streams` are as they were. The batch size
-    * and the world size may differ.
+  /** Goes on after a batch, in its epoch. `steps` and iterating throw unless the version, the
+    * subset, the seed, `window` and `streams` are as they were. The batch size and the world size
+    * may differ.
+    *
+    * @param checkpoint what `Batch.checkpoint` gave, or Python's `checkpoint`
+    * @throws NdbridgeException if the text is no checkpoint, or one that only Python can resume
     */
   def resume(checkpoint: String): Batches =
     changed(settings.copy(resume = Some(Checkpoints.parse(checkpoint))))
 
-  /** Goes on until this many epochs are done in all. `resume`, or `epoch` and `start`, say where it
-    * begins, and every later epoch is whole.
+  /** Runs several epochs; by default there is one. `resume`, or `epoch` and `start`, say where the
+    * run begins, and every later epoch is whole.
+    *
+    * @param count how many are done in all when it ends, counted from epoch 0
     */
   def epochs(count: Long): Batches = changed(settings.copy(epochs = Some(count)))
 
-  /** Shares the epoch among ranks. All take equally many steps, so a last batch may be empty. */
+  /** Shares each epoch among ranks. All take equally many steps, so a last batch may be empty.
+    *
+    * @param rank this one's number, from 0
+    * @param worldSize how many there are; by default 1
+    */
   def rank(rank: Int, worldSize: Int): Batches =
     changed(settings.copy(rank = rank, worldSize = worldSize))
 
-  /** Skips this many rows, counted over all ranks. Prefer `resume`, since nothing checks this. A copy
-    * for another `epoch` keeps it, so run several with `epochs`.
+  /** Skips rows of the first epoch; by default none. Prefer `resume`, since nothing checks this. A
+    * copy for another `epoch` keeps it, so run several with `epochs`.
+    *
+    * @param rows counted over all ranks, as `Batch.nextStart` is
     */
   def start(rows: Long): Batches = changed(settings.copy(start = rows, isStartGiven = true))
 
   /** Leaves out a last step that would not be full on every rank. */
   def dropLast(): Batches = changed(settings.copy(dropLast = true))
 
-  /** About how many rows are shuffled together; by default 2^20, or fewer with `streams`. */
+  /** About how many rows are shuffled together; by default 1,048,576, or fewer with `streams`. */
   def window(rows: Int): Batches = changed(settings.copy(window = Some(rows)))
 
-  /** Weaves the order from this many streams, so that a rank reads only its own share of the data.
-    * The world size must divide it.
+  /** Weaves the order from streams, so that a rank reads only its own share of the data. By default
+    * there are none.
+    *
+    * @param count from 1 to 65,536. The world size must divide it.
     */
   def streams(count: Int): Batches = changed(settings.copy(streams = Some(count)))
 
-  /** How many batches a background thread keeps ready at least; by default 2. */
+  /** How many batches a background thread keeps ready at least; by default 2. 0 uses none. */
   def prefetch(batches: Int): Batches = changed(settings.copy(prefetch = batches))
 
+  /** The number of batches in all the epochs, which is the same on every rank. */
   def steps: Long = run.steps
 
+  /** A new pass over the batches, which reads them as they are wanted. */
   def iterator(): BatchIterator = new BatchIterator(source, view, run)
+
+  /** Runs `body` on each batch in turn. */
   def foreach[U](body: Batch => U): Unit = iterator().foreach(body)
 
-  // For Scala's `for … yield`. These run at once; the same methods of `iterator()` are lazy.
+  /** Runs `body` on every batch at once, for `for … yield`. That of `iterator()` is lazy. */
   def map[A](body: Batch => A): Vector[A] = withFilter(_ => true).map(body)
+
+  /** As `map`, with the results joined. */
   def flatMap[A](body: Batch => Iterable[A]): Vector[A] = withFilter(_ => true).flatMap(body)
+
+  /** Keeps some of the batches, for an `if` in a `for`. */
   def withFilter(keep: Batch => Boolean): WithFilter = new WithFilter(keep)
 
+  /** The batches that pass an `if` in a `for`. Its methods are those of [[Batches]]. */
   final class WithFilter private[Batches] (keep: Batch => Boolean) {
+
+    /** Runs `body` on each batch that passes. */
     def foreach[U](body: Batch => U): Unit = iterator().filter(keep).foreach(body)
+
+    /** The result of `body` for each batch that passes. */
     def map[A](body: Batch => A): Vector[A] = iterator().filter(keep).map(body).toVector
+
+    /** As `map`, with the results joined. */
     def flatMap[A](body: Batch => Iterable[A]): Vector[A] = map(body).flatten
+
+    /** Adds another condition. */
     def withFilter(more: Batch => Boolean): WithFilter = new WithFilter(b => keep(b) && more(b))
   }
 
@@ -156,7 +215,9 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
 }
 
 /** Both a Scala and a Java iterator. It may be dropped halfway: its thread ends when idle.
-  *
+  * {{{
+  * val first = dataset.batches(256).iterator().next()
+  * }}}
   * Threads may share it, and each batch then goes to one of them. They should use `foreach` or
   * `forEachRemaining`, since another thread may take the last batch between `hasNext` and `next`.
   */
@@ -181,19 +242,30 @@ final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: 
     * It counts the rows of all ranks.
     */
   def start: Long = synchronized(run.reached(handedOut)._2)
+
+  /** The epoch that `start` counts in. */
   def epoch: Long = synchronized(run.reached(handedOut)._1)
 
+  /** Whether a batch is left. It reads nothing. */
   def hasNext: Boolean = synchronized(taken < run.steps)
 
+  /** Runs `body` on each batch that no other thread takes. */
   override def foreach[U](body: Batch => U): Unit =
     Iterator
       .continually(synchronized(if (hasNext) Some(next()) else None))
       .takeWhile(_.nonEmpty)
       .foreach(_.foreach(body))
 
+  /** The same as `foreach`, for Java. */
   override def forEachRemaining(body: java.util.function.Consumer[_ >: Batch]): Unit =
     foreach(body.accept(_))
 
+  /** The next batch. One that cannot be read throws, and takes the place of its step.
+    *
+    * @throws java.util.NoSuchElementException if none is left
+    * @throws DamagedException if stored bytes fail their checks
+    * @throws StoreException if a shard cannot be read
+    */
   def next(): Batch = synchronized {
     if (!hasNext) throw new NoSuchElementException("there are no more batches")
     if (ready.isEmpty)

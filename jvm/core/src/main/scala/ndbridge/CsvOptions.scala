@@ -8,8 +8,17 @@ import scala.util.Try
 import ndbridge.internal.Errors._
 import ndbridge.internal.interop.csv.CsvSettings
 
-/** The options of `CsvFile`. Each method returns a changed copy. Saving takes the first three. */
+/** The options of [[CsvFile]]. They are immutable: each method returns a changed copy, and throws
+  * an [[NdbridgeException]] for a value that CSV cannot use. Saving takes only `delimiter`,
+  * `header` and `encoding`.
+  * {{{
+  * val options = new CsvOptions().delimiter(';').decimal(',').dtype("price", "float32")
+  * val table = CsvFile.load("prices.csv", options)
+  * }}}
+  */
 final class CsvOptions private (private[ndbridge] val settings: CsvSettings) {
+
+  /** The defaults. */
   def this() = this(CsvSettings())
 
   /** The character between cells; by default a comma. */
@@ -30,15 +39,19 @@ final class CsvOptions private (private[ndbridge] val settings: CsvSettings) {
   /** The decimal mark: a point (the default) or a comma. */
   def decimal(mark: Char): CsvOptions = new CsvOptions(settings.copy(decimal = mark))
 
-  /** The number of lines above the table. */
+  /** The number of lines above the table; by default none. */
   def skipRows(lines: Int): CsvOptions = new CsvOptions(settings.copy(skipRows = Some(lines)))
 
-  /** More words that mean a missing value. */
+  /** More words that mean a missing value. An empty cell always does, and among numbers so do such
+    * words as `NA` and `null`.
+    */
   @varargs def nulls(words: String*): CsvOptions =
     new CsvOptions(settings.copy(nulls = settings.nulls ++ words))
 
   /** The type of a column or a vector, in place of the one that its cells suggest. */
   def dtype(column: String, dtype: ElementType): CsvOptions =
     new CsvOptions(settings.copy(dtypes = settings.dtypes + (column -> dtype.name)))
+
+  /** As `dtype(column, ElementType.of(dtype))`. */
   def dtype(column: String, dtype: String): CsvOptions = this.dtype(column, ElementType.of(dtype))
 }

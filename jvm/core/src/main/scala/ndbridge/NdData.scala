@@ -13,12 +13,24 @@ import org.tensorflow.ndarray._
 import org.tensorflow.ndarray.impl.sparse._
 
 /** Anything that ndbridge stores: an array, a column, or named or listed ones. It is immutable.
+  * Unlike an NdArray it knows its exact element type, and both Java's serialization and Kryo take
+  * it.
+  * {{{
+  * val table = NdFile.load("table.safetensors")
+  * val view = table.floats("x")        // a FloatNdArray
+  * val flat = table.toFloatArray("x")  // an Array[Float], row after row
+  * val ids = table("ids").padded().longs()
+  * }}}
+  * The dense accessors, such as `floats`, return read-only views of dense data and of equally long
+  * lists, and make sparse data dense. The flat ones, such as `toFloatArray`, take the same data and
+  * always copy it, in row-major order. Unsigned integers come as the signed type of their size, so
+  * a uint8 of 255 is the byte -1 unless you `cast` it first. Times come as longs.
   *
-  * Unlike an NdArray it knows its exact element type, and it is `Serializable`.
-  *
-  * The dense accessors return read-only views, with no copy, of dense data and of equally long
-  * lists; they copy sparse data. Unsigned integers come as the signed type of their size, and times
-  * as longs. Each accessor also takes a name: `floats("x")` is `get("x").floats()`.
+  * No accessor converts. Each throws an [[NdbridgeException]] for another element type (see
+  * `cast`), for lists of unequal length (see `padded`), and for a column that can hold nulls (see
+  * `valid` and `unmasked`). Making sparse data dense may take 4 GiB, or what the environment
+  * variable `NDBRIDGE_MAX_DENSE_BYTES` allows. A flat array holds some two billion elements
+  * at most.
   */
 class NdData private[ndbridge] (
     @transient private val ownNode: Node,
@@ -39,7 +51,10 @@ class NdData private[ndbridge] (
     case other @ (_: Runs | _: Named | _: Nullable | _: Sequence) => other.kind
   }
 
-  /** The type of the elements, however deep in lists: "float32", "uint8", "text", ... */
+  /** The type of the elements, however deep in lists: "float32", "uint8", "text" and so on.
+    *
+    * @throws NdbridgeException for a struct, a dict or a sequence
+    */
   def dtype: String = named {
     def of(node: Node): String = Nulls.inner(node) match {
       case dense: Dense => dense.dtype.name
@@ -53,7 +68,10 @@ class NdData private[ndbridge] (
     of(node)
   }
 
-  /** A list's axis of lengths is `Shape.UNKNOWN_SIZE`. */
+  /** The size of each axis, with rows first. A list's axis is `Shape.UNKNOWN_SIZE`.
+    *
+    * @throws NdbridgeException for a dict
+    */
   def shape: Shape = named {
     def of(node: Node): Vector[Long] = Nulls.inner(node) match {
       case dense: Dense => dense.shape
@@ -65,23 +83,46 @@ class NdData private[ndbridge] (
     Shape.of(of(node): _*)
   }
 
+  /** The number of rows, or of a sequence's items.
+    *
+    * @throws NdbridgeException for what has no rows, such as a single value or a dict
+    */
   def rows: Long = named(node.rows)
 
-  /** The names in a struct or a dict, in order. */
+  /** The names in a struct or a dict, in order.
+    *
+    * @throws NdbridgeException for any other kind
+    */
   def names: java.util.List[String] = JavaLists.of(named(fields.names))
 
+  /** A view of one member of a struct or a dict.
+    *
+    * @param name one of `names`
+    * @throws SchemaException if there is no such name
+    */
   def get(name: String): NdData =
     new NdData(named(fields(name)), s"${subject}column ${quoted(name)}: ", meaning(name))
+
+  /** The same as `get`. */
   def apply(name: String): NdData = get(name)
 
-  /** A view of one row of a column, or of one item of a sequence. -1 is the last. */
+  /** A view of one row of a column, with one axis less, or of one item of a sequence.
+    *
+    * @param row counts from 0, and -1 is the last
+    * @throws NdbridgeException if the row is out of range, or null
+    */
   def item(row: Long): NdData = derived { node =>
     if (row < -node.rows || row >= node.rows)
       throw new NoRowException(s"row $row is outside the ${node.rows} rows")
     Trees.item(node, Math.floorMod(row, node.rows))
   }
 
-  /** A view of consecutive rows. */
+  /** A view of consecutive rows.
+    *
+    * @param start the first row
+    * @param stop the row after the last
+    * @throws NdbridgeException if they are out of range
+    */
   def slice(start: Long, stop: Long): NdData = alike { node =>
     val column = Trees.column(node)
     if (start < 0 || stop < start || stop > column.rows)
@@ -89,8 +130,17 @@ class NdData private[ndbridge] (
     column.slice(start, stop)
   }
 
-  /** A copy with other elements. Floats round to nearest even; any other loss is an error. */
+  /** A copy with other elements. Floats round to nearest even.
+    * {{{
+    * val pixels = IdxFile.load("images.idx").cast("float32").floats() // 0 to 255
+    * }}}
+    *
+    * @param dtype the name of an [[ElementType]]
+    * @throws NdbridgeException if a value would overflow or lose its fraction
+    */
   def cast(dtype: String): NdData = derived(Cast.named(_, dtype))
+
+  /** The same as `cast(dtype.name)`. */
   def cast(dtype: ElementType): NdData = cast(dtype.name)
 
   /** Which rows are not null. */
@@ -113,89 +163,200 @@ class NdData private[ndbridge] (
     case sparse => Layouts.asSparse(sparse).values
   })
 
-  /** The length of each row of a list column. */
+  /** The length of each row of a list column, or the stored entries of each vector. */
   def lengths(): LongNdArray = derived { node =>
     val rows = runs(node)
     Dense.flat(DType.Int64, Bytes.tabulate(rows.rows, 8)(rows.length))
   }.longs()
 
-  /** A copy of a list column with every row as long as the longest. Inner lists are padded too. */
+  /** A copy of a list column, with every row as long as the longest. The filler is 0, or empty
+    * text, and goes at the end. Inner lists are padded too.
+    * {{{
+    * val ids = batch("ids").padded().longs()
+    * val mask = batch("ids").paddedMask()
+    * }}}
+    *
+    * @throws NdbridgeException if this is no list column, or has nulls
+    */
   def padded(): NdData = derived(Padding(_, None, Padding.filler(0L)))
 
-  /** The same, to a given length, which no row may exceed. Text is padded with empty text. */
+  /** As `padded()`, to a given length.
+    *
+    * @param length the length of every row
+    * @param value the filler, which is cast to the element type. Text is padded with empty text.
+    * @throws NdbridgeException if a row is longer, or the filler does not fit the type
+    */
   def padded(length: Long, value: Double): NdData =
     derived(Padding(_, Some(length), Padding.filler(value)))
+
+  /** As `padded(length, value)`, with a filler that is exact for any int64. */
   def padded(length: Long, value: Long): NdData =
     derived(Padding(_, Some(length), Padding.filler(value)))
 
-  /** The same, but a longer row loses items on one side. The filler always goes at the end. */
+  /** As `padded(length, value)`, but a longer row is cut.
+    *
+    * @param truncate the side that loses items. The filler always goes at the end.
+    */
   def padded(length: Long, value: Double, truncate: Truncate): NdData =
     derived(Padding.truncated(_, length, truncate)).padded(length, value)
+
+  /** As `padded(length, value, truncate)`, with a filler that is exact for any int64. */
   def padded(length: Long, value: Long, truncate: Truncate): NdData =
     derived(Padding.truncated(_, length, truncate)).padded(length, value)
 
   /** True where the rows that `padded` gives for this length hold an item, and false for filler. */
   def paddedMask(length: Long): BooleanNdArray = derived(Padding.mask(_, Some(length))).booleans()
+
+  /** True where the rows that `padded()` gives hold an item, and false for filler. */
   def paddedMask(): BooleanNdArray = derived(Padding.mask(_, None)).booleans()
 
+  /** A view of float64. */
   def doubles(): DoubleNdArray = named(ToNdArray.dense(node, Primitive.doubles))
 
-  /** Also reads float16 and bfloat16, which it widens exactly. */
+  /** A view of float32, or of float16 or bfloat16, which widen exactly. */
   def floats(): FloatNdArray = named(ToNdArray.dense(node, Primitive.floats))
+
+  /** A view of int64, uint64 or times. */
   def longs(): LongNdArray = named(ToNdArray.dense(node, Primitive.longs))
+
+  /** A view of int32 or uint32. */
   def ints(): IntNdArray = named(ToNdArray.dense(node, Primitive.ints))
 
-  /** Also gives the raw bits of float16 and bfloat16. */
+  /** A view of int16 or uint16, or of the raw bits of float16 or bfloat16. */
   def shorts(): ShortNdArray = named(ToNdArray.dense(node, Primitive.shorts))
+
+  /** A view of int8, or of uint8, whose 255 is then -1. */
   def bytes(): ByteNdArray = named(ToNdArray.dense(node, Primitive.bytes))
+
+  /** A view of bool. */
   def booleans(): BooleanNdArray = named(ToNdArray.dense(node, Primitive.booleans))
 
+  /** A flat, row-major copy of float64. */
   def toDoubleArray(): Array[Double] = named(ToPlain.doubles(node))
+
+  /** A flat, row-major copy of float32, or of float16 or bfloat16, which widen exactly. */
   def toFloatArray(): Array[Float] = named(ToPlain.floats(node))
+
+  /** A flat, row-major copy of int64, uint64 or times. */
   def toLongArray(): Array[Long] = named(ToPlain.longs(node))
+
+  /** A flat, row-major copy of int32 or uint32. */
   def toIntArray(): Array[Int] = named(ToPlain.ints(node))
+
+  /** A flat, row-major copy of int16 or uint16, or of the raw bits of float16 or bfloat16. */
   def toShortArray(): Array[Short] = named(ToPlain.shorts(node))
+
+  /** A flat, row-major copy of int8, or of uint8, whose 255 is then -1. */
   def toByteArray(): Array[Byte] = named(ToPlain.bytes(node))
+
+  /** A flat, row-major copy of bool. */
   def toBooleanArray(): Array[Boolean] = named(ToPlain.booleans(node))
 
+  /** A copy of text, or of bytes that are UTF-8. */
   def strings(): NdArray[String] = named(ToNdArray.strings(node))
+
+  /** A copy of bytes, or of text as UTF-8. */
   def binaries(): NdArray[Array[Byte]] = named(ToNdArray.binaries(node))
+
+  /** A copy of decimals. */
   def decimals(): NdArray[BigDecimal] = named(ToNdArray.decimals(node))
 
-  // These view the values and build the coordinates. A dense row gives an entry for every element.
+  /** Vectors or lists of float64 as a sparse array, which views the values and builds the
+    * coordinates. A dense row gives an entry for every element, and a list one for each item.
+    */
   def sparseDoubles(): DoubleSparseNdArray = asSparse(Primitive.doubles)
+
+  /** As `sparseDoubles`, for the types that `floats` reads. */
   def sparseFloats(): FloatSparseNdArray = asSparse(Primitive.floats)
+
+  /** As `sparseDoubles`, for the types that `longs` reads. */
   def sparseLongs(): LongSparseNdArray = asSparse(Primitive.longs)
+
+  /** As `sparseDoubles`, for the types that `ints` reads. */
   def sparseInts(): IntSparseNdArray = asSparse(Primitive.ints)
+
+  /** As `sparseDoubles`, for the types that `shorts` reads. */
   def sparseShorts(): ShortSparseNdArray = asSparse(Primitive.shorts)
+
+  /** As `sparseDoubles`, for the types that `bytes` reads. */
   def sparseBytes(): ByteSparseNdArray = asSparse(Primitive.bytes)
+
+  /** As `sparseDoubles`, for the types that `booleans` reads. */
   def sparseBooleans(): BooleanSparseNdArray = asSparse(Primitive.booleans)
 
+  /** The same as `get(name).doubles()`. */
   def doubles(name: String): DoubleNdArray = get(name).doubles()
+
+  /** The same as `get(name).floats()`. */
   def floats(name: String): FloatNdArray = get(name).floats()
+
+  /** The same as `get(name).longs()`. */
   def longs(name: String): LongNdArray = get(name).longs()
+
+  /** The same as `get(name).ints()`. */
   def ints(name: String): IntNdArray = get(name).ints()
+
+  /** The same as `get(name).shorts()`. */
   def shorts(name: String): ShortNdArray = get(name).shorts()
+
+  /** The same as `get(name).bytes()`. */
   def bytes(name: String): ByteNdArray = get(name).bytes()
+
+  /** The same as `get(name).booleans()`. */
   def booleans(name: String): BooleanNdArray = get(name).booleans()
+
+  /** The same as `get(name).strings()`. */
   def strings(name: String): NdArray[String] = get(name).strings()
+
+  /** The same as `get(name).binaries()`. */
   def binaries(name: String): NdArray[Array[Byte]] = get(name).binaries()
+
+  /** The same as `get(name).decimals()`. */
   def decimals(name: String): NdArray[BigDecimal] = get(name).decimals()
+
+  /** The same as `get(name).sparseDoubles()`. */
   def sparseDoubles(name: String): DoubleSparseNdArray = get(name).sparseDoubles()
+
+  /** The same as `get(name).sparseFloats()`. */
   def sparseFloats(name: String): FloatSparseNdArray = get(name).sparseFloats()
+
+  /** The same as `get(name).sparseLongs()`. */
   def sparseLongs(name: String): LongSparseNdArray = get(name).sparseLongs()
+
+  /** The same as `get(name).sparseInts()`. */
   def sparseInts(name: String): IntSparseNdArray = get(name).sparseInts()
+
+  /** The same as `get(name).sparseShorts()`. */
   def sparseShorts(name: String): ShortSparseNdArray = get(name).sparseShorts()
+
+  /** The same as `get(name).sparseBytes()`. */
   def sparseBytes(name: String): ByteSparseNdArray = get(name).sparseBytes()
+
+  /** The same as `get(name).sparseBooleans()`. */
   def sparseBooleans(name: String): BooleanSparseNdArray = get(name).sparseBooleans()
+
+  /** The same as `get(name).toDoubleArray()`. */
   def toDoubleArray(name: String): Array[Double] = get(name).toDoubleArray()
+
+  /** The same as `get(name).toFloatArray()`. */
   def toFloatArray(name: String): Array[Float] = get(name).toFloatArray()
+
+  /** The same as `get(name).toLongArray()`. */
   def toLongArray(name: String): Array[Long] = get(name).toLongArray()
+
+  /** The same as `get(name).toIntArray()`. */
   def toIntArray(name: String): Array[Int] = get(name).toIntArray()
+
+  /** The same as `get(name).toShortArray()`. */
   def toShortArray(name: String): Array[Short] = get(name).toShortArray()
+
+  /** The same as `get(name).toByteArray()`. */
   def toByteArray(name: String): Array[Byte] = get(name).toByteArray()
+
+  /** The same as `get(name).toBooleanArray()`. */
   def toBooleanArray(name: String): Array[Boolean] = get(name).toBooleanArray()
 
+  /** The kind, with the names or the shape. */
   override def toString: String = Nulls.inner(node) match {
     case named: Named => s"NdData($kind of ${listed(named.names)})"
     case _ => s"NdData($kind, shape $shape)"
@@ -238,30 +399,67 @@ private final class SerializedData(pieces: Array[Array[Byte]]) extends Serializa
     NdData.read(Source(Bytes.concat(pieces.toVector.map(Bytes.wrap))), "")
 }
 
-/** Wherever these take a `value`, it is an NdArray or an array of any rank, which is copied; a string
-  * or a number; an `NdData`; a Scala or Java map from names to values; or a Scala `Seq` or Java `List`
-  * of values.
+/** Makes an `NdData` of arrays and plain values.
+  * {{{
+  * val table = NdData.of(Map("x" -> Array(Array(0.5f, 1f)), "label" -> Array(1L)))
+  * val pixels = NdData.of(Array[Byte](0, -1), "uint8") // 0 and 255
+  * val ids = NdData.ragged(NdArrays.vectorOf(0L, 2L, 3L), Array(7, 8, 9)) // [7, 8] and [9]
+  * }}}
   */
 object NdData {
+
+  /** Copies a value, and infers its element type.
+    *
+    * @param value an NdArray, a Tensor or an array of any rank; a string, a boolean or a number; an
+    *   `NdData`; a Scala or Java map from names to values; or a Scala `Seq` or Java `List` of
+    *   values
+    * @throws NdbridgeException for anything else, since no object is serialized
+    */
   def of(value: Any): NdData = new NdData(toNode(value), "", meaningOf(value))
+
+  /** A copy of a dense or sparse NdArray. */
   def of(array: NdArray[_]): NdData = of(array: Any)
+
+  /** A dict of these members, in the order of the map. */
   def of(named: scala.collection.Map[String, NdData]): NdData = of(named: Any)
+
+  /** A dict of these members, in the order of the map. */
   def of(named: java.util.Map[String, _ <: NdData]): NdData = of(named: Any)
+
+  /** A sequence of these items. */
   def of(items: scala.collection.Seq[NdData]): NdData = of(items: Any)
+
+  /** A sequence of these items. */
   def of(items: java.util.List[_ <: NdData]): NdData = of(items: Any)
 
-  /** Gives the elements a type. Integers of its size are taken bit for bit, which is how bytes
-    * become "uint8", longs "datetime64[us]" and shorts "float16". Anything else, decimals too, is cast.
+  /** Copies an array, and gives its elements a type. Integers of that size are taken bit for bit,
+    * which is how bytes become "uint8", longs "datetime64[us]" and shorts "float16". Anything else,
+    * decimals too, is cast.
+    *
+    * @param dtype the name of an [[ElementType]]
+    * @throws NdbridgeException if a cast would overflow or lose a fraction
     */
   def of(array: NdArray[_], dtype: String): NdData = wrap(FromNdArray(array, Some(dtype)))
+
+  /** The same as `of(array, dtype.name)`. */
   def of(array: NdArray[_], dtype: ElementType): NdData = of(array, dtype.name)
+
+  /** As `of(array, dtype)`, for any value. "bytes" makes each innermost array of bytes one value.
+    */
   def of(value: Any, dtype: String): NdData = value match {
     case array: NdArray[_] => of(array, dtype)
     case _ => wrap(FromPlain.retyped(toNode(value), dtype))
   }
+
+  /** The same as `of(value, dtype.name)`. */
   def of(value: Any, dtype: ElementType): NdData = of(value, dtype.name)
 
-  /** Rows of unequal length: row i is `values` from `offsets(i)` until `offsets(i + 1)`. */
+  /** A list column, whose row i is `values` from `offsets(i)` until `offsets(i + 1)`.
+    *
+    * @param offsets one more than there are rows
+    * @param values the items of all rows, as anything that `of` takes
+    * @throws NdbridgeException unless the offsets rise from 0 to the number of values
+    */
   def ragged(offsets: LongNdArray, values: AnyRef): NdData = {
     val bounds = FromNdArray.dense(offsets)
     val item =
@@ -269,7 +467,14 @@ object NdData {
     wrap(Lists(checkedOffsets(bounds, item.rows), item))
   }
 
-  /** Sparse rows from their CSR parts. Indices must rise within each row. */
+  /** Sparse rows from their CSR parts.
+    *
+    * @param offsets where each row starts in `values`, and where the last ends
+    * @param indices the column of each value, rising within each row
+    * @param values numbers of one axis, as anything that `of` takes
+    * @param width the number of columns
+    * @throws NdbridgeException if the parts do not fit together
+    */
   def sparse(offsets: LongNdArray, indices: LongNdArray, values: AnyRef, width: Long): NdData = {
     val columns = FromNdArray.dense(indices)
     val entries = toNode(values) match {
@@ -284,7 +489,12 @@ object NdData {
     wrap(node.copy(indices = Cast.elements(columns, DType.ofIndices(width))))
   }
 
-  /** A column with nulls: row i is null unless `valid(i)`. */
+  /** A column with nulls.
+    *
+    * @param values a column, as anything that `of` takes
+    * @param valid false for each row that is null
+    * @throws NdbridgeException unless there is one flag for each row
+    */
   def masked(values: AnyRef, valid: BooleanNdArray): NdData = {
     val flags = FromNdArray.dense(valid)
     val column = Trees.column(toNode(values), flags.count)
@@ -294,8 +504,13 @@ object NdData {
     wrap(Nulls.masked(column, flags.data))
   }
 
+  /** A list column that views these values. */
   def ragged(offsets: LongNdArray, values: NdData): NdData = ragged(offsets, values: AnyRef)
+
+  /** A column with nulls that views these values. */
   def masked(values: NdData, valid: BooleanNdArray): NdData = masked(values: AnyRef, valid)
+
+  /** Sparse rows that view these values. */
   def sparse(offsets: LongNdArray, indices: LongNdArray, values: NdData, width: Long): NdData =
     sparse(offsets, indices, values: AnyRef, width)
 

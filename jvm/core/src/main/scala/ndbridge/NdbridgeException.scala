@@ -1,8 +1,16 @@
 package ndbridge
 
-/** The base of all ndbridge errors. */
+/** The base of all ndbridge errors, which are unchecked. A bad argument or an unsupported type has
+  * no public class of its own.
+  * {{{
+  * try NdDataset.open("train")
+  * catch { case error: NdbridgeException => println(error.getMessage) }
+  * }}}
+  */
 abstract class NdbridgeException private[ndbridge] (private[ndbridge] var message: String)
     extends RuntimeException {
+
+  /** What went wrong, behind the file or the column that it concerns. */
   override def getMessage: String = message
 }
 

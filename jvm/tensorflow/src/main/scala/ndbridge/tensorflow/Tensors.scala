@@ -14,6 +14,12 @@ import org.tensorflow.types.family.TType
 
 /** Copies arrays into TensorFlow's memory and back, in bulk. The caller closes every tensor that it
   * gets, and nothing here keeps a reference to one.
+  * {{{
+  * val images = IdxFile.load("images.idx") // uint8
+  * val pixels = Tensors.dense(images, classOf[TUint8])
+  * val floats = Tensors.dense(images.cast("float32"), classOf[TFloat32]) // 0 to 255
+  * Seq(pixels, floats).foreach(_.close())
+  * }}}
   */
 object Tensors {
   private val Step = 1 << 16
@@ -30,8 +36,11 @@ object Tensors {
     DType.Float64 -> classOf[TFloat64]
   )
 
-  /** A dense tensor of an NdArray or an `NdData`. int8 and int16 widen to TInt32. uint32 and times
-    * become TInt64, and so does uint64 if every value fits.
+  /** A dense tensor of the same element type. int8 and int16 widen to `TInt32`. uint32 and times
+    * become `TInt64`, and so does uint64 if every value fits. Text and bytes become `TString`.
+    *
+    * @param value one array, as anything that `NdData.of` takes. Sparse rows are made dense.
+    * @throws ndbridge.NdbridgeException for decimals, nulls, or uneven lists that are not `padded`
     */
   def dense(value: Any): TType = {
     val data = asData(value)
@@ -42,7 +51,9 @@ object Tensors {
 
   /** The coordinates, values and shape of a sparse array. Closing it closes all three.
     *
-    * Of a list column, such as ids to look up, each item is a value at its place in its row.
+    * @param value vectors or lists of numbers, as anything that `NdData.of` takes. Each item of a
+    *   list, such as an id to look up, is a value at its place in its row.
+    * @throws ndbridge.NdbridgeException for anything else, and for nulls
     */
   def sparse(value: Any): SparseTensor[TType] = {
     val data = asData(value)
@@ -57,18 +68,34 @@ object Tensors {
     }
   }
 
+  /** A dense tensor of an `NdData`. */
   def dense(data: NdData): TType = dense(data: Any)
+
+  /** A dense tensor of an NdArray. A `ByteNdArray` is signed, so for uint8 give the `NdData`. */
   def dense(array: NdArray[_]): TType = dense(array: Any)
+
+  /** A sparse tensor of an `NdData`. */
   def sparse(data: NdData): SparseTensor[TType] = sparse(data: Any)
+
+  /** A sparse tensor of an NdArray. */
   def sparse(array: NdArray[_]): SparseTensor[TType] = sparse(array: Any)
 
-  /** The same with no cast, as in `dense(value, classOf[TFloat32])`. Another type is an error. */
+  /** As `dense(value)`, with its static type.
+    *
+    * @param as the class of tensor that is expected, such as `classOf[TFloat32]`
+    * @throws ndbridge.SchemaException if it is of another class, since nothing is converted
+    */
   def dense[T <: TType](value: Any, as: Class[T]): T = {
     val tensor = dense(value)
     check(value, tensor, as)
     as.cast(tensor)
   }
 
+  /** As `sparse(value)`, with its static type.
+    *
+    * @param as the class of tensor that is expected, such as `classOf[TFloat32]`
+    * @throws ndbridge.SchemaException if it is of another class, since nothing is converted
+    */
   def sparse[T <: TType](value: Any, as: Class[T]): SparseTensor[T] = {
     val tensor = sparse(value)
     check(value, tensor, as)
@@ -89,7 +116,10 @@ object Tensors {
     }
   }
 
-  /** A copy of a dense or sparse tensor, with its exact element type. */
+  /** A copy of a dense or sparse tensor, with its exact element type. The tensor stays open.
+    *
+    * @throws ndbridge.NdbridgeException if it is closed, or of a type that ndbridge lacks
+    */
   def toData(tensor: Tensor): NdData = tensor match {
     case strings: TString => NdData.of(strings)
     case array: NdArray[_] if tensor.isSparse => NdData.of(array)
