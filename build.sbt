@@ -41,6 +41,8 @@ def runnable(configuration: Configuration) = writeClasspath := IO.write(
 
 val bundle = taskKey[File]("Packs the jvm engine into one jar, inside the Python package")
 
+val publishScratch = taskKey[Unit]("Puts the jar and its POM into the repository .build/maven")
+
 // tools/released.py builds the jars of these.
 val releases = Seq("0.1.0", "0.2.0")
 
@@ -70,12 +72,20 @@ val published = Seq(
     val folder = (ThisBuild / baseDirectory).value / ".build" / "releases" / release
     projectID.value.withRevision(release) -> folder / s"${thisProject.value.id}.jar"
   }.toMap,
+  publishScratch := {
+    val module = s"ndbridge/${name.value}_${scalaBinaryVersion.value}/${version.value}"
+    val folder = (ThisBuild / baseDirectory).value / ".build" / "maven" / module
+    IO.copy(
+      Seq((Compile / packageBin).value, makePom.value).map(f => f -> folder / f.getName),
+      CopyOptions().withOverwrite(true)
+    )
+  },
   // Or publishing a newer checkout would keep the old jars.
   publishLocalConfiguration := publishLocalConfiguration.value.withOverwrite(true),
   publishM2Configuration := publishM2Configuration.value.withOverwrite(true)
 )
 
-// The oldest Spark of each line that the jar runs on.
+// The jar for 2.13 runs on Spark 3.5 too, which tests/stacks/ checks call by call.
 val sparkVersion = Def.setting(if (scalaBinaryVersion.value == "2.12") "3.5.10" else "4.0.1")
 
 lazy val root = (project in file("."))
@@ -93,7 +103,7 @@ lazy val core = (project in file("jvm/core")).settings(
     // Spark 3.5's too. Its native code cannot be shaded, so the jvm engine uses Spark's own copy.
     "com.github.luben" % "zstd-jni" % "1.5.5-4",
     commonsCsv % Optional, // for CsvFile
-    "com.esotericsoftware" % "kryo-shaded" % "4.0.2" % Provided, // for one annotation
+    "com.esotericsoftware" % "kryo-shaded" % "4.0.2" % Provided, // for an annotation on `Carrier`
     "com.github.sbt" % "junit-interface" % "0.13.3" % Test
   ),
   munit,
@@ -121,11 +131,11 @@ lazy val spark = (project in file("jvm/spark"))
     )
       .map(name => s"--add-opens=java.base/$name=ALL-UNNAMED"),
     Compile / sourceGenerators += Def.task {
-      val source = (Compile / sourceManaged).value / "Build.scala"
-      val text = s"""package ndbridge.internal.spark
-        |object Build {
-        |  val Release = "${version.value}"
-        |  val SparkMajor = "${sparkVersion.value.takeWhile(_ != '.')}"
+      val source = (Compile / sourceManaged).value / "Build.java"
+      val text = s"""package ndbridge.internal.spark;
+        |public final class Build {
+        |  public static final String RELEASE = "${version.value}";
+        |  public static final String SCALA = "${scalaBinaryVersion.value}";
         |}""".stripMargin
       IO.write(source, text)
       Seq(source)
@@ -271,9 +281,12 @@ lazy val s3a35 = (project in file(".build/s3a35"))
 lazy val connect35 = (project in file(".build/connect35"))
   .settings(jars(("org.apache.spark" % "spark-connect_2.12" % "3.5.7").excludeAll(ExclusionRule())))
 
-// No PySpark has this stack.
-lazy val spark35 = (project in file(".build/spark35"))
-  .settings(jars("org.apache.spark" % "spark-mllib_2.13" % "3.5.10"))
+// Spark 3.5 on Scala 2.13, which no PySpark brings, with the Scala of Spark's own download.
+lazy val spark35 = (project in file(".build/spark35")).settings(
+  jars("org.apache.spark" % "spark-mllib_2.13" % "3.5.10"),
+  csrSameVersions := Nil,
+  dependencyOverrides ++= Seq("scala-library", "scala-reflect").map("org.scala-lang" % _ % "2.13.8")
+)
 
 lazy val hdfs = (project in file("tests/hdfs")).settings(
   libraryDependencies ++= Seq("api", "runtime", "minicluster")

@@ -2,12 +2,14 @@ package ndbridge
 
 import java.nio.file.Files
 
+import ndbridge.internal.spark.Stack
 import ndbridge.spark.NdSpark
 import org.apache.spark.ml.feature.VectorAssembler
 import org.apache.spark.ml.linalg.{SQLDataTypes, Vector => MlVector, Vectors}
 import org.apache.spark.serializer.{JavaSerializer, KryoSerializer}
 import org.apache.spark.sql.{DataFrame, SparkSession}
 import org.apache.spark.sql.functions.col
+import org.apache.spark.sql.types.StructType
 import org.tensorflow.ndarray.{NdArrays, Shape, StdArrays}
 
 class SparkSuite extends munit.FunSuite {
@@ -37,6 +39,46 @@ class SparkSuite extends munit.FunSuite {
     val data = assembler.transform(features)
     val back = NdSpark.toDataFrame(spark, Map("w" -> NdSpark.toArrays(data).slice(0, 1)("v")))
     assertEquals(back.schema("w").metadata, data.schema("v").metadata)
+  }
+
+  test("a dataset becomes a DataFrame of its own version, subset and view") {
+    val path = folder()
+    val ids = spark.range(100).selectExpr("id", "if(id = 50, null, id) x", "array(id, 1) pair")
+    val data = new VectorAssembler().setInputCols(Array("id")).setOutputCol("v").transform(ids)
+    data.write.format("ndbridge").save(path)
+    val first = NdDataset.open(path)
+    val whole = NdSpark.toDataFrame(spark, first)
+    data.limit(1).write.format("ndbridge").mode("overwrite").save(path)
+    assertEquals(whole.collect().toSeq, data.collect().toSeq)
+    assertEquals(whole.schema("v").metadata, data.schema("v").metadata)
+
+    def idsOf(dataset: NdDataset) =
+      NdSpark.toDataFrame(spark, dataset).collect().toSeq.map(_.getLong(0))
+    val part = first.split(Array(0.5, 0.5), 7).get(1)
+    assertEquals(idsOf(part), StdArrays.array1dCopyOf(part("id").longs()).toSeq)
+    val joined = NdDataset.concat(first.subset(Array(9L, 3L, 9L)), NdDataset.open(path))
+    assertEquals(idsOf(joined), Seq(9L, 3L, 9L, 0L))
+    val none = NdSpark.toDataFrame(spark, first.filter("id", "<", 0))
+    assertEquals((none.count(), none.schema), (0L, whole.schema))
+
+    val view = new OpenOptions().version(1).filter("id", "=", 50).fill("x", -1)
+    val options = view.dtype("x", "int16").shape("pair", 2, 1)
+    val shown = NdSpark.toDataFrame(spark, NdDataset.open(path, options)).select("x", "pair")
+    assertEquals(shown.schema.catalogString, "struct<x:smallint,pair:array<array<bigint>>>")
+    assertEquals(shown.toJSON.collect().toSeq, Seq("""{"x":-1,"pair":[[50],[1]]}"""))
+
+    refused("the Spark schema has the columns")(NdSpark.toDataFrame(spark, first, ids.schema))
+    val strict = StructType(data.schema.map(_.copy(nullable = false)))
+    val failure = intercept[Exception](NdSpark.toDataFrame(spark, first, strict).collect())
+    assert(failure.getMessage.contains("column 'x': it holds nulls"), failure.getMessage)
+  }
+
+  test("a Spark that is too old or too new is named") {
+    val own = scala.util.Properties.versionNumberString
+    for (version <- Seq("2.4.8", "3.3.4", "5.0.0", "40.0.0"))
+      assert(Stack.obstacle(version, own).endsWith(s"Spark 3.5 or 4, found Spark $version"))
+    for (version <- Seq("3.5.0", "3.5.5-amzn-1", "4.10.0"))
+      assertEquals(Stack.obstacle(version, own), "")
   }
 
   test("row numbers count the kept rows, whatever Spark prunes") {

@@ -2,7 +2,7 @@ package ndbridge.spark
 
 import java.nio.ByteBuffer
 
-import ndbridge.{NdData, NdFile}
+import ndbridge.{NdData, NdDataset, NdFile}
 import ndbridge.internal.TaskErrors
 import ndbridge.internal.arrays._
 import ndbridge.internal.format.Encoded
@@ -11,11 +11,27 @@ import ndbridge.internal.table.{Meaning, Schema}
 import org.apache.spark.sql.{DataFrame, SparkSession}
 import org.apache.spark.sql.types.StructType
 
-/** Between DataFrames and NdArrays on the driver, with no file between. */
+/** Converts between DataFrames and arrays, and writes no file.
+  *
+  * {{{
+  * val arrays = NdSpark.toArrays(df)
+  * val scores = NdSpark.toDataFrame(spark, Map("id" -> arrays("id"), "score" -> Array(0.5, 0.25)))
+  * }}}
+  */
 object NdSpark {
 
-  /** Collects a DataFrame as named columns: `toArrays(df).doubles("features")`. */
+  /** Collects a DataFrame onto the driver's heap, as named columns.
+    *
+    * {{{
+    * val features = NdSpark.toArrays(df).doubles("features")
+    * }}}
+    *
+    * @param data the rows, which `spark.driver.maxResultSize` limits
+    * @throws ndbridge.NdbridgeException if a Spark type cannot be stored, two columns have one
+    *   name, or the vectors of a column differ in width
+    */
   def toArrays(data: DataFrame): NdData = {
+    Stack.check()
     val schema = Schemas.checked(data.schema)
     def packed = data.queryExecution.toRdd.mapPartitions { rows =>
       TaskErrors.sendEach(new Tables(schema).of(rows, Export.TableBytes).map(pack))
@@ -27,29 +43,75 @@ object NdSpark {
     new NdData(table, "", Meaning.of(found))
   }
 
-  /** Makes a DataFrame of a table, as `NdDataset.write` takes it. Matrices of floats, and sparse
-    * ones, become VectorUDT columns. A column that came from Spark has the type that it had there.
+  /** Makes a DataFrame of a table or a dataset. Matrices of floats, and sparse ones, become VectorUDT
+    * columns. A column that came from Spark has the type and the feature names that it had there.
+    *
+    * A table is copied at once. A dataset is read by the executors at each action, so they must
+    * reach its path. It gives the rows of its own version or subset, in their order, with its `fill`,
+    * `dtype`, `layout` and `shape` applied, and all its columns allow nulls. Every column is read,
+    * where `format("ndbridge")` reads only those that a query uses.
+    *
+    * {{{
+    * val test = NdDataset.open("train").split(Array(0.8, 0.2), 7).get(1)
+    * NdSpark.toDataFrame(spark, test).show()
+    * }}}
+    *
+    * @param spark the session that the DataFrame belongs to
+    * @param columns an [[ndbridge.NdDataset]], a map from names to equally long columns, or an
+    *   [[ndbridge.NdData]] of such columns
+    * @throws ndbridge.NdbridgeException if it is none of these, or Spark has no type for a column
     */
   def toDataFrame(spark: SparkSession, columns: AnyRef): DataFrame = {
-    val table = Trees.table(NdData.toNode(columns))
-    val fields = new Meaning.Collector().add(NdData.meaningOf(columns))
-    toDataFrame(spark, NdData.wrap(table), Schemas.schemaOf(fields.attachTo(ColumnType.of(table))))
+    Stack.check()
+    columns match {
+      case dataset: NdDataset =>
+        toDataFrame(spark, dataset, Columns.nullable(schemaOf(firstRow(dataset))))
+      case _ =>
+        val table = new NdData(tableOf(columns), "", NdData.meaningOf(columns))
+        toDataFrame(spark, table, schemaOf(table))
+    }
   }
 
-  /** The same, with other types, nullability and metadata. */
+  /** Makes a DataFrame with types, nullability and metadata of your choice.
+    *
+    * @param spark the session that the DataFrame belongs to
+    * @param columns a table or a dataset, as for the form with no schema
+    * @param schema a field for each column, in any order
+    * @throws ndbridge.NdbridgeException if the names differ, or a value does not fit its field. Of a
+    *   dataset only the first row is checked now, and a later one fails the action that reads it.
+    */
   def toDataFrame(spark: SparkSession, columns: AnyRef, schema: StructType): DataFrame = {
+    Stack.check()
     val checked = Schemas.checked(schema)
-    val parts = smallSlices(Trees.table(NdData.toNode(columns)))
-    parts.foreach(Cells.rows(_, checked)) // fails here and now, not in some later action
-    val rows = spark.sparkContext
-      .parallelize(parts.map(pack), parts.size)
-      .flatMap(bytes => Cells.rows(unpack(bytes), checked))
+    val rows = columns match {
+      case dataset: NdDataset =>
+        val first = tableOf(firstRow(dataset))
+        Cells.rows(first, checked)
+        DatasetRows.of(spark.sparkContext, dataset, first.size(0, first.rows), checked)
+      case _ =>
+        val parts = smallSlices(tableOf(columns))
+        parts.foreach(Cells.rows(_, checked)) // fails here and now, not in some later action
+        spark.sparkContext
+          .parallelize(parts.map(pack), parts.size)
+          .flatMap(bytes => Cells.rows(unpack(bytes), checked))
+    }
     Frames.of(spark, rows, checked)
   }
 
+  /** Makes a DataFrame of named columns, as the form for any table does. */
   def toDataFrame(spark: SparkSession, table: NdData): DataFrame = toDataFrame(spark, table: AnyRef)
+
+  /** Makes a DataFrame of named columns with this schema, as the form for any table does. */
   def toDataFrame(spark: SparkSession, table: NdData, schema: StructType): DataFrame =
     toDataFrame(spark, table: AnyRef, schema)
+
+  private def firstRow(dataset: NdDataset) = dataset.slice(0, math.min(dataset.rows, 1))
+  private def tableOf(columns: AnyRef) = Trees.table(NdData.toNode(columns))
+
+  private def schemaOf(table: NdData) = {
+    val fields = new Meaning.Collector().add(NdData.meaningOf(table))
+    Schemas.schemaOf(fields.attachTo(ColumnType.of(tableOf(table))))
+  }
 
   private def smallSlices(table: Struct): Vector[Struct] =
     if (table.rows < 2 || table.size(0, table.rows) <= Export.TableBytes) Vector(table)
@@ -58,6 +120,5 @@ object NdSpark {
         .flatMap(smallSlices)
 
   private def pack(table: Struct): Array[Byte] = new Encoded(table).bytes.toArray
-  private def unpack(bytes: Array[Byte]): Struct =
-    Trees.table(NdFile.load(ByteBuffer.wrap(bytes)).node)
+  private def unpack(bytes: Array[Byte]): Struct = tableOf(NdFile.load(ByteBuffer.wrap(bytes)))
 }

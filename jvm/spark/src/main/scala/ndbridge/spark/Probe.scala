@@ -20,10 +20,9 @@ private[spark] object Probe {
   /** The reason why not, or "". */
   def obstacle(release: String, scheme: String, unused: String): String =
     try
-      if (release != Build.Release)
-        s"Spark has the jar of ndbridge ${Build.Release}, and Python is at $release"
-      else if (org.apache.spark.SPARK_VERSION.takeWhile(_ != '.') != Build.SparkMajor)
-        s"the jar for this Scala version is built for Spark ${Build.SparkMajor}"
+      if (release != Build.RELEASE)
+        s"Spark has the jar of ndbridge ${Build.RELEASE}, and Python is at $release"
+      else if (Stack.obstacle() != "") Stack.obstacle() // before any use of Scala's library
       else if (scheme != "file" && !hasFileSystem(scheme))
         s"Spark's Hadoop has no file system for $scheme://"
       else {

@@ -66,7 +66,6 @@ object ColumnBuilder {
     case BinaryType => new TextBuilder(TextKind.Binary)
     case _ => new ElementBuilder(Schemas.elementType(sparkType))
   }
-
 }
 
 /** Collects Spark's rows into tables, and converts their columns as the options ask. */

@@ -9,7 +9,7 @@ import scala.util.Try
 import ndbridge.internal.Errors._
 import ndbridge.internal.format.{Disk, Source}
 import ndbridge.internal.stores.{LocalStore, Store}
-import ndbridge.internal.table.{Log, Versions}
+import ndbridge.internal.table.{Log, Manifest, Versions}
 import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.fs.{FileSystem, Path}
 import org.apache.hadoop.security.UserGroupInformation
@@ -26,7 +26,8 @@ sealed trait Location extends Serializable {
   /** The bytes at this path, if it is a file. */
   def file: Option[Source]
 
-  def isUnwritten: Boolean = file.isEmpty && Versions.current(new Log(store)).isEmpty
+  def current: Option[Manifest] = Versions.current(new Log(store))
+  def isUnwritten: Boolean = file.isEmpty && current.isEmpty
 }
 
 object Location {

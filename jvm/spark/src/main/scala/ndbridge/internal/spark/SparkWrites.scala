@@ -4,7 +4,7 @@ import java.util.Locale
 
 import ndbridge.{SchemaMode, WriteMode}
 import ndbridge.internal.Errors._
-import ndbridge.internal.table.{Log, Settings, Versions, WriteSettings}
+import ndbridge.internal.table.{Settings, WriteSettings}
 import org.apache.spark.sql.{SaveMode, SparkSession}
 import org.apache.spark.sql.types.StructType
 
@@ -37,9 +37,8 @@ object SparkWrites {
     val overwrites = options.text(Overwrites).getOrElse(spark.conf.get(SessionOverwrites))
     if (!overwrites.matches("(?i)static|dynamic"))
       invalid(s"$Overwrites must be static or dynamic, found ${quoted(overwrites)}")
-    def isPartitioned = asked.partitionBy
-      .orElse(Versions.current(new Log(location.store)).map(_.partitionBy))
-      .exists(_.nonEmpty)
+    def isPartitioned =
+      asked.partitionBy.orElse(location.current.map(_.partitionBy)).exists(_.nonEmpty)
     val replaces =
       mode == SaveMode.Overwrite && overwrites.equalsIgnoreCase("dynamic") && isPartitioned
     for (name <- Seq("replace_where", "if_version") if options.text(name).nonEmpty)

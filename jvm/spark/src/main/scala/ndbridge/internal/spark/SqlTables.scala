@@ -4,7 +4,7 @@ import ndbridge.{SchemaMode, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Conversion
 import ndbridge.internal.stores.Store
-import ndbridge.internal.table.{Job, Log, Manifest, Settings, Versions, WriteSettings}
+import ndbridge.internal.table.{Job, Manifest, Settings, WriteSettings}
 import org.apache.spark.SPARK_VERSION
 import org.apache.spark.sql.{DataFrame, SaveMode, SparkSession}
 import org.apache.spark.sql.catalyst.catalog.{CatalogTable, CatalogTableType}
@@ -128,7 +128,7 @@ object SqlTables {
       (data.sparkSession, new SourceOptions(parameters, SparkWrites.TableOptions))
     checkWritable(options)
     val location = options.location(spark)
-    val current = if (isNew) None else Versions.current(new Log(location.store))
+    val current = if (isNew) None else location.current
     // Release 0.1.0 left a table's partition columns out of its dataset, and an append keeps that.
     val isAppend = mode == SaveMode.Append && current.nonEmpty
     val partitionColumns = table.filterNot(_ => isAppend).toSeq.flatMap(_.partitionColumnNames)

@@ -1,7 +1,7 @@
 package ndbridge.internal.spark
 
 import ndbridge.WriteMode
-import ndbridge.internal.table.{Log, Settings, Versions}
+import ndbridge.internal.table.{Settings, Versions}
 import org.apache.spark.sql.{DataFrame, SparkSession}
 import org.apache.spark.sql.execution.streaming.Sink
 
@@ -25,11 +25,11 @@ final class StreamSink(
       location = all.location(spark)
       val columns = if (location.isUnwritten) found.partitionColumnNames else Nil
       val asked = settingsOf(all, if (partitionColumns.isEmpty) columns else partitionColumns)
-      settings = SqlTables.storedAsBefore(asked, Versions.current(new Log(location.store)))
+      settings = SqlTables.storedAsBefore(asked, location.current)
     }
     val id = Some(s"${Statements.stream(data.sparkSession).mkString}-${Versions.padded(batchId)}")
     // The commit would refuse a repeat whose rows have been deleted since.
-    def hasLanded = Versions.current(new Log(location.store)).exists(_.history(0, id).nonEmpty)
+    def hasLanded = location.current.exists(_.history(0, id).nonEmpty)
     // Spark refuses any further query on a stream's own DataFrame, such as a cast.
     val batch = Frames.of(data.sparkSession, data.queryExecution.toRdd, data.schema)
     if (isFirst && hasLanded) Export.discard(batch)

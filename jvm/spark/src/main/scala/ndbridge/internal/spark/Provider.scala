@@ -1,34 +1,16 @@
-package ndbridge.spark
+package ndbridge.internal.spark
 
 import ndbridge.WriteMode
 import ndbridge.internal.Errors._
-import ndbridge.internal.spark._
 import org.apache.spark.sql.{DataFrame, SQLContext, SaveMode}
 import org.apache.spark.sql.execution.command.CreateDataSourceTableAsSelectCommand
 import org.apache.spark.sql.execution.streaming.Sink
-import org.apache.spark.sql.sources._
+import org.apache.spark.sql.sources.BaseRelation
 import org.apache.spark.sql.streaming.OutputMode
-import org.apache.spark.sql.types.StructType
 
-/** `format("ndbridge")`. It is a V1 source, because a V2 one cannot take the default save mode. */
-final class DefaultSource
-    extends DataSourceRegister
-    with RelationProvider
-    with SchemaRelationProvider
-    with CreatableRelationProvider
-    with StreamSinkProvider {
-  def shortName(): String = "ndbridge"
-
-  def createRelation(context: SQLContext, parameters: Map[String, String]): BaseRelation =
-    Relations.find(context, parameters, None)
-
-  def createRelation(
-      context: SQLContext,
-      parameters: Map[String, String],
-      schema: StructType
-  ): BaseRelation = Relations.find(context, parameters, Some(schema))
-
-  def createRelation(
+/** The writes of `DefaultSource`. */
+object Provider {
+  def write(
       context: SQLContext,
       mode: SaveMode,
       parameters: Map[String, String],
@@ -48,16 +30,16 @@ final class DefaultSource
       Relations.withoutRows(context, data.schema)
   }
 
-  def createSink(
+  def sink(
       context: SQLContext,
       parameters: Map[String, String],
-      partitionColumns: Seq[String],
+      partitionColumns: scala.collection.Seq[String],
       outputMode: OutputMode
   ): Sink = {
     if (outputMode == OutputMode.Update)
       invalid("a dataset cannot update rows; use the output mode \"append\" or \"complete\"")
     val options = new SourceOptions(parameters, SparkWrites.StreamOptions)
     val mode = if (outputMode == OutputMode.Complete) WriteMode.OVERWRITE else WriteMode.APPEND
-    new StreamSink(context.sparkSession, mode, options, partitionColumns)
+    new StreamSink(context.sparkSession, mode, options, partitionColumns.toVector)
   }
 }

@@ -1,0 +1,29 @@
+package ndbridge.internal.spark;
+
+/** Whether this jar fits the running Spark and Scala. It is Java, so that it runs where it does not. */
+public final class Stack {
+  private Stack() {}
+
+  public static void check() {
+    String obstacle = obstacle();
+    if (!obstacle.isEmpty()) throw new UnsupportedOperationException(obstacle);
+  }
+
+  /** The reason why not, or "". */
+  public static String obstacle() {
+    return obstacle(
+        org.apache.spark.package$.MODULE$.SPARK_VERSION(),
+        scala.util.Properties.versionNumberString());
+  }
+
+  public static String obstacle(String spark, String scala) {
+    // 3.4 is not tested, but programs of earlier releases may run on it.
+    if (!spark.matches("(3\\.[45]|4)\\..*"))
+      return "ndbridge " + Build.RELEASE + " needs Spark 3.5 or 4, found Spark " + spark;
+    String line = scala.replaceFirst("^(\\d+\\.\\d+).*", "$1");
+    if (line.equals(Build.SCALA)) return "";
+    return String.format(
+        "this jar of ndbridge is for Scala %s, and Spark runs on Scala %s; use ndbridge-spark_%s",
+        Build.SCALA, line, line);
+  }
+}
