@@ -129,6 +129,38 @@ def test_the_data_source_commits_where_hadoop_has_a_conditional_put(spark, store
     assert len(nb.open(url, storage_options=options)) == 2
 
 
+def test_both_languages_read_and_extend_the_log_that_the_data_source_wrote(spark, store):
+    url, options = f"{store.url}/log", {"storage_options": store.options}
+    files = open_store(url, store.options)
+    settings = dict(hadoop.settings(files))
+    settings["single_writer"] = pyspark.__version__ < "4" and url.startswith("s3")
+    note = {"comment": "x" * 70_000}  # a large manifest starts the log 31 commits sooner
+    nb.register(spark)
+
+    def append(n):
+        df = spark.range(n, n + 1, numPartitions=1).withMetadata("id", note)
+        writer = df.write.format("ndbridge").options(**settings, commit_id=f"n{n}")
+        writer.save(files.hadoop_url(), mode="append")
+
+    def check(rows, commits):
+        ds = nb.open(url, **options)
+        assert [commit["commit_id"] for commit in ds.history] == [f"n{n}" for n in range(commits)]
+        df = spark.read.format("ndbridge").options(**hadoop.settings(files))
+        df = df.load(files.hadoop_url())
+        assert [row.id for row in df.collect()] == ds["id"].tolist() == list(range(rows))
+        assert df.schema["id"].metadata == note
+        return set(files.list("log"))
+
+    for n in range(9):
+        append(n)
+    of_the_jvm = check(rows=9, commits=9)
+    assert len(of_the_jvm) == 3  # of commits, of shards, and of Spark's fields
+    nine_shards = {"id": list(range(9, 18))}
+    nb.write(nine_shards, url, mode="append", commit_id="n9", shard_bytes=1, **options)
+    append(0)  # which only a log file shows to have landed
+    assert check(rows=18, commits=10) > of_the_jvm
+
+
 @on("moto")
 def test_the_jvm_engine_refuses_a_server_that_ignores_the_condition(spark, store):
     url, options = f"{store.url}/careless", {"storage_options": store.options}

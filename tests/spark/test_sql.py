@@ -345,6 +345,15 @@ def test_truncate_is_refused_where_spark_would_do_nothing(sql, path):
     assert nb.open(path).version == 2
 
 
+def test_truncate_deletes_the_manifests_only_of_a_table_with_no_location(sql, path, location):
+    sql(f"create table t using ndbridge {location} as select 1 n", "insert into t values (2)")
+    with refused("(?i)truncate table") if location else nullcontext():
+        sql("truncate table t")
+    sql("insert into t values (3)")
+    ds = nb.open(path)
+    assert (ds.version, ds["n"].tolist()) == ((3, [1, 2, 3]) if location else (1, [3]))
+
+
 def test_a_table_that_spark_may_delete_warns_when_it_is_made(spark, sql, location, tmp_path):
     java, file = spark._jvm.java.util.logging, tmp_path / "log"
     logger, handler = java.Logger.getLogger("ndbridge"), java.FileHandler(str(file))
