@@ -67,6 +67,8 @@ val published = Seq(
   Test / compile / javacOptions := Seq("--release", "11"),
   Compile / packageBin / packageOptions +=
     Package.ManifestAttributes("Automatic-Module-Name" -> s"ndbridge.${thisProject.value.id}"),
+  // A link may lead to another module. The task `scaladoc` checks them all.
+  Compile / doc / scalacOptions += "-no-link-warnings",
   mimaBinaryIssueFilters += (breaksApi _),
   mimaPreviousClassfiles := releases.map { release =>
     val folder = (ThisBuild / baseDirectory).value / ".build" / "releases" / release
@@ -260,6 +262,7 @@ lazy val reference = (project in file(".build/reference"))
       .filterNot(_.toURI.getPath.contains("/ndbridge/internal/")),
     // A broken link is a warning, and so fatal.
     Compile / doc / scalacOptions ++= Seq("-doc-title", "ndbridge", "-doc-version", version.value),
+    Compile / doc / scalacOptions ++= Seq("-skip-packages", "org"), // Spark's package objects
     Compile / doc / target := (ThisBuild / baseDirectory).value / ".build" / "scaladoc"
   )
 

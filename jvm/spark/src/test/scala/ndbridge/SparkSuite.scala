@@ -75,7 +75,7 @@ class SparkSuite extends munit.FunSuite {
 
   test("a Spark that is too old or too new is named") {
     val own = scala.util.Properties.versionNumberString
-    for (version <- Seq("2.4.8", "3.3.4", "5.0.0", "40.0.0"))
+    for (version <- Seq("2.4.8", "3.4.4", "5.0.0", "40.0.0"))
       assert(Stack.obstacle(version, own).endsWith(s"Spark 3.5 or 4, found Spark $version"))
     for (version <- Seq("3.5.0", "3.5.5-amzn-1", "4.10.0"))
       assertEquals(Stack.obstacle(version, own), "")

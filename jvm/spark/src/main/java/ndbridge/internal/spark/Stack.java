@@ -17,8 +17,8 @@ public final class Stack {
   }
 
   public static String obstacle(String spark, String scala) {
-    // 3.4 is not tested, but programs of earlier releases may run on it.
-    if (!spark.matches("(3\\.[45]|4)\\..*"))
+    // Spark 3.4 has too old a Jackson, and SQL rests on internals that a Spark 5 may change.
+    if (!spark.matches("(3\\.5|4)\\..*"))
       return "ndbridge " + Build.RELEASE + " needs Spark 3.5 or 4, found Spark " + spark;
     String line = scala.replaceFirst("^(\\d+\\.\\d+).*", "$1");
     if (line.equals(Build.SCALA)) return "";
