@@ -234,15 +234,16 @@ lazy val manual = (project in file(".build/manual"))
     scalacOptions := Nil,
     Compile / sourceGenerators += Def.task {
       val base = (ThisBuild / baseDirectory).value
-      val pages = (base / "README.md") +: (base / "docs" * "*.md").get.sorted
-      val blocks =
-        pages.map(page => "(?s)```scala\n(.*?)```".r.findAllMatchIn(IO.read(page)).map(_.group(1)))
+      def blocks(page: File) = "(?s)```scala\n(.*?)```".r.findAllMatchIn(IO.read(page)).map(_.group(1))
+      val first = base / "docs" / "quickstart.md" // which has a whole program
+      val pages = (base / "README.md") +: ((base / "docs" * "*.md") --- first).get.sorted
       val session = "lazy val spark = org.apache.spark.sql.SparkSession.builder().getOrCreate()"
-      val body = blocks.map(_.mkString("locally {\n", "\n", "\n()}\n")).mkString
+      val body = pages.map(blocks(_).mkString("locally {\n", "\n", "\n()}\n")).mkString
       val source = (Compile / sourceManaged).value / "Manual.scala"
       IO.write(
         source,
-        s"object Manual { def main(arguments: Array[String]): Unit = {\n$session\n$body}}"
+        s"object Manual { def main(arguments: Array[String]): Unit = {\n$session\n$body}}\n" +
+          blocks(first).mkString
       )
       Seq(source)
     },

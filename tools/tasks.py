@@ -129,6 +129,7 @@ def test_slow() -> None:
         "stage",
         *(f"{jars}/writeClasspath" for jars in ("s3a", "hdfs")),
         *(f"+{module}/doc" for module in ("core", "spark", "tensorflow")),  # for publishing
+        "+publishScratch",
         "++2.12 spark/test",
         "s3/compile",
     ]
@@ -145,7 +146,8 @@ def test_slow() -> None:
 
 def test_stacks() -> None:
     need_kernel()
-    commands = ["stage", "s3a35/writeClasspath", "connect35/writeClasspath", "+spark/bundle"]
+    commands = ["stage", *(f"{jars}/writeClasspath" for jars in ("s3a35", "connect35", "spark35"))]
+    commands += ["+spark/bundle"]
     build(commands, *(partial(environment, stack) for stack in STACKS), install_minio)
     core = ["tests/spark/test_export.py", "tests/spark/test_engines.py", "tests/test_stacks.py"]
     # What rests on the ways of Python, numpy, scipy, pandas or pyarrow.
@@ -166,6 +168,7 @@ def test_stacks() -> None:
         ("oldest", [*cluster, "--cluster=local-cluster"]),
         ("fabric", [*cluster, "--cluster=connect"]),
         ("oldest", [*stores, "-k", "minio"]),
+        ("fabric", ["tests/stacks/scala_versions.py"]),
         ("fabric", ["tests/slow/test_memory.py"]),
         ("oldest", [_NO_KERNEL, *reading]),
     )

@@ -19,7 +19,8 @@ import ndbridge as nb
 from support.sides import LOCAL_SPARK, ROOT, java
 
 REFERENCE = ROOT / "docs" / "reference.md"
-PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {REFERENCE})]
+FIRST_PAGE = ROOT / "docs" / "quickstart.md"
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {REFERENCE, FIRST_PAGE})]
 
 
 def blocks(page, language):
@@ -63,6 +64,16 @@ def test_the_examples_of_the_reference(spark, tmp_path, monkeypatch):
         shutil.copytree(tmp_path / "visits", tmp_path / str(number) / "visits")
         monkeypatch.chdir(tmp_path / str(number))
         exec(textwrap.dedent(example), names | {"ds": nb.open("visits")})
+
+
+def test_the_first_page_trains_in_both_languages(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("".join(blocks(FIRST_PAGE, "python")), names := {})
+    rows, accuracy = nb.open("scores")["row"], names["accuracy"]()
+    subprocess.run(java("manual", "Train"), check=True)
+    scores = nb.open("scores")
+    assert scores.version == 2 and scores["row"].tolist() == rows.tolist()
+    assert min(accuracy, names["accuracy"]()) > 0.8
 
 
 def test_scala(df):

@@ -51,7 +51,7 @@ class Input:
 
 @dataclass(frozen=True)
 class Options:
-    """How a file is read or written; see docs/formats.md. None leaves it to the file's content."""
+    """How a file is read or written; see `convert`. None leaves it to the file's content."""
 
     delimiter: str | None = None
     decimal: str | None = None
