@@ -234,7 +234,8 @@ lazy val manual = (project in file(".build/manual"))
     scalacOptions := Nil,
     Compile / sourceGenerators += Def.task {
       val base = (ThisBuild / baseDirectory).value
-      def blocks(page: File) = "(?s)```scala\n(.*?)```".r.findAllMatchIn(IO.read(page)).map(_.group(1))
+      def blocks(page: File) =
+        "(?s)```scala\n(.*?)```".r.findAllMatchIn(IO.read(page)).map(_.group(1))
       val first = base / "docs" / "quickstart.md" // which has a whole program
       val pages = (base / "README.md") +: ((base / "docs" * "*.md") --- first).get.sorted
       val session = "lazy val spark = org.apache.spark.sql.SparkSession.builder().getOrCreate()"

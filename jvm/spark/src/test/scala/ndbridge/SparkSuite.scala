@@ -122,7 +122,15 @@ class SparkSuite extends munit.FunSuite {
       .iterator()
       .next()
     val settings = spark.sparkContext.getConf
-    for (serializer <- Seq(new JavaSerializer(settings), new KryoSerializer(settings))) {
+    val strict = settings.clone
+      .set("spark.kryo.registrationRequired", "true")
+      .set(
+        "spark.kryo.classesToRegister",
+        "ndbridge.Batch,ndbridge.NdData,ndbridge.internal.Carrier"
+      )
+    for (
+      serializer <- new JavaSerializer(settings) +: Seq(settings, strict).map(new KryoSerializer(_))
+    ) {
       val copier = serializer.newInstance()
       val (copy, column) =
         copier.deserialize[(Batch, NdData)](copier.serialize(batch -> batch("n")))
