@@ -56,6 +56,8 @@ val releasedApi = ("Batch BatchIterator Batches ColumnSchema Compression Conflic
 
 def breaksApi(problem: Problem): Boolean = problem match {
   case MissingClassProblem(missing) => releasedApi(missing.fullName)
+  // Only scalac copied this method from Spark's interface, from which the class still inherits it.
+  case _ if problem.matchName.contains("ndbridge.spark.DefaultSource.supportsDataType") => false
   case _ => !problem.matchName.exists(_.startsWith("ndbridge.internal."))
 }
 

@@ -12,7 +12,9 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 import ndbridge as nb
 from ndbridge.torch import Batches
 
-pytestmark = pytest.mark.filterwarnings("ignore:::lightning", "ignore:::torch")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:::lightning", "ignore:::torch", "error:these batches cannot"
+)
 STEPS = 4
 
 
@@ -107,6 +109,11 @@ def test_lightning_refuses_what_it_cannot_resume(ds, tmp_path):
     ):
         with pytest.raises(nb.Error, match=cause):
             fit(DataLoader(batches, None), start)
+
+
+def test_lightning_without_a_loader_warns(ds):
+    with pytest.warns(UserWarning, match="cannot follow Lightning"):
+        fit(Batches(ds, 10, seed=3), max_epochs=1)
 
 
 def test_a_trainer_begins_with_the_epoch_that_was_set(ds, expected):

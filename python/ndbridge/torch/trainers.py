@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from .batches import Batches
 
 _FIT_LOOPS = ("lightning.pytorch.loops.fit_loop", "pytorch_lightning.loops.fit_loop")
+_LENGTHS = tuple(  # where it only asks whether there is a length
+    f"{package}.utilities.data" for package in ("lightning.fabric", "lightning_fabric")
+)
 _WITHOUT_PREPARE = (
     "leave the loader out, as in `model, optimizer = accelerator.prepare(model, optimizer)`, "
     "call `batches.set_epoch(epoch)` before each epoch, and resume with `Batches(..., resume=)`"
@@ -43,9 +47,17 @@ def is_in_lightning() -> bool:
 
 def follow_lightning(batches: "Batches") -> None:
     """Its training loop asks for a loader's length just before it starts the workers."""
-    *_, loader, loop = _callers(3)
-    if _is_in(loop, *_FIT_LOOPS) and _is_in(loader, "torch.utils.data.dataloader"):
-        _LightningRun(batches, loader.f_locals["self"], loop.f_locals["self"])
+    between = list(takewhile(lambda frame: not _is_in(frame, *_FIT_LOOPS, *_LENGTHS), _callers(8)))
+    if not (loop := between[-1].f_back) or not _is_in(loop, *_FIT_LOOPS):
+        return
+    if len(between) == 2 and _is_in(between[1], "torch.utils.data.dataloader"):
+        _LightningRun(batches, between[1].f_locals["self"], loop.f_locals["self"])
+    elif batches._shuffles:
+        warnings.warn(
+            "these batches cannot follow Lightning's epochs or resume with it; give the trainer "
+            "`DataLoader(batches, batch_size=None)`, with no other dataset between the two",
+            stacklevel=3,
+        )
 
 
 class _LightningRun:
