@@ -90,6 +90,25 @@ def test_lightning_resumes_after_a_validation(ds, expected, tmp_path, options):
         assert run(tmp_path / f"step={step}.ckpt") == expected[step:]
 
 
+@pytest.mark.parametrize("options", [{}, {"num_workers": 2, "persistent_workers": True}])
+def test_lightning_resumes_a_model_that_asks_for_its_steps(
+    ds, expected, tmp_path, monkeypatch, options
+):
+    def configure_optimizers(self):
+        assert self.trainer.estimated_stepping_batches == 3 * STEPS
+        return torch.optim.SGD(self.parameters())
+
+    def run(start=None, seed=3, **more):
+        return fit(DataLoader(Batches(ds, 10, seed=seed), None, **options), start, **more)
+
+    monkeypatch.setattr(Model, "configure_optimizers", configure_optimizers)
+    assert run(saver=saver(tmp_path, every_n_train_steps=2)) == expected
+    for step in (2, 4, 6):
+        assert run(tmp_path / f"step={step}.ckpt") == expected[step:]
+    with pytest.raises(nb.Error, match="seed=3"):
+        run(tmp_path / "step=6.ckpt", seed=4)
+
+
 def test_lightning_goes_on_after_max_steps(ds, expected, tmp_path):
     def run(start=None, **more):
         return fit(DataLoader(Batches(ds, 10, seed=3), None), start, max_epochs=None, **more)

@@ -14,9 +14,6 @@ if TYPE_CHECKING:
     from .batches import Batches
 
 _FIT_LOOPS = ("lightning.pytorch.loops.fit_loop", "pytorch_lightning.loops.fit_loop")
-_LENGTHS = tuple(  # where it only asks whether there is a length
-    f"{package}.utilities.data" for package in ("lightning.fabric", "lightning_fabric")
-)
 _WITHOUT_PREPARE = (
     "leave the loader out, as in `model, optimizer = accelerator.prepare(model, optimizer)`, "
     "call `batches.set_epoch(epoch)` before each epoch, and resume with `Batches(..., resume=)`"
@@ -47,7 +44,7 @@ def is_in_lightning() -> bool:
 
 def follow_lightning(batches: "Batches") -> None:
     """Its training loop asks for a loader's length just before it starts the workers."""
-    between = list(takewhile(lambda frame: not _is_in(frame, *_FIT_LOOPS, *_LENGTHS), _callers(8)))
+    between = list(takewhile(lambda frame: not _is_lightnings(frame), _callers(8)))
     if not (loop := between[-1].f_back) or not _is_in(loop, *_FIT_LOOPS):
         return
     if len(between) == 2 and _is_in(between[1], "torch.utils.data.dataloader"):
@@ -64,25 +61,40 @@ class _LightningRun:
     """Gives a loader the methods through which Lightning tells epochs and saves a place."""
 
     def __init__(self, batches: "Batches", loader: Any, loop: Any) -> None:
-        self._batches, self._loader = batches, loader
-        self._progress, epochs = loop.epoch_loop.batch_progress, loop.epoch_progress.current
-        taken = self._progress.current.processed if loop.restarting else 0
-        is_spent = self._progress.is_last_batch and taken == self._progress.current.ready
-        self._taken = 0 if is_spent else taken
-        self._first = epochs.processed + (is_spent and epochs.started > epochs.processed)
-        self._offset = max(batches._chosen_epoch - self._first, 0)
-        batches._epoch.set(self._first + self._offset)
-        self._length = len(batches._steps())
+        self._batches, self._loader, self._loop = batches, loader, loop
+        self._progress, self._has_begun = loop.epoch_loop.batch_progress, False
         self._has_own_state = hasattr(type(loader), "state_dict")
-        batches._skipped_steps = 0 if self._has_own_state else self._taken
+        self._move_to_lightnings_place()
+        self._length = len(batches._steps())
 
         loader.sampler.set_epoch, loader.load_state_dict = self.set_epoch, self.load_state_dict
         if not self._has_own_state:
             loader.state_dict = self.state_dict
 
+    def _lightnings_place(self) -> tuple[int, int]:
+        """The epoch of its next batch, and the steps that it has taken in it."""
+        epochs, steps = self._loop.epoch_progress.current, self._progress.current
+        taken = steps.processed if self._loop.restarting else 0
+        if self._progress.is_last_batch and taken == steps.ready:
+            return epochs.processed + (epochs.started > epochs.processed), 0
+        return epochs.processed, taken
+
+    def _move_to_lightnings_place(self) -> None:
+        self._first, self._taken = self._lightnings_place()
+        self._offset = max(self._batches._chosen_epoch - self._first, 0)
+        self._batches._epoch.set(self._first + self._offset)
+        self._batches._skipped_steps = 0 if self._has_own_state else self._taken
+
     def set_epoch(self, epoch: int) -> None:
+        # `estimated_stepping_batches` starts the workers before a checkpoint is loaded.
+        if not self._has_begun and self._lightnings_place() != (self._first, self._taken):
+            self._move_to_lightnings_place()
+            self._loop._load_combined_loader_states()
+            if self._loader.persistent_workers:
+                self._loader._iterator = None  # those workers would not skip the steps
+            iter(self._loop._data_fetcher)
+        self._has_begun, self._batches._skipped_steps = True, 0
         self._batches._epoch.set(epoch + self._offset)
-        self._batches._skipped_steps = 0  # the first pass has begun
         if len(self._batches._steps()) > self._length:
             raise InvalidError(
                 "Lightning would cut each epoch to the length of the resumed one; give Batches no "
@@ -127,3 +139,7 @@ def _callers(depth: int) -> Iterator[FrameType]:
 
 def _is_in(frame: FrameType, *modules: str) -> bool:
     return frame.f_globals.get("__name__") in modules
+
+
+def _is_lightnings(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith(("lightning", "pytorch_lightning"))
