@@ -69,8 +69,7 @@ val published = Seq(
   Test / compile / javacOptions := Seq("--release", "11"),
   Compile / packageBin / packageOptions +=
     Package.ManifestAttributes("Automatic-Module-Name" -> s"ndbridge.${thisProject.value.id}"),
-  // A link may lead to another module. The task `scaladoc` checks them all.
-  Compile / doc / scalacOptions += "-no-link-warnings",
+  Compile / packageDoc / publishArtifact := false, // it takes minutes, and the task `scaladoc` has it
   mimaBinaryIssueFilters += (breaksApi _),
   mimaPreviousClassfiles := releases.map { release =>
     val folder = (ThisBuild / baseDirectory).value / ".build" / "releases" / release

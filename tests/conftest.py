@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 from support.sides import PythonSide, ScalaSide
+
+# For the Sparks of examples and notebooks: the optimising compiler would take one of two cores.
+os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1")
 
 
 def pytest_addoption(parser):

@@ -128,16 +128,14 @@ def test_slow() -> None:
     commands = [
         "stage",
         *(f"{jars}/writeClasspath" for jars in ("s3a", "hdfs")),
-        *(f"+{module}/doc" for module in ("core", "spark", "tensorflow")),  # for publishing
         "+publishScratch",
         "++2.12 spark/test",
-        "s3/compile",
     ]
     build(commands, partial(environment, "peers"), install_emulators)
-    packaging = "tests/slow/test_packaging.py"
+    apart = [f"tests/slow/test_{name}.py" for name in ("packaging", "demo", "user_builds")]
     pytests(
-        ("dev", ["tests/slow", f"--ignore={packaging}"]),
-        ("dev", [packaging]),
+        ("dev", ["tests/slow", *(f"--ignore={name}" for name in apart)]),
+        ("dev", apart),
         ("peers", ["tests/peers"]),
         ("dev", ["tests/cluster", "--cluster=connect"]),
         ("dev", _LONG),

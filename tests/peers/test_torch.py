@@ -29,6 +29,11 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
+@pytest.fixture(autouse=True)
+def no_long_wait_for_a_failed_worker(monkeypatch):
+    monkeypatch.setattr("torch.utils.data._utils.MP_STATUS_CHECK_INTERVAL", 0.5)
+
+
 @pytest.fixture(scope="module")
 def ds(tmp_path_factory):
     columns = {"n": np.arange(103), "x": sp.eye_array(103, dtype=np.float32)}

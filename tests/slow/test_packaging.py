@@ -38,6 +38,9 @@ def checkout(tmp_path_factory):
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for step in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Test"]):
         subprocess.run([*git, *step], cwd=folder, check=True)
+    for module in ("core", "spark"):  # sbt goes by content, so this spares minutes of compiling
+        if (built := ROOT / "jvm" / module / "target").exists():
+            shutil.copytree(built, folder / "jvm" / module / "target")
     (kernels := folder / "python" / "ndbridge" / "arrays" / "kernels").mkdir()
     for name in (LIBRARY.name, "foreign.so"):
         (kernels / name).write_text("stale")
@@ -55,9 +58,19 @@ def build(checkout, kind, folder):
 
 def install_and_export(source, folder, engine, path=os.environ["PATH"]):
     environment = folder / "with space"
-    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     python = environment / "bin" / "python"
-    install = [python, "-m", "pip", "install", "-v", "--no-deps", source]
+    install = [
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "-v",
+        "--no-deps",
+        source,
+    ]
     log = subprocess.run(install, env=os.environ | {"PATH": path}, capture_output=True, text=True)
     assert log.returncode == 0, log.stderr
     # Borrows PySpark from the development environment, which spares half a gigabyte each time.
