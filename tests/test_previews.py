@@ -43,3 +43,17 @@ def test_describe_gives_the_range_of_times_and_the_lengths_of_lists(tmp_path):
     assert facts["ids"]["lengths"] == pytest.approx({"mean": 2, "std": 2**0.5, "min": 0, "max": 3})
     for text in ("2025-01-01  2026-03-01T12:30", "424 days, 12:30:00", "lengths of lists"):
         assert text in repr(facts)
+
+
+@pytest.mark.parametrize(
+    "values", [[0.3, 0.1 + 0.2], [2**60, 2**60 + 1], [1e308, -1e308, 1], [0, 5e-324], [np.nan]]
+)
+def test_a_plot_takes_values_of_any_range(tmp_path, values):
+    figure = nb.write({"x": values}, tmp_path / "ds").plot("x")
+    figure.savefig(tmp_path / "x.png")
+    drawn = sum(bar.get_height() for bar in figure.axes[0].patches)
+    assert drawn == sum(abs(value) < 1e300 for value in values)
+
+
+def test_describe_shows_whole_numbers_in_full(tmp_path):
+    assert "1234567  1234569" in repr(nb.write({"id": [1234567, 1234569]}, tmp_path).describe())

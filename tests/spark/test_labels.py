@@ -81,12 +81,13 @@ def test_labels_are_those_of_the_string_indexer(spark, tmp_path):
 def test_a_notebook_shows_features_under_their_names(spark, tmp_path, layout):
     names = ["age", "<b>$1_0000000001$"]
     frame = spark.createDataFrame([(30.0, 0.0), (50.0, 1 / 3), (40.0, 0.0)], names)
-    frame = VectorAssembler(inputCols=names, outputCol="x").transform(frame).select("x")
+    frame = VectorAssembler(inputCols=names, outputCol="x").transform(frame).select("x", "age")
     ds = nb.write(frame, tmp_path / "ds", layouts={"x": layout})
     assert f"{{age: 50.0, {names[1]}: 0.333333}}" in repr(ds.head())
     age, other = ds.describe()["x"]["features"]
     assert (age["name"], age["mean"], age["min"], age["max"]) == ("age", 40, 30, 50)
     assert (other["mean"], other["min"]) == (pytest.approx(1 / 9), 0)
     assert "&lt;b&gt;$1" in ds.subset([1]).describe()._repr_html_()
-    (figure := ds.plot("x")).savefig(tmp_path / "x.png")
+    assert ds.groups("age").describe()["x"]["features"] == [age, other]
+    (figure := ds.groups("age").plot("x")).savefig(tmp_path / "x.png")
     assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == names

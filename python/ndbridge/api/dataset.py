@@ -238,8 +238,8 @@ class Dataset(BatchSource):
     ) -> list["Dataset"]:
         """Deals the rows into subsets by a hash, as Scala does.
 
-        It warns of [the two ways](training.md#split-the-rows) in which test rows could reach
-        training.
+        It warns if there is no key and the dataset is partitioned or has several versions, and if a
+        part is split again by the same key and seed.
 
         Args:
             fractions: About the share of each part. They must add up to 1.
@@ -365,7 +365,8 @@ class Dataset(BatchSource):
 
         Returns:
             For each column, its `type`, `rows`, `nulls`, `mean`, `std`, `min` and `max`. Those of a
-            vector or a list are over all its elements, and times have only the last two. A list
+            vector or a list are over all its elements, and times have only the last two, which skip
+            NaT. A list
             also has the same four figures of its `lengths`. A vector with feature names, and up to
             2^22 features, also has `features`: a list with the `name` and the four figures of each.
 
@@ -414,7 +415,7 @@ class Dataset(BatchSource):
             ds.plot("features").savefig("features.png")
             ```
         """
-        return plot(self._reader, *self._names([column]))
+        return plot(self._reader.members, *self._names([column]))
 
     def _repr_html_(self) -> str:
         return "".join(table.html() for table in summary.tables_of_rows(self._reader))

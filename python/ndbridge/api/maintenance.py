@@ -155,6 +155,9 @@ def tag(
 ) -> Dataset:
     """Names a version, which then outlives every overwrite and vacuum.
 
+    Tagging is itself a commit, and so makes a newer version than the one that it names. Train from
+    `open(path, version=name)`, so that your checkpoints are of the version that is kept.
+
     Args:
         path: The dataset's folder or URL.
         name: Any text but a number. To move a tag, `untag` it first.

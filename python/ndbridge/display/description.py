@@ -25,12 +25,13 @@ _MOST_FEATURES = 1 << 22  # each takes memory, whether it has a name or not
 class _Figures:
     """Those of one column, gathered a part of the rows at a time."""
 
-    def __init__(self, column: ColumnType) -> None:
+    def __init__(self, column: ColumnType, member: ColumnType) -> None:
+        """`member` is the column itself, or in groups the type of its items."""
         self._column, self._rows, self._nulls = column, 0, 0
         self._elements, self._lengths = Moments(1), Moments(1)
         self._times: list[Array] = []  # the first and the last of each part
-        self._width = column.width or 0
-        self._names = feature_names(column) if 0 < self._width <= _MOST_FEATURES else {}
+        self._width = member.width or 0
+        self._names = feature_names(member) if 0 < self._width <= _MOST_FEATURES else {}
         self._features = Moments(self._width)
 
     def add(self, node: Node) -> None:
@@ -38,8 +39,6 @@ class _Figures:
         self._rows, self._nulls = self._rows + node.rows, self._nulls + node.rows - present.rows
         if isinstance(present, List):
             self._lengths.add(Dense(np.diff(present.offsets), "int64"))
-        elif self._names and isinstance(present, Dense | Sparse):
-            self._features.add(present)
         self._add_elements(present)
 
     def _add_elements(self, node: Node) -> None:
@@ -50,6 +49,8 @@ class _Figures:
             if len(known := times[~np.isnat(times)]):
                 self._times += known.min(), known.max()
         elif isinstance(node, Dense | Sparse):
+            if self._names:
+                self._features.add(node)
             self._elements.add(Dense(node.values.reshape(-1), node.dtype))
             if isinstance(node, Sparse):
                 absent = node.rows * (node.width or 0) - len(node.values)
@@ -69,14 +70,15 @@ class _Figures:
 
 
 def describe(source: Rows, view: View) -> Preview:
-    columns = {name: _Figures(c) for name, c in source.described_schema.fields.items()}
+    members = source.members.described_schema.fields
+    columns = {name: _Figures(c, members[name]) for name, c in source.schema.fields.items()}
     for table in source.stream(list(columns)):
         for name, node in table.fields.items():
             columns[name].add(view.values(name, node))
     found = {name: column.result() for name, column in columns.items()}
     keys = ["type", "rows", "nulls", *_FIGURES]
     cells = [[name, *(_shown(facts[key]) for key in keys)] for name, facts in found.items()]
-    tables = [Table(f"{len(found):,} columns", ["column", *keys], cells)]
+    tables = [Table(f"{len(found):,} column(s)", ["column", *keys], cells)]
     if lists := [
         [n, *_cells(facts["lengths"])] for n, facts in found.items() if "lengths" in facts
     ]:
@@ -110,4 +112,6 @@ def _shown(value: object) -> object:
         return np.datetime_as_string(value, unit="auto")
     if isinstance(value, np.timedelta64) and isinstance(value.item(), timedelta):
         return value.item()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
     return f"{value:.6g}" if isinstance(value, float) else value

@@ -19,6 +19,7 @@ from ..read.rows import Rows
 from ..table.spark_fields import feature_names
 
 _MOST_BINS = 200
+_LARGEST = 1e300  # beyond it, matplotlib's arithmetic overflows
 _MOST_NAMES, _NAME_LENGTH = 30, 20
 
 
@@ -44,12 +45,24 @@ def plot(reader: Rows, name: str) -> Any:
         _pattern(axes[0, 0], node, column.width or 0, reader.rows)
     if names:
         _name_features(axes[0, 0], names)
-    finite = values[np.isfinite(values)]
-    axes[0, -1].hist(finite, bins=50)
-    left_out = f" ({len(values) - len(finite):,} not finite)" if len(finite) < len(values) else ""
+    finite = values[np.abs(values) < _LARGEST]
+    axes[0, -1].hist(finite, bins=50, range=_range_of(finite))
+    left_out = (
+        f" ({len(values) - len(finite):,} not finite, or huge)" if len(finite) < len(values) else ""
+    )
     axes[0, -1].set(xlabel=f"stored values{left_out}", ylabel="count")
     pyplot.close(figure)  # or a notebook would show it twice
     return figure
+
+
+def _range_of(values: Any) -> tuple[float, float]:
+    """numpy refuses bins that are narrower than a float can tell apart."""
+    low, high = (values.min(), values.max()) if len(values) else (0, 0)
+    size = max(abs(low), abs(high))
+    if high - low > max(size * 1e-9, 1 / _LARGEST):
+        return low, high
+    margin = max(size * 1e-6, 0.5)
+    return low - margin, high + margin
 
 
 def _name_features(axes: Any, names: dict[int, str]) -> None:
@@ -91,7 +104,7 @@ def _spread(axes: Any, values: Any) -> None:
     """Of a dense column, where a pattern of entries would be one solid block."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # of a feature that is always NaN
-        finite = np.where(np.isfinite(values), values, np.nan)
+        finite = np.where(np.abs(values) < _LARGEST, values, np.nan)
         low, lower, median, upper, high = np.nanpercentile(finite, [5, 25, 50, 75, 95], axis=0)
     edges = np.arange(len(median) + 1) - 0.5
     axes.stairs(high, edges, baseline=low, fill=True, color="C0", alpha=0.25, label="5% to 95%")
