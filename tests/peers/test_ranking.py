@@ -9,6 +9,7 @@ import sys
 import pytest
 
 import ndbridge as nb
+from support.manual import blocks
 from support.sides import ROOT
 
 
@@ -40,8 +41,7 @@ def test_a_killed_ranker_goes_on_as_an_unbroken_one(searches, tmp_path):
 
 
 def test_the_manuals_xgbranker(searches):
-    page = (ROOT / "docs" / "ranking.md").read_text()
-    (block,) = (b for b in re.findall(r"(?s)```py\n(.*?)```", page) if "XGBRanker" in b)
+    (block,) = (b for b in blocks(ROOT / "docs" / "ranking.md", "py") if "XGBRanker" in b)
     train, test = nb.open(searches).groups("query").split([0.8, 0.2], key="query")
     exec(block, names := {"queries": train})
     sizes, features = test["click"].offsets, test["features"].values

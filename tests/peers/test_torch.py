@@ -1,5 +1,4 @@
 import copy
-import re
 import resource
 import time
 import warnings
@@ -20,6 +19,7 @@ import ndbridge as nb
 import ndbridge.torch
 from ndbridge.serializers import deserialize, serialize
 from ndbridge.torch import Batches
+from support.manual import blocks
 from support.sides import ROOT
 from support.signatures import signature
 
@@ -359,10 +359,9 @@ def test_misuse(ds):
 
 
 def test_the_manual(tmp_path, monkeypatch):
-    page = (ROOT / "docs" / "pytorch.md").read_text()
     ds = nb.write({"features": np.eye(4, dtype=np.float32), "label": [0, 1, 0, 1]}, tmp_path)
     names = {"train": ds}
-    for block in re.findall(r"```py\n(.*?)```", page, re.DOTALL):
+    for block in blocks(ROOT / "docs" / "pytorch.md", "py"):
         exec(block, names)
     assert torch.equal(names["features"].argmax(1) % 2, names["labels"])
 

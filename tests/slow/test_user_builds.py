@@ -11,15 +11,12 @@ import numpy as np
 import pytest
 
 import ndbridge as nb
+from support.manual import blocks
 from support.sides import LOCAL_SPARK, ROOT
 
 # The first page brings a build of its own, for one Scala.
 PAGES = [ROOT / "README.md", *(p for p in sorted(ROOT.glob("docs/*.md")) if p.stem != "quickstart")]
 SESSION = "lazy val spark = org.apache.spark.sql.SparkSession.builder().getOrCreate()\n"
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 def before_spark(block):

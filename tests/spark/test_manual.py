@@ -16,15 +16,12 @@ from nbclient import NotebookClient
 from pyspark.ml.linalg import Vectors
 
 import ndbridge as nb
+from support.manual import blocks
 from support.sides import LOCAL_SPARK, ROOT, java
 
 REFERENCE = ROOT / "docs" / "reference.md"
 FIRST_PAGE = ROOT / "docs" / "quickstart.md"
 PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {REFERENCE, FIRST_PAGE})]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 @pytest.fixture
@@ -57,8 +54,7 @@ def test_python_and_commands(spark, df, page):
 def test_the_examples_of_the_reference(spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(blocks(REFERENCE, "python")[0], names := {"spark": spark})
-    sources = (path.read_text() for path in (ROOT / "python").rglob("*.py"))
-    examples = [e for text in sources for e in re.findall(r"(?s)```python\n(.*?)```", text)]
+    examples = [e for path in (ROOT / "python").rglob("*.py") for e in blocks(path, "python")]
     assert len(examples) > 40
     for number, example in enumerate(examples):
         shutil.copytree(tmp_path / "visits", tmp_path / str(number) / "visits")

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays.nodes import Struct
 from ..arrays.options import check_columns, whole_number
-from ..arrays.row_numbers import mask_of, numbers_of
+from ..arrays.row_numbers import chosen_by, mask_of, numbers_of
 from ..arrays.statistics import Statistics
 from ..arrays.to_python import to_items
 from ..arrays.types import nulls_within
@@ -162,8 +162,7 @@ class Dataset(BatchSource):
             view = self._view.masking(n for n, c in self.schema.items() if nulls_within(c))
             return to_items(view.apply_to_table(row, self._reader.schema))[0]
         if not isinstance(key, slice):
-            mask = mask_of(key, len(self))
-            return self.take(key if mask is None else np.flatnonzero(mask))
+            return self._show(self._reader.take(chosen_by(key, len(self)), self.columns))
         start, stop, step = key.indices(len(self))
         if step != 1:
             return self.take(np.arange(start, stop, step))

@@ -11,7 +11,7 @@ from ..errors import InvalidError, NoRowError, require_version
 from .depth import check_depth
 from .dtypes import Array
 from .padding import pad, truncated
-from .row_numbers import mask_of, numbers_of
+from .row_numbers import chosen_by
 from .runs import offsets_of, positions
 from .sparse import is_sparse
 
@@ -207,10 +207,7 @@ def _several(key: Any, count: int) -> Array | None:
         return np.arange(*key.indices(count))
     if isinstance(key, tuple):
         raise InvalidError(f"expected an index of rows, found one of {len(key)} axes")
-    if not np.ndim(key):
-        return None
-    mask = mask_of(key, count)
-    return numbers_of(key, count) if mask is None else np.flatnonzero(mask)
+    return chosen_by(key, count) if np.ndim(key) else None
 
 
 def _one(key: Any, count: int) -> int:

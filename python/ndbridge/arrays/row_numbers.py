@@ -25,3 +25,9 @@ def mask_of(rows: ArrayLike, count: int) -> Array | None:
     if flags.dtype == bool and flags.shape != (count,):
         raise InvalidError(f"a mask must have one flag for each of {count} rows: {flags.shape}")
     return flags if flags.dtype == bool else None
+
+
+def chosen_by(rows: ArrayLike, count: int) -> Array:
+    """The numbers of the rows that a mask or some numbers choose."""
+    mask = mask_of(rows, count)
+    return numbers_of(rows, count) if mask is None else np.flatnonzero(mask)

@@ -20,13 +20,13 @@ def show_row(node: Node, row: int, most: int = 8) -> str:
             return show_row(inner, 0, most) if valid[0] else "null"
         case Struct(fields):
             cells = [f"{name}: {show_row(field, 0, most)}" for name, field in fields.items()]
-            return _listed(cells, len(cells), "{}")
+            return listed(cells, len(cells), "{}")
         case Text():
             return repr(to_python(one)[0])
         case Sparse():
             values = _elements(Dense(one.values[:most], one.dtype))
             cells = [f"{i}: {value}" for i, value in zip(one.indices[:most], values, strict=True)]
-            return _listed(cells, len(one.values), "{}")
+            return listed(cells, len(one.values), "{}")
         case Dense() if one.values.ndim == 1:
             return _elements(one)[0]
         case Dense() | List():
@@ -36,8 +36,8 @@ def show_row(node: Node, row: int, most: int = 8) -> str:
 def _show_items(items: Node, most: int) -> str:
     shown = items.slice(0, min(most, items.rows))
     if isinstance(shown, Dense) and shown.values.ndim == 1:
-        return _listed(_elements(shown), items.rows)
-    return _listed([show_row(shown, item, most) for item in range(shown.rows)], items.rows)
+        return listed(_elements(shown), items.rows)
+    return listed([show_row(shown, item, most) for item in range(shown.rows)], items.rows)
 
 
 def show_difference(a: Node | None, b: Node | None, row: int) -> tuple[str, str]:
@@ -55,7 +55,7 @@ def excerpt(text: str, start: int) -> str:
     return "…" * (start > 0) + text[start:stop] + "…" * (len(text) > stop)
 
 
-def _listed(items: list[str], total: int, brackets: str = "[]") -> str:
+def listed(items: list[str], total: int, brackets: str = "[]") -> str:
     return brackets[0] + ", ".join(items + ["…"] * (total > len(items))) + brackets[1]
 
 

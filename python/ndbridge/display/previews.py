@@ -9,7 +9,7 @@ from ..arrays.nodes import Dense, Node, Sparse
 from ..arrays.nulls import without_nulls
 from ..arrays.to_python import to_python
 from ..arrays.types import ColumnType, nulls_within
-from ..check.rows import excerpt, show_row
+from ..check.rows import excerpt, listed, show_row
 from ..check.tables import Table
 from ..read.rows import Rows
 from ..read.view import View
@@ -54,7 +54,7 @@ def _cell(row: Node, column: ColumnType, names: Mapping[int, str]) -> str:
             f"{excerpt(names.get(int(place), str(place)), 0)}: {_rounded(show_row(values, item))}"
             for item, place in enumerate(places[:_SHOWN_ITEMS])
         ]
-        return "{" + ", ".join(items + ["…"] * (values.rows > _SHOWN_ITEMS)) + "}"
+        return listed(items, values.rows, "{}")
     text = show_row(row, 0, _SHOWN_ITEMS)
     while column.item:
         column = column.item

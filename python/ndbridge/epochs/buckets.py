@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays.dtypes import Array
 from ..arrays.runs import offsets_of, positions
 from ..read.hashing import hash_of, permutation
+from .order import epoch_key
 from .settings import BatchSettings
 from .steps import Share, Steps
 
@@ -49,5 +50,5 @@ def pool_at(position: int, plan: BatchSettings, window: int) -> Pool:
     own = range(number * total // count, (number + 1) * total // count)
     key = None  # the same on all ranks, so that their batches of one step are alike in length
     if plan.seed is not None:
-        key = hash_of(hash_of(hash_of(hash_of(0, plan.seed), plan.epoch), 3), number)
+        key = hash_of(hash_of(epoch_key(plan.seed, plan.epoch), 3), number)
     return Pool(key, *Share(steps, own).spans(0, len(own)))

@@ -110,7 +110,7 @@ def _fetch(
     if 2 * count < window.rows:  # as for one of several ranks
         numbers = window.row_numbers(picks())
         held = source.load_rows(numbers, *how)
-        return held, held.places_of(as_array(range(count))), lambda: numbers
+        return held, held.all_places(count), lambda: numbers
     sorting = Task(picks).result if CORES > 1 and count > _ROWS_WORTH_A_THREAD else picks
     held, chosen = source.load(window.ranges, *how), sorting()
     return held, held.places_of(chosen), partial(window.row_numbers, chosen)

@@ -144,7 +144,7 @@ class _Blocks:
     """The `starts` and `sizes` of an epoch's blocks, by window and stripe."""
 
     def __init__(self, rows: int, seed: int, epoch: int, window: int, stripes: int) -> None:
-        self.key, windows = hash_of(hash_of(0, seed), epoch), max(1, -(-rows // window))
+        self.key, windows = epoch_key(seed, epoch), max(1, -(-rows // window))
         stripe_keys = hashes(hash_of(self.key, 0), np.arange(stripes, dtype=np.uint64))
         blocks = permutation(stripe_keys[:, None], windows).T + np.arange(stripes) * windows
         size, extra = divmod(rows, windows * stripes)
@@ -157,6 +157,11 @@ class _Blocks:
         number = int(self._firsts[:-1].searchsorted(position, "right")) - 1
         first, stop = self._firsts[number : number + 2].tolist()
         return number, first, stop - first
+
+
+def epoch_key(seed: int, epoch: int) -> int:
+    """K in FORMAT.md."""
+    return hash_of(hash_of(0, seed), epoch)
 
 
 def _joined(starts: Array, sizes: Array) -> list[tuple[int, int]]:

@@ -34,6 +34,9 @@ class Held(NamedTuple):
     def places_of(self, rows: Array) -> Array:
         return rows if self.places is None else self.places.take(rows)
 
+    def all_places(self, count: int) -> Array:
+        return np.arange(count) if self.places is None else self.places
+
 
 class Rows:
     """`chosen` maps them to the rows of all the readers, laid end to end. It copies no data."""
@@ -155,7 +158,7 @@ class Rows:
         rows = self.chosen.between(start, stop) if start < stop else range(0)
         if (runs := self._runs([rows] if len(rows) else [])) is None:
             held = self._load_stored(as_array(rows), names, False, None)
-            return held.gather(held.places_of(np.arange(len(rows))))
+            return held.gather(held.all_places(len(rows)))
         return concat(self.pieces(runs, names))
 
     def pieces(self, stored: Sequence[Range], names: Sequence[str]) -> list[Struct]:
@@ -165,7 +168,7 @@ class Rows:
 
     def take(self, rows: Array, names: Sequence[str]) -> Struct:
         held = self.load_rows(rows, names)
-        return held.gather(held.places_of(np.arange(len(rows))))
+        return held.gather(held.all_places(len(rows)))
 
     def stream(self, names: Sequence[str]) -> Iterator[Struct]:
         """All rows in tables of bounded size, with vectors as their shard has them."""

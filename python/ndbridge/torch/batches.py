@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ..api.batch_source import BatchSource
-from ..arrays.options import whole_number
+from ..arrays.options import check_choice, whole_number
 from ..epochs.batches import BatchIterator
 from ..epochs.checkpoints import checkpoint, resumed
 from ..epochs.settings import BatchSettings
@@ -54,8 +54,7 @@ class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
         if not isinstance(dataset, BatchSource):
             found = type(dataset).__name__
             raise UnsupportedError(f"expected an ndbridge.Dataset, found {found}")
-        if not isinstance(lists, str) or lists not in ("ragged", "jagged"):
-            raise InvalidError(f'lists must be "ragged" or "jagged", found {lists!r}')
+        check_choice("lists", lists, ("ragged", "jagged"))
         self._dataset, self._jagged = dataset, lists == "jagged"
         self._resume = options.get("resume")
         self._given = {name: options[name] for name in options.keys() & {"rank", "world_size"}}
