@@ -44,7 +44,7 @@ val bundle = taskKey[File]("Packs the jvm engine into one jar, inside the Python
 val publishScratch = taskKey[Unit]("Puts the jar and its POM into the repository .build/maven")
 
 // tools/released.py builds the jars of these.
-val releases = Seq("0.1.0", "0.2.0")
+val releases = Seq("0.1.0", "0.2.0", "0.3.0")
 
 // The first release's jars also hold classes that were private to Scala, beside the public ones.
 val releasedApi = ("Batch BatchIterator Batches ColumnSchema Compression ConflictException " +

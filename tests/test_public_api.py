@@ -84,7 +84,7 @@ def parts(line):
 def test_all_that_was_released_is_still_there():
     """The last release's list holds the names of those before it."""
     now = {(owner, name): parameters for owner, name, parameters in map(parts, public_api())}
-    released = (checkout("0.2.0") / "tests" / "data" / "public_api.txt").read_text()
+    released = (checkout("0.3.0") / "tests" / "data" / "public_api.txt").read_text()
     for owner, name, parameters in map(parts, released.splitlines()):
         by_position = list(takewhile("*".__ne__, parameters))
         assert now[owner, name][: len(by_position)] == by_position, name

@@ -15,6 +15,6 @@ def gather_pages() -> Path:
         unwanted = shutil.ignore_patterns("target", "__pycache__", "site.toml")
         shutil.copytree(ROOT / folder, pages / folder, ignore=unwanted)
     shutil.copytree(BUILD / "scaladoc", pages / "docs" / "scaladoc")
-    for name in ("README.md", "FORMAT.md", "LICENSE"):
+    for name in ("README.md", "CHANGELOG.md", "FORMAT.md", "LICENSE"):
         shutil.copy(ROOT / name, pages)
     return Path(shutil.copy(ROOT / "docs" / "site.toml", BUILD))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from toolchain import BUILD, ROOT, sbt
 
-RELEASES = {"0.1.0": "f16bf56", "0.2.0": "14b1e53"}
+RELEASES = {"0.1.0": "f16bf56", "0.2.0": "14b1e53", "0.3.0": "f3f5252"}
 MODULES = ("core", "spark", "tensorflow")
 
 

@@ -26,7 +26,7 @@ class DamagedError(Error, ValueError):
 
 
 class NewerFormatError(Error, ValueError):
-    """Stored bytes need [a later release](upgrading.md) of ndbridge."""
+    """Stored bytes need [a later release](../CHANGELOG.md) of ndbridge."""
 
 
 class InvalidError(Error, ValueError):

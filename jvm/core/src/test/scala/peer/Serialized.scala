@@ -21,7 +21,8 @@ object Serialized {
     if (!path.endsWith(".kryo")) new ObjectInputStream(new ByteArrayInputStream(bytes)).readObject()
     else {
       val kryo = new Kryo
-      kryo.setDefaultSerializer(classOf[JavaSerializer]) // which 0.2.0's classes named themselves
+      // The classes of that release named this serializer themselves.
+      if (path.contains("0.2.0")) kryo.setDefaultSerializer(classOf[JavaSerializer])
       try kryo.readClassAndObject(new Input(bytes))
       catch { case error: KryoException => throw Option(error.getCause).getOrElse(error) }
     }
