@@ -227,7 +227,10 @@ def docs() -> None:
     run("zensical", "build", "--strict", "--config-file", gather_pages())
     # Zensical checks neither the links in docstrings nor those to examples and Scaladoc.
     site = BUILD / "site"
-    pages = [*(site / f"{n}.html" for n in ("index", "CHANGELOG", "FORMAT")), *site.glob("docs/*.html")]
+    pages = [
+        *(site / f"{n}.html" for n in ("index", "CHANGELOG", "FORMAT")),
+        *site.glob("docs/*.html"),
+    ]
     run("lychee", "--offline", "--no-progress", "--include-fragments", *pages)
     print(f"Open {pages[0]}")
 

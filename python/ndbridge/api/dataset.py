@@ -38,8 +38,9 @@ from .batch_source import BatchSource
 class Dataset(BatchSource):
     """One version of a dataset, or chosen rows of some. Get it from `open` or `write`.
 
-    It pickles as its path, version and options. It is also an Arrow stream, which polars and DuckDB
-    read directly. Any read may raise `DamagedError` or `StoreError`.
+    It pickles as its path, version and options, but [without
+    secrets](reliability.md#credentials-and-settings). It is also an Arrow stream, which polars and
+    DuckDB read directly. Any read may raise `DamagedError` or `StoreError`.
 
     Example:
         ```python
@@ -193,10 +194,12 @@ class Dataset(BatchSource):
         Args:
             filters: A list of `(column, operator, value)`, all of which must hold, or a list of
                 such lists, of which any one must. The operators are `=`, `!=`, `<`, `<=`, `>`,
-                `>=`, `in` and `not in`. They compare exact values, so `("count", ">", 1.5)` works
-                on integers, and a date may be written as `"2026-03-03"`. A null or a missing time
-                matches none of them: ask for it with `("day", "is", None)`, or for the other rows
-                with `"is not"`.
+                `>=`, `in` and `not in`. A frame of one column stands for its values. `("count",
+                ">", 1.5)` works on integers, a number is compared with a float32 column as a
+                float32, and a date may be written as `"2026-03-03"`. Trailing spaces do not count
+                in a column that Spark knew as `char(n)`, and one with a collation is refused. A
+                null or a missing time matches none of them: ask for it with `("day", "is", None)`,
+                or for the other rows with `"is not"`.
 
         Raises:
             SchemaError: There is no such column.
@@ -207,7 +210,7 @@ class Dataset(BatchSource):
             some = ds.filter([("user", "in", [1, 2]), ("label", "=", 1)])
             ```
         """
-        conditions = parse_filters(filters, self._reader.schema)
+        conditions = parse_filters(filters, self._reader)
         return Dataset(subset.filtered(self._reader, conditions), self._view)
 
     def subset(self, rows: ArrayLike | slice) -> "Dataset":

@@ -8,6 +8,7 @@ from ..arrays.types import nulls_within
 from ..errors import InvalidError, require
 from ..read.rows import Rows
 from ..read.view import View
+from ..table import provenance
 
 _BATCH_ELEMENTS = 8 << 20  # were every vector dense
 
@@ -17,12 +18,12 @@ def arrow_stream(source: Rows, view: View, names: list[str]) -> Any:
     pa = require("pyarrow", "formats")
     from ..arrow.plain import to_batch
 
-    view = view.masking(names)
+    view, types = view.masking(names), source.described_schema
     widths = [source.schema.fields[name].width for name in view.densified(source.schema)]
     step = max(1, _BATCH_ELEMENTS // (sum(filter(None, widths)) or 1))
 
     def shown(table: Struct) -> Any:
-        return to_batch(view.apply_to_table(table, source.schema))
+        return to_batch(view.apply_to_table(table, types))
 
     # A list that is shown dense has no width until a row says.
     is_open = any(source.schema.fields[name].item for name in view.conversion.layouts)
@@ -36,7 +37,8 @@ def arrow_stream(source: Rows, view: View, names: list[str]) -> Any:
                     raise InvalidError("lists must be equally long to be dense; or give shapes=")
                 yield batch
 
-    return pa.RecordBatchReader.from_batches(schema, batches())
+    metadata = {provenance.KEY: ", ".join(source.stamps)} if source.stamps else {}
+    return pa.RecordBatchReader.from_batches(schema.with_metadata(metadata), batches())
 
 
 def to_pandas(source: Rows, view: View, names: list[str]) -> Any:
@@ -49,4 +51,7 @@ def to_pandas(source: Rows, view: View, names: list[str]) -> Any:
             columns[name] = pandas.arrays.ArrowExtensionArray(column)
         else:
             columns[name] = column.to_pandas(date_as_object=False)
-    return pandas.DataFrame(columns, index=pandas.RangeIndex(source.rows))
+    frame = pandas.DataFrame(columns, index=pandas.RangeIndex(source.rows))
+    if source.stamps:
+        frame.attrs[provenance.KEY] = ", ".join(source.stamps)
+    return frame

@@ -20,30 +20,33 @@ def delete(
     path: PathLike,
     *,
     filters: Filters,
+    keep_tagged: bool = False,
     storage_options: Mapping[str, Any] | None = None,
     single_writer: bool = False,
     spark: Any = None,
 ) -> Dataset:
     """Drops the rows that match, in one commit. `vacuum` later takes them off the disk.
 
-    Only the shards that hold a match are rewritten. Filters on partition columns alone drop whole
-    partitions, and read no shard. It warns of each tag that keeps a matching row.
+    Only the shards that hold a match are rewritten, and a label that no other row uses is blanked.
+    Filters on partition columns alone are retention: they drop whole partitions, read no shard, and
+    leave tags and labels alone.
 
     Args:
         path: The dataset's folder or URL.
         filters: The rows to drop, as for `Dataset.filter`. A row with a null matches no comparison,
             and so stays.
+        keep_tagged: True goes ahead though a tagged version may hold a match, and so keeps it.
         storage_options: As for `open`.
         single_writer: As for `write`.
         spark: A session, classic or Connect, whose executors then do the work in place of this
             machine's threads. They need what the [arrow engine](spark.md#engines) needs.
 
     Returns:
-        The new version, or the current one if no row matches.
+        The new version, or the current one if no row matches in any version that can be restored.
 
     Raises:
         SchemaError: A filter names a column that is not there.
-        ConflictError: Other commits changed the rows during each of three tries.
+        ConflictError: A tagged version may hold a match.
 
     Example:
         ```python
@@ -52,7 +55,8 @@ def delete(
     """
     store = open_store(path, storage_options)
     settings = WriteSettings(single_writer=single_writer)
-    return plainly(store, deletion.delete(store, filters, settings, engines.runner(spark)))
+    runner = engines.runner(spark)
+    return plainly(store, deletion.delete(store, filters, keep_tagged, settings, runner))
 
 
 def update(
@@ -67,8 +71,9 @@ def update(
 ) -> Dataset:
     """Sets or adds columns in the rows that have the same key, in one commit.
 
-    Only those columns are written. A row with no match keeps its values, or is null in a new
-    column. [Late labels](daily-job.md#take-in-late-labels) has the details.
+    Only those columns are written, unless they replace text or bytes, whose shards are then written
+    anew. A row with no match keeps its values, or is null in a new column. [Late
+    labels](daily-job.md#take-in-late-labels) has the details.
 
     Args:
         path: The dataset's folder or URL.
@@ -99,7 +104,7 @@ def update(
     if engines.is_dataframe(data):
         work = partial(engines.update, asked, data)
     else:
-        work = partial(updates.from_tables, asked, *local_rows(data))
+        work = partial(updates.from_tables, asked, *local_rows(data, set()))
     settings = WriteSettings(single_writer=single_writer)
     return plainly(store, rewrites.commit(asked.manifest, settings, work))
 
@@ -217,16 +222,18 @@ def restore(
     path: PathLike,
     version: int | str,
     *,
+    undo_deletes: bool = False,
     storage_options: Mapping[str, Any] | None = None,
     single_writer: bool = False,
 ) -> Dataset:
     """Makes a new version with the rows, schema, partitioning and options of an earlier one.
 
-    It copies no row, and warns if it undoes a `delete`.
+    It copies no row.
 
     Args:
         path: The dataset's folder or URL.
         version: A number or a tag.
+        undo_deletes: True goes ahead though a later `delete` erased rows, which then come back.
         storage_options: As for `open`.
         single_writer: As for `write`.
 
@@ -235,7 +242,7 @@ def restore(
 
     Raises:
         ConflictError: Another commit changed rows meanwhile.
-        Error: There is no such version, or a vacuum has freed it.
+        Error: There is no such version, a vacuum has freed it, or rows were erased since.
 
     Example:
         ```python
@@ -244,4 +251,5 @@ def restore(
         ```
     """
     store = open_store(path, storage_options)
-    return plainly(store, tags.restore(store, version, WriteSettings(single_writer=single_writer)))
+    settings = WriteSettings(single_writer=single_writer)
+    return plainly(store, tags.restore(store, version, undo_deletes, settings))

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from ..arrays.inference import empty_table
@@ -17,7 +16,7 @@ from ..read.rows import Rows
 from ..read.settings import ReadSettings
 from ..read.view import View
 from ..runtime.space import DEFAULT_CACHE_BYTES
-from ..spark import engines
+from ..spark import engines, streams
 from ..stores.locate import open_store
 from ..stores.store import Store
 from ..table import spark_fields
@@ -92,7 +91,7 @@ def open(
         folder = None
     settings = ReadSettings(verify, cache_bytes, cache_dir=folder, is_pinned=version is not None)
     reader = Reader(store, manifest, settings)
-    return Dataset(subset.filtered(Rows([reader]), parse_filters(filters, manifest.schema)), view)
+    return Dataset(subset.filtered(Rows([reader]), parse_filters(filters, manifest)), view)
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
@@ -105,7 +104,7 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
             same.
 
     Raises:
-        SchemaError: The columns do not go together.
+        SchemaError: The columns do not go together, or some have lost their labels.
         Error: The view options differ.
 
     Example:
@@ -122,8 +121,8 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
             "the datasets must be opened with the same dtypes=, layouts=, shapes=, fill= "
             "and masked="
         )
-    for part in parts:
-        spark_fields.warn_of_unnamed(rows.described_schema, part._reader.described_schema)
+    for reader in rows.readers:
+        spark_fields.check_names_are_kept(rows.described_schema, reader.manifest.described_schema)
     return Dataset(rows, parts[0]._view)
 
 
@@ -153,8 +152,8 @@ def write(
             of columns, or an iterable of tables in memory.
         path: A folder, or [the URL](reliability.md#paths) of one in a bucket or on HDFS.
         mode: What to do if there is a dataset already: `"error"`, `"overwrite"`, `"append"`,
-            `"ignore"`, or `"replace"`, which swaps [the partitions](daily-job.md#add-a-day) that
-            the data has.
+            `"ignore"`, or `"replace"`, which swaps [the partition](daily-job.md#add-a-day) that
+            the data has. To swap several, give `replace_where`.
         dtypes: Element types by column. [A cast](python.md#casts) may round a float, but an
             overflow or a dropped fraction is an error.
         layouts: By column: `"dense"`; `"sparse"`, which drops +0.0 from rows that store every
@@ -165,21 +164,22 @@ def write(
         shard_bytes: The size of a shard before any compression, 128 MiB by default. A task holds at
             most about twice that in memory.
         commit_id: A name for this commit. If the history has it already, the write does nothing, so
-            a job can be run again safely.
+            a job can be run again safely. Inside `foreachBatch`, an append is named by itself.
         storage_options: As for `open`.
         single_writer: True says that nobody else writes there, which allows a store that cannot
             keep two writers apart.
         compression: `"zstd"` or `"none"`. The default is that of the dataset's latest write, and
             none for a new dataset.
-        partition_by: The partition columns. The first commit or an overwrite fixes them, and later
-            writes inherit them.
+        partition_by: The partition columns. Later writes inherit them. Only an overwrite can
+            change them, and `[]` then ends the partitioning.
         schema_mode: With `"merge"` in place of `"strict"`, an append or a replace may bring new
             columns and lack old ones.
         replace_where: Filters on the partition columns. A replace then swaps exactly the partitions
             that match, and refuses a row outside them.
         if_version: The version that the data was made from. A replace or an overwrite then fails if
-            a later commit changed rows that it would drop. If the data is a `Dataset` of this path
-            that was opened with no `version`, the default is its version.
+            a later commit changed rows that it would drop. If the data was [read from this
+            dataset](daily-job.md#change-rows-that-are-there) with no `version`, the default is the
+            version that was read.
 
     Returns:
         The new version.
@@ -211,31 +211,29 @@ def write(
     )
     engines.check_name(engine)
     store = open_store(path, storage_options)
-    if engines.is_dataframe(data):
-        manifest = engines.write(data, store, settings, engine)
-    else:
-        if engine != "auto":
-            warnings.warn("engine= has no effect on data that is no Spark DataFrame", stacklevel=2)
-        if isinstance(data, Dataset) and settings.drops_rows and if_version is None:
-            settings = replace(settings, if_version=_version_read(data, store))
-        tables, fields = local_rows(data)
-        manifest = Commit(store, settings).run(lambda job: write_tables(job, tables(job), fields))
-    return plainly(store, manifest)
+    if engine != "auto" and not engines.is_dataframe(data):
+        warnings.warn("engine= has no effect on data that is no Spark DataFrame", stacklevel=2)
+    with streams.exactly_once(store, settings) as settings:
+        if engines.is_dataframe(data):
+            return plainly(store, engines.write(data, store, settings, engine))
+        stamps: set[str] = set()
+        tables, fields = local_rows(data, stamps)
+        commit = Commit(store, settings)
+        manifest = commit.run(lambda job: write_tables(job, tables(job), fields), lambda: stamps)
+        return plainly(store, manifest)
 
 
-def _version_read(dataset: Dataset, store: Store) -> int | None:
-    def place(store: Store) -> str:
-        return store.hadoop_url() if store.is_remote else os.path.realpath(store.location)
+def local_rows(
+    dataset: Any, stamps: set[str]
+) -> tuple[Callable[[Job], Iterable[Struct]], dict[str, Any]]:
+    """The tables of any data that is no Spark DataFrame, and the Spark fields that they keep.
 
-    ours = (reader for reader in dataset._reader.readers if place(reader.store) == place(store))
-    return min((r.manifest.version for r in ours if not r.settings.is_pinned), default=None)
-
-
-def local_rows(dataset: Any) -> tuple[Callable[[Job], Iterable[Struct]], dict[str, Any]]:
-    """The tables of any data that is no Spark DataFrame, and the Spark fields that they keep."""
+    It adds the stamps that they carry to `stamps`.
+    """
     if not isinstance(dataset, Dataset):
-        return tables_of(dataset), {}
+        return tables_of(dataset, stamps), {}
     source = dataset._reader
+    stamps.update(source.stamps)
     dataset._view.warn_that_it_is_not_applied("write copies")
     tables = source.stream(dataset.columns) if source.rows else [empty_table(source.schema)]
     return lambda _: tables, spark_fields.of(source.described_schema)

@@ -69,7 +69,7 @@ def _copy_together(nodes: Sequence[Any]) -> Node:
         case Nullable():
             return Nullable(_copy_together([node.inner for node in nodes]), joined("valid"))
         case Dense():
-            return Dense(joined("values"), first.dtype)
+            return Dense(joined("values"), first.dtype, max(node.clock for node in nodes))
         case Sparse():
             parts = joined("offsets"), joined("indices"), joined("values")
             return Sparse(*parts, first.dtype, first.width, first.had_dense)

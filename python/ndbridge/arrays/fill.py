@@ -140,7 +140,7 @@ def _fill_elements(node: Node, valid: Array, value: Any) -> Node:
     if isinstance(node, Dense):
         values = node.values.copy()
         values[~valid] = element
-        return Dense(values, node.dtype)
+        return Dense(values, node.dtype, node.clock)
     if not bits(element).any():
         return blank(node, valid)
     check_dense_size((int(np.count_nonzero(~valid)), node.width or 0), element.itemsize)

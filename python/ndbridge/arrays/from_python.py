@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial, reduce
 from itertools import chain
@@ -11,6 +12,7 @@ import numpy as np
 
 from ..errors import InvalidError, UnsupportedError, about
 from . import decimals, text
+from .clocks import INSTANT, WALL
 from .concat import concat
 from .containers import Masked, Ragged
 from .dtypes import Array, name_of, storage
@@ -61,6 +63,7 @@ def to_table(foreign: Foreign, columns: Any, rows: int = 0) -> Struct:
     if not is_table(columns):
         raise UnsupportedError(f"expected a dict of columns, found {type(columns).__name__}")
     check_names(list(columns))
+    _check_indexes_agree(columns)
     fields = {}
     for name, value in columns.items():
         with about(f"column {name!r}"):
@@ -69,6 +72,19 @@ def to_table(foreign: Foreign, columns: Any, rows: int = 0) -> Struct:
     if len(set(lengths.values())) > 1:
         raise InvalidError(f"columns must be equally long, found {lengths}")
     return Struct(fields, next(iter(lengths.values()), rows))
+
+
+def _check_indexes_agree(columns: Any) -> None:
+    """Refuses pandas columns that pandas would pair by their index, and we by their place."""
+    pairs = columns.items() if isinstance(columns, Mapping) else ()
+    indexes = [(n, v.index) for n, v in pairs if is_of(v, "pandas", "Series", "DataFrame")]
+    for name, index in indexes[1:]:
+        if len(index) == len(indexes[0][1]) and not index.equals(indexes[0][1]):
+            raise InvalidError(
+                f"the columns {indexes[0][0]!r} and {name!r} have different indexes; give "
+                "pandas.DataFrame(columns) to pair their rows by index, or .to_numpy() of each to "
+                "pair them by place"
+            )
 
 
 def to_column(foreign: Foreign, value: Any, rows: int = 0) -> Node:
@@ -160,7 +176,8 @@ def _from_objects(foreign: Foreign, objects: Array, if_empty: str = "") -> Node:
     if all_are(int, float, np.number, np.bool_, np.datetime64):
         return _from_numpy(foreign, _numbers(items, kinds).reshape(objects.shape))
     if kinds in ({datetime.date}, {datetime.datetime}):
-        return _from_numpy(foreign, _times(items).reshape(objects.shape))
+        times = _times(items)
+        return replace(times, values=times.values.reshape(objects.shape))
     if objects.ndim == 1 and all(map(is_vector_class, kinds)):
         is_ragged = len(set(map(len, items))) > 1 and not any(hasattr(v, "indices") for v in items)
         return _from_rows(foreign, items) if is_ragged else from_vectors(items)
@@ -203,10 +220,13 @@ def _changed(before: Any, after: float) -> bool:
     return isinstance(before, int | np.integer) and int(before) != after
 
 
-def _times(items: list[Any]) -> Array:
+def _times(items: list[Any]) -> Dense:
     if not isinstance(items[0], datetime.datetime):
-        return np.array(items, "datetime64[D]")
-    in_utc = (
-        t.astimezone(datetime.timezone.utc).replace(tzinfo=None) if t.tzinfo else t for t in items
-    )
-    return np.array(list(in_utc), "datetime64[us]")
+        return Dense(np.array(items, "datetime64[D]").view(np.int64), "datetime64[D]")
+    are_naive = {time.utcoffset() is None for time in items}
+    if len(are_naive) > 1:
+        raise InvalidError("some times have a zone and others have none; give each its zone")
+    if are_naive == {False}:
+        items = [time.astimezone(datetime.timezone.utc).replace(tzinfo=None) for time in items]
+    values = np.array(items, "datetime64[us]").view(np.int64)
+    return Dense(values, "datetime64[us]", WALL if True in are_naive else INSTANT)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import DamagedError, SchemaError, UnsupportedError, about
+from .clocks import check_same_clock, has_clock
 from .concat import in_full
 from .dtypes import storage
 from .layouts import densify, is_vector
@@ -54,7 +55,8 @@ def type_of(node: Node) -> ColumnType:
             counts = Counts(node.rows, entries=values.size)
             return ColumnType(VectorOf(dtype, values.shape[1]), counts, "dense")
         case Dense(values, dtype):
-            return ColumnType(DenseOf(dtype, values.shape[1:]), counts)
+            clock = node.clock if node.clock and has_clock(dtype) else ""
+            return ColumnType(DenseOf(dtype, values.shape[1:]), counts, clock=clock)
         case Text():
             return ColumnType(TextOf(node.kind), counts)
         case List():
@@ -87,7 +89,10 @@ def merge(old: ColumnType, new: ColumnType, *, keep_layout: bool = False) -> Col
         case DenseOf() | TextOf() | Unknown():
             pass
     layout = old.layout if keep_layout or old.layout == "dense" else new.layout
-    return ColumnType(logical, old.counts + new.counts, layout, old.spark, old.extras)
+    check_same_clock(old.clock, new.clock)
+    # Times that were stored with no clock get none later, since that would change what they mean.
+    clock = old.clock if old.clock or (keep_layout and old.nulls < old.rows) else new.clock
+    return ColumnType(logical, old.counts + new.counts, layout, old.spark, old.extras, clock)
 
 
 def check_same_columns(old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
@@ -121,7 +126,7 @@ def empty(column: ColumnType) -> Node:
         case VectorOf(dtype, width):
             return Sparse(offsets, np.zeros(0, np.int32), np.zeros(0, storage(dtype)), dtype, width)
         case DenseOf(dtype, shape):
-            return Dense(np.zeros((0, *shape), storage(dtype)), dtype)
+            return Dense(np.zeros((0, *shape), storage(dtype)), dtype, column.clock)
         case TextOf(kind):
             return Text(offsets, np.zeros(0, np.uint8), kind)
         case ListOf(item):
@@ -145,6 +150,8 @@ def conform(node: Node, column: ColumnType, *, keep_layout: bool = False) -> Nod
             inner = densify(inner) if column.layout == "dense" and not keep_layout else inner
         case Dense() if column.layout == "sparse" and not keep_layout:
             inner = in_full(inner)
+        case Dense() if column.clock:
+            inner = replace(inner, clock=column.clock)
         case List(offsets, item) if column.item:
             inner = List(offsets, conform(item, column.item, keep_layout=keep_layout))
         case Struct():

@@ -71,7 +71,7 @@ def _reshape(node: Dense | Sparse, shape: tuple[int, ...]) -> Dense | Sparse:
         if len(shape) == 1:
             return node
         node = densify(node)
-    return Dense(node.values.reshape(node.rows, *shape), node.dtype)
+    return replace(node, values=node.values.reshape(node.rows, *shape))
 
 
 def _sparsify(node: Dense | Sparse) -> Sparse:
@@ -95,10 +95,11 @@ def to_list(node: Node) -> List:
             return node
         case Sparse():
             return to_list(densify(node))
-        case Dense(values, dtype) if values.ndim > 1:
+        case Dense(values) if values.ndim > 1:
             rows, length, *rest = values.shape
             return List(
-                even_offsets(rows, length), Dense(values.reshape(rows * length, *rest), dtype)
+                even_offsets(rows, length),
+                replace(node, values=values.reshape(rows * length, *rest)),
             )
         case _:
             raise UnsupportedError("only vectors, arrays and lists can be ragged")
@@ -108,7 +109,7 @@ def _from_list(node: List, valid: Array | None, shape: tuple[int, ...] | None) -
     present = node if valid is None or valid.all() else node.take(np.flatnonzero(valid))
     dense = stack(present)
     if not present.rows and shape is not None:
-        dense = Dense(dense.values.reshape(0, *shape), dense.dtype)
+        dense = replace(dense, values=dense.values.reshape(0, *shape))
     elif not present.rows and is_vector(dense):
         nothing = np.zeros(0, np.int32), dense.values.reshape(0)
         return Sparse(even_offsets(node.rows, 0), *nothing, dense.dtype, None)
@@ -140,6 +141,8 @@ def stack(node: Node) -> Dense:
                     f"{lengths[lengths != length][0]}; keep the column ragged"
                 )
             item = stack(items)
-            return Dense(item.values.reshape(node.rows, length, *item.values.shape[1:]), item.dtype)
+            return replace(
+                item, values=item.values.reshape(node.rows, length, *item.values.shape[1:])
+            )
         case _:
             raise UnsupportedError("only lists of numbers can be dense")

@@ -50,6 +50,7 @@ class _Node:
 class Dense(_Node):
     values: Array
     dtype: str
+    clock: str = ""  # of times on their way in or out; no file holds it
 
     @property
     def rows(self) -> int:
@@ -58,13 +59,13 @@ class Dense(_Node):
         return len(self.values)
 
     def slice(self, start: int, stop: int) -> "Dense":
-        return Dense(self.values[start:stop], self.dtype)
+        return Dense(self.values[start:stop], self.dtype, self.clock)
 
     def take(self, rows: Array) -> "Dense":
-        return Dense(self.values.take(rows, axis=0), self.dtype)
+        return Dense(self.values.take(rows, axis=0), self.dtype, self.clock)
 
     def take_runs(self, runs: Selection) -> "Dense":
-        return Dense(taker([self.values])(runs), self.dtype)
+        return Dense(taker([self.values])(runs), self.dtype, self.clock)
 
     def size(self, start: int, stop: int) -> int:
         return self.values[start:stop].nbytes

@@ -46,8 +46,8 @@ def spread(node: Node, where: Array) -> Node:
     match node := as_column(node):
         case Nullable(inner, valid):
             return Nullable(spread(inner, where), spaced(valid, 1))
-        case Dense(values, dtype):
-            return Dense(spaced(values, 0), dtype)
+        case Dense(values):
+            return replace(node, values=spaced(values, 0))
         case Text():
             return Text(offsets_of(spaced(np.diff(node.offsets), 0)), node.data, node.kind)
         case Sparse() | List():

@@ -77,6 +77,8 @@ class ColumnType:
         shape: The shape of one row of a dense column.
         width: The number of features in a vector.
         layout: How a vector is shown by default: `"dense"` or `"sparse"`.
+        clock: Whether times are `"instant"`s in UTC or `"wall"` times. It is empty if that is not
+            known.
         rows: The number of rows.
         nulls: How many of them are null.
         item: The type of a list's items.
@@ -88,6 +90,7 @@ class ColumnType:
     layout: str = ""  # how a vector column is shown by default: "dense" or "sparse"
     spark: Any = field(default=None, compare=False)  # its StructField, in Spark's JSON
     extras: Mapping[str, Any] = field(default_factory=dict, compare=False)  # of later releases
+    clock: str = field(default="", compare=False)
 
     # Users see a type through these, whatever its kind.
     kind = property(lambda self: self.logical.kind)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..arrays.clocks import INSTANT, WALL
 from ..arrays.concat import concat, in_full
 from ..arrays.dtypes import WIDE_DECIMAL, Array, name_of, storage
 from ..arrays.from_python import check_names
@@ -145,9 +146,11 @@ def _elements(array: Any) -> Dense:
         return Dense(buffer_of(array, np.int32).astype(np.int64), "datetime64[D]")
     if pa.types.is_date64(arrow_type):
         return Dense(buffer_of(array, np.int64), "datetime64[ms]")
-    if pa.types.is_timestamp(arrow_type) or pa.types.is_duration(arrow_type):
-        name = "datetime64" if pa.types.is_timestamp(arrow_type) else "timedelta64"
-        return Dense(buffer_of(array, np.int64), f"{name}[{arrow_type.unit}]")
+    if pa.types.is_timestamp(arrow_type):
+        clock = INSTANT if arrow_type.tz else WALL
+        return Dense(buffer_of(array, np.int64), f"datetime64[{arrow_type.unit}]", clock)
+    if pa.types.is_duration(arrow_type):
+        return Dense(buffer_of(array, np.int64), f"timedelta64[{arrow_type.unit}]")
     if pa.types.is_decimal(arrow_type):
         return _decimals(array)
     if pa.types.is_integer(arrow_type) or pa.types.is_floating(arrow_type):

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import from_python
 from ..arrays.cast import cast_exactly
+from ..arrays.clocks import INSTANT, WALL
 from ..arrays.dtypes import FLOATS, INTEGERS, Array
 from ..arrays.foreign import is_of
 from ..arrays.layouts import arrange
@@ -29,7 +30,9 @@ def from_frame_library(value: Any) -> Node | None:
     if is_of(value, "pandas", "Series", "Index"):
         if value.dtype == object:
             return _from_pandas_objects(value)
-        return None if isinstance(value.dtype, np.dtype) else _from_pandas(value.array)
+        if not isinstance(value.dtype, np.dtype):
+            return _from_pandas(value.array)
+        return _times(value.to_numpy(), WALL) if value.dtype.kind == "M" else None
     if is_of(value, "pandas.api.extensions", "ExtensionArray"):
         return _from_pandas(value)
     if is_of(value, "pyarrow", "Table", "RecordBatch"):
@@ -99,10 +102,16 @@ def _from_pandas(array: Any) -> Node:
     elif isinstance(array.dtype, pandas.StringDtype):
         node = to_column(present.to_numpy() if len(present) else np.zeros(0, str))
     elif isinstance(array.dtype, pandas.DatetimeTZDtype):
-        node = to_column(present.tz_convert(None).to_numpy())
+        node = _times(present.tz_convert(None).to_numpy(), INSTANT)
+    elif isinstance(array, pandas.arrays.DatetimeArray):
+        node = _times(present.to_numpy(), WALL)
     else:
         node = to_column(present.to_numpy(getattr(array.dtype, "numpy_dtype", None)))
     return node if valid.all() else with_nulls(spread(node, valid), valid)
+
+
+def _times(values: Array, clock: str) -> Dense:
+    return Dense(values.view(np.int64), values.dtype.name, clock)
 
 
 def _matrix(frame: Any, columns: list[Any]) -> Node:

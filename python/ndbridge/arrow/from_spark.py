@@ -1,11 +1,13 @@
 """Spark's Arrow arrays to nodes. Only Spark's schema tells which structs are vectors."""
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from ..arrays.clocks import SPARK_CLOCKS
 from ..arrays.dtypes import Array
 from ..arrays.from_python import check_names
 from ..arrays.inference import unequal_widths
@@ -60,7 +62,12 @@ def from_arrow(array: Any, spark_type: SparkType, ragged: bool = False) -> Node:
     def child(items: Any, name: str | None) -> Node:
         return from_arrow(items, _child_type(spark_type, name))
 
-    return with_arrow_nulls(array, lambda present: convert_present(present, child))
+    def convert(present: Any) -> Node:
+        node = convert_present(present, child)
+        clock = SPARK_CLOCKS.get(kind)  # Parquet's old timestamps do not say that they are instants
+        return replace(node, clock=clock) if clock and isinstance(node, Dense) else node
+
+    return with_arrow_nulls(array, convert)
 
 
 def _child_type(spark_type: SparkType, name: str | None) -> SparkType:

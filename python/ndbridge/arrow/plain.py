@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays.cast import cast_exactly, cast_values
+from ..arrays.clocks import INSTANT
 from ..arrays.dtypes import Array, decimal_digits, is_time
 from ..arrays.nodes import Dense, List, Node, Nullable, Sparse, Struct, Text, as_column, index_dtype
 from ..arrays.nulls import blank
@@ -30,7 +31,7 @@ def _to_array(node: Node, valid: Array | None = None) -> Any:
             return _to_array(blank(node.inner, node.valid), node.valid)
         case Dense(values, dtype) if values.ndim > 1:
             rows, length, *rest = values.shape
-            items = _to_array(Dense(values.reshape(rows * length, *rest), dtype))
+            items = _to_array(Dense(values.reshape(rows * length, *rest), dtype, node.clock))
             return _array(pa.list_(items.type, length), rows, valid, [], [items])
         case Dense():
             return _elements(node, valid)
@@ -70,6 +71,8 @@ def _elements(node: Dense, valid: Array | None) -> Any:
         values, dtype = cast_values(values, dtype, "float32"), "float32"
     digits = decimal_digits(dtype)
     kind = pa.decimal128(*digits) if digits else pa.from_numpy_dtype(np.dtype(dtype))
+    if node.clock == INSTANT and pa.types.is_timestamp(kind):
+        kind = pa.timestamp(kind.unit, "UTC")
     return _array(kind, node.rows, valid, [element_buffer(values, dtype)])
 
 

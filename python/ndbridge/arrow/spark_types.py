@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..arrays.clocks import WALL
 from ..arrays.dtypes import FLOATS, decimal_digits, is_time
 from ..arrays.types import ColumnType, DenseOf, ListOf, StructOf, TextOf, Unknown, VectorOf
 from ..errors import DamagedError, InvalidError, UnsupportedError, about
@@ -196,7 +197,7 @@ def _default_type(column: ColumnType) -> SparkType:
             is_vector = dtype in FLOATS or column.layout == "sparse"
             return VECTOR if is_vector else _nested_arrays(dtype, 1)
         case DenseOf(dtype, shape):
-            return _nested_arrays(dtype, len(shape))
+            return _nested_arrays(dtype, len(shape), column.clock)
         case TextOf(kind):
             return "string" if kind == "text" else "binary"
         case ListOf(item):
@@ -207,12 +208,12 @@ def _default_type(column: ColumnType) -> SparkType:
             return "void"
 
 
-def _nested_arrays(dtype: str, axes: int) -> SparkType:
+def _nested_arrays(dtype: str, axes: int, clock: str = "") -> SparkType:
     if not decimal_digits(dtype) and dtype not in _SPARK_TYPES:
         raise UnsupportedError(f"Spark has no type for {dtype}; cast it first")
     if not axes:
-        return _SPARK_TYPES.get(dtype, dtype)
-    return _array(_nested_arrays(dtype, axes - 1), axes == 1 and is_time(dtype))
+        return "timestamp_ntz" if clock == WALL else _SPARK_TYPES.get(dtype, dtype)
+    return _array(_nested_arrays(dtype, axes - 1, clock), axes == 1 and is_time(dtype))
 
 
 def _allow_nulls(field: Json, column: ColumnType) -> Json:

@@ -114,7 +114,7 @@ class _Trip:
         self.legs.append(
             Leg("Spark → files", reason="executors need a shared folder; give scratch=")
         )
-        return spool([conversion.apply(self._table)], f"{self._folder}/spark")
+        return spool([conversion.apply(self._table)], store=LocalStore(f"{self._folder}/spark"))
 
     def through_scala(self, exported: Rows) -> Rows:
         name, store = "files → Scala NdArrays → files", LocalStore(f"{self._folder}/scala")

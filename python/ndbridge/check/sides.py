@@ -1,7 +1,6 @@
 """Makes columns that can be streamed out of whatever is compared or inspected."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -54,7 +53,7 @@ def open_side(value: Any, stack: ExitStack) -> Side:
         if reader := open_dataset(value):
             return of_reader(reader)
         with without_options():
-            return _of_content(read_content(value, None, Options()), stack)
+            return _of_content(read_content(value, None, Options()))
     return _of_python(named_columns(value))
 
 
@@ -79,13 +78,12 @@ def of_table(table: Struct, schema: ColumnType) -> Side:
     }
 
 
-def _of_content(content: Content, stack: ExitStack) -> Side:
+def _of_content(content: Content) -> Side:
     parts = iter(content.parts)
     first = list(islice(parts, 2))
     if len(first) == 1 and not content.spark_fields:
         return _of_file(first[0])
-    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ndbridge-"))
-    side = of_reader(spool(Content(chain(first, parts)).tables(), folder, content.spark_fields))
+    side = of_reader(spool(Content(chain(first, parts)).tables(), content.spark_fields))
     return side if isinstance(first[0], Struct) else {UNNAMED: side["features"]}
 
 

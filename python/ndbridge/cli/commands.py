@@ -230,10 +230,11 @@ def history(path: str, as_json: bool) -> None:
     metavar="COLUMN OPERATOR VALUE",
     help="Repeatable, and all must hold. For 'in', VALUE is a JSON list; for 'is', null.",
 )
+@option("--keep-tagged", is_flag=True, help="Go ahead though a tagged version may hold a match.")
 @single_writer_flag
 @json_flag
 def delete_command(
-    path: str, where: list[tuple[str, str, str]], single_writer: bool, as_json: bool
+    path: str, where: list[tuple[str, str, str]], as_json: bool, **options: Any
 ) -> None:
     """Drop the rows that match."""
     before = open_path(path)
@@ -252,7 +253,7 @@ def delete_command(
             ) from None
 
     filters = [(column, sign, value_of(column, sign, text)) for column, sign, text in where]
-    _show_change(before, delete(path, filters=filters, single_writer=single_writer), as_json)
+    _show_change(before, delete(path, filters=filters, **options), as_json)
 
 
 @app.command("compact")
@@ -290,6 +291,7 @@ def untag_command(path: str, name: str, as_json: bool, **options: Any) -> None:
 @app.command("restore")
 @argument("path")
 @argument("version")
+@option("--undo-deletes", is_flag=True, help="Go ahead though erased rows come back.")
 @single_writer_flag
 @json_flag
 def restore_command(path: str, version: str, as_json: bool, **options: Any) -> None:

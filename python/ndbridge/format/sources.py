@@ -58,6 +58,11 @@ def map_growing_file(descriptor: int, size: int) -> Any:
     return _map(descriptor, size, shared=True) if size else b""
 
 
+def map_range(descriptor: int, offset: int, size: int) -> Any:
+    """Maps a part of a file. `offset` must be a multiple of `mmap.ALLOCATIONGRANULARITY`."""
+    return _map(descriptor, size, shared=True, offset=offset) if size else b""
+
+
 def is_worth_a_mapping(size: int) -> bool:
     return len(_mappings) <= _MOST_MAPPINGS or size >= _SMALL_BYTES
 
@@ -74,12 +79,12 @@ def try_to_map(file: BinaryIO) -> Any:
     return None
 
 
-def _map(descriptor: int, size: int, shared: bool) -> Any:
+def _map(descriptor: int, size: int, shared: bool, offset: int = 0) -> Any:
     if sys.platform == "win32":
-        return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+        return mmap.mmap(descriptor, size, access=mmap.ACCESS_READ, offset=offset)
     # Before Python 3.13, each `mmap.mmap` keeps a descriptor open, and shards outnumber those.
     libc, flags = _libc(), mmap.MAP_SHARED if shared else mmap.MAP_PRIVATE
-    address = libc.mmap(None, size, mmap.PROT_READ, flags, descriptor, 0)
+    address = libc.mmap(None, size, mmap.PROT_READ, flags, descriptor, offset)
     if address == ctypes.c_void_p(-1).value:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return np.asarray(_Mapping(address, size)).data

@@ -139,6 +139,7 @@ class Content:
     parts: Iterable[Node]
     spark_fields: Mapping[str, Json] = field(default_factory=dict)
     index: tuple[str, ...] = ()  # the columns that were a pandas index
+    stamps: Collection[str] = ()  # of the dataset that the rows were read from
 
     def whole(self) -> Node:
         return concat(list(self.parts))

@@ -127,15 +127,18 @@ def convert(
         # Appends inherit these. To apply them again, after `changed`, changes nothing.
         asked = conversion.only(names) if names is not None else conversion
 
+        stamps: list[str] = []
+
         def write(job: Job) -> Written:
             reading = replace(parsed, index=(*named, *kept_index(job)))
             content = changed(read_content(source, format, reading, source_options))
+            stamps.extend(content.stamps)
             tables = (fit_index(table, content.index, job) for table in content.tables())
             return write_tables(job, tables, content.spark_fields)
 
         Commit(
             open_store(target, target_options), WriteSettings(mode, asked, compression=compression)
-        ).run(write)
+        ).run(write, lambda: stamps)
     elif _may_write(local_path(target), mode):
         content = changed(read_content(source, format, parsed, source_options))
         # Options on how the source is laid out must not shape the destination.

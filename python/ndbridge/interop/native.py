@@ -1,6 +1,5 @@
 """Our own files, and plain safetensors."""
 
-import tempfile
 from itertools import chain, islice
 from typing import BinaryIO
 
@@ -25,8 +24,7 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
         stream.writelines(Encoded(first[0], compression=options.compression).blocks())
         return
     # The header needs every size, so rows wait in a scratch dataset rather than in memory.
-    with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
-        reader = spool(Content(chain(first, parts)).tables(), folder)
-        tables = reader.pieces([(0, reader.rows)], list(reader.schema.fields))
-        root = Joined([t if isinstance(first[0], Struct) else t.fields["features"] for t in tables])
-        stream.writelines(Encoded(root, compression=options.compression).blocks())
+    reader = spool(Content(chain(first, parts)).tables())
+    tables = reader.pieces([(0, reader.rows)], list(reader.schema.fields))
+    root = Joined([t if isinstance(first[0], Struct) else t.fields["features"] for t in tables])
+    stream.writelines(Encoded(root, compression=options.compression).blocks())

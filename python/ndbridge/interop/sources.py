@@ -106,7 +106,8 @@ def _of_dataset(reader: Rows, keep_layout: bool) -> Content:
     schema = reader.described_schema
     tables = reader.stream(list(schema.fields)) if reader.rows else [empty(schema)]
     fields = {name: c.spark for name, c in schema.fields.items() if c.spark}
-    return Content((conform(table, schema, keep_layout=keep_layout) for table in tables), fields)
+    parts = (conform(table, schema, keep_layout=keep_layout) for table in tables)
+    return Content(parts, fields, stamps=reader.stamps)
 
 
 def _of_files(

@@ -14,7 +14,7 @@ from ..arrays.nodes import Dense, List, Node, Struct, split_nulls
 from ..arrays.runs import offsets_of
 from ..arrays.types import UNKNOWN, ColumnType, only, with_fields
 from ..progress import track
-from ..table import schema, spark_fields
+from ..table import provenance, schema, spark_fields
 from .origins import fingerprint, in_versions
 from .reader import Kept, Reader
 from .row_maps import Range, RowMap, Span, as_array, by_part, joined_numbers, through, within
@@ -94,6 +94,11 @@ class Rows:
     def has_one_origin(self) -> bool:
         origins = {(r.store.location, r.manifest.version, r.manifest.seal) for r in self.readers}
         return len(origins) == 1
+
+    @property
+    def stamps(self) -> list[str]:
+        """The stamp of each version among these rows that was opened as the latest."""
+        return [provenance.stamp_of(r.manifest) for r in self.readers if not r.settings.is_pinned]
 
     @cached_property
     def described_schema(self) -> ColumnType:

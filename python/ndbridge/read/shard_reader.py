@@ -1,7 +1,7 @@
 """Reads the rows of one shard, and checks that it is what the manifest says."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice, pairwise, product
 from typing import Any
@@ -147,6 +147,12 @@ class ShardReader:
         for start, stop in pairwise(self._bounds()):
             yield start, matching_rows(conditions, self.read(start, stop, columns_of(conditions)))
             self.release()
+
+    def stored_beside(self, names: Collection[str]) -> set[str]:
+        """Those of the columns that stay in some file if a new column file takes them over."""
+        own, *others = self._files
+        staying = [own, *(file for file in others if set(file.entry.names) - set(names))]
+        return {name for name in names if any(name in file.stored.fields for file in staying)}
 
     def check_stale(self) -> None:
         """Reads the columns that other files have taken the place of, which nothing else does."""

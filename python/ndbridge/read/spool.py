@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from ..arrays.nodes import Struct
 from ..format.documents import Json
-from ..stores.local import LocalStore
+from ..stores.scratch import ScratchStore
+from ..stores.store import Store
 from ..table.commit import Commit
 from ..table.ingest import write_tables
 from ..table.settings import SCRATCH_SHARD_BYTES, WriteSettings
@@ -13,8 +14,11 @@ from .rows import Rows
 from .settings import UNVERIFIED
 
 
-def spool(tables: Iterable[Struct], folder: str, fields: Mapping[str, Json] | None = None) -> Rows:
-    store = LocalStore(folder, durable=False)
+def spool(
+    tables: Iterable[Struct], fields: Mapping[str, Json] | None = None, store: Store | None = None
+) -> Rows:
+    """Writes the tables to `store`, or else to a temporary file, and opens them."""
+    store = store or ScratchStore()
     commit = Commit(store, WriteSettings(shard_bytes=SCRATCH_SHARD_BYTES))
     return Rows(
         [Reader(store, commit.run(lambda job: write_tables(job, tables, fields)), UNVERIFIED)]

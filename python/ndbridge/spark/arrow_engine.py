@@ -109,6 +109,7 @@ def read(spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None)
         "row_numbers": row_numbers,
         "first_rows": list(accumulate(counts, initial=0)),
         "verify": reader.settings.verify,
+        "stamps": Rows([reader]).stamps,
     }
     return read_shards(spark, shards, settings)
 
@@ -171,6 +172,7 @@ def _map(df: Any, task: str, settings: Json, output: Any) -> Any:
 
         yield from importlib.import_module(module).run(task, batches, settings)
 
+    run.__name__ = ", ".join(settings.get("stamps") or [task])  # which Spark's plan shows
     return df.mapInArrow(run, output)
 
 

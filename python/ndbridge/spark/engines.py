@@ -1,10 +1,10 @@
 """Chooses the engine. pyspark and pyarrow are imported only once Spark is used."""
 
 import logging
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 from ..arrays.concat import copy
@@ -32,7 +32,7 @@ from ..table.writer import Job, Written
 from ..upkeep.local import on_threads
 from ..upkeep.plans import Plan, Runner
 from ..upkeep.updates import Update
-from . import hadoop, jvm_engine, names
+from . import hadoop, jvm_engine, names, streams
 from .shipping import is_connect, shares_disk
 
 _log = logging.getLogger("ndbridge")
@@ -92,8 +92,8 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
         access = Access(store, job.marker, True, job.settings.compression == "zstd")
         return _choose(spark, access, engine, obstacle).write(data, spark_schema, job)
 
-    manifest = Commit(store, settings).run(write_shards)
-    if is_skipped and _is_in_a_stream(spark):
+    manifest = Commit(store, settings).run(write_shards, cache(lambda: [_plan_of(df)]))
+    if is_skipped and streams.is_in_a_batch():
         # A stream saves its state only as a batch's rows are computed.
         df.write.format("noop").mode("append").save()
     return manifest
@@ -140,7 +140,7 @@ def runner(spark: Any) -> Runner:
 
 
 def register(spark: Any) -> None:
-    """Makes `format("ndbridge")` work in a running session, for batches, streams and SQL.
+    """Makes `format("ndbridge")` work in a running session, for paths and temporary views.
 
     A classic Spark shows an added jar only to one thread, so call this in each that needs it.
 
@@ -202,11 +202,11 @@ def create(spark: Any, table: Struct, schema: Any) -> Any:
     return _arrow(spark).create(spark, table, spark_types.checked(schema.jsonValue()))
 
 
-def _is_in_a_stream(spark: Any) -> bool:
-    if is_connect(spark):  # whose server starts a process for the function of `foreachBatch`
-        program = getattr(sys.modules["__main__"], "__spec__", None)
-        return program is not None and program.name.endswith(".foreach_batch_worker")
-    return spark.sparkContext.getLocalProperty("sql.streaming.queryId") is not None
+def _plan_of(df: Any) -> str:
+    """The text of a DataFrame's plan, which holds the stamp of each dataset that it reads."""
+    if is_connect(df.sparkSession):
+        return str(df._explain_string(extended=True))
+    return str(df.alias("_")._jdf.queryExecution().optimizedPlan().toString())
 
 
 def _without_void(df: Any, spark_schema: Json, expected: ColumnType) -> Any:

@@ -83,6 +83,7 @@ def read(spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None)
         "verify": reader.settings.verify,
         "row_numbers": row_numbers,
         "_numbered": numbered,
+        "_latest": not reader.settings.is_pinned,
         "_seal": reader.manifest.seal,
         "_filters": list(map(astuple, reader.settings.filters)) or None,
         "_kept": None if kept is None else json.dumps(shown_rows.bitmaps(reader, kept)),

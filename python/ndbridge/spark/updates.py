@@ -19,6 +19,8 @@ from ..upkeep.updates import Update
 from . import arrow_engine, names
 from .tasks import ROW_BITS
 
+_FLOATS = ("float", "double")
+_TIMES = ("timestamp", "timestamp_ntz")
 _INTEGERS = ("byte", "short", "integer", "long", "decimal(20,0)")
 
 
@@ -43,19 +45,20 @@ def from_frame(update: Update, df: Any, spark_schema: Json, job: Job) -> Rewrite
     # Only the rows can show how wide the vectors of a new column are, and how sparse.
     found = reduce(merge, (schema.from_json(result["found"]) for result in done), found)
     operation = update.operation(found)
-    spark_fields.warn_of_unnamed(update.manifest.described_schema, operation.given)
+    spark_fields.check_names_are_kept(update.manifest.described_schema, operation.given)
     return rewrites.combined(operation, done)
 
 
 def _joined(update: Update, df: Any, fields: dict[str, Json]) -> Any:
     """The data's rows by shard, each with its `place`, and whether its key `repeats`."""
     numbers = dict(zip(fields, names.numbers(len(fields)), strict=True))
-    data, stored = df.toDF(*numbers.values()), _stored_keys(update, df.sparkSession)
+    data, stored = df.toDF(*numbers.values()), _stored_keys(update, df.sparkSession, fields)
     ours, theirs = [], []
     for place, name in enumerate(update.key):
         kind = _key_type(name, update.manifest.described_schema.fields[name], fields[name]["type"])
-        ours.append(_comparable(data[numbers[name]], kind).alias(f"k{place}"))
-        theirs.append(_comparable(stored[f"c{place}"], kind).alias(f"k{place}"))
+        is_padded = name in update.padded
+        ours.append(_comparable(data[numbers[name]], kind, is_padded).alias(f"k{place}"))
+        theirs.append(_comparable(stored[f"c{place}"], kind, is_padded).alias(f"k{place}"))
     keys = [f"k{place}" for place in range(len(update.key))]
     data = data.select(*numbers.values(), *ours)
     is_whole = reduce(lambda a, b: a & b, (data[key].isNotNull() for key in keys))
@@ -71,9 +74,13 @@ def _joined(update: Update, df: Any, fields: dict[str, Json]) -> Any:
     return joined.repartition(tasks, shard).sortWithinPartitions("place")
 
 
-def _stored_keys(update: Update, spark: Any) -> Any:
+def _stored_keys(update: Update, spark: Any, fields: dict[str, Json]) -> Any:
+    """Each stored row's key and place. Times of no recorded kind come as the kind of the data."""
     manifest = update.manifest
     keys = spark_types.spark_schema(only(manifest.described_schema, update.key))
+    for field in keys["fields"]:
+        if field["type"] in _TIMES and fields[field["name"]]["type"] in _TIMES:
+            field["type"] = fields[field["name"]]["type"]
     place = {"name": "".join(update.key) + "_", "type": "long", "nullable": False, "metadata": {}}
     settings = {
         "spark": keys | {"fields": [*keys["fields"], place]},
@@ -90,15 +97,18 @@ def _stored_keys(update: Update, spark: Any) -> Any:
 
 
 def _key_type(name: str, column: ColumnType, found: Any) -> Any:
-    """Spark would join other pairs of types through a cast that rounds."""
-    expected = spark_types.spark_field(name, column)["type"]
-    if expected != found and not (expected in _INTEGERS and found in _INTEGERS):
-        raise SchemaError(f"the key {name!r}: expected {expected}, found {found}; cast it")
-    return expected
+    """The type in which a key is compared. Spark would join other pairs through a lossy cast."""
+    stored = spark_types.spark_field(name, column)["type"]
+    stored = "float" if column.dtype == "float32" else stored  # which Spark may know as double
+    is_alike = any(stored in kinds and found in kinds for kinds in (_INTEGERS, _FLOATS, _TIMES))
+    if stored != found and not is_alike:
+        raise SchemaError(f"the key {name!r}: expected {stored}, found {found}; cast it")
+    return stored
 
 
-def _comparable(column: Any, kind: Any) -> Any:
-    """Text matches by its bytes whatever its collation, and a NaN matches nothing."""
-    if kind in ("float", "double"):
-        return functions.when(~functions.isnan(column), column)
+def _comparable(column: Any, kind: Any, is_padded: bool) -> Any:
+    """The key as it is joined: text by its bytes, and a NaN as a null, which matches nothing."""
+    if kind in _FLOATS:
+        return functions.when(~functions.isnan(column), column.cast(kind))
+    column = functions.rtrim(column) if is_padded else column
     return column.cast("binary") if kind == "string" else column

@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 from ..errors import DeniedError, Error, NotFoundError, StoreError
 from ..runtime.paths import Url
+from .secrets import secret_texts
 from .store import Entry
 
 Parts = Sequence[bytes | memoryview]
 
-_SECRET_NAME = re.compile(r"key|secret|token|password|credential|sas|header|proxy", re.IGNORECASE)
 _DENIED = re.compile(r"status code: 40[13]|AccessControlException")  # these have no class
 _KINDS = {
     "FileNotFoundError": NotFoundError,
@@ -86,14 +86,6 @@ class Client(ABC):
         # A server's reply may quote the access key, and a URL's query may hold a signature.
         code = re.search(r"<Code>(\w+)</Code>", message)
         text = re.sub(r"\?\S+", "", re.split(r"<\?xml|<Error|\n", message)[0])
-        for secret in _secrets(self._options):
+        for secret in secret_texts(self._options):
             text = text.replace(secret, "***")
         return text + (code[1] if code else "")
-
-
-def _secrets(options: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in options.items():
-        if isinstance(value, Mapping):
-            yield from _secrets(value)
-        elif _SECRET_NAME.search(name) and isinstance(value, str) and len(value) > 3:
-            yield value

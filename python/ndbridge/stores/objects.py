@@ -8,11 +8,11 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from ..errors import NotFoundError, require
+from ..errors import NotFoundError, StoreError, require
 from ..runtime.paths import Url
 from ..runtime.threads import Task, check_cancelled
 from . import aws
-from .client import Client, Parts
+from .client import Client, OutageError, Parts
 from .store import Entry, no_conditional_put
 
 # Enough to save an upload from one bad part. `RemoteStore` waits out anything longer.
@@ -32,6 +32,9 @@ _OF_CLIENT = re.compile(
     r"|proxy_(url|ca_certificate|excludes)|default_content_type|randomize_addresses|user_agent"
     r"|disable_system_certificates"
 )
+_S3 = ("s3", "s3a")
+# S3 answers these with 400 or 409, and they mean "try again".
+_PASSING_CODES = re.compile(r"<Code>(RequestTimeout|OperationAborted|ConditionalRequestConflict)<")
 _PART_BYTES = 8 << 20
 _SMALL_BYTES = 64 << 10
 _SILENCE_SECONDS = 30
@@ -45,8 +48,8 @@ class ObjectClient(Client):
         super().__init__(url, options)
         self._obstore = require(self.library, "cloud")
         with self._errors("connect to"):
-            if url.scheme in ("s3", "s3a"):
-                options = aws.completed(options)
+            if url.scheme in _S3:
+                options = _with_s3_defaults(aws.completed(options))
             self._arguments = {"retry_config": _BRIEF_RETRIES, **options}
             self._bucket = self._connect(_SILENCE_SECONDS)
         self._for_slow_uploads: Any = None
@@ -86,8 +89,16 @@ class ObjectClient(Client):
                         check_cancelled()
                         writer.write(bytes(part[start : start + _PART_BYTES]))
 
-        with self._errors("write", path):
-            self._upload(send, sum(map(len, parts)))
+        def attempt() -> None:
+            with self._errors("write", path):
+                self._upload(send, sum(map(len, parts)))
+
+        try:
+            attempt()
+        except StoreError as error:
+            if "NoSuchUpload" not in str(error):
+                raise
+            attempt()  # the upload had ended, and the answer that said so was lost
 
     def _upload(self, send: Callable[[Any], None], size: int) -> None:
         """A server is silent while it receives, so a slow link looks like a stalled one.
@@ -115,7 +126,9 @@ class ObjectClient(Client):
         with self._errors("write", path):
             try:
                 self._upload(lambda bucket: bucket.put(key, data, mode="create"), len(data))
-            except self._obstore.exceptions.AlreadyExistsError:
+            except self._obstore.exceptions.AlreadyExistsError as error:
+                if self._url.scheme in _S3 and "status code: 409" in str(error):
+                    raise OutageError(f"another request is writing {self._url}/{path}") from None
                 return False
             except Exception as error:
                 if isinstance(error, NotImplementedError) or "status code: 501" in str(error):
@@ -134,11 +147,24 @@ class ObjectClient(Client):
             self._bucket.delete(self._url.key_of(path))
 
     def _may_pass(self, error: Exception) -> bool:
-        if aws.UNREACHABLE.search(str(error)):
+        if aws.UNREACHABLE.search(str(error)) or _PASSING_CODES.search(str(error)):
             return True
         # An upload's failures come as plain OSErrors.
         vague = type(error) in (self._obstore.exceptions.GenericError, OSError)
         return vague and not _FINAL.search(str(error))
+
+
+def _with_s3_defaults(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Adds the settings that the caller leaves open, and drops those given as None.
+
+    A bucket with Object Lock takes no upload without a checksum. A bulk delete answers 200 where it
+    is denied.
+    """
+    defaults = {"checksum_algorithm": "SHA256", "disable_bulk_delete": True}
+    said = {**os.environ, **(arguments.get("config") or {}), **arguments}
+    given = {name.lower().removeprefix("aws_") for name in said}
+    kept = {n: v for n, v in arguments.items() if v is not None or n not in defaults}
+    return {name: value for name, value in defaults.items() if name not in given} | kept
 
 
 def _with_timeouts(arguments: Mapping[str, Any], scheme: str, silence: float) -> dict[str, Any]:

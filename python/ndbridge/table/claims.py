@@ -2,12 +2,12 @@
 
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Literal, NamedTuple
 
 from ..errors import StoreError
-from ..stores.store import MANIFESTS, Store
+from ..stores.store import MANIFESTS, Entry, Store
 
 Kind = Literal["keep", "free"]
 _NAME = re.compile(r"([0-9]{20})-[0-9a-f]{32}\.(keep|free)")
@@ -16,13 +16,14 @@ _NAME = re.compile(r"([0-9]{20})-[0-9a-f]{32}\.(keep|free)")
 class Claim(NamedTuple):
     path: str
     version: int
-    modified: float
+    entry: Entry
 
 
-def listed(store: Store, kind: Kind) -> list[Claim]:
+def among(listing: Mapping[str, Entry], kind: Kind) -> list[Claim]:
+    """The claims of one kind in a listing of the manifests' folder."""
     return [
-        Claim(f"{MANIFESTS}/{name}", int(found[1]), entry.modified)
-        for name, entry in store.list(MANIFESTS).items()
+        Claim(f"{MANIFESTS}/{name}", int(found[1]), entry)
+        for name, entry in listing.items()
         if (found := _NAME.fullmatch(name)) and found[2] == kind
     ]
 

@@ -22,23 +22,31 @@ from ..stores.store import (
     SHARD_NAME,
     SHARDS,
     Store,
-    new_scratch_path,
     no_conditional_put,
 )
-from . import conflicts, partitions, schema
-from .filters import parse_on_partitions
+from . import conflicts, markers, partitions, provenance, replaces, schema, spark_fields
+from .filters import Described, parse_on_partitions
 from .log import Log
 from .manifest import Manifest
 from .operations import Append, Operation, Overwrite, Replace, Rerun, Scope
 from .settings import WriteSettings
 from .shards import Shard
 from .succession import Successor
-from .versions import ExpiredError, current_manifest, leave_hint, manifest_path, whole_manifest
+from .versions import (
+    ExpiredError,
+    check_only_manifest_is_not_lost,
+    current_manifest,
+    leave_hint,
+    manifest_path,
+    whole_manifest,
+)
 from .writer import Job, Written
 
 _MOST_FILES_CHECKED_SINGLY = 32
 _TRIES_AFTER_FAILURE = 3
 _log = logging.getLogger("ndbridge")
+# Gives the operation anew for a version that has come since it was made.
+CatchUp = Callable[[Job, Manifest], Operation]
 
 
 def foreign_names(store: Store) -> list[str]:
@@ -48,7 +56,10 @@ def foreign_names(store: Store) -> list[str]:
     return foreign + [name for name in store.list(MANIFESTS) if not SCRATCH_NAME.fullmatch(name)]
 
 
-def _write(settings: WriteSettings, written: Written, current: Manifest | None) -> Operation:
+def _write(
+    settings: WriteSettings, written: Written, current: Manifest | None, inherits: bool = False
+) -> Operation:
+    """The operation that commits these shards. `inherits` is that of `Overwrite`."""
     found, names = written.schema, settings.partition_by or ()
     if current and settings.replace_where is not None:
         no_rows = type_of(empty_table(current.schema))
@@ -59,19 +70,23 @@ def _write(settings: WriteSettings, written: Written, current: Manifest | None) 
     facts = written.is_retyped, frozenset(written.missing_times), settings.if_version
     rows = names, found, tuple(written.shards), *facts
     if settings.mode == "replace":
-        return Replace(*rows, _replaced(settings, found, written.shards))
+        return Replace(*rows, _replaced(settings, found, written.shards, current))
     if settings.mode == "append":
         return Append(*rows)
     if current:
-        _warn_of_what_is_dropped(current, settings, found)
-    return Overwrite(*rows, settings.mode)
+        _warn_of_dropped_conversions(current, settings, found)
+    return Overwrite(*rows, settings.mode, inherits)
 
 
-def _replaced(settings: WriteSettings, found: ColumnType, added: list[Shard]) -> Scope | None:
+def _replaced(
+    settings: WriteSettings, found: ColumnType, added: list[Shard], current: Manifest | None
+) -> Scope | None:
     if settings.replace_where is None:
         return None
     names = settings.partition_by or ()
-    conditions = parse_on_partitions("replace_where", settings.replace_where, found, names)
+    stored = spark_fields.of(current.described_schema) if current else {}
+    types = Described(found, spark_fields.attach(found, stored))
+    conditions = parse_on_partitions("replace_where", settings.replace_where, types, names)
     if not conditions:
         raise InvalidError('replace_where needs a filter; to replace every row, use "overwrite"')
     scope = Scope(names, conditions)
@@ -85,7 +100,7 @@ def _replaced(settings: WriteSettings, found: ColumnType, added: list[Shard]) ->
 
 
 def _check_early(settings: WriteSettings, current: Manifest | None) -> None:
-    """What is known before any row is written."""
+    """Raises the conflicts that are known before any row is written."""
     names, version = settings.partition_by or (), settings.if_version
     if current is None or settings.mode == "overwrite":
         conflicts.check(Overwrite(names, UNKNOWN, if_version=version), current)
@@ -93,14 +108,9 @@ def _check_early(settings: WriteSettings, current: Manifest | None) -> None:
         conflicts.check(_write(settings, Written(schema=current.schema), current), current)
 
 
-def _warn_of_what_is_dropped(current: Manifest, settings: WriteSettings, found: ColumnType) -> None:
-    """Later writes would go on as if the dataset still had them."""
-    if current.partition_by and settings.partition_by is None:
-        warnings.warn(
-            f"this overwrite drops the partitioning by {current.partition_by}; give partition_by "
-            "to keep it, or an empty one to drop it",
-            stacklevel=2,
-        )
+def _warn_of_dropped_conversions(
+    current: Manifest, settings: WriteSettings, found: ColumnType
+) -> None:
     old, new = asdict(current.conversion.only(found.fields)), asdict(settings.conversion)
     for option in old:
         if lost := {name: v for name, v in old[option].items() if name not in new[option]}:
@@ -119,10 +129,15 @@ class Commit:
         self._log = Log(store)
         self._searched = 0  # no version up to this one has our id
         self._may_have_landed = False
+        self._catch_up: CatchUp | None = None
+        self._checked_files: set[str] = set()
 
-    def run(self, write: Callable[[Job], Written]) -> Manifest:
+    def run(
+        self, write: Callable[[Job], Written], stamps: Callable[[], Iterable[str]] = tuple
+    ) -> Manifest:
         """Refuses what it can before any work, and skips the work if there is nothing to do.
 
+        `stamps` gives texts that hold the stamps of the rows, as far as they are known by then.
         Returns the version that this commit made, or else the current one: if that version has been
         vacuumed, or if "ignore" yielded to another.
         """
@@ -134,15 +149,20 @@ class Commit:
         if current and self._is_settled(current):
             return self._our_version(self._skipped(current))
         settings = self._inherited(current)
-        _check_early(settings, current)
-        base = current if settings.keeps_rows else None
-        return self._commit(
-            current, settings, base, lambda job: _write(settings, write(job), current)
-        )
+        _check_early(self._guarded(settings, stamps) if current else settings, current)
 
-    def change(self, source: Manifest, work: Callable[[Job], Operation]) -> Manifest:
+        def work(job: Job) -> Operation:
+            written, inherits = write(job), self._settings.partition_by is None
+            guarded = self._guarded(settings, stamps) if current else settings
+            return _write(guarded, written, current, inherits)
+
+        return self._commit(current, settings, current if settings.keeps_rows else None, work)
+
+    def change(
+        self, source: Manifest, work: Callable[[Job], Operation], catch_up: CatchUp | None = None
+    ) -> Manifest:
         """Commits what `work` makes of `source`. The settings' mode has no part."""
-        self._mode = None
+        self._mode, self._catch_up, self._log = None, catch_up, source.log
         with about(self._store.location):
             features.check(source.document, "writer")
         compression = self._settings.compression or source.compression
@@ -150,6 +170,14 @@ class Commit:
             self._settings, compression=compression, partition_by=tuple(source.partition_by)
         )
         return self._commit(source, settings, None, work)
+
+    def _guarded(
+        self, settings: WriteSettings, stamps: Callable[[], Iterable[str]]
+    ) -> WriteSettings:
+        """The settings, in which `if_version` defaults to the version that the rows are from."""
+        if not settings.drops_rows or settings.if_version is not None:
+            return settings
+        return replace(settings, if_version=provenance.version_read(stamps(), self._store))
 
     def _our_version(self, manifest: Manifest) -> Manifest:
         if (ours := self._find(manifest)) and ours["version"] != manifest.version:
@@ -169,7 +197,7 @@ class Commit:
         cause = "there is a dataset already"
         if ours := self._find(current):
             cause = f"the commit_id {self._id!r} made version {ours['version']} already"
-            if self._settings.keeps_rows:
+            if self._settings.keeps_rows and not self._settings.is_replayable:
                 conflicts.check(Rerun(ours), current)
         _log.warning("nothing was written to %s: %s", self._store.location, cause)
         return current
@@ -189,6 +217,8 @@ class Commit:
             settings = replace(
                 settings, conversion=conversion, partition_by=tuple(current.partition_by)
             )
+        elif current and settings.partition_by is None:
+            settings = replace(settings, partition_by=tuple(current.partition_by))
         if self._mode == "replace" and not settings.partition_by:
             raise InvalidError(
                 'the mode "replace" needs partitions; give partition_by, or "overwrite"'
@@ -203,25 +233,25 @@ class Commit:
         work: Callable[[Job], Operation],
     ) -> Manifest:
         self._searched = current.version if current else 0
-        job = Job(
-            self._store,
-            settings,
-            uuid.uuid4().hex[:12],
-            self._put_marker(),
-            base.schema if base else UNKNOWN,
-            base,
-        )
+        name = uuid.uuid4().hex
+        prefix, marker = name[: markers.PREFIX_LENGTH], f"{MANIFESTS}/{name}.tmp"
+        self._put_marker(marker)
+        job = Job(self._store, settings, prefix, marker, base.schema if base else UNKNOWN, base)
+        last = None
         try:
-            operation = work(job)
-            self._check_files(operation.added)
-            current = self._finish(job, operation)
-            return self._our_version(current if self._may_have_landed else self._skipped(current))
+            with markers.kept_fresh(self._store, marker):
+                operation = work(job)
+                self._check_files(operation.added)
+                last = self._finish(job, operation)
+            return self._our_version(last if self._may_have_landed else self._skipped(last))
         finally:
-            with suppress(StoreError):  # a writer need not be allowed to delete
-                if not self._may_have_landed:
-                    self._discard_files(job.prefix)
-                if current:  # after a failed first write, it tells vacuum that no manifest was lost
-                    self._store.delete(job.marker)
+            if not self._may_have_landed:
+                with suppress(StoreError):  # a writer need not be allowed to delete
+                    self._discard_files(prefix)
+            # While a put may still land, the marker keeps vacuums off its shards. After a failed
+            # first write, it tells them that no manifest was lost.
+            if last or not self._may_have_landed:
+                markers.retire(self._store, marker, stays=not (last or current))
 
     def _discard_files(self, prefix: str) -> None:
         for folder in (SHARDS, LOG):
@@ -249,7 +279,12 @@ class Commit:
         if current and self._is_settled(current):
             self._store.sync(MANIFESTS)  # a failed put may have stopped short of this
             return current
+        if current and self._catch_up:
+            operation = self._catch_up(job, current)
+            self._check_files(operation.added)
         conflicts.check(operation, current)
+        if current and isinstance(operation, Replace):
+            replaces.check(operation, current)
         manifest = Successor(job, operation, current, self._log).make(self._id)
         data, was_in_doubt = manifest.to_bytes(), self._may_have_landed
         self._may_have_landed = True
@@ -260,14 +295,23 @@ class Commit:
                 self._may_have_landed = was_in_doubt or bool(self._find(self._current()))
             raise
         # A client that retries may be refused because of its own first try.
-        self._may_have_landed = won or was_in_doubt or bool(self._find(self._current()))
+        self._may_have_landed = won or self._is_ours(manifest.version) or was_in_doubt
         if won:
             leave_hint(self._store, manifest)
         return manifest if won else None
 
+    def _is_ours(self, version: int) -> bool:
+        """Whether this commit made a version whose number the store has refused as taken."""
+        current = self._current()
+        if current is None or current.version < version:
+            raise StoreError(f"{self._store.location} has version {version}, but does not show it")
+        return bool(self._find(current))
+
     def _put(self, path: str, data: bytes) -> bool:
         if not self._settings.single_writer:
             return self._store.put_if_absent(path, data)
+        if self._store.size(path) is not None:  # a listing has left it out
+            return False
         self._store.publish(path, data)
         return True
 
@@ -290,22 +334,21 @@ class Commit:
                 f"{self._store.location} is not a dataset, and holds other files such as "
                 f"{min(foreign)!r}; choose an empty or new folder"
             )
+        check_only_manifest_is_not_lost(self._store)
 
-    def _put_marker(self) -> str:
+    def _put_marker(self, marker: str) -> None:
         """Also shows that the store can be written, and that it keeps two writers apart."""
-        marker = new_scratch_path()
         self._put(marker, b"1")
-        puts = (
-            self._store.put_if_absent(marker, b"2") for _ in range(2)
-        )  # a vacuum may explain one
+        # Twice, since the vacuum of an earlier release may have deleted it.
+        puts = (self._store.put_if_absent(marker, b"2") for _ in range(2))
         if not self._settings.single_writer and all(puts):
             with suppress(StoreError):
                 self._store.delete(marker)
             raise no_conditional_put(self._store.location)
-        return marker
 
     def _check_files(self, shards: Iterable[Shard]) -> None:
         files = {path: size for shard in shards for path, size in shard.files.items()}
+        files = {path: files[path] for path in files.keys() - self._checked_files}
         size_of: Callable[[str], int | None] = self._store.size
         if len(files) > _MOST_FILES_CHECKED_SINGLY:  # a listing grows with the past, but in pages
             size_of = {f"{SHARDS}/{n}": e.size for n, e in self._store.list(SHARDS).items()}.get
@@ -317,3 +360,4 @@ class Commit:
                 )
         if files:
             self._store.sync(SHARDS)
+        self._checked_files.update(files)

@@ -19,7 +19,9 @@ def check(operation: Operation | Rerun, current: Manifest | None) -> None:
             raise ConflictError("there is no dataset here, so the version that was read is gone")
         return
     match operation:
-        case Append() | Replace() | Rewrite() if [*operation.partition_by] != current.partition_by:
+        case Append() | Replace() | Rewrite() | Overwrite(inherits=True) if (
+            list(operation.partition_by) != current.partition_by
+        ):
             raise ConflictError(
                 f"another writer has partitioned the dataset by {current.partition_by}"
             )
@@ -32,7 +34,7 @@ def check(operation: Operation | Rerun, current: Manifest | None) -> None:
             _check_key_types(operation, current)
             _check_shards(operation, current)
         case Restore(source, version, freeing):
-            _check_unchanged(current, version)
+            _check_unchanged(current, version, takes_if_version=False)
             _check_is_spared(source.version, freeing, current)
         case Tag():
             _check_tag(operation, current)
@@ -43,7 +45,10 @@ def check(operation: Operation | Rerun, current: Manifest | None) -> None:
 
 
 def _check_unchanged(
-    current: Manifest, version: int | None, drops: Callable[[Key], bool] | None = None
+    current: Manifest,
+    version: int | None,
+    drops: Callable[[Key], bool] | None = None,
+    takes_if_version: bool = True,
 ) -> None:
     if version is None:
         return
@@ -52,9 +57,10 @@ def _check_unchanged(
     for later in _changes_after(version, current):
         is_total = drops is None or later["mode"] == "overwrite"
         if is_total or (drops and any(map(drops, _touched(later, current)))):
+            override = f", or give if_version={current.version} to undo that" * takes_if_version
             raise ConflictError(
                 f"version {later['version']} ({later['mode']}) has changed rows that this would "
-                f"drop, since version {version}; open the dataset again, and redo the work"
+                f"drop, since version {version}; open the dataset again and redo the work{override}"
             )
 
 
@@ -93,7 +99,7 @@ def _check_shards(operation: Rewrite, current: Manifest) -> None:
         raise ConflictError(f"another commit removed shards that were being rewritten; {again}")
     if searched := operation.searched:
         keys = {shard.partition for shard in shards - operation.seen}
-        if any(searched.left(key) is not None and not operation.drops(key) for key in keys):
+        if any(searched.left(key) is not None for key in keys):
             raise ConflictError(
                 f"another commit wrote rows where this one had searched; {again}, with filters "
                 "that leave out the partitions which are still being written"

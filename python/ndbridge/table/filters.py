@@ -4,9 +4,10 @@ A null, or a missing time, matches only "is".
 """
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,7 +19,9 @@ from ..arrays.options import check_choice, check_columns
 from ..arrays.times import NOT_A_TIME
 from ..arrays.types import ColumnType
 from ..errors import DamagedError, InvalidError, SchemaError, about
+from . import value_lists
 from .literals import limits, neighbours
+from .spark_fields import padded_length
 
 # As a caller gives them: all of a list are to hold, or all of any one of several lists.
 Filters = Sequence[tuple[str, str, Any]] | Sequence[Sequence[tuple[str, str, Any]]]
@@ -26,6 +29,20 @@ Filters = Sequence[tuple[str, str, Any]] | Sequence[Sequence[tuple[str, str, Any
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _SYNONYMS = {"=": "in", "==": "in", "!=": "not in"}
 _ABOUT_NULLS = ("is", "is not")
+
+
+class HasSchema(Protocol):
+    """What filters are parsed against. Spark's fields may have to be read, so only text asks."""
+
+    @property
+    def schema(self) -> ColumnType: ...
+    @property
+    def described_schema(self) -> ColumnType: ...
+
+
+class Described(NamedTuple):
+    schema: ColumnType
+    described_schema: ColumnType
 
 
 @dataclass(frozen=True)
@@ -147,32 +164,43 @@ def groups(condition: Condition) -> tuple[tuple[Filter, ...], ...]:
     return condition.groups if isinstance(condition, Either) else ((condition,),)
 
 
-def parse(filters: Any, schema: ColumnType) -> tuple[Condition, ...]:
+def parse(filters: Any, source: HasSchema) -> tuple[Condition, ...]:
     if filters is None or _are_triples(filters):
-        return tuple(_parse(name, sign, value, schema) for name, sign, value in filters or ())
+        return tuple(_parse(name, sign, value, source) for name, sign, value in filters or ())
     if not (isinstance(filters, list | tuple) and all(_are_triples(g) and g for g in filters)):
         raise InvalidError(
             "filters must be a list of (column, operator, value), all of which are to hold, or a "
             f"list of such lists, any of which is to hold; found {filters!r:.200}"
         )
-    found = tuple(tuple(_parse(n, sign, value, schema) for n, sign, value in g) for g in filters)
+    found = tuple(tuple(_parse(n, sign, value, source) for n, sign, value in g) for g in filters)
     return found[0] if len(found) == 1 else (Either(found),)
 
 
+def parse_loosely(filters: Any, source: HasSchema) -> tuple[Condition, ...]:
+    """Parses well-formed filters, and takes each one that does not fit the schema to hold."""
+    found = []
+    for group in [filters] if _are_triples(filters) else filters:
+        fitting = []
+        for name, sign, value in group:
+            with suppress(InvalidError):
+                fitting.append(_parse(name, sign, value, source))
+        found.append(tuple(fitting))
+    return (Either(tuple(found)),)
+
+
 def reusable(filters: Any) -> Any:
-    """The same filters, which can be parsed again even if their values come from an iterator."""
-    if isinstance(filters, Iterator):
-        return list(filters)
-    is_nested = isinstance(filters, list | tuple) and any(
-        isinstance(item, list | tuple | Iterator) for item in filters
-    )
-    return list(map(reusable, filters)) if is_nested else filters
+    """The same filters, in which an iterator or a frame has become the list of its values."""
+    if not isinstance(filters, list | tuple):
+        return filters
+    if _are_triples([filters]):
+        return (*filters[:2], value_lists.listed(filters[2]))
+    return list(map(reusable, filters))
 
 
 def parse_on_partitions(
-    option: str, filters: Any, schema: ColumnType, partition_by: Sequence[str]
+    option: str, filters: Any, source: HasSchema, partition_by: Sequence[str]
 ) -> tuple[Condition, ...]:
-    conditions = parse(filters, schema)
+    conditions = parse(filters, source)
     for name in columns_of(conditions):
         if name not in partition_by:
             raise InvalidError(
@@ -194,9 +222,9 @@ def _are_triples(items: Any) -> bool:
     )
 
 
-def _parse(name: str, sign: str, value: Any, schema: ColumnType) -> Filter:
-    check_columns([name], schema.fields)
-    column = schema.fields[name]
+def _parse(name: str, sign: str, value: Any, source: HasSchema) -> Filter:
+    check_columns([name], source.schema.fields)
+    column = source.schema.fields[name]
     with about(f"the filter on {name!r}"):
         check_choice("the operator", sign, (*_SYNONYMS, *_ORDERS, "in", "not in", *_ABOUT_NULLS))
         if sign in _ABOUT_NULLS:
@@ -205,13 +233,23 @@ def _parse(name: str, sign: str, value: Any, schema: ColumnType) -> Filter:
             return Filter(name, sign, ())
         if not holds_single_values(column):
             raise SchemaError(f"only text, numbers and times can be compared, found {column}")
-        value = value[()] if isinstance(value, np.ndarray) else value  # one without axes is a value
+        value = value_lists.listed(value[()] if isinstance(value, np.ndarray) else value)
         is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes)
         if is_many != sign.endswith("in"):
             wanted = "one value" if is_many else "a list of values"
             raise InvalidError(f"{sign} takes {wanted}, found {value!r:.60}")
         pairs = [neighbours(item, column) for item in (value if is_many else [value])]
+        if column.kind == "text" and (
+            length := padded_length(source.described_schema.fields[name])
+        ):
+            pairs = [(form, form) for text, _ in pairs for form in _paddings(text, length, sign)]
     return _as_stored(name, _SYNONYMS.get(sign, sign), pairs, column)
+
+
+def _paddings(value: str, length: int, sign: str) -> list[str]:
+    """How a value may be stored in a char column. Spark pads it, and other writers do not."""
+    bare = value.rstrip(" ")
+    return [bare.ljust(length)] if sign in _ORDERS else [bare.ljust(length), bare]
 
 
 def _as_stored(

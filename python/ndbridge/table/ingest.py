@@ -16,12 +16,16 @@ from ..arrow.pandas_index import is_unnamed
 from ..arrow.tables import index_names, is_frame, named_columns, tables_of_frame
 from ..errors import InvalidError, UnsupportedError
 from ..format.documents import Json
-from . import spark_fields
+from . import provenance, spark_fields
 from .writer import Job, ShardWriter, Written
 
 
-def tables_of(data: Any) -> Callable[[Job], Iterator[Struct]]:
-    """A single table is converted at once, so that a fault in it shows before any writing."""
+def tables_of(data: Any, stamps: set[str]) -> Callable[[Job], Iterator[Struct]]:
+    """Gives the function that converts the data to tables. It adds what they carry to `stamps`.
+
+    A single table is converted at once, so that a fault in it shows before any writing.
+    """
+    stamps.update(provenance.carried_by(data))
     if is_table(data):
         with within_depth():
             table = to_table(named_columns(data))
@@ -39,8 +43,13 @@ def tables_of(data: Any) -> Callable[[Job], Iterator[Struct]]:
             "expected a DataFrame, an Arrow table or stream, a dict of columns or an iterable of "
             f"those, found {type(data).__name__}"
         )
-    items = [data] if is_frame(data) else data
-    return lambda job: (table for item in items for table in _tables_of_item(item, job))
+
+    def each(job: Job) -> Iterator[Struct]:
+        for item in [data] if is_frame(data) else data:
+            stamps.update(provenance.carried_by(item))
+            yield from _tables_of_item(item, job)
+
+    return each
 
 
 def _tables_of_item(item: Any, job: Job) -> Iterator[Struct]:

@@ -1,4 +1,4 @@
-"""Places a filter's value among those that a column can store, without rounding it."""
+"""Places a filter's value among those that a column can store."""
 
 import math
 import re
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays.cast import cast_values
 from ..arrays.dtypes import FLOATS, INTEGERS, decimal_digits, is_time
 from ..arrays.times import ATTOSECONDS, MONTHS, NOT_A_TIME, cast_time
 from ..arrays.types import ColumnType
@@ -48,7 +49,7 @@ def neighbours(value: Any, column: ColumnType) -> tuple[Any, Any]:
         if column.kind != "text":
             place = (_time if is_time(column.dtype) else _number)(value, column.dtype)
             if column.dtype in FLOATS:
-                return _floats_around(place)
+                return _floats_around(place, column.dtype)
             is_infinite = place in (-math.inf, math.inf)
             return (place, place) if is_infinite else (math.floor(place), math.ceil(place))
     raise InvalidError(f"{value!r:.60} cannot be compared with {column}")
@@ -70,7 +71,12 @@ def _number(value: Any, dtype: str) -> Fraction | float:
     return exact * int(10 ** (decimal_digits(dtype) or (0, 0))[1])
 
 
-def _floats_around(place: Fraction | float) -> tuple[float, float]:
+def _floats_around(place: Fraction | float, dtype: str) -> tuple[float, float]:
+    """The floats next below and above. For a narrow type, both are what a write would store."""
+    if dtype != "float64":
+        with suppress(Error, OverflowError):
+            rounded = cast_values(np.array([float(place)]), "float64", dtype)
+            place = float(cast_values(rounded, dtype, "float64")[0])
     try:
         nearest = float(place)
     except OverflowError:

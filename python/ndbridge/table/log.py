@@ -10,7 +10,7 @@ from ..format import documents
 from ..format.documents import Json, count, get
 from ..format.sources import Source
 from ..stores.store import LOG, Store
-from .shards import inner_path
+from .shards import Shard, inner_path
 
 PREFIX = b'{"crc32":"'
 MAX_BYTES = 256 << 20
@@ -59,6 +59,7 @@ class Log:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._items: dict[str, list[Any]] = {}
+        self.shards: dict[str, list[Shard]] = {}  # by path: the items that manifests have parsed
 
     def read(self, reference: Json) -> list[Any]:
         def parse(source: Source) -> list[Any]:

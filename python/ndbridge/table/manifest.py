@@ -98,10 +98,14 @@ class Manifest:
                 if not all(f.may_hold_within(ranges, place) for place, f in places):
                     continue
                 entries = self.log.read(reference)
-                shards += (found := self._checked_shards(entries))
+                if (found := self.log.shards.get(reference["path"])) is None:
+                    found = self.log.shards[reference["path"]] = self._checked_shards(entries)
+                shards += found
                 if sum(shard.rows for shard in found) != reference["rows"]:
                     raise DamagedError(f"the shards' rows do not add up to {reference['rows']}")
         shards += self._recent_shards
+        if not places:
+            return shards
         return [s for s in shards if all(f.holds(s.partition[place]) for place, f in places)]
 
     def shards(self, filters: Sequence[Filter] = ()) -> list[Shard]:

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 from ..arrays.types import UNKNOWN, ColumnType
 from ..format.documents import Json
 from .filters import Condition, left_for_rows
+from .labels import Label
 from .manifest import Manifest
 from .missing_times import Place
 from .shards import Key, Shard
@@ -42,6 +43,7 @@ class Overwrite(_Write):
     """Drops every shard. A first write does so in the mode "error" too."""
 
     mode: str = "overwrite"
+    inherits: bool = False  # whether it took `partition_by` from the dataset
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,14 @@ class Rewrite:
     swaps: tuple[Swap, ...] = ()
     # The partitions that this covers go whole, with what was appended to them in the meantime.
     dropped: Scope | None = None
-    searched: Scope | None = None  # where it looked into every other shard
+    searched: Scope | None = None  # where an update looked into every shard
     gone: ColumnType = UNKNOWN  # counts the values that the swaps take out
     come: ColumnType = UNKNOWN  # and those that they put in
     given: ColumnType = UNKNOWN  # the columns that an update sets or adds
     missing_times: frozenset[Place] = frozenset()
     seen: frozenset[Shard] = frozenset()  # the shards of the version that it read
+    erases: bool = False  # whether it deletes by other columns than those of the partitions
+    blanked: frozenset[Label] = frozenset()  # the labels that only the deleted rows used
 
     @staticmethod
     def of(mode: str, source: Manifest) -> "Rewrite":

@@ -12,28 +12,32 @@ from ..arrays.from_python import check_names
 from ..arrays.gather import gatherer
 from ..arrays.inference import empty, type_of
 from ..arrays.nodes import Dense, Node, Struct, Text, split_nulls
-from ..arrays.options import check_columns as check_present
 from ..arrays.times import NOT_A_TIME
 from ..arrays.types import ColumnType, TextOf, with_fields
 from ..arrays.vacancy import typed
-from ..errors import InvalidError, SchemaError
+from ..errors import InvalidError, NoColumnError, SchemaError
 from .filters import present_rows
 from .shards import Key, key_order
 
 MAX_PARTITIONS = 10_000
 _KEY_DTYPES = ("bool", *INTEGERS, "datetime64[D]")
+_REPARTITION = "overwrite with other partition_by; partition_by=[] ends the partitioning"
 _TEXT = ColumnType(TextOf("text"))
 
 
 def check_columns(schema: ColumnType, names: Sequence[str]) -> None:
-    check_present(names, schema.fields)
     for name in names:
+        if name not in schema.fields:
+            raise NoColumnError(
+                f"there is no column {name!r} to partition by; the columns are "
+                f"{list(schema.fields)}. Add it, or {_REPARTITION}"
+            )
         column = schema.fields[name]
         is_single = column.kind == "dense" and not column.shape
         if column.kind != "text" and not (is_single and column.dtype in _KEY_DTYPES):
             raise SchemaError(
                 f"column {name!r}: a partition needs text, integers, booleans or dates, "
-                f"found {column}; derive such a column from it"
+                f"found {column}; derive such a column from it, or {_REPARTITION}"
             )
 
 

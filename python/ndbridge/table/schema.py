@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ..arrays.clocks import INSTANT, WALL
 from ..arrays.dtypes import NUMERIC
 from ..arrays.inference import merge, settle_layouts
 from ..arrays.types import (
@@ -27,7 +28,7 @@ from ..format.documents import Json, count, get
 from . import spark_fields
 from .shards import Shard
 
-_KEYS = set("name kind dtype shape width layout item fields rows nulls entries spark".split())  # noqa: SIM905
+_KEYS = set("name kind dtype shape width layout item fields rows nulls entries spark clock".split())  # noqa: SIM905
 
 
 def to_json(column: ColumnType, with_spark: bool = True) -> Any:
@@ -41,6 +42,7 @@ def to_json(column: ColumnType, with_spark: bool = True) -> Any:
             spec["entries"] = column.entries
         case DenseOf(dtype, shape):
             spec |= {"dtype": dtype, "shape": list(shape)}
+            spec |= {"clock": column.clock} if column.clock else {}
         case ListOf(item):
             spec["item"] = to_json(item, with_spark)
         case StructOf(fields):
@@ -75,7 +77,9 @@ def from_json(spec: Json | None, depth: int = 1) -> ColumnType:
             raise DamagedError(f"the schema has an unknown kind or layout of column: {kind!r:.60}")
     counts = Counts(count(spec, "rows"), count(spec, "nulls"), entries)
     extras = {key: value for key, value in spec.items() if key not in _KEYS}
-    return ColumnType(logical, counts, layout, spec.get("spark"), extras)
+    clock = spec["clock"] if spec.get("clock") in (INSTANT, WALL) else ""
+    column = ColumnType(logical, counts, layout, None, extras, clock)
+    return spark_fields.with_field(column, spec["spark"]) if "spark" in spec else column
 
 
 class Unified(NamedTuple):

@@ -23,10 +23,11 @@ class WriteSettings:
     commit_id: str | None = None
     single_writer: bool = False
     compression: str | None = None  # None: as the dataset has it
-    partition_by: tuple[str, ...] | None = None  # None: as the dataset has it, unless overwritten
+    partition_by: tuple[str, ...] | None = None  # None: as the dataset has it
     schema_mode: str = "strict"
     replace_where: Any = None  # filters, which only the commit can parse
     if_version: int | None = None
+    is_replayable: bool = False  # whether `commit_id` is a stream's, which may run a batch again
 
     def __post_init__(self) -> None:
         check_choice("mode", self.mode, MODES)
@@ -68,7 +69,7 @@ class WriteSettings:
     def to_json(self) -> Json:
         """What a writer of shards needs, under the names that Spark's data source has too."""
         options = asdict(replace(self, replace_where=None))
-        del options["replace_where"], options["if_version"]
+        del options["replace_where"], options["if_version"], options["is_replayable"]
         conversion: Json = options.pop("conversion")
         return options | conversion
 

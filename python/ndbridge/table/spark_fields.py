@@ -1,15 +1,19 @@
 """What Spark's fields say that the numbers mean: feature names, labels, and kinds of timestamp."""
 
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from ..arrays.types import ColumnType, VectorOf, with_fields
+from ..arrays.clocks import SPARK_CLOCKS, has_clock
+from ..arrays.inference import merge
+from ..arrays.types import ColumnType, ListOf, VectorOf, with_fields
 from ..errors import SchemaError, about
 from ..format.documents import Json
 
+BLANKED = "blanked"  # in an attribute: the numbers whose labels were erased
 _CHILDREN = ("type", "elementType", "keyType", "valueType")
 _GROUPS = ("numeric", "nominal", "binary")
 _MOMENTS = ("date", "timestamp", "timestamp_ntz")  # between which a time zone would have to decide
@@ -24,15 +28,36 @@ def of(table: ColumnType) -> dict[str, Any]:
 
 def attach(table: ColumnType, fields: Mapping[str, Json | None]) -> ColumnType:
     columns = {
-        name: replace(column, spark=fields.get(name) or column.spark)
+        name: with_field(column, fields[name]) if fields.get(name) else column
         for name, column in table.fields.items()
     }
     return with_fields(table, columns)
 
 
+def with_field(column: ColumnType, field: Any) -> ColumnType:
+    """The column with this field, which also tells which of its times are instants."""
+    return replace(_with_clocks(column, lookup(field, "type")), spark=field)
+
+
+def _with_clocks(column: ColumnType, spark_type: Any) -> ColumnType:
+    if column.item:
+        entry = [{"name": n, "type": lookup(spark_type, f"{n}Type")} for n in ("key", "value")]
+        item = _with_clocks(column.item, lookup(spark_type, "elementType") or {"fields": entry})
+        return replace(column, logical=ListOf(item))
+    if column.fields:
+        types = {lookup(f, "name"): lookup(f, "type") for f in items_of(spark_type, "fields")}
+        return with_fields(
+            column, {n: _with_clocks(c, types.get(n)) for n, c in column.fields.items()}
+        )
+    while element := lookup(spark_type, "elementType"):  # of a list that was made dense
+        spark_type = element
+    clock = has_clock(column.dtype) and SPARK_CLOCKS.get(str(spark_type))
+    return replace(column, clock=clock) if clock else column
+
+
 def feature_names(column: ColumnType) -> dict[int, str]:
     """The names in Spark's `ml_attr`, by position."""
-    attributes = _attributes(_lookup(column.spark, "metadata", "ml_attr"))
+    attributes = _attributes(lookup(column.spark, "metadata", "ml_attr"))
     return {i: a["name"] for i, a in attributes.items() if type(a.get("name")) is str}
 
 
@@ -42,11 +67,11 @@ def all_feature_names(column: ColumnType) -> list[str | None]:
 
 
 def labels(column: ColumnType) -> list[str]:
-    return list(_list(_lookup(column.spark, "metadata", "ml_attr"), "vals"))
+    return list(items_of(lookup(column.spark, "metadata", "ml_attr"), "vals"))
 
 
 def with_declared_width(column: ColumnType) -> ColumnType:
-    declared = _lookup(column.spark, "metadata", "ml_attr", "num_attrs")
+    declared = lookup(column.spark, "metadata", "ml_attr", "num_attrs")
     if column.kind == "vector" and column.width is None and type(declared) is int and declared >= 0:
         return replace(column, logical=VectorOf(column.dtype, declared))
     return column
@@ -62,6 +87,8 @@ def appended(
     for name, column in old.fields.items():
         if (field := added.get(name)) in (None, column.spark):
             continue
+        with about(f"column {name!r}"):
+            merge(column, _with_clocks(column, lookup(field, "type")))  # which compares clocks
         if column.spark is None:
             fields[name] = _as_stored(field, column) if has_names(field) else None
             continue
@@ -71,28 +98,69 @@ def appended(
     return attach(old, fields)
 
 
-def warn_of_unnamed(old: ColumnType, added: ColumnType) -> None:
+def check_names_are_kept(old: ColumnType, added: ColumnType) -> None:
+    """Refuses rows from Spark that lack the labels or feature names of the column that they join.
+
+    Rows from elsewhere cannot have any, so they join with a warning.
+    """
     for name, column in added.fields.items():
-        has_values = name in old.fields and column.nulls < column.rows
-        if has_values and not has_names(column.spark) and has_names(old.fields[name].spark):
+        if name not in old.fields or column.nulls >= column.rows:
+            continue
+        if column.spark is None and has_names(old.fields[name].spark):
             warnings.warn(
                 f"column {name!r} has labels or feature names, and rows without any are joining "
                 "it, so nothing checks that their numbers mean the same",
                 stacklevel=2,
             )
+        elif _has_lost_names(old.fields[name].spark, column.spark):
+            raise SchemaError(
+                f"column {name!r} has labels or feature names, and these rows from Spark have lost "
+                "theirs, as in a cast, so their numbers may mean something else; keep the column's "
+                "metadata, or put it back with df.withMetadata"
+            )
+
+
+def _has_lost_names(old: Any, added: Any) -> bool:
+    """Whether `added` names nothing at some place where the field or type `old` does."""
+    if not (isinstance(old, dict) and isinstance(added, dict)):
+        return False
+    before, after = (lookup(field, "metadata", "ml_attr") for field in (old, added))
+    fields = {lookup(field, "name"): field for field in items_of(added, "fields")}
+    pairs = [(old.get(key), added.get(key)) for key in _CHILDREN]
+    pairs += [(field, fields.get(lookup(field, "name"))) for field in items_of(old, "fields")]
+    is_lost = _names_any(before) and not _names_any(after)
+    return is_lost or any(_has_lost_names(*pair) for pair in pairs)
+
+
+def padded_length(column: ColumnType) -> int:
+    """The n of a column that Spark knows as char(n), whose trailing spaces do not count; or 0.
+
+    It raises for a column with a collation, since only Spark can tell which texts are equal there.
+    """
+    metadata = lookup(column.spark, "metadata") or {}
+    collations = [*(metadata.get("__COLLATIONS") or {}).values()]
+    collations += str(lookup(column.spark, "type")).split(" collate ")[1:]
+    for collation in collations:
+        if column.kind == "text" and not collation.endswith("UTF8_BINARY"):
+            raise SchemaError(
+                f"it has the collation {collation}, by which only Spark can compare; choose the "
+                "rows by another column, or export this one cast to a plain string"
+            )
+    declared = re.fullmatch(r"char\((\d+)\)", str(metadata.get("__CHAR_VARCHAR_TYPE_STRING")))
+    return int(declared[1]) if declared else 0
 
 
 def has_names(field: Any) -> bool:
     """Whether a field or a type names any feature or label, at any depth."""
     if not isinstance(field, dict):
         return False
-    children = [*map(field.get, _CHILDREN), *_list(field, "fields")]
-    return _names_any(_lookup(field, "metadata", "ml_attr")) or any(map(has_names, children))
+    children = [*map(field.get, _CHILDREN), *items_of(field, "fields")]
+    return _names_any(lookup(field, "metadata", "ml_attr")) or any(map(has_names, children))
 
 
 def _names_any(ml_attr: Any) -> bool:
-    named = ("name" in a or "vals" in a for a in _placed(ml_attr))
-    return bool(_list(ml_attr, "vals")) or any(named)
+    named = ("name" in a or "vals" in a or BLANKED in a for a in _placed(ml_attr))
+    return bool(items_of(ml_attr, "vals")) or any(named)
 
 
 def _as_stored(field: Any, column: ColumnType) -> Json:
@@ -113,7 +181,7 @@ def _extend(old: Any, added: Any, is_bound: bool) -> None:
     Metadata may be large and shared, so it is replaced and never changed.
     """
     if isinstance(old, dict) and isinstance(added, dict):
-        before, after = (_lookup(field, "metadata", "ml_attr") for field in (old, added))
+        before, after = (lookup(field, "metadata", "ml_attr") for field in (old, added))
         if is_bound and before != after and _names_any(before):
             _extend_attributes(extended := deepcopy(before), after)
             after = extended
@@ -121,10 +189,10 @@ def _extend(old: Any, added: Any, is_bound: bool) -> None:
             old["metadata"] = {**old.get("metadata", {}), "ml_attr": after}
         for key in _CHILDREN:
             _extend(old.get(key), added.get(key), is_bound)
-        fields = {_lookup(field, "name"): field for field in _list(added, "fields")}
-        for field in _list(old, "fields"):
-            with about(f"column {_lookup(field, 'name')!r}"):
-                _extend(field, fields.get(_lookup(field, "name")), is_bound)
+        fields = {lookup(field, "name"): field for field in items_of(added, "fields")}
+        for field in items_of(old, "fields"):
+            with about(f"column {lookup(field, 'name')!r}"):
+                _extend(field, fields.get(lookup(field, "name")), is_bound)
     elif old != added and all(kind in _MOMENTS for kind in (old, added)):
         raise SchemaError(f"expected {old}, found {added}; cast it")
 
@@ -133,8 +201,8 @@ def _extend_attributes(old: Json, added: Any) -> None:
     _extend_labels(old, added)
     before = _attributes(old)
     for group in _GROUPS:
-        for found in _list(_lookup(added, "attrs"), group):
-            if (position := _lookup(found, "idx")) not in before:
+        for found in items_of(lookup(added, "attrs"), group):
+            if (position := lookup(found, "idx")) not in before:
                 old.setdefault("attrs", {}).setdefault(group, []).append(found)
             elif (
                 "name" in found
@@ -149,16 +217,26 @@ def _extend_attributes(old: Json, added: Any) -> None:
                     _extend_labels(before[position], found)
 
 
-def _extend_labels(old: Any, added: Any) -> None:
-    labels, others = _list(old, "vals"), _list(added, "vals")
+def _extend_labels(old: Json, added: Any) -> None:
+    """A blank label goes with any other, and takes its text from rows that bring one."""
+    labels, others = items_of(old, "vals"), items_of(added, "vals")
+    ours, theirs = set(items_of(old, BLANKED)), set(items_of(added, BLANKED))
     for number, (expected, found) in enumerate(zip(labels, others, strict=False)):
-        if expected != found:
+        if number in ours:
+            labels[number] = found
+        elif expected != found and number not in theirs:
             raise SchemaError(
                 f"expected the label {number} to mean {expected!r}, found {found!r}; "
                 "index with the model that was fitted for this dataset"
             )
     if len(others) > len(labels):
-        old["vals"] = others
+        old["vals"] = labels + others[len(labels) :]
+    told = len(others) or 2 * (lookup(added, "name") is not None)  # a one-hot name is label 1
+    blanks = {n for n in ours if n in theirs or n >= told}
+    blanks |= {n for n in theirs if len(labels) <= n < len(others)}
+    old.pop(BLANKED, None)
+    if blanks:
+        old[BLANKED] = sorted(blanks)
 
 
 def _attributes(ml_attr: Any) -> dict[int, Json]:
@@ -167,16 +245,16 @@ def _attributes(ml_attr: Any) -> dict[int, Json]:
 
 
 def _placed(ml_attr: Any) -> Iterator[Json]:
-    groups = [_list(_lookup(ml_attr, "attrs"), kind) for kind in _GROUPS]
+    groups = [items_of(lookup(ml_attr, "attrs"), kind) for kind in _GROUPS]
     return (a for group in groups for a in group if type(a) is dict and type(a.get("idx")) is int)
 
 
-def _lookup(document: Any, *keys: str) -> Any:
+def lookup(document: Any, *keys: str) -> Any:
     for key in keys:
         document = document.get(key) if isinstance(document, dict) else None
     return document
 
 
-def _list(document: Any, key: str) -> list[Any]:
-    items = _lookup(document, key)
+def items_of(document: Any, key: str) -> list[Any]:
+    items = lookup(document, key)
     return items if isinstance(items, list) else []

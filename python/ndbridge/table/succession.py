@@ -8,7 +8,7 @@ from ..arrays.inference import merge
 from ..arrays.types import ColumnType
 from ..format import documents, features
 from ..format.documents import Json
-from . import log, missing_times, partitions, schema, spark_fields
+from . import labels, log, missing_times, partitions, schema, spark_fields
 from .manifest import Manifest
 from .operations import Append, Operation, Overwrite, Replace, Restore, Rewrite, Tag
 from .shards import Key, Shard
@@ -98,6 +98,7 @@ class Successor:
             self._tell("partitions", (s.partition for s in (*operation.added, *dropped)))
         else:
             table = self._rewritten_schema(operation, base)
+            self._told |= {"erases": True} if operation.erases else {}
             left = {shard.partition for shard in after}
             self._tell("partitions", (s.partition for s in before if s.partition not in left))
             if keys := [k for old, _ in operation.swaps if (k := old[0].partition) in left]:
@@ -122,7 +123,8 @@ class Successor:
     def _rewritten_schema(self, operation: Rewrite, base: Manifest) -> ColumnType:
         table = base.described_schema
         if operation.given:
-            table, is_retyped = schema.widened(table, operation.given)
+            given = labels.without_erased(operation.given, table, operation.added, self._job.store)
+            table, is_retyped = schema.widened(table, given)
             needs = {
                 "retyped": is_retyped,
                 "merge": table.fields.keys() != base.schema.fields.keys(),
@@ -130,6 +132,7 @@ class Successor:
             }
             self._used |= {feature for feature, is_needed in needs.items() if is_needed}
         table = schema.exchanged(table, operation.gone, operation.come)
+        table = labels.blanked(table, operation.blanked) if operation.blanked else table
         return missing_times.allowed(table, operation.missing_times)
 
     def _schema(
@@ -144,9 +147,10 @@ class Successor:
             asked = asked.only(found.fields.keys() - old.fields.keys()).over(self._base.conversion)
             if found.fields.keys() != old.fields.keys():
                 self._use("merge")  # any other append is refused below
+            found = labels.without_erased(found, old, operation.added, self._job.store)
             old, new, is_retyped = schema.aligned(old, found, settings.merges)
             table = merge(spark_fields.appended(old, spark_fields.of(new)), new, keep_layout=True)
-            spark_fields.warn_of_unnamed(old, found)
+            spark_fields.check_names_are_kept(old, found)
         if is_retyped or operation.is_retyped:
             self._use("retyped")
         if asked:
@@ -167,6 +171,8 @@ class Successor:
         current = self._current
         if current is None or current.uses("log"):
             return current is not None
+        if isinstance(self._operation, Rewrite) and self._operation.blanked:
+            return True  # without a log, no vacuum frees the manifests that hold those labels
         is_large = self._base and len(documents.dump(current.document)) > _MOST_BYTES_WITHOUT_LOG
         return bool(is_large) or current.version >= MOST_COMMITS_WITHOUT_LOG
 

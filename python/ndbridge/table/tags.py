@@ -1,7 +1,6 @@
 """Names versions, and makes an old one current again."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 from ..arrays.from_python import check_names
 from ..arrays.options import whole_number
 from ..errors import InvalidError
-from ..stores.store import Store
+from ..format.documents import Json
+from ..stores.store import MANIFESTS, Store
 from . import claims, conflicts
 from .commit import Commit
 from .manifest import Manifest
@@ -50,24 +50,38 @@ def untag(store: Store, name: Any, settings: WriteSettings) -> Manifest:
     return Commit(store, settings).change(current, lambda _: Tag(name, None))
 
 
-def restore(store: Store, version: Any, settings: WriteSettings) -> Manifest:
+def restore(store: Store, version: Any, undo_deletes: bool, settings: WriteSettings) -> Manifest:
     current = find_manifest(store, None)
     with _kept(store, number_of(store, version)) as (source, freeing):
-        deletes = [c["version"] for c in current.history(source.version) if c["mode"] == "delete"]
-        if deletes:
-            warnings.warn(
-                f"this restore brings back the rows that version {deletes[-1]} deleted; if they "
-                "must stay erased, delete them again",
-                stacklevel=3,
-            )
+        if not undo_deletes:
+            _check_undoes_no_erasure(source.version, current)
         operation = Restore(source, current.version, freeing)
         return Commit(store, settings).change(current, lambda _: operation)
+
+
+def _check_undoes_no_erasure(version: int, current: Manifest) -> None:
+    since = {commit["version"]: commit for commit in current.history(version)}
+    for number in range(current.version, version, -1):
+        if number not in since or _deleted_rows(since[number]):
+            cause = "deleted rows" if number in since else "is lost from the history"
+            raise InvalidError(
+                f"version {number} {cause}, so a restore of version {version} could bring erased "
+                "rows back; give undo_deletes=True, and then repeat each delete that must hold"
+            )
+
+
+def _deleted_rows(commit: Json) -> bool:
+    """Whether it was a delete of rows. Release 0.3.0 shows that only by the shards it rewrote."""
+    rewrote = "changed" in commit or "partitions" not in commit
+    return commit["mode"] == "delete" and bool(commit.get("erases") or rewrote)
 
 
 @contextmanager
 def _kept(store: Store, version: int) -> Iterator[tuple[Manifest, str | None]]:
     """The version, which no vacuum will now free, and the claim of any that was under way."""
     with claims.claimed(store, version, "keep"):
-        freeing = (c.path for c in claims.listed(store, "free") if c.version >= version)
+        freeing = (
+            c.path for c in claims.among(store.list(MANIFESTS), "free") if c.version >= version
+        )
         claim = next(freeing, None)
         yield find_manifest(store, version), claim

@@ -11,21 +11,20 @@ from ..errors import DamagedError, InvalidError, NotFoundError, about
 from ..format import features
 from ..format.files import PathLike
 from ..stores.locate import open_store
-from ..stores.store import LOG, LOG_NAME, MANIFESTS, SCRATCH_NAME, SHARD_NAME, SHARDS, Store
-from . import claims
+from ..stores.store import LOG, LOG_NAME, MANIFESTS, SCRATCH_NAME, SHARD_NAME, SHARDS, Entry, Store
+from . import claims, markers
 from .commit import foreign_names
 from .manifest import Manifest
 from .shards import Shard, inner_path
 from .versions import (
-    check_newest_is_there,
+    check_only_manifest_is_not_lost,
+    complete_listing,
     find_manifest,
-    list_versions,
     manifest_path,
     read_manifest,
     tombstone,
+    versions_in,
 )
-
-_CLAIM_LIFE = 3600  # the least seconds for which a tag or a restore is taken to be running
 
 
 def vacuum(
@@ -42,7 +41,7 @@ def vacuum(
     Args:
         path: The dataset's folder or URL.
         grace: Only what was superseded, or left behind, longer ago than this is freed. It must
-            outlast the longest read and the longest write that may be running.
+            outlast the longest read that may be running. Writers at work are spared anyway.
         dry_run: With True, nothing is deleted.
         storage_options: As for `open`.
 
@@ -62,44 +61,54 @@ def vacuum(
         raise InvalidError(f"grace must be a timedelta of zero or more, found {grace!r}")
     store = open_store(path, storage_options)
     cutoff = time.time() - grace.total_seconds()
-    # Files are listed before manifests, so that a commit in between can only protect more.
-    ages = {
-        f"{folder}/{name}": entry.modified
-        for folder, ours in ((SHARDS, SHARD_NAME), (MANIFESTS, SCRATCH_NAME), (LOG, LOG_NAME))
-        for name, entry in store.list(folder).items()
-        if ours.fullmatch(name)
-    }
-    old = {name for name, modified in ages.items() if modified <= cutoff}
-    if MANIFESTS not in store.list("") or foreign_names(store):
-        find_manifest(store, None)
-        check_newest_is_there(store)
-    elif shards := {name for name in ages if name.startswith(SHARDS)}:
-        # A first write that failed leaves a scratch file. Without one, the manifest was lost.
-        if shards == ages.keys() and any(map(store.size, shards)):
-            find_manifest(store, None)
-        if not shards <= old:  # so that file stays as long as they do
-            old &= shards
-    survey = _Survey(store)
-    survey.look(cutoff)
-    stale = [claim for claim in claims.listed(store, "free") if claim.modified <= cutoff]
+    old = _old_files(store, cutoff)
+    survey, listing = _Survey(store), complete_listing(store)
+    survey.look(listing, cutoff)
+    stale = [claim for claim in claims.among(listing, "free") if claim.entry.modified <= cutoff]
+    highest = max(survey.superseded, default=0)
+    if dry_run:
+        survey.spare(c.version for c in claims.among(listing, "keep") if markers.is_fresh(c.entry))
     if dry_run or not (old - survey.needed or survey.expired or stale):
         return sorted([*(old - survey.needed), *map(manifest_path, survey.expired)])
-    highest = max(survey.superseded, default=0)
     with claims.claimed(store, highest, "free") if highest else nullcontext():
-        kept = claims.listed(store, "keep")
-        survey.spare(claim.version for claim in kept)
-        survey.look(-math.inf)  # at the tags and restores that have ended since
+        keeps = claims.among(complete_listing(store), "keep")
+        kept = {claim.version for claim in keeps if markers.is_fresh(claim.entry)}
+        survey.spare(kept)
+        survey.look(complete_listing(store), -math.inf)  # at tags and restores that have ended
         for version in survey.expired:  # first, so that no manifest is left that lists what is gone
             _expire(store, version)
         for name in sorted(old - survey.needed, reverse=True):  # scratch files after shards
             store.delete(name)
-        # Without these, the next vacuum would take a version from a tag that is under way.
-        ended = [
-            claim for claim in kept if claim.modified <= min(cutoff, time.time() - _CLAIM_LIFE)
-        ]
-        for claim in ended if kept else (claim for claim in stale if claim.version <= highest):
+        ended = [claim for claim in keeps if not markers.is_fresh(claim.entry)]
+        if not kept:  # or a dead vacuum may have begun to free a version that is still there
+            ended += [claim for claim in stale if claim.version <= highest]
+        for claim in ended:
             store.delete(claim.path)
     return sorted([*(old - survey.needed), *map(manifest_path, survey.expired)])
+
+
+def _old_files(store: Store, cutoff: float) -> set[str]:
+    """Our files from before the cutoff, but for those of writers that are still at work."""
+    # A writer's files come after its marker, which goes after its commit. Hence this order.
+    listings = {SHARDS: store.list(SHARDS), LOG: store.list(LOG)}
+    listings[MANIFESTS] = complete_listing(store)
+    at_work = markers.prefixes_at_work(listings[MANIFESTS])
+    is_old = {
+        f"{folder}/{name}": entry.modified <= cutoff
+        and name[: markers.PREFIX_LENGTH] not in at_work
+        for folder, ours in ((SHARDS, SHARD_NAME), (LOG, LOG_NAME), (MANIFESTS, SCRATCH_NAME))
+        for name, entry in listings[folder].items()
+        if ours.fullmatch(name)
+    }
+    old = {path for path in is_old if is_old[path]}
+    if versions_in(listings[MANIFESTS]):
+        return old
+    if MANIFESTS not in store.list("") or foreign_names(store):
+        find_manifest(store, None)  # which raises, unless a first commit has just landed
+    check_only_manifest_is_not_lost(store)
+    # The marker of a first write that failed stays as long as its shards do.
+    shards = {path for path in is_old if path.startswith(SHARDS)}
+    return old if shards <= old else old & shards
 
 
 def _expire(store: Store, version: int, tries: int = 10) -> None:
@@ -123,19 +132,19 @@ class _Survey:
         """A short history costs nothing, and the first release can go on reading it."""
         return sorted(self.superseded) if self._has_log else []
 
-    def look(self, cutoff: float) -> None:
+    def look(self, listing: Mapping[str, Entry], cutoff: float) -> None:
         """At the versions that are new to it. Those that outlived `cutoff` stay, tags and all."""
-        versions = list_versions(self._store)
-        ends = [*(modified for _, modified in versions.values()), math.inf][1:]
-        for (version, (size, _)), ended in zip(versions.items(), ends, strict=True):
-            is_freed = size == len(tombstone(version))  # no manifest is so small
+        versions = versions_in(listing)
+        ends = [*(entry.modified for entry in versions.values()), math.inf][1:]
+        for (version, entry), ended in zip(versions.items(), ends, strict=True):
+            is_freed = entry.size == len(tombstone(version))  # no manifest is so small
             if version <= self._newest or (is_freed and ended != math.inf):
                 continue
             manifest = self._keep(version) if ended > cutoff else self._read(version)
             if manifest is None and ended == math.inf:
-                if max(list_versions(self._store)) == version:
+                if max(versions_in(newer := complete_listing(self._store))) == version:
                     read_manifest(self._store, version)  # which raises
-                self.look(cutoff)  # for what the newer versions need
+                self.look(newer, cutoff)  # for what the newer versions need
             elif manifest:
                 self._newest, self._has_log = version, manifest.uses("log")
                 if ended > cutoff:

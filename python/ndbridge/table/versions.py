@@ -1,13 +1,13 @@
 """Finds and reads a dataset's manifests."""
 
-import logging
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 
 from ..errors import DamagedError, NotFoundError, StoreError, about
 from ..format import features
 from ..format.sources import Source
-from ..stores.store import MANIFESTS, SHARDS, Store
+from ..stores.store import MANIFESTS, SHARDS, Entry, Store
 from . import log
 from .manifest import Manifest
 
@@ -15,7 +15,6 @@ HINT = f"{MANIFESTS}/latest"
 # Without a log it stands in for the hint, which would only cost readers requests.
 _WITNESS = f"{MANIFESTS}/reached"
 _NAME = re.compile(r"[0-9]{20}\.json")
-_log = logging.getLogger("ndbridge")
 
 
 class ExpiredError(NotFoundError):
@@ -31,25 +30,58 @@ def tombstone(version: int) -> bytes:
     return log.sealed(features.declare(["log"]) | {"version": version, "expired": True})
 
 
-def list_versions(store: Store) -> dict[int, tuple[int, float]]:
-    """The size of each manifest and the time at which the store got it, oldest version first."""
-    entries = sorted(store.list(MANIFESTS).items())
-    return {int(name[:20]): (e.size, e.modified) for name, e in entries if _NAME.fullmatch(name)}
+def versions_in(listing: Mapping[str, Entry]) -> dict[int, Entry]:
+    """The manifests in a listing of their folder, by version, oldest first."""
+    return {int(name[:20]): listing[name] for name in sorted(listing) if _NAME.fullmatch(name)}
 
 
 def latest_version(store: Store) -> int | None:
-    """A long history is too slow to list, so this searches on from a hint where there is one."""
-    found = _number_in(store, HINT)
-    if not found or store.size(manifest_path(found)) is None:
-        listed = max(list_versions(store), default=None)
-        if found and listed and found > listed:
-            _log.warning("%s; going on from version %d", _loss(store, HINT, found), listed)
-        return listed
+    """Finds the highest version, and raises if a commit has left word of a higher one.
+
+    A long history is too slow to list, so this searches on from a hint where there is one.
+    """
+    path, told = HINT, _number_in(store, HINT)
+    if told and _exists(store, told):
+        return _last_from(store, told)
+    listing = store.list(MANIFESTS)
+    listed = max(versions_in(listing), default=0)
+    if not told and (_WITNESS.rpartition("/")[2] in listing or not listing):
+        path, told = _WITNESS, _number_in(store, _WITNESS)
+    if not told or told <= listed:
+        return listed or None
+    if _exists(store, told):  # it was committed after the listing
+        return _last_from(store, told)
+    raise DamagedError(
+        f"{store.location}/{manifest_path(told)} is missing, though {path} says that version "
+        f"{told} was committed; restore it, or delete {path} to give up its rows"
+    )
+
+
+def complete_listing(store: Store) -> dict[str, Entry]:
+    """Lists the folder of manifests, and raises if the store has left out one that exists."""
+    current = _last_from(store, latest_version(store) or 0)
+    listing = store.list(MANIFESTS)
+    listed = versions_in(listing)
+    for version in range(current, 0, -1):
+        if version not in listed and (version == current or _exists(store, version)):
+            raise StoreError(
+                f"the listing of {store.location}/{MANIFESTS} lacks version {version}, so it "
+                "cannot be trusted; try again"
+            )
+    return listing
+
+
+def _exists(store: Store, version: int) -> bool:
+    return store.size(manifest_path(version)) is not None
+
+
+def _last_from(store: Store, found: int) -> int:
+    """Finds the highest version by asking for single manifests after this one."""
     step = 1
-    while store.size(manifest_path(found + step)) is not None:
+    while _exists(store, found + step):
         found, step = found + step, 2 * step
     while step := step // 2:
-        found += step * (store.size(manifest_path(found + step)) is not None)
+        found += step * _exists(store, found + step)
     return found
 
 
@@ -67,21 +99,14 @@ def leave_hint(store: Store, manifest: Manifest) -> None:
             store.replace(HINT if manifest.uses("log") else _WITNESS, b"%020d" % manifest.version)
 
 
-def check_newest_is_there(store: Store) -> None:
-    """Raises if a commit has left word of a later version than any manifest has."""
-    for path in (HINT, _WITNESS):
-        version = _number_in(store, path)
-        if not version or store.size(manifest_path(version)) is not None:
-            continue
-        if version > max(list_versions(store), default=0):
-            raise DamagedError(
-                f"{_loss(store, path, version)}; restore it, or delete {path} to give up its rows"
-            )
-
-
-def _loss(store: Store, path: str, version: int) -> str:
-    lost = f"{store.location}/{manifest_path(version)}"
-    return f"{lost} is missing, though {path} says that version {version} was committed"
+def check_only_manifest_is_not_lost(store: Store) -> None:
+    """Raises if the folder holds shards, but neither a manifest nor the marker of a first write."""
+    shards = [f"{SHARDS}/{name}" for name in store.list(SHARDS)]
+    if shards and not store.list(MANIFESTS) and any(map(store.size, shards)):
+        raise DamagedError(
+            f"{store.location} holds shards, but its manifests are missing; restore them, or "
+            "delete the folder to give up its rows"
+        )
 
 
 def read_manifest(store: Store, version: int, files: log.Log | None = None) -> Manifest:
@@ -122,7 +147,7 @@ def whole_manifest(
             "dataset was deleted and made anew; open it again"
         )
     # Without a log, a vacuum leaves the manifest of a version whose shards it deletes.
-    if not manifest.uses("log") and store.size(manifest_path(version + 1)) is not None:
+    if not manifest.uses("log") and _exists(store, version + 1):
         present = {f"{SHARDS}/{name}" for name in store.list(SHARDS)}
         for path in (path for shard in manifest.listed_shards() for path in shard.files):
             if path not in present and store.size(path) is None:

@@ -1,25 +1,32 @@
 """Finds the row of a table that has a key."""
 
+from collections.abc import Callable, Collection
 from itertools import repeat
 
 import numpy as np
 
 from ..arrays.dtypes import Array
-from ..arrays.nodes import Struct
+from ..arrays.nodes import Node, Struct
 from ..arrays.to_python import to_items
 from ..errors import InvalidError
 from ..table.filters import comparable, present_rows
 
+_RSTRIP: Callable[[Array, str], Array] = np.frompyfunc(str.rstrip, 2, 1)
+
 
 class KeyIndex:
-    """A key with a null, a NaN or a missing time in it matches nothing."""
+    """A key with a null, a NaN or a missing time in it matches nothing.
 
-    def __init__(self, keys: Struct) -> None:
+    In the `padded` columns, trailing spaces do not count.
+    """
+
+    def __init__(self, keys: Struct, padded: Collection[str] = ()) -> None:
+        self._padded = padded
         rows = np.flatnonzero(_are_whole(keys))
         self._levels: dict[str, tuple[_Distinct, _Distinct]] = {}
         codes = np.zeros(len(rows), np.int64)
         for name, column in keys.take(rows).fields.items():
-            values = _Distinct(comparable(column))
+            values = _Distinct(self._values(name, column))
             pairs = _Distinct(codes * values.count + values.codes) if self._levels else values
             self._levels[name], codes = (values, pairs), pairs.codes
         self._row_of = np.full(len(rows) + 1, -1)  # the last stands for no code
@@ -31,10 +38,14 @@ class KeyIndex:
         """For each of these keys its row, or -1."""
         is_found, codes = _are_whole(keys), np.zeros(keys.rows, np.int64)
         for name, (values, pairs) in self._levels.items():
-            own = values.find(comparable(keys.fields[name]))
+            own = values.find(self._values(name, keys.fields[name]))
             codes = own if pairs is values else pairs.find(codes * values.count + own)
             is_found &= (own >= 0) & (codes >= 0)
         return self._row_of.take(np.where(is_found, codes, -1))
+
+    def _values(self, name: str, column: Node) -> Array:
+        values = comparable(column)
+        return _RSTRIP(values, " ") if name in self._padded else values
 
 
 class _Distinct:

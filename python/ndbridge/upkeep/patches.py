@@ -29,6 +29,9 @@ def apply(source: Source, shard: Shard, patches: Iterator[Patch], job: Job) -> J
     first, reader = next(patches), source.open(shard)
     names, row_bytes = list(first[1].fields), first[1].size(0, first[1].rows) // first[1].rows
     is_cut = row_bytes * shard.rows > max(LARGEST_FILE, shard.decoded_bytes)
+    # Replaced text may be personal, so no file that stays may hold it.
+    shadowed = reader.stored_beside(names)
+    is_cut = is_cut or any(_holds_text(source.schema.fields[name]) for name in shadowed)
     absent = reader.absent - set(names)
     columns = without(source.schema, absent) if is_cut else only(source.schema, names)
     wanted = list(columns.fields)
@@ -52,6 +55,11 @@ def apply(source: Source, shard: Shard, patches: Iterator[Patch], job: Job) -> J
         file = job.put(list(tables()))
         shards = (_with_file(shard, file, come, list(source.schema.fields)),)
     return rewrites.result_of([Swap((shard,), shards)], gone, come)
+
+
+def _holds_text(column: ColumnType) -> bool:
+    inner = [column.item] if column.item else column.fields.values()
+    return column.kind in ("text", "bytes") or any(map(_holds_text, inner))
 
 
 def _steps(patches: Iterator[Patch], count: int, step: int) -> Iterator[tuple[int, int, Patch]]:

@@ -32,8 +32,7 @@ def commit(manifest: Manifest, settings: WriteSettings, work: Callable[[Job], Re
         is_the_same = job.settings.compression == manifest.compression and (
             done.schema.fields.keys() == manifest.schema.fields.keys()
         )
-        drops_any = any(done.drops(shard.partition) for shard in done.seen)
-        if is_the_same and not done.swaps and not drops_any:
+        if is_the_same and not done.swaps:
             raise _NoChangeError
         return done
 
@@ -44,9 +43,13 @@ def commit(manifest: Manifest, settings: WriteSettings, work: Callable[[Job], Re
 
 def run(operation: Rewrite, plan: Plan, runner: Runner, job: Job) -> Rewrite:
     """Each result must be what `result_of` gives."""
+    return combined(operation, results(for_job(plan, job), runner) if plan.bytes else ())
+
+
+def for_job(plan: Plan, job: Job) -> Plan:
+    """The plan, whose tasks then write their files as part of this job."""
     needs_zstd = plan.needs_zstd or job.settings.compression == "zstd"
-    ready = replace(plan, settings=plan.settings | {"job": told(job)}, needs_zstd=needs_zstd)
-    return combined(operation, results(ready, runner) if plan.bytes else ())
+    return replace(plan, settings=plan.settings | {"job": told(job)}, needs_zstd=needs_zstd)
 
 
 def told(job: Job) -> Json:

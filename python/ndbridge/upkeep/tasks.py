@@ -12,13 +12,14 @@ from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
 from .compaction import join_runs
-from .deletion import drop_rows, find_matches
+from .deletion_tasks import drop_rows, find_labels, find_matches
 from .plans import Plan
 from .sources import Source
 from .statistics import gather
 from .verify import read_through
 
-_WORK = {work.__name__: work for work in (drop_rows, find_matches, gather, join_runs, read_through)}
+_WORKS = drop_rows, find_labels, find_matches, gather, join_runs, read_through
+_WORK = {work.__name__: work for work in _WORKS}
 _ARRAY = "\ud800array"  # no column's name holds a lone surrogate
 
 

@@ -1,16 +1,15 @@
 """Sets or adds columns by a key: what any data must pass, and the join in this process."""
 
-import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..arrays.dtypes import Array
+from ..arrays.dtypes import FLOATS, Array
 from ..arrays.inference import conform_table
 from ..arrays.nodes import Struct
-from ..arrays.options import check_choice, check_columns, column_names
+from ..arrays.options import Conversion, check_choice, check_columns, column_names
 from ..arrays.types import ColumnType, only
 from ..arrow.pandas_index import is_unnamed
 from ..errors import InvalidError, SchemaError, about
@@ -18,7 +17,7 @@ from ..format.documents import Json
 from ..read.reader import Reader
 from ..read.rows import Rows
 from ..read.settings import UNVERIFIED
-from ..stores.local import LocalStore
+from ..stores.scratch import ScratchStore
 from ..table import filters, schema, spark_fields
 from ..table.commit import Commit
 from ..table.ingest import write_tables
@@ -53,17 +52,23 @@ class Update:
                 raise SchemaError(
                     f"the key {name!r} must be text, bytes, numbers or times, found {column}"
                 )
+        stored = manifest.described_schema.fields
+        self.padded: list[str] = []  # the keys whose trailing spaces do not count
+        for name in self.key:
+            with about(f"the key {name!r}"):
+                self.padded += [name] if spark_fields.padded_length(stored[name]) else []
         names = manifest.partition_by
-        conditions = filters.parse_on_partitions("filters=", where, manifest.schema, names)
+        conditions = filters.parse_on_partitions("filters=", where, manifest, names)
         self._scope = Scope(names, conditions)
         self.shards = [s for s in manifest.listed_shards() if self._scope.covers(s.partition)]
 
     def fitting(self, job: Job) -> Job:
         """The job under which the data gets the dataset's types, as in an append that merges."""
-        settings = WriteSettings(
-            "append", self.manifest.conversion, SCRATCH_SHARD_BYTES, schema_mode="merge"
-        )
-        return replace(job, settings=settings, expected=self.manifest.schema)
+        keys = {name: self.manifest.schema.fields[name].dtype for name in self.key}
+        rounded = Conversion.parse({name: d for name, d in keys.items() if d in FLOATS})
+        conversion = rounded.over(self.manifest.conversion)
+        settings = WriteSettings("append", conversion, SCRATCH_SHARD_BYTES, schema_mode="merge")
+        return replace(job, settings=settings, expected=self.manifest.described_schema)
 
     def changed(self, names: Collection[str]) -> list[str]:
         """Those of the data's columns that it sets."""
@@ -98,31 +103,28 @@ class Update:
 
 def from_tables(update: Update, tables: Tables, fields: Mapping[str, Json], job: Job) -> Rewrite:
     """Only the keys of the data are held in memory. The rest waits in a scratch dataset."""
-    with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
-        data, written = _spooled(update, tables, fields, LocalStore(folder, durable=False))
-        operation = update.operation(written.schema, written.missing_times)
-        spark_fields.warn_of_unnamed(update.manifest.described_schema, operation.given)
-        source, names = update.source(operation), list(operation.given.fields)
-        pairs = _matched(update, source, data)
+    data, written = _spooled(update, tables, fields)
+    operation = update.operation(written.schema, written.missing_times)
+    spark_fields.check_names_are_kept(update.manifest.described_schema, operation.given)
+    source, names = update.source(operation), list(operation.given.fields)
+    pairs = _matched(update, source, data)
 
-        def patches_of(rows: Array, data_rows: Array) -> Iterator[Patch]:
-            for start in range(0, len(rows), step := data.rows_per_read):
-                values = data.take(data_rows[start : start + step], names)
-                values = conform_table(values, only(data.schema, names), keep_layout=True)
-                yield rows[start : start + step], values
+    def patches_of(rows: Array, data_rows: Array) -> Iterator[Patch]:
+        for start in range(0, len(rows), step := data.rows_per_read):
+            values = data.take(data_rows[start : start + step], names)
+            values = conform_table(values, only(data.schema, names), keep_layout=True)
+            yield rows[start : start + step], values
 
-        def write(number: int) -> Json:
-            return patches.apply(source, update.shards[number], patches_of(*pairs[number]), job)
+    def write(number: int) -> Json:
+        return patches.apply(source, update.shards[number], patches_of(*pairs[number]), job)
 
-        held = max((data.row_bytes * update.shards[number].rows for number in pairs), default=0)
-        done = _for_each(update, source, pairs, write, min(held, patches.LARGEST_FILE))
-        return rewrites.combined(operation, done)
+    held = max((data.row_bytes * update.shards[number].rows for number in pairs), default=0)
+    done = _for_each(update, source, pairs, write, min(held, patches.LARGEST_FILE))
+    return rewrites.combined(operation, done)
 
 
-def _spooled(
-    update: Update, tables: Tables, fields: Mapping[str, Json], store: LocalStore
-) -> tuple[Rows, Written]:
-    written = Written()
+def _spooled(update: Update, tables: Tables, fields: Mapping[str, Json]) -> tuple[Rows, Written]:
+    store, written = ScratchStore(), Written()
 
     def write(job: Job) -> Written:
         nonlocal written
@@ -136,7 +138,7 @@ def _spooled(
 def _matched(update: Update, source: Source, data: Rows) -> dict[int, tuple[Array, Array]]:
     """By the number of a shard: its rows that have a match, and their rows in the data."""
     keys = data.read(0, data.rows, update.key)
-    index, columns = KeyIndex(keys), only(source.schema, update.key)
+    index, columns = KeyIndex(keys, update.padded), only(source.schema, update.key)
 
     def search(number: int) -> Json:
         tables = source.open(update.shards[number]).stream(columns)

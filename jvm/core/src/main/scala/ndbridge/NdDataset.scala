@@ -205,6 +205,10 @@ final class NdDataset private[ndbridge] (
     case all => invalid(s"a concat of ${all.size} datasets has no one path, version or history")
   }
 
+  /** The stamp of each version among these rows that was opened as the latest. */
+  private[ndbridge] def stamps: String =
+    source.readers.filter(_.settings.isUnpinned).map(r => Provenance.stampOf(r.manifest)).mkString(", ")
+
   protected def writeReplace(): AnyRef = new SerializedDataset(recipe, view)
 
   private def dealt(fractions: Array[Double], seed: Long, key: Option[String]) =
@@ -358,7 +362,7 @@ object NdDataset {
     *
     * {{{NdDataset.vacuum("train", Duration.ofDays(7), dryRun = false)}}}
     *
-    * @param grace what is younger stays, so it must outlast the longest read and the longest write
+    * @param grace what is younger stays, so it must outlast the longest read. Writers at work are spared.
     * @param dryRun whether to only list the paths
     * @param options of which `storageOption` applies, and those about rows are refused
     * @throws DamagedException if a manifest cannot be read, or the newest is lost
@@ -417,7 +421,7 @@ object NdDataset {
   }
 
   private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset = {
-    val manifest = new Commit(store, guarded(options.settings, store, batches)).run { job =>
+    def shards(job: Job): Written = {
       val (writer, fields) = (new ShardWriter(store, job), new Meaning.Collector)
       def add(table: Struct, meaning: Meaning): Unit = {
         val conversion = job.conversionFor(table.names)
@@ -434,15 +438,8 @@ object NdDataset {
       val written = writer.finish()
       written.copy(schema = Inferred(written.schema.toOption.map(fields.attachTo)))
     }
-    committed(store, manifest, options)
-  }
-
-  /** Rows that were read from the latest version must not undo what was committed since. */
-  private def guarded(settings: WriteSettings, store: Store, batches: AnyRef) = batches match {
-    case dataset: NdDataset if settings.dropsRows && settings.ifVersion.isEmpty =>
-      val own = dataset.source.readers.filter(r => r.settings.isUnpinned && r.store.isSameAs(store))
-      settings.copy(ifVersion = own.map(_.manifest.version).sorted.headOption)
-    case _ => settings
+    val stamps = Some(batches).collect { case dataset: NdDataset => dataset.stamps }
+    committed(store, new Commit(store, options.settings).run(shards, stamps.mkString), options)
   }
 
   private def each(batches: Any)(body: Any => Unit): Unit = batches match {

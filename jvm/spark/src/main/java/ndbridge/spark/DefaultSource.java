@@ -15,11 +15,10 @@ import scala.Option;
 import scala.collection.immutable.Map;
 
 // Spark loads every registered source to find any, so this class must link on every Spark and Scala.
-// It is Java, since scalac would call the traits' initializers, which only some Sparks have. It is a
-// V1 source, since Spark 3.5's session catalog never asks a V2 provider for its table.
+// It is Java, since scalac would call the traits' initializers, which only some Sparks have.
 
 /**
- * The data source `format("ndbridge")`, for batches, streams and SQL. Spark finds it on the class
+ * The data source `format("ndbridge")`, for paths and temporary views. Spark finds it on the class
  * path and calls its methods, so a program never names it.
  *
  * {{{
@@ -47,7 +46,7 @@ public final class DefaultSource
     return createRelation(context, parameters, null);
   }
 
-  /** Reads with declared columns, which must have the stored names and types. */
+  /** Reads with declared columns, which must have the stored names and types. It takes no URL. */
   public BaseRelation createRelation(
       SQLContext context, Map<String, String> parameters, StructType schema) {
     Stack.check();

@@ -95,7 +95,8 @@ object NdSpark {
           .parallelize(parts.map(pack), parts.size)
           .flatMap(bytes => Cells.rows(unpack(bytes), checked))
     }
-    Frames.of(spark, rows, checked)
+    val stamps = Some(columns).collect { case dataset: NdDataset => dataset.stamps }
+    Frames.of(spark, rows, checked, stamps.mkString)
   }
 
   /** Makes a DataFrame of named columns, as the form for any table does. */

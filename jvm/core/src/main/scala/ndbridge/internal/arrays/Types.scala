@@ -33,8 +33,14 @@ sealed abstract class View(val name: String)
 case object DenseView extends View("dense")
 case object SparseView extends View("sparse")
 
-/** Spark's `StructField` for a column, and the keys of its JSON that this release does not know. */
-final case class Extras(spark: Option[JsonNode] = None, unknown: Seq[(String, JsonNode)] = Nil)
+/** Spark's `StructField` for a column, the keys of its JSON that this release does not know, and
+  * whether its times are "instant" or "wall" times, if a source has told.
+  */
+final case class Extras(
+    spark: Option[JsonNode] = None,
+    unknown: Seq[(String, JsonNode)] = Nil,
+    clock: Option[String] = None
+)
 
 /** All that a manifest says of a column. A dataset's schema is one whose type is a `StructOf`. */
 final case class ColumnType(
@@ -70,6 +76,12 @@ final case class ColumnType(
 
   /** The type of these rows followed by the others. Throws if they do not go together. */
   def merge(other: ColumnType, keepView: Boolean = false): ColumnType = {
+    for (ours <- extras.clock; theirs <- other.extras.clock if ours != theirs) {
+      val shown = Map("instant" -> "instants (timestamp)", "wall" -> "wall times (timestamp_ntz)")
+      mismatch(
+        s"expected ${shown(ours)}, found ${shown(theirs)}; cast them in a Spark session of their zone"
+      )
+    }
     val merged = (logical, other.logical) match {
       case (VectorOf(dtype, width), that: VectorOf) if dtype == that.dtype =>
         VectorOf(dtype, width.merge(that.width)(ColumnType.sameWidth))

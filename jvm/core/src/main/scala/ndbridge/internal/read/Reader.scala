@@ -28,7 +28,7 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
 
   def filter(condition: Condition): Rows =
     if (isPartitionedBy(condition.column)) partitions(condition)
-    else matching(Filter.of(condition, schema))
+    else matching(Filter.of(condition, schema, described))
 
   def isPartitionedBy(column: String): Boolean = manifest.partitionBy.contains(column)
 

@@ -160,7 +160,7 @@ object Rows {
   def open(store: Store, settings: ReadSettings, seal: Option[String]): Rows = {
     val manifest = Versions.find(store, settings.version, seal)
     // Refuses a bad one before any is applied.
-    settings.conditions.foreach(Filter.of(_, manifest.schema))
+    settings.conditions.foreach(Filter.of(_, manifest.schema, manifest.described))
     val (whole, rest) = settings.conditions.partition(c => manifest.partitionBy.contains(c.column))
     rest.foldLeft[Rows](new Reader(store, manifest, settings.copy(conditions = whole)))(_ filter _)
   }

@@ -27,7 +27,7 @@ final class Subset(
   }
 
   def filter(condition: Condition): Rows = {
-    val filter = Filter.of(condition, schema)
+    val filter = Filter.of(condition, schema, described)
     if (!readers.forall(_.isPartitionedBy(filter.column))) matching(filter)
     else if (chosen.isEmpty) {
       val kept = readers.map(_.partitions(condition))
@@ -55,7 +55,8 @@ object Subset {
   def concat(parts: Vector[Rows]): Rows = {
     if (parts.isEmpty) invalid("concat needs at least one dataset")
     val described = parts.map(_.described).reduce(appended) // refuses names that differ
-    parts.foreach(part => SparkFields.warnOfUnnamed(described, part.described))
+    for (part <- parts; reader <- part.readers)
+      SparkFields.checkNamesAreKept(described, reader.described)
     val firsts = parts.scanLeft(0L)(_ + _.readers.map(_.rows).sum)
     val chosen =
       if (parts.forall(_.chosen.isEmpty)) None

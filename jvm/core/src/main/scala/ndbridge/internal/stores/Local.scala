@@ -18,11 +18,6 @@ final class LocalStore(folder: Path, durable: Boolean = true) extends Store {
 
   override def address: String = folder.toUri.toString
 
-  override def isSameAs(that: Store): Boolean = that match {
-    case other: LocalStore => Try(Files.isSameFile(root, other.root)).getOrElse(false)
-    case _ => false
-  }
-
   override def isLocal: Boolean = root.getFileSystem == FileSystems.getDefault
 
   def list(folder: String): Map[String, Entry] = storage(s"list ${root.resolve(folder)}") {

@@ -16,8 +16,6 @@ trait Store {
   /** What finds this store again in another process. */
   def address: String = location
 
-  def isSameAs(that: Store): Boolean = location == that.location
-
   /** Whether a failed call has surely ended, and cannot take effect later. */
   def isLocal: Boolean = false
 

@@ -18,16 +18,17 @@ final class Commit(store: Store, settings: WriteSettings) {
   private val MostFilesCheckedSingly = 32
   private val mode = settings.mode
   private val id = settings.commitId.getOrElse(Disk.randomName())
-  private val prefix = Disk.randomName().take(12)
-  private val marker = Store.newScratchPath()
+  private val marker = new Marker(store)
+  private var ifVersion = settings.ifVersion
   private var mayHaveLanded = false // whether a manifest may list our shards
   private var searched = 0L // no version up to this one has our id
   private val log = new Log(store)
 
   /** Checks the mode and the store, calls `write` for the shards unless the commit is there
-    * already, and commits them. Returns the version that holds this commit.
+    * already, and commits them. Returns the version that holds this commit. `stamps` is a text that
+    * holds the stamps of the rows, which give the default of `ifVersion`.
     */
-  def run(write: Job => Written): Manifest = {
+  def run(write: Job => Written, stamps: => String = ""): Manifest = {
     if (settings.merges && !settings.keepsRows)
       invalid("the schema mode \"merge\" needs the mode \"append\" or \"replace\"")
     if (settings.replaceWhere.nonEmpty && mode != WriteMode.REPLACE)
@@ -40,6 +41,8 @@ final class Commit(store: Store, settings: WriteSettings) {
     if (settings.commitId.isEmpty) searched = version
     ourVersion(current.filter(needsNoWrite).map(skipped).getOrElse {
       searched = version
+      if (current.nonEmpty && settings.dropsRows && ifVersion.isEmpty)
+        ifVersion = Provenance.versionRead(stamps, log)
       checkEarly(current)
       commit(current)(job => operationOf(job, write(job), current))
     })
@@ -62,7 +65,7 @@ final class Commit(store: Store, settings: WriteSettings) {
         s"delete drops whole partitions, so it takes one of the columns ${listed(names)}, found " +
           s"${quoted(condition.column)}; to delete rows by another column, use Python's delete"
       )
-    val where = new Where(Seq(condition), names, schema)
+    val where = new Where(Seq(condition), names, current.described)
     searched = current.version
     val operation = Replace(names, schema, Written(), Some(where), "delete")
     if (!current.listedShards().exists(shard => where.holds(shard.partition))) current
@@ -70,9 +73,9 @@ final class Commit(store: Store, settings: WriteSettings) {
   }
 
   /** Before any row is written, when only `replaceWhere` can tell which partitions will go. */
-  private def checkEarly(current: Option[Manifest]): Unit = for (version <- settings.ifVersion) {
+  private def checkEarly(current: Option[Manifest]): Unit = for (version <- ifVersion) {
     val where = current.filter(_ => settings.replaceWhere.nonEmpty).flatMap { last =>
-      Try(new Where(settings.replaceWhere, last.partitionBy, last.schema)).toOption
+      Try(new Where(settings.replaceWhere, last.partitionBy, last.described)).toOption
     }
     val drops = (key: Value.Key) => where.exists(_.holds(key))
     Operation.checkUnchanged(version, Some(drops).filter(_ => settings.keepsRows), current)
@@ -84,7 +87,7 @@ final class Commit(store: Store, settings: WriteSettings) {
 
   private def skipped(current: Manifest): Manifest = {
     val cause = find(current).fold("there is a dataset already") { ours =>
-      if (settings.keepsRows) Operation.check(Rerun(ours), current)
+      if (settings.keepsRows && !settings.isReplayable) Operation.check(Rerun(ours), current)
       s"the commit id ${quoted(id)} made version ${versionOf(ours)} already"
     }
     warn(s"nothing was written to ${store.location}: $cause")
@@ -98,7 +101,7 @@ final class Commit(store: Store, settings: WriteSettings) {
         s"the dataset is partitioned by ${listed(has)}, and only an overwrite can change that " +
           s"to ${listed(asked)}"
       )
-    val partitionBy = settings.partitionBy.orElse(base.map(_.partitionBy))
+    val partitionBy = settings.partitionBy.orElse(current.map(_.partitionBy))
     if (mode == WriteMode.REPLACE && partitionBy.forall(_.isEmpty))
       invalid("the mode \"replace\" needs partitions; give partitionBy, or \"overwrite\"")
     for (names <- partitionBy; name <- settings.replaceWhere.map(_.column) if !names.contains(name))
@@ -114,19 +117,22 @@ final class Commit(store: Store, settings: WriteSettings) {
 
   private def commit(current: Option[Manifest])(prepare: Job => Write): Manifest = {
     val base = current.filter(_ => settings.keepsRows)
-    val job = Job(inherited(current, base), prefix, base.map(_.described))
-    checkWritable()
-    var isDataset = current.nonEmpty
+    val job = Job(inherited(current, base), marker.prefix, base.map(_.described))
+    putMarker()
+    var hasEnded = false
     try {
-      val operation = prepare(job)
-      checkFiles(operation.added.shards)
-      val manifest = finish(job, operation, 0)
-      isDataset = true
+      val manifest = marker.keptFresh {
+        val operation = prepare(job)
+        checkFiles(operation.added.shards)
+        finish(job, operation, 0)
+      }
+      hasEnded = true
       if (mayHaveLanded) manifest else skipped(manifest)
     } finally {
       if (!mayHaveLanded) Try(discardFiles())
-      // After a failed first write, the marker tells vacuum that no manifest was lost.
-      if (isDataset) Try(store.delete(marker)) // a writer need not be allowed to delete
+      // While a put may still land, the marker keeps vacuums off its shards. After a failed first
+      // write, it tells them that no manifest was lost.
+      if (hasEnded || !mayHaveLanded) marker.retire(stays = !hasEnded && current.isEmpty)
     }
   }
 
@@ -150,17 +156,12 @@ final class Commit(store: Store, settings: WriteSettings) {
       Replace(names, found, written, where)
     } else {
       current.foreach(warnOfWhatIsDropped(_, found))
-      Overwrite(names, found, written, Json.nameOf(mode))
+      Overwrite(names, found, written, Json.nameOf(mode), settings.partitionBy.isEmpty)
     }
   }
 
   /** Later writes would go on as if the dataset still had them. */
   private def warnOfWhatIsDropped(current: Manifest, found: ColumnType): Unit = {
-    if (current.partitionBy.nonEmpty && settings.partitionBy.isEmpty)
-      warn(
-        s"this overwrite drops the partitioning by ${listed(current.partitionBy)}; give the " +
-          "partition columns to keep it, or an empty list of them to drop it"
-      )
     val (old, asked) = (current.conversion.only(found.find(_).nonEmpty), settings.conversion)
     val lost = (old.dtypes.keySet -- asked.dtypes.keys) ++
       (old.layouts.keySet -- asked.layouts.keys) ++ (old.shapes.keySet -- asked.shapes.keys)
@@ -173,7 +174,7 @@ final class Commit(store: Store, settings: WriteSettings) {
 
   private def discardFiles(): Unit =
     for (folder <- Seq(Shards, Store.Log); name <- store.list(folder).keys)
-      if (name.startsWith(prefix)) store.delete(s"$folder/$name")
+      if (name.startsWith(marker.prefix)) store.delete(s"$folder/$name")
 
   @tailrec private def finish(job: Job, operation: Write, failures: Int): Manifest = {
     val outcome =
@@ -198,7 +199,9 @@ final class Commit(store: Store, settings: WriteSettings) {
     } else {
       current.foreach(Operation.check(operation, _))
       val drops = Some(operation).collect { case replace: Replace => replace.drops(_: Value.Key) }
-      settings.ifVersion.foreach(Operation.checkUnchanged(_, drops, current))
+      ifVersion.foreach(Operation.checkUnchanged(_, drops, current))
+      for (last <- current; replace <- Some(operation).collect { case it: Replace => it })
+        if (mode == WriteMode.REPLACE) Replaces.check(replace, last)
       if (current.isEmpty && operation.added.schema.toOption.isEmpty)
         throw new ConflictException(s"the dataset at ${store.location} was deleted meanwhile")
       val made = new Successor(job, operation, current, log).make(id)
@@ -212,7 +215,7 @@ final class Commit(store: Store, settings: WriteSettings) {
             throw error
         }
       // A client that retries may be refused because of its own first try.
-      mayHaveLanded = won || wasInDoubt || isListed
+      mayHaveLanded = won || isOurs(made.version) || wasInDoubt
       if (won) Versions.leaveHint(store, made)
       Some(made).filter(_ => won)
     }
@@ -220,8 +223,16 @@ final class Commit(store: Store, settings: WriteSettings) {
 
   private def isListed: Boolean = Versions.current(log).flatMap(find).nonEmpty
 
+  /** Whether this commit made a version whose number the store has refused as taken. */
+  private def isOurs(version: Long): Boolean = {
+    def unseen =
+      throw new StoreException(s"${store.location} has version $version, but does not show it")
+    find(Versions.current(log).filter(_.version >= version).getOrElse(unseen)).nonEmpty
+  }
+
   private def put(path: String, data: Bytes): Boolean =
     if (!settings.singleWriter) store.putIfAbsent(path, data)
+    else if (store.size(path).nonEmpty) false // a listing has left it out
     else {
       store.publish(path, data)
       true
@@ -242,14 +253,15 @@ final class Commit(store: Store, settings: WriteSettings) {
     def problem = s"is not a dataset, and holds other files such as ${quoted(foreign.min)}"
     if (foreign.nonEmpty && Versions.current(log).isEmpty) // unless a rival just committed
       throw new ExistsException(s"${store.location} $problem; choose an empty or new folder")
+    Versions.checkOnlyManifestIsNotLost(store)
   }
 
-  private def checkWritable(): Unit = {
-    val data = Bytes.wrap(Array[Byte](1))
-    put(marker, data)
-    // Twice, since a vacuum may have deleted the marker.
-    if (!settings.singleWriter && (1 to 2).forall(_ => store.putIfAbsent(marker, data))) {
-      Try(store.delete(marker))
+  /** Also shows that the store can be written, and that it keeps two writers apart. */
+  private def putMarker(): Unit = {
+    put(marker.path, Marker.Content)
+    // Twice, since the vacuum of an earlier release may have deleted it.
+    if (!settings.singleWriter && (1 to 2).forall(_ => store.putIfAbsent(marker.path, Marker.Content))) {
+      Try(store.delete(marker.path))
       Store.noConditionalPut(store.location)
     }
   }

@@ -76,8 +76,24 @@ final case class Filter(column: String, operator: String, values: Vector[Value])
 
 object Filter {
 
-  /** A filter with the same outcome, whose values the column can hold. */
-  def of(condition: Condition, schema: ColumnType): Filter = {
+  /** A user's filter. `described` has Spark's fields, which tell how Spark compares text. */
+  def of(condition: Condition, schema: ColumnType, described: => ColumnType): Filter = {
+    import condition.{column, sign}
+    lazy val length =
+      about(s"the filter on ${quoted(column)}")(SparkFields.paddedLength(described(column)))
+    // Spark pads the values of a char column, and other writers do not.
+    val values = condition.values.flatMap {
+      case text: String if schema(column).logical == TextOf(TextKind.Utf8) && length > 0 =>
+        val bare = text.replaceAll(" +$", "")
+        val padded = bare + " " * (length - bare.codePointCount(0, bare.length))
+        if (sign.endsWith("in")) Seq(padded, bare) else Seq(padded)
+      case other => Seq(other)
+    }
+    stored(Condition(column, sign, values), schema)
+  }
+
+  /** A filter with the same outcome, whose values the column can hold. Text goes by its bytes. */
+  def stored(condition: Condition, schema: ColumnType): Filter = {
     import condition.{column, sign, values}
     val found = schema(column)
     if (sign.startsWith("is")) Filter(column, sign, Vector.empty)
@@ -96,7 +112,7 @@ object Filter {
 
 /** The partitions of one version that conditions on its partition columns leave. */
 final class Filtered(manifest: Manifest, conditions: Seq[Condition]) {
-  private val filters = conditions.map(Filter.of(_, manifest.schema))
+  private val filters = conditions.map(Filter.of(_, manifest.schema, manifest.described))
   for (filter <- filters if !manifest.partitionBy.contains(filter.column))
     invalid(s"expected a filter on a partition column, found ${quoted(filter.column)}")
 

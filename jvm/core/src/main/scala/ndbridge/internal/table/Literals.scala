@@ -1,6 +1,7 @@
 package ndbridge.internal.table
 
 import java.lang.{Double => JDouble}
+import java.lang.Double.isFinite
 import java.math.{BigDecimal => JBigDecimal, RoundingMode}
 import java.time._
 
@@ -9,7 +10,7 @@ import scala.util.Try
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
 
-/** Places a filter's value among those that a column can store, without rounding it. */
+/** Places a filter's value among those that a column can store. */
 object Literals {
 
   /** The stored values next below and above. In place of one that is out of the column's range, a
@@ -35,6 +36,9 @@ object Literals {
   private def number(value: Any, dtype: DType): Place = value match {
     case flag: Boolean => number(if (flag) 1 else 0, dtype)
     case float: Float if !dtype.isDecimal => number(float.toDouble, dtype)
+    // Beside a narrower float, a number is rounded as a write would round it, unless it overflows.
+    case asked: Number if dtype.isFloat && dtype.size < 8 && isFinite(rounded(asked, dtype)) =>
+      floats(rounded(asked, dtype), rounded(asked, dtype))
     case double: Double if dtype.isFloat && !double.isNaN => floats(double, double)
     case double: Double if double.isInfinite => Place(Left(double > 0), Left(double > 0))
     // Beside a decimal, 0.1 means what it spells.
@@ -55,6 +59,9 @@ object Literals {
       }
     case _ => invalid("not a number")
   }
+
+  private def rounded(number: Number, dtype: DType): Double =
+    Floats.decode(Floats.encode(number.doubleValue, dtype), dtype)
 
   private def floats(below: Double, above: Double) = {
     def stored(number: Double) = Right(Whole(BigInt(JDouble.doubleToLongBits(number))))

@@ -57,7 +57,7 @@ final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[
 
   lazy val described: ColumnType = sparkReference.fold(schema) { reference =>
     val fields = schema.names.zip(log.read(reference)).filterNot(_._2.isNull).toMap
-    schema.mapFields((name, column) => column.copy(extras = column.extras.copy(fields.get(name))))
+    schema.mapFields((name, column) => SparkFields.attach(column, fields.get(name)))
   }
 
   /** Release 0.2.0 kept a missing date as the integer that stands for it. */

@@ -51,6 +51,6 @@ object Meaning {
     }
 
     def attachTo(table: ColumnType): ColumnType =
-      table.mapFields((name, column) => column.copy(extras = column.extras.copy(fields.get(name))))
+      table.mapFields((name, column) => SparkFields.attach(column, fields.get(name)))
   }
 }

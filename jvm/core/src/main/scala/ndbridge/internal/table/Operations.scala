@@ -19,12 +19,15 @@ sealed abstract class Write(val mode: String) extends Operation {
   def added: Written
 }
 
-/** Reads nothing, and drops every shard. A first write does so in the mode "error" too. */
+/** Drops every shard. A first write does so in the mode "error" too. It reads the partitioning if it
+  * `inherits` that.
+  */
 final case class Overwrite(
     partitionBy: Seq[String],
     schema: ColumnType,
     added: Written,
-    how: String
+    how: String,
+    inherits: Boolean
 ) extends Write(how)
 
 /** Reads the partitioning, and drops nothing. */
@@ -47,7 +50,7 @@ final case class Replace(
 
 /** Conditions on partition columns, whose values are as this schema stores them. */
 final class Where(conditions: Seq[Condition], partitionBy: Seq[String], schema: ColumnType) {
-  private val filters = conditions.map(c => Filter.of(c, schema) -> partitionBy.indexOf(c.column))
+  private val filters = conditions.map(c => Filter.of(c, schema, schema) -> partitionBy.indexOf(c.column))
 
   def holds(key: Value.Key): Boolean = filters.forall { case (filter, place) =>
     key.lift(place).exists(filter.holdsFor)
@@ -68,7 +71,7 @@ object Operation {
 
   /** Throws `ConflictException` unless what the operation read still holds in this version. */
   def check(operation: Operation, current: Manifest): Unit = operation match {
-    case _: Overwrite =>
+    case overwrite: Overwrite if !overwrite.inherits =>
     case write: Write =>
       if (write.partitionBy != current.partitionBy)
         throw new ConflictException(
@@ -95,8 +98,12 @@ object Operation {
       drops: Option[Value.Key => Boolean],
       found: Option[Manifest]
   ): Unit = {
+    def overrule = found.fold("") { last =>
+      s". To undo that, give ifVersion(${last.version}), or Spark's option if_version=${last.version}"
+    }
     def conflict(cause: String) = throw new ConflictException(
-      s"this write rests on version $version, but $cause; read the dataset again, and write anew"
+      s"this write rests on version $version, but $cause; read the dataset again, and write anew" +
+        overrule
     )
     val current = found.getOrElse(conflict("there is no dataset"))
     if (current.version < version) conflict(s"the latest is ${current.version}")

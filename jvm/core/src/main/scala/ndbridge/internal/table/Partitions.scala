@@ -15,14 +15,20 @@ import ndbridge.internal.arrays._
 object Partitions {
   private val Max = 10000
 
-  def checkColumns(schema: ColumnType, names: Seq[String]): Unit = for (name <- names)
-    schema(name).logical match {
+  def checkColumns(schema: ColumnType, names: Seq[String]): Unit = for (name <- names) {
+    val advice = "overwrite with other partition columns; an empty list ends the partitioning"
+    def absent = mismatch(
+      s"there is no column ${quoted(name)} to partition by; the columns are " +
+        s"${listed(schema.names)}. Add it, or $advice"
+    )
+    schema.find(name).getOrElse(absent).logical match {
       case TextOf(TextKind.Utf8) =>
       case DenseOf(dtype, Seq()) if dtype.name.matches("bool|u?int.*|datetime64.D.") =>
       case _ =>
         val problem = s"a partition needs text, integers, booleans or dates, found ${schema(name)}"
-        inColumn(name)(mismatch(s"$problem; derive such a column from it"))
+        inColumn(name)(mismatch(s"$problem; derive such a column from it, or $advice"))
     }
+  }
 
   /** A partition column with no value yet is text, until a value shows otherwise. */
   def withTypedKeys(table: Struct, names: Seq[String]): Struct = table.mapFields { (name, node) =>

@@ -10,7 +10,7 @@ import ndbridge.internal.format.Json
 /** Column types as a manifest holds them, with what it keeps of Spark's schema. */
 object Schema {
   private val keys =
-    "name kind dtype shape width layout item fields rows nulls entries spark".split(" ").toSet
+    "name kind dtype shape width layout item fields rows nulls entries spark clock".split(" ").toSet
 
   def toJson(column: ColumnType): ObjectNode = {
     val ColumnType(logical, counts, view, extras) = column
@@ -24,7 +24,8 @@ object Schema {
         val rest =
           Seq("width" -> width.toOption, "layout" -> view.name, "entries" -> counts.entries)
         spec("vector", ("dtype" -> dtype.name) +: rest: _*)
-      case DenseOf(dtype, shape) => spec("dense", "dtype" -> dtype.name, "shape" -> shape)
+      case DenseOf(dtype, shape) =>
+        spec("dense", Seq("dtype" -> dtype.name, "shape" -> shape) ++ extras.clock.map("clock" -> _): _*)
       case TextOf(kind) => spec(kind.name)
       case ListOf(item) => spec("list", "item" -> toJson(item))
       case StructOf(_) => spec("struct", "fields" -> column.names.map(named))
@@ -35,11 +36,12 @@ object Schema {
     Json.checkNesting(depth)
     val kind = Json.text(spec, "kind")
     val counts = Counts(Json.count(spec, "rows"), Json.count(spec, "nulls"))
-    val extras = Extras(Option(spec.get("spark")), Json.entries(spec).filterNot(e => keys(e._1)))
+    val clock = Some(spec.path("clock").asText).filter(Set("instant", "wall"))
+    val extras = Extras(None, Json.entries(spec).filterNot(e => keys(e._1)), clock)
     def column(logical: LogicalType) = ColumnType(logical, counts, extras = extras)
     def unknown =
       damaged(s"the schema has an unknown kind or layout of column: ${quoted(kind.take(60))}")
-    kind match {
+    val found = kind match {
       case "vector" =>
         val view = Seq[View](DenseView, SparseView).find(_.name == Json.text(spec, "layout"))
         val vector = VectorOf(Json.dtype(spec, numericOnly = true), Inferred(Json.width(spec)))
@@ -51,6 +53,7 @@ object Schema {
         column(StructOf(Json.namedFields(spec).map(f => f._1 -> fromJson(f._2, depth + 1))))
       case _ => column(TextOf(TextKind.find(kind).getOrElse(unknown)))
     }
+    SparkFields.attach(found, Option(spec.get("spark")))
   }
 
   /** A schema in a message between processes, where null stands for one that is not known yet. */

@@ -20,10 +20,11 @@ final case class WriteSettings(
     commitId: Option[String] = None,
     singleWriter: Boolean = false,
     compression: Option[Compression] = None, // None: as the dataset has it
-    partitionBy: Option[Seq[String]] = None, // the same, unless it is overwritten
+    partitionBy: Option[Seq[String]] = None, // the same
     schemaMode: SchemaMode = SchemaMode.STRICT,
     replaceWhere: Vector[Condition] = Vector.empty,
-    ifVersion: Option[Long] = None
+    ifVersion: Option[Long] = None,
+    isReplayable: Boolean = false // whether `commitId` is a stream's, which may run a batch again
 ) {
   def dropsRows: Boolean = mode == WriteMode.OVERWRITE || mode == WriteMode.REPLACE
   def keepsRows: Boolean = mode == WriteMode.APPEND || mode == WriteMode.REPLACE

@@ -4,17 +4,60 @@ import com.fasterxml.jackson.core.JsonPointer
 import com.fasterxml.jackson.databind.JsonNode
 import com.fasterxml.jackson.databind.node.{MissingNode, ObjectNode}
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.{ColumnType, Known, VectorOf}
+import ndbridge.internal.arrays._
 import ndbridge.internal.format.Json
 
 /** Spark's metadata: feature names, labels and kinds of timestamp, which an append must keep. */
 object SparkFields {
+  val Blanked = "blanked" // in an attribute: the numbers whose labels were erased
   private val Children = Seq("type", "elementType", "keyType", "valueType")
   private val Groups = Seq("numeric", "nominal", "binary")
   private val Numbers = Map("int8" -> "byte", "int16" -> "short", "int32" -> "integer") ++
     Map("int64" -> "long", "float32" -> "float", "float64" -> "double")
 
   def of(column: ColumnType): JsonNode = column.extras.spark.getOrElse(MissingNode.getInstance)
+
+  /** The column with this field, which also tells which of its times are instants. */
+  def attach(column: ColumnType, field: Option[JsonNode]): ColumnType = {
+    val timed = field.fold(column)(found => withClocks(column, found.path("type")))
+    timed.copy(extras = timed.extras.copy(spark = field))
+  }
+
+  private def withClocks(column: ColumnType, sparkType: JsonNode): ColumnType = {
+    val element = sparkType.path("elementType")
+    column.logical match {
+      case ListOf(item) if sparkType.has("keyType") && item.fields.nonEmpty =>
+        column.copy(ListOf(item.mapFields((n, f) => withClocks(f, sparkType.path(s"${n}Type")))))
+      case ListOf(item) => column.copy(ListOf(withClocks(item, element)))
+      case _: StructOf =>
+        val fields = fieldsOf(sparkType)
+        column.mapFields((name, f) => fields.get(name).fold(f)(it => withClocks(f, it.path("type"))))
+      case _: DenseOf if !element.isMissingNode => withClocks(column, element)
+      case DenseOf(dtype, _) if dtype.name.matches("datetime64.[^YMWD]+.") =>
+        val clock = Map("timestamp" -> "instant", "timestamp_ntz" -> "wall").get(sparkType.asText)
+        column.copy(extras = column.extras.copy(clock = clock.orElse(column.extras.clock)))
+      case _ => column
+    }
+  }
+
+  def fieldsOf(struct: JsonNode): Map[String, JsonNode] =
+    Json.items(struct.path("fields")).map(field => field.path("name").asText -> field).toMap
+
+  /** The n of a column that Spark knows as char(n), whose trailing spaces do not count; or 0. It
+    * throws for a column with a collation, since only Spark can tell which texts are equal there.
+    */
+  def paddedLength(column: ColumnType): Int = {
+    val (field, padded) = (of(column), """char\((\d+)\)""".r)
+    val collations = Json.entries(field.at("/metadata/__COLLATIONS")).map(_._2.asText) ++
+      field.path("type").asText.split(" collate ").drop(1)
+    for (collation <- collations if !collation.endsWith("UTF8_BINARY"))
+      mismatch(
+        s"it has the collation $collation, by which only Spark can compare; choose the rows by " +
+          "another column, or export this one cast to a plain string"
+      )
+    val declared = field.at("/metadata/__CHAR_VARCHAR_TYPE_STRING").asText
+    padded.unapplySeq(declared).fold(0)(_.head.toInt)
+  }
 
   /** A name or None for each feature of a vector column. Empty if no feature has a name. */
   def featureNames(column: ColumnType): Seq[Option[String]] = {
@@ -38,19 +81,39 @@ object SparkFields {
     old.mapFields { (name, column) =>
       val found = added.find(name).flatMap(_.extras.spark)
       val field = column.extras.spark.map(_.deepCopy[JsonNode])
+      column.merge(attach(column, found)) // which compares the clocks
       for (ours <- field; theirs <- found)
         extend(ours, theirs, rowsStay && column.counts.nulls < column.counts.rows)
       val first = found.filter(hasNames).map(asStored(_, column))
-      column.copy(extras = column.extras.copy(field.orElse(first)))
+      attach(column, field.orElse(first))
     }
 
-  def warnOfUnnamed(old: ColumnType, added: ColumnType): Unit =
-    for ((name, column) <- added.fields if column.counts.nulls < column.counts.rows)
-      if (!hasNames(of(column)) && old.find(name).map(of).exists(hasNames))
+  /** Refuses rows from Spark that lack the labels or feature names of the column that they join.
+    * Rows from elsewhere cannot have any, so they join with a warning.
+    */
+  def checkNamesAreKept(old: ColumnType, added: ColumnType): Unit =
+    for ((name, column) <- added.fields if column.counts.nulls < column.counts.rows) {
+      def problem = s"column ${quoted(name)} has labels or feature names, and"
+      if (column.extras.spark.isEmpty && old.find(name).map(of).exists(hasNames))
         warn(
-          s"column ${quoted(name)} has labels or feature names, and rows without any are joining " +
-            "it, so nothing checks that their numbers mean the same"
+          s"$problem rows without any are joining it, so nothing checks that their numbers mean " +
+            "the same"
         )
+      else if (old.find(name).map(of).exists(hasLostNames(_, of(column))))
+        mismatch(
+          s"$problem these rows from Spark have lost theirs, as in a cast, so their numbers may " +
+            "mean something else; keep the column's metadata, or put it back with df.withMetadata"
+        )
+    }
+
+  /** Whether `added` names nothing at some place where the field or type `old` does. */
+  private def hasLostNames(old: JsonNode, added: JsonNode): Boolean =
+    old.isObject && added.isObject && {
+      val fields = fieldsOf(added)
+      namesAny(old.at("/metadata/ml_attr")) && !namesAny(added.at("/metadata/ml_attr")) ||
+      Children.exists(key => hasLostNames(old.path(key), added.path(key))) ||
+      fieldsOf(old).exists { case (name, field) => fields.get(name).exists(hasLostNames(field, _)) }
+    }
 
   /** Walks two fields, or two types, side by side, and changes the first. */
   def extend(old: JsonNode, added: JsonNode, isBound: Boolean = true): Unit = old match {
@@ -59,9 +122,9 @@ object SparkFields {
       if (isBound && namesAny(before)) extendAttributes(before, after)
       else if (namesAny(after)) field.withObject("/metadata").replace("ml_attr", after.deepCopy())
       for (key <- Children) extend(old.path(key), added.path(key), isBound)
-      val fields = Json.items(added.path("fields")).map(f => f.path("name") -> f).toMap
-      for (field <- Json.items(old.path("fields")); other <- fields.get(field.path("name")))
-        inColumn(field.path("name").asText)(extend(field, other, isBound))
+      val fields = fieldsOf(added)
+      for ((name, field) <- fieldsOf(old); other <- fields.get(name))
+        inColumn(name)(extend(field, other, isBound))
     // Between these, a time zone would have to decide.
     case _ if old != added && Seq(old, added).forall(_.asText.matches("date|timestamp.*")) =>
       mismatch(s"expected ${old.asText}, found ${added.asText}; cast it")
@@ -76,7 +139,7 @@ object SparkFields {
   private def namesAny(mlAttr: JsonNode) = !mlAttr.path("vals").isEmpty ||
     Groups
       .flatMap(g => Json.items(mlAttr.at(s"/attrs/$g")))
-      .exists(a => a.has("name") || a.has("vals"))
+      .exists(a => a.has("name") || a.has("vals") || a.has(Blanked))
 
   /** An append may have converted the numbers that the field describes. */
   private def asStored(field: JsonNode, column: ColumnType): JsonNode =
@@ -106,14 +169,30 @@ object SparkFields {
     }
   }
 
-  private def extendLabels(old: JsonNode, added: JsonNode): Unit =
-    for ((found, number) <- Json.items(added.path("vals")).zipWithIndex) {
+  def blanksOf(attribute: JsonNode): Set[Int] =
+    Json.items(attribute.path(Blanked)).map(_.asInt).toSet
+
+  def setBlanks(attribute: ObjectNode, numbers: Set[Int]): Unit =
+    if (numbers.isEmpty) attribute.remove(Blanked)
+    else numbers.toVector.sorted.foldLeft(attribute.putArray(Blanked))(_.add(_))
+
+  /** A blank label goes with any other, and takes its text from rows that bring one. */
+  private def extendLabels(old: JsonNode, added: JsonNode): Unit = {
+    val (ours, theirs) = (blanksOf(old), blanksOf(added))
+    val (known, others) = (old.path("vals").size, Json.items(added.path("vals")))
+    for ((found, number) <- others.zipWithIndex) {
       val labels = old.withArray(JsonPointer.compile("/vals"))
       if (number == labels.size) labels.add(found)
-      else if (labels.get(number) != found)
+      else if (ours(number)) labels.set(number, found)
+      else if (labels.get(number) != found && !theirs(number))
         mismatch(
           s"expected the label $number to mean ${quoted(labels.get(number).asText)}, found " +
             s"${quoted(found.asText)}; index with the model that was fitted for this dataset"
         )
     }
+    val told = if (others.isEmpty && added.has("name")) 2 else others.size // a one-hot name is label 1
+    val blanks = ours.filter(n => theirs(n) || n >= told) ++
+      theirs.filter(n => known <= n && n < others.size)
+    setBlanks(old.asInstanceOf[ObjectNode], blanks)
+  }
 }

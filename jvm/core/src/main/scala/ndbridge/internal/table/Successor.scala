@@ -71,9 +71,9 @@ final class Successor(job: Job, operation: Write, current: Option[Manifest], log
     val table = staying.fold(found) { old =>
       for (last <- base) asked = asked.only(found.names.diff(old.names).toSet).over(last.conversion)
       if (found.names.toSet != old.names.toSet) use(Features.Merge) // any other is refused below
-      val both = job.aligned(old, found)
+      val both = job.aligned(old, ErasedLabels.leftOut(found, old, added, log.store))
       val merged = SparkFields.appended(both.old, both.added).merge(both.added, keepView = true)
-      SparkFields.warnOfUnnamed(both.old, found)
+      SparkFields.checkNamesAreKept(both.old, found)
       if (both.isRetyped) use(Features.Retyped)
       merged
     }

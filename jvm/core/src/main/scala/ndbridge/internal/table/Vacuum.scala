@@ -7,38 +7,52 @@ import scala.collection.mutable
 import ndbridge.DamagedException
 import ndbridge.internal.Errors._
 import ndbridge.internal.format.{Features, Json, Writers}
-import ndbridge.internal.stores.Store
+import ndbridge.internal.stores.{Entry, Store}
 
 /** Frees what no reader can still need. */
 object Vacuum {
   def apply(store: Store, grace: Duration, dryRun: Boolean): Vector[String] = {
     if (grace.isNegative) invalid(s"the grace period cannot be negative, found $grace")
     val cutoff = System.currentTimeMillis - grace.toMillis
-    def ours(folder: String, isOurs: String => Boolean) = store.list(folder).toVector.collect {
-      case (name, entry) if isOurs(name) => s"$folder/$name" -> (entry.modified <= cutoff)
-    }
-    // Files are listed before manifests, so that a commit in between can only protect more.
-    val shards = ours(Store.Shards, Store.isShard)
-    val others = ours(Store.Log, Store.isLog) ++ ours(Store.Manifests, Store.isScratch)
-    val isUnwritten = store.list("").contains(Store.Manifests) && Store.foreignNames(store).isEmpty
-    // A first write that failed leaves a scratch file. Without one, the manifest was lost.
-    if (!isUnwritten || others.isEmpty && shards.exists(shard => store.size(shard._1).nonEmpty)) {
-      Versions.find(store, None)
-      Versions.checkNewestIsThere(store)
-    }
-    val files = if (isUnwritten && !shards.forall(_._2)) shards else shards ++ others
-    val old = files.collect { case (name, true) => name }
-    val stale = Claims.list(store, "free").filter(_.modified <= cutoff)
-    val first = survey(store, cutoff, old, _ => true)
+    val old = oldFiles(store, cutoff)
+    val listing = Versions.completeListing(store)
+    val stale = Claims.among(listing, "free").filter(_.entry.modified <= cutoff)
+    val claimed = Claims.among(listing, "keep").filter(keep => Marker.isFresh(keep.entry))
+    val first = survey(store, cutoff, old, version => !dryRun || !claimed.exists(_.version == version))
     if (dryRun || first.paths.isEmpty && stale.isEmpty) first.paths
     else
-      Claims.freeing(store, first.highest, cutoff, stale) { kept =>
+      Claims.freeing(store, first.highest, stale) { kept =>
         // Once more, for the tags and restores that have begun or ended since.
         val plan = survey(store, cutoff, old, version => version <= first.highest && !kept(version))
         plan.expired.foreach(expire(store, _)) // first, so that no manifest lists what is gone
         plan.unused.foreach(store.delete)
         plan.paths
       }
+  }
+
+  /** Our files from before the cutoff, but for those of writers that are still at work. */
+  private def oldFiles(store: Store, cutoff: Long): Vector[String] = {
+    // A writer's files come after its marker, which goes after its commit. Hence this order.
+    val (allShards, allLogs) = (store.list(Store.Shards), store.list(Store.Log))
+    val manifests = Versions.completeListing(store)
+    val atWork = Marker.prefixesAtWork(manifests)
+    def ours(folder: String, listing: Map[String, Entry], isOurs: String => Boolean) =
+      listing.toVector.collect {
+        case (name, entry) if isOurs(name) =>
+          s"$folder/$name" -> (entry.modified <= cutoff && !atWork(name.take(Marker.PrefixLength)))
+      }
+    val shards = ours(Store.Shards, allShards, Store.isShard)
+    val others =
+      ours(Store.Log, allLogs, Store.isLog) ++ ours(Store.Manifests, manifests, Store.isScratch)
+    val isUnwritten = Versions.among(manifests).isEmpty
+    if (isUnwritten) {
+      if (!store.list("").contains(Store.Manifests) || Store.foreignNames(store).nonEmpty)
+        Versions.find(store, None) // which throws, unless a first commit has just landed
+      Versions.checkOnlyManifestIsNotLost(store)
+    }
+    // The marker of a first write that failed stays as long as its shards do.
+    val files = if (isUnwritten && !shards.forall(_._2)) shards else shards ++ others
+    files.collect { case (name, true) => name }
   }
 
   /** `highest` is the highest version that is given up, or 0. */
@@ -60,7 +74,8 @@ object Vacuum {
       mayGo: Long => Boolean
   ): Plan = {
     val tagged = Versions.current(new Log(store)).toSeq.flatMap(_.tags.values).toSet
-    val versions = Versions.list(store)
+    def listed = Versions.among(Versions.completeListing(store))
+    val versions = listed
     val superseded = versions.drop(1).map(_._2.modified) :+ Long.MaxValue
     val (needed, givenUp) = (mutable.Set.empty[String], mutable.ArrayBuffer.empty[Long])
     var (hasLog, isBehind) = (false, false)
@@ -76,7 +91,7 @@ object Vacuum {
         } catch { // it is no fault if another vacuum came first
           case _: NotFoundException | _: DamagedException
               if store.size(Versions.path(version)).contains(tombstone) &&
-                (!isLast || Versions.list(store).last._1 > version) =>
+                (!isLast || listed.last._1 > version) =>
             isBehind = isLast
         }
     }

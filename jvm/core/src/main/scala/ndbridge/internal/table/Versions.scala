@@ -5,6 +5,7 @@ import java.nio.charset.StandardCharsets.US_ASCII
 import scala.annotation.tailrec
 import scala.util.Try
 
+import ndbridge.{DamagedException, StoreException}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Bytes
 import ndbridge.internal.format.{Features, Json, Readers}
@@ -27,12 +28,26 @@ object Versions {
     Log.seal(Json.updated(features, "version" -> version, "expired" -> true))
   }
 
-  /** Oldest first. */
-  def list(store: Store): Vector[(Long, Entry)] =
-    store.list(Store.Manifests).toVector.sortBy(_._1).collect {
+  /** The manifests in a listing of their folder, by version, oldest first. */
+  def among(listing: Map[String, Entry]): Vector[(Long, Entry)] =
+    listing.toVector.sortBy(_._1).collect {
       case (name, entry) if name.matches("[0-9]{20}\\.json") =>
         BigInt(name.take(20)).min(Long.MaxValue).toLong -> entry
     }
+
+  /** Lists the folder of manifests, and throws if the store has left out one that exists. */
+  def completeListing(store: Store): Map[String, Entry] = {
+    val current = lastFrom(store, latest(store).getOrElse(0L))
+    val listing = store.list(Store.Manifests)
+    val listed = among(listing).map(_._1).toSet
+    for (version <- current to 1L by -1L if !listed(version))
+      if (version == current || exists(store, version))
+        throw new StoreException(
+          s"the listing of ${store.location}/${Store.Manifests} lacks version $version, so it " +
+            "cannot be trusted; try again"
+        )
+    listing
+  }
 
   /** An old hint, or none, only makes the search longer. */
   def leaveHint(store: Store, manifest: Manifest): Unit = if (manifest.version > 1) {
@@ -40,32 +55,50 @@ object Versions {
     Try(store.replace(if (manifest.uses(Features.Log)) Hint else Witness, number))
   }
 
-  /** Throws if a commit has left word of a later version than any manifest has. */
-  def checkNewestIsThere(store: Store): Unit =
-    for (file <- Seq(Hint, Witness); version <- numberIn(store, file))
-      if (store.size(path(version)).isEmpty && list(store).forall(_._1 < version))
-        damaged(s"${loss(store, file, version)}; restore it, or delete $file to give up its rows")
+  /** Throws if the folder holds shards, but neither a manifest nor the marker of a first write. */
+  def checkOnlyManifestIsNotLost(store: Store): Unit = {
+    val shards = store.list(Store.Shards).keys.map(name => s"${Store.Shards}/$name")
+    if (shards.nonEmpty && store.list(Store.Manifests).isEmpty && shards.exists(store.size(_).nonEmpty))
+      damaged(
+        s"${store.location} holds shards, but its manifests are missing; restore them, or delete " +
+          "the folder to give up its rows"
+      )
+  }
 
-  private def numberIn(store: Store, file: String) =
-    Try(new String(store.snapshot(file).read(0, 20).toArray, US_ASCII).toLong).toOption
+  /** None if the file is absent, or is being replaced. */
+  private def numberIn(store: Store, file: String): Option[Long] =
+    try {
+      val source = store.snapshot(file)
+      val text = new String(source.read(0, math.min(source.size, 21)).toArray, US_ASCII)
+      Some(text).filter(_.length == 20).flatMap(digits => Try(digits.toLong).toOption)
+    } catch { case _: NotFoundException | _: DamagedException => None }
 
-  private def loss(store: Store, file: String, version: Long) =
-    s"${store.location}/${path(version)} is missing, though $file says that version $version " +
-      "was committed"
+  private def exists(store: Store, version: Long) = store.size(path(version)).nonEmpty
 
-  /** A long history is too slow to list, so this searches on from a hint where there is one. */
+  /** Finds the highest version by asking for single manifests after this one. */
+  @tailrec private def lastFrom(store: Store, found: Long, step: Long = 1, grows: Boolean = true): Long =
+    if (step == 0) found
+    else if (!exists(store, found + step)) lastFrom(store, found, step / 2, grows = false)
+    else lastFrom(store, found + step, if (grows) 2 * step else step / 2, grows)
+
+  /** Finds the highest version, and throws if a commit has left word of a higher one. A long history
+    * is too slow to list, so this searches on from a hint where there is one.
+    */
   private def latest(store: Store): Option[Long] = {
-    def exists(version: Long) = store.size(path(version)).nonEmpty
-    @tailrec def search(found: Long, step: Long, grows: Boolean): Long =
-      if (step == 0) found
-      else if (!exists(found + step)) search(found, step / 2, grows = false)
-      else search(found + step, if (grows) 2 * step else step / 2, grows)
     val hint = numberIn(store, Hint)
-    hint.filter(exists).map(search(_, 1, grows = true)).orElse {
-      val listed = list(store).lastOption.map(_._1)
-      for (told <- hint; last <- listed if told > last)
-        warn(s"${loss(store, Hint, told)}; going on from version $last")
-      listed
+    hint.filter(exists(store, _)).map(lastFrom(store, _)).orElse {
+      val listing = store.list(Store.Manifests)
+      val listed = among(listing).lastOption.map(_._1)
+      val mayHaveWitness = listing.isEmpty || listing.contains(Witness.split('/').last)
+      val file = if (hint.isEmpty && mayHaveWitness) Witness else Hint
+      val told = (if (file == Hint) hint else numberIn(store, file)).filter(_ > listed.getOrElse(0L))
+      // It may have been committed after the listing.
+      for (version <- told if !exists(store, version))
+        damaged(
+          s"${store.location}/${path(version)} is missing, though $file says that version $version " +
+            s"was committed; restore it, or delete $file to give up its rows"
+        )
+      told.map(lastFrom(store, _)).orElse(listed)
     }
   }
 

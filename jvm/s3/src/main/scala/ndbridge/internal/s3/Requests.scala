@@ -1,7 +1,8 @@
 package ndbridge.internal.s3
 
-import java.io.{IOException, UncheckedIOException}
+import java.io.{EOFException, IOException, UncheckedIOException}
 import java.util.concurrent.ThreadLocalRandom
+import javax.xml.stream.XMLStreamException
 
 import scala.annotation.tailrec
 import scala.util.{Failure, Success, Try}
@@ -14,7 +15,9 @@ import software.amazon.awssdk.services.s3.model.S3Exception
 /** Waits out failures that may pass, and turns the others into `StoreException`s. */
 final class Requests(options: S3Options) {
   private val client = options.client()
-  private val PassingCodes = Set("RequestTimeout", "ConditionalRequestConflict", "InternalError")
+  // The end of an upload in parts may answer 200 with one of these.
+  private val PassingCodes =
+    Set("RequestTimeout", "InternalError", "SlowDown", "ServiceUnavailable")
   @volatile private var hasAnswered = false
 
   /** Whether one try succeeds. */
@@ -42,8 +45,8 @@ final class Requests(options: S3Options) {
 
   private def mayPass(failure: Throwable): Boolean = failure match {
     case answer: S3Exception =>
-      Set(408, 429, 500, 502, 503, 504)(answer.statusCode) || codeOf(answer).exists(PassingCodes)
-    case _: IOException | _: UncheckedIOException => true
+      Set(408, 409, 429, 500, 502, 503, 504)(answer.statusCode) || codeOf(answer).exists(PassingCodes)
+    case _: IOException | _: UncheckedIOException | _: XMLStreamException => true
     case other => other.getCause != null && mayPass(other.getCause)
   }
 
@@ -65,4 +68,13 @@ final class Requests(options: S3Options) {
       val reason = Option(other.getMessage).getOrElse(other.toString)
       new StoreException(s"cannot $action: ${options.withoutSecrets(reason)}")
   }
+}
+
+object Requests {
+
+  /** Returns a field that every whole answer has, and fails the try if it is null. Before Java 25,
+    * a cut answer seems to end cleanly, and the SDK parses an empty one as a success.
+    */
+  def required[A <: AnyRef](field: A): A =
+    if (field == null) throw new EOFException("the answer was cut short") else field
 }

@@ -8,6 +8,7 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Bytes
 import ndbridge.internal.dataset.ReadSettings
 import ndbridge.internal.format.{Disk, Source}
+import ndbridge.internal.s3.Requests.required
 import ndbridge.internal.stores.{Entry, Store}
 import software.amazon.awssdk.services.s3.model._
 
@@ -26,6 +27,7 @@ final class S3Store(url: String, settings: ReadSettings) extends Store {
     val request = ListObjectsV2Request.builder.bucket(bucket).prefix(inside).delimiter("/").build()
     val entries = Map.newBuilder[String, Entry]
     client.listObjectsV2Paginator(request).forEach { page =>
+      if (required(page.isTruncated).booleanValue) required(page.nextContinuationToken)
       page.commonPrefixes.forEach(entries += _.prefix.drop(inside.length).init -> Entry(0, 0))
       page.contents.forEach { item =>
         entries += item.key.drop(inside.length) -> Entry(item.size, item.lastModified.toEpochMilli)
@@ -68,8 +70,10 @@ final class S3Store(url: String, settings: ReadSettings) extends Store {
   private def shown(path: String) = s"s3://$bucket/${key(path)}"
   private def upload(path: String, data: Bytes) = new Upload(requests, bucket, key(path), data)
 
-  private def head(path: String) = requests(s"read ${shown(path)}") {
-    _.headObject(HeadObjectRequest.builder.bucket(bucket).key(key(path)).build())
+  private def head(path: String) = requests(s"read ${shown(path)}") { client =>
+    val found = client.headObject(HeadObjectRequest.builder.bucket(bucket).key(key(path)).build())
+    required(found.contentLength)
+    found
   }
 
   /** Fills the target with the bytes from `start` on, which must be of the object with this tag. */

@@ -1,10 +1,13 @@
 package ndbridge.internal.s3
 
 import java.io.InputStream
+import java.security.MessageDigest
+import java.util.Base64
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.Threads
 import ndbridge.internal.arrays.Bytes
+import ndbridge.internal.s3.Requests.required
 import ndbridge.internal.stores.Store
 import software.amazon.awssdk.core.sync.RequestBody
 import software.amazon.awssdk.services.s3.S3Client
@@ -37,22 +40,35 @@ final class Upload(requests: Requests, bucket: String, key: String, data: Bytes)
     }
   }
 
-  private def whole = PutObjectRequest.builder.bucket(bucket).key(key)
+  private def whole = PutObjectRequest.builder.bucket(bucket).key(key).contentMD5(md5(data))
+
+  // A bucket with Object Lock refuses a body that has no checksum.
+  private def md5(bytes: Bytes): String = {
+    val (digest, block) = (MessageDigest.getInstance("MD5"), new Array[Byte](1 << 16))
+    for (start <- 0L until bytes.size by block.length.toLong) {
+      val count = math.min(block.length.toLong, bytes.size - start).toInt
+      bytes.read(start, block, 0, count)
+      digest.update(block, 0, count)
+    }
+    Base64.getEncoder.encodeToString(digest.digest)
+  }
 
   private def inParts(): Unit = {
     val begin = CreateMultipartUploadRequest.builder.bucket(bucket).key(key).build()
-    val id = requests(action)(_.createMultipartUpload(begin).uploadId)
+    val id = requests(action)(client => required(client.createMultipartUpload(begin).uploadId))
     try {
       val parts = Upload.threads.map((0L until data.size by partBytes).toVector) { start =>
         val number = Int.box((start / partBytes).toInt + 1)
         val part = UploadPartRequest.builder.bucket(bucket).key(key).uploadId(id).partNumber(number)
         val bytes = data.slice(start, math.min(start + partBytes, data.size))
-        val tag = requests(action)(_.uploadPart(part.build(), body(bytes)).eTag)
+        val request = part.contentMD5(md5(bytes)).build()
+        val tag = requests(action)(client => required(client.uploadPart(request, body(bytes)).eTag))
         CompletedPart.builder.partNumber(number).eTag(tag).build()
       }
       val all = CompletedMultipartUpload.builder.parts(parts: _*).build()
       val end = CompleteMultipartUploadRequest.builder.bucket(bucket).key(key).uploadId(id)
-      requests(action)(_.completeMultipartUpload(end.multipartUpload(all).build()))
+      val request = end.multipartUpload(all).build()
+      requests(action)(client => required(client.completeMultipartUpload(request).eTag))
     } catch {
       case failure: Throwable => // the parts would be billed, and no listing shows them
         val abort = AbortMultipartUploadRequest.builder.bucket(bucket).key(key).uploadId(id)

@@ -7,10 +7,8 @@ import ndbridge.internal.format.Json
 import ndbridge.internal.table.SparkFields
 import org.apache.spark.sql.types._
 
-/** Compares and joins the columns that a statement declares and those that a dataset has. */
+/** Compares the columns that a statement declares and those that a dataset has. */
 object Columns {
-  private val Meaning = "ml_attr"
-
   /** The names and types, without what an append may change. */
   def shown(schema: StructType): String = Schemas.checked(schema).catalogString
 
@@ -23,22 +21,6 @@ object Columns {
     val (a, b) = (StructType(Seq(field)), StructType(Seq(now)))
     def json(schema: StructType) = Json.parse(schema.json, "schema")
     shown(a) == shown(b) && Try(SparkFields.extend(json(a), json(b))).isSuccess
-  }
-
-  /** The dataset's columns, with the order, comments and lengths of text that the table gave them. */
-  def followed(declared: StructType, stored: StructType): StructType = {
-    val kept = declared.flatMap { field =>
-      val same = stored.find(_.name == field.name)
-      same.map(now => if (fits(field, now)) withMeaning(field, now.metadata) else now)
-    }
-    nullable(StructType(kept ++ stored.filterNot(field => declared.names.contains(field.name))))
-  }
-
-  /** The field with the feature names and labels of `source`, or with none. */
-  def withMeaning(field: StructField, source: Metadata): StructField = {
-    val metadata = new MetadataBuilder().withMetadata(field.metadata).remove(Meaning)
-    if (source.contains(Meaning)) metadata.putMetadata(Meaning, source.getMetadata(Meaning))
-    field.copy(metadata = metadata.build())
   }
 
   /** Any write by path may bring a null, at any depth. */

@@ -5,10 +5,9 @@ import ndbridge.internal.TaskErrors
 import ndbridge.internal.dataset.ReadSettings
 import ndbridge.internal.format.{Json, Space}
 import ndbridge.internal.read.ShardReader
-import ndbridge.internal.table.{Filtered, Schema, Versions}
+import ndbridge.internal.table.{Filtered, Provenance, Schema, Versions}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{Row, SQLContext, sources}
-import org.apache.spark.sql.sources.{BaseRelation, PrunedFilteredScan}
 import org.apache.spark.sql.types._
 
 /** One version of a dataset, with a task for each shard or run of small ones.
@@ -24,8 +23,7 @@ final class DatasetRelation(
     kept: Option[Map[String, String]],
     rowNumbers: Option[String],
     numbered: Boolean
-) extends BaseRelation
-    with PrunedFilteredScan {
+) extends KeyedRelation {
   private val manifest = Versions.find(location.store, settings.version, seal)
   private val filtered = new Filtered(manifest, settings.conditions)
   private val shards = ShardRows.of(filtered.shards, kept)
@@ -37,9 +35,11 @@ final class DatasetRelation(
       stored.add(name, LongType, nullable = false)
   }
   val schema: StructType = if (numbered) withNumbers(named).asInstanceOf[StructType] else named
-  override def needConversion: Boolean = false
+  def get: Seq[Any] = Seq(toString, manifest.seal, settings.conditions.toString, kept, schema)
   override def sizeInBytes: Long = shards.map(_.shard.decodedBytes).sum
-  override def toString: String = s"ndbridge ${location.store.location} version ${manifest.version}"
+  override def toString: String =
+    if (settings.isUnpinned) Provenance.stampOf(manifest)
+    else s"ndbridge ${location.store.location} version ${manifest.version}"
 
   /** Spark checks the rows against its filters itself, so these only spare it shards. */
   def buildScan(columns: Array[String], pushed: Array[sources.Filter]): RDD[Row] = {

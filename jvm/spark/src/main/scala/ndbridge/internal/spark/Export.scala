@@ -13,16 +13,17 @@ object Export {
 
   def commit(data: DataFrame, location: Location, settings: WriteSettings): Unit = {
     var isSkipped = true
-    new Commit(location.store, settings).run { job =>
+    def write(job: Job) = {
       isSkipped = false
       val typed = job.expected.fold(data)(withoutVoid(data, _))
       shards(typed, location, job, Schemas.describer(typed.schema))
     }
-    if (isSkipped && Statements.stream(data.sparkSession).nonEmpty) discard(data)
+    // The plan shows the stamp of each dataset that it reads.
+    new Commit(location.store, settings).run(write, data.queryExecution.optimizedPlan.toString)
+    // A stream saves its state only as a batch's rows are computed, even if they are not needed.
+    if (isSkipped && StreamBatch.query(data.sparkSession).nonEmpty)
+      data.write.format("noop").mode("append").save()
   }
-
-  /** A stream saves its state only as a batch's rows are computed, even if they are not needed. */
-  def discard(batch: DataFrame): Unit = batch.write.format("noop").mode("append").save()
 
   /** Writes the shards, and leaves the commit to the caller. */
   def shards(

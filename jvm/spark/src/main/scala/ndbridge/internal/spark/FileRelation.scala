@@ -6,7 +6,7 @@ import ndbridge.internal.arrays.{ColumnType, Struct, Trees}
 import ndbridge.internal.format.{Stored, TensorFile}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{Row, SQLContext}
-import org.apache.spark.sql.sources.{BaseRelation, Filter, PrunedFilteredScan}
+import org.apache.spark.sql.sources.Filter
 import org.apache.spark.sql.types.StructType
 
 /** One file of equally long named columns. Tasks read their own rows of it. */
@@ -15,8 +15,7 @@ final class FileRelation(
     location: Location,
     path: String,
     verify: Boolean
-) extends BaseRelation
-    with PrunedFilteredScan {
+) extends KeyedRelation {
   private val table = about(path)(new FileTable(location, verify))
 
   // With no manifest, nothing counts the nulls.
@@ -24,7 +23,7 @@ final class FileRelation(
     val found = Schemas.schemaOf(ColumnType.of(table.read(0, 0, table.names)))
     Columns.nullable(Schemas.checked(found))
   }
-  override def needConversion: Boolean = false
+  def get: Seq[Any] = Seq(path, table.identity)
   override def sizeInBytes: Long = table.bytes
   override def toString: String = s"ndbridge $path"
 

@@ -13,11 +13,12 @@ object Frames {
   def action[A](data: DataFrame)(work: => A): A =
     SQLExecution.withNewExecutionId(data.queryExecution, Some("ndbridge"))(work)
 
-  /** A DataFrame of Spark's internal rows. */
-  def of(spark: SparkSession, rows: RDD[_ <: InternalRow], columns: StructType): DataFrame =
+  /** A DataFrame of Spark's internal rows, whose plan shows the `stamps` of their datasets. */
+  def of(spark: SparkSession, rows: RDD[_ <: InternalRow], columns: StructType, stamps: String = ""): DataFrame =
     spark.baseRelationToDataFrame(new BaseRelation with TableScan {
       def sqlContext: SQLContext = spark.sqlContext
       def schema: StructType = columns
+      override def toString: String = if (stamps.isEmpty) "ndbridge" else stamps
       override def needConversion: Boolean = false
       def buildScan(): RDD[Row] = rows.asInstanceOf[RDD[Row]]
     })

@@ -20,14 +20,11 @@ import org.apache.spark.util.SerializableConfiguration
 /** Where a dataset or a file is, in a form that travels to executors. */
 sealed trait Location extends Serializable {
   def store: Store
-  def isFolder: Boolean
-  def makeFolder(): Unit
 
   /** The bytes at this path, if it is a file. */
   def file: Option[Source]
 
   def current: Option[Manifest] = Versions.current(new Log(store))
-  def isUnwritten: Boolean = file.isEmpty && current.isEmpty
 }
 
 object Location {
@@ -52,8 +49,6 @@ object Location {
   private final case class Local(path: String, durable: Boolean) extends Location {
     private def root = new File(path).toPath
     def store: Store = new LocalStore(root, durable)
-    def isFolder: Boolean = Files.isDirectory(root)
-    def makeFolder(): Unit = storage(s"make $path")(Files.createDirectories(root))
     def file: Option[Source] = Some(root).filter(Files.isRegularFile(_)).map(Source.open)
   }
 
@@ -67,8 +62,6 @@ object Location {
     // A reader need not be allowed to see the folder itself.
     private def status = Try(fs.getFileStatus(root)).toOption
     def store: Store = new HadoopStore(fs, root)
-    def isFolder: Boolean = status.exists(_.isDirectory)
-    def makeFolder(): Unit = storage(s"make $url")(fs.mkdirs(root))
     def file: Option[Source] = status.filter(_.isFile).map(_ => store.open(""))
   }
 

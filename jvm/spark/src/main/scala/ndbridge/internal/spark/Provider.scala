@@ -15,19 +15,18 @@ object Provider {
       mode: SaveMode,
       parameters: Map[String, String],
       data: DataFrame
-  ): BaseRelation = Statements.running(context.sparkSession) match {
-    case Some(command: CreateDataSourceTableAsSelectCommand) =>
-      Relations.withoutRows(context, SqlTables.save(command, mode, parameters, data))
-    case _ =>
-      val spark = context.sparkSession
-      val options = new SourceOptions(parameters, SparkWrites.BatchOptions)
-      val location = options.location(spark)
-      val settings = SparkWrites.settings(spark, mode, options, location, data.schema)
-      options.text("_job") match {
-        case Some(request) => PythonEngine.write(data, location, settings, request)
-        case None => Export.commit(data, location, settings)
-      }
-      Relations.withoutRows(context, data.schema)
+  ): BaseRelation = {
+    val spark = context.sparkSession
+    if (NamedTables.runningCommand(spark).exists(_.isInstanceOf[CreateDataSourceTableAsSelectCommand]))
+      NamedTables.refuse(parameters.get("path"))
+    val options = new SourceOptions(parameters, SparkWrites.BatchOptions)
+    val location = options.location(spark)
+    val settings = SparkWrites.settings(spark, mode, options, location, data.schema)
+    options.text("_job") match {
+      case Some(request) => PythonEngine.write(data, location, settings, request)
+      case None => StreamBatch.exactlyOnce(spark, location, settings)(Export.commit(data, location, _))
+    }
+    Relations.withoutRows(context, data.schema)
   }
 
   def sink(

@@ -38,7 +38,7 @@ final class Pushdown(manifest: Manifest) {
       case other => other
     }
     val filter = Try(
-      RowFilter.of(Condition(name, operator, plain), manifest.schema)
+      RowFilter.stored(Condition(name, operator, plain), manifest.schema)
     ).toOption
     on(name)(value => filter.forall(f => value.exists(f.holds)))
   }

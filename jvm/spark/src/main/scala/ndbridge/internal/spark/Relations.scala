@@ -5,51 +5,40 @@ import ndbridge.internal.table.Settings
 import org.apache.spark.sql.SQLContext
 import org.apache.spark.sql.execution.command.CreateDataSourceTableCommand
 import org.apache.spark.sql.execution.datasources.CreateTempViewUsing
-import org.apache.spark.sql.sources.{BaseRelation, PrunedFilteredScan}
+import org.apache.spark.sql.sources.BaseRelation
 import org.apache.spark.sql.types.StructType
 
-/** Chooses what a name or a path stands for. */
+/** Chooses what a path stands for. */
 object Relations {
   def find(
       context: SQLContext,
       parameters: Map[String, String],
       declared: Option[StructType]
   ): BaseRelation = {
-    def existing(known: Seq[String]) = {
-      val options = new SourceOptions(parameters, known)
-      val location = options.location(context.sparkSession)
-      options.text("_reach") match {
-        case Some(path) =>
-          PythonEngine.reach(location.store, path, options.flag("_writes").contains(true))
-          withoutRows(context, new StructType)
-        case None =>
-          val relation = read(context, options, location)
-          declared.foreach(Columns.checkSame(_, relation.schema))
-          relation
-      }
+    val command = NamedTables.runningCommand(context.sparkSession)
+    val path = parameters.collectFirst { case (key, value) if key.equalsIgnoreCase("path") => value }
+    val isView = command.exists(_.isInstanceOf[CreateTempViewUsing])
+    if (command.exists(_.isInstanceOf[CreateDataSourceTableCommand])) NamedTables.refuse(path)
+    // Spark looks a table up with its columns and the URL of its folder, and shows nothing else.
+    if (!isView && declared.nonEmpty && path.exists(_.matches("""(?s)\w\w+:/.*""")))
+      NamedTables.refuse(path, ". If you gave a path, leave out the schema")
+    val options = new SourceOptions(parameters, Settings.ReadOptions)
+    val location = options.location(context.sparkSession)
+    options.text("_reach") match {
+      case Some(file) =>
+        PythonEngine.reach(location.store, file, options.flag("_writes").contains(true))
+        withoutRows(context, new StructType)
+      case None =>
+        val relation = read(context, options, location)
+        declared.foreach(Columns.checkSame(_, relation.schema))
+        if (isView) new ViewRelation(context, options, relation.schema) else relation
     }
-    def stored = existing(SparkWrites.TableOptions).schema
-    def table(columns: StructType) = TableRelation(parameters, Columns.nullable(columns))(context)
-    if (Statements.isFindingTable) {
-      SqlTables.lookUp(context.sparkSession, parameters)
-      table(declared.getOrElse(stored)).refreshed
-    } else
-      Statements.running(context.sparkSession) match {
-        case Some(command: CreateDataSourceTableCommand) =>
-          table(SqlTables.create(context.sparkSession, command.table, parameters, declared, stored))
-        case Some(_: CreateTempViewUsing) => table(stored)
-        case _ => existing(Settings.ReadOptions)
-      }
   }
 
   /** What the path holds now. */
-  def read(
-      context: SQLContext,
-      options: SourceOptions,
-      location: Location
-  ): BaseRelation with PrunedFilteredScan = {
-    def settings =
-      Settings.read(options, location.store).copy(conditions = PythonEngine.conditions(options))
+  def read(context: SQLContext, options: SourceOptions, location: Location): KeyedRelation = {
+    def settings = Settings.read(options, location.store).copy(
+      conditions = PythonEngine.conditions(options), wasLatest = options.flag("_latest").contains(true))
     val rowNumbers = options.text("row_numbers")
     if (location.file.isEmpty) {
       val (kept, numbered) = (PythonEngine.kept(options), options.flag("_numbered").contains(true))

@@ -8,6 +8,7 @@ import ndbridge.NdbridgeException
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
 import ndbridge.internal.format.Json
+import ndbridge.internal.table.SparkFields
 import org.apache.spark.sql.types._
 
 /** Spark's types, to and from a dataset's. */
@@ -78,7 +79,7 @@ object Schemas {
   /** What attaches Spark's fields to the columns, as a manifest keeps them. */
   def describer(schema: StructType): ColumnType => ColumnType = {
     val fields = Json.namedFields(sanitized(Json.parse(schema.json, "schema"))).toMap
-    _.mapFields((name, column) => column.copy(extras = Extras(Some(fields(name)))))
+    _.mapFields((name, column) => SparkFields.attach(column, Some(fields(name))))
   }
 
   /** The schema that a dataset was written with, or else the one that fits its types. */
@@ -142,15 +143,17 @@ object Schemas {
   private def defaultType(column: ColumnType): DataType = column.logical match {
     case VectorOf(dtype, _) if dtype.isFloat || column.view == SparseView => vectorType
     case VectorOf(dtype, _) => arrayOf(dtype, 1)
-    case DenseOf(dtype, shape) => arrayOf(dtype, shape.size)
+    case DenseOf(dtype, shape) => arrayOf(dtype, shape.size, column.extras.clock.contains("wall"))
     case TextOf(TextKind.Utf8) => StringType
     case TextOf(TextKind.Binary) => BinaryType
     case ListOf(item) => ArrayType(defaultType(item), mayBeNull(item))
     case StructOf(_) => schemaOf(column)
   }
 
-  private def arrayOf(dtype: DType, axes: Int): DataType =
-    if (axes > 0) ArrayType(arrayOf(dtype, axes - 1), containsNull = axes == 1 && dtype.isTime)
+  private def arrayOf(dtype: DType, axes: Int, isWall: Boolean = false): DataType =
+    if (axes > 0)
+      ArrayType(arrayOf(dtype, axes - 1, isWall), containsNull = axes == 1 && dtype.isTime)
+    else if (isWall) TimestampNTZType
     else if (dtype.isDecimal) DecimalType(dtype.precision, dtype.scale)
     else defaults.getOrElse(dtype.name, unsupported(s"Spark has no type for $dtype; cast it first"))
 

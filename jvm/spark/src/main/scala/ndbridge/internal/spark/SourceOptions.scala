@@ -17,7 +17,7 @@ final class SourceOptions(all: Map[String, String], known: Seq[String]) extends 
   val hadoop: Map[String, String] = dotted.toMap
   private val values = ours.map { case (key, value) => key.toLowerCase(Locale.ROOT) -> value }.toMap
   private val ofPython =
-    Set("_durable", "_filters", "_job", "_kept", "_numbered", "_reach", "_seal", "_writes")
+    Set("_durable", "_filters", "_job", "_kept", "_latest", "_numbered", "_reach", "_seal", "_writes")
   for (
     key <- values.keys if key != "path" && !ofPython(key) && !known.exists(_.equalsIgnoreCase(key))
   )
@@ -30,15 +30,6 @@ final class SourceOptions(all: Map[String, String], known: Seq[String]) extends 
     if (path.isEmpty) invalid("give the dataset's path, and only one")
     // Python turns durability off for a dataset that it deletes at once.
     Location(spark, path, hadoop, flag("_durable").getOrElse(true))
-  }
-
-  def withThoseOfTable(stored: Map[String, String]): SourceOptions = {
-    val (repeated, more) =
-      stored.partition(pair => spelled.keys.exists(_.equalsIgnoreCase(pair._1)))
-    for ((key, value) <- repeated; own <- text(key).orElse(spelled.get(key)))
-      if (own != value && !key.equalsIgnoreCase("path"))
-        invalid(s"the table has another value for the option ${quoted(key)}; leave it out here")
-    new SourceOptions(spelled ++ more, known ++ SparkWrites.TableOptions)
   }
 
   def text(key: String): Option[String] = values.get(key.toLowerCase(Locale.ROOT))

@@ -13,10 +13,8 @@ object SparkWrites {
   private val PartitionBy = "__partition_columns"
   private val Overwrites = "partitionOverwriteMode"
   private val SessionOverwrites = s"spark.sql.sources.$Overwrites"
-  private val Lasting = Settings.WriteOptions ++ Seq("mergeSchema", Overwrites, PartitionBy)
-  val BatchOptions: Seq[String] = Lasting ++ Seq("replace_where", "if_version")
-  // A table keeps its options, so a commit id would skip every write after the first.
-  val TableOptions: Seq[String] = Lasting.diff(Seq("commit_id")) ++ Settings.ReadOptions
+  val BatchOptions: Seq[String] = Settings.WriteOptions ++
+    Seq("mergeSchema", Overwrites, PartitionBy, "replace_where", "if_version")
   val StreamOptions: Seq[String] =
     Settings.WriteOptions
       .diff(Seq("commit_id")) ++ Seq("mergeSchema", "checkpointLocation", "queryName")
@@ -26,11 +24,10 @@ object SparkWrites {
       mode: SaveMode,
       options: SourceOptions,
       location: Location,
-      schema: StructType,
-      partitionColumns: Seq[String] = Nil
+      schema: StructType
   ): WriteSettings = {
     val plain = WriteMode.valueOf(mode.name.stripSuffix("IfExists").toUpperCase(Locale.ROOT))
-    val columns = options.names(PartitionBy).getOrElse(partitionColumns).map { name =>
+    val columns = options.names(PartitionBy).getOrElse(Nil).map { name =>
       schema.names.find(spark.sessionState.conf.resolver(_, name)).getOrElse(name)
     }
     val asked = withSparks(Settings.write(plain, options), options, columns)
@@ -47,14 +44,6 @@ object SparkWrites {
       invalid(s"give the option replace_where or $Overwrites, and not both")
     if (asked.replaceWhere.nonEmpty || replaces) asked.copy(mode = WriteMode.REPLACE) else asked
   }
-
-  /** For an overwrite whose own options are lost, and may have asked to keep other partitions. */
-  def checkOverwritesAreChosen(spark: SparkSession, options: SourceOptions): Unit =
-    if (options.text(Overwrites).isEmpty && !spark.conf.getAll.contains(SessionOverwrites))
-      invalid(
-        s"insertInto drops the writer's options, so set $SessionOverwrites: to dynamic to keep " +
-          "the other partitions, or to static to delete them"
-      )
 
   def withSparks(
       ours: WriteSettings,

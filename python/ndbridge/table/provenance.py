@@ -1,0 +1,63 @@
+"""Stamps that say which version some rows were read from, so that writing them back is guarded.
+
+A stamp is text. It stands in a DataFrame's plan, and in the metadata of pandas and Arrow.
+Provenance.scala writes and reads the same text.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import quote, unquote
+
+from ..arrays.foreign import is_of
+from ..errors import NotFoundError
+from ..stores.store import Store
+from .manifest import Manifest
+from .versions import ExpiredError, read_manifest
+
+KEY = "ndbridge"  # under which pandas and Arrow carry stamps
+_STAMP = re.compile(r"ndbridge (\S+) latest version (\d+) \(([0-9a-f]{8})\)")
+_SERVER = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://[^/]*")
+
+
+def stamp_of(manifest: Manifest) -> str:
+    """The stamp of rows that were read from this version because it was the latest."""
+    location = quote(os.fsencode(manifest.log.store.location), safe="/:")
+    return f"ndbridge {location} latest version {manifest.version} ({manifest.seal})"
+
+
+def carried_by(table: Any) -> list[str]:
+    """The texts in the metadata of a table of pandas or Arrow, or of a dict of Series."""
+    if isinstance(table, Mapping):
+        return [text for column in table.values() for text in carried_by(column)]
+    if is_of(table, "pandas", "DataFrame", "Series"):
+        return [str(table.attrs.get(KEY))]
+    if is_of(table, "pyarrow", "Table", "RecordBatch", "RecordBatchReader"):
+        return [value.decode(errors="replace") for value in (table.schema.metadata or {}).values()]
+    return []
+
+
+def folder_of(location: str) -> str:
+    """The part of a location that is the same however its server or its links are spelled."""
+    server = _SERVER.match(location)
+    return location[server.end() :] if server else os.path.realpath(location)
+
+
+def version_read(texts: Iterable[str], store: Store) -> int | None:
+    """The oldest version of this dataset that a stamp in the texts names."""
+    folder = folder_of(store.location)
+    stamps = {found for text in texts for found in _STAMP.findall(text)}
+    for location, version, seal in sorted(stamps, key=lambda stamp: int(stamp[1])):
+        is_here = folder_of(unquote(location, errors="surrogateescape")) == folder
+        if is_here and _may_have(store, int(version), seal):
+            return int(version)
+    return None
+
+
+def _may_have(store: Store, version: int, seal: str) -> bool:
+    """False if the stamp is of another dataset, such as one at the same path of another bucket."""
+    try:
+        return read_manifest(store, version).seal == seal
+    except NotFoundError as error:
+        return isinstance(error, ExpiredError)
