@@ -69,7 +69,8 @@ def test_the_features_log_partitions_and_merge(side, author, tmp_path):
         side.read(copy, version=1)
     latest = expected["versions"]["38"]
     assert side.write(copy, [latest], mode="append", commit_id="run 0032") == 38  # it is skipped
-    assert side.write(copy, [latest], mode="replace") == 39
+    assert side.write(copy, [latest], mode="append") == 39
+    assert nb.restore(copy, 38).version == 40
     side.vacuum(copy, 0)
     assert side.read(copy, latest) == latest
     assert nb.open(copy)._reader.described_schema.fields["n"].spark == expected["spark"]
@@ -83,9 +84,22 @@ def test_the_features_columns_and_tags(side, feature, tmp_path):
     copy = shutil.copytree(folder / "dataset", tmp_path / "copy")
     latest = expected.pop("latest")
     assert side.read(copy, latest) == latest
-    side.write(copy, [latest], mode="replace")
+    side.write(copy, [latest], mode="overwrite")
     side.vacuum(copy, 0)
     side.verify(copy)
     assert side.read(copy, latest) == latest
     for tag, table in expected.items():
         assert side.read(copy, table, version=tag) == table
+
+
+def test_the_keys_clock_blanked_and_erases(side, tmp_path):
+    """Spark wrote it, Python updated it and erased a user, and Scala appended to it."""
+    folder = V1.with_name("clock-blanked-erases")
+    table = json.loads((folder / "expected.json").read_bytes())
+    copy = shutil.copytree(folder / "dataset", tmp_path / "copy")
+    assert side.read(copy, table) == table
+    ds = nb.open(copy)
+    assert (ds.schema["at"].clock, ds.schema["seen"].clock) == ("instant", "wall")
+    assert ds.labels("label") == ["ann", "", "cy"]
+    with pytest.raises(nb.Error, match="version 3 deleted rows"):
+        nb.restore(copy, 2)
