@@ -126,7 +126,7 @@ def test_rows_that_were_read_from_the_table_cannot_bring_an_erased_one_back(path
     for data in (day, nb.concat([day.subset([2]), pinned.subset([10])])):
         with pytest.raises(nb.ConflictError):
             nb.write(data, path, mode="replace")
-    assert len(nb.write(pinned, path, mode="replace")) == 30
+    assert len(nb.write(pinned, path, mode="overwrite")) == 30
 
 
 def test_delete_rewrites_only_shards_with_a_match(path, side):
@@ -166,9 +166,7 @@ def test_no_file_holds_an_erased_row_after_a_vacuum(tmp_path, compression):
     nb.write(
         {"user": ["cy"]}, tmp_path, mode="append", schema_mode="merge", compression=compression
     )
-    for _ in range(2):  # also when only the tag has them
-        with pytest.warns(UserWarning, match=r"the tags \['old'\] still keep"):
-            ds = nb.delete(tmp_path, filters=[("user", "=", "ann-secret")])
+    ds = nb.delete(tmp_path, filters=[("user", "=", "ann-secret")], keep_tagged=True)
     assert ds["user"].tolist() == ["bob", "cy"]
     nb.untag(tmp_path, "old")
     nb.vacuum(tmp_path, grace=NOW)
@@ -226,7 +224,9 @@ def test_every_kind_of_column_is_set_and_added(tmp_path, monkeypatch, kind, is_c
     after = nb.update(ds.path, data.subset([1, 3]), key="n")
     assert nb.compare(after, data.subset([2, 1, 3, 0])).ok
     assert after.schema == data.schema
-    assert ("columns" in after._origin.manifest.document["reader_features"]) != is_cut
+    assert ("columns" in after._origin.manifest.document["reader_features"]) != (
+        is_cut or kind == "text"
+    )
 
 
 def test_a_key_of_several_columns_may_match_many_rows_and_a_null_matches_none(tmp_path):
@@ -353,7 +353,7 @@ def test_the_command_line(tmp_path):
     )
     assert run("delete", "--where", "user", "is", "null")["after"]["rows"] == 2
     assert run("tag", "whole", "--version", "1") == {"whole": 1}
-    assert run("restore", "whole")["after"]["rows"] == 3
+    assert run("restore", "whole", "--undo-deletes")["after"]["rows"] == 3
     first = run("history")[0]
     assert (first["partitions"], first["tags"]) == ([{"day": "2026-01-02"}], ["whole"])
     assert run("untag", "whole") == {}

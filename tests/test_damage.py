@@ -94,7 +94,7 @@ def test_a_lost_newest_manifest_stops_a_vacuum(writer, reader, tmp_path, commits
     for n in range(commits):
         writer.write(tmp_path, [table(n=[n])], mode="append")
     manifest_file(tmp_path, commits).unlink()
-    with pytest.raises(nb.Error, match=f"no manifest|version {commits} was committed"):
+    with pytest.raises(nb.Error, match=f"manifests are missing|version {commits} was committed"):
         reader.vacuum(tmp_path, 0)
     assert len(list(tmp_path.glob("shards/*"))) == commits
 

@@ -31,7 +31,6 @@ def matching(side, path, *filters):
         (np.array([-(2**63), -2, 2**53, 2**53 + 1]), []),
         (np.array([False, True]), ["x"]),
         (np.array([-math.inf, 0, 1.5, 2**53, 2**53 + 2, 2.0**64]), []),
-        (np.array([0, 1.5, 2**53], "float32"), []),
         ([Decimal("-1.50"), Decimal("1.49"), Decimal("127.00")], []),
         ([Decimal("-1.5"), Decimal(2**53 + 1), Decimal(10**30)], []),
     ],

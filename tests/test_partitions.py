@@ -223,7 +223,7 @@ def test_a_race_ends_as_if_the_rival_came_first(side, tmp_path, mode, rival, exp
 def test_a_rival_that_changes_the_partitions_is_a_conflict(tmp_path):
     def overtaken():
         yield {"day": [1], "n": [10]}
-        nb.write({"day": [1], "n": [20]}, tmp_path, mode="overwrite")
+        nb.write({"day": [1], "n": [20]}, tmp_path, mode="overwrite", partition_by=[])
 
     nb.write({"day": [1], "n": [1]}, tmp_path, **BY_DAY)
     with pytest.raises(nb.ConflictError):
@@ -366,7 +366,6 @@ def test_a_replace_whose_rows_are_gone_is_not_skipped(side, tmp_path):
 def test_an_overwrite_warns_of_what_it_drops(tmp_path):
     rows, kept = {"day": [1], "n": [1]}, {"dtypes": {"n": "int8"}, **BY_DAY}
     nb.write(rows, tmp_path, **kept)
-    for option, message in (("dtypes", "drops dtypes=.*int8"), ("partition_by", "partitioning")):
-        with pytest.raises(UserWarning, match=message):
-            nb.write(rows, tmp_path, mode="overwrite", **kept | {option: None})
+    with pytest.raises(UserWarning, match=r"drops dtypes=.*int8"):
+        nb.write(rows, tmp_path, mode="overwrite")
     assert nb.write(rows, tmp_path, mode="overwrite", **kept | {"partition_by": []}).version == 2

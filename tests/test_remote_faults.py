@@ -331,3 +331,13 @@ def test_credentials_are_renewed(s3, profiles, relay, tmp_path):
     time.sleep(1.1)
     assert ds[-1:]["n"][0] == rows[-1]
     assert "=second/" in relay.seen[-1]["authorization"]
+
+
+def test_a_pickle_holds_no_secret_and_workers_still_read(s3):
+    ds = nb.open(f"{s3.url}/ds", storage_options=s3.options)
+    for handle in (ds, ds.subset([1, 2, 3]), ds.batches(9), nb.mix([ds], [1])):
+        data = pickle.dumps(handle)
+        assert servers.SECRET.encode() not in data and servers.KEY.encode() not in data
+        assert len(pickle.loads(data)) == len(handle)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(len, [ds]) == len(ROWS)

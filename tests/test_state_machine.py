@@ -17,7 +17,6 @@ from support.sides import PythonSide
 from support.specs import numbers
 
 HOUR = 3600
-pytestmark = pytest.mark.filterwarnings("ignore:the tags", "ignore:this restore")
 
 
 @dataclass
@@ -31,6 +30,7 @@ class Version:
     hour: int  # when it was committed
     is_whole: bool = True  # whether a vacuum had to keep all of its shards
     restored: int = 0
+    erases: bool = False
 
 
 def as_table(rows, names):
@@ -74,7 +74,9 @@ class Machine:
 
     def overwrite(self, side):
         rows, keys = self.new_rows(names := ["day", "n"]), self.rng.choice([[], *[["day"]] * 3])
-        commit_id = self.write(side, "overwrite", rows, names, partition_by=keys)
+        is_inherited = self.versions and self.last.is_partitioned == bool(keys)
+        options = {} if is_inherited else {"partition_by": keys}
+        commit_id = self.write(side, "overwrite", rows, names, **options)
         self.commit("overwrite", rows, [row["day"] for row in rows], names, bool(keys), commit_id)
 
     def add(self, side):
@@ -89,10 +91,27 @@ class Machine:
             days.add(self.rng.randrange(5))
             options |= {"replace_where": [["day", "in", [*days]]], "if_version": len(self.versions)}
             days &= {row["day"] for row in rows + self.last.rows}
+        dropped = [row for row in self.last.rows if mode == "replace" and row["day"] in days]
+        is_ambiguous = dropped and len(days) > 1 and "replace_where" not in options
+        if is_ambiguous or any(row.keys() - names for row in dropped):
+            with pytest.raises(nb.Error, match="stray row" if is_ambiguous else "its data lacks"):
+                self.write(side, mode, rows, names, **options)
+            return
         commit_id = self.write(side, mode, rows, names, **options)
         kept = [row for row in self.last.rows if mode == "append" or row["day"] not in days]
         names = list(dict.fromkeys(self.last.names + names))
         self.commit(mode, kept + rows, days, names, commit_id=commit_id)
+
+    def write_back(self, _):
+        """A frame that was read goes back after another step, unless that has changed any row."""
+        read, frame = len(self.versions), nb.open(self.path).to_arrow()
+        self.rng.choice([self.delete_rows, self.compact])(None)
+        if any(later.mode == "delete" for later in self.versions[read:]):
+            with pytest.raises(nb.ConflictError, match=f"if_version={len(self.versions)} "):
+                nb.write(frame, self.path, mode="overwrite")
+        else:
+            nb.write(frame, self.path, mode="overwrite")
+            self.commit("overwrite", self.last.rows, [row["day"] for row in self.last.rows])
 
     def yield_to_what_is_there(self, side):
         assert side.write(self.path, [numbers(-1)], mode="ignore") == len(self.versions)
@@ -108,7 +127,8 @@ class Machine:
 
     def delete_days(self, side):
         days = self.rng.sample(range(5), 2)
-        side = side if self.last.is_partitioned else PythonSide()
+        if not self.last.is_partitioned:
+            return self.erase("day", days)
         side.delete(self.path, [["day", "in", days]])
         self.drop(lambda row: row["day"] in days)
 
@@ -116,9 +136,27 @@ class Machine:
         return self.rng.sample(range(-9, self.next_value), (self.next_value + 9) // 5)
 
     def delete_rows(self, _):
-        name, values = self.rng.choice(self.last.names[1:]), self.some_keys()
-        nb.delete(self.path, filters=[(name, "in", values)])
+        self.erase(self.rng.choice(self.last.names[1:]), self.some_keys())
+
+    def erase(self, name, values):
+        def may_hold(version):
+            if name not in version.names:
+                return bool(version.rows)
+            return any(row.get(name) in values for row in version.rows)
+
+        before, filters = len(self.versions), [(name, "in", values)]
+        is_tagged = any(may_hold(self.versions[number - 1]) for number in self.tags.values())
+        if is_tagged:
+            with pytest.raises(nb.ConflictError, match="keep_tagged"):
+                nb.delete(self.path, filters=filters)
+        made = nb.delete(self.path, filters=filters, keep_tagged=is_tagged).version
         self.drop(lambda row: row.get(name) in values)
+        if made > len(self.versions):  # it found its rows only in older versions
+            assert any(map(may_hold, self.versions))
+            self.commit("delete", self.last.rows)
+        self.last.erases |= made > before
+        start = max((number for number, v in enumerate(self.versions) if v.erases), default=0)
+        assert not any(v.is_whole and may_hold(v) for v in self.versions[start:])
 
     def update(self, _):
         name = self.rng.choice("abc")
@@ -161,7 +199,13 @@ class Machine:
             self.commit("tag", self.last.rows)
 
     def restore(self, side):
-        if number := self.revive(side, partial(nb.restore, self.path)):
+        def change(number):
+            if undoes := any(later.erases for later in self.versions[number:]):
+                with pytest.raises(nb.errors.InvalidError, match="undo_deletes"):
+                    nb.restore(self.path, number)
+            nb.restore(self.path, number, undo_deletes=undoes)
+
+        if number := self.revive(side, change):
             old = self.versions[number - 1]
             self.commit(
                 "restore", old.rows, [r["day"] for r in old.rows], old.names, old.is_partitioned
@@ -223,7 +267,7 @@ class Machine:
         assert [column.nulls for column in nb.open(self.path).schema.values()] == nulls
 
     STEPS = (*[add] * 9, overwrite, delete_days, compact, repeat_a_commit, fail_midway)
-    STEPS += (delete_rows, update, update, tag_or_untag, tag_or_untag, restore)
+    STEPS += (delete_rows, update, update, tag_or_untag, tag_or_untag, restore, write_back)
     STEPS += (yield_to_what_is_there, wait_an_hour, vacuum, vacuum)
 
 

@@ -59,7 +59,7 @@ CASES = {
     "nulls come and go": [
         (table(day=[2, None, 1], n=[None, 2, 3]), BY_DAY),
         (table(day=[3, 1], new=[4, None]), APPEND | MERGE),
-        (table(day=[2, 1], n=[5, 6], new=[7, 8]), REPLACE),
+        (table(day=[2, 1], n=[5, 6], new=[7, 8]), REPLACE | {"replace_where": [["day", "<", 3]]}),
         lambda path: nb.delete(path, filters=[("day", "=", 3)]),
         (table(day=[None], n=[9], new=[9]), REPLACE),
         (table(day=[], n=[], new=[]), REPLACE),

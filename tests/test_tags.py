@@ -97,10 +97,11 @@ def test_a_restore_brings_back_the_remembered_options(tmp_path):
     assert ds["x"].dtype == "float16" and ds._origin.shards[1].is_compressed
 
 
-def test_a_restore_warns_that_it_undoes_a_delete(path):
+def test_a_restore_undoes_a_delete_only_if_asked(path):
     deleted = nb.delete(path, filters=[("n", "=", 1)])
-    with pytest.warns(UserWarning, match=f"rows that version {deleted.version} deleted"):
-        assert 1 in nb.restore(path, deleted.version - 1)["n"]
+    with pytest.raises(nb.Error, match=f"version {deleted.version} deleted rows"):
+        nb.restore(path, deleted.version - 1)
+    assert 1 in nb.restore(path, deleted.version - 1, undo_deletes=True)["n"]
 
 
 def test_a_commit_id_is_judged_by_what_a_restore_left(path, side):

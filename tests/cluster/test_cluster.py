@@ -50,13 +50,8 @@ def test_the_registered_name_serves_a_stream_and_sql(spark, tmp_path):
     assert nb.open(tmp_path / "ds")["n"].tolist() == [10, 20]
     spark.sql(f"create temporary view days using ndbridge options (path '{tmp_path / 'ds'}')")
     assert [row.n for row in spark.sql("select n from days where day = 2").collect()] == [20]
-    spark.sql("insert into days values (3, 30)")
-    assert nb.open(tmp_path / "ds")["n"].tolist() == [10, 20, 30]
-    options = f"""path '{tmp_path / "t"}', dtypes '{{"n": "int8"}}'"""
-    spark.sql(f"create table streamed (day int, n int) using ndbridge options ({options})")
-    writer.toTable("streamed", checkpointLocation=str(tmp_path / "other")).awaitTermination()
-    assert nb.open(tmp_path / "t")["n"].dtype == np.int8
-    spark.sql("drop table streamed")
+    with pytest.raises(Exception, match="cannot be a named table"):
+        spark.range(1).write.saveAsTable("named", format="ndbridge")
 
 
 def test_a_skipped_batch_is_still_computed_for_the_streams_state(spark, tmp_path):
@@ -73,32 +68,11 @@ def test_a_skipped_batch_is_still_computed_for_the_streams_state(spark, tmp_path
     assert list(tmp_path.glob("checkpoint/state/0/*/1*.delta"))
 
 
-def test_a_table_and_one_of_its_files(spark, tmp_path):
+def test_a_single_file(spark, tmp_path):
     nb.register(spark)
-    spark.sql(f"create table t (n long) using ndbridge location '{tmp_path}'")
-    assert spark.table("t").count() == 0
-    spark.range(1, 2).write.insertInto("t")
-    assert spark.table("t").collect() == [(1,)]
-    spark.sql("drop table t")
+    nb.write({"n": [1]}, tmp_path)
     (shard,) = tmp_path.glob("shards/*")
     assert spark.read.format("ndbridge").load(str(shard)).collect() == [(1,)]
-
-
-def test_insert_into_does_not_drop_partitions_unasked(spark, tmp_path):
-    nb.register(spark)
-    nb.write({"n": [0, 1], "day": [0, 1]}, tmp_path, partition_by=["day"])
-    spark.sql(f"create table days_t using ndbridge location '{tmp_path}'")
-    rerun = spark.sql("select 6 n, 1 day").write.option("partitionOverwriteMode", "dynamic")
-    with pytest.raises(Exception, match="insertInto drops the writer's options"):
-        rerun.insertInto("days_t", overwrite=True)
-    spark.sql("insert overwrite days_t values (7, 1)")
-    assert spark.read.option("version", 1).table("days_t").count() == 2
-    assert spark.table("days_t").collect() == [(7, 1)]
-    spark.sql("cache table days_t")
-    assert spark.catalog.isCached("days_t")
-    spark.sql("insert into days_t values (8, 2)")
-    assert spark.table("days_t").count() == 2
-    spark.sql("drop table days_t")
 
 
 def test_a_dataframe_stays_at_its_version(spark, engine, tmp_path, caplog):

@@ -34,7 +34,11 @@ def numbers(df):
 def test_a_table_through_its_life(spark, path, engine):
     first = frame(spark, [*DAYS, None, *DAYS])
     nb.write(first, path, partition_by=["day", "the shop"], dtypes={"n": "int8"}, engine=engine)
-    rerun = frame(spark, DAYS[1:2], 10).drop("x").withColumn("new", F.array(F.lit(7)))
+    rerun = (
+        frame(spark, DAYS[1:2], 10)
+        .withColumn("x", F.lit(None))
+        .withColumn("new", F.array(F.lit(7)))
+    )
     ds = nb.write(rerun, path, mode="replace", schema_mode="merge", engine=engine)
     assert [key["day"] for key in ds.partitions] == [None, *DAYS]
     rows = ds.to_spark(spark, engine=engine).collect()
@@ -87,14 +91,8 @@ def test_replace_where_and_if_version(spark, path):
 
 
 @pytest.mark.parametrize("option", ["replace_where", "if_version"])
-def test_tables_and_streams_refuse_the_options_of_one_write(spark, path, tmp_path, option):
+def test_a_stream_refuses_the_options_of_one_write(spark, path, tmp_path, option):
     refused = pytest.raises(Exception, match=f"there is no option '{option}'")
-    with refused:
-        spark.sql(f"create table once (n long) using ndbridge options (path '{path}', {option} 1)")
-    with refused:
-        spark.range(1).write.format("ndbridge").options(path=path, **{option: 1}).saveAsTable(
-            "once"
-        )
     writer = spark.readStream.format("rate").load().writeStream.format("ndbridge").option(option, 1)
     with refused:
         writer.start(path, checkpointLocation=str(tmp_path / "checkpoint"))
@@ -196,6 +194,7 @@ def test_a_stream_that_dies_at_any_point_leaves_each_row_once(spark, path, tmp_p
     run()
     forget(1)
     (tmp_path / "ds" / "manifests" / f"{2:020d}.json").unlink()  # it died with its shards written
+    (tmp_path / "ds" / "manifests" / "reached").unlink()
     run()
     arrive(2)
     run()

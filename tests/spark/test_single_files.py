@@ -54,7 +54,7 @@ def test_a_shard_and_a_table_over_it(spark, load, tmp_path):
     assert load(shard).collect() == [(1,), (None,)]
     spark.sql(f"create or replace temporary view v using ndbridge options (path '{shard}')")
     assert spark.table("v").count() == 2
-    with pytest.raises(Exception, match="is a file"):
+    with pytest.raises(Exception, match="can only be read"):
         spark.sql("insert overwrite v values (3)")
 
 

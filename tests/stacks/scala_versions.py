@@ -64,17 +64,17 @@ class TestSpark35OnScala213:
         assert_same(nb.write(df, tmp_path, engine="jvm").to_spark(spark, engine="jvm"), df)
 
     def test_sql_and_a_stream(self, spark, tmp_path):
-        spark.sql("create table t using ndbridge partitioned by (day) as select 1L n, 1L day")
-        spark.sql("insert into t values (2, 2)")
+        path = nb.write({"n": [1, 2], "day": [1, 2]}, tmp_path / "t", partition_by=["day"]).path
+        spark.sql(f"create temporary view t using ndbridge options (path '{path}')")
         spark.sql("select 3L n, 3L day").write.parquet(str(tmp_path / "in"))
         stream = spark.readStream.schema("n long, day long").parquet(str(tmp_path / "in"))
         writer = stream.writeStream.format("ndbridge").trigger(availableNow=True)
-        writer.option("checkpointLocation", str(tmp_path / "state")).toTable("t").awaitTermination()
+        writer.option("checkpointLocation", str(tmp_path / "state")).start(path).awaitTermination()
         assert sorted(row.n for row in spark.sql("select n from t where day > 1").collect()) == [
             2,
             3,
         ]
-        assert spark.read.option("version", 1).table("t").count() == 1
+        assert spark.read.format("ndbridge").load(path, version=1).count() == 2
 
     def test_arrays(self, spark):
         def call(name, *arguments):  # py4j does not see the classes of a jar that was added late

@@ -29,8 +29,11 @@ def stamp_of(manifest: Manifest) -> str:
 
 def carried_by(table: Any) -> list[str]:
     """The texts in the metadata of a table of pandas or Arrow, or of a dict of Series."""
-    if isinstance(table, Mapping):
-        return [text for column in table.values() for text in carried_by(column)]
+    holders = table.values() if isinstance(table, Mapping) else [table]
+    return [text for holder in holders for text in _metadata_of(holder)]
+
+
+def _metadata_of(table: Any) -> list[str]:
     if is_of(table, "pandas", "DataFrame", "Series"):
         return [str(table.attrs.get(KEY))]
     if is_of(table, "pyarrow", "Table", "RecordBatch", "RecordBatchReader"):

@@ -14,6 +14,6 @@ public enum WriteMode {
   /** Does nothing. */
   IGNORE,
 
-  /** Swaps the partitions that the data has, and keeps the others. */
+  /** Swaps the one partition that the data has, or those of `replaceWhere`, and keeps the rest. */
   REPLACE
 }

@@ -207,7 +207,10 @@ final class NdDataset private[ndbridge] (
 
   /** The stamp of each version among these rows that was opened as the latest. */
   private[ndbridge] def stamps: String =
-    source.readers.filter(_.settings.isUnpinned).map(r => Provenance.stampOf(r.manifest)).mkString(", ")
+    source.readers
+      .filter(_.settings.isUnpinned)
+      .map(r => Provenance.stampOf(r.manifest))
+      .mkString(", ")
 
   protected def writeReplace(): AnyRef = new SerializedDataset(recipe, view)
 

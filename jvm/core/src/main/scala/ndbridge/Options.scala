@@ -44,7 +44,8 @@ final class WriteOptions private (
   }
 
   /** With the mode "replace" or "overwrite", the write throws [[ConflictException]] if a commit after
-    * this version changed rows that it would drop.
+    * this version changed rows that it would drop. If the rows are an [[NdDataset]] of the same path
+    * that was opened with no version, the default is its version.
     */
   def ifVersion(version: Long): WriteOptions = writing(settings.copy(ifVersion = Some(version)))
 
@@ -63,8 +64,8 @@ final class WriteOptions private (
   def compression(compression: Compression): WriteOptions =
     writing(settings.copy(compression = Some(compression)))
 
-  /** Keeps rows in separate shards by these columns of text, integers, booleans or dates. The first
-    * commit or an overwrite fixes them, and appends inherit them. By default there are none.
+  /** Keeps rows in separate shards by these columns of text, integers, booleans or dates. Later
+    * writes inherit them. Only an overwrite can change them, and with no columns ends the partitioning.
     */
   @varargs def partitionBy(columns: String*): WriteOptions =
     writing(settings.copy(partitionBy = Some(columns.toVector)))

@@ -260,7 +260,9 @@ final class Commit(store: Store, settings: WriteSettings) {
   private def putMarker(): Unit = {
     put(marker.path, Marker.Content)
     // Twice, since the vacuum of an earlier release may have deleted it.
-    if (!settings.singleWriter && (1 to 2).forall(_ => store.putIfAbsent(marker.path, Marker.Content))) {
+    if (
+      !settings.singleWriter && (1 to 2).forall(_ => store.putIfAbsent(marker.path, Marker.Content))
+    ) {
       Try(store.delete(marker.path))
       Store.noConditionalPut(store.location)
     }

@@ -18,12 +18,17 @@ object ErasedLabels {
   /** The type of new rows, without the labels that `old` has blanked and that they do not use. */
   def leftOut(added: ColumnType, old: ColumnType, shards: Seq[Shard], store: Store): ColumnType =
     added.mapFields { (name, column) =>
-      val blanks = old.find(name).toSeq.flatMap(stored => attributes(SparkFields.of(stored)))
+      val blanks = old
+        .find(name)
+        .toSeq
+        .flatMap(stored => attributes(SparkFields.of(stored)))
         .collect { case (place, found, _) if blanksOf(found).nonEmpty => place -> blanksOf(found) }
         .toMap
       if (blanks.isEmpty || column.extras.spark.isEmpty) column
       else {
-        val unused = blanks.map { case (place, numbers) => place -> (mutable.BitSet.empty ++= numbers) }
+        val unused = blanks.map { case (place, numbers) =>
+          place -> (mutable.BitSet.empty ++= numbers)
+        }
         for (shard <- shards; rows <- read(shard, name, store))
           for ((path, places) <- unused.groupBy(_._1._1))
             strike(rows, path, mutable.LongMap(places.toSeq.map(p => p._1._2 -> p._2): _*))
@@ -57,18 +62,27 @@ object ErasedLabels {
     val texts = attribute.path("vals")
     for (number <- numbers if number < texts.size) texts.asInstanceOf[ArrayNode].set(number, "")
     if (isOneHot && numbers(1)) attribute.remove("name")
-    SparkFields.setBlanks(attribute, blanksOf(attribute) ++ numbers.filter(_ < texts.size || isOneHot))
+    SparkFields.setBlanks(
+      attribute,
+      blanksOf(attribute) ++ numbers.filter(_ < texts.size || isOneHot)
+    )
   }
 
   /** One column of a shard that has just been written, in pieces of bounded size. */
   private def read(shard: Shard, name: String, store: Store): Iterator[Node] = {
     val column = Stored(new TensorFile(store.open(Shard.innerPath(shard.entry)), true)).fields(name)
     val step = 1 + shard.rows * (16L << 20) / shard.decodedBytes
-    (0L until shard.rows by step).iterator.map(at => column.read(at, math.min(at + step, shard.rows)))
+    (0L until shard.rows by step).iterator.map(at =>
+      column.read(at, math.min(at + step, shard.rows))
+    )
   }
 
   /** Takes the numbers that the rows have at this path out of `unused`, which goes by feature. */
-  private def strike(rows: Node, path: List[String], unused: mutable.LongMap[mutable.BitSet]): Unit = {
+  private def strike(
+      rows: Node,
+      path: List[String],
+      unused: mutable.LongMap[mutable.BitSet]
+  ): Unit = {
     def found(feature: Long, value: Double): Unit = {
       val numbers = unused.getOrNull(feature)
       if (numbers != null && value >= 0 && value == value.toInt) numbers -= value.toInt

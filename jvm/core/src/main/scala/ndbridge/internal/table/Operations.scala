@@ -50,7 +50,8 @@ final case class Replace(
 
 /** Conditions on partition columns, whose values are as this schema stores them. */
 final class Where(conditions: Seq[Condition], partitionBy: Seq[String], schema: ColumnType) {
-  private val filters = conditions.map(c => Filter.of(c, schema, schema) -> partitionBy.indexOf(c.column))
+  private val filters =
+    conditions.map(c => Filter.of(c, schema, schema) -> partitionBy.indexOf(c.column))
 
   def holds(key: Value.Key): Boolean = filters.forall { case (filter, place) =>
     key.lift(place).exists(filter.holdsFor)

@@ -25,7 +25,8 @@ object Replaces {
 
   /** Filters here must all hold, so they can name only every pairing of some values, or a null. */
   private def advice(replace: Replace, keys: Seq[Value.Key]): String = {
-    val shown = keys.sorted(Value.keyOrder).map(Partitions.shown(_, replace.schema, replace.partitionBy))
+    val shown =
+      keys.sorted(Value.keyOrder).map(Partitions.shown(_, replace.schema, replace.partitionBy))
     val values = replace.partitionBy.map(name => name -> shown.map(_.get(name)).distinct)
     if (values.map(_._2.size.toLong).product != keys.size || keys.exists(_.contains(None)))
       "replace one partition at a time"

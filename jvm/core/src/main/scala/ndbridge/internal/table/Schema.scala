@@ -25,7 +25,10 @@ object Schema {
           Seq("width" -> width.toOption, "layout" -> view.name, "entries" -> counts.entries)
         spec("vector", ("dtype" -> dtype.name) +: rest: _*)
       case DenseOf(dtype, shape) =>
-        spec("dense", Seq("dtype" -> dtype.name, "shape" -> shape) ++ extras.clock.map("clock" -> _): _*)
+        spec(
+          "dense",
+          Seq("dtype" -> dtype.name, "shape" -> shape) ++ extras.clock.map("clock" -> _): _*
+        )
       case TextOf(kind) => spec(kind.name)
       case ListOf(item) => spec("list", "item" -> toJson(item))
       case StructOf(_) => spec("struct", "fields" -> column.names.map(named))

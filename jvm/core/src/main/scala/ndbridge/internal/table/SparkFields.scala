@@ -31,7 +31,9 @@ object SparkFields {
       case ListOf(item) => column.copy(ListOf(withClocks(item, element)))
       case _: StructOf =>
         val fields = fieldsOf(sparkType)
-        column.mapFields((name, f) => fields.get(name).fold(f)(it => withClocks(f, it.path("type"))))
+        column.mapFields((name, f) =>
+          fields.get(name).fold(f)(it => withClocks(f, it.path("type")))
+        )
       case _: DenseOf if !element.isMissingNode => withClocks(column, element)
       case DenseOf(dtype, _) if dtype.name.matches("datetime64.[^YMWD]+.") =>
         val clock = Map("timestamp" -> "instant", "timestamp_ntz" -> "wall").get(sparkType.asText)
@@ -190,7 +192,8 @@ object SparkFields {
             s"${quoted(found.asText)}; index with the model that was fitted for this dataset"
         )
     }
-    val told = if (others.isEmpty && added.has("name")) 2 else others.size // a one-hot name is label 1
+    val told =
+      if (others.isEmpty && added.has("name")) 2 else others.size // a one-hot name is label 1
     val blanks = ours.filter(n => theirs(n) || n >= told) ++
       theirs.filter(n => known <= n && n < others.size)
     setBlanks(old.asInstanceOf[ObjectNode], blanks)

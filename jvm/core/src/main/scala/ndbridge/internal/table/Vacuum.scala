@@ -18,7 +18,8 @@ object Vacuum {
     val listing = Versions.completeListing(store)
     val stale = Claims.among(listing, "free").filter(_.entry.modified <= cutoff)
     val claimed = Claims.among(listing, "keep").filter(keep => Marker.isFresh(keep.entry))
-    val first = survey(store, cutoff, old, version => !dryRun || !claimed.exists(_.version == version))
+    val first =
+      survey(store, cutoff, old, version => !dryRun || !claimed.exists(_.version == version))
     if (dryRun || first.paths.isEmpty && stale.isEmpty) first.paths
     else
       Claims.freeing(store, first.highest, stale) { kept =>

@@ -58,7 +58,11 @@ object Versions {
   /** Throws if the folder holds shards, but neither a manifest nor the marker of a first write. */
   def checkOnlyManifestIsNotLost(store: Store): Unit = {
     val shards = store.list(Store.Shards).keys.map(name => s"${Store.Shards}/$name")
-    if (shards.nonEmpty && store.list(Store.Manifests).isEmpty && shards.exists(store.size(_).nonEmpty))
+    if (
+      shards.nonEmpty && store.list(Store.Manifests).isEmpty && shards.exists(
+        store.size(_).nonEmpty
+      )
+    )
       damaged(
         s"${store.location} holds shards, but its manifests are missing; restore them, or delete " +
           "the folder to give up its rows"
@@ -76,7 +80,12 @@ object Versions {
   private def exists(store: Store, version: Long) = store.size(path(version)).nonEmpty
 
   /** Finds the highest version by asking for single manifests after this one. */
-  @tailrec private def lastFrom(store: Store, found: Long, step: Long = 1, grows: Boolean = true): Long =
+  @tailrec private def lastFrom(
+      store: Store,
+      found: Long,
+      step: Long = 1,
+      grows: Boolean = true
+  ): Long =
     if (step == 0) found
     else if (!exists(store, found + step)) lastFrom(store, found, step / 2, grows = false)
     else lastFrom(store, found + step, if (grows) 2 * step else step / 2, grows)
@@ -91,7 +100,8 @@ object Versions {
       val listed = among(listing).lastOption.map(_._1)
       val mayHaveWitness = listing.isEmpty || listing.contains(Witness.split('/').last)
       val file = if (hint.isEmpty && mayHaveWitness) Witness else Hint
-      val told = (if (file == Hint) hint else numberIn(store, file)).filter(_ > listed.getOrElse(0L))
+      val told =
+        (if (file == Hint) hint else numberIn(store, file)).filter(_ > listed.getOrElse(0L))
       // It may have been committed after the listing.
       for (version <- told if !exists(store, version))
         damaged(

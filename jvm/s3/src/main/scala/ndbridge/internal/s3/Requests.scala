@@ -45,7 +45,9 @@ final class Requests(options: S3Options) {
 
   private def mayPass(failure: Throwable): Boolean = failure match {
     case answer: S3Exception =>
-      Set(408, 409, 429, 500, 502, 503, 504)(answer.statusCode) || codeOf(answer).exists(PassingCodes)
+      Set(408, 409, 429, 500, 502, 503, 504)(answer.statusCode) || codeOf(answer).exists(
+        PassingCodes
+      )
     case _: IOException | _: UncheckedIOException | _: XMLStreamException => true
     case other => other.getCause != null && mayPass(other.getCause)
   }

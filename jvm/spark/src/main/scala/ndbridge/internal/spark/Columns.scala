@@ -9,6 +9,7 @@ import org.apache.spark.sql.types._
 
 /** Compares the columns that a statement declares and those that a dataset has. */
 object Columns {
+
   /** The names and types, without what an append may change. */
   def shown(schema: StructType): String = Schemas.checked(schema).catalogString
 

@@ -14,7 +14,12 @@ object Frames {
     SQLExecution.withNewExecutionId(data.queryExecution, Some("ndbridge"))(work)
 
   /** A DataFrame of Spark's internal rows, whose plan shows the `stamps` of their datasets. */
-  def of(spark: SparkSession, rows: RDD[_ <: InternalRow], columns: StructType, stamps: String = ""): DataFrame =
+  def of(
+      spark: SparkSession,
+      rows: RDD[_ <: InternalRow],
+      columns: StructType,
+      stamps: String = ""
+  ): DataFrame =
     spark.baseRelationToDataFrame(new BaseRelation with TableScan {
       def sqlContext: SQLContext = spark.sqlContext
       def schema: StructType = columns

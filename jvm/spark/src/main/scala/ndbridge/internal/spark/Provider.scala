@@ -17,14 +17,17 @@ object Provider {
       data: DataFrame
   ): BaseRelation = {
     val spark = context.sparkSession
-    if (NamedTables.runningCommand(spark).exists(_.isInstanceOf[CreateDataSourceTableAsSelectCommand]))
+    if (
+      NamedTables.runningCommand(spark).exists(_.isInstanceOf[CreateDataSourceTableAsSelectCommand])
+    )
       NamedTables.refuse(parameters.get("path"))
     val options = new SourceOptions(parameters, SparkWrites.BatchOptions)
     val location = options.location(spark)
     val settings = SparkWrites.settings(spark, mode, options, location, data.schema)
     options.text("_job") match {
       case Some(request) => PythonEngine.write(data, location, settings, request)
-      case None => StreamBatch.exactlyOnce(spark, location, settings)(Export.commit(data, location, _))
+      case None =>
+        StreamBatch.exactlyOnce(spark, location, settings)(Export.commit(data, location, _))
     }
     Relations.withoutRows(context, data.schema)
   }

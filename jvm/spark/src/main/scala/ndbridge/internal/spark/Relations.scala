@@ -16,7 +16,9 @@ object Relations {
       declared: Option[StructType]
   ): BaseRelation = {
     val command = NamedTables.runningCommand(context.sparkSession)
-    val path = parameters.collectFirst { case (key, value) if key.equalsIgnoreCase("path") => value }
+    val path = parameters.collectFirst {
+      case (key, value) if key.equalsIgnoreCase("path") => value
+    }
     val isView = command.exists(_.isInstanceOf[CreateTempViewUsing])
     if (command.exists(_.isInstanceOf[CreateDataSourceTableCommand])) NamedTables.refuse(path)
     // Spark looks a table up with its columns and the URL of its folder, and shows nothing else.
@@ -37,8 +39,12 @@ object Relations {
 
   /** What the path holds now. */
   def read(context: SQLContext, options: SourceOptions, location: Location): KeyedRelation = {
-    def settings = Settings.read(options, location.store).copy(
-      conditions = PythonEngine.conditions(options), wasLatest = options.flag("_latest").contains(true))
+    def settings = Settings
+      .read(options, location.store)
+      .copy(
+        conditions = PythonEngine.conditions(options),
+        wasLatest = options.flag("_latest").contains(true)
+      )
     val rowNumbers = options.text("row_numbers")
     if (location.file.isEmpty) {
       val (kept, numbered) = (PythonEngine.kept(options), options.flag("_numbered").contains(true))

@@ -17,7 +17,17 @@ final class SourceOptions(all: Map[String, String], known: Seq[String]) extends 
   val hadoop: Map[String, String] = dotted.toMap
   private val values = ours.map { case (key, value) => key.toLowerCase(Locale.ROOT) -> value }.toMap
   private val ofPython =
-    Set("_durable", "_filters", "_job", "_kept", "_latest", "_numbered", "_reach", "_seal", "_writes")
+    Set(
+      "_durable",
+      "_filters",
+      "_job",
+      "_kept",
+      "_latest",
+      "_numbered",
+      "_reach",
+      "_seal",
+      "_writes"
+    )
   for (
     key <- values.keys if key != "path" && !ofPython(key) && !known.exists(_.equalsIgnoreCase(key))
   )

@@ -14,11 +14,11 @@ final class ViewRelation(val sqlContext: SQLContext, options: SourceOptions, sto
     with InsertableRelation {
   private val location = options.location(sqlContext.sparkSession)
   val schema: StructType = Columns.nullable(stored)
+  private val path = options.text("path").mkString
 
-  def get: Seq[Any] =
-    Seq(location.store.location, options.text("version"), options.text("row_numbers"), schema)
+  def get: Seq[Any] = Seq(path, options.text("version"), options.text("row_numbers"), schema)
   override def sizeInBytes: Long = latest.sizeInBytes
-  override def toString: String = Try(latest.toString).getOrElse(s"ndbridge ${location.store.location}")
+  override def toString: String = Try(latest.toString).getOrElse(s"ndbridge $path")
 
   def buildScan(columns: Array[String], filters: Array[Filter]): RDD[Row] = {
     val now = latest
@@ -28,7 +28,7 @@ final class ViewRelation(val sqlContext: SQLContext, options: SourceOptions, sto
   }
 
   def insert(data: DataFrame, overwrite: Boolean): Unit = unsupported(
-    s"a view of a dataset can only be read; save the rows to its path, ${location.store.location}"
+    s"a view of a dataset can only be read; save the rows to its path, $path"
   )
 
   private def latest = Relations.read(sqlContext, options, location)
