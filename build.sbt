@@ -1,4 +1,5 @@
-import com.typesafe.tools.mima.core.{MissingClassProblem, Problem}
+import com.eed3si9n.jarjarabrams.{ShadeRule, Shader}
+import com.typesafe.tools.mima.core.{Problem, ProblemFilters}
 
 val scala213 = "2.13.16" // the oldest that Spark 4.0 has
 val scala212 = "2.12.20"
@@ -43,23 +44,25 @@ val bundle = taskKey[File]("Packs the jvm engine into one jar, inside the Python
 
 val publishScratch = taskKey[Unit]("Puts the jar and its POM into the repository .build/maven")
 
-// tools/released.py builds the jars of these.
-val releases = Seq("0.1.0", "0.2.0", "0.3.0")
+// tools/released.py builds its jars.
+val lastRelease = "0.3.0"
 
-// The first release's jars also hold classes that were private to Scala, beside the public ones.
-val releasedApi = ("Batch BatchIterator Batches ColumnSchema Compression ConflictException " +
-  "CsvFile CsvOptions DamagedException ElementType IdxFile Layout NdData NdDataset NdFile " +
-  "NdbridgeException NewerFormatException NpyFile NpzFile OpenOptions Revision SchemaException " +
-  "SchemaMode SerializedData Statistics StoreException Truncate WriteMode WriteOptions " +
-  "Batches$WithFilter spark.DefaultSource spark.NdSpark spark.Probe tensorflow.BatchTensors " +
-  "tensorflow.Tensors tensorflow.TfRecordFile").split(" ").map("ndbridge." + _).toSet
-
-def breaksApi(problem: Problem): Boolean = problem match {
-  case MissingClassProblem(missing) => releasedApi(missing.fullName)
-  // Only scalac copied this method from Spark's interface, from which the class still inherits it.
-  case _ if problem.matchName.contains("ndbridge.spark.DefaultSource.supportsDataType") => false
-  case _ => !problem.matchName.exists(_.startsWith("ndbridge.internal."))
-}
+// The changelog names these: overloads that only upcast, and a position that nothing checked.
+val removedSinceLastRelease = Seq(
+  "Batch.nextStart",
+  "NdData.of",
+  "NdData.masked",
+  "NdData.ragged",
+  "NdData.sparse",
+  "NdDataset.write",
+  "NdFile.save",
+  "NpyFile.save",
+  "spark.NdSpark.toDataFrame",
+  "tensorflow.BatchTensors.dense",
+  "tensorflow.BatchTensors.sparse",
+  "tensorflow.Tensors.dense",
+  "tensorflow.Tensors.sparse"
+)
 
 val published = Seq(
   crossScalaVersions := Seq(scala213, scala212),
@@ -70,11 +73,12 @@ val published = Seq(
   Compile / packageBin / packageOptions +=
     Package.ManifestAttributes("Automatic-Module-Name" -> s"ndbridge.${thisProject.value.id}"),
   Compile / packageDoc / publishArtifact := false, // it takes minutes, and the task `scaladoc` has it
-  mimaBinaryIssueFilters += (breaksApi _),
-  mimaPreviousClassfiles := releases.map { release =>
-    val folder = (ThisBuild / baseDirectory).value / ".build" / "releases" / release
-    projectID.value.withRevision(release) -> folder / s"${thisProject.value.id}.jar"
-  }.toMap,
+  mimaBinaryIssueFilters ++= ("internal.*" +: removedSinceLastRelease)
+    .map(name => ProblemFilters.exclude[Problem](s"ndbridge.$name")),
+  mimaPreviousClassfiles := {
+    val folder = (ThisBuild / baseDirectory).value / ".build" / "releases" / lastRelease
+    Map(projectID.value.withRevision(lastRelease) -> folder / s"${thisProject.value.id}.jar")
+  },
   publishScratch := {
     val module = s"ndbridge/${name.value}_${scalaBinaryVersion.value}/${version.value}"
     val folder = (ThisBuild / baseDirectory).value / ".build" / "maven" / module
@@ -95,15 +99,44 @@ lazy val root = (project in file("."))
   .aggregate(core, spark, tensorflow, s3, examples, tour, benchmarks, manual)
   .settings(name := "ndbridge", publish / skip := true, crossScalaVersions := Nil)
 
+val shaded = taskKey[File]("Packs Jackson under a package of ours")
+
+// Spark dies on any Jackson but its own, and Maven takes the version of whoever is listed first.
+lazy val jackson = (project in file(".build/jackson")).settings(
+  autoScalaLibrary := false,
+  libraryDependencies += "com.fasterxml.jackson.core" % "jackson-databind" % "2.15.2",
+  shaded := {
+    val jars = (Compile / externalDependencyClasspath).value.files.sorted
+    val jar = target.value / s"shaded-${jars.last.getName}"
+    if (!jar.exists) IO.withTemporaryDirectory { folder =>
+      jars.foreach(
+        IO.unzip(_, folder, GlobFilter("com/*") | "META-INF/LICENSE" | "META-INF/*NOTICE")
+      )
+      val rule = ShadeRule.rename("com.fasterxml.jackson.**" -> "ndbridge.shaded.jackson.@1").inAll
+      val files = Path.allSubpaths(folder).map(pair => pair._1.toPath -> pair._2).toSeq
+      Shader.shadeDirectory(Seq(rule), folder.toPath, files, verbose = false)
+      val kept = Path.allSubpaths(folder).filter(_._1.isFile)
+      IO.jar(kept, jar, new java.util.jar.Manifest, Some(0L))
+    }
+    jar
+  }
+)
+
+val jacksonFiles = Def.task {
+  val folder = target.value / "jackson"
+  IO.unzip((jackson / shaded).value, folder, -new ExactFilter("META-INF/MANIFEST.MF"))
+  Path.allSubpaths(folder).filter(_._1.isFile).toSeq
+}
+
 lazy val core = (project in file("jvm/core")).settings(
   name := "ndbridge-core",
   published,
   Compile / compileOrder := CompileOrder.JavaThenScala, // so that matches on enums are checked
+  Compile / unmanagedJars += Attributed.blank((jackson / shaded).value),
+  Compile / packageBin / mappings ++= jacksonFiles.value,
   libraryDependencies ++= Seq(
     "org.tensorflow" % "ndarray" % "1.0.0",
-    // Spark 3.5's version, so that depending on this never raises a Spark job's Jackson.
-    "com.fasterxml.jackson.core" % "jackson-databind" % "2.15.2",
-    // Spark 3.5's too. Its native code cannot be shaded, so the jvm engine uses Spark's own copy.
+    // Spark 3.5's version. Its native code cannot be shaded, so the jvm engine uses Spark's own copy.
     "com.github.luben" % "zstd-jni" % "1.5.5-4",
     commonsCsv % Optional, // for CsvFile
     "com.esotericsoftware" % "kryo-shaded" % "4.0.2" % Provided, // for an annotation on `Carrier`
@@ -144,14 +177,15 @@ lazy val spark = (project in file("jvm/spark"))
       Seq(source)
     },
     bundle := {
-      // Spark brings Scala, Jackson and zstd itself.
+      // Spark brings Scala and zstd itself.
       val ndarray = target.value / "ndarray"
       val jars = (core / Compile / externalDependencyClasspath).value.files
       jars.filter(_.getName.startsWith("ndarray")).foreach(IO.unzip(_, ndarray, "org/*"))
       val folders = (core / Compile / products).value ++ (Compile / products).value :+ ndarray
       val base = (ThisBuild / baseDirectory).value
       val jar = base / s"python/ndbridge/spark/jars/ndbridge_${scalaBinaryVersion.value}.jar"
-      IO.jar(folders.flatMap(Path.allSubpaths), jar, new java.util.jar.Manifest, Some(0L))
+      val files = folders.flatMap(Path.allSubpaths) ++ jacksonFiles.value
+      IO.jar(files, jar, new java.util.jar.Manifest, Some(0L))
       jar
     }
   )

@@ -104,7 +104,7 @@ def test_a_vacuumed_version_says_so(side, tmp_path):
         side.write(tmp_path, [table(n=[n])], mode=mode)
     saved = pickle.dumps(nb.open(tmp_path, version=1))
     side.vacuum(tmp_path, 0)
-    for read in (lambda: side.read(tmp_path, version=1, stop=0), lambda: pickle.loads(saved)):
+    for read in (lambda: side.read(tmp_path, version=1, stop=0), lambda: len(pickle.loads(saved))):
         with pytest.raises(FileNotFoundError, match="version 1 has expired, and a vacuum"):
             read()
     assert side.read(tmp_path, table(n=[]), version=2) == table(n=[1])  # it has lost nothing
@@ -122,7 +122,7 @@ def test_a_dataset_that_was_made_anew_is_another(scala, tmp_path):
 
     shutil.rmtree(path)
     anew = nb.write({"n": [7, 8, 9]}, path)
-    reads = [lambda data=data: pickle.loads(data) for data in pickles]
+    reads = [lambda data=data: list(pickle.loads(data)) for data in pickles]
     reads += [written.verify, lambda: written.to_spark(None)]
     for read in (*reads, lambda: scala.ask("deserialize", file)):
         with pytest.raises(FileNotFoundError, match="made anew"):

@@ -98,12 +98,15 @@ def test_a_column_without_values_takes_the_known_type(side, tmp_path, mode):
     assert ([row.tolist() for row in ds["ids"]], ds["ids"].values.dtype) == ([[7], []], np.int8)
 
 
-def test_options_that_would_do_nothing_warn(tmp_path):
-    with pytest.warns(UserWarning, match="engine="):
-        ds = nb.write({"n": [1]}, tmp_path, engine="jvm")
+def test_options_that_would_do_nothing_are_refused(side, tmp_path):
+    with pytest.raises(nb.Error, match="engine= has no effect"):
+        nb.write({"n": [1]}, tmp_path, engine="jvm")
+    nb.write({"n": [1]}, tmp_path)
+    with pytest.raises(nb.Error, match="cache_dir= has no effect"):
+        nb.open(tmp_path, cache_dir=tmp_path)
     for option in ({"epoch": 3}, {"window": 5}):
-        with pytest.warns(UserWarning, match="without seed="):
-            ds.batches(1, **option)
+        with pytest.raises(nb.Error, match="no effect on rows in stored order"):
+            side.batches(tmp_path, batch_size=1, **option)
 
 
 def test_a_foreign_folder_is_refused_but_leftovers_are_not(side, tmp_path):

@@ -180,3 +180,18 @@ def test_inputs_that_the_fuzzer_found():
     for path in found:
         with pytest.raises(nb.Error):
             PARSERS[path.name.partition("-")[0]](path.read_bytes())
+
+
+@pytest.mark.parametrize(
+    "header",
+    [b'{"a":{},"a":{}}', b'{"a":' + b"[" * 400 + b"]" * 400 + b"}", b"{}{}"],
+    ids=["twice", "deep", "two"],
+)
+def test_the_formats_rules_for_json_hold_and_not_jacksons(scala, tmp_path, header):
+    def load(text):
+        (tmp_path / "x").write_bytes(len(text).to_bytes(8, "little") + text)
+        return scala.load(tmp_path / "x")
+
+    load(b'{"__metadata__":{"long":"' + b"a" * 20_000_001 + b'"}}')
+    with pytest.raises(nb.DamagedError, match="not valid JSON"):
+        load(header)

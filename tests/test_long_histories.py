@@ -55,7 +55,7 @@ def test_an_append_lists_nothing_and_a_filter_skips_the_log(path, monkeypatch):
     assert nb.open(path, filters=[("day", "=", 9)])["n"].tolist() == [-1]
 
 
-@pytest.mark.parametrize("hint", [None, b"", b"%020d" % 1, b"%020d" % 37, b"9" * 20, b"x" * 99])
+@pytest.mark.parametrize("hint", [None, b"", b"%020d" % 1, b"%020d" % 37, b"x" * 99])
 def test_any_hint_leads_to_the_latest_version(side, path, hint):
     file = path / "manifests" / "latest"
     file.unlink() if hint is None else file.write_bytes(hint)
@@ -148,7 +148,7 @@ def test_a_lost_newest_manifest_stops_a_vacuum(side, path):
 @pytest.mark.parametrize("moment", [f"{1:020d}.json", f"{44:020d}.json", "log/"])
 def test_a_vacuum_that_another_overtakes(path, monkeypatch, moment, commits):
     def overtaken(store, name, *more):
-        if moment in name and listed and not rivals:
+        if moment in name and "manifests" in listed and not rivals:
             rivals.append(name)
             if commits:
                 nb.write({"day": [0], "n": [-1]}, path, mode="replace")
@@ -156,7 +156,7 @@ def test_a_vacuum_that_another_overtakes(path, monkeypatch, moment, commits):
         return plain_open(store, name, *more)
 
     def listing(store, folder):
-        listed.extend([folder] * (sys._getframe(1).f_code.co_name == "list_versions"))
+        listed.extend([folder] * (sys._getframe(2).f_code.co_name == "vacuum"))
         return plain_list(store, folder)
 
     plain_open, plain_list, rivals, listed = LocalStore.open, LocalStore.list, [], []

@@ -82,11 +82,10 @@ def test_spellings(path, meant):
     assert checked_path(path) == checked_path(meant) == meant
 
 
-def test_storage_options_for_a_local_path_are_warned_of():
+def test_storage_options_for_a_local_path_are_refused():
     options = {"region": "eu-west-1"}
-    with pytest.warns(UserWarning, match="storage_options have no effect") as seen:
-        assert len(nb.write({"n": [1]}, "d", storage_options=options)) == 1
-    assert seen[0].filename == __file__
-    with pytest.warns(UserWarning, match="storage_options have no effect"):
-        assert options_by_side(options, "a", "b") == [None, None]
+    with pytest.raises(nb.Error, match="storage_options have no effect"):
+        nb.write({"n": [1]}, "d", storage_options=options)
+    with pytest.raises(nb.Error, match="storage_options have no effect"):
+        options_by_side(options, "a", "b")
     assert options_by_side(options, "a", "s3://bucket/b") == [None, options]

@@ -4,7 +4,6 @@ slow/test_races_on_s3.py runs the same on S3.
 """
 
 import threading
-import warnings
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
@@ -21,13 +20,13 @@ CALLS = ("list", "size", "open", "put", "put_if_absent", "replace", "delete")
 GUARDS = {"replace_where": [("day", "<", 2)], "if_version": 4}
 CHANGES = {
     "replace": lambda path, **o: nb.write(rows_of(5), path, mode="replace", **GUARDS, **o),
-    "delete": partial(nb.delete, filters=[("n", "in", [1, 3, 11])]),
+    "delete": partial(nb.delete, filters=[("n", "in", [1, 3, 11])], keep_tagged=True),
     "update": partial(
         nb.update, data={"n": [1, 3, 12], "y": [7, 8, 9]}, key="n", unmatched="ignore"
     ),
     "tag": partial(nb.tag, name="new", version=1),
     "untag": partial(nb.untag, name="old"),
-    "restore": partial(nb.restore, version=1),
+    "restore": partial(nb.restore, version=1, undo_deletes=True),
 }
 RIVALS = CHANGES | {
     "append": lambda path, **o: nb.write(rows_of(3), path, mode="append", **o),
@@ -60,8 +59,7 @@ class Table:
 
     def run(self, name):
         """Returns whether it was done."""
-        with warnings.catch_warnings(), suppress(nb.ConflictError, FileNotFoundError):
-            warnings.simplefilter("ignore")
+        with suppress(nb.ConflictError, FileNotFoundError):
             RIVALS[name](self.path, **self.options)
             return True
         return False

@@ -49,7 +49,6 @@ def clock(monkeypatch):
     clock = SimpleNamespace(now=1.0, monotonic=lambda: clock.now)
     clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
     monkeypatch.setattr(remote, "time", clock)
-    monkeypatch.setitem(objects._BRIEF_RETRIES, "max_retries", 0)
     return clock
 
 
@@ -83,7 +82,7 @@ def spoiling(times, applies, spoil):
 @pytest.mark.parametrize("failure", [None, (503, {}, b""), (429, {}, b"")])
 def test_an_outage_of_a_minute_does_not_end_an_epoch(relay, clock, failure):
     pickled = pickle.dumps(relay.open())
-    for start in (relay.open, lambda: pickle.loads(pickled)):
+    for start in (relay.open, lambda: pickle.loads(pickled).subset(slice(None))):
         ds, end = relay.open(), clock.now + 65
         relay.fault = lambda _, __, answer, end=end: answer if clock.now > end else failure
         ds = ds if start is relay.open else start()
@@ -111,7 +110,6 @@ def test_a_failed_upload_is_aborted(s3, relay, part):
 
 def test_a_slow_link_is_only_slow(s3, monkeypatch):
     monkeypatch.setattr(objects, "_SILENCE_SECONDS", 0.5)
-    monkeypatch.setitem(objects._BRIEF_RETRIES, "max_retries", 0)
     with relays.wire(s3.port, bytes_per_second=ROWS.nbytes) as port:
         options = s3.options | {"endpoint": f"http://127.0.0.1:{port}", "retry_seconds": 5}
         ds = nb.write({"n": ROWS}, f"{s3.url}/{uuid.uuid4()}", storage_options=options)

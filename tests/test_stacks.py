@@ -1,14 +1,9 @@
 """What ndbridge asks of the packages around it."""
 
-import os
-import re
 import subprocess
 import sys
-from contextlib import closing
-from pathlib import Path
 
 import numpy as np
-import pyspark
 import pytest
 import scipy
 import scipy.sparse as sp
@@ -18,8 +13,7 @@ from packaging.version import Version
 
 import ndbridge as nb
 from support import specs
-from support.days import columns, table
-from support.sides import ROOT, PythonSide, ScalaSide
+from support.sides import ROOT
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -28,19 +22,6 @@ else:
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 PYTHONS = {"oldest": "3.10", "fabric": "3.11"}
-
-JACKSON = sorted(
-    jar
-    for part in ("annotations", "core", "databind")
-    for jar in Path(pyspark.__file__).parent.glob(f"jars/jackson-{part}-2*")
-)
-
-
-class OnSparksJackson(ScalaSide):
-    def command(self):
-        *start, classpath, main = super().command()
-        others = [jar for jar in classpath.split(os.pathsep) if "jackson-" not in Path(jar).name]
-        return [*start, os.pathsep.join([*map(str, JACKSON), *others]), main]
 
 
 def pins(stack):
@@ -76,31 +57,6 @@ def test_the_spark_extra_upgrades_nothing(stack):
     for requirement in declared("spark"):
         assert pins(stack)[canonicalize_name(requirement.name)] in requirement.specifier
         assert not requirement.extras  # those of pyspark have floors of their own
-
-
-def test_the_floor_of_jackson_is_that_of_the_oldest_spark():
-    (floor,) = re.findall(r'"jackson-databind" % "(.*?)"', (ROOT / "build.sbt").read_text())
-    found = JACKSON[-1].stem.removeprefix("jackson-databind-")
-    is_oldest = Version(pyspark.__version__) == pins("oldest")["pyspark"]
-    assert found == floor if is_oldest else Version(found) >= Version(floor)
-
-
-def test_core_on_the_jackson_of_this_spark(tmp_path):
-    with closing(OnSparksJackson()) as side:
-        spec = table(n=[-(2**63), None], é=[1, 2])
-        side.write(tmp_path / "ds", [spec], compression="zstd")
-        assert side.read(tmp_path / "ds") == PythonSide().read(tmp_path / "ds", spec)
-        assert columns(tmp_path / "ds") == {"n": [-(2**63), None], "é": [1, 2]}
-
-        def load(header):
-            (tmp_path / "x").write_bytes(len(header).to_bytes(8, "little") + header)
-            return side.load(tmp_path / "x")
-
-        # Jackson's own limits have moved between its releases, and the format's must hold.
-        load(b'{"__metadata__":{"long":"' + b"a" * 20_000_001 + b'"}}')
-        for header in (b'{"a":{},"a":{}}', b'{"a":' + b"[" * 400 + b"]" * 400 + b"}", b"{}{}"):
-            with pytest.raises(nb.DamagedError, match="not valid JSON"):
-                load(header)
 
 
 def test_the_base_install_needs_no_extra(tmp_path):

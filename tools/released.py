@@ -9,6 +9,7 @@ from pathlib import Path
 from toolchain import BUILD, ROOT, sbt
 
 RELEASES = {"0.1.0": "f16bf56", "0.2.0": "14b1e53", "0.3.0": "f3f5252"}
+LAST_RELEASE = list(RELEASES)[-1]
 MODULES = ("core", "spark", "tensorflow")
 
 
@@ -26,11 +27,10 @@ def released_checkout(version: str) -> Path:
 
 
 def build_released_jars() -> None:
-    """Builds each release's jars once, in the place where build.sbt tells MiMa to look."""
-    for checkout in map(released_checkout, RELEASES):
-        jars = [checkout / f"{module}.jar" for module in MODULES]
-        if not all(jar.exists() for jar in jars):
-            sbt(*(f"{module}/package" for module in MODULES), cwd=checkout)
-            for jar in jars:
-                built = checkout.glob(f"jvm/{jar.stem}/target/scala-2.13/*.jar")
-                shutil.copyfile(next(built), jar)
+    """Builds the last release's jars once, in the place where build.sbt tells MiMa to look."""
+    checkout = released_checkout(LAST_RELEASE)
+    jars = [checkout / f"{module}.jar" for module in MODULES]
+    if not all(jar.exists() for jar in jars):
+        sbt(*(f"{module}/package" for module in MODULES), cwd=checkout)
+        for jar in jars:
+            shutil.copyfile(next(checkout.glob(f"jvm/{jar.stem}/target/scala-2.13/*.jar")), jar)

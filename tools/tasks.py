@@ -11,7 +11,7 @@ fuzz [SECS [TARGETS]]
               atheris on file and manifest, and under the sanitizers on kernel and shard
 docs          the manual with its reference, in .build/site; it fails on a broken link
 lint          ruff, mypy, import-linter, clang-format, clang-tidy, scalafmt, the compilers'
-              warnings, and MiMa against the releases
+              warnings, and MiMa against the last release
 format        rewrite the code as the linters want it
 wheel         dist/*.whl, with the jars and a kernel for each platform (fetches ziglang)
 sbt ARGS      sbt, fetched if need be

@@ -3,10 +3,10 @@
 The names in `__all__` are public. The subpackages are not.
 """
 
-from .api import old_pickles as _old_pickles
 from .api.compare import compare
 from .api.dataset import Dataset
 from .api.frames import to_numpy, to_spark
+from .api.handles import _unpickle  # noqa: F401
 from .api.maintenance import compact, delete, restore, tag, untag, update
 from .api.mixing import mix
 from .api.opening import concat, open, write
@@ -18,8 +18,6 @@ from .interop.convert import convert
 from .spark.engines import register
 from .table.vacuum import vacuum
 from .version import __version__
-
-_old_pickles.accept()
 
 __all__ = [
     "ConflictError",

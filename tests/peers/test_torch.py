@@ -20,6 +20,7 @@ import ndbridge.torch
 from ndbridge.serializers import deserialize, serialize
 from ndbridge.torch import Batches
 from support.manual import blocks
+from support.releases import in_release
 from support.sides import ROOT
 from support.signatures import signature
 
@@ -134,8 +135,7 @@ def test_fewer_rows_than_ranks(ds):
 
 
 @pytest.mark.parametrize("streams", [None, 6])
-@pytest.mark.parametrize("way", [("start", "start_after"), ("resume", "checkpoint_after")])
-def test_a_resume_under_another_world_size(ds, streams, way):
+def test_a_resume_under_another_world_size(ds, streams):
     def ranks(size, world, **options):
         options |= {"seed": 3, "streams": streams, "world_size": world}
         return [Batches(ds, size, rank=rank, **options) for rank in range(world)]
@@ -143,7 +143,7 @@ def test_a_resume_under_another_world_size(ds, streams, way):
     first = ranks(17, 2)  # whose last step borrows rows of the one before
     for steps in range(len(first[0]) + 1):
         done = [batch for rank in first for batch in numbers(islice(rank, steps))]
-        place = {way[0]: getattr(first[0], way[1])(steps)}
+        place = {"resume": first[0].checkpoint_after(steps)}
         rest = [batch for rank in ranks(4, 3, **place) for batch in numbers(rank)]
         assert sorted(n for batch in done + rest for n in batch) == list(range(103))
 
@@ -385,7 +385,18 @@ def test_the_public_names_and_signatures_stay():
         "epoch": False,
         "checkpoint_after": "(steps)",
         "set_epoch": "(epoch)",
-        "start_after": "(steps)",
         "__len__": "()",
         "__iter__": "()",
     }
+
+
+def test_the_changelogs_lines_load_a_checkpoint_that_holds_an_older_dataset(tmp_path, monkeypatch):
+    script = """
+import pickle, torch
+pickle.dump({}, open("model.pkl", "wb"))
+torch.save({"train": nb.write({"n": [1]}, "d"), "weights": torch.ones(2)}, "model.pt")
+"""
+    in_release("0.3.0", script, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    exec("".join(blocks(ROOT / "CHANGELOG.md", "py")[:2]), names := {})
+    assert names["saved"]["weights"].tolist() == [1, 1]

@@ -1,14 +1,15 @@
-"""The state machine, on seeds that change with each day. NDBRIDGE_TEST_SEED repeats a day's."""
+"""The state machine, on seeds that follow from the commit. NDBRIDGE_TEST_SEED repeats another's."""
 
 import os
-from datetime import date
+import subprocess
 
 import pytest
+from table import test_state_machine
 
-import test_state_machine
+from support.sides import ROOT
 
-FIRST = int(os.environ.get("NDBRIDGE_TEST_SEED", date.today().strftime("%Y%m%d00")))
-pytestmark = test_state_machine.pytestmark
+COMMIT = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True)
+FIRST = int(os.environ.get("NDBRIDGE_TEST_SEED", int(COMMIT[:8], 16)))
 
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + 3))

@@ -116,3 +116,29 @@ def test_java_compiles_with_no_warning(project, tmp_path, monkeypatch):
     sources = ["Manual.java", Path(__file__).parent / "user" / "User.java"]
     subprocess.run(["javac", "-Xlint:all", "-Werror", "-d", ".", "-cp", path, *sources], check=True)
     assert run("-cp", f".{os.pathsep}{path}", "User") == "3 3\n[2]\n[1]\n"
+
+
+POM = """<project><modelVersion>4.0.0</modelVersion>
+<groupId>user</groupId><artifactId>job</artifactId><version>1</version>
+<repositories><repository><id>scratch</id><url>{repository}</url></repository></repositories>
+<dependencies>{dependencies}</dependencies></project>"""
+SPARK = """<dependency><groupId>org.apache.spark</groupId><artifactId>spark-sql_2.13</artifactId>
+<version>4.0.1</version></dependency>"""
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["ours first", "spark first"])
+def test_maven_keeps_sparks_jackson_in_either_order(tmp_path, monkeypatch, step):
+    monkeypatch.chdir(tmp_path)
+    (ours,) = blocks(ROOT / "docs" / "jvm.md", "xml")
+    repository, dependencies = ROOT / ".build" / "maven", "".join([ours, SPARK][::step])
+    Path("pom.xml").write_text(
+        POM.format(repository=repository.as_uri(), dependencies=dependencies)
+    )
+    # A repository of its own, in which no earlier build of this version can be found.
+    shutil.copytree(repository, ROOT / ".build" / "m2", dirs_exist_ok=True)
+    options = ["-q", "-B", f"-Dmaven.repo.local={ROOT / '.build' / 'm2'}", "-Dmdep.outputFile=path"]
+    subprocess.run(["mvn", *options, "dependency:build-classpath"], check=True)
+    path = Path("path").read_text()
+    assert set(re.findall(r"jackson-(?:core|databind)-(2[\d.]+)\.jar", path)) == {"2.18.2"}
+    program = Path(__file__).parent / "user" / "Job.java"
+    assert run(*LOCAL_SPARK, "-cp", path, program).endswith("3 2\n")

@@ -4,6 +4,7 @@ from pyspark.sql import functions as F
 import ndbridge as nb
 from ndbridge.spark import jvm_engine
 from support.frames import every_type
+from support.windows import mapped_files_stay
 
 
 def statuses(report):
@@ -41,3 +42,10 @@ def test_compare_takes_dataframes(spark, tmp_path):
         df.select("features"), df.select(df.features.alias("features", metadata={}))
     )
     assert report.columns["features"].schema_differences == ["Spark's metadata differs"]
+
+
+def test_scratch_folders_go_under_the_rule_of_windows(spark):
+    df = spark.range(9)
+    with mapped_files_stay():
+        assert nb.to_numpy(df)["id"].tolist() == list(range(9))
+        assert nb.compare(df, df).ok and nb.check_round_trip(df).ok

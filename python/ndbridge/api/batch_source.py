@@ -1,33 +1,51 @@
 """What a dataset and a mix have in common."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from ..arrays.options import check_columns, column_names
 from ..arrays.types import ColumnType
-from ..epochs.batches import Batches, warn_of_a_large_window
+from ..epochs.batches import BatchIterator, warn_of_a_large_window
 from ..epochs.checkpoints import resumed
 from ..epochs.mixing import Shares
 from ..epochs.settings import BatchSettings
 from ..epochs.steps import Steps
 from ..errors import InvalidError, SchemaError
+from ..format.documents import Json
+from ..read import plain_rows
 from ..read.origins import distinct_versions
 from ..read.rows import Rows
 from ..read.view import View
 
 
-class _Unsaid(int):
-    """A default that can be told from the same number given."""
+class Batches:
+    """What `Dataset.batches` gives. Its `len` is its steps, and it can be iterated again."""
 
+    def __init__(self, source: "BatchSource", steps: Steps) -> None:
+        self._source, self._steps = source, steps
 
-_FIRST_EPOCH = _Unsaid(0)
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def __iter__(self) -> BatchIterator:
+        return BatchIterator(self._source._reader, self._source._view, self._steps)
 
 
 class BatchSource:
-    _shares: Shares | None = None
+    """The rows and the view options of a dataset or a mix, and the batches that they give."""
+
+    _shares: Shares | None = None  # of a mix
+    _plain_rows: Json | None = None  # of one that was unpickled
 
     def __init__(self, reader: Rows, view: View) -> None:
         self._reader = reader
         self._view = view
+
+    @cached_property
+    def _reader(self) -> Rows:
+        """Opens the rows of an unpickled dataset. Any other has had them from the start."""
+        assert self._plain_rows
+        return plain_rows.from_plain(self._plain_rows)
 
     @property
     def columns(self) -> list[str]:
@@ -49,7 +67,7 @@ class BatchSource:
         *,
         columns: Iterable[str] | None = None,
         seed: int | None = None,
-        epoch: int | None = _FIRST_EPOCH,
+        epoch: int | None = None,
         rank: int = 0,
         world_size: int = 1,
         start: int = 0,
@@ -70,7 +88,7 @@ class BatchSource:
             seed: It shuffles the rows. The order then depends only on the seed, `epoch`, `window`,
                 `streams` and the dataset's size. Without one, rows come in stored order.
             epoch: Which of the seed's orders to take. The default is 0, or the epoch of `resume`.
-                Without a seed it warns, unless this is a mix.
+                It needs a seed, unless this is a mix.
             rank: The number of this process in a distributed job.
             world_size: The number of processes. They deal batches from one order and take equally
                 many steps, so a last batch may be short or empty.
@@ -103,7 +121,6 @@ class BatchSource:
                 features, labels = batch["features"], batch["label"]
             ```
         """
-        is_epoch_given = epoch is not None and epoch is not _FIRST_EPOCH
         settings = BatchSettings(
             rows=len(self),
             batch_size=batch_size,
@@ -123,17 +140,25 @@ class BatchSource:
             mix=self._shares,
         )
         self._check(settings)
+        if seed is None and epoch and not (self._shares or resume):
+            raise InvalidError(
+                "epoch= has no effect on rows in stored order; give seed=, or omit it"
+            )
+        if seed is None and window is not None and bucket_by is None:
+            raise InvalidError(
+                "window= has no effect on rows in stored order; give seed=, or omit it"
+            )
         if resume is not None:
             if start:
                 raise InvalidError("give resume= or start=, not both")
             settings = resumed(self._reader, settings, resume)
-            if is_epoch_given and epoch != settings.epoch:
+            if epoch not in (None, settings.epoch):
                 raise InvalidError(
                     f"cannot resume: the checkpoint is of epoch {settings.epoch}, found "
                     f"epoch={epoch}; give resume= only to that epoch"
                 )
         warn_of_a_large_window(self._reader, settings)
-        return Batches(self._reader, self._view, Steps(settings))
+        return Batches(self, Steps(settings))
 
     def _check(self, settings: BatchSettings) -> None:
         if settings.source_rows is not None and len(distinct_versions(self._reader.readers)) > 1:

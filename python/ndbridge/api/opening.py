@@ -1,7 +1,6 @@
 """The functions that give a `Dataset`."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -87,8 +86,7 @@ def open(
     view.check(manifest.schema)
     folder = None if cache_dir is None else os.path.abspath(local_path(cache_dir))
     if folder and not store.is_remote:
-        warnings.warn(f"cache_dir= has no effect on the local path {path}", stacklevel=2)
-        folder = None
+        raise InvalidError(f"cache_dir= has no effect on the local path {path}; omit it")
     settings = ReadSettings(verify, cache_bytes, cache_dir=folder, is_pinned=version is not None)
     reader = Reader(store, manifest, settings)
     return Dataset(subset.filtered(Rows([reader]), parse_filters(filters, manifest)), view)
@@ -160,7 +158,7 @@ def write(
             entry; or `"ragged"`, which stores vectors of unequal width as lists.
         shapes: The shape of one row by column, such as `(28, 28)`. It makes a list dense.
         engine: `"jvm"`, `"arrow"` or `"auto"`: [the code](spark.md#engines) that runs on Spark's
-            executors. With other data it warns.
+            executors. Other data takes only `"auto"`.
         shard_bytes: The size of a shard before any compression, 128 MiB by default. A task holds at
             most about twice that in memory.
         commit_id: A name for this commit. If the history has it already, the write does nothing, so
@@ -212,7 +210,7 @@ def write(
     engines.check_name(engine)
     store = open_store(path, storage_options)
     if engine != "auto" and not engines.is_dataframe(data):
-        warnings.warn("engine= has no effect on data that is no Spark DataFrame", stacklevel=2)
+        raise InvalidError("engine= has no effect on data that is no Spark DataFrame; omit it")
     with streams.exactly_once(store, settings) as settings:
         if engines.is_dataframe(data):
             return plainly(store, engines.write(data, store, settings, engine))

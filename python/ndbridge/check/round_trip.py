@@ -103,7 +103,7 @@ class _Trip:
         self.legs: list[Leg] = []
 
     def export(self, settings: WriteSettings, engine: str) -> Rows:
-        store = LocalStore(f"{self._folder}/spark")
+        store = LocalStore(f"{self._folder}/spark", durable=False)
 
         def write() -> Rows:
             return Rows([Reader(store, engines.write(self._df, store, settings, engine))])
@@ -114,10 +114,16 @@ class _Trip:
         self.legs.append(
             Leg("Spark → files", reason="executors need a shared folder; give scratch=")
         )
-        return spool([conversion.apply(self._table)], store=LocalStore(f"{self._folder}/spark"))
+        return spool(
+            [conversion.apply(self._table)],
+            store=LocalStore(f"{self._folder}/spark", durable=False),
+        )
 
     def through_scala(self, exported: Rows) -> Rows:
-        name, store = "files → Scala NdArrays → files", LocalStore(f"{self._folder}/scala")
+        name, store = (
+            "files → Scala NdArrays → files",
+            LocalStore(f"{self._folder}/scala", durable=False),
+        )
 
         def copy() -> Rows:
             copy_through_ndarrays(exported.reader.store.location, store.location)

@@ -32,19 +32,6 @@ _GROUP_STEPS = 512
 _LEAST_WINDOW_BYTES = 4 << 20
 
 
-class Batches:
-    """What `Dataset.batches` gives. Its `len` is its steps, and it can be iterated again."""
-
-    def __init__(self, source: Rows, view: View, steps: Steps) -> None:
-        self._source, self._view, self._steps = source, view, steps
-
-    def __len__(self) -> int:
-        return len(self._steps)
-
-    def __iter__(self) -> "BatchIterator":
-        return BatchIterator(self._source, self._view, self._steps)
-
-
 class BatchIterator(Iterator[Columns]):
     """One pass over `Batches`, which `iter` gives."""
 
@@ -75,10 +62,6 @@ class BatchIterator(Iterator[Columns]):
             ```
         """
         return checkpoint(self._source, self._steps.settings, self._steps.start_of(self._next))
-
-    def state_dict(self) -> dict[str, int]:
-        """The `start` and `epoch` that follow. Prefer `checkpoint`, since nothing checks these."""
-        return {"start": self._steps.start_of(self._next), "epoch": self._steps.settings.epoch}
 
     def close(self) -> None:
         """Stops the work in the background, as dropping this iterator does."""

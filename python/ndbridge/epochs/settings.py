@@ -1,15 +1,12 @@
 """The options of an epoch, which are checked once and then passed whole."""
 
-import warnings
 from collections.abc import Collection
-from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..arrays.options import check_number, whole_number
+from ..arrays.options import check_number
 from ..errors import InvalidError
 from .mixing import Shares
-from .order import DEFAULT_WINDOW
 
 MAX_WINDOW = 1 << 30
 MAX_STREAMS = 1 << 16
@@ -56,18 +53,10 @@ class BatchSettings:
                 raise InvalidError("a mix has no streams=, since its shares hold over all ranks")
         if self.seed is not None:
             check_number(self, "seed", -(2**63), 2**64 - 1)
-        elif (self.epoch and not self.mix) or (
-            self.window not in (None, DEFAULT_WINDOW) and self.bucket_by is None
-        ):
-            message = "epoch= and window= have no effect without seed=: rows come in stored order"
-            warnings.warn(message, stacklevel=4)
 
     def at(self, epoch: int, start: int) -> "BatchSettings":
-        """The same options, which are not warned of again, from another place."""
-        moved = copy(self)
-        object.__setattr__(moved, "epoch", epoch)
-        object.__setattr__(moved, "start", whole_number("start", start, 0, self.rows))
-        return moved
+        """The same options, from another place."""
+        return replace(self, epoch=epoch, start=start)
 
 
 def check_new_column(option: str, name: Any, columns: Collection[str | None]) -> None:

@@ -47,9 +47,9 @@ class Source:
 
 
 def map_file(path: str | os.PathLike[str]) -> Any:
-    """The file as a read-only buffer that holds no descriptor: a copy, if it cannot be mapped."""
+    """The file as a read-only buffer that holds no descriptor: a mapping, or else a copy."""
     with storage_errors(f"read {os.fspath(path)}"), open(path, "rb") as file:
-        mapped = try_to_map(file)
+        mapped = None if sys.platform == "win32" else try_to_map(file)
         return file.read() if mapped is None else mapped
 
 
@@ -64,7 +64,8 @@ def map_range(descriptor: int, offset: int, size: int) -> Any:
 
 
 def is_worth_a_mapping(size: int) -> bool:
-    return len(_mappings) <= _MOST_MAPPINGS or size >= _SMALL_BYTES
+    """Whether to map a file of this size. Windows could not replace or delete it meanwhile."""
+    return sys.platform != "win32" and (len(_mappings) <= _MOST_MAPPINGS or size >= _SMALL_BYTES)
 
 
 def try_to_map(file: BinaryIO) -> Any:

@@ -1,6 +1,5 @@
 """Row maps that know how many rows they keep of each block, and work out which when asked."""
 
-import zlib
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -68,8 +67,8 @@ class Hashed(Blocked):
         super().__init__(counts)
         self._recipe = parent_rows, salt, low, high
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Hashed, (self.counts, *self._recipe)
+    def arguments(self) -> tuple[Any, ...]:
+        return self.counts, *self._recipe
 
     def flags(self, blocks: Array) -> Array:
         parent_rows, salt, low, high = self._recipe
@@ -89,9 +88,8 @@ class Bitmap(Blocked):
         counts = [self.flags(blocks).sum(axis=1) for blocks in in_steps(np.arange(planes.shape[1]))]
         super().__init__(np.concatenate([np.zeros(0, np.int64), *counts]))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        packed = self._bits(np.arange(self._planes.shape[1]))
-        return _unpacked, (zlib.compress(packed.data, 1), self._parent_rows)
+    def arguments(self) -> tuple[Any, ...]:
+        return self._bits(np.arange(self._planes.shape[1]))[np.newaxis], self._parent_rows
 
     def flags(self, blocks: Array) -> Array:
         flags = np.unpackbits(self._bits(blocks), axis=1).view(bool)
@@ -145,8 +143,3 @@ def _by_block(homes: Array) -> Iterator[tuple[Array, slice, Array]]:
     for blocks in in_steps(homes[np.flatnonzero(np.diff(homes, prepend=-1))]):
         some = slice(*homes.searchsorted([blocks[0], blocks[-1] + 1]))
         yield blocks, some, blocks.searchsorted(homes[some])
-
-
-def _unpacked(data: bytes, parent_rows: int) -> Bitmap:
-    bits = np.frombuffer(zlib.decompress(data), np.uint8)
-    return Bitmap(bits.reshape(1, -1, BLOCK // 8), parent_rows)

@@ -32,9 +32,6 @@ class Groups(Rows):
         self.rows = len(offsets) - 1
         self.schema = self._as_lists(members.schema)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Groups, (self.members, self.key, self.offsets)
-
     def narrowed(
         self, rows: RowMap, never_null: Collection[str] = (), draws: Draws = frozenset()
     ) -> "Groups":

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
-from multiprocessing.reduction import ForkingPickler
-from typing import Any
 
 import numpy as np
 
@@ -15,8 +13,7 @@ from ..arrays.runs import offsets_of
 from ..arrays.types import ColumnType
 from ..runtime.space import Space
 from ..runtime.threads import CORES, side_by_side
-from ..stores import mirror, secrets
-from ..stores.locate import open_store
+from ..stores import mirror
 from ..stores.shared_cache import SharedCache
 from ..stores.store import Store
 from ..table import schema
@@ -71,16 +68,6 @@ class Reader:
     @cached_property
     def decoded_bytes(self) -> int:
         return sum(shard.decoded_bytes for shard in self.shards)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """People publish checkpoints that hold a pickled dataset, so this leaves out secrets."""
-        place = self.store.settings()
-        options, ticket = secrets.withhold(place.get("storage_options", {}))
-        return self._reduced(place | {"storage_options": options, "ticket": ticket})
-
-    def _reduced(self, place: dict[str, Any]) -> tuple[Any, ...]:
-        version = self.manifest.seal, place, self.manifest.version
-        return reopened, (*version, *vars(self.settings).values())
 
     def within(self, partitions: Sequence[Filter]) -> "Reader":
         filters = (*self.settings.filters, *partitions)
@@ -173,15 +160,3 @@ class Reader:
         if self.store.is_remote:
             return mirror.DOWNLOADS
         return CORES if rows * self.decoded_bytes > 2 * STREAM_BYTES * self.rows else 1
-
-
-def reopened(seal: str | None, settings: dict[str, Any], version: int, *options: Any) -> Reader:
-    if (ticket := settings.pop("ticket", None)) and (whole := secrets.redeem(ticket)):
-        settings["storage_options"] = whole
-    store = open_store(**settings)
-    store.has_answered = True  # to the process that pickled this
-    return Reader(store, whole_manifest(store, version, seal=seal), ReadSettings(*options))
-
-
-# What multiprocessing pickles goes only to this program's own workers, which need the secrets.
-ForkingPickler.register(Reader, lambda reader: reader._reduced(reader.store.settings()))

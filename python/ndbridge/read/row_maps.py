@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,10 @@ class RowMap(ABC):
     def before(self, bounds: Array) -> Array:
         """How many of the rows lie before each of the parent's rising numbers. It must rise."""
 
+    def arguments(self) -> tuple[Any, ...]:
+        """What its constructor takes to make the same map, for a pickle."""
+        raise NotImplementedError
+
     def distinct(self) -> "RowMap":
         """The same rows, rising."""
         if self.rises:
@@ -52,6 +57,9 @@ class Span(RowMap):
         )
         self.rows, self.rises = len(numbers), self.numbers.step > 0
 
+    def arguments(self) -> tuple[Any, ...]:
+        return (self.numbers,)
+
     def between(self, start: int, stop: int) -> range:
         return self.numbers[start:stop]
 
@@ -70,6 +78,9 @@ class Numbers(RowMap):
         self.numbers, self.rows = numbers, len(numbers)
         self.rises = bool((numbers[1:] > numbers[:-1]).all())
 
+    def arguments(self) -> tuple[Any, ...]:
+        return (self.numbers,)
+
     def between(self, start: int, stop: int) -> Array:
         return self.numbers[start:stop]
 
@@ -87,6 +98,9 @@ class Stretches(RowMap):
         self._starts, self.offsets = starts, offsets_of(lengths)
         self.rows = int(self.offsets[-1])
         self.rises = bool((starts[1:] >= (starts + lengths)[:-1]).all())
+
+    def arguments(self) -> tuple[Any, ...]:
+        return self._starts, np.diff(self.offsets)
 
     def between(self, start: int, stop: int) -> Array:
         first, last = self.offsets.searchsorted([start, stop - 1], "right") - 1
@@ -112,6 +126,9 @@ class Joined(RowMap):
         self.parts, self.firsts = parts, np.array(firsts, np.int64)
         self._starts = offsets_of(np.array([part.rows for part in parts], np.int64))
         self.rows, self.rises = int(self._starts[-1]), all(part.rises for part in parts)
+
+    def arguments(self) -> tuple[Any, ...]:
+        return list(self.parts), self.firsts.tolist()
 
     def between(self, start: int, stop: int) -> Array | range:
         found = [
@@ -144,6 +161,9 @@ class Through(RowMap):
     def __init__(self, outer: RowMap, inner: RowMap) -> None:
         self.outer, self.inner = outer, inner
         self.rows, self.rises = outer.rows, outer.rises and inner.rises
+
+    def arguments(self) -> tuple[Any, ...]:
+        return self.outer, self.inner
 
     def between(self, start: int, stop: int) -> Array | range:
         rows = self.outer.between(start, stop)

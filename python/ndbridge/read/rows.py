@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,13 +54,6 @@ class Rows:
         self.chosen = chosen or Span(range(self.starts[-1]))
         self.schema, self.rows = types or readers[0].schema, self.chosen.rows
         self._counted: dict[str, ColumnType] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if self.is_whole:
-            return Rows, (self.readers,)
-        types = schema.to_json(self.schema, with_spark=False)
-        known = {name: value for name, value in vars(self).items() if name == "fingerprint"}
-        return _restored, (self.readers, self.chosen, types, self.draws), known
 
     def narrowed(
         self, rows: RowMap, never_null: Collection[str] = (), draws: Draws = frozenset()
@@ -236,10 +229,3 @@ def _lengths(column: Node) -> Array:
     lists, valid = split_nulls(column)
     assert isinstance(lists, List)
     return np.diff(lists.offsets) * (1 if valid is None else valid)
-
-
-def _restored(
-    readers: list[Reader], chosen: RowMap, types: Any, draws: Draws = frozenset()
-) -> Rows:
-    fields = spark_fields.of(readers[0].schema)
-    return Rows(readers, chosen, spark_fields.attach(schema.from_json(types), fields), draws)

@@ -9,8 +9,6 @@ from ..table.filters import Filter
 
 @dataclass(frozen=True)
 class ReadSettings:
-    """A pickled dataset holds these by position, so a new one goes last."""
-
     verify: bool = True
     cache_bytes: int = DEFAULT_CACHE_BYTES
     filters: tuple[Filter, ...] = ()  # on partition columns

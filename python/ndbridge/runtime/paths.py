@@ -51,6 +51,8 @@ def parse(path: Any) -> Url | str:
     if scheme in ("file", "dbfs"):
         if authority and (scheme, authority.lower()) != ("file", "localhost"):
             raise InvalidError(f"a {scheme}: path names no host; write {scheme}:/folder/name")
+        if sys.platform == "win32":
+            rest = re.sub(r"^/(?=[A-Za-z]:)", "", rest)  # before a drive letter
         return unquote(rest or "/") if scheme == "file" else _on_databricks(_normal(rest))
     if scheme not in SCHEMES:
         raise InvalidError(

@@ -2,6 +2,7 @@
 
 import atexit
 import hashlib
+import os
 import re
 import shutil
 import tempfile
@@ -37,8 +38,9 @@ def add_artifact(spark: Any, file: Path, pyfile: bool = False) -> None:
 @cache
 def staging_folder() -> Path:
     """A private folder with a plain path: Spark mishandles spaces and escapes in some calls."""
-    plain = re.fullmatch(r"[\w./:\\-]+", tempfile.gettempdir(), re.ASCII)
-    folder = tempfile.mkdtemp(prefix="ndbridge-", dir=None if plain else "/tmp")
+    plain = re.fullmatch(r"[\w./:~\\-]+", tempfile.gettempdir(), re.ASCII)
+    shared = os.environ.get("PUBLIC", "/tmp")  # Windows names its folder for all users there
+    folder = tempfile.mkdtemp(prefix="ndbridge-", dir=None if plain else shared)
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)
 

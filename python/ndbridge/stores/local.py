@@ -48,7 +48,7 @@ class LocalStore(Store):
         name = str(self._root / path)
         with storage_errors(f"read {name}"), open(name, "rb") as file:
             size = os.fstat(file.fileno()).st_size
-            if not is_worth_a_mapping(size):
+            if not (self.durable and is_worth_a_mapping(size)):  # a scratch folder soon goes
                 return _Unmapped(name, size)
             if (mapped := try_to_map(file)) is not None:
                 return Source(mapped)

@@ -1,7 +1,6 @@
 """Picks the store for a path."""
 
 import os
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,7 +25,7 @@ def open_store(path: Any, storage_options: Options = None, durable: bool = True)
     if os.path.isfile(location):
         raise InvalidError(f"{location} is a file, and a dataset is a folder; try ndbridge.load")
     if storage_options:
-        _warn_of_no_effect(location)
+        raise _needs_a_url(location)
     return LocalStore(location, durable)
 
 
@@ -34,10 +33,11 @@ def options_by_side(storage_options: Options, *paths: Any) -> list[Options]:
     """For a call with several paths: the options for each remote one, and None for the others."""
     remote = [isinstance(parse(path), Url) for path in paths]
     if storage_options and not any(remote):
-        _warn_of_no_effect(paths[-1])
+        raise _needs_a_url(paths[-1])
     return [storage_options if is_remote else None for is_remote in remote]
 
 
-def _warn_of_no_effect(path: Any) -> None:
-    message = f"storage_options have no effect on the local path {path}; give a URL, or omit them"
-    warnings.warn(message, stacklevel=4)
+def _needs_a_url(path: Any) -> InvalidError:
+    return InvalidError(
+        f"storage_options have no effect on the local path {path}; give a URL, or omit them"
+    )

@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import timedelta
 from typing import Any
 
 from ..errors import NotFoundError, StoreError, require
@@ -15,16 +14,8 @@ from . import aws
 from .client import Client, OutageError, Parts
 from .store import Entry, no_conditional_put
 
-# Enough to save an upload from one bad part. `RemoteStore` waits out anything longer.
-_BRIEF_RETRIES = {
-    "max_retries": 3,
-    "retry_timeout": timedelta(seconds=10),
-    "backoff": {
-        "init_backoff": timedelta(milliseconds=100),
-        "max_backoff": timedelta(seconds=1),
-        "base": 2,
-    },
-}
+# `RemoteStore` retries, since obstore gives up on a conflict or a cut listing, and ignores Ctrl-C.
+_NO_RETRIES = {"max_retries": 0}
 _FINAL = re.compile(r"status code: (?!408|429)(3..|4..|501)|Received redirect|builder error")
 _OF_CLIENT = re.compile(
     r"allow_(http|invalid_certificates)|(connect_|read_|pool_idle_)?timeout|http[12]_only"
@@ -50,7 +41,7 @@ class ObjectClient(Client):
         with self._errors("connect to"):
             if url.scheme in _S3:
                 options = _with_s3_defaults(aws.completed(options))
-            self._arguments = {"retry_config": _BRIEF_RETRIES, **options}
+            self._arguments = {"retry_config": _NO_RETRIES, **options}
             self._bucket = self._connect(_SILENCE_SECONDS)
         self._for_slow_uploads: Any = None
 

@@ -28,9 +28,14 @@ def withhold(options: Mapping[str, Any]) -> tuple[Mapping[str, Any], str | None]
     return public, ticket
 
 
-def redeem(ticket: str) -> Mapping[str, Any] | None:
+def remember(by_ticket: Mapping[str, Any]) -> None:
+    """Takes over the options that a parent process has sent."""
+    _withheld.update(by_ticket)
+
+
+def redeem(ticket: str | None) -> Mapping[str, Any] | None:
     """The whole options, or None in a process that never had them."""
-    return _withheld.get(ticket)
+    return _withheld.get(ticket or "")
 
 
 def _public(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,17 +1,14 @@
-"""Accelerate and Lightning tell a dataset nothing of themselves, so the call stack must."""
+"""Follows Accelerate and Lightning. They tell a dataset nothing, so this reads the call stack."""
 
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..epochs.checkpoints import checkpoint, resumed
 from ..errors import InvalidError
-
-if TYPE_CHECKING:
-    from .batches import Batches
+from .schedule import Schedule
 
 _FIT_LOOPS = ("lightning.pytorch.loops.fit_loop", "pytorch_lightning.loops.fit_loop")
 _WITHOUT_PREPARE = (
@@ -20,19 +17,19 @@ _WITHOUT_PREPARE = (
 )
 
 
-def is_accelerates_epoch(batches: "Batches", epoch: int) -> bool:
-    """A prepared loader counts from 0 in each run. Raises where that would give wrong rows."""
+def is_accelerates_epoch(schedule: Schedule, epoch: int) -> bool:
+    """True if a prepared loader is setting this epoch. Raises where that would give wrong rows."""
     frames = [frame for frame in _callers(4) if _is_in(frame, "accelerate.data_loader")]
-    if frames and batches._placed().world_size > 1:
+    if frames and schedule.placed().world_size > 1:
         problem = "would share out batches that are one rank's already"
         raise InvalidError(f"Accelerate's prepare {problem}; {_WITHOUT_PREPARE}")
     counting = [frame.f_locals["self"] for frame in frames if frame.f_code.co_name == "__iter__"]
-    if not counting or not (batches._shuffles or batches._first.start):
+    if not counting or not (schedule.shuffles or schedule.first.start):
         return bool(counting)
     skips = getattr(counting[0], "skip_batches", 0)
-    if epoch < batches._chosen_epoch or (skips and not epoch and batches._told is None):
+    if epoch < schedule.chosen_epoch or (skips and not epoch and schedule.told_epoch is None):
         raise InvalidError(f"Accelerate's prepare would resume in epoch 0; {_WITHOUT_PREPARE}")
-    if not epoch and batches._told is None:
+    if not epoch and schedule.told_epoch is None:
         problem = "begins with epoch 0, also after load_state"
         warnings.warn(f"Accelerate's prepare {problem}; {_WITHOUT_PREPARE}", stacklevel=5)
     return True
@@ -42,14 +39,14 @@ def is_in_lightning() -> bool:
     return any(_is_in(frame, *_FIT_LOOPS) for frame in _callers(64))
 
 
-def follow_lightning(batches: "Batches") -> None:
-    """Its training loop asks for a loader's length just before it starts the workers."""
+def follow_lightning(schedule: Schedule) -> None:
+    """Ties the schedule to Lightning's loop, if that is who asks for the loader's length."""
     between = list(takewhile(lambda frame: not _is_lightnings(frame), _callers(8)))
     if not (loop := between[-1].f_back) or not _is_in(loop, *_FIT_LOOPS):
         return
     if len(between) == 2 and _is_in(between[1], "torch.utils.data.dataloader"):
-        _LightningRun(batches, between[1].f_locals["self"], loop.f_locals["self"])
-    elif batches._shuffles:
+        _LightningRun(schedule, between[1].f_locals["self"], loop.f_locals["self"])
+    elif schedule.shuffles:
         warnings.warn(
             "these batches cannot follow Lightning's epochs or resume with it; give the trainer "
             "`DataLoader(batches, batch_size=None)`, with no other dataset between the two",
@@ -60,12 +57,12 @@ def follow_lightning(batches: "Batches") -> None:
 class _LightningRun:
     """Gives a loader the methods through which Lightning tells epochs and saves a place."""
 
-    def __init__(self, batches: "Batches", loader: Any, loop: Any) -> None:
-        self._batches, self._loader, self._loop = batches, loader, loop
+    def __init__(self, schedule: Schedule, loader: Any, loop: Any) -> None:
+        self._schedule, self._loader, self._loop = schedule, loader, loop
         self._progress, self._has_begun = loop.epoch_loop.batch_progress, False
         self._has_own_state = hasattr(type(loader), "state_dict")
         self._move_to_lightnings_place()
-        self._length = len(batches._steps())
+        self._length = len(schedule.steps())
 
         loader.sampler.set_epoch, loader.load_state_dict = self.set_epoch, self.load_state_dict
         if not self._has_own_state:
@@ -81,9 +78,9 @@ class _LightningRun:
 
     def _move_to_lightnings_place(self) -> None:
         self._first, self._taken = self._lightnings_place()
-        self._offset = max(self._batches._chosen_epoch - self._first, 0)
-        self._batches._epoch.set(self._first + self._offset)
-        self._batches._skipped_steps = 0 if self._has_own_state else self._taken
+        self._offset = max(self._schedule.chosen_epoch - self._first, 0)
+        self._schedule.epoch.set(self._first + self._offset)
+        self._schedule.skipped_steps = 0 if self._has_own_state else self._taken
 
     def set_epoch(self, epoch: int) -> None:
         # `estimated_stepping_batches` starts the workers before a checkpoint is loaded.
@@ -93,17 +90,16 @@ class _LightningRun:
             if self._loader.persistent_workers:
                 self._loader._iterator = None  # those workers would not skip the steps
             iter(self._loop._data_fetcher)
-        self._has_begun, self._batches._skipped_steps = True, 0
-        self._batches._epoch.set(epoch + self._offset)
-        if len(self._batches._steps()) > self._length:
+        self._has_begun, self._schedule.skipped_steps = True, 0
+        self._schedule.epoch.set(epoch + self._offset)
+        if len(self._schedule.steps()) > self._length:
             raise InvalidError(
                 "Lightning would cut each epoch to the length of the resumed one; give Batches no "
                 "resume= or start=, and write `trainer.fit(model, loader, ckpt_path=path)`"
             )
 
     def state_dict(self) -> dict[str, str]:
-        reader, settings = self._batches._dataset._reader, self._batches._steps().settings
-        return {"checkpoint": checkpoint(reader, settings, self._start())}
+        return {"checkpoint": self._schedule.checkpoint_after(self._steps_taken())}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         if not self._taken and is_in_lightning():  # the state is of the epoch before
@@ -111,23 +107,23 @@ class _LightningRun:
         if self._has_own_state:
             type(self._loader).load_state_dict(self._loader, state)
             return
-        batches = self._batches
-        saved = resumed(batches._dataset._reader, batches._placed(), state.get("checkpoint"))
-        batches._epoch.set(saved.epoch)
+        schedule = self._schedule
+        saved = schedule.resumed(schedule.placed(), state.get("checkpoint"))
+        schedule.epoch.set(saved.epoch)
         self._offset = saved.epoch - self._first  # it calls an epoch that max_steps cut finished
-        if saved.start != self._start():
+        if saved.start != schedule.steps().start_of(self._steps_taken()):
             raise InvalidError(
                 "Lightning counts steps, so within an epoch it resumes only with the same batch "
                 "size times world size; give those, or resume from the end of an epoch"
             )
 
-    def _start(self) -> int:
-        steps = self._batches._steps()  # which come round again beside a longer loader
-        return steps.start_of(self._progress.current.processed % max(len(steps), 1))
+    def _steps_taken(self) -> int:
+        """Counts the steps of this pass, which comes round again beside a longer loader."""
+        return int(self._progress.current.processed % max(len(self._schedule.steps()), 1))
 
 
 def _callers(depth: int) -> Iterator[FrameType]:
-    """From the method of `Batches` that asks, outwards."""
+    """Yields up to `depth` frames, from the method of `Batches` that asks outwards."""
     frame: FrameType | None = sys._getframe(1)
     while frame and _is_in(frame, __name__):
         frame = frame.f_back

@@ -23,18 +23,19 @@ import org.tensorflow.ndarray.LongNdArray
   * }}}
   *
   * @param epoch the epoch that the batch is in
-  * @param nextStart the rows of that epoch that all ranks have taken after it
   */
 final class Batch private[ndbridge] (
     table: Struct,
     @transient private val numbers: () => Bytes,
     val epoch: Long,
-    val nextStart: Long,
     origin: Meaning,
     @transient private val point: () => Option[String],
     @transient private val sourceRows: Bytes => Option[Bytes]
 ) extends NdData(table, "", origin) {
-  @nowarn("cat=unused") private def this() = this(null, null, 0, 0, null, null, null) // for Kryo
+  @nowarn("cat=unused") private def this() = this(null, null, 0, null, null, null) // for Kryo
+
+  // Kryo goes by the order of the fields' names, and the batches that it has stored have a long here.
+  @nowarn("cat=unused") private val filler = 0L
 
   /** JSON for `Batches.resume`, or for Python: the place after this batch, and all that the order
     * depends on. It is the same on all ranks after the same step.
@@ -42,7 +43,7 @@ final class Batch private[ndbridge] (
     * @throws NdbridgeException if release 0.2.0 or an earlier one serialized the batch
     */
   def checkpoint(): String = written.getOrElse(
-    Errors.invalid("an earlier release serialized this batch, so it has only epoch and nextStart")
+    Errors.invalid("an earlier release serialized this batch, so it has no checkpoint")
   )
 
   /** Each row's number in the whole stored version, as Spark's `row_numbers` gives it.
@@ -72,7 +73,6 @@ final class Batch private[ndbridge] (
       NdData.wrap(node),
       numbered,
       epoch,
-      nextStart,
       written.orNull,
       sourced.orNull
     )
@@ -83,7 +83,6 @@ private[ndbridge] object Batch {
       table: NdData,
       numbers: NdData,
       epoch: Long,
-      next: Long,
       point: Option[String],
       sourced: Option[NdData]
   ): Batch =
@@ -91,7 +90,6 @@ private[ndbridge] object Batch {
       Trees.table(table.node),
       () => Layouts.stack(numbers.node).data,
       epoch,
-      next,
       Meaning.Unknown,
       () => point,
       _ => sourced.map(rows => Layouts.stack(rows.node).data)
@@ -110,8 +108,10 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
     extends java.lang.Iterable[Batch] {
   private val asGiven = new Run(source, settings)
   // A checkpoint is checked only now, so that the options may come in any order.
-  private lazy val run =
+  private lazy val run = {
+    settings.checkAllHaveEffect()
     settings.resume.fold(asGiven)(p => new Run(source, Checkpoints.resumed(source, settings, p)))
+  }
 
   /** Reads only these columns; by default all.
     *
@@ -157,7 +157,7 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
   /** Skips rows of the first epoch; by default none. Prefer `resume`, since nothing checks this. A
     * copy for another `epoch` keeps it, so run several with `epochs`.
     *
-    * @param rows counted over all ranks, as `Batch.nextStart` is
+    * @param rows counted over all ranks
     */
   def start(rows: Long): Batches = changed(settings.copy(start = rows, isStartGiven = true))
 
@@ -232,9 +232,6 @@ final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: 
   private var groupSize = 1
   private var taken = 0L
   private var handedOut = 0L // stops at a step that fails, so that a resume takes it again
-  private val hasOwnEpoch = run.settings.isEpochGiven && run.settings.epoch != 0
-  if (run.settings.seed.isEmpty && hasOwnEpoch && run.settings.epochs.isEmpty)
-    Errors.warn("epoch has no effect without shuffled(seed): the rows come in stored order")
 
   private lazy val worker = new Threads("prefetch", 1)
 
@@ -309,7 +306,6 @@ final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: 
           view(step.table),
           step.numbers,
           epoch,
-          next,
           meaning,
           point,
           source.origins.sourceRows(_)

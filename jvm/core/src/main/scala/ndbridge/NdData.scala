@@ -417,37 +417,10 @@ object NdData {
     */
   def of(value: Any): NdData = new NdData(toNode(value), "", meaningOf(value))
 
-  /** A copy of a dense or sparse NdArray. */
-  def of(array: NdArray[_]): NdData = of(array: Any)
-
-  /** A dict of these members, in the order of the map. */
-  def of(named: scala.collection.Map[String, NdData]): NdData = of(named: Any)
-
-  /** A dict of these members, in the order of the map. */
-  def of(named: java.util.Map[String, _ <: NdData]): NdData = of(named: Any)
-
-  /** A sequence of these items. */
-  def of(items: scala.collection.Seq[NdData]): NdData = of(items: Any)
-
-  /** A sequence of these items. */
-  def of(items: java.util.List[_ <: NdData]): NdData = of(items: Any)
-
-  /** Copies an array, and gives its elements a type. Integers of that size are taken bit for bit,
-    * which is how bytes become "uint8", longs "datetime64[us]" and shorts "float16". Anything else,
-    * decimals too, is cast.
-    *
-    * @param dtype the name of an [[ElementType]]
-    * @throws NdbridgeException if a cast would overflow or lose a fraction
-    */
-  def of(array: NdArray[_], dtype: String): NdData = wrap(FromNdArray(array, Some(dtype)))
-
-  /** The same as `of(array, dtype.name)`. */
-  def of(array: NdArray[_], dtype: ElementType): NdData = of(array, dtype.name)
-
   /** As `of(array, dtype)`, for any value. "bytes" makes each innermost array of bytes one value.
     */
   def of(value: Any, dtype: String): NdData = value match {
-    case array: NdArray[_] => of(array, dtype)
+    case array: NdArray[_] => wrap(FromNdArray(array, Some(dtype)))
     case _ => wrap(FromPlain.retyped(toNode(value), dtype))
   }
 
@@ -503,16 +476,6 @@ object NdData {
       invalid(s"valid must have $wanted, found ${valid.shape}")
     wrap(Nulls.masked(column, flags.data))
   }
-
-  /** A list column that views these values. */
-  def ragged(offsets: LongNdArray, values: NdData): NdData = ragged(offsets, values: AnyRef)
-
-  /** A column with nulls that views these values. */
-  def masked(values: NdData, valid: BooleanNdArray): NdData = masked(values: AnyRef, valid)
-
-  /** Sparse rows that view these values. */
-  def sparse(offsets: LongNdArray, indices: LongNdArray, values: NdData, width: Long): NdData =
-    sparse(offsets, indices, values: AnyRef, width)
 
   private[ndbridge] def wrap(node: Node): NdData = new NdData(node, "", Meaning.Unknown)
 

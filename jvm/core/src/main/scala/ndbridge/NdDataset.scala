@@ -158,7 +158,8 @@ final class NdDataset private[ndbridge] (
 
   /** Deals the rows so that all with one value in the column `key` go to one part, also in later versions. */
   def split(fractions: Array[Double], seed: Long, key: String): java.util.List[NdDataset] = {
-    val parts = dealt(fractions, seed, Option(key))
+    val draw = Option(key).map(_ -> seed)
+    val parts = Split(source, fractions, seed, Option(key)).map(flagged(_, draw))
     if (
       key == null && versions.exists(r => r.manifest.partitionBy.nonEmpty || r.manifest.version > 1)
     )
@@ -213,9 +214,6 @@ final class NdDataset private[ndbridge] (
       .mkString(", ")
 
   protected def writeReplace(): AnyRef = new SerializedDataset(recipe, view)
-
-  private def dealt(fractions: Array[Double], seed: Long, key: Option[String]) =
-    Split(source, fractions, seed, key).map(flagged(_, key.map(_ -> seed)))
 
   private def flagged(flags: Flags, draw: Option[(String, Long)]) =
     new NdDataset(source.subset(FlagMap(flags, rows)), Recipe.Flagged(recipe, flags, draw), view)
@@ -312,28 +310,6 @@ object NdDataset {
   /** Writes a new dataset. */
   def write(path: String, batches: AnyRef): NdDataset = write(path, batches, new WriteOptions)
 
-  /** Writes one table as a new dataset. */
-  def write(path: Path, table: NdData): NdDataset = write(path, table: AnyRef)
-
-  /** Writes one table as a new dataset. */
-  def write(path: String, table: NdData): NdDataset = write(path, table: AnyRef)
-
-  /** Writes one table as one commit. */
-  def write(path: Path, table: NdData, options: WriteOptions): NdDataset =
-    write(path, table: AnyRef, options)
-
-  /** Writes one table as one commit. */
-  def write(path: String, table: NdData, options: WriteOptions): NdDataset =
-    write(path, table: AnyRef, options)
-
-  /** Writes the tables as one commit. */
-  def write(path: Path, tables: Iterable[NdData], options: WriteOptions): NdDataset =
-    write(path, tables: AnyRef, options)
-
-  /** Writes the tables as one commit. */
-  def write(path: Path, tables: java.lang.Iterable[_ <: NdData], options: WriteOptions): NdDataset =
-    write(path, tables: AnyRef, options)
-
   /** Drops the partitions for which this holds, as one commit, and returns what is left. If there are
     * none, it commits nothing. Their files stay until a `vacuum`.
     *
@@ -390,14 +366,12 @@ object NdDataset {
 
   private[ndbridge] def restored(recipe: Recipe, view: ReadView): NdDataset = recipe match {
     case Recipe.Opened(path, settings, seal) =>
-      opened(Rows.open(Locate(path, settings), settings, Option(seal)), settings, view)
+      opened(Rows.open(Locate(path, settings), settings, Some(seal)), settings, view)
     case Recipe.Matching(of, test) =>
       restored(of, view).filter(test.column, test.operator, test.values: _*)
     case Recipe.Chosen(of, numbers) => restored(of, view).subset(numbers)
     case Recipe.Between(of, start, stop) => restored(of, view).subset(start, stop)
     case Recipe.Flagged(of, flags, draw) => restored(of, view).flagged(flags, draw)
-    case Recipe.Part(of, fractions, seed, key, part) =>
-      restored(of, view).dealt(fractions, seed, key)(part)
     case Recipe.Joined(parts) => concat(parts.map(restored(_, view)): _*)
   }
 

@@ -68,15 +68,6 @@ object NdFile {
     storage("write to the stream")(Disk.write(data, stream))
   }
 
-  /** Replaces the file with the data, uncompressed. */
-  def save(path: Path, data: NdData): Unit = save(path, data: Any)
-
-  /** Replaces the file with the data, uncompressed. */
-  def save(path: String, data: NdData): Unit = save(path, data: Any)
-
-  /** Writes the data, uncompressed, and leaves the stream open. */
-  def save(stream: OutputStream, data: NdData): Unit = save(stream, data: Any)
-
   /** Saves `NdData.of(array, dtype)`. */
   def save(path: Path, array: NdArray[_], dtype: ElementType): Unit = save(path, array, dtype.name)
 

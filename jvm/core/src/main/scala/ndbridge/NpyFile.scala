@@ -31,15 +31,6 @@ object NpyFile {
   def save(stream: OutputStream, value: Any): Unit =
     storage("write to the stream")(Disk.write(encode(value), stream))
 
-  /** Saves an `NdData`. */
-  def save(path: Path, data: NdData): Unit = save(path, data: Any)
-
-  /** Saves an `NdData` to a path that is given as text. */
-  def save(path: String, data: NdData): Unit = save(path, data: Any)
-
-  /** Saves an `NdData` to a stream, and leaves it open. */
-  def save(stream: OutputStream, data: NdData): Unit = save(stream, data: Any)
-
   /** Maps the file. One of text, in Fortran order or big-endian is copied.
     *
     * @throws DamagedException if the file breaks the rules of its format

@@ -24,8 +24,7 @@ class EpochsSuite extends munit.FunSuite {
       val iterator = batches.epochs(3).iterator()
       for ((batch, done) <- run.zip(1 to run.size)) {
         iterator.next()
-        assertEquals((iterator.epoch, iterator.start), (batch.epoch, batch.nextStart))
-        val rest = batches.epochs(3).epoch(batch.epoch).start(batch.nextStart)
+        val rest = batches.epochs(3).epoch(iterator.epoch).start(iterator.start)
         assertEquals(rest.map(numbers), expected.drop(done))
         val resumed = batches.resume(batch.checkpoint()).epochs(3).map(identity)
         assertEquals(resumed.map(numbers), expected.drop(done))
@@ -88,7 +87,7 @@ class EpochsSuite extends munit.FunSuite {
     val joined = NdDataset.concat(part, written(4).subset(Array(-1L, 0L)))
     assertEquals(all(revived[NdDataset](serialized(joined))), all(joined))
     val batch = revived[Batch](serialized(plain.epoch(2).iterator().next()))
-    assertEquals((batch.epoch, batch.nextStart), (2L, 5L))
+    assertEquals(batch.epoch, 2L)
     assertEquals(batch.checkpoint(), plain.epoch(2).iterator().next().checkpoint())
     def sent(rows: NdDataset) = revived[Batch](serialized(rows.batches(99).iterator().next()))
     assertEquals(
@@ -106,7 +105,7 @@ class EpochsSuite extends munit.FunSuite {
     }
     def copies[A <: AnyRef](value: A) =
       Seq(byKryo(value), byKryo(byKryo(value)), revived[A](serialized(byKryo(value))))
-    def seen(batch: Batch) = (batch.epoch, batch.nextStart, batch.checkpoint()) ->
+    def seen(batch: Batch) = (batch.epoch, batch.checkpoint()) ->
       Seq(batch.ints("n"), batch.rowNumbers(), batch.sourceRowNumbers())
 
     val part = dataset.split(Array(0.5, 0.5), 7).get(1).filter("n", "!=", 3)

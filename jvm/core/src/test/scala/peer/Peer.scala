@@ -5,7 +5,7 @@ import java.nio.charset.StandardCharsets.UTF_8
 
 import scala.jdk.CollectionConverters._
 
-import com.fasterxml.jackson.databind.{JsonNode, ObjectMapper}
+import ndbridge.shaded.jackson.databind.{JsonNode, ObjectMapper}
 import ndbridge._
 import ndbridge.internal.TaskErrors
 import org.tensorflow.ndarray.StdArrays
@@ -166,7 +166,7 @@ object Peer {
           case found: NdDataset => Specs.describe(found.slice(0, found.rows))
           case found: Batch =>
             val numbers = StdArrays.array1dCopyOf(found.rowNumbers())
-            Array[Any](Specs.describe(found), numbers, found.epoch, found.nextStart)
+            Array[Any](Specs.describe(found), numbers, found.epoch)
           case found => Specs.describe(found.asInstanceOf[NdData])
         }
       case "verify" => dataset.verify(); true

@@ -6,7 +6,7 @@ import java.util.HexFormat
 import scala.collection.immutable.ListMap
 import scala.jdk.CollectionConverters._
 
-import com.fasterxml.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.NdData
 import org.tensorflow.ndarray._
 import org.tensorflow.ndarray.buffer.DataBuffers

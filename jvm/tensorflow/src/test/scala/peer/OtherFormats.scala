@@ -6,7 +6,7 @@ import java.nio.charset.StandardCharsets.UTF_8
 import scala.jdk.CollectionConverters._
 import scala.util.Using
 
-import com.fasterxml.jackson.databind.{JsonNode, ObjectMapper}
+import ndbridge.shaded.jackson.databind.{JsonNode, ObjectMapper}
 import ndbridge._
 import ndbridge.internal.TaskErrors
 import ndbridge.tensorflow.TfRecordFile

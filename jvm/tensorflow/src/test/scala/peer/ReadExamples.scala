@@ -4,7 +4,7 @@ import java.util.{List => JList}
 
 import scala.jdk.CollectionConverters._
 
-import com.fasterxml.jackson.databind.ObjectMapper
+import ndbridge.shaded.jackson.databind.ObjectMapper
 import org.tensorflow.{Graph, Operand, Session}
 import org.tensorflow.ndarray.Shape
 import org.tensorflow.op.Ops

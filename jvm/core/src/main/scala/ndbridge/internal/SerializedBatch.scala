@@ -8,10 +8,9 @@ final class SerializedBatch(
     table: NdData,
     numbers: NdData,
     epoch: Long,
-    nextStart: Long,
     checkpoint: String,
     sourceRows: NdData
 ) extends Serializable {
   protected def readResolve(): AnyRef =
-    Batch.restored(table, numbers, epoch, nextStart, Option(checkpoint), Option(sourceRows))
+    Batch.restored(table, numbers, epoch, Option(checkpoint), Option(sourceRows))
 }

@@ -2,7 +2,7 @@ package ndbridge.internal
 
 import scala.util.Try
 
-import com.fasterxml.jackson.databind.ObjectMapper
+import ndbridge.shaded.jackson.databind.ObjectMapper
 import ndbridge.NdbridgeException
 
 /** Carries our errors from tasks to the driver, and on to Python. The driver cannot deserialize a

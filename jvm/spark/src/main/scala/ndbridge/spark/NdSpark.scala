@@ -99,13 +99,6 @@ object NdSpark {
     Frames.of(spark, rows, checked, stamps.mkString)
   }
 
-  /** Makes a DataFrame of named columns, as the form for any table does. */
-  def toDataFrame(spark: SparkSession, table: NdData): DataFrame = toDataFrame(spark, table: AnyRef)
-
-  /** Makes a DataFrame of named columns with this schema, as the form for any table does. */
-  def toDataFrame(spark: SparkSession, table: NdData, schema: StructType): DataFrame =
-    toDataFrame(spark, table: AnyRef, schema)
-
   private def firstRow(dataset: NdDataset) = dataset.slice(0, math.min(dataset.rows, 1))
   private def tableOf(columns: AnyRef) = Trees.table(NdData.toNode(columns))
 

@@ -41,12 +41,6 @@ final class BatchTensors(batch: NdData) extends AutoCloseable {
   /** A sparse tensor of any other value. */
   def sparse(value: Any): SparseTensor[TType] = own(Tensors.sparse(value))
 
-  /** A dense tensor of what is derived from a column, such as `batch("words").padded()`. */
-  def dense(data: NdData): TType = dense(data: Any)
-
-  /** A sparse tensor of what is derived from a column. */
-  def sparse(data: NdData): SparseTensor[TType] = sparse(data: Any)
-
   /** As `dense(column)`, with its static type.
     *
     * @param as the class of tensor that is expected, such as `classOf[TFloat32]`

@@ -68,18 +68,6 @@ object Tensors {
     }
   }
 
-  /** A dense tensor of an `NdData`. */
-  def dense(data: NdData): TType = dense(data: Any)
-
-  /** A dense tensor of an NdArray. A `ByteNdArray` is signed, so for uint8 give the `NdData`. */
-  def dense(array: NdArray[_]): TType = dense(array: Any)
-
-  /** A sparse tensor of an `NdData`. */
-  def sparse(data: NdData): SparseTensor[TType] = sparse(data: Any)
-
-  /** A sparse tensor of an NdArray. */
-  def sparse(array: NdArray[_]): SparseTensor[TType] = sparse(array: Any)
-
   /** As `dense(value)`, with its static type.
     *
     * @param as the class of tensor that is expected, such as `classOf[TFloat32]`

@@ -4,7 +4,6 @@ import ndbridge.Layout
 import ndbridge.internal.Errors._
 
 /** The options that reshape columns as they are written or read. */
-@SerialVersionUID(1L)
 final case class Conversion(
     dtypes: Map[String, String] = Map.empty,
     layouts: Map[String, Layout] = Map.empty,

@@ -1,6 +1,6 @@
 package ndbridge.internal.arrays
 
-import com.fasterxml.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.internal.Errors._
 
 /** A fact that only rows can show, such as a vector's width or the schema of a write. */

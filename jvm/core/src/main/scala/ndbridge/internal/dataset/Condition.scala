@@ -5,7 +5,6 @@ import scala.util.Try
 import ndbridge.internal.Errors._
 
 /** A filter as a user gives it. */
-@SerialVersionUID(1L)
 final case class Condition(column: String, operator: String, values: Seq[Any]) {
   val sign: String = Map("=" -> "in", "==" -> "in", "!=" -> "not in").getOrElse(operator, operator)
   if (!Seq("in", "not in", "<", "<=", ">", ">=", "is", "is not").contains(sign))

@@ -3,7 +3,6 @@ package ndbridge.internal.dataset
 import ndbridge.internal.Errors._
 import ndbridge.internal.format.Space
 
-@SerialVersionUID(1L)
 final case class ReadSettings(
     version: Option[Long] = None,
     verify: Boolean = true,

@@ -5,7 +5,6 @@ import ndbridge.internal.arrays._
 import ndbridge.internal.format.{Encoded, Source, Stored, TensorFile}
 
 /** How stored columns are shown. A fill is kept as its file's bytes, so that views can be compared. */
-@SerialVersionUID(1L)
 final case class ReadView(
     fills: Map[String, Vector[Byte]] = Map.empty,
     conversion: Conversion = Conversion()

@@ -1,6 +1,6 @@
 package ndbridge.internal.epochs
 
-import com.fasterxml.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.internal.Errors._
 
 final case class BatchSettings(
@@ -32,4 +32,11 @@ final case class BatchSettings(
       invalid(s"the world size must divide streams, found $worldSize and $count")
   }
   checkRange("prefetch", prefetch.toLong, 0)
+
+  /** Refuses the options that only a shuffle obeys. A seed may be the last of them to be given. */
+  def checkAllHaveEffect(): Unit = if (seed.isEmpty) {
+    val advice = "has no effect on rows in stored order; call shuffled(seed), or leave it out"
+    if (epoch != 0 && epochs.isEmpty && resume.isEmpty) invalid(s"epoch $advice")
+    if (window.nonEmpty) invalid(s"window $advice")
+  }
 }

@@ -1,6 +1,6 @@
 package ndbridge.internal.epochs
 
-import com.fasterxml.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.DamagedException
 import ndbridge.internal.Errors._
 import ndbridge.internal.format.Json

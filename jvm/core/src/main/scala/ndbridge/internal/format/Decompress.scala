@@ -1,6 +1,6 @@
 package ndbridge.internal.format
 
-import com.fasterxml.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.JsonNode
 import com.github.luben.zstd.ZstdDecompressCtx
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, DType, Packed, Parallel}

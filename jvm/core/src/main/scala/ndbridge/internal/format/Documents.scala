@@ -5,9 +5,9 @@ import java.nio.charset.CharacterCodingException
 import java.nio.charset.StandardCharsets.{US_ASCII, UTF_8}
 import java.util.zip.CRC32
 
-import com.fasterxml.jackson.core._
-import com.fasterxml.jackson.databind.{DeserializationFeature, JsonNode, ObjectMapper}
-import com.fasterxml.jackson.databind.node.ObjectNode
+import ndbridge.shaded.jackson.core._
+import ndbridge.shaded.jackson.databind.{DeserializationFeature, JsonNode, ObjectMapper}
+import ndbridge.shaded.jackson.databind.node.ObjectNode
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.DType
 

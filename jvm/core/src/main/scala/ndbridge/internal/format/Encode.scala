@@ -4,7 +4,7 @@ import java.nio.charset.StandardCharsets.UTF_8
 
 import scala.collection.mutable
 
-import com.fasterxml.jackson.databind.node.ObjectNode
+import ndbridge.shaded.jackson.databind.node.ObjectNode
 import ndbridge.Compression
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._

@@ -1,7 +1,7 @@
 package ndbridge.internal.format
 
-import com.fasterxml.jackson.databind.JsonNode
-import com.fasterxml.jackson.databind.node.ObjectNode
+import ndbridge.shaded.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.node.ObjectNode
 import ndbridge.NewerFormatException
 import ndbridge.internal.Errors._
 

@@ -38,7 +38,9 @@ object Source {
   /** Maps a file if it and the system allow that, or else reads it by ranges. Neither keeps it open. */
   def open(path: Path): Source = storage(s"read $path") {
     def unmapped = ranges(path, Files.size(path))
-    if (path.getFileSystem != FileSystems.getDefault || !mayMap) unmapped
+    // Windows could not replace or delete the file until the garbage collector had unmapped it.
+    val isWindows = System.getProperty("os.name").startsWith("Windows")
+    if (path.getFileSystem != FileSystems.getDefault || isWindows || !mayMap) unmapped
     else
       try Source(map(path))
       catch { case refusal: IOException if Disk.isUnsupported(refusal) => unmapped }

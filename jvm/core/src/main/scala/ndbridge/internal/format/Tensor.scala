@@ -2,7 +2,7 @@ package ndbridge.internal.format
 
 import java.util.zip.CRC32
 
-import com.fasterxml.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, DType}
 

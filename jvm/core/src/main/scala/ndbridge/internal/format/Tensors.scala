@@ -1,6 +1,6 @@
 package ndbridge.internal.format
 
-import com.fasterxml.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.internal.Errors._
 
 /** The safetensors layer of a file. */

@@ -2,8 +2,8 @@ package ndbridge.internal.table
 
 import scala.collection.mutable
 
-import com.fasterxml.jackson.databind.JsonNode
-import com.fasterxml.jackson.databind.node.{ArrayNode, ObjectNode}
+import ndbridge.shaded.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.node.{ArrayNode, ObjectNode}
 import ndbridge.internal.arrays._
 import ndbridge.internal.format.{Json, Stored, TensorFile}
 import ndbridge.internal.stores.Store

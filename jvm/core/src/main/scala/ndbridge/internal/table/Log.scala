@@ -5,8 +5,8 @@ import java.nio.charset.StandardCharsets.UTF_8
 import scala.annotation.tailrec
 import scala.collection.concurrent.TrieMap
 
-import com.fasterxml.jackson.databind.JsonNode
-import com.fasterxml.jackson.databind.node.ObjectNode
+import ndbridge.shaded.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.node.ObjectNode
 import ndbridge.DamagedException
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Bytes

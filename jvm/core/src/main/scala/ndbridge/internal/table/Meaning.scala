@@ -2,8 +2,8 @@ package ndbridge.internal.table
 
 import scala.collection.mutable
 
-import com.fasterxml.jackson.databind.JsonNode
-import com.fasterxml.jackson.databind.node.ObjectNode
+import ndbridge.shaded.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.node.ObjectNode
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{ColumnType, Conversion, DType}
 

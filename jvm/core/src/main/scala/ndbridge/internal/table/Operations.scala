@@ -2,7 +2,7 @@ package ndbridge.internal.table
 
 import scala.collection.immutable.TreeMap
 
-import com.fasterxml.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.ConflictException
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.ColumnType

@@ -1,7 +1,7 @@
 package ndbridge.internal.table
 
-import com.fasterxml.jackson.databind.JsonNode
-import com.fasterxml.jackson.databind.node.ObjectNode
+import ndbridge.shaded.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.node.ObjectNode
 import ndbridge.Layout
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._

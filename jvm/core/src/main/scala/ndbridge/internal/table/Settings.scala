@@ -2,7 +2,7 @@ package ndbridge.internal.table
 
 import scala.util.Try
 
-import com.fasterxml.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.{Compression, Layout, SchemaMode, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Conversion, Text}

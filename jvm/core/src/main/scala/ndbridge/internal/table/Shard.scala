@@ -2,8 +2,8 @@ package ndbridge.internal.table
 
 import java.nio.charset.StandardCharsets.ISO_8859_1
 
-import com.fasterxml.jackson.databind.JsonNode
-import com.fasterxml.jackson.databind.node.ObjectNode
+import ndbridge.shaded.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.node.ObjectNode
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Text
 import ndbridge.internal.format.Json

@@ -1,8 +1,8 @@
 package ndbridge.internal.table
 
-import com.fasterxml.jackson.core.JsonPointer
-import com.fasterxml.jackson.databind.JsonNode
-import com.fasterxml.jackson.databind.node.{MissingNode, ObjectNode}
+import ndbridge.shaded.jackson.core.JsonPointer
+import ndbridge.shaded.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.node.{MissingNode, ObjectNode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
 import ndbridge.internal.format.Json

@@ -3,8 +3,8 @@ package ndbridge.internal.table
 import java.time.Instant
 import java.time.temporal.ChronoUnit
 
-import com.fasterxml.jackson.databind.JsonNode
-import com.fasterxml.jackson.databind.node.NullNode
+import ndbridge.shaded.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.node.NullNode
 import ndbridge.Compression
 import ndbridge.internal.arrays.ColumnType
 import ndbridge.internal.format.{Feature, Features, Json}

@@ -2,8 +2,8 @@ package ndbridge.internal.spark
 
 import scala.util.control.NonFatal
 
-import com.fasterxml.jackson.databind.JsonNode
-import com.fasterxml.jackson.databind.node.{ObjectNode, TextNode}
+import ndbridge.shaded.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.node.{ObjectNode, TextNode}
 import ndbridge.NdbridgeException
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._

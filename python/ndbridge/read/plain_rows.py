@@ -1,0 +1,94 @@
+"""Describes chosen rows in plain values, for a pickle, and opens them again."""
+
+import zlib
+from dataclasses import asdict, astuple, replace
+from typing import Any
+
+import numpy as np
+
+from ..format.documents import Json
+from ..format.files import dumps, loads
+from ..stores import secrets
+from ..stores.locate import open_store
+from ..table import schema, spark_fields
+from ..table.filters import Filter
+from ..table.versions import whole_manifest
+from .flag_maps import Bitmap, Hashed
+from .groups import Groups
+from .reader import Reader
+from .row_maps import Joined, Numbers, RowMap, Span, Stretches, Through
+from .rows import Rows
+from .settings import ReadSettings
+
+_MAPS = {
+    kind.__name__: kind for kind in (Bitmap, Hashed, Joined, Numbers, Span, Stretches, Through)
+}
+
+
+def to_plain(source: Rows) -> Json:
+    """Describes the rows. A split or a filter carries its counts or bits, so nothing is scanned."""
+    if isinstance(source, Groups):
+        return to_plain(source.members) | {"groups": (source.key, dumps(source.offsets))}
+    plain: Json = {"readers": list(map(_plain_reader, source.readers))}
+    if not source.is_whole:
+        plain["chosen"], plain["draws"] = _plain_argument(source.chosen), sorted(source.draws)
+        plain["types"] = schema.to_json(source.schema, with_spark=False)
+        plain["fingerprint"] = vars(source).get("fingerprint")
+    return plain
+
+
+def from_plain(plain: Json) -> Rows:
+    """Opens the rows that `to_plain` described. It raises if their version is gone."""
+    source = Rows(readers := list(map(_opened_reader, plain["readers"])))
+    if "chosen" in plain:
+        types = spark_fields.attach(
+            schema.from_json(plain["types"]), spark_fields.of(source.schema)
+        )
+        source = Rows(readers, _argument(plain["chosen"]), types, frozenset(plain["draws"]))
+        if plain["fingerprint"]:
+            source.fingerprint = plain["fingerprint"]
+    if "groups" in plain:
+        return Groups(source, plain["groups"][0], loads(plain["groups"][1]))
+    return source
+
+
+def _plain_reader(reader: Reader) -> Json:
+    options, ticket = secrets.withhold(reader.store.settings().get("storage_options", {}))
+    return {
+        "store": reader.store.settings() | {"storage_options": options},
+        "ticket": ticket,
+        "version": reader.manifest.version,
+        "seal": reader.manifest.seal,
+        "settings": asdict(replace(reader.settings, filters=())),
+        "filters": list(map(astuple, reader.settings.filters)),
+    }
+
+
+def _opened_reader(plain: Json) -> Reader:
+    whole = secrets.redeem(plain["ticket"])
+    store = open_store(**plain["store"] | ({"storage_options": whole} if whole else {}))
+    store.has_answered = True  # to the process that pickled this
+    manifest = whole_manifest(store, plain["version"], seal=plain["seal"])
+    filters = tuple(Filter(*parts) for parts in plain["filters"])
+    return Reader(store, manifest, ReadSettings(**plain["settings"] | {"filters": filters}))
+
+
+def _plain_argument(value: Any) -> Any:
+    """A row map becomes a tuple, a range a dict, and an array its compressed file."""
+    if isinstance(value, RowMap):
+        return type(value).__name__, *map(_plain_argument, value.arguments())
+    if isinstance(value, range):
+        return {"range": (value.start, value.stop, value.step)}
+    if isinstance(value, np.ndarray):
+        return zlib.compress(dumps(value, checksums=False), 1)
+    return list(map(_plain_argument, value)) if isinstance(value, list) else value
+
+
+def _argument(plain: Any) -> Any:
+    if isinstance(plain, tuple):
+        return _MAPS[plain[0]](*map(_argument, plain[1:]))
+    if isinstance(plain, dict):
+        return range(*plain["range"])
+    if isinstance(plain, bytes):
+        return loads(zlib.decompress(plain))
+    return list(map(_argument, plain)) if isinstance(plain, list) else plain
