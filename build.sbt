@@ -240,7 +240,7 @@ lazy val tour = (project in file("examples/tour"))
       "org.apache.spark" %% "spark-mllib" % sparkVersion.value
     ),
     munit,
-    Test / scalaSource := (ThisBuild / baseDirectory).value / "tests" / "api",
+    Test / scalaSource := (ThisBuild / baseDirectory).value / "tests" / "jvm_api",
     Test / javaOptions += "-Djars=" + (Compile / packageBin)
       .all(ScopeFilter(inProjects(core, spark, tensorflow, s3)))
       .value

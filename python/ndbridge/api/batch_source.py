@@ -13,8 +13,8 @@ from ..epochs.steps import Steps
 from ..errors import InvalidError, SchemaError
 from ..format.documents import Json
 from ..read import plain_rows
-from ..read.origins import distinct_versions
 from ..read.rows import Rows
+from ..read.source_rows import distinct_versions
 from ..read.view import View
 
 

@@ -10,7 +10,7 @@ from .layouts import arrange, to_list
 from .nodes import Dense, List, Node, Nullable, Sparse, Struct
 from .nulls import blank_nulls
 from .types import ColumnType, DenseOf
-from .vacancy import is_open, typed_column
+from .untyped_columns import is_open, typed_column
 
 _PLACEHOLDER = DenseOf("float64", ())  # the type that a column of only None is given
 

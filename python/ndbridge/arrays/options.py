@@ -13,7 +13,7 @@ from .dtypes import name_of
 from .layouts import LAYOUTS, arrange
 from .nodes import Node, Struct
 from .types import TEXTS
-from .vacancy import declared
+from .untyped_columns import declared
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from ..arrays.options import whole_number
 from ..errors import InvalidError
 from ..format.documents import Json
 from ..read.groups import Groups
-from ..read.origins import distinct_versions
 from ..read.rows import Rows
+from ..read.source_rows import distinct_versions
 from .choice import goes_by_bytes, window_of
 from .settings import BatchSettings
 

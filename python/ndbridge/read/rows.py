@@ -15,10 +15,10 @@ from ..arrays.runs import offsets_of
 from ..arrays.types import UNKNOWN, ColumnType, only, with_fields
 from ..progress import track
 from ..table import provenance, schema, spark_fields
-from .origins import fingerprint, in_versions
 from .reader import Kept, Reader
 from .row_maps import Range, RowMap, Span, as_array, by_part, joined_numbers, through, within
 from .shard_reader import STREAM_BYTES
+from .source_rows import fingerprint, in_versions
 
 Gather = Callable[[Array], Struct]
 Draws = frozenset[tuple[str, int]]  # the key and the seed of each split that chose the rows

@@ -13,7 +13,7 @@ from ..arrays.gather import unpacked_node
 from ..arrays.inference import conform_table, merge, type_of
 from ..arrays.nodes import Node, Struct
 from ..arrays.types import ColumnType
-from ..arrays.vacancy import all_null, typed_column
+from ..arrays.untyped_columns import all_null, typed_column
 from ..errors import DamagedError, InvalidError, UnsupportedError, about
 from ..format import sizes
 from ..format.decode import decode

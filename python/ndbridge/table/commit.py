@@ -11,7 +11,7 @@ from dataclasses import asdict, replace
 
 from ..arrays.inference import empty_table, type_of
 from ..arrays.types import UNKNOWN, ColumnType
-from ..arrays.vacancy import is_open
+from ..arrays.untyped_columns import is_open
 from ..errors import ExistsError, InvalidError, SchemaError, StoreError, about
 from ..format import features
 from ..format.documents import Json
@@ -28,10 +28,10 @@ from . import conflicts, markers, partitions, provenance, replaces, schema, spar
 from .filters import Described, parse_on_partitions
 from .log import Log
 from .manifest import Manifest
+from .next_manifest import NextManifest
 from .operations import Append, Operation, Overwrite, Replace, Rerun, Scope
 from .settings import WriteSettings
 from .shards import Shard
-from .succession import Successor
 from .versions import (
     ExpiredError,
     check_only_manifest_is_not_lost,
@@ -285,7 +285,7 @@ class Commit:
         conflicts.check(operation, current)
         if current and isinstance(operation, Replace):
             replaces.check(operation, current)
-        manifest = Successor(job, operation, current, self._log).make(self._id)
+        manifest = NextManifest(job, operation, current, self._log).make(self._id)
         data, was_in_doubt = manifest.to_bytes(), self._may_have_landed
         self._may_have_landed = True
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from ..arrays.vacancy import is_open
+from ..arrays.untyped_columns import is_open
 from ..errors import ConflictError
 from ..format.documents import Json
 from .manifest import Manifest

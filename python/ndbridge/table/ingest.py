@@ -10,7 +10,7 @@ from ..arrays.inference import type_of
 from ..arrays.nodes import Struct
 from ..arrays.sparse import is_sparse
 from ..arrays.types import ColumnType
-from ..arrays.vacancy import all_null, typed
+from ..arrays.untyped_columns import all_null, typed
 from ..arrow.from_frames import to_table
 from ..arrow.pandas_index import is_unnamed
 from ..arrow.tables import index_names, is_frame, named_columns, tables_of_frame

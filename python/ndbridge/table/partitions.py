@@ -14,7 +14,7 @@ from ..arrays.inference import empty, type_of
 from ..arrays.nodes import Dense, Node, Struct, Text, split_nulls
 from ..arrays.times import NOT_A_TIME
 from ..arrays.types import ColumnType, TextOf, with_fields
-from ..arrays.vacancy import typed
+from ..arrays.untyped_columns import typed
 from ..errors import InvalidError, NoColumnError, SchemaError
 from .filters import present_rows
 from .shards import Key, key_order

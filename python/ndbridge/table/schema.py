@@ -21,7 +21,7 @@ from ..arrays.types import (
     nulls_within,
     with_fields,
 )
-from ..arrays.vacancy import with_adopted_fields
+from ..arrays.untyped_columns import with_adopted_fields
 from ..errors import DamagedError, SchemaError
 from ..format import documents
 from ..format.documents import Json, count, get

@@ -11,7 +11,7 @@ from ..arrays.fitting import fitted
 from ..arrays.inference import merge, type_of
 from ..arrays.nodes import Joined, Struct
 from ..arrays.types import UNKNOWN, ColumnType
-from ..arrays.vacancy import typed
+from ..arrays.untyped_columns import typed
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..stores.locate import open_store

@@ -5,10 +5,8 @@ import java.util.concurrent.Future
 import scala.annotation.{nowarn, varargs}
 import scala.util.{Failure, Try}
 
-import ndbridge.internal.dataset.ReadView
 import ndbridge.internal.epochs.{BatchSettings, Checkpoints, Cursor, Run}
-import ndbridge.internal.read.Rows
-import ndbridge.internal.table.Meaning
+import ndbridge.internal.read.{ReadView, Rows}
 import ndbridge.internal.{Errors, SerializedBatch, Threads}
 import ndbridge.internal.arrays._
 import org.tensorflow.ndarray.LongNdArray
@@ -28,10 +26,10 @@ final class Batch private[ndbridge] (
     table: Struct,
     @transient private val numbers: () => Bytes,
     val epoch: Long,
-    origin: Meaning,
+    fields: SparkMetadata,
     @transient private val point: () => Option[String],
     @transient private val sourceRows: Bytes => Option[Bytes]
-) extends NdData(table, "", origin) {
+) extends NdData(table, "", fields) {
   @nowarn("cat=unused") private def this() = this(null, null, 0, null, null, null) // for Kryo
 
   // Kryo goes by the order of the fields' names, and the batches that it has stored have a long here.
@@ -90,7 +88,7 @@ private[ndbridge] object Batch {
       Trees.table(table.node),
       () => Layouts.stack(numbers.node).data,
       epoch,
-      Meaning.Unknown,
+      SparkMetadata.Unknown,
       () => point,
       _ => sourced.map(rows => Layouts.stack(rows.node).data)
     )
@@ -224,7 +222,7 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
 final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: Run)
     extends scala.collection.AbstractIterator[Batch]
     with java.util.Iterator[Batch] {
-  private val meaning = Meaning.of(source.described).after(view.conversion)
+  private val metadata = SparkMetadata.of(source.described).after(view.conversion)
   private var cursor = Option.empty[Cursor] // of the thread that makes batches
   private var made = 0L // by that thread
   private val ahead = new java.util.ArrayDeque[Future[Vector[Try[Batch]]]]
@@ -306,9 +304,9 @@ final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: 
           view(step.table),
           step.numbers,
           epoch,
-          meaning,
+          metadata,
           point,
-          source.origins.sourceRows(_)
+          source.sourceRows.of(_)
         )
       )
     }

@@ -8,7 +8,6 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.{Carrier, JavaLists}
 import ndbridge.internal.arrays._
 import ndbridge.internal.format.{Encoded, Source, Stored, TensorFile}
-import ndbridge.internal.table.Meaning
 import org.tensorflow.ndarray._
 import org.tensorflow.ndarray.impl.sparse._
 
@@ -35,14 +34,14 @@ import org.tensorflow.ndarray.impl.sparse._
 class NdData private[ndbridge] (
     @transient private val ownNode: Node,
     subject: String,
-    @transient private val ownMeaning: Meaning
+    @transient private val ownMetadata: SparkMetadata
 ) extends Serializable {
   @nowarn("cat=unused") private def this() = this(null, "", null) // for Kryo; see `Carrier`
 
   private val carrier = new Carrier(this)
   private[ndbridge] def whole: NdData = carrier.whole
   private[ndbridge] def node: Node = whole.ownNode
-  private[ndbridge] def meaning: Meaning = whole.ownMeaning
+  private[ndbridge] def metadata: SparkMetadata = whole.ownMetadata
 
   /** "dense", "sparse", "text", "bytes", "list", "struct", "dict" or "sequence". */
   def kind: String = Nulls.inner(node) match {
@@ -101,7 +100,7 @@ class NdData private[ndbridge] (
     * @throws SchemaException if there is no such name
     */
   def get(name: String): NdData =
-    new NdData(named(fields(name)), s"${subject}column ${quoted(name)}: ", meaning(name))
+    new NdData(named(fields(name)), s"${subject}column ${quoted(name)}: ", metadata(name))
 
   /** The same as `get`. */
   def apply(name: String): NdData = get(name)
@@ -366,9 +365,9 @@ class NdData private[ndbridge] (
     if (subject.isEmpty) body else about(subject.stripSuffix(": "))(body)
 
   private def derived(change: Node => Node): NdData =
-    new NdData(named(change(node)), subject, Meaning.Unknown)
+    new NdData(named(change(node)), subject, SparkMetadata.Unknown)
   private def alike(change: Node => Node): NdData =
-    new NdData(named(change(node)), subject, meaning)
+    new NdData(named(change(node)), subject, metadata)
 
   private def asSparse[T, A <: NdArray[T], S](as: Primitive[T, A]): S =
     named(ToNdArray.sparse[T, A, S](node, as))
@@ -415,7 +414,7 @@ object NdData {
     *   values
     * @throws NdbridgeException for anything else, since no object is serialized
     */
-  def of(value: Any): NdData = new NdData(toNode(value), "", meaningOf(value))
+  def of(value: Any): NdData = new NdData(toNode(value), "", metadataOf(value))
 
   /** As `of(array, dtype)`, for any value. "bytes" makes each innermost array of bytes one value.
     */
@@ -477,23 +476,23 @@ object NdData {
     wrap(Nulls.masked(column, flags.data))
   }
 
-  private[ndbridge] def wrap(node: Node): NdData = new NdData(node, "", Meaning.Unknown)
+  private[ndbridge] def wrap(node: Node): NdData = new NdData(node, "", SparkMetadata.Unknown)
 
   private[ndbridge] def isMasked(data: NdData): Boolean = data.node ne data.unmasked().node
 
-  private[ndbridge] def meaningOf(value: Any): Meaning = value match {
-    case data: NdData => data.meaning
+  private[ndbridge] def metadataOf(value: Any): SparkMetadata = value match {
+    case data: NdData => data.metadata
     case _ =>
       val columns = entries(value).toVector.flatten.collect { case (name: String, data: NdData) =>
-        name -> data.meaning
+        name -> data.metadata
       }
-      new Meaning(None, columns.flatMap { case (name, of) => of.own.map(name -> _) }.toMap)
+      new SparkMetadata(None, columns.flatMap { case (name, of) => of.own.map(name -> _) }.toMap)
   }
 
   private[ndbridge] def read(source: Source, subject: String, verify: Boolean = true): NdData = {
     def node = Stored(new TensorFile(source, verify)).whole
     if (subject.isEmpty) wrap(node)
-    else new NdData(about(subject)(node), s"$subject: ", Meaning.Unknown)
+    else new NdData(about(subject)(node), s"$subject: ", SparkMetadata.Unknown)
   }
 
   private[ndbridge] def toNode(value: Any): Node = value match {

@@ -7,11 +7,10 @@ import scala.annotation.{nowarn, varargs}
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.{Carrier, JavaLists}
-import ndbridge.internal.arrays.{ColumnType, Inferred, Moments, Node, Struct, Trees, Vacancy}
-import ndbridge.internal.dataset._
+import ndbridge.internal.arrays.{ColumnType, Inferred, Moments, Node, SparkMetadata, Struct, Trees, UntypedColumns}
 import ndbridge.internal.epochs.BatchSettings
 import ndbridge.internal.read._
-import ndbridge.internal.stores.{Locate, Store}
+import ndbridge.internal.stores.{Locate, Store, StoreSettings}
 import ndbridge.internal.table._
 
 /** A commit, as `NdDataset.history` lists it.
@@ -58,7 +57,7 @@ final class NdDataset private[ndbridge] (
   private def source: Rows = carrier.whole.ownSource
   private def recipe: Recipe = carrier.whole.ownRecipe
   private def view: ReadView = carrier.whole.ownView
-  @transient private lazy val meaning = Meaning.of(source.described).after(view.conversion)
+  @transient private lazy val metadata = SparkMetadata.of(source.described).after(view.conversion)
 
   /** The absolute path or URL. This, `version` and `history` throw for a `concat` of several datasets. */
   def path: String = reader.store.location
@@ -218,7 +217,7 @@ final class NdDataset private[ndbridge] (
   private def flagged(flags: Flags, draw: Option[(String, Long)]) =
     new NdDataset(source.subset(FlagMap(flags, rows)), Recipe.Flagged(recipe, flags, draw), view)
 
-  private def shown(table: Struct) = new NdData(view(table), "", meaning)
+  private def shown(table: Struct) = new NdData(view(table), "", metadata)
   private def schemaOf(name: String) = new ColumnSchema(source.schema(name), source.described(name))
 
   /** All rows in tables of bounded size. There is at least one. */
@@ -260,11 +259,11 @@ object NdDataset {
     * @throws NewerFormatException if the dataset needs a later release
     */
   def open(path: String, options: OpenOptions): NdDataset =
-    opened(Locate(path, options.settings), options)
+    opened(Locate(path, options.settings.store), options)
 
   /** Opens a folder of any `java.nio` file system. */
   def open(path: Path, options: OpenOptions): NdDataset =
-    opened(Locate(path, options.settings), options)
+    opened(Locate(path, options.settings.store), options)
 
   /** Opens the latest version. */
   def open(path: Path): NdDataset = open(path, new OpenOptions)
@@ -298,11 +297,11 @@ object NdDataset {
     * @throws ConflictException if another commit stands in the way
     */
   def write(path: String, batches: AnyRef, options: WriteOptions): NdDataset =
-    write(Locate(path, options.storage), batches, options)
+    write(Locate(path, options.storage.store), batches, options)
 
   /** Writes one commit to a folder of any `java.nio` file system. */
   def write(path: Path, batches: AnyRef, options: WriteOptions): NdDataset =
-    write(Locate(path, options.storage), batches, options)
+    write(Locate(path, options.storage.store), batches, options)
 
   /** Writes a new dataset. */
   def write(path: Path, batches: AnyRef): NdDataset = write(path, batches, new WriteOptions)
@@ -326,7 +325,7 @@ object NdDataset {
       operator: String,
       values: Any*
   ): NdDataset =
-    drop(Locate(path, options.storage), options, Condition.of(column, operator, values))
+    drop(Locate(path, options.storage.store), options, Condition.of(column, operator, values))
 
   /** Drops the partitions for which this holds, with the default options. */
   @varargs def delete(path: String, column: String, operator: String, values: Any*): NdDataset =
@@ -334,7 +333,7 @@ object NdDataset {
 
   /** Drops the partitions for which this holds, with the default options. */
   @varargs def delete(path: Path, column: String, operator: String, values: Any*): NdDataset =
-    drop(Locate(path, ReadSettings()), new WriteOptions, Condition.of(column, operator, values))
+    drop(Locate(path, StoreSettings()), new WriteOptions, Condition.of(column, operator, values))
 
   /** Frees the shards and metadata of superseded versions and failed writes, and returns their paths
     * within the dataset. A tagged version stays.
@@ -353,7 +352,7 @@ object NdDataset {
       options: WriteOptions
   ): java.util.List[String] = {
     options.checkOnly("vacuum")
-    JavaLists.of(Vacuum(Locate(path, options.storage), grace, dryRun))
+    JavaLists.of(Vacuum(Locate(path, options.storage.store), grace, dryRun))
   }
 
   /** Frees what no version has needed for `grace`, with the default options. */
@@ -362,11 +361,11 @@ object NdDataset {
 
   /** Frees what no version has needed for `grace`, with the default options. */
   def vacuum(path: Path, grace: Duration, dryRun: Boolean): java.util.List[String] =
-    JavaLists.of(Vacuum(Locate(path, ReadSettings()), grace, dryRun))
+    JavaLists.of(Vacuum(Locate(path, StoreSettings()), grace, dryRun))
 
   private[ndbridge] def restored(recipe: Recipe, view: ReadView): NdDataset = recipe match {
     case Recipe.Opened(path, settings, seal) =>
-      opened(Rows.open(Locate(path, settings), settings, Some(seal)), settings, view)
+      opened(Rows.open(Locate(path, settings.store), settings, Some(seal)), settings, view)
     case Recipe.Matching(of, test) =>
       restored(of, view).filter(test.column, test.operator, test.values: _*)
     case Recipe.Chosen(of, numbers) => restored(of, view).subset(numbers)
@@ -399,17 +398,17 @@ object NdDataset {
 
   private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset = {
     def shards(job: Job): Written = {
-      val (writer, fields) = (new ShardWriter(store, job), new Meaning.Collector)
-      def add(table: Struct, meaning: Meaning): Unit = {
+      val (writer, fields) = (new ShardWriter(store, job), new SparkFields.Collector)
+      def add(table: Struct, metadata: SparkMetadata): Unit = {
         val conversion = job.conversionFor(table.names)
-        fields.add(meaning.after(conversion))
-        writer.add(conversion.applyToNew(writer.knownType.fold(table)(Vacancy.typed(table, _))))
+        fields.add(metadata.after(conversion))
+        writer.add(conversion.applyToNew(writer.knownType.fold(table)(UntypedColumns.typed(table, _))))
       }
-      var empty = Option.empty[(Struct, Meaning)] // goes last, since it may not show its types
+      var empty = Option.empty[(Struct, SparkMetadata)] // goes last, since it may not show its types
       each(batches) { batch =>
-        val (table, meaning) = (Trees.table(NdData.toNode(batch)), NdData.meaningOf(batch))
+        val (table, metadata) = (Trees.table(NdData.toNode(batch)), NdData.metadataOf(batch))
         if (table.fields.isEmpty) invalid("a dataset needs at least one column")
-        if (table.rows == 0) empty = Some(table -> meaning) else add(table, meaning)
+        if (table.rows == 0) empty = Some(table -> metadata) else add(table, metadata)
       }
       empty.foreach((add _).tupled)
       val written = writer.finish()

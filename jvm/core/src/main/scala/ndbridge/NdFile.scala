@@ -4,15 +4,11 @@ import java.io.{InputStream, OutputStream}
 import java.nio.ByteBuffer
 import java.nio.file.{Files, Path}
 
-import scala.util.Try
-
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, BytesBuilder}
-import ndbridge.internal.dataset.ReadSettings
 import ndbridge.internal.format.{Disk, Encoded, Source}
 import ndbridge.internal.interop.Signatures
-import ndbridge.internal.stores.{Locate, Store}
-import ndbridge.internal.table.Versions
+import ndbridge.internal.stores.{Locate, Store, StoreSettings}
 import org.tensorflow.ndarray.NdArray
 
 /** Saves and loads single files, which are safetensors.
@@ -34,14 +30,14 @@ object NdFile {
     * @throws StoreException if the file cannot be written
     */
   def save(path: String, value: Any, options: WriteOptions): Unit = {
-    options.checkOnly("NdFile.save", compresses = true)
-    val data = encode(value, options.settings.compression.getOrElse(Compression.NONE))
-    inBucket(path, options.storage) match {
+    val (settings, compression) = options.ofFile
+    val data = encode(value, compression)
+    inBucket(path, settings) match {
       case Some(store) =>
         refuseDataset(store) // which an object of the same name would hide on some servers
         store.replace("", data)
         warnOfName(store.location)
-      case None => replace(Locate.checked(toPath(path), options.storage), data)
+      case None => replace(Locate.checked(toPath(path), settings), data)
     }
   }
 
@@ -98,15 +94,15 @@ object NdFile {
     * @throws DamagedException if it is damaged, or of another format
     */
   def load(path: String, options: OpenOptions): NdData = {
-    val settings = options.ofFile
-    inBucket(path, settings).fold(load(toPath(path), settings)) { store =>
-      try Store.read(store, "")(read(_, store.location, settings.verify))
+    val (settings, verify) = options.ofFile
+    inBucket(path, settings).fold(load(toPath(path), settings, verify)) { store =>
+      try Store.read(store, "")(read(_, store.location, verify))
       catch { case missing: NotFoundException => refuseDataset(store); throw missing }
     }
   }
 
   /** Maps the file, and verifies its checksums. */
-  def load(path: Path): NdData = load(path, ReadSettings())
+  def load(path: Path): NdData = load(path, StoreSettings(), verify = true)
 
   /** Maps or fetches the file, and verifies its checksums. */
   def load(path: String): NdData = load(path, new OpenOptions)
@@ -117,10 +113,10 @@ object NdFile {
   /** Reads the stream to its end, and leaves it open. */
   def load(stream: InputStream): NdData = read(Source(readAll(stream)), "", verify = true)
 
-  private def load(path: Path, settings: ReadSettings): NdData = {
+  private def load(path: Path, settings: StoreSettings, verify: Boolean): NdData = {
     if (Files.isDirectory(Locate.checked(path, settings)))
       invalid(s"$path is a folder; a dataset opens with NdDataset.open")
-    read(Source.open(path), path.toString, settings.verify)
+    read(Source.open(path), path.toString, verify)
   }
 
   private def read(source: Source, subject: String, verify: Boolean): NdData =
@@ -131,7 +127,7 @@ object NdFile {
         throw error
     }
 
-  private def inBucket(url: String, settings: ReadSettings) =
+  private def inBucket(url: String, settings: StoreSettings) =
     Locate.s3(url, settings).map { store =>
       if (url.endsWith("/") || store.location.count(_ == '/') < 3)
         invalid(s"${store.location}/ is a folder; add the file's name")
@@ -139,9 +135,7 @@ object NdFile {
     }
 
   private def refuseDataset(store: Store): Unit =
-    if (
-      Try(store.size(Versions.path(1))).toOption.flatten.nonEmpty
-    ) // we may not be allowed to look
+    if (Store.holdsDataset(store))
       invalid(s"${store.location} is a dataset, and no file; use NdDataset")
 
   private def replace(path: Path, data: Bytes): Unit = {

@@ -4,8 +4,9 @@ import scala.annotation.varargs
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Conversion
-import ndbridge.internal.dataset.{Condition, ReadSettings, ReadView}
-import ndbridge.internal.table.{Settings, WriteSettings}
+import ndbridge.internal.stores.StoreSettings
+import ndbridge.internal.table.{Condition, Settings, WriteSettings}
+import ndbridge.internal.read.{ReadSettings, ReadView}
 
 /** The options of `NdDataset.write`, of which `delete`, `vacuum` and `NdFile.save` take a few.
   * Options are immutable: each method returns a changed copy, so chain the calls or keep the result.
@@ -103,6 +104,12 @@ final class WriteOptions private (
       )
   }
 
+  /** What `NdFile.save` takes of them. It throws if any other was given. */
+  private[ndbridge] def ofFile: (StoreSettings, Compression) = {
+    checkOnly("NdFile.save", compresses = true)
+    (storage.store, settings.compression.getOrElse(Compression.NONE))
+  }
+
   private def writing(next: WriteSettings) = new WriteOptions(next, storage)
   private def converting(change: Conversion => Conversion) =
     writing(settings.copy(conversion = change(settings.conversion)))
@@ -186,9 +193,10 @@ final class OpenOptions private (
   /** Shows each row of a column in this shape. */
   @varargs def shape(column: String, shape: Long*): OpenOptions = converting(_.shape(column, shape))
 
-  private[ndbridge] def ofFile: ReadSettings = {
+  /** The store's settings and `verify`, which `NdFile.load` takes. It throws for any other. */
+  private[ndbridge] def ofFile: (StoreSettings, Boolean) = {
     val plain = ReadSettings(verify = settings.verify, storageOptions = settings.storageOptions)
-    if (settings == plain && view == ReadView() && tag.isEmpty) plain
+    if (settings == plain && view == ReadView() && tag.isEmpty) (plain.store, plain.verify)
     else
       invalid("NdFile.load takes only the options storageOption and verify; leave out the others")
   }

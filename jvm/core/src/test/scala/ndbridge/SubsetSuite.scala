@@ -3,8 +3,8 @@ package ndbridge
 import java.nio.file.Files
 
 import scala.jdk.CollectionConverters._
+import ndbridge.internal.read.{Flags, ReadSettings, ReadView, Recipe}
 
-import ndbridge.internal.dataset.{Flags, ReadSettings, ReadView, Recipe}
 import org.tensorflow.ndarray.{DoubleNdArray, NdArrays, StdArrays}
 
 class SubsetSuite extends munit.FunSuite {

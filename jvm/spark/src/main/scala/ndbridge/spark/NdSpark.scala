@@ -7,7 +7,7 @@ import ndbridge.internal.TaskErrors
 import ndbridge.internal.arrays._
 import ndbridge.internal.format.Encoded
 import ndbridge.internal.spark._
-import ndbridge.internal.table.{Meaning, Schema}
+import ndbridge.internal.table.{Schema, SparkFields}
 import org.apache.spark.sql.{DataFrame, SparkSession}
 import org.apache.spark.sql.types.StructType
 
@@ -40,7 +40,7 @@ object NdSpark {
     val tables = if (collected.nonEmpty) collected else Vector(new Tables(schema).empty)
     val found = Schemas.describer(schema)(tables.map(ColumnType.of).reduce(_.merge(_)))
     val table = Schema.withViews(found, Map.empty).conformTable(Concat.tables(tables))
-    new NdData(table, "", Meaning.of(found))
+    new NdData(table, "", SparkMetadata.of(found))
   }
 
   /** Makes a DataFrame of a table or a dataset. Matrices of floats, and sparse ones, become VectorUDT
@@ -67,7 +67,7 @@ object NdSpark {
       case dataset: NdDataset =>
         toDataFrame(spark, dataset, Columns.nullable(schemaOf(firstRow(dataset))))
       case _ =>
-        val table = new NdData(tableOf(columns), "", NdData.meaningOf(columns))
+        val table = new NdData(tableOf(columns), "", NdData.metadataOf(columns))
         toDataFrame(spark, table, schemaOf(table))
     }
   }
@@ -103,7 +103,7 @@ object NdSpark {
   private def tableOf(columns: AnyRef) = Trees.table(NdData.toNode(columns))
 
   private def schemaOf(table: NdData) = {
-    val fields = new Meaning.Collector().add(NdData.meaningOf(table))
+    val fields = new SparkFields.Collector().add(NdData.metadataOf(table))
     Schemas.schemaOf(fields.attachTo(ColumnType.of(tableOf(table))))
   }
 

@@ -14,7 +14,7 @@ object Fitting {
   /** A column that cannot be converted stays as it is, unless a cast would round it. */
   def apply(table: Struct, known: ColumnType): Struct = table.mapFields { (name, node) =>
     known.find(name).filter(_.toString != ColumnType.of(node).toString).fold(node) { column =>
-      fitted(Vacancy.column(node, column, ifEmpty = false), column)
+      fitted(UntypedColumns.column(node, column, ifEmpty = false), column)
     }
   }
 
@@ -27,7 +27,7 @@ object Fitting {
     def converted(values: Dense) =
       dtype.filter(mayConvert(values.dtype, _)).fold(values)(exactly(values, _, known))
     (node, Nulls.inner(node)) match {
-      case _ if Vacancy.isOpen(known) && known.logical == Placeholder => node
+      case _ if UntypedColumns.isOpen(known) && known.logical == Placeholder => node
       case (_, _: Lists) if shape.nonEmpty =>
         val asked = Some(shape).filter(_ => node.rows == 0)
         Try(Layouts.arrange(node, Some(Layout.DENSE), asked)).fold(_ => node, fitted(_, known))
@@ -59,7 +59,7 @@ object Fitting {
       _ => s"; asking for the dtype $to allows that"
     )
     if (result.map(Cast.elements(_, from)).toOption.exists(isSame)) result.get
-    else if (Vacancy.isOpen(known)) values
+    else if (UntypedColumns.isOpen(known)) values
     else mismatch(s"expected $to, found $from with values that would change$advice")
   }
 }

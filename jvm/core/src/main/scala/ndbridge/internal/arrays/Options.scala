@@ -37,7 +37,7 @@ final case class Conversion(
 
   /** For rows that are being written, in which a column may have no value to show its type. */
   def applyToNew(table: Struct): Struct =
-    apply(table.mapFields((name, node) => dtypes.get(name).fold(node)(Vacancy.declared(node, _))))
+    apply(table.mapFields((name, node) => dtypes.get(name).fold(node)(UntypedColumns.declared(node, _))))
 
   def apply(table: Struct): Struct = {
     (dtypes.keys ++ layouts.keys ++ shapes.keys).foreach(table(_)) // refuses unknown names

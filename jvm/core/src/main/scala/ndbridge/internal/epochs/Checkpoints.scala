@@ -13,7 +13,7 @@ object Checkpoints {
 
   def write(source: Rows, settings: BatchSettings, start: Long): String = {
     import settings.{seed, streams}
-    val datasets = source.origins.versions.map { r =>
+    val datasets = source.sourceRows.versions.map { r =>
       Json.obj(
         "path" -> r.store.location,
         "version" -> r.manifest.version,
@@ -27,7 +27,7 @@ object Checkpoints {
       "start" -> start,
       "datasets" -> datasets,
       "rows" -> source.rows,
-      "subset" -> source.origins.fingerprint,
+      "subset" -> source.sourceRows.fingerprint,
       "seed" -> seed,
       "streams" -> streams,
       "window" -> window.filter(_ => seed.nonEmpty),

@@ -3,7 +3,6 @@ package ndbridge.internal.read
 import java.lang.Long.{bitCount, numberOfTrailingZeros}
 
 import ndbridge.internal.arrays.Bytes
-import ndbridge.internal.dataset.Flags
 import ndbridge.internal.read.FlagMap.{Block, countIn}
 
 /** Knows how many rows it keeps of each block of its parent, and works out which when asked.

@@ -2,10 +2,9 @@ package ndbridge.internal.read
 
 import ndbridge.internal.Threads
 import ndbridge.internal.arrays.{ColumnType, Parallel, Struct}
-import ndbridge.internal.dataset.{Condition, ReadSettings}
 import ndbridge.internal.format.Space
 import ndbridge.internal.stores.Store
-import ndbridge.internal.table.{Filter, Filtered, Manifest, Shard, Versions}
+import ndbridge.internal.table.{Condition, Filter, Filtered, Manifest, Shard, Versions}
 
 /** All the rows of some partitions of one version. Shards are opened when they are first read. */
 final class Reader(val store: Store, val manifest: Manifest, val settings: ReadSettings)

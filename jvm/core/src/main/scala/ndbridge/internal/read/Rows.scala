@@ -3,11 +3,10 @@ package ndbridge.internal.read
 import java.util.Arrays
 
 import ndbridge.internal.arrays._
-import ndbridge.internal.dataset.{Condition, ReadSettings}
 import ndbridge.internal.format.Space
 import ndbridge.internal.read.RowMap.{mapped, tabulate}
 import ndbridge.internal.stores.Store
-import ndbridge.internal.table.{Filter, Versions}
+import ndbridge.internal.table.{Condition, Filter, Versions}
 
 /** The rows of a dataset or of a subset: some or all of those of `readers`, laid end to end. */
 abstract class Rows {
@@ -93,7 +92,7 @@ abstract class Rows {
   }
 
   def map: RowMap = chosen.getOrElse(Span(0, rows))
-  lazy val origins = new Origins(readers, map)
+  lazy val sourceRows = new SourceRows(readers, map)
 
   def subset(choice: RowMap, narrowed: ColumnType = schema): Rows =
     new Subset(readers, Some(chosen.fold(choice)(RowMap.through(choice, _))), narrowed)

@@ -65,7 +65,7 @@ final class ShardReader(
       if (checked.contains(column) || fits(node)) checked.add(column)
       else
         about(name) {
-          node = Vacancy.column(node, expected, ifEmpty = true)
+          node = UntypedColumns.column(node, expected, ifEmpty = true)
           if (!fits(node)) damaged(s"column ${quoted(column)} is not the $expected of the manifest")
         }
       column -> about(name)(expected.conform(node))
@@ -73,7 +73,7 @@ final class ShardReader(
     Struct(fields, stop - start)
   }
 
-  private def allNull(column: String, rows: Long): Node = Vacancy.allNull(schema(column), rows)
+  private def allNull(column: String, rows: Long): Node = UntypedColumns.allNull(schema(column), rows)
 
   /** All rows, or those that are `kept`, in tables of bounded size. */
   def stream(columns: Seq[String], kept: Option[BitSet] = None): Iterator[Struct] =

@@ -5,7 +5,6 @@ import java.util.stream.IntStream
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
-import ndbridge.internal.dataset.Flags
 import ndbridge.internal.read.FlagMap.Block
 import ndbridge.internal.read.Hashes.{draw, hash}
 

@@ -4,8 +4,7 @@ import java.util.BitSet
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, ColumnType, Struct}
-import ndbridge.internal.dataset.Condition
-import ndbridge.internal.table.{Filter, SparkFields}
+import ndbridge.internal.table.{Condition, Filter, SparkFields}
 
 /** Chosen rows of one or more datasets. It holds none of their data. */
 final class Subset(

@@ -7,7 +7,6 @@ import java.nio.file.{FileSystemNotFoundException, FileSystems, Path, Paths}
 import scala.util.Try
 
 import ndbridge.internal.Errors._
-import ndbridge.internal.dataset.ReadSettings
 import ndbridge.internal.format.Disk
 
 /** Picks the store for a path. */
@@ -17,15 +16,15 @@ object Locate {
   private def moduleAdvice = if (module.isEmpty) ", with ndbridge-s3 on the classpath" else ""
   private def isS3(path: String) = path.matches("(?is)s3a?:/.*")
 
-  def apply(path: String, settings: ReadSettings): Store =
+  def apply(path: String, settings: StoreSettings): Store =
     s3(path, settings).getOrElse(apply(toPath(path), settings))
 
-  def apply(path: Path, settings: ReadSettings): Store = new LocalStore(checked(path, settings))
+  def apply(path: Path, settings: StoreSettings): Store = new LocalStore(checked(path, settings))
 
   /** None for any other path, or without the module. */
-  def s3(path: String, settings: ReadSettings): Option[Store] =
+  def s3(path: String, settings: StoreSettings): Option[Store] =
     module.filter(_ => isS3(path)).map { found =>
-      val make = found.getConstructor(classOf[String], classOf[ReadSettings])
+      val make = found.getConstructor(classOf[String], classOf[StoreSettings])
       try make.newInstance(path, settings).asInstanceOf[Store]
       catch { case failure: InvocationTargetException => throw failure.getCause }
     }
@@ -42,9 +41,9 @@ object Locate {
           invalid(s"no java.nio file system on the classpath takes this $scheme: URL$advice")
       }
 
-  def checked(path: Path, settings: ReadSettings = ReadSettings()): Path =
+  def checked(path: Path, settings: StoreSettings = StoreSettings()): Path =
     if (path.getFileSystem == FileSystems.getDefault && isS3(path.toString))
       invalid("a Path makes a local folder of an s3:// URL; give the URL as a String")
-    else if (settings.storageOptions.isEmpty) path
+    else if (settings.options.isEmpty) path
     else invalid(s"storage options have no effect on $path; they need an s3:// URL$moduleAdvice")
 }

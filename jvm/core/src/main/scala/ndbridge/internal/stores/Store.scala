@@ -1,13 +1,21 @@
 package ndbridge.internal.stores
 
+import scala.util.Try
+
 import ndbridge.{DamagedException, StoreException}
 import ndbridge.internal.arrays.Bytes
-import ndbridge.internal.format.{Disk, Source}
+import ndbridge.internal.format.{Disk, Source, Space}
 
 /** `modified` is in milliseconds since the epoch. */
 final case class Entry(size: Long, modified: Long)
 
-/** One dataset's folder. Paths are relative to it, and failures are `StoreException`s. */
+/** How a bucket is reached, and how many of its bytes are kept on disk. */
+final case class StoreSettings(
+    options: Map[String, String] = Map.empty,
+    cacheBytes: Long = Space.DefaultCacheBytes
+)
+
+/** A folder of files, or one file, whose path is then empty. Paths are relative to it, and failures are `StoreException`s. */
 trait Store {
 
   /** An absolute path or a URL, safe to show. */
@@ -65,6 +73,10 @@ object Store {
   val Shards = "shards"
   val Manifests = "manifests"
   val Log = "log"
+
+  /** Whether the first manifest of a dataset is there. False if we may not look. */
+  def holdsDataset(store: Store): Boolean =
+    Try(store.size(s"$Manifests/${"0" * 19}1.json")).toOption.flatten.nonEmpty
 
   def noConditionalPut(location: String): Nothing = throw new StoreException(
     s"$location cannot create a file only if it is absent, so two writers could lose a commit; " +

@@ -6,7 +6,6 @@ import scala.util.{Random, Try}
 import ndbridge.{ConflictException, StoreException, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, ColumnType, Conversion}
-import ndbridge.internal.dataset.Condition
 import ndbridge.internal.format.{Disk, Features, Json, Writers}
 import ndbridge.internal.stores.Store
 import ndbridge.internal.stores.Store.{Manifests, Shards}
@@ -204,7 +203,7 @@ final class Commit(store: Store, settings: WriteSettings) {
         if (mode == WriteMode.REPLACE) Replaces.check(replace, last)
       if (current.isEmpty && operation.added.schema.toOption.isEmpty)
         throw new ConflictException(s"the dataset at ${store.location} was deleted meanwhile")
-      val made = new Successor(job, operation, current, log).make(id)
+      val made = new NextManifest(job, operation, current, log).make(id)
       val (data, wasInDoubt) = (Log.seal(made.document), mayHaveLanded)
       mayHaveLanded = true
       val won =

@@ -7,7 +7,6 @@ import java.util.function.LongPredicate
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
-import ndbridge.internal.dataset.Condition
 
 /** A condition on one column. A null or a missing time meets only "is". A float's value is its
   * float64 bits.

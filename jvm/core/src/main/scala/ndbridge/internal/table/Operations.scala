@@ -6,7 +6,6 @@ import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.ConflictException
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.ColumnType
-import ndbridge.internal.dataset.Condition
 import ndbridge.internal.format.Json
 
 /** What a commit does, as a value: what it read, and what it changes. */

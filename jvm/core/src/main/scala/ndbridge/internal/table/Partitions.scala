@@ -33,7 +33,7 @@ object Partitions {
   /** A partition column with no value yet is text, until a value shows otherwise. */
   def withTypedKeys(table: Struct, names: Seq[String]): Struct = table.mapFields { (name, node) =>
     val isUnfit = names.contains(name) && ColumnType.of(node).toString == "float64"
-    if (isUnfit) Vacancy.declared(node, "text") else node
+    if (isUnfit) UntypedColumns.declared(node, "text") else node
   }
 
   /** A key as Java's values. */

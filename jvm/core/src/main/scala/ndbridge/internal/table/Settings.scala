@@ -6,9 +6,7 @@ import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.{Compression, Layout, SchemaMode, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Conversion, Text}
-import ndbridge.internal.dataset.{Condition, ReadSettings}
 import ndbridge.internal.format.Json
-import ndbridge.internal.stores.Store
 
 /** Settings check themselves when they are made, and are then passed on whole. Their errors name
   * no option, since Scala and Spark spell them differently.
@@ -43,12 +41,6 @@ object Settings {
   val WriteOptions: Seq[String] =
     Seq("dtypes", "layouts", "shapes", "shard_bytes", "commit_id", "single_writer") ++
       Seq("compression", "partition_by", "schema_mode")
-
-  /** A `version` that is no number is a tag. */
-  def read(options: TextOptions, store: => Store): ReadSettings = ReadSettings(
-    options.text("version").map(text => Try(text.toLong).getOrElse(Versions.tagged(store, text))),
-    options.flag("verify").getOrElse(true)
-  )
 
   def write(mode: WriteMode, options: TextOptions): WriteSettings = WriteSettings(
     mode,

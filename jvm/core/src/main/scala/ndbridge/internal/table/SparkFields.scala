@@ -1,5 +1,7 @@
 package ndbridge.internal.table
 
+import scala.collection.mutable
+
 import ndbridge.shaded.jackson.core.JsonPointer
 import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.shaded.jackson.databind.node.{MissingNode, ObjectNode}
@@ -197,5 +199,22 @@ object SparkFields {
     val blanks = ours.filter(n => theirs(n) || n >= told) ++
       theirs.filter(n => known <= n && n < others.size)
     setBlanks(old.asInstanceOf[ObjectNode], blanks)
+  }
+
+  /** Gathers the fields of the tables of one write. Throws if they disagree. */
+  final class Collector {
+    private val fields, last = mutable.Map.empty[String, JsonNode]
+
+    def add(metadata: SparkMetadata): Collector = {
+      for ((name, field) <- metadata.columns if !last.put(name, field).exists(_ eq field))
+        fields.get(name) match {
+          case Some(known) => inColumn(name)(extend(known, field))
+          case None => fields(name) = field.deepCopy[ObjectNode].put("name", name)
+        }
+      this
+    }
+
+    def attachTo(table: ColumnType): ColumnType =
+      table.mapFields((name, column) => attach(column, fields.get(name)))
   }
 }

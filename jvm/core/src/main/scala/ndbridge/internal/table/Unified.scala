@@ -3,7 +3,7 @@ package ndbridge.internal.table
 import java.util.Locale
 
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.{ColumnType, Vacancy}
+import ndbridge.internal.arrays.{ColumnType, UntypedColumns}
 
 /** The types of two tables, in which a column with no value yet has taken the other's type.
   * `isRetyped` says whether that changed the type of any row.
@@ -24,8 +24,8 @@ final case class Unified(old: ColumnType, added: ColumnType, isRetyped: Boolean)
 
 object Unified {
   def apply(old: ColumnType, added: ColumnType): Unified = {
-    val second = Vacancy.adopted(added, old)
-    val first = Vacancy.adopted(old, second)
+    val second = UntypedColumns.adopted(added, old)
+    val first = UntypedColumns.adopted(old, second)
     def changed(a: ColumnType, b: ColumnType) = a.counts.rows > 0 && a != b
     Unified(first, second, changed(old, first) || changed(added, second))
   }

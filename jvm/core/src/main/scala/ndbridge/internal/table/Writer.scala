@@ -116,7 +116,7 @@ final class ShardWriter(store: Store, job: Job) {
     known = Some(known.fold(found)(job.aligned(_, found).merged))
     val both = written.schema.toOption.map(Unified(_, found))
     for (types <- both if types.isRetyped; place <- pending.indices)
-      pending(place) = Vacancy.typed(pending(place), types.old)
+      pending(place) = UntypedColumns.typed(pending(place), types.old)
     val isStale = written.isRetyped || both.exists(_.isRetyped) && written.shards.nonEmpty
     val missingTimes = written.missingTimes ++ MissingTimes.places(table)
     written = Written(written.shards, Known(both.fold(found)(_.merged)), isStale, missingTimes)

@@ -6,16 +6,15 @@ import java.nio.ByteBuffer
 import ndbridge.StoreException
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Bytes
-import ndbridge.internal.dataset.ReadSettings
 import ndbridge.internal.format.{Disk, Source}
 import ndbridge.internal.s3.Requests.required
-import ndbridge.internal.stores.{Entry, Store}
+import ndbridge.internal.stores.{Entry, Store, StoreSettings}
 import software.amazon.awssdk.services.s3.model._
 
 /** A dataset in a bucket, or one file, whose path is then empty. The core finds this class by its name. */
-final class S3Store(url: String, settings: ReadSettings) extends Store {
+final class S3Store(url: String, settings: StoreSettings) extends Store {
   private val (bucket, prefix) = S3Store.parse(url)
-  private val requests = new Requests(new S3Options(settings.storageOptions))
+  private val requests = new Requests(new S3Options(settings.options))
   private val cache = new Cache(settings.cacheBytes)
   val location: String = s"s3://$bucket/$prefix".stripSuffix("/")
 

@@ -2,9 +2,8 @@ package ndbridge.internal.spark
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.TaskErrors
-import ndbridge.internal.dataset.ReadSettings
 import ndbridge.internal.format.{Json, Space}
-import ndbridge.internal.read.ShardReader
+import ndbridge.internal.read.{ReadSettings, ShardReader}
 import ndbridge.internal.table.{Filtered, Provenance, Schema, Versions}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{Row, SQLContext, sources}

@@ -3,8 +3,7 @@ package ndbridge.internal.spark
 import scala.util.Try
 
 import ndbridge.internal.arrays.DenseOf
-import ndbridge.internal.dataset.Condition
-import ndbridge.internal.table.{Filter => RowFilter, Manifest, Value, Whole}
+import ndbridge.internal.table.{Condition, Filter => RowFilter, Manifest, Value, Whole}
 import org.apache.spark.sql.sources._
 
 /** Tells from a partition's key whether any of its rows may pass one of Spark's filters. */

@@ -6,10 +6,9 @@ import scala.util.Try
 
 import ndbridge.internal.TaskErrors
 import ndbridge.internal.arrays.Bytes
-import ndbridge.internal.dataset.Condition
 import ndbridge.internal.format.Json
 import ndbridge.internal.stores.Store
-import ndbridge.internal.table.{Job, Schema, Value, WriteSettings}
+import ndbridge.internal.table.{Condition, Job, Schema, Value, WriteSettings}
 import org.apache.spark.sql.DataFrame
 
 /** The JVM's half of Python's jvm engine, which calls it through the data source's options that

@@ -1,7 +1,10 @@
 package ndbridge.internal.spark
 
+import scala.util.Try
+
 import ndbridge.internal.Errors._
-import ndbridge.internal.table.Settings
+import ndbridge.internal.read.ReadSettings
+import ndbridge.internal.table.{Settings, Versions}
 import org.apache.spark.sql.SQLContext
 import org.apache.spark.sql.execution.command.CreateDataSourceTableCommand
 import org.apache.spark.sql.execution.datasources.CreateTempViewUsing
@@ -39,12 +42,13 @@ object Relations {
 
   /** What the path holds now. */
   def read(context: SQLContext, options: SourceOptions, location: Location): KeyedRelation = {
-    def settings = Settings
-      .read(options, location.store)
-      .copy(
-        conditions = PythonEngine.conditions(options),
-        wasLatest = options.flag("_latest").contains(true)
-      )
+    def version(text: String) = Try(text.toLong).getOrElse(Versions.tagged(location.store, text))
+    def settings = ReadSettings(
+      options.text("version").map(version),
+      options.flag("verify").getOrElse(true),
+      conditions = PythonEngine.conditions(options),
+      wasLatest = options.flag("_latest").contains(true)
+    )
     val rowNumbers = options.text("row_numbers")
     if (location.file.isEmpty) {
       val (kept, numbered) = (PythonEngine.kept(options), options.flag("_numbered").contains(true))

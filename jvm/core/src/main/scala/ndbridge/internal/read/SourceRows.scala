@@ -5,7 +5,7 @@ import ndbridge.internal.read.Hashes.hash
 import ndbridge.internal.table.Filtered
 
 /** Where chosen rows of the readers lie in the whole versions that they came from. */
-final class Origins(readers: Vector[Reader], chosen: RowMap) {
+final class SourceRows(readers: Vector[Reader], chosen: RowMap) {
   private val ids = readers.map(reader => (reader.manifest.version, reader.manifest.seal))
 
   /** The first reader of each. A copy of a dataset counts as that dataset. */
@@ -26,7 +26,7 @@ final class Origins(readers: Vector[Reader], chosen: RowMap) {
   }
 
   /** None if there are several versions, since a number would not say which it is of. */
-  def sourceRows(rows: Bytes): Option[Bytes] = if (versions.size > 1) None
+  def of(rows: Bytes): Option[Bytes] = if (versions.size > 1) None
   else {
     val found = numbers.take(RowMap.tabulate((rows.size / 8).toInt)(i => rows.long(i.toLong)))
     Some(Bytes.tabulate(found.length.toLong, 8)(i => found(i.toInt)))

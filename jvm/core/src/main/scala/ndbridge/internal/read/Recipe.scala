@@ -1,6 +1,7 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.read
 
 import ndbridge.NdDataset
+import ndbridge.internal.table.{Condition}
 
 /** How a dataset or a subset was made, which is all that is serialized of it. */
 sealed abstract class Recipe extends Serializable {

@@ -1,4 +1,4 @@
-package ndbridge.internal.dataset
+package ndbridge.internal.read
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._

@@ -10,9 +10,9 @@ import ndbridge.internal.arrays.ColumnType
 import ndbridge.internal.format.{Feature, Features, Json}
 
 /** Works out the manifest that follows the current one, on which the operation must hold.
-  * succession.py takes the same steps.
+  * next_manifest.py takes the same steps.
   */
-final class Successor(job: Job, operation: Write, current: Option[Manifest], log: Log) {
+final class NextManifest(job: Job, operation: Write, current: Option[Manifest], log: Log) {
   // Until it has more of a past than this, a dataset has no log, and the first release can open it.
   private val MostCommitsWithoutLog = 32
   private val MostBytesWithoutLog = 64 << 10

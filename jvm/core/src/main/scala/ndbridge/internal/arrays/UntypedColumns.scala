@@ -3,7 +3,7 @@ package ndbridge.internal.arrays
 import java.util.stream.LongStream
 
 /** A column of only missing values, or only empty lists, has no value to show its type. */
-object Vacancy {
+object UntypedColumns {
   def allNull(column: ColumnType, rows: Long): Nullable = {
     val valid = Bytes.tabulate(rows, 1)(_ => 0)
     Nullable(Nulls.spread(column.empty, valid), valid)

@@ -20,8 +20,8 @@ _MOST_BYTES_WITHOUT_LOG = 64 << 10
 _MOST_INLINE_SPARK_BYTES = 2 << 10
 
 
-class Successor:
-    """The operation must hold on `current`. Successor.scala takes the same steps."""
+class NextManifest:
+    """The operation must hold on `current`. NextManifest.scala takes the same steps."""
 
     def __init__(
         self, job: Job, operation: Operation, current: Manifest | None, files: log.Log
