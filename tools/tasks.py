@@ -1,7 +1,8 @@
 """./dev COMMAND
 
 demo [FILE]   Spark -> files -> TensorFlow Java -> Spark, on digits or a CSV or LibSVM file
-test [ARGS]   the everyday tests; with ARGS, only pytest, which gets them
+quick         the tests that need no JVM
+test [ARGS]   the everyday tests; with ARGS, only pytest, and sbt only if those tests need it
 test-slow     real stores, Connect, races, failing executors, PyTorch, packaging, large data
 test-stacks   the oldest stack on Java 8, Fabric's on 11, and the newest on 21 (needs micromamba)
 test-kernel   the tests of the C kernel, under ASan and UBSan (needs Linux and gcc)
@@ -44,9 +45,7 @@ from toolchain import BUILD, ROOT, sbt
 
 _DURATIONS = ("--durations=15", "--durations-min=1")
 _NO_KERNEL = "NDBRIDGE_NO_KERNEL=1"
-_LONG = ["tests/test_races.py", "tests/test_long_histories.py"]  # which test-slow runs
-# The Scala side of a cross-language test runs on the same Java and jars in every stack.
-_NOT_THE_SCALA_SIDE = ("-k", "not ([scala] or [scala- or -scala- or -scala])")
+_NO_TESTS = 5  # the exit status of pytest
 
 
 def run(
@@ -108,15 +107,30 @@ def demo(*arguments: str) -> None:
     run("python", ROOT / "examples" / "demo.py", *arguments, cwd=None)
 
 
+def marked(marker: str, *folders: str, also: str = "") -> list[str]:
+    """Arguments that choose tests by a marker. Another stack could not even import the rest."""
+    files = [file for folder in folders for file in sorted(ROOT.glob(f"tests/{folder}/test_*.py"))]
+    chosen = [file for file in files if f"mark.{marker}" in file.read_text()]
+    return [*(str(file.relative_to(ROOT)) for file in chosen), "-m", f"{marker} {also}"]
+
+
+def quick() -> None:
+    need_kernel()
+    run("pytest", "-q", "-n", "auto", "--dist=loadfile", "-m", "not jvm and not slow")
+
+
 def test(*arguments: str) -> None:
     need_kernel()
     if arguments:
-        sbt("stage")
+        listing = [str(environment() / "pytest"), *arguments, "--collect-only", "-m", "jvm"]
+        found = subprocess.run(listing, cwd=ROOT, env=variables("dev"), capture_output=True)
+        if found.returncode != _NO_TESTS:
+            sbt("stage")
         run("pytest", *_DURATIONS, *arguments)
         return
     build(["stage", "test"], environment)
     pytests(
-        ("dev", ["--ignore=tests/spark", *(f"--ignore={name}" for name in _LONG)]),
+        ("dev", ["--ignore=tests/spark", "-m", "not slow"]),
         ("dev", ["tests/spark"]),
         # A process holds one kind of Spark, so each kind gets its own.
         ("dev", ["tests/cluster", "--cluster=local-cluster"]),
@@ -132,13 +146,12 @@ def test_slow() -> None:
         "++2.12 spark/test",
     ]
     build(commands, partial(environment, "peers"), install_emulators)
-    apart = [f"tests/slow/test_{name}.py" for name in ("packaging", "demo", "user_builds")]
     pytests(
-        ("dev", ["tests/slow", *(f"--ignore={name}" for name in apart)]),
-        ("dev", apart),
+        ("dev", ["tests/slow", "-m", "not builds"]),
+        ("dev", marked("builds", "slow")),
         ("peers", ["tests/peers"]),
         ("dev", ["tests/cluster", "--cluster=connect"]),
-        ("dev", _LONG),
+        ("dev", marked("slow", "*")),
     )
 
 
@@ -147,38 +160,27 @@ def test_stacks() -> None:
     commands = ["stage", *(f"{jars}/writeClasspath" for jars in ("s3a35", "connect35", "spark35"))]
     commands += ["+spark/bundle"]
     build(commands, *(partial(environment, stack) for stack in STACKS), install_minio)
-    core = ["tests/spark/test_export.py", "tests/spark/test_engines.py", "tests/test_stacks.py"]
-    # What rests on the ways of Python, numpy, scipy, pandas or pyarrow.
-    values = ["frame_columns", "views", "casts", "files", "compare", "frozen", "batches", "cli"]
-    values += ["partitions", "compression", "subsets", "statistics", "frames"]
-    values += ["filters", "fitting", "row_maps", "changes"]
-    rest = [*(f"tests/test_{name}.py" for name in values), *_NOT_THE_SCALA_SIDE]
-    rest += ["tests/interop", "--ignore=tests/interop/test_jvm_files.py"]
-    tables = ["tests/spark/test_feature_table.py", "tests/spark/test_subsets.py"]
-    tables += ["tests/spark/test_sql.py", "tests/spark/test_single_files.py"]
-    stores = ["tests/slow/test_stores.py", "tests/slow/test_store_contract.py"]
-    cluster = ["tests/cluster", "-k", "not test_upkeep or update_joins"]  # which uses most of Spark
-    reading = ["tests/test_compression.py", *_NOT_THE_SCALA_SIDE]
+    # The Scala side of a cross-language test runs on the same Java and jars in every stack.
+    libraries = marked("libraries", "*", also="and not jvm")
     pytests(
-        ("fabric", [*core, *tables]),
-        ("oldest", [*core, *rest, "tests/test_kernel.py"]),
-        ("newest", [*core, *rest, "tests/test_polars_columns.py"]),
-        ("oldest", [*cluster, "--cluster=local-cluster"]),
-        ("fabric", [*cluster, "--cluster=connect"]),
-        ("oldest", [*stores, "-k", "minio"]),
+        *((stack, marked("spark_version", "spark")) for stack in ("oldest", "newest")),
+        ("oldest", [*marked("spark_version", "cluster"), "--cluster=local-cluster"]),
+        ("fabric", [*marked("spark_version", "cluster"), "--cluster=connect"]),
+        *((stack, libraries) for stack in ("oldest", "newest")),
+        ("oldest", [*marked("spark_version", "slow"), "-k", "minio"]),
         ("fabric", ["tests/stacks/scala_versions.py"]),
         ("fabric", ["tests/slow/test_memory.py"]),
-        ("oldest", [_NO_KERNEL, *reading]),
+        ("oldest", [_NO_KERNEL, "tests/format/test_compression.py", "-m", "not jvm"]),
     )
 
 
 def test_kernel(*arguments: str) -> None:
     need_kernel()
-    files = [f"tests/test_{name}.py" for name in ("kernel", "invalid_encodings", "windows")]
-    chosen = ["-k", f"{_NOT_THE_SCALA_SIDE[1]} and not ([twin] or [twin- or -twin- or -twin])"]
+    chosen = marked("kernel", "*", also="and not jvm")
+    chosen += ["-k", "not ([twin] or [twin- or -twin- or -twin])"]
     # A sanitizer ends the process, so pytest must not hold back what it prints.
     options = ["-p", "support.sanitized", "--capture=sys", *_DURATIONS]
-    run("pytest", *options, *files, *chosen, *arguments, extra=kernels.build_sanitized())
+    run("pytest", *options, *chosen, *arguments, extra=kernels.build_sanitized())
 
 
 def bench(name: str = "", *arguments: str) -> None:
@@ -277,6 +279,7 @@ def pin() -> None:
 def main() -> None:
     commands = {
         "demo": demo,
+        "quick": quick,
         "test": test,
         "test-slow": test_slow,
         "test-stacks": test_stacks,

@@ -14,6 +14,8 @@ import ndbridge as nb
 from support.columns import BIG
 from support.converted import converted, listed
 
+pytestmark = pytest.mark.libraries
+
 COLUMNS = {"n": [BIG, None, 3], "kind": ["a", None, "a"], "note": [None] * 3}
 
 

@@ -71,7 +71,7 @@ def public_api():
 def test_names_and_signatures():
     assert (
         list(public_api())
-        == (Path(__file__).parent / "data" / "public_api.txt").read_text().splitlines()
+        == (Path(__file__).parents[1] / "data" / "public_api.txt").read_text().splitlines()
     )
 
 
@@ -115,7 +115,7 @@ def undocumented(name, value):
 
 
 def test_the_reference_describes_all_of_it():
-    page = (Path(__file__).parent.parent / "docs" / "reference.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "reference.md").read_text()
     listed = re.findall(r"^::: (\S+)", page, re.MULTILINE)
     named = [(name, value) for name, value in public_names() if callable(value)]
     assert {v for _, v in named} <= {resolve_name(name) for name in listed if ".torch." not in name}

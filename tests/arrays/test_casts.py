@@ -12,6 +12,8 @@ import ndbridge as nb
 from support import specs
 from support.sides import ROOT
 
+pytestmark = pytest.mark.libraries
+
 # Values are raw: a time counts its units, with NaT at -2**63, and a decimal has no point.
 CASES = json.loads((ROOT / "tests" / "data" / "casts.json").read_bytes())
 

@@ -4,25 +4,24 @@ from datetime import datetime, timezone
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
 import ndbridge as nb
 from support import specs
 
+pytestmark = pytest.mark.libraries
+
 NOON = datetime(2026, 1, 1, 12)
 WALL = {
     "pandas": pd.DataFrame({"at": [NOON]}),
     "arrow": pa.table({"at": [NOON]}),
-    "polars": pl.DataFrame({"at": [NOON]}),
     "python": {"at": [NOON]},
 }
 UTC = NOON.replace(tzinfo=timezone.utc)
 INSTANT = {
     "pandas": pd.DataFrame({"at": pd.Series([UTC]).dt.tz_convert("Europe/Berlin")}),
     "arrow": pa.table({"at": pa.array([UTC], pa.timestamp("us", "Asia/Tokyo"))}),
-    "polars": pl.DataFrame({"at": [UTC]}),
     "python": {"at": [UTC]},
 }
 PLAIN = {"at": np.array([NOON], "datetime64[us]")}

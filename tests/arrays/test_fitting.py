@@ -11,6 +11,8 @@ import ndbridge as nb
 from support import specs
 from support.sides import ROOT
 
+pytestmark = pytest.mark.libraries
+
 NOTHING = specs.masked(specs.dense("float64", [2], [0, 0]), [False, False])
 NAT = -(2**63)
 

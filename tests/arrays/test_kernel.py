@@ -15,6 +15,8 @@ from ndbridge.arrays.selection import Selection
 from ndbridge.read.hashing import hashes, permutation
 from ndbridge.spark import shipping
 
+pytestmark = [pytest.mark.kernel, pytest.mark.libraries]
+
 BOTH = pytest.mark.parametrize("loop", [kernel, twin], ids=["kernel", "twin"])
 
 

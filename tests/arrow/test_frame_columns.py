@@ -11,6 +11,8 @@ import pytest
 import ndbridge as nb
 from support.columns import ARROW_COLUMNS, BIG, stored
 
+pytestmark = pytest.mark.libraries
+
 
 @pytest.mark.parametrize("name", ARROW_COLUMNS)
 @pytest.mark.parametrize(

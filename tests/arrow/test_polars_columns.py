@@ -1,12 +1,14 @@
 """Columns of polars keep their values and types beside a null."""
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pytest
 
 import ndbridge as nb
 from support.columns import ARROW_COLUMNS, BIG, stored
+
+pl = pytest.importorskip("polars", reason="the oldest stack has none")
+pytestmark = pytest.mark.libraries
 
 
 @pytest.mark.parametrize("name", [name for name in ARROW_COLUMNS if name != "map"])
@@ -44,3 +46,9 @@ def test_views_of_strings_at_any_depth(tmp_path):
 def test_a_type_that_arrow_lacks_is_refused():
     with pytest.raises(nb.Error, match="Int128 cannot be stored"):
         nb.dumps(pl.DataFrame({"n": [1, None]}, {"n": pl.Int128}))
+
+
+@pytest.mark.parametrize(("zone", "clock"), [(None, "wall"), ("Asia/Tokyo", "instant")])
+def test_times_tell_their_kind(tmp_path, zone, clock):
+    frame = pl.DataFrame({"at": pl.Series([0], dtype=pl.Datetime("us", zone))})
+    assert nb.write(frame, tmp_path).schema["at"].clock == clock

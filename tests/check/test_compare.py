@@ -8,6 +8,8 @@ import scipy.sparse as sp
 import ndbridge as nb
 from support import specs
 
+pytestmark = pytest.mark.libraries
+
 X = np.arange(12.0).reshape(4, 3)
 
 

@@ -13,6 +13,8 @@ import ndbridge as nb
 from ndbridge import progress
 from ndbridge.cli import main
 
+pytestmark = pytest.mark.libraries
+
 NAME = "[red]\x1b[2Jx"
 
 

@@ -19,6 +19,8 @@ from ndbridge.stores.local import LocalStore
 from support.frames import FEATURES, assert_same
 from support.sessions import metrics
 
+pytestmark = pytest.mark.spark_version
+
 
 @pytest.fixture
 def df(spark):

@@ -7,6 +7,8 @@ import pytest
 import ndbridge as nb
 from ndbridge.spark.shipping import is_connect
 
+pytestmark = pytest.mark.spark_version
+
 
 def save(df, path, **options):
     df.write.format("ndbridge").save(path, mode="overwrite", **options)

@@ -98,6 +98,7 @@ def test_delete_gives_what_threads_give(spark, path, a_task_fails_once):
     assert after.schema["pair"].nulls == 9
 
 
+@pytest.mark.spark_version
 def test_update_joins_and_writes_on_the_executors(spark, path, a_task_fails_once):
     rows = [(n, n // 20, Vectors.sparse(500, {7: n}), Vectors.dense(n, 1), "a") for n in (38, 2, 9)]
     rows += [(99, 0, None, None, None), (None, 0, None, None, None), (None, 0, None, None, None)]

@@ -19,6 +19,8 @@ from support.forge import manifest_file
 from support.orders import dealt_out, order_from_the_specification
 from support.sides import ROOT, PythonSide
 
+pytestmark = pytest.mark.libraries
+
 
 def numbered(path, rows, shard_rows=10**6):
     return nb.write({"n": np.arange(rows)}, path, shard_bytes=8 * shard_rows)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ndbridge as nb
-from ndbridge.epochs.batches import Batches, BatchIterator
+from ndbridge.api.batch_source import Batches, BatchIterator
 from ndbridge.epochs.steps import Steps
 from support.orders import buckets_from_the_specification, numbers_in
 
@@ -27,7 +27,7 @@ def test_the_order_is_the_specified_one_from_any_step_and_for_any_worker(tmp_pat
     options |= {"streams": 6 if case % 7 < 2 else None, "row_numbers": "row"}
     for rank in range(world):
         plain = ds.batches(size, rank=rank, window=seed and window, **options)._steps.settings
-        steps = [b["id"].tolist() for b in Batches(ds._reader, ds._view, Steps(plain, even=True))]
+        steps = [b["id"].tolist() for b in Batches(ds, Steps(plain, even=True))]
         expected = buckets_from_the_specification(steps, lengths, len(ds), seed, epoch, window)
         own = options | {"rank": rank, "window": window, "bucket_by": "history"}
         running, points = iter(batches := ds.batches(size, **own)), []

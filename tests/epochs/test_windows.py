@@ -13,6 +13,8 @@ from ndbridge.read import loading, reader
 from support import epochs
 from support.releases import in_release
 
+pytestmark = pytest.mark.kernel
+
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):

@@ -20,6 +20,8 @@ from support import compressible, specs
 from support.forge import description_of, manifest_file
 from support.specs import numbers
 
+pytestmark = pytest.mark.libraries
+
 ZSTD = {"compression": "zstd"}
 
 

@@ -13,6 +13,8 @@ import scipy.sparse as sp
 
 import ndbridge as nb
 
+pytestmark = pytest.mark.libraries
+
 GRID = np.arange(24, dtype=np.float32).reshape(4, 6)
 
 

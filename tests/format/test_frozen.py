@@ -10,7 +10,9 @@ import ndbridge as nb
 from support import specs
 from support.sides import PythonSide
 
-V1 = Path(__file__).parent / "frozen" / "v1"
+pytestmark = pytest.mark.libraries
+
+V1 = Path(__file__).parents[1] / "frozen" / "v1"
 EXPECTED = json.loads((V1 / "expected.json").read_bytes())
 
 

@@ -15,6 +15,8 @@ from support import compressible, specs
 from support.forge import CODES, description_of, forge, seal
 from support.sides import ROOT
 
+pytestmark = pytest.mark.kernel
+
 VECTOR = re.compile(
     r"^\| `(\w+)` \| `(\w+)` \| (?:`(.*)` )?\| `(\[.*\])` \| `([0-9a-f ]+)` \|$", re.M
 )

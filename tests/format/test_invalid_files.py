@@ -175,7 +175,7 @@ def test_a_manifest_over_the_size_limit(side, tmp_path):
 def test_inputs_that_the_fuzzer_found():
     from fuzz import PARSERS
 
-    found = sorted((Path(__file__).parent / "data" / "fuzz").iterdir())
+    found = sorted((Path(__file__).parents[1] / "data" / "fuzz").iterdir())
     assert found
     for path in found:
         with pytest.raises(nb.Error):

@@ -15,6 +15,8 @@ from support import days, specs
 from support.orders import mix, order_from_the_specification
 from support.sides import ROOT, PythonSide
 
+pytestmark = pytest.mark.libraries
+
 
 def part_of(x, seed):
     """With the fractions 0.5, 0.25 and 0.25."""

@@ -9,6 +9,8 @@ import scipy.sparse as sp
 
 import ndbridge as nb
 
+pytestmark = pytest.mark.libraries
+
 VALID = [True, False, True]
 
 

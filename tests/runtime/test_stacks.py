@@ -15,6 +15,8 @@ import ndbridge as nb
 from support import specs
 from support.sides import ROOT
 
+pytestmark = pytest.mark.libraries
+
 if sys.version_info >= (3, 11):
     import tomllib
 else:

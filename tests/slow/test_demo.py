@@ -8,6 +8,8 @@ from sklearn.datasets import dump_svmlight_file, load_wine
 
 from support.sides import ROOT
 
+pytestmark = pytest.mark.builds
+
 
 def accuracy(*arguments):
     command = [sys.executable, ROOT / "examples" / "demo.py", *arguments]

@@ -12,6 +12,8 @@ import pytest
 from ndbridge.arrays.kernel import LIBRARY
 from support.sides import ROOT
 
+pytestmark = pytest.mark.builds
+
 EXPORT = """
 import sys, ndbridge as nb
 from ndbridge.arrays import loops

@@ -1,9 +1,9 @@
-"""The kills and races of ../test_races.py, on MinIO."""
+"""The kills and races of ../table/test_races.py, on MinIO."""
 
 import pytest
 
-import test_races
 from support import servers
+from table import test_races
 
 
 @pytest.fixture(scope="module")

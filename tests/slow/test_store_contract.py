@@ -18,10 +18,13 @@ import pytest
 
 import ndbridge as nb
 from ndbridge.stores.locate import open_store
-from ndbridge.table import succession
+from ndbridge.table import next_manifest
 from support import relays, servers, specs
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+pytestmark = [
+    pytest.mark.spark_version,
+    pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning"),
+]
 
 
 @contextmanager
@@ -112,7 +115,7 @@ def test_a_file_is_measured_and_replaced(store):
 
 
 def test_a_long_history(url, options, monkeypatch):
-    monkeypatch.setattr(succession, "MOST_COMMITS_WITHOUT_LOG", 1)
+    monkeypatch.setattr(next_manifest, "MOST_COMMITS_WITHOUT_LOG", 1)
     for days in (range(10), [0], [9]):
         nb.write({"day": days}, url, mode="append", partition_by=["day"], **options)
     nb.delete(url, filters=[("day", "<", 8)], **options)
@@ -210,7 +213,7 @@ def test_forked_workers_read_and_write(url, options, tmp_path, monkeypatch):
 
 def test_an_outage_of_the_name_node_is_waited_out(server, url):
     if server.name != "hdfs":
-        pytest.skip("test_remote_faults.py cuts off a bucket")
+        pytest.skip("stores/test_remote_faults.py cuts off a bucket")
     nb.write({"n": [1, 2]}, url)
     back = 0
     with relays.wire(int(server.url.rpartition(":")[2]), lambda: time.monotonic() < back) as port:

@@ -16,6 +16,8 @@ from support import servers, sessions
 from support.frames import assert_same, every_type
 from support.sides import ROOT
 
+pytestmark = pytest.mark.spark_version
+
 
 @pytest.fixture(scope="module")
 def started(tmp_path_factory):

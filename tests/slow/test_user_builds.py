@@ -14,6 +14,8 @@ import ndbridge as nb
 from support.manual import blocks
 from support.sides import LOCAL_SPARK, ROOT
 
+pytestmark = pytest.mark.builds
+
 # The first page brings a build of its own, for one Scala.
 PAGES = [ROOT / "README.md", *(p for p in sorted(ROOT.glob("docs/*.md")) if p.stem != "quickstart")]
 SESSION = "lazy val spark = org.apache.spark.sql.SparkSession.builder().getOrCreate()\n"

@@ -18,6 +18,8 @@ from ndbridge.spark import jvm_engine
 from support.forge import manifest_file
 from support.frames import NAN, assert_same
 
+pytestmark = pytest.mark.spark_version
+
 LEAVES = [
     (T.BooleanType(), [True, False]),
     (T.ByteType(), [-128, 5]),

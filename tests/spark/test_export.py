@@ -20,6 +20,8 @@ from support.frames import FEATURES, assert_same, every_type, vectors
 from support.sessions import metrics
 from support.sides import ROOT
 
+pytestmark = pytest.mark.spark_version
+
 DENSE, SPARSE = Vectors.dense(1, 0, 2), Vectors.sparse(3, [1], [5.0])
 
 

@@ -5,6 +5,8 @@ from pyspark.sql import functions as F
 
 import ndbridge as nb
 
+pytestmark = pytest.mark.spark_version
+
 NAMED = "cannot be a named table.*TEMPORARY VIEW"
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import ndbridge as nb
-from ndbridge.table.succession import MOST_COMMITS_WITHOUT_LOG
+from ndbridge.table.next_manifest import MOST_COMMITS_WITHOUT_LOG
 from support import specs
 
 

@@ -16,9 +16,11 @@ LOCAL_SPARK = ["-Dspark.master=local[1]", "-Dspark.ui.enabled=false"] + [
     f"--add-opens=java.base/{name}=ALL-UNNAMED"
     for name in ("java.nio", "sun.nio.ch", "java.lang.invoke")
 ]
+may_use_jvm = True  # which conftest.py sets for each test
 
 
 def java(project, main, *options):
+    assert may_use_jvm, "mark this test jvm, or ./dev will not build the Scala side for it"
     classpath = ROOT / ".build" / f"{project}.classpath"
     assert classpath.exists(), "the Scala side is not built; run the tests with ./dev test"
     program = os.environ.get("NDBRIDGE_TEST_JAVA", "java")  # a stack's own Java may be too old

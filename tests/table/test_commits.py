@@ -203,6 +203,7 @@ def test_a_writer_that_is_killed_among_edits(with_log, tmp_path, language, kind)
     assert columns(path)["n"] == [*range(42), *states[nb.open(path).version]]
 
 
+@pytest.mark.jvm
 def test_racing_processes_lose_no_commit(tmp_path):
     writers = [start() for start in PROCESSES.values() for _ in range(2)]
     for number, writer in enumerate(writers):

@@ -13,6 +13,8 @@ import pytest
 import ndbridge as nb
 from support import specs
 
+pytestmark = pytest.mark.libraries
+
 SIGNS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
 SIGNS |= {">": operator.gt, ">=": operator.ge}
 NUMBERS = [-(2**70), -129, -1.5, -0.0, 1, 1.5, 2, 127, 1000, 2**53 + 1, 2**64 - 1, 2.0**64, 1e300]

@@ -18,6 +18,8 @@ from support.forge import edit_manifest, manifest_file
 from support.releases import in_release
 from support.sides import PROCESSES, PythonSide, ScalaSide, java
 
+pytestmark = pytest.mark.slow
+
 
 def in_first_release(script, folder):
     return in_release("0.1.0", script, folder)

@@ -7,10 +7,10 @@ import pytest
 import ndbridge as nb
 from ndbridge.stores.locate import open_store
 from ndbridge.table.commit import Commit
+from ndbridge.table.next_manifest import MOST_COMMITS_WITHOUT_LOG
 from ndbridge.table.operations import Rewrite, Swap
 from ndbridge.table.settings import WriteSettings
 from ndbridge.table.shards import Shard
-from ndbridge.table.succession import MOST_COMMITS_WITHOUT_LOG
 from ndbridge.table.versions import find_manifest
 from support import specs
 from support.days import columns, grow, table

@@ -14,7 +14,9 @@ import pytest
 
 import ndbridge as nb
 from ndbridge.stores.locate import open_store
-from ndbridge.table import succession
+from ndbridge.table import next_manifest
+
+pytestmark = pytest.mark.slow
 
 CALLS = ("list", "size", "open", "put", "put_if_absent", "replace", "delete")
 GUARDS = {"replace_where": [("day", "<", 2)], "if_version": 4}
@@ -128,7 +130,7 @@ PAIRS += [("tag", "vacuum"), ("restore", "vacuum"), ("vacuum", "tag"), ("vacuum"
 def test_a_race_ends_in_a_serial_order(place, monkeypatch, name, rival):
     has_vacuum = "vacuum" in (name, rival)
     for has_log in [False, True][: 1 + has_vacuum]:
-        monkeypatch.setattr(succession, "MOST_COMMITS_WITHOUT_LOG", 1 if has_log else 32)
+        monkeypatch.setattr(next_manifest, "MOST_COMMITS_WITHOUT_LOG", 1 if has_log else 32)
         first, second = Table(place).after(name, rival), Table(place).after(rival, name)
         allowed = [first, (second[0][::-1], second[1])]
         allowed += [([True, False], Table(place).after(name)[1])]

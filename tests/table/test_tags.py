@@ -1,4 +1,4 @@
-"""Tags and restores. test_races.py has them meet a vacuum that is under way."""
+"""Tags and restores. table/test_races.py has them meet a vacuum that is under way."""
 
 import os
 

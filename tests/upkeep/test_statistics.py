@@ -8,6 +8,8 @@ import ndbridge as nb
 from ndbridge.arrays import statistics
 from ndbridge.upkeep import local
 
+pytestmark = pytest.mark.libraries
+
 
 def assert_as_numpy(found, values):
     assert found["count"] == (~np.isnan(values)).sum(axis=0).ravel().tolist()
