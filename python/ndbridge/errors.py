@@ -89,6 +89,7 @@ def about(subject: str) -> Iterator[None]:
 
 @contextmanager
 def storage_errors(action: str) -> Iterator[None]:
+    """Turns an `OSError` raised inside into a `StoreError` that says "cannot <action>"."""
     try:
         yield
     except Error:
@@ -101,6 +102,7 @@ def storage_errors(action: str) -> Iterator[None]:
 
 
 def require(module: str, extra: str | None = None) -> ModuleType:
+    """Imports an optional module, or raises an error that says what to install."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -9,6 +9,7 @@ _DELAY_SECONDS = 1
 
 
 def track(items: Iterable[T], rows_in: Callable[[T], int], total: int | None = None) -> Iterator[T]:
+    """Yields the items, and shows a bar of their rows in a terminal or a notebook."""
     if "ipykernel" not in sys.modules and not (sys.stderr and sys.stderr.isatty()):
         yield from items
         return

@@ -58,9 +58,9 @@ def test_few_entries_cost_the_width_only_once(tmp_path, monkeypatch):
     places = np.arange(1000), rng.choice([3, 5, *range(9, width, 99)], 1000)
     x = sp.csr_array((rng.normal(size=1000), places), shape=(1000, width))
     ds = nb.write(({"x": x[i : i + 10]} for i in range(0, 1000, 10)), tmp_path, shard_bytes=200)
-    widths, joined = [], statistics._joined
+    widths, joined = [], statistics._merge_two
     monkeypatch.setattr(
-        statistics, "_joined", lambda a, b: widths.append(len(a.mean)) or joined(a, b)
+        statistics, "_merge_two", lambda a, b: widths.append(len(a.mean)) or joined(a, b)
     )
     found = ds.statistics("x")
     assert len(widths) > 50 and sum(widths) <= width + 1000

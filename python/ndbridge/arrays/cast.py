@@ -56,12 +56,14 @@ def cast(node: Node, dtype: str) -> Node:
 
 
 def cast_exactly(values: Array, source: str, target: str) -> Array:
-    """For casts that nobody asked for: even rounding is an error."""
+    """Casts raw elements and refuses even to round, as befits a cast that nobody asked for."""
     result = cast_values(values, source, target)
     if source != target and target in FLOATS and result.itemsize <= values.itemsize:
-        before = _number(values, source)
-        after = _number(cast_values(result, target, source), source)
-        _refuse((before != after) & (before == before), before, f"would be rounded in {target}")
+        before = _bfloat16_as_float32(values, source)
+        after = _bfloat16_as_float32(cast_values(result, target, source), source)
+        _raise_if_any(
+            (before != after) & (before == before), before, f"would be rounded in {target}"
+        )
     return result
 
 
@@ -74,16 +76,16 @@ def cast_values(values: Array, source: str, target: str) -> Array:
         return cast_time(values, source, target)
     if decimal_digits(source) or decimal_digits(target):
         return _cast_decimal(values, source, target)
-    values = _number(values, source)
+    values = _bfloat16_as_float32(values, source)
     with np.errstate(all="ignore"):
         return _to_float(values, target) if target in FLOATS else _to_integer(values, target)
 
 
-def _number(values: Array, dtype: str) -> Array:
+def _bfloat16_as_float32(values: Array, dtype: str) -> Array:
     return (values.astype(np.uint32) << 16).view(np.float32) if dtype == "bfloat16" else values
 
 
-def _refuse(wrong: Any, values: Array, problem: str) -> None:
+def _raise_if_any(wrong: Any, values: Array, problem: str) -> None:
     if np.any(wrong):
         raise InvalidError(f"the value {values[np.asarray(wrong, bool)][0]} {problem}")
 
@@ -91,7 +93,7 @@ def _refuse(wrong: Any, values: Array, problem: str) -> None:
 def _to_integer(values: Array, target: str) -> Array:
     low, high = (0, 1) if target == "bool" else (np.iinfo(target).min, np.iinfo(target).max)
     if values.dtype.kind == "f":
-        _refuse(
+        _raise_if_any(
             ~np.isfinite(values) | (values != np.trunc(values)), values, f"is no whole {target}"
         )
     for extreme in (values.min(), values.max()) if values.size else ():
@@ -102,9 +104,9 @@ def _to_integer(values: Array, target: str) -> Array:
 
 def _to_float(values: Array, target: str) -> Array:
     result = _to_bfloat16(values) if target == "bfloat16" else values.astype(target)
-    infinite = np.isinf(_number(result, target))
+    infinite = np.isinf(_bfloat16_as_float32(result, target))
     if infinite.any():
-        _refuse(infinite & np.isfinite(values), values, f"does not fit in {target}")
+        _raise_if_any(infinite & np.isfinite(values), values, f"does not fit in {target}")
     if result.itemsize == 2 and (nan := np.isnan(values)).any():
         # Libraries differ in what they keep of a payload; both languages give the quiet NaN.
         quiet = 0x7FC0 if target == "bfloat16" else 0x7E00
@@ -138,8 +140,8 @@ def _cast_decimal(values: Array, source: str, target: str) -> Array:
 
 
 def _cast_decimal_from_float(values: Array, source: str, target: str) -> Array:
-    """Rounds to the scale. It is how a decimal that was exported as a float goes back to Spark."""
+    """Rounds floats to the decimal's scale, so that exported decimals can go back to Spark."""
     precision, scale = decimal_digits(target) or (0, 0)
     wide = cast_values(values, source, "float64")
-    _refuse(~np.isfinite(wide), wide, f"does not fit in {target}")
+    _raise_if_any(~np.isfinite(wide), wide, f"does not fit in {target}")
     return decimals.from_integers(decimals.nearest_integers(wide, scale), precision, scale).values

@@ -15,7 +15,7 @@ _ADVICE = {
 
 
 def has_clock(dtype: str) -> bool:
-    """Whether these are times of day, and not dates, durations or numbers."""
+    """Whether the type holds a time of day, unlike dates, durations and numbers."""
     return dtype.startswith("datetime64[") and dtype[11:-1] not in ("Y", "M", "W", "D")
 
 

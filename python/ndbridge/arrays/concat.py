@@ -33,7 +33,7 @@ def copy(node: N) -> N:
 
 
 def in_full(node: Dense) -> Sparse:
-    """A dense matrix as sparse rows that store every entry."""
+    """Turns a dense matrix into sparse rows that store every entry."""
     rows, width = node.values.shape
     indices = np.tile(np.arange(width if rows else 0, dtype=index_dtype(width)), rows)
     values = node.values.reshape(-1)
@@ -41,7 +41,7 @@ def in_full(node: Dense) -> Sparse:
 
 
 def of_one_kind(nodes: Sequence[Any]) -> Sequence[Any]:
-    """If one of the columns has nulls, or is sparse, this makes them all so."""
+    """Makes all the columns nullable if one is, or else all sparse if one is."""
     kinds = set(map(type, nodes))
     if len(nodes) == 1 or not kinds & {Nullable, Sparse}:
         return nodes

@@ -45,7 +45,7 @@ class Ragged:
             raise InvalidError("offsets must be integers in one dimension, one more than the rows")
         self.offsets: Array = bounds.astype(np.int64, copy=False)
         self.values = values
-        rows = _rows(values, int(bounds[-1]))
+        rows = _count_rows(values, int(bounds[-1]))
         if bounds[0] != 0 or bounds[-1] != rows or (bounds[1:] < bounds[:-1]).any():
             raise InvalidError(f"offsets must rise from 0 to the {rows} values, found {bounds}")
 
@@ -61,13 +61,15 @@ class Ragged:
         if isinstance(key, slice) and key.step in (None, 1):
             start, stop, _ = key.indices(len(self))
             offsets = self.offsets[start : max(start, stop) + 1]
-            return Ragged(offsets - offsets[0], _cut(self.values, offsets[0], offsets[-1]))
-        if (rows := _several(key, len(self))) is not None:
+            return Ragged(offsets - offsets[0], _slice_rows(self.values, offsets[0], offsets[-1]))
+        if (rows := _row_numbers(key, len(self))) is not None:
             starts = self.offsets[rows]
             lengths = self.offsets[rows + 1] - starts
-            return Ragged(offsets_of(lengths), _index(self.values, positions(starts, lengths)))
-        row = _one(key, len(self))
-        return _cut(self.values, self.offsets[row], self.offsets[row + 1])
+            return Ragged(
+                offsets_of(lengths), _select_rows(self.values, positions(starts, lengths))
+            )
+        row = _row_number(key, len(self))
+        return _slice_rows(self.values, self.offsets[row], self.offsets[row + 1])
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
@@ -156,7 +158,7 @@ class Masked:
 
     def __init__(self, values: Any, valid: ArrayLike) -> None:
         flags = np.asarray(valid)
-        rows = _rows(values, flags.size)
+        rows = _count_rows(values, flags.size)
         if flags.shape != (rows,) or (flags.dtype != bool and rows):
             found = f"{flags.dtype} of shape {flags.shape}"
             raise InvalidError(f"valid must be {rows} booleans, one for each row, found {found}")
@@ -173,11 +175,11 @@ class Masked:
             key: A number, a slice, a list of numbers or a mask.
         """
         if isinstance(key, slice):
-            return Masked(_index(self.values, key), self.valid[key])
-        if (rows := _several(key, len(self))) is not None:
-            return Masked(_index(self.values, rows), self.valid[rows])
-        row = _one(key, len(self))
-        return _index(self.values, row) if self.valid[row] else None
+            return Masked(_select_rows(self.values, key), self.valid[key])
+        if (rows := _row_numbers(key, len(self))) is not None:
+            return Masked(_select_rows(self.values, rows), self.valid[rows])
+        row = _row_number(key, len(self))
+        return _select_rows(self.values, row) if self.valid[row] else None
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if not self.valid.all():
@@ -188,7 +190,7 @@ class Masked:
         return f"Masked(values={self.values!r}, valid={self.valid!r})"
 
 
-def _rows(column: Any, default: int) -> int:
+def _count_rows(column: Any, default: int) -> int:
     depth = 0
     while isinstance(column, Mapping):
         if not column:
@@ -201,8 +203,8 @@ def _rows(column: Any, default: int) -> int:
         raise InvalidError(f"values must be a column of rows, found {column!r}") from None
 
 
-def _several(key: Any, count: int) -> Array | None:
-    """The numbers of the rows, unless the key is one number."""
+def _row_numbers(key: Any, count: int) -> Array | None:
+    """Gives the numbers of the rows that the key selects, or None if it is one number."""
     if isinstance(key, slice):
         return np.arange(*key.indices(count))
     if isinstance(key, tuple):
@@ -210,15 +212,15 @@ def _several(key: Any, count: int) -> Array | None:
     return chosen_by(key, count) if np.ndim(key) else None
 
 
-def _one(key: Any, count: int) -> int:
+def _row_number(key: Any, count: int) -> int:
     if not -count <= operator.index(key) < count:
         raise NoRowError(f"row {key} is outside the {count} rows")
     return operator.index(key) % count
 
 
-def _index(column: Any, key: int | slice | Array) -> Any:
+def _select_rows(column: Any, key: int | slice | Array) -> Any:
     if isinstance(column, Mapping):
-        return {name: _index(field, key) for name, field in column.items()}
+        return {name: _select_rows(field, key) for name, field in column.items()}
     if isinstance(column, list | tuple) and isinstance(key, np.ndarray):
         return list(map(column.__getitem__, key.tolist()))
     if is_sparse(column) and isinstance(key, int) and "_array" in type(column).__name__:
@@ -226,5 +228,5 @@ def _index(column: Any, key: int | slice | Array) -> Any:
     return column[key]
 
 
-def _cut(column: Any, start: int, stop: int) -> Any:
-    return _index(column, slice(int(start), int(stop)))
+def _slice_rows(column: Any, start: int, stop: int) -> Any:
+    return _select_rows(column, slice(int(start), int(stop)))

@@ -20,17 +20,20 @@ from .to_python import to_python
 
 
 def cut(node: Node, bounds: Array) -> list[Any]:
-    """What `to_python` gives for the rows between each two bounds, which go from 0 to its end."""
+    """Splits a column at `bounds`, from 0 to its end, and converts each part like `to_python`."""
     match node := as_column(node):
         case Dense() | Text():
             return slices(to_python(node), bounds)
         case Sparse():
-            return _matrices(node, bounds)
+            return _split_sparse(node, bounds)
         case List(offsets, item):
-            parts = {"offsets": _offsets(offsets, bounds), "values": cut(item, offsets[bounds])}
-            return _objects(Ragged, parts, {})
+            parts = {
+                "offsets": _split_offsets(offsets, bounds),
+                "values": cut(item, offsets[bounds]),
+            }
+            return _build_without_init(Ragged, parts, {})
         case Nullable(inner, valid):
-            return _objects(
+            return _build_without_init(
                 Masked, {"values": cut(inner, bounds), "valid": slices(valid, bounds)}, {}
             )
         case Struct(fields):
@@ -38,27 +41,29 @@ def cut(node: Node, bounds: Array) -> list[Any]:
 
 
 def dicts(columns: dict[str, list[Any]], bounds: Array) -> list[dict[str, Any]]:
+    """Makes one dict for each batch, from each column's list of batches."""
     made = list(map(dict.copy, repeat(dict.fromkeys(columns), len(bounds) - 1)))
-    _set(made, columns)
+    _set_in_each(made, columns)
     return made
 
 
 def slices(values: Array, bounds: Array) -> list[Array]:
+    """Splits an array at `bounds` into views."""
     count = len(bounds) - 1
     if count > 32 and (np.diff(bounds) == bounds[1]).all():  # numpy's loop is twice as fast
         return list(values.reshape(count, bounds[1], *values.shape[1:]))
     return [values[start:stop] for start, stop in pairwise(bounds.tolist())]
 
 
-def _offsets(offsets: Array, bounds: Array) -> list[Array]:
-    """Each batch's own, from 0."""
+def _split_offsets(offsets: Array, bounds: Array) -> list[Array]:
+    """Gives each batch its own offsets, starting at 0."""
     counts = np.diff(bounds) + 1
     rebased = offsets.take(positions(bounds[:-1], counts))
     rebased -= offsets.take(bounds[:-1]).repeat(counts)
     return slices(rebased, offsets_of(counts))
 
 
-def _matrices(node: Sparse, bounds: Array) -> list[Any]:
+def _split_sparse(node: Sparse, bounds: Array) -> list[Any]:
     whole, entries = to_scipy(node), node.offsets[bounds]
     if len(bounds) == 2:
         return [whole]
@@ -66,21 +71,22 @@ def _matrices(node: Sparse, bounds: Array) -> list[Any]:
     parts: dict[str, list[Any]] = {
         "data": slices(whole.data, entries),
         "indices": slices(whole.indices, entries),
-        "indptr": _offsets(whole.indptr, bounds),
+        "indptr": _split_offsets(whole.indptr, bounds),
         shape: list(zip(np.diff(bounds).tolist(), repeat(whole.shape[1]))),
     }
-    return _objects(type(whole), parts, vars(whole))
+    return _build_without_init(type(whole), parts, vars(whole))
 
 
-def _objects(kind: type, own: dict[str, list[Any]], shared: dict[str, Any]) -> list[Any]:
+def _build_without_init(kind: type, own: dict[str, list[Any]], shared: dict[str, Any]) -> list[Any]:
     count = len(next(iter(own.values())))
     states = list(map(dict.copy, repeat(shared, count)))
-    _set(states, own)
+    _set_in_each(states, own)
     made: list[Any] = list(map(object.__new__, repeat(kind, count)))
     deque(map(setattr, made, repeat("__dict__"), states), maxlen=0)
     return made
 
 
-def _set(targets: list[dict[str, Any]], columns: dict[str, list[Any]]) -> None:
+def _set_in_each(targets: list[dict[str, Any]], columns: dict[str, list[Any]]) -> None:
+    """Sets key `name` of the i-th dict to `columns[name][i]`, with no loop in Python."""
     for name, values in columns.items():
         deque(map(setitem, targets, repeat(name), values), maxlen=0)

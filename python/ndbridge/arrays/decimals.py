@@ -13,7 +13,7 @@ _EXACT = Context(prec=100)
 
 
 def to_integers(values: Array) -> Array:
-    """Stored elements as an object array of Python ints."""
+    """Gives the unscaled values of stored decimals, as an object array of Python ints."""
     if values.dtype != WIDE_DECIMAL:
         return values.astype(object)
     return np.asarray((values["high"].astype(object) << 64) + values["low"].astype(object), object)
@@ -49,6 +49,7 @@ def from_objects(objects: Array) -> Dense:
 
 
 def nearest_integers(floats: Array, scale: int) -> Array:
+    """Multiplies floats by `10**scale` exactly, and rounds them to Python ints."""
     exact: Any = np.frompyfunc(Decimal, 1, 1)(floats)
     scaled: Any = np.frompyfunc(Context(prec=1000).scaleb, 2, 1)(exact, scale)
     return np.asarray(np.frompyfunc(round, 1, 1)(scaled), object)

@@ -25,7 +25,7 @@ def check_nesting(node: Node, depth: int = 1) -> None:
 
 @contextmanager
 def within_depth() -> Iterator[None]:
-    """For a walk through a caller's data, which may exhaust the stack before its depth is known."""
+    """Turns a `RecursionError` from a walk through a caller's data into an `InvalidError`."""
     try:
         yield
     except RecursionError:

@@ -39,7 +39,7 @@ def is_known(dtype: str) -> bool:
 
 
 def storage(dtype: str) -> np.dtype[Any]:
-    """The numpy type that holds the raw elements."""
+    """Gives the numpy type that holds the raw elements of this element type."""
     if dtype in _STORAGE:
         return _STORAGE[dtype]
     digits = decimal_digits(dtype)
@@ -47,7 +47,7 @@ def storage(dtype: str) -> np.dtype[Any]:
 
 
 def name_of(dtype: Any) -> str:
-    """Our name for anything that numpy takes as a dtype."""
+    """Gives our name for anything that numpy takes as a dtype."""
     if isinstance(dtype, np.dtype) and dtype in _NAMES:
         return _NAMES[dtype]
     if isinstance(dtype, str) and is_known(dtype.replace(" ", "")):
@@ -65,7 +65,7 @@ def name_of(dtype: Any) -> str:
 
 
 def numpy_view(values: Array, dtype: str) -> Array:
-    """Raw elements of any type but decimal, as the numpy type of that name."""
+    """Views raw elements of any type but decimal as the numpy type of that name."""
     if dtype == "bfloat16":
         bfloat16: np.dtype[Any] = np.dtype(require("ml_dtypes", "bfloat16").bfloat16)
         return values.view(bfloat16)
@@ -73,5 +73,5 @@ def numpy_view(values: Array, dtype: str) -> Array:
 
 
 def bits(values: Array) -> Array:
-    """Elements as integers, under which NaN equals itself and -0.0 is not zero."""
+    """Views floats as unsigned integers, so that NaN equals itself and -0.0 is not zero."""
     return values.view(f"u{values.itemsize}") if values.dtype.kind == "f" else values

@@ -30,7 +30,7 @@ from .runs import offsets_of
 
 
 def fill_nulls(node: Node, value: Any) -> Node:
-    """Fills at every depth.
+    """Replaces the nulls at every depth with `value`.
 
     A list fills the lists or vectors that have as many axes as it has, and a single value fills
     elements, and vectors throughout. Any other null list becomes empty.
@@ -38,12 +38,12 @@ def fill_nulls(node: Node, value: Any) -> Node:
     node, valid = split_nulls(node)
     valid = None if valid is None or valid.all() else valid
     if isinstance(node, Struct):
-        _check_fields(node, value)
+        _check_fill_names_fields(node, value)
         return node.map_fields(
-            lambda name, field: fill_nulls(with_nulls(field, valid), _for_field(value, name))
+            lambda name, field: fill_nulls(with_nulls(field, valid), _fill_for_field(value, name))
         )
     row = None
-    if _is_list(value) and (not isinstance(node, List) or _axes_of(value) >= _axes(node)):
+    if _is_list(value) and (not isinstance(node, List) or _value_axes(value) >= _row_axes(node)):
         with about(f"cannot fill with {value!r:.60}"):
             row, value = _rows_like(node, [value]), None
     if isinstance(node, List):
@@ -53,20 +53,20 @@ def fill_nulls(node: Node, value: Any) -> Node:
         raise InvalidError(f"only a struct can be filled with a dict, found {value!r:.60}")
     elif row is None and valid is not None:
         return _fill_elements(node, valid, value)
-    return node if row is None or valid is None else _substitute(node, valid, row)
+    return node if row is None or valid is None else _replace_null_rows(node, valid, row)
 
 
-def _to_column(values: list[Any]) -> Node:
+def _plain_values_to_column(values: list[Any]) -> Node:
     return from_python.to_column(lambda _: None, values)
 
 
-def _check_fields(node: Struct, value: Any) -> None:
+def _check_fill_names_fields(node: Struct, value: Any) -> None:
     for name in value if isinstance(value, Mapping) else ():
         if name not in node.fields:
             raise InvalidError(f"fill= names no field {name!r}; the fields are {list(node.fields)}")
 
 
-def _for_field(value: Any, name: str) -> Any:
+def _fill_for_field(value: Any, name: str) -> Any:
     return value.get(name) if isinstance(value, Mapping) else value
 
 
@@ -74,20 +74,20 @@ def _is_list(value: Any) -> bool:
     return value.ndim > 0 if isinstance(value, np.ndarray) else isinstance(value, list | tuple)
 
 
-def _axes_of(value: Any) -> float:
-    """An empty list could have any number."""
-    return 1 + min(map(_axes_of, value), default=math.inf) if _is_list(value) else 0
+def _value_axes(value: Any) -> float:
+    """Counts the axes of nested lists. An empty list could have any number, so it gives inf."""
+    return 1 + min(map(_value_axes, value), default=math.inf) if _is_list(value) else 0
 
 
-def _axes(node: Node) -> int:
+def _row_axes(node: Node) -> int:
     node = split_nulls(node)[0]
     if isinstance(node, List):
-        return 1 + _axes(node.item)
+        return 1 + _row_axes(node.item)
     return node.values.ndim - 1 if isinstance(node, Dense) else int(isinstance(node, Sparse))
 
 
 def _rows_like(node: Node, values: list[Any]) -> Node:
-    """The caller's values as rows of the node's type."""
+    """Converts the caller's values to rows of the node's type."""
     if any(value is None for value in values):
         raise InvalidError("it holds a null itself")
     match node := as_column(node):
@@ -106,15 +106,15 @@ def _rows_like(node: Node, values: list[Any]) -> Node:
         case _ if not values:
             return node.slice(0, 0)
         case Dense() | Sparse():
-            return _numbers_like(node, _to_column(values))
+            return _cast_rows_like(node, _plain_values_to_column(values))
         case Text():
-            texts = _to_column(values)
+            texts = _plain_values_to_column(values)
             if not (isinstance(texts, Text) and texts.kind == node.kind):
                 raise InvalidError(f"expected {node.kind} here")
             return texts
 
 
-def _numbers_like(node: Dense | Sparse, rows: Node) -> Node:
+def _cast_rows_like(node: Dense | Sparse, rows: Node) -> Node:
     dense = stack(rows)
     found = dense.values.shape[1:]
     shape = node.values.shape[1:] if isinstance(node, Dense) else (node.width,)
@@ -131,9 +131,9 @@ def _fill_elements(node: Node, valid: Array, value: Any) -> Node:
         raise InvalidError(
             f"fill= has no value for its null {wanted} elements; give a single value for them"
         )
-    row = _to_column([value])
+    row = _plain_values_to_column([value])
     if isinstance(node, Text) and isinstance(row, Text) and row.kind == node.kind:
-        return _substitute(node, valid, row)
+        return _replace_null_rows(node, valid, row)
     if isinstance(node, Text) or not isinstance(row, Dense):
         raise InvalidError(f"cannot fill {wanted} with {value!r}")
     element = cast_values(row.values, row.dtype, node.dtype)
@@ -144,10 +144,12 @@ def _fill_elements(node: Node, valid: Array, value: Any) -> Node:
     if not bits(element).any():
         return blank(node, valid)
     check_dense_size((int(np.count_nonzero(~valid)), node.width or 0), element.itemsize)
-    return _substitute(node, valid, Dense(np.tile(element, (1, node.width or 0)), node.dtype))
+    return _replace_null_rows(
+        node, valid, Dense(np.tile(element, (1, node.width or 0)), node.dtype)
+    )
 
 
-def _substitute(node: Node, valid: Array, row: Node) -> Node:
+def _replace_null_rows(node: Node, valid: Array, row: Node) -> Node:
     if isinstance(row, Sparse):
         check_dense_size((int(np.count_nonzero(~valid)), len(row.values)), row.values.itemsize)
     return concat([node, row]).take(np.where(valid, np.arange(node.rows), node.rows))

@@ -16,50 +16,52 @@ _PLACEHOLDER = DenseOf("float64", ())  # the type that a column of only None is 
 
 
 def fitted(table: Struct, known: ColumnType) -> Struct:
-    """A column that cannot be converted stays as it is, unless a cast would round it."""
+    """Converts columns to the known types where it can. Raises if that would change a value."""
 
     def fit(name: str, node: Node) -> Node:
         column = known.fields.get(name)
         if column is None or type_of(node).logical == column.logical:
             return node
-        return _fitted(typed_column(node, column), column, name)
+        return _fit_column(typed_column(node, column), column, name)
 
     return table.map_fields(fit)
 
 
-def _fitted(node: Node, known: ColumnType, name: str) -> Node:
+def _fit_column(node: Node, known: ColumnType, name: str) -> Node:
     if is_open(known) and known.logical == _PLACEHOLDER:
         return node
     if isinstance(node, Nullable) and not isinstance(node.inner, Struct):
         node = blank_nulls(node)
     if isinstance(node, Nullable) and not (isinstance(node.inner, List) and known.dtype):
-        return node.map_children(lambda inner: _fitted(inner, known, name))
+        return node.map_children(lambda inner: _fit_column(inner, known, name))
     if isinstance(node, Struct):
         return node.map_fields(
-            lambda n, field: _fitted(field, known.fields[n], name) if n in known.fields else field
+            lambda n, field: (
+                _fit_column(field, known.fields[n], name) if n in known.fields else field
+            )
         )
     if known.item and isinstance(node, Dense) and node.values.ndim > 1:
         node = to_list(node)
     if isinstance(node, List) and (item := known.item):
-        return node.map_children(lambda child: _fitted(child, item, name))
+        return node.map_children(lambda child: _fit_column(child, item, name))
     if isinstance(node, List | Nullable) and (known.shape or known.width):
-        return _from_lists(node, known, name)
+        return _fit_lists_as_arrays(node, known, name)
     if isinstance(node, Dense | Sparse) and _may_convert(node.dtype, known.dtype):
-        return _converted(node, known, name)
+        return _cast_if_lossless(node, known, name)
     return node
 
 
-def _from_lists(node: Node, known: ColumnType, name: str) -> Node:
-    """pandas has only lists to hold a vector in."""
+def _fit_lists_as_arrays(node: Node, known: ColumnType, name: str) -> Node:
+    """Stacks even lists into the known vector or array type, since pandas has only lists."""
     try:
         even = arrange(node, "dense", None if node.rows else known.shape or (known.width,))
     except Error:
         return node
-    return _fitted(even, known, name)
+    return _fit_column(even, known, name)
 
 
 def _may_convert(source: str, target: str) -> bool:
-    """Between numbers, or between units of time. A boolean is no number."""
+    """Whether the types differ, and both are numbers or one kind of time. A bool is no number."""
     both = source, target
     if source == target or all(map(is_time, both)):
         return source != target and source[:8] == target[:8]
@@ -67,7 +69,7 @@ def _may_convert(source: str, target: str) -> bool:
     return are_exact or all(dtype in INTEGERS or dtype in FLOATS for dtype in both)
 
 
-def _converted(node: Dense | Sparse, known: ColumnType, name: str) -> Node:
+def _cast_if_lossless(node: Dense | Sparse, known: ColumnType, name: str) -> Node:
     problem, advice = "", "overwrite the dataset to change its type"
     try:
         result = cast(node, known.dtype)

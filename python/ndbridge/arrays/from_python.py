@@ -29,6 +29,7 @@ Foreign = Callable[[Any], Node | None]
 
 
 def is_plain(value: Any) -> bool:
+    """Whether the value's class comes from Python itself, numpy or scipy."""
     return type(value).__module__.partition(".")[0] in ("builtins", "numpy", "scipy")
 
 
@@ -47,6 +48,7 @@ def is_table(value: Any) -> bool:
 
 
 def check_names(names: list[Any]) -> None:
+    """Raises unless the names are distinct strings that UTF-8 can hold."""
     seen = set()
     for name in names:
         if not isinstance(name, str):
@@ -59,7 +61,7 @@ def check_names(names: list[Any]) -> None:
 
 
 def to_table(foreign: Foreign, columns: Any, rows: int = 0) -> Struct:
-    """`rows` counts only if there is no column to say."""
+    """Converts a dict or DataFrame of columns. `rows` is the length if there is no column."""
     if not is_table(columns):
         raise UnsupportedError(f"expected a dict of columns, found {type(columns).__name__}")
     check_names(list(columns))
@@ -100,7 +102,7 @@ def to_column(foreign: Foreign, value: Any, rows: int = 0) -> Node:
 
 
 def to_node(foreign: Foreign, value: Any) -> Node:
-    """Any one array, which need not have rows."""
+    """Converts any one array or scalar to a node, which need not have rows."""
     if type(value) is np.ndarray:
         return _from_numpy(foreign, value)
     if isinstance(value, Node):
@@ -147,6 +149,7 @@ def _from_masked_array(foreign: Foreign, values: "np.ma.MaskedArray[Any, Any]") 
 
 
 def _from_objects(foreign: Foreign, objects: Array, if_empty: str = "") -> Node:
+    """Converts an object array by its items' classes. `if_empty` is the text kind of no items."""
     items = objects.reshape(-1).tolist()
     kinds = set(map(type, items))
     if np.ndarray in kinds:  # one with no axes counts as its element
@@ -174,13 +177,13 @@ def _from_objects(foreign: Foreign, objects: Array, if_empty: str = "") -> Node:
     if all_are(Decimal):
         return decimals.from_objects(objects)
     if all_are(int, float, np.number, np.bool_, np.datetime64):
-        return _from_numpy(foreign, _numbers(items, kinds).reshape(objects.shape))
+        return _from_numpy(foreign, _exact_number_array(items, kinds).reshape(objects.shape))
     if kinds in ({datetime.date}, {datetime.datetime}):
-        times = _times(items)
+        times = _from_datetimes(items)
         return replace(times, values=times.values.reshape(objects.shape))
     if objects.ndim == 1 and all(map(is_vector_class, kinds)):
         is_ragged = len(set(map(len, items))) > 1 and not any(hasattr(v, "indices") for v in items)
-        return _from_rows(foreign, items) if is_ragged else from_vectors(items)
+        return _list_from_rows(foreign, items) if is_ragged else from_vectors(items)
     if objects.ndim == 1 and all_are(tuple) and all(hasattr(row, "__fields__") for row in items):
         return to_column(foreign, [row.asDict() for row in items])  # Spark's structs
     if objects.ndim == 1 and all_are(Mapping):
@@ -193,12 +196,12 @@ def _from_objects(foreign: Foreign, objects: Array, if_empty: str = "") -> Node:
         lengths = np.array(list(map(len, items)))
         return List(offsets_of(lengths), to_column(foreign, list(chain.from_iterable(items))))
     if objects.ndim == 1 and all(hasattr(kind, "__len__") for kind in kinds - {str, bytes}):
-        return _from_rows(foreign, items)
+        return _list_from_rows(foreign, items)
     found = ", ".join(sorted(kind.__name__ for kind in kinds))
     raise UnsupportedError(f"cannot store Python objects of type {found}; nothing is pickled")
 
 
-def _from_rows(foreign: Foreign, items: list[Any]) -> List:
+def _list_from_rows(foreign: Foreign, items: list[Any]) -> List:
     if any(isinstance(item, str | bytes) for item in items):
         raise UnsupportedError("a column cannot mix text with other values")
     rows = list(map(partial(to_column, foreign), items))
@@ -206,21 +209,21 @@ def _from_rows(foreign: Foreign, items: list[Any]) -> List:
     return List(offsets_of(np.array([row.rows for row in rows])), concat(rows))
 
 
-def _numbers(items: list[Any], kinds: set[type]) -> Array:
+def _exact_number_array(items: list[Any], kinds: set[type]) -> Array:
     values = np.array(items)
     if values.dtype.kind == "f" and kinds == {int} and min(items) >= 0:
         return np.array(items, np.uint64)
     mixed = values.dtype.kind == "f" and any(issubclass(kind, int | np.integer) for kind in kinds)
-    if values.dtype == object or (mixed and any(map(_changed, items, values.tolist()))):
+    if values.dtype == object or (mixed and any(map(_integer_was_rounded, items, values.tolist()))):
         raise InvalidError("no one element type holds all of these numbers exactly")
     return values
 
 
-def _changed(before: Any, after: float) -> bool:
+def _integer_was_rounded(before: Any, after: float) -> bool:
     return isinstance(before, int | np.integer) and int(before) != after
 
 
-def _times(items: list[Any]) -> Dense:
+def _from_datetimes(items: list[Any]) -> Dense:
     if not isinstance(items[0], datetime.datetime):
         return Dense(np.array(items, "datetime64[D]").view(np.int64), "datetime64[D]")
     are_naive = {time.utcoffset() is None for time in items}

@@ -32,16 +32,17 @@ Take = Callable[[Selection], Any]
 def gatherer(
     tables: Sequence[Struct], allocate: Allocate = on_the_heap
 ) -> Callable[[Array], Struct]:
-    """A function that copies the rows with the given numbers, counted through all the tables."""
+    """Makes a function that copies rows by their numbers, counted through all the tables."""
     return _Gatherer(allocate).of_tables(tables)
 
 
 def thinned(tables: Sequence[Struct], rows: Array, allocate: Allocate) -> Struct:
-    """A copy of these rows to gather from later, in which packed elements stay packed."""
+    """Copies these rows into a table to gather from later, leaving packed elements packed."""
     return _Gatherer(allocate, keeps_packed=True).of_tables(tables)(rows)
 
 
 def unpacked_node(node: Node) -> Node:
+    """Widens every `Packed` in the node to a plain array."""
     match node:
         case Dense(Packed()):
             return Dense(unpacked(node.values), node.dtype)
@@ -59,7 +60,7 @@ class _Gatherer:
 
     def of_tables(self, tables: Sequence[Struct]) -> Callable[[Array], Struct]:
         firsts = offsets_of(np.array([table.rows for table in tables], np.int64))[:-1]
-        take = self._of(tables)
+        take = self._node_taker(tables)
         is_parted = len(tables) > 1 and self._is_parted
 
         def gather(rows: Array) -> Struct:
@@ -68,54 +69,63 @@ class _Gatherer:
 
         return gather
 
-    def _of(self, nodes: Sequence[Any]) -> Take:
-        nodes = _of_one_kind(nodes)
+    def _node_taker(self, nodes: Sequence[Any]) -> Take:
+        """Makes a function that takes selected rows from the pieces of one column."""
+        nodes = _unpack_to_one_kind(nodes)
         match first := as_column(nodes[0]):
             case Dense():
-                values = self._elements(nodes, "values")
+                values = self._array_taker(nodes, "values")
                 return lambda rows: Dense(values(rows), first.dtype)
             case Sparse():
-                indices, values = self._elements(nodes, "indices"), self._elements(nodes, "values")
+                indices, values = (
+                    self._array_taker(nodes, "indices"),
+                    self._array_taker(nodes, "values"),
+                )
                 form = first.dtype, first.width, first.had_dense
-                return _under(nodes, lambda r: Sparse(r.offsets, indices(r), values(r), *form))
-            case Text() if coded := _coded(nodes):
+                return _run_taker(nodes, lambda r: Sparse(r.offsets, indices(r), values(r), *form))
+            case Text() if coded := _as_coded_text(nodes):
                 return lambda rows: coded.take(rows.numbers)
             case Text():
-                data = self._elements(nodes, "data")
-                return _under(nodes, lambda runs: Text(runs.offsets, data(runs), first.kind))
+                data = self._array_taker(nodes, "data")
+                return _run_taker(nodes, lambda runs: Text(runs.offsets, data(runs), first.kind))
             case List():
-                items = self._of([node.item for node in nodes])
-                return _under(nodes, lambda runs: List(runs.offsets, items(runs)))
+                items = self._node_taker([node.item for node in nodes])
+                return _run_taker(nodes, lambda runs: List(runs.offsets, items(runs)))
             case Nullable():
-                inner, valid = self._of([n.inner for n in nodes]), self._elements(nodes, "valid")
+                inner, valid = (
+                    self._node_taker([n.inner for n in nodes]),
+                    self._array_taker(nodes, "valid"),
+                )
                 return lambda rows: Nullable(inner(rows), valid(rows))
             case Struct():
-                fields = {n: self._of([node.fields[n] for node in nodes]) for n in first.fields}
+                fields = {
+                    n: self._node_taker([node.fields[n] for node in nodes]) for n in first.fields
+                }
                 return lambda rows: Struct({n: take(rows) for n, take in fields.items()}, rows.rows)
 
-    def _elements(self, nodes: Sequence[Any], attribute: str) -> Take:
+    def _array_taker(self, nodes: Sequence[Any], attribute: str) -> Take:
         parts, self._is_parted = [getattr(node, attribute) for node in nodes], True
         if not self.keeps_packed:
             return loops.taker(parts, self.allocate)
-        if len(set(map(_form, parts))) > 1 or not isinstance(parts[0], Packed):
+        if len(set(map(_packing_of, parts))) > 1 or not isinstance(parts[0], Packed):
             return loops.taker(parts, self.allocate, self.allocate)
         words = loops.taker([part.words for part in parts], self.allocate, self.allocate)
         return lambda rows: replace(parts[0], words=words(rows))
 
 
-def _form(part: Array | Packed) -> object:
+def _packing_of(part: Array | Packed) -> object:
     return (part.mode, part.words.itemsize, id(part.entries)) if isinstance(part, Packed) else None
 
 
-def _of_one_kind(nodes: Sequence[Any]) -> Sequence[Any]:
+def _unpack_to_one_kind(nodes: Sequence[Any]) -> Sequence[Any]:
     forms = {(type(n), n.indices.dtype if isinstance(n, Sparse) else None) for n in nodes}
     forms |= {(Sparse, np.dtype(index_dtype(n.width))) for n in nodes if isinstance(n, Sparse)}
     is_mixed = len(forms) > 1 and {kind for kind, _ in forms} <= {Dense, Sparse}
     return of_one_kind(list(map(unpacked_node, nodes)) if is_mixed else nodes)
 
 
-def _coded(nodes: Sequence[Text]) -> CodedText | None:
-    """All the rows as codes, if that makes fewer strings than there are rows."""
+def _as_coded_text(nodes: Sequence[Text]) -> CodedText | None:
+    """Joins text columns as codes, or gives None unless that more than halves the strings."""
     entries = [node.entries if isinstance(node, CodedText) else node for node in nodes]
     distinct = list(dict.fromkeys(entries))
     if 2 * sum(text.rows for text in distinct) >= sum(node.rows for node in nodes):
@@ -130,6 +140,7 @@ def _coded(nodes: Sequence[Text]) -> CodedText | None:
     return CodedText(whole, codes)
 
 
-def _under(nodes: Sequence[Any], build: Callable[[Selection], Node]) -> Take:
+def _run_taker(nodes: Sequence[Any], build: Callable[[Selection], Node]) -> Take:
+    """Makes a function that finds the items of selected rows, and passes them to `build`."""
     offsets = nodes[0].offsets if len(nodes) == 1 else joined_offsets([n.offsets for n in nodes])
     return lambda rows: build(rows.under(offsets))

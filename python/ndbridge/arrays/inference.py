@@ -66,7 +66,7 @@ def type_of(node: Node) -> ColumnType:
 
 
 def merge(old: ColumnType, new: ColumnType, *, keep_layout: bool = False) -> ColumnType:
-    """The type of the old rows followed by the new. Raises if they do not go together."""
+    """Gives the type of the old rows followed by the new. Raises if they do not go together."""
     if not (old and new):
         return old or new
     if (old.kind, old.dtype, old.shape) != (new.kind, new.dtype, new.shape):
@@ -108,7 +108,7 @@ def unequal_widths(expected: int | None, found: int | None) -> SchemaError:
 
 
 def settle_layouts(column: ColumnType) -> ColumnType:
-    """Fixes the default view, once all the rows of the first commit are counted."""
+    """Makes mostly empty vectors sparse by default, once the first commit's rows are counted."""
     match column.logical:
         case VectorOf(_, width) if 2 * column.entries < column.rows * (width or 0):
             return replace(column, layout="sparse")
@@ -121,6 +121,7 @@ def settle_layouts(column: ColumnType) -> ColumnType:
 
 
 def empty(column: ColumnType) -> Node:
+    """Makes a column of this type with no rows."""
     offsets = np.zeros(1, np.int64)
     match column.logical:
         case VectorOf(dtype, width):

@@ -30,7 +30,7 @@ LIBRARY = Path(__file__).parent / "kernels" / f"{sys.platform}-{platform.machine
 
 
 def load(path: Path) -> Any:
-    """Raises unless it is a library for this machine and this release."""
+    """Loads the compiled kernel. Raises unless it is for this machine and this release."""
     library = ctypes.CDLL(str(path))
     if library.nb_interface() != _INTERFACE:
         raise OSError(f"{path} is of another release")
@@ -54,26 +54,30 @@ library, obstacle = _library_or_reason()
 def join(planes: Sequence[Array | None], out: Array) -> None:
     """Fills `out` with words from a plane for each of their bytes. None is a plane of zeros."""
     whole = [_ZEROS[: len(out)] if plane is None else plane for plane in planes]
-    _check(len(whole) == out.itemsize and all(len(plane) == len(out) for plane in whole))
+    _check_in_bounds(len(whole) == out.itemsize and all(len(plane) == len(out) for plane in whole))
     addresses = (c_void_p * len(whole))(*map(_address, whole))
-    _check(library.nb_join(addresses, len(out), out.itemsize, _address(out)))
+    _check_in_bounds(library.nb_join(addresses, len(out), out.itemsize, _address(out)))
 
 
 def add_up(words: Array, first: int) -> None:
     """Turns the words of the encoding `delta` into their elements, in place."""
-    _check(library.nb_add_up(_address(words), len(words), words.itemsize, first))
+    _check_in_bounds(library.nb_add_up(_address(words), len(words), words.itemsize, first))
 
 
 def shuffle(key: int, count: int) -> Array | None:
-    """The order `perm` of FORMAT.md, or None for more numbers than a default window has."""
+    """Computes the order `perm` of FORMAT.md, or None for more numbers than a default window."""
     out = np.empty(count, np.int64)
     return out if library.nb_shuffle(key, count, _address(out)) else None
 
 
 def find(firsts: Array, rows: Array) -> Array:
-    """The piece of each row, given the first row of each piece."""
-    firsts, rows, parts = _numbers(firsts), _numbers(rows), np.empty(len(rows), np.int32)
-    _check(
+    """Finds the piece that holds each row, given the first row of each piece."""
+    firsts, rows, parts = (
+        _contiguous_int64(firsts),
+        _contiguous_int64(rows),
+        np.empty(len(rows), np.int32),
+    )
+    _check_in_bounds(
         library.nb_find(_address(firsts), len(firsts), _address(rows), len(rows), _address(parts))
     )
     return parts
@@ -81,7 +85,7 @@ def find(firsts: Array, rows: Array) -> Array:
 
 def rise(offsets: Array, indices: Array | Packed, width: int) -> bool:
     """Whether each row's indices rise strictly, from 0 to below the width."""
-    offsets, pieces = _numbers(offsets), Pieces([indices])
+    offsets, pieces = _contiguous_int64(offsets), Pieces([indices])
     return bool(library.nb_rise(pieces.source, _address(offsets), len(offsets) - 1, width))
 
 
@@ -109,23 +113,28 @@ class Pieces:
         self.source = (c_uint64 * 6)(_address(self._table) or 0, len(parts), *form)
 
     def gather(self, rows: Selection, out: Array) -> Array:
-        _check(out.dtype == self.dtype and out.shape[1:] == self.row_shape)
+        """Copies the selected rows into `out`."""
+        _check_in_bounds(out.dtype == self.dtype and out.shape[1:] == self.row_shape)
         if rows.checked is None:  # once for all columns
-            rows.checked = _checked(rows)
+            rows.checked = _selection_arguments(rows)
         runs = rows.checked[1]
-        _check(library.nb_gather(self.source, *runs, _address(out), len(out)))
+        _check_in_bounds(library.nb_gather(self.source, *runs, _address(out), len(out)))
         return out
 
 
-def _checked(rows: Selection) -> tuple[object, tuple[Any, ...]]:
-    """Arrays as the kernel takes them, and their addresses."""
+def _selection_arguments(rows: Selection) -> tuple[object, tuple[Any, ...]]:
+    """Gives a selection's arrays in the types that the kernel takes, and their addresses."""
     parts = None if rows.parts is None else np.ascontiguousarray(rows.parts, np.int32)
-    arrays = parts, _numbers(rows.starts), None if rows.lengths is None else _numbers(rows.lengths)
-    _check(all(each is None or len(each) == len(rows.starts) for each in arrays))
+    arrays = (
+        parts,
+        _contiguous_int64(rows.starts),
+        None if rows.lengths is None else _contiguous_int64(rows.lengths),
+    )
+    _check_in_bounds(all(each is None or len(each) == len(rows.starts) for each in arrays))
     return arrays, (*map(_address, arrays), len(rows.starts))
 
 
-def _numbers(values: Array) -> Array:
+def _contiguous_int64(values: Array) -> Array:
     is_fit = values.dtype == np.int64 and values.flags.c_contiguous and values.flags.aligned
     return values if is_fit else np.array(values, np.int64)
 
@@ -133,10 +142,10 @@ def _numbers(values: Array) -> Array:
 def _address(values: Array | None) -> int | None:
     if values is None:
         return None
-    _check(values.flags.c_contiguous)
+    _check_in_bounds(values.flags.c_contiguous)
     return int(values.ctypes.data)
 
 
-def _check(fits: object) -> None:
+def _check_in_bounds(fits: object) -> None:
     if not fits:
         raise DamagedError("a row, an offset or a code lies outside its array")

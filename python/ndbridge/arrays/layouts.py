@@ -52,7 +52,7 @@ def arrange(node: Node, layout: str | None, shape: tuple[int, ...] | None) -> No
     if layout == "ragged":
         return with_nulls(to_list(node), valid)
     if isinstance(node, List):
-        node = _from_list(node, valid, shape)
+        node = _stack_with_nulls(node, valid, shape)
     if not isinstance(node, Dense | Sparse):
         raise UnsupportedError("only numbers, vectors and lists of them have a layout or a shape")
     if shape is not None:
@@ -89,7 +89,7 @@ def _sparsify(node: Dense | Sparse) -> Sparse:
 
 
 def to_list(node: Node) -> List:
-    """Each row of a vector or an array, with no nulls, as a list."""
+    """Turns each row of a vector or array column, which has no nulls, into a list."""
     match node:
         case List():
             return node
@@ -105,7 +105,9 @@ def to_list(node: Node) -> List:
             raise UnsupportedError("only vectors, arrays and lists can be ragged")
 
 
-def _from_list(node: List, valid: Array | None, shape: tuple[int, ...] | None) -> Dense | Sparse:
+def _stack_with_nulls(
+    node: List, valid: Array | None, shape: tuple[int, ...] | None
+) -> Dense | Sparse:
     present = node if valid is None or valid.all() else node.take(np.flatnonzero(valid))
     dense = stack(present)
     if not present.rows and shape is not None:
@@ -122,7 +124,7 @@ def _from_list(node: List, valid: Array | None, shape: tuple[int, ...] | None) -
 
 
 def stack(node: Node) -> Dense:
-    """Lists of equal length, to any depth, as one dense array."""
+    """Stacks lists of equal length, to any depth, into one dense array."""
     match node:
         case Dense():
             return node

@@ -14,6 +14,7 @@ chosen: Any = kernel if kernel.library else twin
 
 
 def describe() -> str:
+    """Says whether the kernel is loaded, and if not, why."""
     return "kernel loaded" if chosen is kernel else f"kernel not loaded: {kernel.obstacle}"
 
 

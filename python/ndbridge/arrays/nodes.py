@@ -21,25 +21,26 @@ if TYPE_CHECKING:  # Python 3.10 has no typing.Self
 
 
 class _Node:
-    """What a column can do. The kinds that are no column refuse all of it."""
+    """The operations on a column. The kinds of node that are no column refuse them."""
 
     @property
     def rows(self) -> int:
         raise not_a_column(self)
 
     def slice(self, start: int, stop: int) -> "Self":
-        """A view of consecutive rows."""
+        """Gives a view of consecutive rows."""
         raise not_a_column(self)
 
     def take(self, rows: Array) -> "Self":
-        """A copy of the rows, which must be in range."""
+        """Copies the rows with these numbers, which must be in range."""
         raise not_a_column(self)
 
     def take_runs(self, runs: Selection) -> "Self":
+        """Copies the selected runs of consecutive rows."""
         return self.take(runs.numbers)
 
     def size(self, start: int, stop: int) -> int:
-        """The bytes that these rows take."""
+        """Counts the bytes that these rows take."""
         raise not_a_column(self)
 
     def map_children(self, change: Callable[["Node"], "Node"]) -> "Self":
@@ -81,7 +82,7 @@ class Runs(_Node):
     def rows(self) -> int:
         return len(self.offsets) - 1
 
-    def _span(self, start: int, stop: int) -> tuple[Array, int, int]:
+    def _sliced_offsets(self, start: int, stop: int) -> tuple[Array, int, int]:
         first, last = int(self.offsets[start]), int(self.offsets[stop])
         offsets = self.offsets[start : stop + 1]
         return offsets - first if first else offsets, first, last
@@ -96,7 +97,7 @@ class Sparse(Runs):
     had_dense: bool = False  # some row arrived dense, which counts towards the default view
 
     def slice(self, start: int, stop: int) -> "Self":
-        offsets, first, last = self._span(start, stop)
+        offsets, first, last = self._sliced_offsets(start, stop)
         indices, values = self.indices[first:last], self.values[first:last]
         return replace(self, offsets=offsets, indices=indices, values=values)
 
@@ -116,7 +117,7 @@ class Text(Runs):
     kind: str  # "text" or "bytes"
 
     def slice(self, start: int, stop: int) -> "Text":
-        offsets, first, last = self._span(start, stop)
+        offsets, first, last = self._sliced_offsets(start, stop)
         return Text(offsets, self.data[first:last], self.kind)
 
     def take(self, rows: Array) -> "Text":
@@ -136,8 +137,8 @@ class CodedText(Text):
     def __init__(self, entries: Text, codes: Array) -> None:
         vars(self).update(entries=entries, codes=codes, kind=entries.kind)
 
-    offsets = property(lambda self: self._spelled.offsets)
-    data = property(lambda self: self._spelled.data)
+    offsets = property(lambda self: self._as_plain_text.offsets)
+    data = property(lambda self: self._as_plain_text.data)
 
     @property
     def rows(self) -> int:
@@ -153,7 +154,7 @@ class CodedText(Text):
         return self.with_codes(self.codes.take(rows))
 
     @cached_property
-    def _spelled(self) -> Text:
+    def _as_plain_text(self) -> Text:
         return self.entries.take(self.codes)
 
 
@@ -162,7 +163,7 @@ class List(Runs):
     item: "Node"
 
     def slice(self, start: int, stop: int) -> "List":
-        offsets, first, last = self._span(start, stop)
+        offsets, first, last = self._sliced_offsets(start, stop)
         return List(offsets, self.item.slice(first, last))
 
     def take(self, rows: Array) -> "List":
@@ -297,6 +298,7 @@ def with_nulls(node: Node, valid: Array | None) -> Node:
 
 
 def masked(node: Node, valid: Array) -> Nullable:
+    """Makes the rows null where `valid` is false, and keeps any earlier nulls."""
     inner, was_valid = split_nulls(node)
     return Nullable(inner, valid if was_valid is None else was_valid & valid)
 

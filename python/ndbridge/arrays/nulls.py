@@ -15,7 +15,7 @@ def blank_nulls(node: Nullable) -> Node:
 
 
 def without_nulls(node: Node) -> Node:
-    """Only the rows that are not null."""
+    """Drops the null rows."""
     if not isinstance(node, Nullable):
         return node
     return node.inner if node.valid.all() else node.inner.take(np.flatnonzero(node.valid))
@@ -37,7 +37,7 @@ def blank(node: Node, keep: Array) -> Node:
 def spread(node: Node, where: Array) -> Node:
     """Puts the column's rows at the true places of `where`, with zeros or empty rows between."""
 
-    def spaced(values: Array, filler: int) -> Array:
+    def scatter(values: Array, filler: int) -> Array:
         shape = (len(where), *values.shape[1:])
         result = np.ones(shape, values.dtype) if filler else np.zeros(shape, values.dtype)
         result[where] = values
@@ -45,12 +45,12 @@ def spread(node: Node, where: Array) -> Node:
 
     match node := as_column(node):
         case Nullable(inner, valid):
-            return Nullable(spread(inner, where), spaced(valid, 1))
+            return Nullable(spread(inner, where), scatter(valid, 1))
         case Dense(values):
-            return replace(node, values=spaced(values, 0))
+            return replace(node, values=scatter(values, 0))
         case Text():
-            return Text(offsets_of(spaced(np.diff(node.offsets), 0)), node.data, node.kind)
+            return Text(offsets_of(scatter(np.diff(node.offsets), 0)), node.data, node.kind)
         case Sparse() | List():
-            return replace(node, offsets=offsets_of(spaced(np.diff(node.offsets), 0)))
+            return replace(node, offsets=offsets_of(scatter(np.diff(node.offsets), 0)))
         case Struct(fields):
             return Struct({name: spread(f, where) for name, f in fields.items()}, len(where))

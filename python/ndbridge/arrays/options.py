@@ -42,7 +42,7 @@ class Conversion:
         return bool(self.dtypes or self.layouts or self.shapes)
 
     def over(self, inherited: "Conversion") -> "Conversion":
-        """These options, with the inherited ones wherever these are silent."""
+        """Merges these options with inherited ones. These win where both name a column."""
         return Conversion.parse(
             inherited.dtypes | self.dtypes,
             inherited.layouts | self.layouts,
@@ -58,13 +58,13 @@ class Conversion:
         return table.map_fields(self.apply_to)
 
     def apply_to_new(self, table: Struct) -> Struct:
-        """For rows that are being written, in which a column may have no value to show its type."""
+        """Applies the options to new rows, after giving a type to columns that have no value."""
         return self.apply(
             table.map_fields(lambda n, c: declared(c, self.dtypes[n]) if n in self.dtypes else c)
         )
 
     def remembered(self) -> "Conversion":
-        """Without the dtypes that convert nothing, and that older writers do not know."""
+        """Gives the options to store: all but text dtypes, which older writers do not know."""
         dtypes = {name: dtype for name, dtype in self.dtypes.items() if dtype not in TEXTS}
         return Conversion(dtypes, self.layouts, self.shapes)
 
@@ -79,6 +79,7 @@ class Conversion:
 
 
 def by_column(option: str, value: Any) -> dict[str, Any]:
+    """Checks that an option is a mapping by column name, or None, and gives it as a dict."""
     if value is not None and not isinstance(value, Mapping):
         raise InvalidError(f"{option}= must be a dict by column name, found {value!r}")
     return dict(value or {})
@@ -109,6 +110,7 @@ def whole_number(option: str, value: Any, low: int, high: int = 2**63 - 1) -> in
 
 
 def shares_of(option: str, value: Any) -> tuple[float, ...]:
+    """Checks that an option is a list of fractions that add up to 1, and gives them as floats."""
     shares = list(value) if isinstance(value, Iterable) and not isinstance(value, Mapping) else []
     are_shares = all(isinstance(share, Real) and float(share) >= 0 for share in shares)
     if not are_shares or abs(math.fsum(shares) - 1) > 1e-9:
@@ -120,5 +122,5 @@ def shares_of(option: str, value: Any) -> tuple[float, ...]:
 
 
 def check_number(settings: object, name: str, low: int, high: int = 2**63 - 1) -> None:
-    """For a field of frozen settings. Also turns one of numpy's integers into Python's."""
+    """Checks that a field of frozen settings is a whole number in range, and makes it an int."""
     object.__setattr__(settings, name, whole_number(name, getattr(settings, name), low, high))

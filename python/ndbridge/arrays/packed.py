@@ -18,13 +18,14 @@ def on_the_heap(size: int) -> Array:
 
 
 def allocated(allocate: Allocate, shape: Sequence[int], dtype: Any) -> Array:
+    """Makes an uninitialised array in memory from `allocate`."""
     size = int(np.prod(shape, dtype=np.int64)) * np.dtype(dtype).itemsize
     return np.asarray(allocate(size).view(dtype).reshape(shape))
 
 
 @dataclass(frozen=True, eq=False)
 class Packed:
-    """It stands in for an array of `dtype` in the nodes that a window is made of.
+    """Narrow words that stand in for an array of `dtype` in the nodes of a window.
 
     A word is the low `BITS` of its element, its place in the `DICTIONARY`, or its `FLOAT32`.
     """
@@ -68,23 +69,25 @@ def unpacked(values: Array | Packed) -> Array:
 
 
 def alike(parts: Sequence[Any]) -> Sequence[Any]:
-    """The parts as arrays, or else all packed in one mode and in words of one width."""
+    """Brings packed parts to one mode and word width, or unpacks all if their modes clash."""
     modes = {part.mode if isinstance(part, Packed) else None for part in parts}
     if modes == {BITS, DICTIONARY} and all(p.words.itemsize < 4 for p in parts if p.mode == BITS):
-        parts = [part if part.mode == DICTIONARY else _as_codes(part) for part in parts]
+        parts = [part if part.mode == DICTIONARY else _as_dictionary_codes(part) for part in parts]
     elif len(modes) > 1 or None in modes:
         return list(map(unpacked, parts))
     width = max(part.words.itemsize for part in parts)
-    return [part if part.words.itemsize == width else with_width(part, width) for part in parts]
+    return [
+        part if part.words.itemsize == width else _with_word_width(part, width) for part in parts
+    ]
 
 
-def with_width(part: Packed, width: int) -> Packed:
+def _with_word_width(part: Packed, width: int) -> Packed:
     words = allocated(part.allocate, part.shape, f"u{width}")
     words[...] = part.words
     return replace(part, words=words)
 
 
-def _as_codes(part: Packed) -> Packed:
+def _as_dictionary_codes(part: Packed) -> Packed:
     entries = np.arange(int(part.words.max(initial=0)) + 1, dtype=f"u{part.dtype.itemsize}")
     return replace(part, mode=DICTIONARY, entries=entries)
 

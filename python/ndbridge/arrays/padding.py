@@ -27,7 +27,7 @@ def pad(offsets: Array, values: Any, length: int, value: Any) -> Any:
     values = np.asarray(values)
     shape = (len(offsets) - 1, length, *values.shape[1:])
     check_dense_size(shape, values.itemsize)
-    result = np.full(shape, _filler(values, value), values.dtype)
+    result = np.full(shape, _padding_value(values, value), values.dtype)
     result[rows, steps] = values
     return result
 
@@ -41,7 +41,7 @@ def truncated(offsets: Array, values: Any, length: int, on_the_left: bool) -> tu
     return offsets_of(lengths), rows.tocoo().reshape(len(kept), *values.shape[1:])
 
 
-def _filler(values: Array, value: Any) -> Any:
+def _padding_value(values: Array, value: Any) -> Any:
     if values.dtype.kind in "OUS":
         sample = values.flat[0] if values.size else ""
         blank = Decimal(0) if isinstance(sample, Decimal) else sample[:0]

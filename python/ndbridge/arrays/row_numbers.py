@@ -8,7 +8,7 @@ from .dtypes import Array
 
 
 def numbers_of(rows: ArrayLike, count: int) -> Array:
-    """Negative ones count from the end."""
+    """Checks a caller's row numbers and gives them as int64. Negative ones count from the end."""
     numbers = np.asarray(rows)
     if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
         found = f"{numbers.dtype} of shape {numbers.shape}"
@@ -20,7 +20,7 @@ def numbers_of(rows: ArrayLike, count: int) -> Array:
 
 
 def mask_of(rows: ArrayLike, count: int) -> Array | None:
-    """None if these are no booleans."""
+    """Checks a caller's mask of rows and gives it as an array, or None if it is not boolean."""
     flags = np.asarray(rows)
     if flags.dtype == bool and flags.shape != (count,):
         raise InvalidError(f"a mask must have one flag for each of {count} rows: {flags.shape}")
@@ -28,6 +28,6 @@ def mask_of(rows: ArrayLike, count: int) -> Array | None:
 
 
 def chosen_by(rows: ArrayLike, count: int) -> Array:
-    """The numbers of the rows that a mask or some numbers choose."""
+    """Gives the numbers of the rows that a mask or some numbers choose."""
     mask = mask_of(rows, count)
     return numbers_of(rows, count) if mask is None else np.flatnonzero(mask)

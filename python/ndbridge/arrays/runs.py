@@ -15,7 +15,7 @@ def offsets_of(lengths: Array) -> Array:
 
 
 def joined_offsets(parts: Sequence[Array]) -> Array:
-    """The offsets of several columns laid end to end."""
+    """Gives the offsets of several columns laid end to end."""
     offsets = np.zeros(sum(map(len, parts)) - len(parts) + 1, np.int64)
     row = 0
     for part in parts:
@@ -25,11 +25,12 @@ def joined_offsets(parts: Sequence[Array]) -> Array:
 
 
 def even_offsets(rows: int, length: int) -> Array:
+    """Gives the offsets of rows that all have this length."""
     return np.arange(rows + 1, dtype=np.int64) * length
 
 
 def positions(starts: Array, lengths: Array) -> Array:
-    """Every position in the runs, one run after another."""
+    """Lists every position in the runs, one run after another."""
     offsets = offsets_of(lengths)
     result = np.repeat(starts - offsets[:-1], lengths)
     result += np.arange(offsets[-1])
@@ -37,6 +38,7 @@ def positions(starts: Array, lengths: Array) -> Array:
 
 
 def row_of_each(offsets: Array) -> Array:
+    """Gives, for each item of the flat array, the number of its row."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 

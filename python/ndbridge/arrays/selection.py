@@ -8,8 +8,10 @@ from .runs import offsets_of, positions
 
 
 class Selection:
-    """Each run is one row if there are no `lengths`. Numbers are int64, and count through all the
-    pieces of a column. No run crosses from one piece to the next, and `parts` says in which it is.
+    """Runs of rows to gather. Each run is one row if there are no `lengths`.
+
+    Numbers are int64, and count through all the pieces of a column. No run crosses from one piece
+    to the next, and `parts` says in which it is.
     """
 
     def __init__(
@@ -25,15 +27,16 @@ class Selection:
 
     @cached_property
     def rows(self) -> int:
+        """The number of selected rows."""
         return len(self.starts) if self.lengths is None else int(self.offsets[-1])
 
     @cached_property
     def numbers(self) -> Array:
-        """Of each row."""
+        """The row number of each selected row."""
         return self.starts if self.lengths is None else positions(self.starts, self.lengths)
 
     def under(self, offsets: Array) -> "Selection":
-        """What lies under these rows of a column that has these offsets."""
+        """Selects the items of these rows, in a column that has these offsets."""
         starts, parts = offsets.take(self.numbers), self.parts
         if parts is not None and self.lengths is not None:
             parts = parts.repeat(self.lengths)

@@ -12,7 +12,7 @@ from .runs import check_indices, offsets_of
 
 
 def is_vector_class(kind: type) -> bool:
-    """By name, so that this needs no pyspark."""
+    """Whether this is a vector class of PySpark, judged by name so as to need no pyspark."""
     return kind.__name__ in ("DenseVector", "SparseVector")
 
 

@@ -18,7 +18,7 @@ def is_sparse(value: Any) -> bool:
 
 
 def from_scipy(matrix: Any) -> Sparse | Reshaped:
-    """Sorts each row and adds up repeated positions, leaving the caller's matrix as it is."""
+    """Converts a scipy matrix to sorted rows, adding up repeats. The matrix stays as it is."""
     shape = tuple(map(int, matrix.shape))
     if len(shape) != 2:
         coo = matrix.tocoo()
@@ -37,7 +37,7 @@ def from_scipy(matrix: Any) -> Sparse | Reshaped:
 
 
 def stacked(matrices: list[Any], first_rows: Array) -> Sparse:
-    """COO matrices of one width, each below the last."""
+    """Stacks COO matrices of one width, each below the last."""
     rows, columns, values = (
         np.concatenate([getattr(m, part) for m in matrices]) for part in ("row", "col", "data")
     )
@@ -55,6 +55,7 @@ def from_entries(rows: Array, columns: Array, values: Array, height: int, width:
 
 
 def from_rows(offsets: Array, indices: Array, values: Array, width: int) -> Sparse:
+    """Builds a sparse column from CSR arrays, sorting each row and adding up repeats."""
     dtype = name_of(values.dtype)
     values = values.astype(dtype, copy=False)
     if not rise_within_rows(offsets, indices):

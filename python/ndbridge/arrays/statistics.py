@@ -44,9 +44,9 @@ class Part(NamedTuple):
 
 
 class Moments:
-    """Parts are joined by their means and squared distances, which loses no precision.
+    """Running statistics, joined by means and squared distances, which loses no precision.
 
-    They are only kept until together they are as wide as a row, so few entries cost little.
+    Parts are only kept until together they are as wide as a row, so few entries cost little.
     """
 
     def __init__(self, width: int) -> None:
@@ -56,15 +56,15 @@ class Moments:
 
     @np.errstate(all="ignore")
     def add(self, node: Dense | Sparse) -> None:
-        """NaN is skipped."""
+        """Adds a column's rows to the statistics, skipping NaN."""
         if isinstance(node, Sparse):
             self.add_zeros(node.rows)
         if node.values.size:
             values = cast_values(node.values, node.dtype, "float64")
             if isinstance(node, Sparse):
-                self.add_part(_of_entries(node.indices, values, self._width))
+                self.add_part(_summarize_sparse(node.indices, values, self._width))
             else:
-                self.add_part(_of_dense(values.reshape(node.rows, -1)))
+                self.add_part(_summarize_dense(values.reshape(node.rows, -1)))
 
     def add_zeros(self, rows: int) -> None:
         self.zeros += rows
@@ -73,14 +73,15 @@ class Moments:
         self.parts.append(part)
         self._held += len(part.numbers)
         if len(self.parts) > 1 and self._held >= self._width:
-            self._whole()
+            self._merge_parts()
 
     @np.errstate(all="ignore")
     def result(self, shape: tuple[int, ...]) -> Statistics:
-        whole = self._whole()
+        """Computes the final figures, each in the shape of one row."""
+        whole = self._merge_parts()
         absent, nothing = self.zeros - whole.entries, np.zeros(self._width)
         zeros = np.where(absent > 0, 0.0, np.nan)
-        whole = _joined(whole, Part(None, absent, absent, nothing, nothing, zeros, zeros))
+        whole = _merge_two(whole, Part(None, absent, absent, nothing, nothing, zeros, zeros))
         # A sum's rounding would give a constant feature a tiny spread, to be divided by.
         varies = whole.low < whole.high
         mean = np.where(varies, whole.mean, whole.low)
@@ -88,28 +89,28 @@ class Moments:
         fields = whole.numbers, mean, std, whole.low, whole.high
         return Statistics(*(field.reshape(shape)[()] for field in fields))
 
-    def _whole(self) -> Part:
+    def _merge_parts(self) -> Part:
         """Joins the parts, into one that has every feature and is ours to change."""
         if not self._is_joined:
-            self.parts.insert(0, _blank(self._width))
+            self.parts.insert(0, _empty_part(self._width))
         whole, *others = self.parts
         for part in others:
             if (at := part.features) is None:
-                whole = _joined(whole, part)
+                whole = _merge_two(whole, part)
                 continue
-            joined = _joined(Part(at, *(figures[at] for figures in whole[1:])), part)
+            joined = _merge_two(Part(at, *(figures[at] for figures in whole[1:])), part)
             for figures, new in zip(whole[1:], joined[1:], strict=True):
                 figures[at] = new
         self.parts, self._is_joined = [whole], True
         return whole
 
 
-def _blank(width: int) -> Part:
+def _empty_part(width: int) -> Part:
     counts, sums = np.zeros((2, width), np.int64), np.zeros((2, width))
     return Part(None, counts[0], counts[1], sums[0], sums[1], *np.full((2, width), np.nan))
 
 
-def _of_dense(values: Array) -> Part:
+def _summarize_dense(values: Array) -> Part:
     unknown = np.isnan(values)
     count = len(values) - unknown.sum(axis=0)
     mean = np.nansum(values, axis=0) if unknown.any() else values.sum(axis=0)
@@ -121,7 +122,7 @@ def _of_dense(values: Array) -> Part:
     return Part(None, np.zeros_like(count), count, mean, squares, low, high)
 
 
-def _of_entries(places: Array, values: Array, width: int) -> Part:
+def _summarize_sparse(places: Array, values: Array, width: int) -> Part:
     features = None
     if 4 * len(places) < width:  # or else sorting would cost more than the width does
         features, places = np.unique(places, return_inverse=True)
@@ -139,8 +140,8 @@ def _of_entries(places: Array, values: Array, width: int) -> Part:
 
 
 @np.errstate(all="ignore")
-def _joined(a: Part, b: Part) -> Part:
-    """Both must have the same features."""
+def _merge_two(a: Part, b: Part) -> Part:
+    """Combines the figures of two parts that have the same features."""
     count = a.numbers + b.numbers
     share, distance = b.numbers / np.maximum(count, 1), b.mean - a.mean
     squares = a.squares + b.squares + (a.numbers * share) * distance * distance

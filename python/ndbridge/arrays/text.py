@@ -27,7 +27,7 @@ def from_objects(items: list[Any], kind: str) -> Text:
 
 
 def to_objects(node: Text) -> Array:
-    """Bytes that are not UTF-8 become surrogate escapes, which `from_objects` turns back."""
+    """Gives the rows as str or bytes. Bad UTF-8 becomes escapes that `from_objects` undoes."""
     if isinstance(node, CodedText) and node.entries in _made:
         return _made[node.entries].take(node.codes)
     if isinstance(node, CodedText) and node.rows >= node.entries.rows // _MOST_UNUSED:

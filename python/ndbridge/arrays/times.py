@@ -17,7 +17,7 @@ _PER_ERA = {"Y": 400, "M": 4800, "W": 20871, "D": 146097}
 
 
 def cast_time(values: Array, source: str, target: str) -> Array:
-    """Raw elements in and out. One of the types is a time."""
+    """Casts raw elements between units of time, or between a time and int64, exactly."""
     if "int64" in (source, target):
         return values
     family, _, old = source[:-1].partition("[")
@@ -49,7 +49,7 @@ def cast_time(values: Array, source: str, target: str) -> Array:
 
 
 def _rescale(values: Array, old: str, new: str) -> tuple[Array, Array]:
-    """The new values, and where they are wrong."""
+    """Converts between units of a fixed ratio. Also flags the values that were not kept."""
     sizes = MONTHS if old in MONTHS else ATTOSECONDS
     factor = max(sizes[old], sizes[new]) // min(sizes[old], sizes[new])
     if factor > _LARGEST:
@@ -61,7 +61,10 @@ def _rescale(values: Array, old: str, new: str) -> tuple[Array, Array]:
 
 
 def _by_calendar(values: Array, old: str, new: str) -> tuple[Array, Array]:
-    """Between Y or M, and W or D. Whole eras are set aside, so only a result can overflow."""
+    """Converts between Y or M, and W or D, and flags the values that were not kept.
+
+    Whole eras are set aside, so only a result can overflow.
+    """
     rest = np.fmod(values, _PER_ERA[old])
     eras = (values - rest) // _PER_ERA[old]
     days = rest.view(f"datetime64[{old}]").astype("datetime64[D]")

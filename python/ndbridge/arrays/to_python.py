@@ -50,7 +50,7 @@ def to_python(node: Node) -> Any:
 
 
 def to_items(node: Node) -> list[Any]:
-    """A Python object for each row. What is no column counts as one row."""
+    """Gives a Python object for each row. A node that is no column counts as one row."""
     match node:
         case Sequence(which, parts):
             items = [iter(to_items(part)) for part in parts]

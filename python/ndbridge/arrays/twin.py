@@ -16,6 +16,7 @@ _LARGE_BLOCK_BYTES = 1 << 20
 
 
 def join(planes: Sequence[Array | None], out: Array) -> None:
+    """Fills `out` with words from a plane for each of their bytes."""
     out[:] = 0 if planes[0] is None else planes[0]  # which clears the other planes too
     columns = out.view(np.uint8).reshape(len(out), out.itemsize)
     for k, plane in enumerate(planes):
@@ -24,6 +25,7 @@ def join(planes: Sequence[Array | None], out: Array) -> None:
 
 
 def add_up(words: Array, first: int) -> None:
+    """Turns the words of the encoding `delta` into their elements, in place."""
     one = words.dtype.type(1)
     steps = (words >> one) ^ -(words & one)
     steps[:1] += words.dtype.type(first)
@@ -31,14 +33,15 @@ def add_up(words: Array, first: int) -> None:
 
 
 def shuffle(key: int, count: int) -> None:
-    """The caller sorts, as it must for the largest windows anyway."""
+    """Gives None, so the caller shuffles by sorting, as it must for the largest windows."""
 
 
 def find(firsts: Array, rows: Array) -> None:
-    """`Pieces` joins its parts, and so need not know."""
+    """Gives None: `Pieces` joins its parts here, and so need not know each row's piece."""
 
 
 def rise(offsets: Array, indices: Array | Packed, width: int) -> bool:
+    """Whether each row's indices rise strictly, from 0 to below the width."""
     for start in range(int(offsets[0]), int(offsets[-1]), _SLAB):
         stop = min(start + _SLAB + 1, int(offsets[-1]))  # slabs overlap by one
         some = indices[start:stop]
@@ -51,11 +54,11 @@ def rise(offsets: Array, indices: Array | Packed, width: int) -> bool:
 
 
 class Pieces:
-    """numpy gathers from one array at a time, so this copies the parts together."""
+    """Parts to gather rows from, copied together since numpy takes from one array at a time."""
 
     def __init__(self, parts: Sequence[Any], allocate: Allocate = on_the_heap) -> None:
         self.dtype, self.row_shape = parts[0].dtype, parts[0].shape[1:]
-        self._whole = parts[0] if len(parts) == 1 else _joined(parts, allocate)
+        self._whole = parts[0] if len(parts) == 1 else _concat_parts(parts, allocate)
 
     def gather(self, rows: Selection, out: Array) -> Array:
         whole = self._whole
@@ -67,12 +70,12 @@ class Pieces:
         return whole.widen(_gather(whole.words, rows, np.empty(out.shape, whole.words.dtype)), out)
 
 
-def _joined(parts: Sequence[Any], allocate: Allocate) -> Array | Packed:
+def _concat_parts(parts: Sequence[Any], allocate: Allocate) -> Array | Packed:
     first, shape = parts[0], (sum(map(len, parts)), *parts[0].shape[1:])
     if not isinstance(first, Packed):
         return np.asarray(np.concatenate(parts, out=allocated(allocate, shape, first.dtype)))
     if first.entries is None:
-        return replace(first, words=np.asarray(_joined([p.words for p in parts], allocate)))
+        return replace(first, words=np.asarray(_concat_parts([p.words for p in parts], allocate)))
     entries, places = np.unique(np.concatenate([p.entries for p in parts]), return_inverse=True)
     words = allocated(allocate, shape, np.min_scalar_type(len(entries) - 1))
     row = entry = 0
@@ -87,19 +90,20 @@ def _gather(values: Array, rows: Selection, out: Array) -> Array:
         return values.take(rows.starts, axis=0, out=out, mode="wrap")
     source, target = bytes_of(np.ascontiguousarray(values)), bytes_of(out)
     row_bytes = len(target) // len(out)
-    for length, starts, places in _blocks(rows.starts, rows.lengths):
+    for length, starts, places in _covering_blocks(rows.starts, rows.lengths):
         size, starts, places = length * row_bytes, starts * row_bytes, places * row_bytes
         if size < _LARGE_BLOCK_BYTES:
-            _sliding(target, size)[places] = _sliding(source, size)[starts]
+            _sliding_view(target, size)[places] = _sliding_view(source, size)[starts]
         else:  # numpy has no element type of 2 GiB
             for start, place in zip(starts, places, strict=True):
                 target[place : place + size] = source[start : start + size]
     return out
 
 
-def _blocks(starts: Array, lengths: Array) -> Iterator[tuple[int, Array, Array]]:
-    """numpy copies blocks of one size far faster than their elements. So runs are grouped within
-    a factor of two, and each is covered by a block at its start and one at its end.
+def _covering_blocks(starts: Array, lengths: Array) -> Iterator[tuple[int, Array, Array]]:
+    """Covers the runs with equal blocks, which numpy copies far faster than their elements.
+
+    Runs are grouped within a factor of two, and each gets a block at its start and one at its end.
     """
     places, bits = offsets_of(lengths), np.frexp(lengths)[1]  # 0 for an empty run
     for count in np.bincount(bits)[1:].nonzero()[0]:
@@ -111,6 +115,6 @@ def _blocks(starts: Array, lengths: Array) -> Iterator[tuple[int, Array, Array]]
             yield shortest, sources + rests, targets + rests
 
 
-def _sliding(memory: Array, size: int) -> Array:
-    """A view whose element i is the `size` bytes from byte i on."""
+def _sliding_view(memory: Array, size: int) -> Array:
+    """Gives a view whose element i is the `size` bytes from byte i on."""
     return np.ndarray(len(memory) - size + 1, f"V{size}", memory, strides=(1,))

@@ -140,6 +140,7 @@ def with_fields(table: ColumnType, fields: Mapping[str, ColumnType]) -> ColumnTy
 
 
 def only(table: ColumnType, names: Iterable[str]) -> ColumnType:
+    """Narrows a table's type to the named columns."""
     return with_fields(table, {name: table.fields[name] for name in names})
 
 
@@ -148,5 +149,6 @@ def without(table: ColumnType, names: Collection[str]) -> ColumnType:
 
 
 def nulls_within(column: ColumnType) -> int:
+    """Counts the nulls in a column, at every depth."""
     children = [column.item] if column.item else column.fields.values()
     return column.nulls + sum(map(nulls_within, children))

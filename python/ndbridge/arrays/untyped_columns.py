@@ -30,14 +30,14 @@ def all_null(column: ColumnType, rows: int) -> Nullable:
 
 
 def typed(table: Struct, known: ColumnType) -> Struct:
-    """Gives each such column of the table the type that is known for it."""
+    """Gives each column that has no value the type that is known for it."""
     return table.map_fields(
         lambda name, node: typed_column(node, known.fields[name]) if name in known.fields else node
     )
 
 
 def typed_column(node: Node, known: ColumnType, if_empty: bool = False) -> Node:
-    """`if_empty` says that a column of no rows takes the type too."""
+    """Gives the known type to what has no value, and with `if_empty` to a column of no rows."""
     match node := as_column(node):
         case _ if if_empty and not node.rows:
             return empty(known)
@@ -56,7 +56,7 @@ def typed_column(node: Node, known: ColumnType, if_empty: bool = False) -> Node:
 
 
 def declared(node: Node, dtype: str) -> Node:
-    """Gives such a column, or such items or fields of it, the element type that `dtypes=` names."""
+    """Gives a column, item or field that has no value the element type that `dtypes=` names."""
     inner = split_nulls(node)[0]
     if isinstance(inner, List | Struct):
         return node.map_children(lambda child: declared(child, dtype))
@@ -68,7 +68,7 @@ def declared(node: Node, dtype: str) -> Node:
 
 
 def _has_no_value(node: Node, known: ColumnType) -> bool:
-    """NaN and NaT count as missing only where the known type has no such value of its own."""
+    """Whether all rows are missing. NaN and NaT count if the known type cannot hold them."""
     inner, valid = split_nulls(node)
     if valid is not None and not valid.any():
         return True
@@ -83,12 +83,12 @@ def _has_no_value(node: Node, known: ColumnType) -> bool:
 
 
 def is_open(column: ColumnType) -> bool:
-    """Whether neither a value nor Spark's schema has fixed its type."""
+    """Whether neither a value nor Spark's schema has fixed the column's type."""
     return column.nulls >= column.rows and column.spark is None
 
 
 def adopted(column: ColumnType, other: ColumnType) -> ColumnType:
-    """The column's type, with that of `other` wherever its own is still open."""
+    """Gives the column's type, with that of `other` wherever its own is still open."""
     if column.spark is not None:
         return column
     if column.item and other.item:
@@ -98,7 +98,7 @@ def adopted(column: ColumnType, other: ColumnType) -> ColumnType:
     is_alike = (column.kind, column.dtype, column.shape) == (other.kind, other.dtype, other.shape)
     if not is_open(column) or (is_alike and not column.fields):
         return column
-    return replace(_uncounted(other), counts=Counts(column.rows, column.nulls))
+    return replace(_with_zero_counts(other), counts=Counts(column.rows, column.nulls))
 
 
 def with_adopted_fields(table: ColumnType, other: ColumnType) -> ColumnType:
@@ -109,9 +109,9 @@ def with_adopted_fields(table: ColumnType, other: ColumnType) -> ColumnType:
     return with_fields(table, fields) if fields else table
 
 
-def _uncounted(column: ColumnType) -> ColumnType:
+def _with_zero_counts(column: ColumnType) -> ColumnType:
     if column.item:
-        column = replace(column, logical=ListOf(_uncounted(column.item)))
+        column = replace(column, logical=ListOf(_with_zero_counts(column.item)))
     elif column.fields:
-        column = with_fields(column, {n: _uncounted(c) for n, c in column.fields.items()})
+        column = with_fields(column, {n: _with_zero_counts(c) for n, c in column.fields.items()})
     return replace(column, counts=Counts())

@@ -35,7 +35,7 @@ def check_field(field: Any, within: str = "", depth: int = 1) -> None:
 
 
 def check_type(kind: Any, within: str = "", depth: int = 1) -> None:
-    """`within` names an extension type of which this is a part."""
+    """Refuses numbers inside an unknown extension type. `within` names one around `kind`."""
     check_depth(depth)
     within = "" if _NESTED_LISTS.fullmatch(within) else within
     if isinstance(kind, pa.BaseExtensionType):

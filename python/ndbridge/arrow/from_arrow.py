@@ -35,30 +35,32 @@ def from_arrow(array: Any) -> Node:
 
 
 def with_arrow_nulls(array: Any, convert: Callable[[Any], Node]) -> Node:
-    """Arrow promises nothing about what lies under a null, so `convert` gets the other rows."""
+    """Converts only the valid rows, since Arrow leaves anything under a null, then adds nulls."""
     if isinstance(array, pa.FixedShapeTensorArray):
-        return with_arrow_nulls(array.storage, lambda rows: _tensors(convert(rows), array.type))
-    array = _decoded(array)
+        return with_arrow_nulls(
+            array.storage, lambda rows: _from_tensors(convert(rows), array.type)
+        )
+    array = _with_plain_encoding(array)
     if not array.null_count:
         return convert(array)
     valid = array.is_valid().to_numpy(zero_copy_only=False)
     return with_nulls(spread(_with_sparse_vectors(convert(array.drop_null())), valid), valid)
 
 
-def _tensors(rows: Node, kind: Any) -> Dense:
-    """Arrow stores the elements in the order of `shape`, and shows its axes in another."""
+def _from_tensors(rows: Node, kind: Any) -> Dense:
+    """Shapes flat rows as Arrow's fixed-shape tensors, with their axes in the order shown."""
     flat = stack(rows)
     axes = [1 + axis for axis in kind.permutation or range(len(kind.shape))]
     values = flat.values.reshape(flat.rows, *kind.shape).transpose(0, *axes)
     return Dense(np.ascontiguousarray(values), flat.dtype)
 
 
-def _decoded(array: Any) -> Any:
+def _with_plain_encoding(array: Any) -> Any:
     if isinstance(array, pa.ExtensionArray):
         is_flag = array.type.extension_name == "arrow.bool8"
-        return array.storage.cast(pa.bool_()) if is_flag else _decoded(array.storage)
+        return array.storage.cast(pa.bool_()) if is_flag else _with_plain_encoding(array.storage)
     if pa.types.is_dictionary(array.type):
-        return _decoded(array.dictionary).take(array.indices)
+        return _with_plain_encoding(array.dictionary).take(array.indices)
     if pa.types.is_run_end_encoded(array.type):
         from pyarrow.compute import run_end_decode
 
@@ -68,7 +70,7 @@ def _decoded(array: Any) -> Any:
 
 
 def _without_views(kind: Any) -> Any:
-    """Arrow cannot select rows that hold a view of text, at any depth."""
+    """Replaces view types of text at any depth, since Arrow cannot select rows that hold one."""
     if pa.types.is_dictionary(kind):
         return pa.dictionary(kind.index_type, _without_views(kind.value_type))
     if pa.types.is_struct(kind):
@@ -83,18 +85,18 @@ def _without_views(kind: Any) -> Any:
 
 
 def _with_sparse_vectors(node: Node) -> Node:
-    """So that a null costs no row of zeros."""
+    """Makes dense vectors sparse, so that a null costs no row of zeros."""
     if isinstance(node, Dense) and node.values.ndim == 2:
         return in_full(node)
     return node if isinstance(node, List) else node.map_children(_with_sparse_vectors)
 
 
 def convert_present(array: Any, child: Child) -> Node:
-    """An array with no null row."""
+    """Converts an Arrow array that has no null row, with `child` for its fields or items."""
     if array.type in _TEXT or array.type in _BYTES:
-        return _text(array)
+        return _from_text(array)
     if pa.types.is_fixed_size_binary(array.type):
-        return _text(array.cast(pa.large_binary()))
+        return _from_text(array.cast(pa.large_binary()))
     if pa.types.is_struct(array.type):
         names = [field.name for field in array.type]
         check_names(names)
@@ -109,34 +111,36 @@ def convert_present(array: Any, child: Child) -> Node:
         if pa.types.is_map(array.type):
             items = pa.StructArray.from_arrays(items.flatten(), ["key", "value"])
         return List(offsets, child(items, None))
-    return _elements(array)
+    return _from_primitives(array)
 
 
 def buffer_of(array: Any, dtype: Any, extra: int = 0) -> Array:
+    """Views an Arrow array's values or offsets in numpy, with `extra` more than it has rows."""
     if not len(array):
         return np.zeros(extra, dtype)
     start = array.offset * np.dtype(dtype).itemsize
     return np.frombuffer(array.buffers()[1], dtype, len(array) + extra, start)
 
 
-def _offsets(array: Any) -> tuple[Array, int, int]:
+def _rebased_offsets(array: Any) -> tuple[Array, int, int]:
     large = isinstance(array, pa.LargeListArray | pa.LargeStringArray | pa.LargeBinaryArray)
     offsets = buffer_of(array, np.int64 if large else np.int32, 1).astype(np.int64)
     return offsets - offsets[0], int(offsets[0]), int(offsets[-1])
 
 
 def runs_of(array: Any) -> tuple[Array, Any]:
-    offsets, first, last = _offsets(array)
+    """Gives an Arrow list array's offsets, from 0, and its items."""
+    offsets, first, last = _rebased_offsets(array)
     return offsets, array.values[first:last]
 
 
-def _text(array: Any) -> Text:
-    offsets, first, last = _offsets(array)
+def _from_text(array: Any) -> Text:
+    offsets, first, last = _rebased_offsets(array)
     data = np.frombuffer(array.buffers()[2] or b"", np.uint8)[first:last]
     return Text(offsets, data, "text" if array.type in _TEXT else "bytes")
 
 
-def _elements(array: Any) -> Dense:
+def _from_primitives(array: Any) -> Dense:
     arrow_type = array.type
     if pa.types.is_null(arrow_type):  # as for a list of None
         return Dense(np.zeros(len(array)), "float64")
@@ -152,7 +156,7 @@ def _elements(array: Any) -> Dense:
     if pa.types.is_duration(arrow_type):
         return Dense(buffer_of(array, np.int64), f"timedelta64[{arrow_type.unit}]")
     if pa.types.is_decimal(arrow_type):
-        return _decimals(array)
+        return _from_decimals(array)
     if pa.types.is_integer(arrow_type) or pa.types.is_floating(arrow_type):
         signed = "u" if pa.types.is_unsigned_integer(arrow_type) else ""
         family = "float" if pa.types.is_floating(arrow_type) else f"{signed}int"
@@ -161,7 +165,7 @@ def _elements(array: Any) -> Dense:
     raise UnsupportedError(f"the type {arrow_type} cannot be stored")
 
 
-def _decimals(array: Any) -> Dense:
+def _from_decimals(array: Any) -> Dense:
     precision, scale = array.type.precision, array.type.scale
     if precision > 38 or not 0 <= scale <= precision:  # the values may fit all the same
         precision, scale = 38, min(max(scale, 0), 38)

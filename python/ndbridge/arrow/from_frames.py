@@ -22,7 +22,7 @@ from ..errors import UnsupportedError, require
 
 
 def from_frame_library(value: Any) -> Node | None:
-    """None if the value is not theirs, or if `np.asarray` keeps it exactly."""
+    """Converts a pandas, polars or Arrow value. None for others, or if `np.asarray` is exact."""
     if is_of(value, "pyarrow", "Array", "ChunkedArray"):
         return _from_arrow(value)
     if is_of(value, "polars", "Series"):
@@ -32,16 +32,16 @@ def from_frame_library(value: Any) -> Node | None:
             return _from_pandas_objects(value)
         if not isinstance(value.dtype, np.dtype):
             return _from_pandas(value.array)
-        return _times(value.to_numpy(), WALL) if value.dtype.kind == "M" else None
+        return _times_with_clock(value.to_numpy(), WALL) if value.dtype.kind == "M" else None
     if is_of(value, "pandas.api.extensions", "ExtensionArray"):
         return _from_pandas(value)
     if is_of(value, "pyarrow", "Table", "RecordBatch"):
         from .extensions import check_schema
 
         check_schema(value.schema)
-        return _matrix(value, value.columns)
+        return _frame_as_matrix(value, value.columns)
     if is_of(value, "polars", "DataFrame"):
-        return _matrix(value, value.get_columns())
+        return _frame_as_matrix(value, value.get_columns())
     return None
 
 
@@ -82,7 +82,7 @@ def _holds_only_elements(node: Node) -> bool:
 
 
 def _from_pandas_objects(column: Any) -> Node | None:
-    """Among objects that are no numbers, pandas marks what is missing with NaN or NaT."""
+    """Converts an object column in which NaN or NaT mark nulls. None if it is not of that kind."""
     objects, valid = column.to_numpy(), ~np.asarray(column.isna())
     if valid.all() or not valid.any() or isinstance(objects[valid.argmax()], Real):
         return None
@@ -102,20 +102,20 @@ def _from_pandas(array: Any) -> Node:
     elif isinstance(array.dtype, pandas.StringDtype):
         node = to_column(present.to_numpy() if len(present) else np.zeros(0, str))
     elif isinstance(array.dtype, pandas.DatetimeTZDtype):
-        node = _times(present.tz_convert(None).to_numpy(), INSTANT)
+        node = _times_with_clock(present.tz_convert(None).to_numpy(), INSTANT)
     elif isinstance(array, pandas.arrays.DatetimeArray):
-        node = _times(present.to_numpy(), WALL)
+        node = _times_with_clock(present.to_numpy(), WALL)
     else:
         node = to_column(present.to_numpy(getattr(array.dtype, "numpy_dtype", None)))
     return node if valid.all() else with_nulls(spread(node, valid), valid)
 
 
-def _times(values: Array, clock: str) -> Dense:
+def _times_with_clock(values: Array, clock: str) -> Dense:
     return Dense(values.view(np.int64), values.dtype.name, clock)
 
 
-def _matrix(frame: Any, columns: list[Any]) -> Node:
-    """A whole frame as one array has its columns side by side, in one type."""
+def _frame_as_matrix(frame: Any, columns: list[Any]) -> Node:
+    """Converts a whole frame to one array, with its columns side by side in one type."""
     nodes = list(map(to_column, columns))
     if any(isinstance(node, Nullable) for node in nodes):
         raise UnsupportedError("a frame with nulls cannot be one array; give a dict of its columns")

@@ -21,7 +21,7 @@ from .spark_types import VECTOR, SparkType, entry_type, kind_of
 
 
 def table_from_arrow(batch: Any, schema: SparkType, ragged: Collection[str] = ()) -> Struct:
-    """`schema` names the columns, and says which structs are vectors. Its types may be None."""
+    """Converts a record batch. `schema` names columns and marks vectors; a type may be None."""
     fields: dict[str, Node] = {}
     for field, array in zip(schema["fields"], batch.columns, strict=True):
         with about(f"column {field['name']!r}"):
@@ -30,10 +30,13 @@ def table_from_arrow(batch: Any, schema: SparkType, ragged: Collection[str] = ()
 
 
 def tables_from_batches(batches: Iterable[Any], schema: Any) -> Iterator[Struct]:
-    """For Arrow's data with no schema of Spark's beside it. There is at least one table."""
+    """Converts record batches that have no Spark schema. It gives at least one table."""
     check_names(schema.names)
     check_schema(schema)
-    fields = [{"name": f.name, "type": VECTOR if _is_vector(f.type) else None} for f in schema]
+    fields = [
+        {"name": f.name, "type": VECTOR if _is_spark_vector_struct(f.type) else None}
+        for f in schema
+    ]
     is_empty = True
     for batch in batches:
         is_empty = False
@@ -43,8 +46,7 @@ def tables_from_batches(batches: Iterable[Any], schema: Any) -> Iterator[Struct]
         yield table_from_arrow(pa.record_batch(columns, schema.names), {"fields": fields})
 
 
-def _is_vector(kind: Any) -> bool:
-    """Whether it is the struct in which Spark keeps one."""
+def _is_spark_vector_struct(kind: Any) -> bool:
     if not pa.types.is_struct(kind):
         return False
     found = [(f.name, f.type.value_type if pa.types.is_list(f.type) else [f.type]) for f in kind]
@@ -55,7 +57,7 @@ def _is_vector(kind: Any) -> bool:
 def from_arrow(array: Any, spark_type: SparkType, ragged: bool = False) -> Node:
     kind = spark_type and kind_of(spark_type)
     if kind == "vector":
-        return with_arrow_nulls(array, lambda present: _vectors(present, ragged))
+        return with_arrow_nulls(array, lambda present: _from_vector_structs(present, ragged))
     if kind == "udt":
         return from_arrow(array, spark_type["sqlType"], ragged)
 
@@ -79,7 +81,7 @@ def _child_type(spark_type: SparkType, name: str | None) -> SparkType:
     return spark_type["elementType"] if kind == "array" else None
 
 
-def _vectors(array: Any, ragged: bool) -> Node:
+def _from_vector_structs(array: Any, ragged: bool) -> Node:
     tags, sizes, indices, values = array.flatten()
     is_dense = buffer_of(tags, np.int8) == 1
     offsets, numbers = runs_of(values)
@@ -90,15 +92,15 @@ def _vectors(array: Any, ragged: bool) -> Node:
         raise unequal_widths(width, widths[widths != width][0])
     if is_dense.all() and width is not None and not ragged:
         return Dense(elements.reshape(len(widths), width), "float64")
-    columns = _columns(indices, is_dense, offsets)
+    columns = _vector_indices(indices, is_dense, offsets)
     if ragged:
-        return _ragged(offsets, columns, elements, widths)
+        return _vectors_as_lists(offsets, columns, elements, widths)
     check_indices(offsets, columns, width or 0, InvalidError)
     return Sparse(offsets, columns, elements, "float64", width, bool(is_dense.any()))
 
 
-def _columns(indices: Any, is_dense: Array, offsets: Array) -> Array:
-    """The sparse rows' indices, with 0, 1, 2, ... for each dense row."""
+def _vector_indices(indices: Any, is_dense: Array, offsets: Array) -> Array:
+    """Gives the sparse rows' indices, with 0, 1, 2, ... for each dense row."""
     lengths, mixed = np.diff(offsets), is_dense.any()
     sparse_offsets, given = runs_of(indices.filter(pa.array(~is_dense)) if mixed else indices)
     if (np.diff(sparse_offsets) != lengths[~is_dense]).any():
@@ -110,7 +112,7 @@ def _columns(indices: Any, is_dense: Array, offsets: Array) -> Array:
     return columns
 
 
-def _ragged(offsets: Array, columns: Array, elements: Array, widths: Array) -> List:
+def _vectors_as_lists(offsets: Array, columns: Array, elements: Array, widths: Array) -> List:
     rows, starts = row_of_each(offsets), offsets_of(widths)
     check_indices(offsets, columns, 2**31, InvalidError)
     if (columns >= widths[rows]).any():

@@ -17,17 +17,19 @@ def name_of_level(number: int) -> str:
 
 
 def stored_levels(schema: Any) -> list[str]:
-    return [level for level in _levels(schema) if isinstance(level, str)]
+    """Names the columns that hold levels of a pandas index."""
+    return [level for level in _index_levels(schema) if isinstance(level, str)]
 
 
 def leftovers(columns: Collection[str], kept: Collection[str]) -> set[str]:
+    """Names the columns that are unnamed index levels, and not in `kept`."""
     return {name for name in columns if is_unnamed(name) and name not in kept}
 
 
 def ranges(schema: Any, rows: int) -> dict[str, range]:
-    """An index of evenly spaced numbers is only described, and may be that of other rows."""
+    """Finds the range indexes that the metadata only describes, if they fit this many rows."""
     found = {}
-    for level in _levels(schema):
+    for level in _index_levels(schema):
         if isinstance(level, dict):
             name = name_of_level(0) if level["name"] is None else level["name"]
             steps = range(level["start"], level["stop"], level["step"])
@@ -36,5 +38,5 @@ def ranges(schema: Any, rows: int) -> dict[str, range]:
     return found
 
 
-def _levels(schema: Any) -> list[Any]:
+def _index_levels(schema: Any) -> list[Any]:
     return list((schema.pandas_metadata or {}).get("index_columns", []))

@@ -10,10 +10,10 @@ from ..arrays.clocks import INSTANT
 from ..arrays.dtypes import Array, decimal_digits, is_time
 from ..arrays.nodes import Dense, List, Node, Nullable, Sparse, Struct, Text, as_column, index_dtype
 from ..arrays.nulls import blank
+from ..arrays.times import NOT_A_TIME
 from ..errors import InvalidError, about
 from .to_arrow import element_buffer
 
-_NOT_A_TIME = np.iinfo(np.int64).min
 _NEAREST_UNITS = dict.fromkeys("YMWDhm", "s") | dict.fromkeys(("ps", "fs", "as"), "ns")
 
 
@@ -32,9 +32,9 @@ def _to_array(node: Node, valid: Array | None = None) -> Any:
         case Dense(values, dtype) if values.ndim > 1:
             rows, length, *rest = values.shape
             items = _to_array(Dense(values.reshape(rows * length, *rest), dtype, node.clock))
-            return _array(pa.list_(items.type, length), rows, valid, [], [items])
+            return _array_from_buffers(pa.list_(items.type, length), rows, valid, [], [items])
         case Dense():
-            return _elements(node, valid)
+            return _to_primitive_array(node, valid)
         case Sparse():
             index = np.dtype(index_dtype(node.width))
             fields: dict[str, Node] = {
@@ -45,7 +45,7 @@ def _to_array(node: Node, valid: Array | None = None) -> Any:
             return _to_array(Struct(fields, node.rows), valid)
         case Text():
             kind = pa.large_string() if node.kind == "text" else pa.large_binary()
-            array = _array(kind, node.rows, valid, [node.offsets, node.data])
+            array = _array_from_buffers(kind, node.rows, valid, [node.offsets, node.data])
             try:
                 array.validate(full=True)
             except pa.ArrowInvalid:
@@ -53,16 +53,20 @@ def _to_array(node: Node, valid: Array | None = None) -> Any:
             return array
         case List():
             items = _to_array(node.item)
-            return _array(pa.large_list(items.type), node.rows, valid, [node.offsets], [items])
+            return _array_from_buffers(
+                pa.large_list(items.type), node.rows, valid, [node.offsets], [items]
+            )
         case Struct():
             batch = to_batch(node)
-            return _array(pa.struct(list(batch.schema)), node.rows, valid, [], batch.columns)
+            return _array_from_buffers(
+                pa.struct(list(batch.schema)), node.rows, valid, [], batch.columns
+            )
 
 
-def _elements(node: Dense, valid: Array | None) -> Any:
+def _to_primitive_array(node: Dense, valid: Array | None) -> Any:
     values, dtype = node.values, node.dtype
     if is_time(dtype):
-        known = values != _NOT_A_TIME
+        known = values != NOT_A_TIME
         valid, (family, unit) = known if valid is None else known & valid, dtype[:-1].split("[")
         is_date = family == "datetime64" and unit in ("Y", "M", "W", "D")
         dtype = f"{family}[{'D' if is_date else _NEAREST_UNITS.get(unit, unit)}]"
@@ -73,10 +77,10 @@ def _elements(node: Dense, valid: Array | None) -> Any:
     kind = pa.decimal128(*digits) if digits else pa.from_numpy_dtype(np.dtype(dtype))
     if node.clock == INSTANT and pa.types.is_timestamp(kind):
         kind = pa.timestamp(kind.unit, "UTC")
-    return _array(kind, node.rows, valid, [element_buffer(values, dtype)])
+    return _array_from_buffers(kind, node.rows, valid, [element_buffer(values, dtype)])
 
 
-def _array(
+def _array_from_buffers(
     kind: Any, rows: int, valid: Array | None, parts: list[Array], children: Any = None
 ) -> Any:
     flags = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))

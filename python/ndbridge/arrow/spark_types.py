@@ -45,7 +45,7 @@ def struct_field(name: str, spark_type: SparkType, nullable: bool) -> Json:
     return {"name": name, "type": spark_type, "nullable": nullable, "metadata": {}}
 
 
-def _array(element: SparkType, contains_null: bool = False) -> Json:
+def _array_type(element: SparkType, contains_null: bool = False) -> Json:
     return {"type": "array", "elementType": element, "containsNull": contains_null}
 
 
@@ -61,15 +61,15 @@ VECTOR = {
         [
             struct_field("type", "byte", False),
             struct_field("size", "integer", True),
-            struct_field("indices", _array("integer"), True),
-            struct_field("values", _array("double"), True),
+            struct_field("indices", _array_type("integer"), True),
+            struct_field("values", _array_type("double"), True),
         ]
     ),
 }
 
 
 def kind_of(spark_type: SparkType) -> str:
-    """One of vector, udt, array, map, struct and string, or the name of another simple type."""
+    """Names a type's kind: vector, udt, array, map, struct, string or another simple type."""
     if isinstance(spark_type, str):
         return "string" if spark_type.startswith(("string", "char(", "varchar(")) else spark_type
     name = str(spark_type.get("class"))
@@ -89,7 +89,7 @@ def entry_type(map_type: Json) -> Json:
 
 
 def checked(spark_type: SparkType) -> SparkType:
-    """The type as a manifest keeps it. Raises if it cannot be stored."""
+    """Gives a Spark type as a manifest keeps it. Raises if it cannot be stored."""
     kind = kind_of(spark_type)
     if kind == "string":
         return spark_type if spark_type.startswith("string") else "string"
@@ -146,7 +146,7 @@ def has_void(spark_type: SparkType) -> bool:
 
 
 def without_void(found: SparkType, known: SparkType) -> SparkType:
-    """A bare `null` or `array()` has no type in Spark, so it takes the one that is known."""
+    """Replaces each void type, that of a bare `null` or `array()`, with the known type."""
     kind = kind_of(found)
     if kind == "void":
         return known
@@ -166,7 +166,7 @@ def without_void(found: SparkType, known: SparkType) -> SparkType:
 
 
 def spark_schema(schema: ColumnType) -> Json:
-    """The schema that a dataset was written with, or else the one that fits its types."""
+    """Gives the schema that a dataset was written with, or else the one that fits its types."""
     fields = []
     for name, column in schema.fields.items():
         with about(f"column {name!r}"):
@@ -186,7 +186,7 @@ def spark_field(name: str, column: ColumnType) -> Json:
 
 
 def _may_be_null(column: ColumnType) -> bool:
-    """Any time may be NaT, which is not counted among the nulls."""
+    """Whether the column has nulls, or holds times, whose NaT is not counted among them."""
     is_single = isinstance(column.logical, DenseOf) and not column.shape
     return column.nulls > 0 or (is_single and is_time(column.dtype))
 
@@ -201,7 +201,7 @@ def _default_type(column: ColumnType) -> SparkType:
         case TextOf(kind):
             return "string" if kind == "text" else "binary"
         case ListOf(item):
-            return _array(_default_type(item), _may_be_null(item))
+            return _array_type(_default_type(item), _may_be_null(item))
         case StructOf(fields):
             return struct([spark_field(name, child) for name, child in fields.items()])
         case Unknown():
@@ -213,16 +213,16 @@ def _nested_arrays(dtype: str, axes: int, clock: str = "") -> SparkType:
         raise UnsupportedError(f"Spark has no type for {dtype}; cast it first")
     if not axes:
         return "timestamp_ntz" if clock == WALL else _SPARK_TYPES.get(dtype, dtype)
-    return _array(_nested_arrays(dtype, axes - 1, clock), axes == 1 and is_time(dtype))
+    return _array_type(_nested_arrays(dtype, axes - 1, clock), axes == 1 and is_time(dtype))
 
 
 def _allow_nulls(field: Json, column: ColumnType) -> Json:
-    """An append may have brought nulls to where the first commit's schema allowed none."""
+    """Makes a Spark field nullable wherever the column has nulls, as an append may bring."""
     spark_type, kind = field["type"], kind_of(field["type"])
     if kind == "array" and column.item:
         element = struct_field("", spark_type["elementType"], spark_type["containsNull"])
         element = _allow_nulls(element, column.item)
-        spark_type = _array(element["type"], element["nullable"])
+        spark_type = _array_type(element["type"], element["nullable"])
     elif kind == "map" and column.item:
         entry = _allow_nulls(struct_field("", entry_type(spark_type), False), column.item)
         key, value = entry["type"]["fields"]

@@ -19,16 +19,19 @@ _HUGGING_FACE_ROWS = 1000  # at a time, as that library itself takes them
 
 def is_frame(value: Any) -> bool:
     in_memory = is_pandas(value, "DataFrame") or is_of(value, "polars", "DataFrame")
-    return in_memory or _is_hugging_face(value) or _is_stream(value)
+    return in_memory or _is_hugging_face(value) or _is_arrow_stream(value)
 
 
 def _is_hugging_face(value: Any) -> bool:
-    """A `Dataset` or `IterableDataset`. Its items are rows, which would pass for tables."""
+    """Whether it is a `Dataset` or `IterableDataset`, whose rows would else pass for tables."""
     return hasattr(type(value), "with_format") and hasattr(type(value), "iter")
 
 
-def _is_stream(value: Any) -> bool:
-    """A single column has the protocol too, and so does a dataset, whose vectors it would undo."""
+def _is_arrow_stream(value: Any) -> bool:
+    """Whether it streams Arrow tables. One column does not count, nor do our own datasets.
+
+    Those have the protocol too, but it would undo their vectors.
+    """
     if is_of(value, "pyarrow", "Table", "RecordBatch", "RecordBatchReader"):
         return True
     is_ours = type(value).__module__.startswith("ndbridge.")
@@ -37,12 +40,12 @@ def _is_stream(value: Any) -> bool:
 
 
 def named_columns(value: Any) -> Any:
-    """A frame or an Arrow stream as a dict of columns, and any other value as it is."""
+    """Turns a frame or an Arrow stream into a dict of columns, and leaves any other value."""
     return columns_of(value) if not is_plain(value) and is_frame(value) else value
 
 
 def index_names(value: Any) -> list[str]:
-    """The columns that come from a pandas index."""
+    """Names the columns that come from a pandas index."""
     if is_of(value, "pyarrow", "Table", "RecordBatch", "RecordBatchReader"):
         return pandas_index.stored_levels(value.schema)
     if not is_pandas(value, "DataFrame"):
@@ -51,11 +54,11 @@ def index_names(value: Any) -> list[str]:
 
 
 def columns_of(frame: Any, kept: Collection[str] = ()) -> dict[str, Any]:
-    """An unnamed index is left out, unless `kept` has the name that Arrow gives it."""
+    """Gives a frame's columns and index by name. An unnamed index comes only if in `kept`."""
     if is_pandas(frame, "DataFrame"):
         check_names([*index_names(frame), *frame.columns])
         for name in filter(frame.__contains__, filter(None, frame.index.names)):
-            if not _are_equal(frame[name], frame.index.get_level_values(name)):
+            if not _column_equals_level(frame[name], frame.index.get_level_values(name)):
                 raise InvalidError(f"{name!r} names both the index and a column; rename one")
         levels = {name: frame.index.get_level_values(name) for name in index_names(frame)}
         for number, name in enumerate(frame.index.names):
@@ -67,21 +70,21 @@ def columns_of(frame: Any, kept: Collection[str] = ()) -> dict[str, Any]:
     return dict(concat(list(tables_of_frame(frame, kept))).fields)
 
 
-def _are_equal(column: Any, level: Any) -> bool:
-    """By value, since the column may have been cast after it became the index."""
+def _column_equals_level(column: Any, level: Any) -> bool:
+    """Compares by value, since the column may have been cast after it became the index."""
     missing = column.isna().to_numpy()
     same_nulls = np.array_equal(missing, level.isna())
     return same_nulls and np.array_equal(column.array[~missing], level.array[~missing])
 
 
 def tables_of_frame(frame: Any, kept: Collection[str] = ()) -> Iterator[Struct]:
-    """A stream is read a batch at a time. There is at least one table."""
+    """Converts a frame to one table, or a stream to one for each batch and at least one."""
     if is_pandas(frame, "DataFrame") or is_of(frame, "polars", "DataFrame"):
         return iter([to_table(columns_of(frame, kept))])
-    return (_of_hugging_face if _is_hugging_face(frame) else _of_arrow)(frame, kept)
+    return (_tables_of_hugging_face if _is_hugging_face(frame) else _tables_of_arrow)(frame, kept)
 
 
-def _of_arrow(frame: Any, kept: Collection[str]) -> Iterator[Struct]:
+def _tables_of_arrow(frame: Any, kept: Collection[str]) -> Iterator[Struct]:
     pa = require("pyarrow", "formats")
     from .from_spark import tables_from_batches
 
@@ -102,8 +105,8 @@ def _of_arrow(frame: Any, kept: Collection[str]) -> Iterator[Struct]:
     return tables_from_batches((batch.select(places) for batch in frame), schema)
 
 
-def _of_hugging_face(dataset: Any, kept: Collection[str]) -> Iterator[Struct]:
-    """As it shows its rows: after `select`, `shuffle`, a choice of columns or a transform."""
+def _tables_of_hugging_face(dataset: Any, kept: Collection[str]) -> Iterator[Struct]:
+    """Reads the rows as the dataset shows them: after `select`, `shuffle` or a transform."""
     shown = getattr(dataset, "format", None) or {}
     if getattr(dataset, "features", ()) is None:  # it could not join rows of untold types
         dataset = dataset.with_format(None)
@@ -115,6 +118,6 @@ def _of_hugging_face(dataset: Any, kept: Collection[str]) -> Iterator[Struct]:
     if (first := next(batches, None)) is None:
         raise InvalidError("the IterableDataset gave no rows, so its columns are not known")
     for batch in chain([first], batches):
-        for table in _of_arrow(batch, kept) if is_frame(batch) else [to_table(batch)]:
+        for table in _tables_of_arrow(batch, kept) if is_frame(batch) else [to_table(batch)]:
             unwanted = pandas_index.leftovers(table.fields, kept)  # it keeps no word of pandas
             yield Struct({n: c for n, c in table.fields.items() if n not in unwanted}, table.rows)

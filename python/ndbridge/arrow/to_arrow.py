@@ -9,14 +9,7 @@ from ..arrays.cast import cast_exactly, cast_values
 from ..arrays.dtypes import WIDE_DECIMAL, Array, decimal_digits
 from ..arrays.layouts import stack, to_list
 from ..arrays.missing_times import nat_as_null
-from ..arrays.nodes import (
-    Dense,
-    Node,
-    Sparse,
-    Struct,
-    Text,
-    split_nulls,
-)
+from ..arrays.nodes import Dense, Node, Sparse, Struct, Text, split_nulls
 from ..arrays.nulls import blank
 from ..arrays.runs import offsets_of
 from ..errors import InvalidError, UnsupportedError, about
@@ -48,10 +41,10 @@ def empty_batch(schema: SparkType) -> Any:
 
 
 def table_to_arrow(table: Struct, schema: SparkType) -> Any:
-    return pa.record_batch(_fields(table, schema), [f["name"] for f in schema["fields"]])
+    return pa.record_batch(_field_arrays(table, schema), [f["name"] for f in schema["fields"]])
 
 
-def _fields(node: Node, spark_type: SparkType) -> list[Any]:
+def _field_arrays(node: Node, spark_type: SparkType) -> list[Any]:
     names = [field["name"] for field in spark_type["fields"]]
     if not isinstance(node, Struct) or set(names) != node.fields.keys():
         found = list(node.fields) if isinstance(node, Struct) else "no struct"
@@ -78,13 +71,15 @@ def _to_arrow(node: Node, spark_type: SparkType, nullable: bool) -> Any:
     if kind == "vector":
         return pa.StructArray.from_arrays(_vector_fields(node), fields=list(target), mask=mask)
     if kind == "struct":
-        return pa.StructArray.from_arrays(_fields(node, spark_type), fields=list(target), mask=mask)
+        return pa.StructArray.from_arrays(
+            _field_arrays(node, spark_type), fields=list(target), mask=mask
+        )
     if kind in ("array", "map"):
-        return _lists(node, spark_type, mask)
+        return _to_list_or_map_array(node, spark_type, mask)
     if isinstance(node, Text) and kind == ("string" if node.kind == "text" else "binary"):
-        buffers = [_int32(node.offsets), node.data]
+        buffers = [_int32_offsets(node.offsets), node.data]
     elif isinstance(node, Dense) and node.values.ndim == 1 and (dtype := dtype_of(spark_type)):
-        buffers = [_elements(node, dtype)]
+        buffers = [_cast_to_buffer(node, dtype)]
     else:
         raise UnsupportedError(f"the values do not fit the Spark type {kind}")
     flags = None if mask is None or valid is None else np.packbits(valid, bitorder="little")
@@ -92,18 +87,18 @@ def _to_arrow(node: Node, spark_type: SparkType, nullable: bool) -> Any:
     return pa.Array.from_buffers(target, node.rows, wrapped)
 
 
-def _int32(offsets: Array) -> Array:
+def _int32_offsets(offsets: Array) -> Array:
     if offsets[-1] > _INT32_MAX:
         raise InvalidError(f"Spark cannot hold {offsets[-1]} elements in one row")
     return offsets.astype(np.int32)
 
 
-def _elements(node: Dense, dtype: str) -> Array:
+def _cast_to_buffer(node: Dense, dtype: str) -> Array:
     return element_buffer(cast_exactly(node.values, node.dtype, dtype), dtype)
 
 
 def element_buffer(values: Array, dtype: str) -> Array:
-    """Elements as Arrow lays them out."""
+    """Lays raw elements out as Arrow's buffer holds them."""
     if dtype == "bool":
         return np.packbits(values, bitorder="little")
     if dtype == "datetime64[D]":
@@ -113,9 +108,9 @@ def element_buffer(values: Array, dtype: str) -> Array:
     return values
 
 
-def _depth(spark_type: SparkType) -> int:
+def _row_axes(spark_type: SparkType) -> int:
     kind = kind_of(spark_type)
-    return 1 + _depth(spark_type["elementType"]) if kind == "array" else int(kind == "vector")
+    return 1 + _row_axes(spark_type["elementType"]) if kind == "array" else int(kind == "vector")
 
 
 def _flat_rows(node: Dense, axes: int) -> Dense:
@@ -124,18 +119,18 @@ def _flat_rows(node: Dense, axes: int) -> Dense:
     return Dense(node.values.reshape(*kept, int(np.prod(node.values.shape[axes:]))), node.dtype)
 
 
-def _lists(node: Node, spark_type: SparkType, mask: Any) -> Any:
-    if isinstance(node, Dense) and node.values.ndim > _depth(spark_type) + 1:
-        node = _flat_rows(node, _depth(spark_type))
+def _to_list_or_map_array(node: Node, spark_type: SparkType, mask: Any) -> Any:
+    if isinstance(node, Dense) and node.values.ndim > _row_axes(spark_type) + 1:
+        node = _flat_rows(node, _row_axes(spark_type))
     if isinstance(node, Sparse) and node.width is None:
         node = Dense(np.zeros((node.rows, 0), node.values.dtype), node.dtype)
     lists = to_list(node)
-    offsets, target = _int32(lists.offsets), arrow_type(spark_type)
+    offsets, target = _int32_offsets(lists.offsets), arrow_type(spark_type)
     if kind_of(spark_type) == "array":
         items = _to_arrow(lists.item, spark_type["elementType"], spark_type["containsNull"])
         return pa.ListArray.from_arrays(offsets, items, target, mask=mask)
     entries = pa.StructArray.from_arrays(
-        _fields(split_nulls(lists.item)[0], entry_type(spark_type)),
+        _field_arrays(split_nulls(lists.item)[0], entry_type(spark_type)),
         fields=[target.key_field, target.item_field],
     )
     # By way of a list's buffers, since older pyarrow builds a map with neither a type nor a mask.
@@ -144,7 +139,7 @@ def _lists(node: Node, spark_type: SparkType, mask: Any) -> Any:
 
 
 def _vector_fields(node: Node) -> list[Any]:
-    """A row that stores every entry becomes a DenseVector, and any other a SparseVector."""
+    """Builds the four arrays of Spark's vector struct. A row with every entry becomes dense."""
     width, indices = 0, np.zeros(0, np.int32)
     is_dense = np.ones(node.rows, bool)
     if isinstance(node, Sparse):
@@ -161,7 +156,7 @@ def _vector_fields(node: Node) -> list[Any]:
     if entries.values.ndim != 1:
         raise UnsupportedError("a vector must have one dimension")
     element = pa.field("element", pa.int32()), pa.field("element", pa.float64())
-    index_offsets = _int32(offsets_of(np.diff(offsets) * ~is_dense))
+    index_offsets = _int32_offsets(offsets_of(np.diff(offsets) * ~is_dense))
     values = np.ascontiguousarray(cast_exactly(entries.values, entries.dtype, "float64"))
     return [
         pa.array(is_dense.view(np.int8)),
@@ -169,5 +164,5 @@ def _vector_fields(node: Node) -> list[Any]:
         pa.ListArray.from_arrays(
             index_offsets, indices, pa.list_(element[0]), mask=pa.array(is_dense)
         ),
-        pa.ListArray.from_arrays(_int32(offsets), values, pa.list_(element[1])),
+        pa.ListArray.from_arrays(_int32_offsets(offsets), values, pa.list_(element[1])),
     ]

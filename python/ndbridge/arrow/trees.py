@@ -36,7 +36,7 @@ def to_tree(value: Any, depth: int = 1) -> Node:
     check_depth(depth)
     value = named_columns(value)
     if is_list(value):
-        return _to_sequence(_items(value), depth)
+        return _to_sequence(_as_list(value), depth)
     if not is_table(value):
         return to_node(value)
     check_names(list(value))
@@ -48,14 +48,14 @@ def to_tree(value: Any, depth: int = 1) -> Node:
 
 
 def is_list(value: Any) -> bool:
-    """An object array of arrays counts too: it is numpy's way to hold a ragged list."""
+    """Whether it is a list, a tuple, or an object array of arrays, numpy's ragged list."""
     if isinstance(value, np.ndarray) and value.dtype == object and value.ndim and value.size:
         first = value.flat[0]
         return isinstance(first, list) or bool(getattr(first, "shape", ()))
     return isinstance(value, list | tuple)
 
 
-def _items(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return list(np.asarray(value)) if isinstance(value, np.ndarray) else list(value)
 
 
@@ -73,7 +73,7 @@ def _to_sequence(items: list[Any], depth: int) -> Sequence:
 
 
 def _classify(item: Any) -> tuple[Hashable, Any]:
-    """A key that is equal for items that can share tensors, and the item as `_to_part` takes it."""
+    """Gives a key shared by items that can share tensors, and the item as `_to_part` takes it."""
     # Small arrays and matrices are joined first and converted once, which is several times faster.
     numbers = type(item) is np.ndarray and item.dtype.kind in "biuf"
     if numbers and item.ndim and item.nbytes < _SMALL:
@@ -81,7 +81,7 @@ def _classify(item: Any) -> tuple[Hashable, Any]:
     if is_sparse(item) and item.ndim == 2 and item.nnz < _SMALL:
         return (item.dtype, item.shape[1]), item.tocoo(copy=False)
     if is_list(item):
-        return list, _items(item)
+        return list, _as_list(item)
     if is_table(item := named_columns(item)):
         check_names(list(item))
         return (dict, *item), dict(item.items())
@@ -90,11 +90,11 @@ def _classify(item: Any) -> tuple[Hashable, Any]:
             return kind, item  # not its name, which may be that of an element type
     node = to_node(item)
     if is_column(node):
-        return (List, _form(node)), node
+        return (List, _type_key(node)), node
     return (node.dtype if isinstance(node, Dense) else object()), node
 
 
-def _form(node: Node) -> Hashable:
+def _type_key(node: Node) -> Hashable:
     match node := as_column(node):
         case Dense():
             return node.dtype, node.values.shape[1:]
@@ -103,12 +103,13 @@ def _form(node: Node) -> Hashable:
         case Text():
             return node.kind
         case Struct():
-            return Struct, *((name, _form(field)) for name, field in node.fields.items())
+            return Struct, *((name, _type_key(field)) for name, field in node.fields.items())
         case List(_, child) | Nullable(child):
-            return type(node).__name__, _form(child)
+            return type(node).__name__, _type_key(child)
 
 
 def _to_part(members: list[Any], depth: int) -> Node:
+    """Joins the like items of a sequence into one node."""
     first = members[0]
     if isinstance(first, list):
         offsets = offsets_of(np.array(list(map(len, members))))

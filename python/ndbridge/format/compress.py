@@ -36,6 +36,7 @@ class Elements:
         return (self.read(i, min(i + step, self.count)) for i in range(0, self.count, step))
 
     def sample(self) -> Array:
+        """Gives a few evenly spaced runs of the elements, or all if they are few."""
         if self.count <= _SAMPLE_RUNS * _RUN_ELEMENTS:
             return self.read(0, self.count)
         starts = np.linspace(0, self.count - _RUN_ELEMENTS, _SAMPLE_RUNS).astype(int).tolist()
@@ -49,7 +50,7 @@ class Compressed(NamedTuple):
 
 
 def compress(elements: Elements, code: str, rows: int, may_list: bool = True) -> Compressed | None:
-    """None if the tensor is better left as it is. `may_list` allows a dictionary."""
+    """Encodes a tensor, or gives None if that gains too little. `may_list` allows a dictionary."""
     raw = elements.count * elements.size
     if raw < _SMALLEST_BYTES:
         return None
@@ -57,7 +58,7 @@ def compress(elements: Elements, code: str, rows: int, may_list: bool = True) ->
     worthwhile = raw * (0.8 if elements.size == 8 else 0.9)
     # A shuffle reads some thousand rows at a time, so a column of single values has small chunks.
     step = MAX_CHUNK_ELEMENTS if elements.count > 4 * rows else MAX_CHUNK_ELEMENTS // 4
-    estimates = sorted(_estimates(elements, code, may_list), key=lambda pair: pair[0])
+    estimates = sorted(_estimate_encoded_sizes(elements, code, may_list), key=lambda pair: pair[0])
     rivals = [size for size, _ in estimates[1:]] + [worthwhile]
     for (estimate, encoding), rival in zip(estimates, rivals, strict=True):
         with suppress(Unfit):
@@ -72,7 +73,9 @@ def compress(elements: Elements, code: str, rows: int, may_list: bool = True) ->
     return None
 
 
-def _estimates(elements: Elements, code: str, may_list: bool) -> Iterator[tuple[float, Bits]]:
+def _estimate_encoded_sizes(
+    elements: Elements, code: str, may_list: bool
+) -> Iterator[tuple[float, Bits]]:
     sample = elements.sample()
     scale = elements.count / len(sample)
     yield len(Bits().encode(sample)) * scale, Bits()
@@ -91,7 +94,7 @@ def _estimates(elements: Elements, code: str, may_list: bool) -> Iterator[tuple[
 
 
 def most_frequent_first(slabs: Iterable[Array], limit: int = MAX_ENTRIES) -> Array:
-    """The distinct elements. In this order, most codes have nothing in their high bytes."""
+    """Lists the distinct elements by falling count, so that most codes have empty high bytes."""
     entries: Array | None = None
     counts: Array = np.zeros(0)
     for slab in slabs:

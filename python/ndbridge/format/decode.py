@@ -41,6 +41,7 @@ class Stored:
 
 
 def decode(file: TensorFile) -> Stored:
+    """Checks a file's tree against its header, and gives a `Stored` that reads its rows."""
     if file.description is not None:
         return _Decoder(file).node(get(file.description, "root", dict), 1)
     fields = [
@@ -65,18 +66,19 @@ class _Decoder:
         self._tensors = file.tensors
 
     def node(self, spec: Json, depth: int) -> Stored:
+        """Checks one node's description, and gives its reader."""
         documents.check_nesting(depth)
         # Not an attribute: that cycle would keep the file mapped until a garbage collection.
         kinds = {
-            "dense": self._dense,
-            "sparse": self._sparse,
-            "text": self._text,
-            "bytes": self._text,
-            "list": self._list,
-            "struct": self._struct,
-            "sequence": self._sequence,
-            "dict": self._dict,
-            "reshaped": self._reshaped,
+            "dense": self._open_dense,
+            "sparse": self._open_sparse,
+            "text": self._open_text,
+            "bytes": self._open_text,
+            "list": self._open_list,
+            "struct": self._open_struct,
+            "sequence": self._open_sequence,
+            "dict": self._open_dict,
+            "reshaped": self._open_reshaped,
         }
         kind = get(spec, "kind", str)
         if kind not in kinds:
@@ -84,27 +86,28 @@ class _Decoder:
         stored = kinds[kind](spec, depth + 1)
         if "valid" not in spec:
             return stored
-        valid = self._flat(spec, "valid", "bool")
+        valid = self._find_flat_tensor(spec, "valid", "bool")
         if valid.shape != (stored.rows,) or kind == "sequence":
             raise DamagedError(f"tensor {valid.name!r} must have one flag for each row")
         return Stored(stored.rows, lambda a, b: nodes.Nullable(stored.read(a, b), valid.rows(a, b)))
 
-    def _tensor(self, spec: Json, key: str, *dtypes: str) -> Tensor:
+    def _find_tensor(self, spec: Json, key: str, *dtypes: str) -> Tensor:
         name = get(spec, key, str)
         if name not in self._tensors or self._tensors[name].dtype not in dtypes:
             raise DamagedError(f"there is no tensor {name!r:.60} of type {' or '.join(dtypes)}")
         return self._tensors[name]
 
-    def _flat(self, spec: Json, key: str, *dtypes: str) -> Tensor:
-        tensor = self._tensor(spec, key, *dtypes)
+    def _find_flat_tensor(self, spec: Json, key: str, *dtypes: str) -> Tensor:
+        tensor = self._find_tensor(spec, key, *dtypes)
         if len(tensor.shape) != 1:
             raise DamagedError(f"tensor {tensor.name!r} must have one axis, found {tensor.shape}")
         return tensor
 
-    def _runs(
+    def _open_runs(
         self, spec: Json, total: int | None, build: Callable[[Array, int, int], Node]
     ) -> Stored:
-        tensor = self._flat(spec, "offsets", "int64")
+        """Makes a reader that checks the offsets of a range of rows, and passes them to `build`."""
+        tensor = self._find_flat_tensor(spec, "offsets", "int64")
         rows = tensor.shape[0] - 1
         if rows < 0 or total is None:
             raise DamagedError(f"tensor {tensor.name!r} is empty, or its items are no column")
@@ -119,9 +122,9 @@ class _Decoder:
 
         return Stored(rows, read)
 
-    def _dense(self, spec: Json, _: int) -> Stored:
+    def _open_dense(self, spec: Json, _: int) -> Stored:
         dtype = documents.dtype(spec)
-        tensor = self._tensor(spec, "values", dtype if dtype in NUMERIC else "int64")
+        tensor = self._find_tensor(spec, "values", dtype if dtype in NUMERIC else "int64")
         wide = storage(dtype) == WIDE_DECIMAL
         if wide and tensor.shape[-1:] != (2,):
             raise DamagedError(f"tensor {tensor.name!r} must end in an axis of 2 to hold {dtype}")
@@ -134,10 +137,10 @@ class _Decoder:
 
         return Stored(rows, read)
 
-    def _sparse(self, spec: Json, _: int) -> Stored:
+    def _open_sparse(self, spec: Json, _: int) -> Stored:
         dtype, width = documents.dtype(spec, NUMERIC), documents.width(spec)
-        indices = self._flat(spec, "indices", "int32", "int64")
-        values = self._flat(spec, "values", dtype)
+        indices = self._find_flat_tensor(spec, "indices", "int32", "int64")
+        values = self._find_flat_tensor(spec, "values", dtype)
         if indices.shape != values.shape:
             raise DamagedError(f"tensors {indices.name!r} and {values.name!r} differ in length")
         checked = Ranges()
@@ -150,17 +153,26 @@ class _Decoder:
                 checked.add(first, last)
             return nodes.Sparse(offsets, columns, values.packed_rows(first, last), dtype, width)
 
-        return self._runs(spec, values.shape[0], build)
+        return self._open_runs(spec, values.shape[0], build)
 
-    def _text(self, spec: Json, _: int) -> Stored:
-        data, kind = self._flat(spec, "data", "uint8"), spec["kind"]
-        text = self._runs(spec, data.shape[0], lambda o, a, b: nodes.Text(o, data.rows(a, b), kind))
-        return self._coded(spec, text) if self._file.is_compressed and "codes" in spec else text
+    def _open_text(self, spec: Json, _: int) -> Stored:
+        data, kind = self._find_flat_tensor(spec, "data", "uint8"), spec["kind"]
+        text = self._open_runs(
+            spec, data.shape[0], lambda o, a, b: nodes.Text(o, data.rows(a, b), kind)
+        )
+        return (
+            self._open_coded_text(spec, text)
+            if self._file.is_compressed and "codes" in spec
+            else text
+        )
 
-    def _coded(self, spec: Json, entries: Stored) -> Stored:
-        """Text whose rows are each one of the entries."""
-        codes, space, key = self._flat(spec, "codes", "int32"), self._file.space, object()
-        most, entry_bytes = entries.rows or 0, self._flat(spec, "data", "uint8").size
+    def _open_coded_text(self, spec: Json, entries: Stored) -> Stored:
+        codes, space, key = (
+            self._find_flat_tensor(spec, "codes", "int32"),
+            self._file.space,
+            object(),
+        )
+        most, entry_bytes = entries.rows or 0, self._find_flat_tensor(spec, "data", "uint8").size
         if most > MAX_ROWS or entry_bytes > most * MAX_ROW_BYTES:
             raise DamagedError(f"the entries of {codes.name!r} are over their limit")
 
@@ -181,15 +193,15 @@ class _Decoder:
 
         return Stored(codes.shape[0], read)
 
-    def _list(self, spec: Json, depth: int) -> Stored:
+    def _open_list(self, spec: Json, depth: int) -> Stored:
         item = self.node(get(spec, "item", dict), depth)
-        return self._runs(spec, item.rows, lambda o, a, b: nodes.List(o, item.read(a, b)))
+        return self._open_runs(spec, item.rows, lambda o, a, b: nodes.List(o, item.read(a, b)))
 
-    def _fields(self, spec: Json, depth: int) -> dict[str, Stored]:
+    def _open_fields(self, spec: Json, depth: int) -> dict[str, Stored]:
         return {name: self.node(f, depth) for name, f in documents.named_fields(spec).items()}
 
-    def _struct(self, spec: Json, depth: int) -> Stored:
-        rows, fields = documents.count(spec, "rows"), self._fields(spec, depth)
+    def _open_struct(self, spec: Json, depth: int) -> Stored:
+        rows, fields = documents.count(spec, "rows"), self._open_fields(spec, depth)
         if any(child.rows != rows for child in fields.values()):
             raise DamagedError(f"every field of a struct must have its {rows} rows")
 
@@ -198,14 +210,14 @@ class _Decoder:
 
         return Stored(rows, read, fields)
 
-    def _dict(self, spec: Json, depth: int) -> Stored:
-        fields = self._fields(spec, depth)
+    def _open_dict(self, spec: Json, depth: int) -> Stored:
+        fields = self._open_fields(spec, depth)
         return Stored(
             None, lambda *_: nodes.Dict({n: f.whole() for n, f in fields.items()}), fields
         )
 
-    def _sequence(self, spec: Json, depth: int) -> Stored:
-        tensor = self._flat(spec, "which", "int32")
+    def _open_sequence(self, spec: Json, depth: int) -> Stored:
+        tensor = self._find_flat_tensor(spec, "which", "int32")
         parts = [self.node(part, depth) for part in get(spec, "parts", list)]
         counts = [1 if part.rows is None else part.rows for part in parts]
 
@@ -218,7 +230,7 @@ class _Decoder:
 
         return Stored(tensor.shape[0], read)
 
-    def _reshaped(self, spec: Json, depth: int) -> Stored:
+    def _open_reshaped(self, spec: Json, depth: int) -> Stored:
         shape, inner = documents.shape(spec), get(spec, "item", dict)
         item = self.node(inner, depth)
         if inner["kind"] == "sparse":

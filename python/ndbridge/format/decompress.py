@@ -58,31 +58,31 @@ class EncodedTensor(Tensor):
         each = math.prod(self.shape[1:])
         if self._element.itemsize == 1 or start == stop or not each:
             return self.rows(start, stop)
-        return self._decoded(start * each, stop * each, (stop - start, *self.shape[1:]))
+        return self._decode_range(start * each, stop * each, (stop - start, *self.shape[1:]))
 
     def _bytes(self, start: int, stop: int) -> Array:
         size = self._element.itemsize
         if start == stop:
             return np.frombuffer(b"", np.uint8)
-        return bytes_of(unpacked(self._decoded(start // size, stop // size, (-1,))))
+        return bytes_of(unpacked(self._decode_range(start // size, stop // size, (-1,))))
 
-    def _decoded(self, start: int, stop: int, shape: tuple[int, ...]) -> Array | Packed:
-        """Packed, if its words are narrower than its elements."""
+    def _decode_range(self, start: int, stop: int, shape: tuple[int, ...]) -> Array | Packed:
+        """Decodes a range of elements, and leaves them packed if their words are narrower."""
         with about(f"tensor {self.name!r}"):
-            entries = self._entries()
-            words = self._words(start, stop, entries).reshape(shape)
+            entries = self._dictionary_entries()
+            words = self._decode_words(start, stop, entries).reshape(shape)
         words.flags.writeable = False  # as a mapped file is
         if self._mode == BITS and words.itemsize == self._element.itemsize:
             return words.view(self._element)
         packed = Packed(words, self._element, self._mode, entries, self._space.allocate)
         return packed if words.itemsize < self._element.itemsize else unpacked(packed)
 
-    def _words(self, start: int, stop: int, entries: Array | None) -> Array:
+    def _decode_words(self, start: int, stop: int, entries: Array | None) -> Array:
         numbers = range(start // self._step, -(-stop // self._step))
         base = self._starts[numbers[0]]
         data = self._stored.rows(base, self._starts[numbers[-1] + 1])
         chunks = {
-            n: self._chunk(data[self._starts[n] - base : self._starts[n + 1] - base], n)
+            n: self._parse_chunk(data[self._starts[n] - base : self._starts[n + 1] - base], n)
             for n in numbers
         }
         is_whole = self._name in ("delta", "float32")
@@ -93,26 +93,26 @@ class EncodedTensor(Tensor):
             chunk, begin = chunks[number], number * self._step - start
             part = out[max(begin, 0) : begin + chunk.count]
             if len(part) == chunk.count:
-                self._decode(chunk, part, entries)
+                self._decode_chunk(chunk, part, entries)
             else:  # the next read is likely to want the rest of it
                 own = f"u{width if is_whole else chunk.width}"
                 whole = self._space.recent(
                     (self._key, number),
-                    lambda: self._decode(chunk, np.empty(chunk.count, own), entries),
+                    lambda: self._decode_chunk(chunk, np.empty(chunk.count, own), entries),
                 )
                 part[:] = whole[max(-begin, 0) :][: len(part)]
 
         side_by_side(fill, numbers, min(CORES, len(numbers) // _CHUNKS_FOR_A_THREAD))
         return out
 
-    def _chunk(self, data: Array, number: int) -> planes.Chunk:
+    def _parse_chunk(self, data: Array, number: int) -> planes.Chunk:
         size = self._element.itemsize
         length = min(self._step, self._count - number * self._step)
         return planes.Chunk(
             data, length, size if self._mode == BITS else 4, size * (self._name == "delta")
         )
 
-    def _decode(self, chunk: planes.Chunk, out: Array, entries: Array | None) -> Array:
+    def _decode_chunk(self, chunk: planes.Chunk, out: Array, entries: Array | None) -> Array:
         chunk.unpack(out)
         if self._name == "delta":
             loops.chosen.add_up(out, chunk.head)
@@ -122,7 +122,7 @@ class EncodedTensor(Tensor):
             raise DamagedError("the encoding float32 cannot hold NaN")
         return out
 
-    def _entries(self) -> Array | None:
+    def _dictionary_entries(self) -> Array | None:
         if (tensor := self._dictionary) is None:
             return None
         word = f"u{self._element.itemsize}"

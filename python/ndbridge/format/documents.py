@@ -56,7 +56,10 @@ def parse(data: bytes | str, what: str) -> Json:
     try:
         text = data if isinstance(data, str) else data.decode()
         document = json.loads(
-            text, object_pairs_hook=_unique, parse_constant=_finite, parse_float=_finite
+            text,
+            object_pairs_hook=_dict_of_unique_keys,
+            parse_constant=_parse_finite_float,
+            parse_float=_parse_finite_float,
         )
         if "\\ud" in text or "\\uD" in text:
             json.dumps(document, ensure_ascii=False).encode()  # refuses lone surrogates
@@ -69,7 +72,7 @@ def parse(data: bytes | str, what: str) -> Json:
 
 
 def check_depth(data: bytes, what: str) -> None:
-    """Of valid JSON. Counting its brackets is many times as fast as walking its values."""
+    """Refuses valid JSON that nests too deep. Counting brackets is far faster than a walk."""
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = np.frombuffer(data.translate(None, _NOT_STRUCTURE), np.uint8)
@@ -79,13 +82,13 @@ def check_depth(data: bytes, what: str) -> None:
             raise DamagedError(f"the {what} is nested more than {_MAX_JSON_DEPTH} levels deep")
 
 
-def _finite(text: str) -> float:
+def _parse_finite_float(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(f"{text:.20} is not a finite number")
     return number
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> Json:
+def _dict_of_unique_keys(pairs: list[tuple[str, Any]]) -> Json:
     document = dict(pairs)
     if len(document) != len(pairs):
         raise ValueError("a key is repeated")
@@ -93,6 +96,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> Json:
 
 
 def get(document: Any, key: str, kind: type[T]) -> T:
+    """Reads a field of a JSON object. Raises `DamagedError` unless it is of this type."""
     value = document.get(key) if isinstance(document, dict) else None
     if type(value) is not kind:
         raise DamagedError(f"expected {key!r} to be of type {kind.__name__}, found {value!r:.60}")
@@ -100,6 +104,7 @@ def get(document: Any, key: str, kind: type[T]) -> T:
 
 
 def count(document: Any, key: str, limit: int = MAX_COUNT) -> int:
+    """Reads a field that must be a whole number from 0 to `limit`."""
     value = get(document, key, int)
     if not 0 <= value <= limit:
         raise DamagedError(f"expected {key!r} to be from 0 to {limit}, found {value}")
@@ -111,6 +116,7 @@ def width(document: Json) -> int | None:
 
 
 def shape(document: Any) -> tuple[int, ...]:
+    """Reads and checks the field "shape"."""
     axes = get(document, "shape", list)
     if len(axes) > MAX_RANK:
         raise DamagedError(f"a shape has {len(axes)} axes, over the limit of {MAX_RANK}")
@@ -120,6 +126,7 @@ def shape(document: Any) -> tuple[int, ...]:
 
 
 def dtype(document: Json, among: Collection[str] | None = None) -> str:
+    """Reads and checks the field "dtype"."""
     name = get(document, "dtype", str)
     if not is_known(name) or (among is not None and name not in among):
         raise DamagedError(f"{name!r:.60} is not an element type of this kind of array")

@@ -45,7 +45,7 @@ class _Tensor:
         return sum(part.nbytes for part in self.parts)
 
     def blocks(self) -> Iterator[memoryview]:
-        """Its bytes in row-major order. A strided array is copied a few rows at a time."""
+        """Yields its bytes in row-major order. A strided array is copied a few rows at a time."""
         for part in self.parts:
             if part.dtype == bool:
                 part = part.view(np.uint8) != 0
@@ -126,7 +126,7 @@ class Encoded:
         return documents.seal(header, HEADER_PREFIX)
 
     def _compressed(self, tensor: _Tensor, may_list: bool = True) -> list[_Tensor]:
-        """What is stored in its place: itself, or its chunks and any dictionary."""
+        """Gives the tensors to store for this one: itself, or its chunks and any dictionary."""
         size = min(tensor.parts[0].itemsize, 8)
         rows = tensor.shape[0] if len(tensor.shape) > 1 else self._rows
         found = compress(Elements(tensor.blocks(), size), tensor.code, rows, may_list)
@@ -139,20 +139,22 @@ class Encoded:
         chunks = [np.frombuffer(chunk, np.uint8) for chunk in found.chunks]
         stored = [_Tensor(tensor.name, "U8", (sum(sizes),), chunks)]
         if isinstance(found.encoding, Dictionary):
-            name = spec["dictionary"] = self._new_name(f"{tensor.name}.dictionary")
+            name = spec["dictionary"] = self._claim_unique_name(f"{tensor.name}.dictionary")
             entries = found.encoding.entries
             stored += self._compressed(_Tensor(name, tensor.code, entries.shape, [entries]), False)
         return stored
 
-    def _new_name(self, wanted: str, plain: bool = False) -> str:
+    def _claim_unique_name(self, wanted: str, plain: bool = False) -> str:
         name = wanted = wanted[:_MAX_NAME]
         while name in self._names or (name in self._reserved and not plain):
             name = wanted = f"{wanted}~{len(self._names)}"
         self._names.add(name)
         return name
 
-    def _add(self, wanted: str, parts: list[Array], dtype: str, *, plain: bool = False) -> str:
-        name = self._new_name(wanted, plain)
+    def _add_tensor(
+        self, wanted: str, parts: list[Array], dtype: str, *, plain: bool = False
+    ) -> str:
+        name = self._claim_unique_name(wanted, plain)
         shape = (sum(map(len, parts)), *parts[0].shape[1:]) if parts[0].ndim else ()
         shape = (*shape, 2) if parts[0].dtype == WIDE_DECIMAL else shape
         _check_shape(shape)
@@ -169,7 +171,7 @@ class Encoded:
             arrays = [getattr(part, key) for part in parts]
             if key == "offsets" and len(arrays) > 1:
                 arrays = [joined_offsets(arrays)]
-            return {key: self._add(f"{path}.{key}", arrays, dtype)}
+            return {key: self._add_tensor(f"{path}.{key}", arrays, dtype)}
 
         def child(key: str, items: list[Node]) -> Json:
             return self._describe(items, f"{path}.{key}" if path or depth > 1 else key, depth + 1)
@@ -184,7 +186,9 @@ class Encoded:
             case nodes.Nullable():
                 return self._describe([p.inner for p in parts], path, depth) | add("valid", "bool")
             case nodes.Dense():
-                name = self._add(path, [p.values for p in parts], node.dtype, plain=depth <= 2)
+                name = self._add_tensor(
+                    path, [p.values for p in parts], node.dtype, plain=depth <= 2
+                )
                 return {"kind": "dense", "dtype": node.dtype, "values": name}
             case nodes.Sparse():
                 head = {"kind": "sparse", "dtype": node.dtype, "width": node.width}
@@ -196,7 +200,7 @@ class Encoded:
                 parts = [entries]
                 self.raw_size += raw_bytes - len(entries.data) + 4 * len(codes) - 8 * entries.rows
                 head = {"kind": node.kind, **add("offsets", "int64"), **add("data", "uint8")}
-                name = self._add(f"{path}.codes", [codes], "int32")
+                name = self._add_tensor(f"{path}.codes", [codes], "int32")
                 return head | {"codes": name, "text_bytes": raw_bytes}
             case nodes.Text():
                 return {"kind": node.kind, **add("offsets", "int64"), **add("data", "uint8")}

@@ -27,7 +27,7 @@ class Bits:
 
 
 class Float32(Bits):
-    """For doubles that hold float32 values. NaN is left out, since casts differ on its payload."""
+    """Encodes doubles that hold float32 values, but not NaN, on whose payload casts differ."""
 
     name = "float32"
 
@@ -40,7 +40,7 @@ class Float32(Bits):
 
 
 class Delta(Bits):
-    """For offsets, ids and times: each element less the one before, with its sign in bit 0."""
+    """Encodes each element less the one before, with its sign in bit 0. Suits ids and offsets."""
 
     name = "delta"
 
@@ -63,24 +63,24 @@ class Dictionary(Bits):
 
     def codes(self, elements: Array) -> Array:
         # A binary search for each element is slow, so only those that lost their slot have one.
-        codes: Array = self._slots.take(self._slot_of(elements))
+        codes: Array = self._code_by_slot.take(self._hash_slot(elements))
         lost = np.flatnonzero(self.entries.take(codes) != elements)
-        rising, places = self._sorted
+        rising, places = self._sorted_entries
         codes[lost] = places.take(rising.searchsorted(elements.take(lost)))
         return codes
 
-    def _slot_of(self, elements: Array) -> Array:
+    def _hash_slot(self, elements: Array) -> Array:
         mixed = elements.astype(np.uint64, copy=False) * np.uint64(0x9E3779B97F4A7C15)
         mixed >>= np.uint64(61 - len(self.entries).bit_length())
         return mixed.view(np.int64)
 
     @cached_property
-    def _slots(self) -> Array:
+    def _code_by_slot(self) -> Array:
         slots = np.zeros(8 << len(self.entries).bit_length(), np.uint32)
-        slots[self._slot_of(self.entries)[::-1]] = np.arange(len(self.entries))[::-1]
+        slots[self._hash_slot(self.entries)[::-1]] = np.arange(len(self.entries))[::-1]
         return slots
 
     @cached_property
-    def _sorted(self) -> tuple[Array, Array]:
+    def _sorted_entries(self) -> tuple[Array, Array]:
         places = self.entries.argsort()
         return self.entries.take(places), places

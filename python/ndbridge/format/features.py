@@ -28,7 +28,7 @@ FEATURES = {
 
 
 def declare(used: Collection[str] = (), base: Json | None = None) -> Json:
-    """The keys that say which features a document uses, beside those that `base` names."""
+    """Builds the keys that say which features a document uses, beside those `base` names."""
     declared = base or {"reader_features": [], "writer_features": []}
     readers = {*declared["reader_features"], *(n for n in used if FEATURES[n].needed_to_read)}
     writers = {*declared["writer_features"], *used}
@@ -40,6 +40,7 @@ def declare(used: Collection[str] = (), base: Json | None = None) -> Json:
 
 
 def check(document: Json, role: Literal["reader", "writer"]) -> None:
+    """Raises unless this release knows the document's format and its features for this role."""
     version = count(document, "format")
     if version < 1:
         raise DamagedError("there is no format version 0")

@@ -122,7 +122,7 @@ def loads(data: bytes | bytearray | memoryview, *, verify: bool = True) -> Any:
 
 
 def checked_path(path: Any) -> str:
-    """A URL with "://" in it, or else a path for the operating system."""
+    """Checks a path, and gives a URL with "://" in it or a path for the operating system."""
     return str(parse(path))
 
 

@@ -14,18 +14,19 @@ _local = threading.local()  # a zstd context serves one thread at a time
 
 
 def pack(words: Array) -> bytes:
+    """Splits words into byte planes, and gives the planes' sizes and then their stored bytes."""
     used = int(np.bitwise_or.reduce(words))
     columns = words.view(np.uint8).reshape(len(words), words.itemsize)
     planes = [
-        _smaller(columns[:, k].tobytes()) if used >> 8 * k & 0xFF else b""
+        _compress_if_worthwhile(columns[:, k].tobytes()) if used >> 8 * k & 0xFF else b""
         for k in range(words.itemsize)
     ]
     return struct.pack(f"<{len(planes)}I", *map(len, planes)) + b"".join(planes)
 
 
-def _smaller(plane: bytes) -> bytes:
-    """A frame that saves little is not worth the time that every reader takes to decode it."""
-    frame: bytes = _zstd().compressor.compress(plane)
+def _compress_if_worthwhile(plane: bytes) -> bytes:
+    """Compresses a plane, unless that saves too little to be worth each reader's time."""
+    frame: bytes = _zstd_of_this_thread().compressor.compress(plane)
     return frame if len(frame) < len(plane) - len(plane) // 16 else plane
 
 
@@ -44,13 +45,15 @@ class Chunk:
 
     def unpack(self, out: Array) -> None:
         stored = self.planes[: out.itemsize]
-        loops.chosen.join([None if p is None else _plane(p, self.count) for p in stored], out)
+        loops.chosen.join(
+            [None if p is None else _decompress_plane(p, self.count) for p in stored], out
+        )
 
 
-def _plane(stored: Array, count: int) -> Array:
+def _decompress_plane(stored: Array, count: int) -> Array:
     if len(stored) == count:
         return stored
-    zstd = _zstd()
+    zstd = _zstd_of_this_thread()
     try:
         if (claimed := zstd.module.frame_content_size(stored)) != count:
             raise DamagedError(f"a zstd frame claims {claimed} bytes, where {count} belong")
@@ -59,7 +62,7 @@ def _plane(stored: Array, count: int) -> Array:
         raise DamagedError(f"a zstd frame does not give its {count} bytes: {error}") from None
 
 
-def _zstd() -> Any:
+def _zstd_of_this_thread() -> Any:
     if not hasattr(_local, "decompressor"):
         _local.module = require("zstandard")  # late, since an executor may not have it
         # In a plane, shorter matches are mostly chance: they save nothing, and are slow to decode.

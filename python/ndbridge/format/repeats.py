@@ -18,15 +18,15 @@ _MULTIPLIERS = np.random.default_rng(0).integers(0, 2**64, MAX_ROW_BYTES, np.uin
 
 
 def as_codes(parts: Sequence[Text]) -> tuple[Text, Array] | None:
-    """The distinct rows, and each row's place among them; or None if too few repeat."""
+    """Gives the distinct rows and each row's place among them, or None if too few repeat."""
     rows = sum(part.rows for part in parts)
     if rows < 64 or any(np.diff(part.offsets).max(initial=0) > MAX_ROW_BYTES for part in parts):
         return None
-    slabs = [slab for part in parts for slab in _slabs(part)]
+    slabs = [slab for part in parts for slab in _split_into_slabs(part)]
     hashes: list[Array] = []
 
     def hashed(slab: Text) -> Array:
-        hashes.append(_hashes(slab))
+        hashes.append(_hash_rows(slab))
         return hashes[-1]
 
     try:
@@ -35,17 +35,17 @@ def as_codes(parts: Sequence[Text]) -> tuple[Text, Array] | None:
         return None
     codes = [dictionary.codes(slab).view(np.int32) for slab in hashes]
     entries = _one_row_for_each_code(slabs, codes, len(dictionary.entries))
-    if not all(_same(entries.take(c), slab) for slab, c in zip(slabs, codes, strict=True)):
+    if not all(_texts_equal(entries.take(c), slab) for slab, c in zip(slabs, codes, strict=True)):
         return None  # two rows share a hash
     return entries, np.concatenate(codes)
 
 
-def _slabs(text: Text) -> list[Text]:
+def _split_into_slabs(text: Text) -> list[Text]:
     step = max(1, _SLAB_BYTES * text.rows // max(text.size(0, text.rows), 1))
     return [text.slice(start, min(start + step, text.rows)) for start in range(0, text.rows, step)]
 
 
-def _hashes(text: Text) -> Array:
+def _hash_rows(text: Text) -> Array:
     lengths = np.diff(text.offsets)
     terms = _MULTIPLIERS.take(positions(np.zeros_like(lengths), lengths))
     terms *= text.data + np.uint16(1)
@@ -65,5 +65,5 @@ def _one_row_for_each_code(slabs: list[Text], codes: list[Array], count: int) ->
     return concat(rows).take(np.concatenate(their_codes).argsort())
 
 
-def _same(a: Text, b: Text) -> bool:
+def _texts_equal(a: Text, b: Text) -> bool:
     return np.array_equal(a.offsets, b.offsets) and np.array_equal(a.data, b.data)

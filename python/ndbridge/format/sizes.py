@@ -13,19 +13,19 @@ _TENSOR_KEYS = ("values", "indices", "offsets", "data", "which", "valid", "codes
 
 
 def by_path(file: TensorFile) -> dict[tuple[str, ...], Array]:
-    """The two sizes of each node that a path of names leads to. `decode` must have checked it."""
+    """Gives each named node's stored and decoded bytes. `decode` must have checked the file."""
     if file.description is None:
         return {(name,): np.array([t.size, t.size]) for name, t in file.tensors.items()}
-    return dict(_named(file, file.description["root"], ()))
+    return dict(_sizes_by_path(file, file.description["root"], ()))
 
 
-def _named(file: TensorFile, spec: Json, path: tuple[str, ...]) -> Iterator[Any]:
-    yield path, _sizes(file, spec)
+def _sizes_by_path(file: TensorFile, spec: Json, path: tuple[str, ...]) -> Iterator[Any]:
+    yield path, _stored_and_decoded_bytes(file, spec)
     for field in spec["fields"] if spec["kind"] in ("struct", "dict") else ():
-        yield from _named(file, field, (*path, field["name"]))
+        yield from _sizes_by_path(file, field, (*path, field["name"]))
 
 
-def _sizes(file: TensorFile, spec: Json) -> Array:
+def _stored_and_decoded_bytes(file: TensorFile, spec: Json) -> Array:
     tensors = {k: file.tensors[spec[k]] for k in _TENSOR_KEYS if str(spec.get(k)) in file.tensors}
     raw = sum(tensor.size for tensor in tensors.values())
     if "codes" in tensors:
@@ -34,4 +34,4 @@ def _sizes(file: TensorFile, spec: Json) -> Array:
     total = np.array([sum(tensor.stored_size for tensor in tensors.values()), raw])
     key = {"struct": "fields", "dict": "fields", "sequence": "parts"}.get(spec["kind"])
     children = [spec["item"]] if spec["kind"] in ("list", "reshaped") else spec[key] if key else []
-    return sum((_sizes(file, child) for child in children), total)
+    return sum((_stored_and_decoded_bytes(file, child) for child in children), total)

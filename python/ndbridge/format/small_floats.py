@@ -21,6 +21,7 @@ KINDS: dict[str, tuple[int, int, dict[int, float]]] = {
 
 
 def widened(data: Array, kind: str) -> Array:
+    """Converts the bytes of 8-bit floats of this kind to float32."""
     bits, bias, special = KINDS[kind]
     byte = np.arange(256)
     if bits:

@@ -34,7 +34,7 @@ class Source:
         self.size = len(self._data)
 
     def read(self, start: int, stop: int) -> Array:
-        """A read-only view, which keeps the bytes alive."""
+        """Gives a read-only view of a range of bytes, which keeps them alive."""
         return self._data[start:stop]
 
     def forget(self, start: int, stop: int) -> None:
@@ -47,14 +47,14 @@ class Source:
 
 
 def map_file(path: str | os.PathLike[str]) -> Any:
-    """The file as a read-only buffer that holds no descriptor: a mapping, or else a copy."""
+    """Gives a file as a read-only buffer that holds no descriptor: a mapping, or else a copy."""
     with storage_errors(f"read {os.fspath(path)}"), open(path, "rb") as file:
         mapped = None if sys.platform == "win32" else try_to_map(file)
         return file.read() if mapped is None else mapped
 
 
 def map_growing_file(descriptor: int, size: int) -> Any:
-    """A mapping that shows later writes to the file."""
+    """Maps a file so that later writes to it show."""
     return _map(descriptor, size, shared=True) if size else b""
 
 
@@ -69,7 +69,7 @@ def is_worth_a_mapping(size: int) -> bool:
 
 
 def try_to_map(file: BinaryIO) -> Any:
-    """None if it cannot be. A mounted bucket may allow only a private mapping, or none."""
+    """Maps a file, or gives None. A mounted bucket may allow only a private mapping, or none."""
     status = os.fstat(file.fileno())
     for shared in (True, False) if stat.S_ISREG(status.st_mode) and status.st_size else ():
         try:

@@ -42,7 +42,7 @@ class Tensor(ABC):
         return elements.reshape(stop - start, *self.shape[1:])
 
     def packed_rows(self, start: int, stop: int) -> Any:
-        """The same, as a `Packed` where that is smaller."""
+        """Reads a range of rows, as a `Packed` where that is smaller."""
         return self.rows(start, stop)
 
     def _elements(self, start: int, stop: int) -> Array:
@@ -83,14 +83,14 @@ class StoredTensor(Tensor):
         return self._source.read(self.start + start, self.start + stop)
 
     def _verify(self, first: int, last: int) -> None:
-        damaged = self._damaged(first, last)
+        damaged = self._find_damaged_chunks(first, last)
         if damaged and self._source.is_copy:  # perhaps only on their way here
-            damaged = self._damaged(damaged[0], damaged[-1] + 1)
+            damaged = self._find_damaged_chunks(damaged[0], damaged[-1] + 1)
         if damaged:
             raise DamagedError(f"tensor {self.name!r} fails its checksum: the file was damaged")
 
-    def _damaged(self, first: int, last: int) -> list[int]:
-        """The chunks that fail their checksum, which the source then does not keep."""
+    def _find_damaged_chunks(self, first: int, last: int) -> list[int]:
+        """Lists the chunks that fail their checksum, and has the source forget them."""
         step, end = self._chunk_bytes, self.start + self.size
         start = self.start + first * step
         view = self._source.read(start, min(self.start + last * step, end)).data
@@ -106,7 +106,7 @@ class StoredTensor(Tensor):
 
 
 def _matches_as_a_whole(data: memoryview, checksums: str, chunk_bytes: int) -> bool:
-    """One long call lets other threads run. With a call for each chunk, they queue for the GIL."""
+    """Checks all chunks in one CRC call, since threads queue for the GIL after each call."""
     if crc32_combine is None or checksums.strip("0123456789abcdef"):
         return False
     expected = 0

@@ -17,7 +17,7 @@ HEADER_PREFIX = b'{"__metadata__":{"ndbridge.crc32":"'
 
 
 class TensorFile:
-    """`description` is the `ndbridge` metadata, or None for plain safetensors."""
+    """A file's checked header and tensors. `description` is None for plain safetensors."""
 
     def __init__(self, source: Source, verify: bool, space: Space | None = None) -> None:
         self.space = space or Space()
@@ -40,7 +40,7 @@ class TensorFile:
             if (code := get(entry, "dtype", str)) in small_floats.KINDS:
                 self.small_floats[name], entry["dtype"] = code, "U8"
         stored = {n: StoredTensor(n, entry, source, data_start) for n, entry in entries.items()}
-        _check_coverage(stored.values(), data_start, source.size)
+        _check_tensors_fill_file(stored.values(), data_start, source.size)
         if self.description and self.description.get("checksums") is not None:
             chunk_bytes = documents.count(self.description, "chunk_bytes")
             for name, tensor in stored.items():
@@ -51,9 +51,9 @@ class TensorFile:
             self.description and "zstd" in self.description["reader_features"]
         )
         if self.is_compressed:
-            self._find_encoded(get(self.description, "encoded", dict), stored)
+            self._open_encoded_tensors(get(self.description, "encoded", dict), stored)
 
-    def _find_encoded(self, specs: Json, stored: dict[str, StoredTensor]) -> None:
+    def _open_encoded_tensors(self, specs: Json, stored: dict[str, StoredTensor]) -> None:
         for name in specs.keys() - stored.keys():
             raise DamagedError(f"there is no tensor {name!r:.60} to decode")
         encoded = {n: EncodedTensor(stored[n], spec, self.space) for n, spec in specs.items()}
@@ -62,7 +62,7 @@ class TensorFile:
             tensor.find_dictionary(self.tensors)
 
 
-def _check_coverage(tensors: Iterable[StoredTensor], position: int, size: int) -> None:
+def _check_tensors_fill_file(tensors: Iterable[StoredTensor], position: int, size: int) -> None:
     for tensor in sorted(tensors, key=lambda t: (t.start, t.size)):
         if tensor.start != position:
             raise DamagedError(f"tensor {tensor.name!r} leaves a gap or overlaps another")

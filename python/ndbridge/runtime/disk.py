@@ -26,7 +26,7 @@ UNSUPPORTED = (
 
 
 def if_supported(operation: Callable[..., object], *arguments: object) -> bool:
-    """False if the file system lacks the operation."""
+    """Runs a file operation, and gives False if the file system lacks it."""
     try:
         operation(*arguments)
     except OSError as error:
@@ -55,7 +55,7 @@ def sync_folder(folder: Path) -> None:
 
 
 def move(scratch: Path, target: Path, durable: bool) -> None:
-    """Renames. A mounted bucket that cannot gets a copy, which it shows only once it is closed."""
+    """Renames a file. A mounted bucket that cannot gets a copy, which shows only once closed."""
     if if_supported(os.replace, scratch, target):
         return
     if target.exists():
@@ -76,7 +76,7 @@ def move(scratch: Path, target: Path, durable: bool) -> None:
 
 @contextmanager
 def replacing(path: str | os.PathLike[str], durable: bool = True) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole. Views of the old one stay valid."""
+    """Opens a file that replaces `path` once it is whole. Views of the old one stay valid."""
     target = Path(os.path.realpath(path))
     scratch = target.parent / f".{uuid.uuid4().hex}.tmp"
     with storage_errors(f"write {os.fspath(path)}"):

@@ -18,7 +18,7 @@ _PASSWORD = re.compile(r"[^/]*:(?!\d+(/|$)).*@")
 
 @dataclass(frozen=True)
 class Url:
-    """As in Hadoop, `key` is literal text: `#` and `%` are characters like any other."""
+    """A remote folder. As in Hadoop, `key` is literal: `#` and `%` are ordinary characters."""
 
     scheme: str
     authority: str
@@ -36,7 +36,7 @@ class Url:
 
 
 def parse(path: Any) -> Url | str:
-    """The URL of a remote folder, or a path for the operating system."""
+    """Parses a caller's path into a remote `Url`, or a path for the operating system."""
     if not isinstance(path, str | os.PathLike):
         raise UnsupportedError(f"expected a path, found {type(path).__name__}")
     text = os.fsdecode(path)
@@ -53,7 +53,11 @@ def parse(path: Any) -> Url | str:
             raise InvalidError(f"a {scheme}: path names no host; write {scheme}:/folder/name")
         if sys.platform == "win32":
             rest = re.sub(r"^/(?=[A-Za-z]:)", "", rest)  # before a drive letter
-        return unquote(rest or "/") if scheme == "file" else _on_databricks(_normal(rest))
+        return (
+            unquote(rest or "/")
+            if scheme == "file"
+            else _databricks_mount_path(_normalize_key(rest))
+        )
     if scheme not in SCHEMES:
         raise InvalidError(
             f"{scheme}:// is no known store; use {', '.join(SCHEMES)}, "
@@ -65,14 +69,14 @@ def parse(path: Any) -> Url | str:
         raise InvalidError("a URL must hold no password or query; use storage_options=")
     if "#" in authority or not (authority or scheme == "hdfs"):
         raise InvalidError(f"expected the name of a bucket or server after {scheme}://")
-    return Url(scheme, authority, _normal(rest))
+    return Url(scheme, authority, _normalize_key(rest))
 
 
-def _normal(path: str) -> str:
+def _normalize_key(path: str) -> str:
     return posixpath.normpath(f"/{path}").strip("/")
 
 
-def _on_databricks(key: str) -> str:
+def _databricks_mount_path(key: str) -> str:
     first, _, rest = key.partition("/")
     if first == "Volumes" and os.path.ismount(_VOLUMES):
         return f"{_VOLUMES}/{rest}"

@@ -11,7 +11,7 @@ class Ranges:
         self._edges: list[int] = []  # start, stop, start, stop, ... in rising order
 
     def gaps(self, start: int, stop: int) -> list[tuple[int, int]]:
-        """The parts of the range that are missing."""
+        """Lists the parts of the range that have not been added."""
         with BOOKKEEPING:
             first, last = bisect_left(self._edges, start), bisect_right(self._edges, stop)
             bounds = [start, *self._edges[first:last], stop][first % 2 :]

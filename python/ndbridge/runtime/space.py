@@ -22,7 +22,7 @@ _FILE_BYTES = 64 << 20
 
 
 class Space:
-    """A quarter of the bound, or 32 MiB at most, keeps chunks that several reads share."""
+    """Allocates decoded bytes. A quarter of its bound, at most 32 MiB, caches shared chunks."""
 
     def __init__(self, cache_bytes: int = DEFAULT_CACHE_BYTES) -> None:
         bound = max(cache_bytes, _LEAST_BYTES)
@@ -44,12 +44,15 @@ class Space:
                 return memory
             # After a fork, the parent goes on to fill the rest of its file.
             if size > len(self._file_rest) or self._process != os.getpid():
-                self._file_rest, self._process = _mapped_file(max(size, _FILE_BYTES)), os.getpid()
+                self._file_rest, self._process = (
+                    _map_temporary_file(max(size, _FILE_BYTES)),
+                    os.getpid(),
+                )
             memory, self._file_rest = self._file_rest[:size], self._file_rest[size + -size % 64 :]
             return memory
 
     def recent(self, key: Hashable, make: Callable[[], T], size: int | None = None) -> T:
-        """What `make` gave lately under this key, or else gives now. An array tells its `size`."""
+        """Gives the cached value of `key`, or calls `make` and caches it. Arrays need no `size`."""
         with BOOKKEEPING:
             if key in self._recent:
                 self._recent.move_to_end(key)
@@ -64,8 +67,8 @@ class Space:
         return cast(T, kept[0])
 
 
-def _mapped_file(size: int) -> Array:
-    """The system can write its pages out, and frees it with the last view."""
+def _map_temporary_file(size: int) -> Array:
+    """Maps a new temporary file, which the system can page out and frees with the last view."""
     action = f"keep {size:,} decoded bytes in {tempfile.gettempdir()} (TMPDIR chooses that folder)"
     with storage_errors(action), tempfile.TemporaryFile(prefix="ndbridge-") as file:
         if hasattr(os, "posix_fallocate"):  # or a full disk would crash the process later

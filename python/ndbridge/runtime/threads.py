@@ -30,19 +30,19 @@ _tasks: "weakref.WeakSet[Task[Any]]" = weakref.WeakSet()
 
 
 class Task(threading.Thread, Generic[T]):
-    """Starts at once. Cancelling it calls `wake`, and cancels the tasks that it started."""
+    """A thread that starts at once. Cancelling it calls `wake`, and cancels its own tasks."""
 
     def __init__(self, action: Callable[[], T], wake: Callable[[], None] = lambda: None) -> None:
         super().__init__(name="ndbridge", daemon=True)
         self._actions, self._wake = [action], wake
         self._outcome: Future[T] = Future()
-        self.flags: tuple[threading.Event, ...] = (*_flags(), threading.Event())
+        self.flags: tuple[threading.Event, ...] = (*_cancel_flags(), threading.Event())
         with BOOKKEEPING:
             _tasks.add(self)
         self.start()
 
     def run(self) -> None:
-        _settle(self._outcome, self._actions.pop())
+        _run_into_future(self._outcome, self._actions.pop())
 
     def result(self) -> T:
         return _wait_for(self._outcome)
@@ -53,13 +53,13 @@ class Task(threading.Thread, Generic[T]):
 
 
 def check_cancelled() -> None:
-    """Long work calls this between its steps."""
-    if any(flag.is_set() for flag in _flags()):
+    """Raises if this thread's task was cancelled. Long work calls it between its steps."""
+    if any(flag.is_set() for flag in _cancel_flags()):
         raise CancelledError
 
 
 def side_by_side(action: Callable[[S], T], items: Sequence[S], threads: int) -> list[T]:
-    """The results in order. After a failure, no further item is begun."""
+    """Maps `action` over the items in threads, in order. After a failure it begins no more."""
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
 
@@ -86,7 +86,7 @@ def side_by_side(action: Callable[[S], T], items: Sequence[S], threads: int) -> 
 
 
 def ahead(jobs: Iterator[Callable[[], T]], depth: int) -> Generator[T, None, None]:
-    """The jobs' results in order, with `depth` of them under way.
+    """Runs `depth` jobs ahead in the background, and yields their results in order.
 
     One thread at a time asks for the next job, and several run them.
     """
@@ -98,8 +98,8 @@ def ahead(jobs: Iterator[Callable[[], T]], depth: int) -> Generator[T, None, Non
         with turn:
             if (slot := slots.get()) is None:
                 return False
-            _settle(job, lambda: next(jobs, lambda: None))
-        _settle(slot, lambda: job.result()())
+            _run_into_future(job, lambda: next(jobs, lambda: None))
+        _run_into_future(slot, lambda: job.result()())
         return True
 
     def work() -> None:
@@ -130,7 +130,7 @@ def _wait_for(future: Future[T]) -> T:
     return future.result()
 
 
-def _settle(future: Future[T], action: Callable[[], T]) -> None:
+def _run_into_future(future: Future[T], action: Callable[[], T]) -> None:
     try:
         check_cancelled()
         future.set_result(action())
@@ -138,13 +138,13 @@ def _settle(future: Future[T], action: Callable[[], T]) -> None:
         future.set_exception(error)
 
 
-def _flags() -> tuple[threading.Event, ...]:
+def _cancel_flags() -> tuple[threading.Event, ...]:
     thread = threading.current_thread()
     return thread.flags if isinstance(thread, Task) else ()
 
 
 @atexit.register
-def _wind_down() -> None:
+def _cancel_tasks_at_exit() -> None:
     with BOOKKEEPING:
         tasks = list(_tasks)
     for task in tasks:

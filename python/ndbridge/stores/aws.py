@@ -26,14 +26,14 @@ _TRUE = ("true", "1", "yes", "on", "y")
 
 
 def completed(options: Mapping[str, Any]) -> dict[str, Any]:
-    """obstore's arguments: `options`, and boto3's choice for whatever they leave open."""
+    """Builds obstore's arguments: `options`, and boto3's choice for whatever they leave open."""
     arguments = dict(options)
     profile = arguments.pop("profile", None)
     pairs = {**(arguments.get("config") or {}), **arguments}.items()
     given = {name.lower().removeprefix("aws_"): v for name, v in pairs if v is not None}
     unsigned = str(given.get("skip_signature", os.getenv("AWS_SKIP_SIGNATURE"))).lower() in _TRUE
     has_credentials = unsigned or given.keys() & _OWN_CREDENTIALS
-    arguments |= _against_the_environment(given)
+    arguments |= _environment_overrides(given)
     # boto3 does not know these two variables, and obstore does.
     has_region = given.keys() & {"region", "default_region"} or os.getenv("AWS_REGION")
     has_endpoint = given.keys() & _ENDPOINTS or os.getenv("AWS_ENDPOINT")
@@ -44,7 +44,7 @@ def completed(options: Mapping[str, Any]) -> dict[str, Any]:
     session = require("boto3", "cloud").Session(profile_name=profile)
     if not has_region and session.region_name:
         arguments["region"] = session.region_name
-    if not has_endpoint and not _AMAZON.fullmatch(endpoint := _endpoint(session)):
+    if not has_endpoint and not _AMAZON.fullmatch(endpoint := _s3_endpoint(session)):
         arguments["endpoint"] = endpoint
         if endpoint.startswith("http:"):
             client_options = arguments.get("client_options") or {}
@@ -55,7 +55,7 @@ def completed(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_fixed_keys(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The same for a library that can call no provider: with the keys that it gives now."""
+    """Like `completed`, but with the current keys, for a library that can call no provider."""
     arguments = completed(options)
     if provider := arguments.pop("credential_provider", None):
         keys = provider()
@@ -64,8 +64,8 @@ def with_fixed_keys(options: Mapping[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def _against_the_environment(given: Mapping[str, Any]) -> dict[str, Any]:
-    """obstore lets two variables spoil explicit options. These arguments keep them out."""
+def _environment_overrides(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Gives arguments that keep two AWS variables from spoiling explicit options in obstore."""
     arguments: dict[str, Any] = {}
     endpoint = given.get("endpoint") or given.get("endpoint_url")
     if endpoint and os.getenv("AWS_ENDPOINT_URL_S3") and "endpoint_url_s3" not in given:
@@ -78,13 +78,16 @@ def _against_the_environment(given: Mapping[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def _endpoint(session: Any) -> str:
+def _s3_endpoint(session: Any) -> str:
     unsigned = require("botocore.config").Config(signature_version=require("botocore").UNSIGNED)
     return str(session.client("s3", config=unsigned).meta.endpoint_url)
 
 
 class _Provider:
-    """obstore's own needs Python 3.11, and keeps credentials for half an hour, expired or not."""
+    """Gives obstore boto3's current credentials.
+
+    obstore's own provider needs Python 3.11, and keeps them for half an hour, expired or not.
+    """
 
     refresh_threshold = timedelta(0)
 

@@ -29,7 +29,7 @@ class OutageError(StoreError):
 
 
 class Client(ABC):
-    """The methods mean what those of `Store` do."""
+    """One try at each operation on a remote store. The methods mean what those of `Store` do."""
 
     library: ClassVar[str]  # the module that does the work
 
@@ -45,11 +45,11 @@ class Client(ABC):
 
     @abstractmethod
     def fetch(self, path: str, start: int, stop: int) -> Any:
-        """A buffer with these bytes."""
+        """Downloads a range of a file's bytes, as a buffer."""
 
     @abstractmethod
     def put(self, path: str, parts: Parts) -> None:
-        """Replaces what an earlier try left."""
+        """Writes a file, replacing what an earlier try left."""
 
     @abstractmethod
     def put_if_absent(self, path: str, data: bytes) -> bool: ...
@@ -64,10 +64,10 @@ class Client(ABC):
     def delete(self, path: str) -> None: ...
 
     @abstractmethod
-    def _may_pass(self, error: Exception) -> bool: ...
+    def _is_transient(self, error: Exception) -> bool: ...
 
     @contextmanager
-    def _errors(self, action: str, path: str = "") -> Iterator[None]:
+    def _translating_errors(self, action: str, path: str = "") -> Iterator[None]:
         try:
             yield
         except (Error, CancelledError):
@@ -76,13 +76,13 @@ class Client(ABC):
             kind: type[StoreError] = _KINDS.get(type(error).__name__, StoreError)
             if _DENIED.search(str(error)):
                 kind = DeniedError
-            elif kind is not NotFoundError and self._may_pass(error):
+            elif kind is not NotFoundError and self._is_transient(error):
                 kind = OutageError
-            message = f"cannot {action} {self._url}/{path}: {self._scrubbed(str(error))}"
+            message = f"cannot {action} {self._url}/{path}: {self._without_secrets(str(error))}"
             # `from None`, or a traceback would show the message as it was.
             raise kind(message) from None
 
-    def _scrubbed(self, message: str) -> str:
+    def _without_secrets(self, message: str) -> str:
         # A server's reply may quote the access key, and a URL's query may hold a signature.
         code = re.search(r"<Code>(\w+)</Code>", message)
         text = re.sub(r"\?\S+", "", re.split(r"<\?xml|<Error|\n", message)[0])

@@ -94,20 +94,20 @@ def _running_helper() -> _Helper:
 
 
 def serve() -> None:
-    """The helper's program."""
+    """Runs the helper process: answers each request in a thread, until its parent ends."""
     door = socket.socket(fileno=0)
     while lines := socket.recv_fds(door, 1, 1)[1]:
-        threading.Thread(target=_answer, args=lines, daemon=True).start()
+        threading.Thread(target=_answer_request, args=lines, daemon=True).start()
     os._exit(0)
 
 
-def _answer(descriptor: int) -> None:
+def _answer_request(descriptor: int) -> None:
     gone = suppress(OSError, EOFError, pickle.UnpicklingError)
     with gone, socket.socket(fileno=descriptor) as theirs, theirs.makefile("rwb") as line:
         recipe, method, arguments = pickle.load(line)
         try:
             with BOOKKEEPING:  # this process never forks
-                client = _client_for(recipe)
+                client = _unpickle_client(recipe)
             answer = getattr(client, method)(*arguments)
             answer = bytes(answer) if method == "fetch" else answer
         except Error as error:
@@ -118,7 +118,7 @@ def _answer(descriptor: int) -> None:
 
 
 @lru_cache(maxsize=32)
-def _client_for(recipe: bytes) -> Any:
+def _unpickle_client(recipe: bytes) -> Any:
     try:
         kind, url, options = pickle.loads(recipe)
     except (AttributeError, ImportError):

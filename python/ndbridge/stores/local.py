@@ -113,7 +113,7 @@ class LocalStore(Store):
 
 
 class _Unmapped(Source):
-    """It holds only the ranges that are in use, and neither a mapping nor a descriptor."""
+    """A local file that is read range by range, and holds neither a mapping nor a descriptor."""
 
     def __init__(self, path: str, size: int) -> None:
         super().__init__(b"")

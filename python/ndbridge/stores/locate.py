@@ -25,19 +25,19 @@ def open_store(path: Any, storage_options: Options = None, durable: bool = True)
     if os.path.isfile(location):
         raise InvalidError(f"{location} is a file, and a dataset is a folder; try ndbridge.load")
     if storage_options:
-        raise _needs_a_url(location)
+        raise _local_options_error(location)
     return LocalStore(location, durable)
 
 
 def options_by_side(storage_options: Options, *paths: Any) -> list[Options]:
-    """For a call with several paths: the options for each remote one, and None for the others."""
+    """Gives each of a call's paths its options: the given ones if it is remote, or else None."""
     remote = [isinstance(parse(path), Url) for path in paths]
     if storage_options and not any(remote):
-        raise _needs_a_url(paths[-1])
+        raise _local_options_error(paths[-1])
     return [storage_options if is_remote else None for is_remote in remote]
 
 
-def _needs_a_url(path: Any) -> InvalidError:
+def _local_options_error(path: Any) -> InvalidError:
     return InvalidError(
         f"storage_options have no effect on the local path {path}; give a URL, or omit them"
     )

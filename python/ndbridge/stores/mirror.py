@@ -25,7 +25,7 @@ _mirrors: "weakref.WeakSet[Mirror]" = weakref.WeakSet()
 
 
 class Mirror(Source):
-    """Fetched bytes go to their place in a sparse local file, which is mapped like any shard.
+    """A remote file whose fetched bytes go into a sparse local file, mapped like any shard.
 
     So a shuffle window needs no memory. The file has no name, so its space is free once the last
     view of it is gone, however the process ends. Threads share each download.
@@ -63,7 +63,7 @@ class Mirror(Source):
             try:
                 side_by_side(self._download, parts, _PARTS_AT_ONCE)
             except BaseException:
-                self._release(claims)
+                self._release_claims(claims)
                 raise
         return super().read(start, stop)
 
@@ -75,7 +75,7 @@ class Mirror(Source):
             self._claimed.remove(start, stop)
 
     def _claim(self, start: int, stop: int) -> list[tuple[int, int]]:
-        """What this thread is to fetch. It is empty once all the bytes are there."""
+        """Claims missing ranges for this thread to fetch, or waits. Empty once all are there."""
         with self._changed:
             while self._present.gaps(start, stop):
                 if claims := self._claimed.gaps(start, stop):
@@ -85,7 +85,7 @@ class Mirror(Source):
                 check_cancelled()
         return []
 
-    def _release(self, claims: list[tuple[int, int]]) -> None:
+    def _release_claims(self, claims: list[tuple[int, int]]) -> None:
         with self._changed:
             for claim in claims:
                 for gap in self._present.gaps(*claim):
@@ -96,9 +96,9 @@ class Mirror(Source):
         with _downloading:
             check_cancelled()
             if self._cached:
-                self._cached.read(*part, self._fetch_exactly, self._keep)
+                self._cached.read(*part, self._fetch_exactly, self._store_fetched)
             else:
-                self._keep(part[0], self._fetch_exactly(*part))
+                self._store_fetched(part[0], self._fetch_exactly(*part))
 
     def _fetch_exactly(self, start: int, stop: int) -> memoryview:
         data = memoryview(self._fetch(start, stop))
@@ -106,7 +106,7 @@ class Mirror(Source):
             raise DamagedError(f"expected {stop - start} bytes at {start}, found {len(data)}")
         return data
 
-    def _keep(self, start: int, data: memoryview) -> None:
+    def _store_fetched(self, start: int, data: memoryview) -> None:
         with self._changed, storage_errors(self._caching):
             # A download that was given up may still arrive, and must not replace checked bytes.
             for begin, end in self._present.gaps(start, start + len(data)):
@@ -120,7 +120,7 @@ class Mirror(Source):
 
 
 def are_too_many() -> bool:
-    """Each holds a descriptor, and most of those belong to the caller."""
+    """Whether mirrors, with one descriptor each, hold more than their share of the limit."""
     return len(_mirrors) > (128 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX") // 4)
 
 

@@ -38,7 +38,7 @@ class ObjectClient(Client):
     def __init__(self, url: Url, options: Mapping[str, Any]) -> None:
         super().__init__(url, options)
         self._obstore = require(self.library, "cloud")
-        with self._errors("connect to"):
+        with self._translating_errors("connect to"):
             if url.scheme in _S3:
                 options = _with_s3_defaults(aws.completed(options))
             self._arguments = {"retry_config": _NO_RETRIES, **options}
@@ -54,7 +54,7 @@ class ObjectClient(Client):
 
     def list(self, folder: str) -> dict[str, Entry]:
         key = self._url.key_of(folder)
-        with self._errors("list", folder):
+        with self._translating_errors("list", folder):
             listing = self._bucket.list_with_delimiter(key or None)
         entries = {prefix: Entry(0, 0, True) for prefix in listing["common_prefixes"]}
         for item in listing["objects"]:
@@ -63,11 +63,11 @@ class ObjectClient(Client):
         return {path.rpartition("/")[2]: entry for path, entry in entries.items()}
 
     def size(self, path: str) -> int:
-        with self._errors("read", path):
+        with self._translating_errors("read", path):
             return int(self._bucket.head(self._url.key_of(path))["size"])
 
     def fetch(self, path: str, start: int, stop: int) -> Any:
-        with self._errors("read", path):
+        with self._translating_errors("read", path):
             return self._bucket.get_range(self._url.key_of(path), start=start, end=stop)
 
     def put(self, path: str, parts: Parts) -> None:
@@ -81,7 +81,7 @@ class ObjectClient(Client):
                         writer.write(bytes(part[start : start + _PART_BYTES]))
 
         def attempt() -> None:
-            with self._errors("write", path):
+            with self._translating_errors("write", path):
                 self._upload(send, sum(map(len, parts)))
 
         try:
@@ -92,9 +92,9 @@ class ObjectClient(Client):
             attempt()  # the upload had ended, and the answer that said so was lost
 
     def _upload(self, send: Callable[[Any], None], size: int) -> None:
-        """A server is silent while it receives, so a slow link looks like a stalled one.
+        """Calls `send`. Once a large upload has timed out, the next ones get far longer.
 
-        Once a large upload has failed after that long, the next ones get far longer.
+        A server is silent while it receives, so a slow link looks like a stalled one.
         """
         if size <= _SMALL_BYTES:
             return send(self._bucket)
@@ -114,7 +114,7 @@ class ObjectClient(Client):
 
     def put_if_absent(self, path: str, data: bytes) -> bool:
         key = self._url.key_of(path)
-        with self._errors("write", path):
+        with self._translating_errors("write", path):
             try:
                 self._upload(lambda bucket: bucket.put(key, data, mode="create"), len(data))
             except self._obstore.exceptions.AlreadyExistsError as error:
@@ -134,10 +134,10 @@ class ObjectClient(Client):
         self.put(path, [data])
 
     def delete(self, path: str) -> None:
-        with suppress(NotFoundError), self._errors("delete", path):
+        with suppress(NotFoundError), self._translating_errors("delete", path):
             self._bucket.delete(self._url.key_of(path))
 
-    def _may_pass(self, error: Exception) -> bool:
+    def _is_transient(self, error: Exception) -> bool:
         if aws.UNREACHABLE.search(str(error)) or _PASSING_CODES.search(str(error)):
             return True
         # An upload's failures come as plain OSErrors.
@@ -159,7 +159,7 @@ def _with_s3_defaults(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_timeouts(arguments: Mapping[str, Any], scheme: str, silence: float) -> dict[str, Any]:
-    """Limits silence, where obstore limits a whole request. The caller's own limits win."""
+    """Adds a timeout on silence, in place of obstore's on a whole request. The caller's win."""
     client = arguments.get("client_options")
     if client is None:  # ours would replace all that is said of the client elsewhere
         prefix = {"s": "aws_", "g": "google_", "a": "azure_"}[scheme[0]]

@@ -58,7 +58,7 @@ class RemoteStore(Store):
         return Mirror(f"{self.location}/{path}", size or self._call("size", path), fetch, cached)
 
     def fetch(self, path: str, start: int, stop: int) -> Any:
-        """A buffer with these bytes, of which nothing is kept."""
+        """Downloads a range of a file's bytes, as a buffer, and caches nothing."""
         return self._call("fetch", path, start, stop)
 
     def put(self, path: str, blocks: Blocks) -> None:
@@ -77,6 +77,7 @@ class RemoteStore(Store):
         self._call("delete", path)
 
     def _call(self, method: str, *arguments: Any) -> Any:
+        """Calls a method of the client, and retries during an outage until the time is up."""
         limit = self._retry_seconds
         patience = limit if self.has_answered else min(limit, _FIRST_CONTACT_SECONDS)
         deadline, pause = None, 0.1
@@ -91,14 +92,14 @@ class RemoteStore(Store):
                 # Counted from the first failure, so that a request that timed out is tried again.
                 deadline = deadline or time.monotonic() + patience
                 if time.monotonic() >= deadline:
-                    raise StoreError(f"{error}; {self._advice()}") from None
+                    raise StoreError(f"{error}; {self._outage_advice()}") from None
                 time.sleep(random.uniform(pause / 2, pause))
                 pause = min(2 * pause, _LONGEST_PAUSE)
             else:
                 self.has_answered = True
                 return result
 
-    def _advice(self) -> str:
+    def _outage_advice(self) -> str:
         if not self.has_answered:
             return "the store has not answered yet, so check its address and the network"
         return f"gave up after {self._retry_seconds:g} s, the retry_seconds of storage_options"

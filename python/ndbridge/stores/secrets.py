@@ -11,6 +11,7 @@ _withheld: dict[str, Mapping[str, Any]] = {}
 
 
 def secret_texts(options: Mapping[str, Any]) -> Iterator[str]:
+    """Yields the values of the options whose names mark them as secret, at any depth."""
     for name, value in options.items():
         if isinstance(value, Mapping):
             yield from secret_texts(value)
@@ -20,7 +21,7 @@ def secret_texts(options: Mapping[str, Any]) -> Iterator[str]:
 
 def withhold(options: Mapping[str, Any]) -> tuple[Mapping[str, Any], str | None]:
     """Gives the options without their secrets, and if there were any, a ticket for `redeem`."""
-    if (public := _public(options)) == options:
+    if (public := _without_secrets(options)) == options:
         return public, None
     known = (ticket for ticket, whole in _withheld.copy().items() if whole == options)
     ticket = next(known, uuid.uuid4().hex)
@@ -34,10 +35,10 @@ def remember(by_ticket: Mapping[str, Any]) -> None:
 
 
 def redeem(ticket: str | None) -> Mapping[str, Any] | None:
-    """The whole options, or None in a process that never had them."""
+    """Gives the whole options for a ticket, or None in a process that never had them."""
     return _withheld.get(ticket or "")
 
 
-def _public(options: Mapping[str, Any]) -> dict[str, Any]:
+def _without_secrets(options: Mapping[str, Any]) -> dict[str, Any]:
     kept = {name: value for name, value in options.items() if not _SECRET_NAME.search(name)}
-    return {name: _public(v) if isinstance(v, Mapping) else v for name, v in kept.items()}
+    return {name: _without_secrets(v) if isinstance(v, Mapping) else v for name, v in kept.items()}

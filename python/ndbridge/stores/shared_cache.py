@@ -41,7 +41,7 @@ class SharedCache:
         weakref.finalize(self, os.close, self._claims).atexit = False
 
     def file(self, identity: str) -> "CachedFile":
-        """`identity` must change whenever the bytes do."""
+        """Gives the cache's part for one shard. `identity` must change whenever its bytes do."""
         return CachedFile(self, hashlib.sha256(os.fsencode(identity)).hexdigest()[:32])
 
     @contextmanager
@@ -61,10 +61,11 @@ class SharedCache:
             fcntl.lockf(self._claims, fcntl.LOCK_UN, size, start)
 
     def add(self, path: Path, data: memoryview) -> None:
-        needed = _on_disk(len(data))
+        """Stores bytes in the cache, evicting the oldest files if it needs room."""
+        needed = _size_on_disk(len(data))
         if needed > self._bound:
             return
-        with suppress(*_EMPTIED), self._ledger() as ledger:
+        with suppress(*_EMPTIED), self._locked_ledger() as ledger:
             text = ledger.read()
             used = int(text) if text.isdigit() else self._bound
             if used + needed > self._bound:
@@ -76,8 +77,8 @@ class SharedCache:
             os.replace(self.root / "incoming", path)
 
     @contextmanager
-    def _ledger(self) -> Iterator[BinaryIO]:
-        """The file that counts the bytes. Whoever holds it may change the cache."""
+    def _locked_ledger(self) -> Iterator[BinaryIO]:
+        """Locks the file that counts the cache's bytes. Whoever holds it may change the cache."""
         with open(self._open("bytes"), "rb") as ledger:
             fcntl.flock(ledger, fcntl.LOCK_EX)
             try:
@@ -100,7 +101,7 @@ class SharedCache:
         for path in self.root.glob("*/*-*-*"):
             with suppress(FileNotFoundError):
                 status = path.stat()
-                files.append((status.st_mtime, _on_disk(status.st_size), path))
+                files.append((status.st_mtime, _size_on_disk(status.st_size), path))
         used = sum(size for _, size, _ in files)
         for _, size, path in sorted(files):
             if used <= room:
@@ -132,9 +133,11 @@ class CachedFile:
             storage_errors(f"use the cache in {self._cache.root}"),
             self._cache.claim(self._place + start, stop - start),
         ):
-            for first, last, path in self._extents(start, stop):
+            for first, last, path in self._overlapping_files(start, stop):
                 begin, end = max(start, first), min(stop, last)
-                if found.gaps(begin, end) and (data := _sound_bytes(path, last - first)):
+                if found.gaps(begin, end) and (
+                    data := _read_or_delete_if_damaged(path, last - first)
+                ):
                     keep(begin, data[begin - first : end - first])
                     found.add(begin, end)
             for first, last in found.gaps(start, stop):
@@ -143,17 +146,17 @@ class CachedFile:
 
     def forget(self, start: int, stop: int) -> None:
         with storage_errors(f"use the cache in {self._cache.root}"):
-            for *_, path in self._extents(start, stop):
+            for *_, path in self._overlapping_files(start, stop):
                 path.unlink(missing_ok=True)
 
-    def _extents(self, start: int, stop: int) -> Iterator[tuple[int, int, Path]]:
+    def _overlapping_files(self, start: int, stop: int) -> Iterator[tuple[int, int, Path]]:
         with suppress(FileNotFoundError):
             for match in map(_EXTENT.fullmatch, os.listdir(self._folder)):
                 if match and int(match[1]) < stop and start < int(match[2]):
                     yield int(match[1]), int(match[2]), self._folder / match[0]
 
 
-def _sound_bytes(path: Path, size: int) -> memoryview | None:
+def _read_or_delete_if_damaged(path: Path, size: int) -> memoryview | None:
     with suppress(FileNotFoundError):
         data = memoryview(path.read_bytes())
         if len(data) == size and path.name.endswith(checksum(data)):
@@ -163,5 +166,5 @@ def _sound_bytes(path: Path, size: int) -> memoryview | None:
     return None
 
 
-def _on_disk(size: int) -> int:
+def _size_on_disk(size: int) -> int:
     return size + -size % _BLOCK_BYTES

@@ -50,23 +50,23 @@ class Store(ABC):
 
     @abstractmethod
     def hadoop_url(self) -> str:
-        """The same place, as the jvm engine names it."""
+        """Gives the dataset's location as the jvm engine names it."""
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
-        """The arguments with which `open_store` gives this store in another process."""
+        """Gives the arguments with which `open_store` opens this store in another process."""
 
     @abstractmethod
     def list(self, folder: str) -> dict[str, Entry]:
-        """What is directly in a folder, by name. A missing folder is empty."""
+        """Lists what is directly in a folder, by name. A missing folder is empty."""
 
     @abstractmethod
     def size(self, path: str) -> int | None:
-        """None if there is no such file."""
+        """Gives a file's size in bytes, or None if there is no such file."""
 
     @abstractmethod
     def open(self, path: str, size: int | None = None, cached: CachedFile | None = None) -> Source:
-        """A remote store is spared a request by a `size`, and more by what is `cached`."""
+        """Opens a file to read. A known `size`, and what is `cached`, spare remote requests."""
 
     def load(
         self,
@@ -98,7 +98,7 @@ class Store(ABC):
 
     @abstractmethod
     def publish(self, path: str, data: bytes) -> None:
-        """The same for a store that cannot check, when there is no other writer."""
+        """Creates a file in one step, for a sole writer whose store lacks `put_if_absent`."""
 
     @abstractmethod
     def replace(self, path: str, data: bytes) -> None:
@@ -106,7 +106,7 @@ class Store(ABC):
 
     @abstractmethod
     def delete(self, path: str) -> None:
-        """A file that is already gone is no error."""
+        """Deletes a file. One that is already gone is no error."""
 
     def sync(self, folder: str) -> None:  # noqa: B027
         """Makes the names in a folder durable, where `put` has not."""

@@ -13,7 +13,7 @@ def open_stream(store: RemoteStore, path: str, size: int) -> BinaryIO:
 
 
 class _Stream(io.RawIOBase):
-    """Requests grow while reading goes straight on, so a look at the start costs little."""
+    """A remote file whose requests grow while reading goes straight on, so a peek is cheap."""
 
     def __init__(self, store: RemoteStore, path: str, size: int) -> None:
         self._store, self._path, self._size = store, path, size
