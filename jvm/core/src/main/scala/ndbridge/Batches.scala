@@ -40,7 +40,7 @@ final class Batch private[ndbridge] (
     *
     * @throws NdbridgeException if release 0.2.0 or an earlier one serialized the batch
     */
-  def checkpoint(): String = written.getOrElse(
+  def checkpoint(): String = checkpointText.getOrElse(
     Errors.invalid("an earlier release serialized this batch, so it has no checkpoint")
   )
 
@@ -60,18 +60,18 @@ final class Batch private[ndbridge] (
   /** Each row's place in what the batches are of. A filter or a subset counts only its own rows. */
   def rowNumbers(): LongNdArray = numbered.longs()
 
-  private def column(longs: Bytes) = NdData.wrap(Dense.flat(DType.Int64, longs))
+  private def int64Column(longs: Bytes) = NdData.wrap(Dense.flat(DType.Int64, longs))
   private def self = whole.asInstanceOf[Batch]
-  private def written = self.point()
-  @transient private lazy val numbered = column(self.numbers())
-  @transient private lazy val sourced = self.sourceRows(self.numbers()).map(column)
+  private def checkpointText = self.point()
+  @transient private lazy val numbered = int64Column(self.numbers())
+  @transient private lazy val sourced = self.sourceRows(self.numbers()).map(int64Column)
 
   private[ndbridge] override def serialForm: AnyRef =
     new SerializedBatch(
       NdData.wrap(node),
       numbered,
       epoch,
-      written.orNull,
+      checkpointText.orNull,
       sourced.orNull
     )
 }
@@ -116,16 +116,16 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
     * @throws SchemaException if there is no such column
     */
   @varargs def columns(names: String*): Batches =
-    changed(settings.copy(columns = source.schema.select(names.distinct).names))
+    withSettings(settings.copy(columns = source.schema.select(names.distinct).names))
 
   /** Shuffles the rows, which by default come in stored order.
     *
     * @param seed decides the order, together with the epoch
     */
-  def shuffled(seed: Long): Batches = changed(settings.copy(seed = Some(seed)))
+  def shuffled(seed: Long): Batches = withSettings(settings.copy(seed = Some(seed)))
 
   /** The epoch to run, or to begin with; by default 0. Each is shuffled in its own way. */
-  def epoch(epoch: Long): Batches = changed(settings.copy(epoch = epoch, isEpochGiven = true))
+  def epoch(epoch: Long): Batches = withSettings(settings.copy(epoch = epoch, isEpochGiven = true))
 
   /** Goes on after a batch, in its epoch. `steps` and iterating throw unless the version, the
     * subset, the seed, `window` and `streams` are as they were. The batch size and the world size
@@ -135,14 +135,14 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
     * @throws NdbridgeException if the text is no checkpoint, or one that only Python can resume
     */
   def resume(checkpoint: String): Batches =
-    changed(settings.copy(resume = Some(Checkpoints.parse(checkpoint))))
+    withSettings(settings.copy(resume = Some(Checkpoints.parse(checkpoint))))
 
   /** Runs several epochs; by default there is one. `resume`, or `epoch` and `start`, say where the
     * run begins, and every later epoch is whole.
     *
     * @param count how many are done in all when it ends, counted from epoch 0
     */
-  def epochs(count: Long): Batches = changed(settings.copy(epochs = Some(count)))
+  def epochs(count: Long): Batches = withSettings(settings.copy(epochs = Some(count)))
 
   /** Shares each epoch among ranks. All take equally many steps, so a last batch may be empty.
     *
@@ -150,30 +150,30 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
     * @param worldSize how many there are; by default 1
     */
   def rank(rank: Int, worldSize: Int): Batches =
-    changed(settings.copy(rank = rank, worldSize = worldSize))
+    withSettings(settings.copy(rank = rank, worldSize = worldSize))
 
   /** Skips rows of the first epoch; by default none. Prefer `resume`, since nothing checks this. A
     * copy for another `epoch` keeps it, so run several with `epochs`.
     *
     * @param rows counted over all ranks
     */
-  def start(rows: Long): Batches = changed(settings.copy(start = rows, isStartGiven = true))
+  def start(rows: Long): Batches = withSettings(settings.copy(start = rows, isStartGiven = true))
 
   /** Leaves out a last step that would not be full on every rank. */
-  def dropLast(): Batches = changed(settings.copy(dropLast = true))
+  def dropLast(): Batches = withSettings(settings.copy(dropLast = true))
 
   /** About how many rows are shuffled together; by default 1,048,576, or fewer with `streams`. */
-  def window(rows: Int): Batches = changed(settings.copy(window = Some(rows)))
+  def window(rows: Int): Batches = withSettings(settings.copy(window = Some(rows)))
 
   /** Weaves the order from streams, so that a rank reads only its own share of the data. By default
     * there are none.
     *
     * @param count from 1 to 65,536. The world size must divide it.
     */
-  def streams(count: Int): Batches = changed(settings.copy(streams = Some(count)))
+  def streams(count: Int): Batches = withSettings(settings.copy(streams = Some(count)))
 
   /** How many batches a background thread keeps ready at least; by default 2. 0 uses none. */
-  def prefetch(batches: Int): Batches = changed(settings.copy(prefetch = batches))
+  def prefetch(batches: Int): Batches = withSettings(settings.copy(prefetch = batches))
 
   /** The number of batches in all the epochs, which is the same on every rank. */
   def steps: Long = run.steps
@@ -209,7 +209,7 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
     def withFilter(more: Batch => Boolean): WithFilter = new WithFilter(b => keep(b) && more(b))
   }
 
-  private def changed(next: BatchSettings) = new Batches(source, view, next)
+  private def withSettings(next: BatchSettings) = new Batches(source, view, next)
 }
 
 /** Both a Scala and a Java iterator. It may be dropped halfway: its thread ends when idle.
@@ -264,16 +264,16 @@ final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: 
   def next(): Batch = synchronized {
     if (!hasNext) throw new NoSuchElementException("there are no more batches")
     if (ready.isEmpty)
-      (if (run.settings.prefetch == 0) group() else prefetched()).foreach(ready.add)
+      (if (run.settings.prefetch == 0) makeGroup() else nextPrefetchedGroup()).foreach(ready.add)
     taken += 1
     val batch = ready.remove().get
     if (handedOut == taken - 1) handedOut = taken
     batch
   }
 
-  private def prefetched(): Vector[Try[Batch]] = {
+  private def nextPrefetchedGroup(): Vector[Try[Batch]] = {
     val wanted = 1 + (run.settings.prefetch + groupSize - 1L) / groupSize
-    while (ahead.size < math.min(wanted, run.steps - taken)) ahead.add(worker.start(group()))
+    while (ahead.size < math.min(wanted, run.steps - taken)) ahead.add(worker.start(makeGroup()))
     // An interrupted wait leaves the group in its place.
     val batches = Threads.await(ahead.peek)
     ahead.remove()
@@ -281,19 +281,19 @@ final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: 
     batches
   }
 
-  /** The next batches, which are gathered together. A failure takes the place of one step. */
-  private def group(): Vector[Try[Batch]] =
+  /** Reads the next batches, which are gathered together. A failure takes the place of one step. */
+  private def makeGroup(): Vector[Try[Batch]] =
     if (made == run.steps) Vector.empty
     else {
       // A view may make a batch far larger than its rows are.
       val batches =
-        try make(if (view.conversion.isEmpty) Int.MaxValue else 1)
+        try readBatches(if (view.conversion.isEmpty) Int.MaxValue else 1)
         catch { case failure: Throwable => Vector(Failure(failure)) }
       made += batches.size
       batches
     }
 
-  private def make(most: Int): Vector[Try[Batch]] = {
+  private def readBatches(most: Int): Vector[Try[Batch]] = {
     val (plan, number) = run.locate(made)
     if (!cursor.exists(_.plan.settings == plan.settings)) cursor = Some(new Cursor(source, plan))
     cursor.get.take(number, most).zipWithIndex.map { case (step, i) =>

@@ -110,7 +110,7 @@ class NdData private[ndbridge] (
     * @param row counts from 0, and -1 is the last
     * @throws NdbridgeException if the row is out of range, or null
     */
-  def item(row: Long): NdData = derived { node =>
+  def item(row: Long): NdData = mapNode { node =>
     if (row < -node.rows || row >= node.rows)
       throw new NoRowException(s"row $row is outside the ${node.rows} rows")
     Trees.item(node, Math.floorMod(row, node.rows))
@@ -122,7 +122,7 @@ class NdData private[ndbridge] (
     * @param stop the row after the last
     * @throws NdbridgeException if they are out of range
     */
-  def slice(start: Long, stop: Long): NdData = alike { node =>
+  def slice(start: Long, stop: Long): NdData = mapKeepingMetadata { node =>
     val column = Trees.column(node)
     if (start < 0 || stop < start || stop > column.rows)
       throw new NoRowException(s"rows $start until $stop are outside the ${column.rows} rows")
@@ -137,34 +137,34 @@ class NdData private[ndbridge] (
     * @param dtype the name of an [[ElementType]]
     * @throws NdbridgeException if a value would overflow or lose its fraction
     */
-  def cast(dtype: String): NdData = derived(Cast.named(_, dtype))
+  def cast(dtype: String): NdData = mapNode(Cast.named(_, dtype))
 
   /** The same as `cast(dtype.name)`. */
   def cast(dtype: ElementType): NdData = cast(dtype.name)
 
   /** Which rows are not null. */
   def valid(): BooleanNdArray =
-    derived(node => Dense.flat(DType.Bool, Nulls.valid(node))).booleans()
+    mapNode(node => Dense.flat(DType.Bool, Nulls.valid(node))).booleans()
 
   /** The same column with no nulls marked. What a null row then holds means nothing. */
-  def unmasked(): NdData = alike(Nulls.inner)
+  def unmasked(): NdData = mapKeepingMetadata(Nulls.inner)
 
   /** Where each row of a list or a vector column starts in `values`, and where the last ends. */
-  def offsets(): LongNdArray = derived(node => Dense.flat(DType.Int64, runs(node).offsets)).longs()
+  def offsets(): LongNdArray = mapNode(node => Dense.flat(DType.Int64, listsOrVectors(node).offsets)).longs()
 
   /** A copy of the column index of each of a vector column's `values`. */
   def indices(): LongNdArray =
-    derived(node => Cast(ToNdArray.sparseRows(node)._1.indices, DType.Int64)).longs()
+    mapNode(node => Cast(ToNdArray.sparseRows(node)._1.indices, DType.Int64)).longs()
 
   /** A view of the items of a list column, or of the stored entries of a vector column. */
-  def values(): NdData = derived(runs(_) match {
+  def values(): NdData = mapNode(listsOrVectors(_) match {
     case lists: Lists => lists.item
     case sparse => Layouts.asSparse(sparse).values
   })
 
   /** The length of each row of a list column, or the stored entries of each vector. */
-  def lengths(): LongNdArray = derived { node =>
-    val rows = runs(node)
+  def lengths(): LongNdArray = mapNode { node =>
+    val rows = listsOrVectors(node)
     Dense.flat(DType.Int64, Bytes.tabulate(rows.rows, 8)(rows.length))
   }.longs()
 
@@ -177,7 +177,7 @@ class NdData private[ndbridge] (
     *
     * @throws NdbridgeException if this is no list column, or has nulls
     */
-  def padded(): NdData = derived(Padding(_, None, Padding.filler(0L)))
+  def padded(): NdData = mapNode(Padding(_, None, Padding.filler(0L)))
 
   /** As `padded()`, to a given length.
     *
@@ -186,28 +186,28 @@ class NdData private[ndbridge] (
     * @throws NdbridgeException if a row is longer, or the filler does not fit the type
     */
   def padded(length: Long, value: Double): NdData =
-    derived(Padding(_, Some(length), Padding.filler(value)))
+    mapNode(Padding(_, Some(length), Padding.filler(value)))
 
   /** As `padded(length, value)`, with a filler that is exact for any int64. */
   def padded(length: Long, value: Long): NdData =
-    derived(Padding(_, Some(length), Padding.filler(value)))
+    mapNode(Padding(_, Some(length), Padding.filler(value)))
 
   /** As `padded(length, value)`, but a longer row is cut.
     *
     * @param truncate the side that loses items. The filler always goes at the end.
     */
   def padded(length: Long, value: Double, truncate: Truncate): NdData =
-    derived(Padding.truncated(_, length, truncate)).padded(length, value)
+    mapNode(Padding.truncated(_, length, truncate)).padded(length, value)
 
   /** As `padded(length, value, truncate)`, with a filler that is exact for any int64. */
   def padded(length: Long, value: Long, truncate: Truncate): NdData =
-    derived(Padding.truncated(_, length, truncate)).padded(length, value)
+    mapNode(Padding.truncated(_, length, truncate)).padded(length, value)
 
   /** True where the rows that `padded` gives for this length hold an item, and false for filler. */
-  def paddedMask(length: Long): BooleanNdArray = derived(Padding.mask(_, Some(length))).booleans()
+  def paddedMask(length: Long): BooleanNdArray = mapNode(Padding.mask(_, Some(length))).booleans()
 
   /** True where the rows that `padded()` gives hold an item, and false for filler. */
-  def paddedMask(): BooleanNdArray = derived(Padding.mask(_, None)).booleans()
+  def paddedMask(): BooleanNdArray = mapNode(Padding.mask(_, None)).booleans()
 
   /** A view of float64. */
   def doubles(): DoubleNdArray = named(ToNdArray.dense(node, Primitive.doubles))
@@ -361,18 +361,19 @@ class NdData private[ndbridge] (
     case _ => s"NdData($kind, shape $shape)"
   }
 
+  /** Runs `body`, and puts this data's file and column in front of any error's message. */
   private[ndbridge] def named[A](body: => A): A =
     if (subject.isEmpty) body else about(subject.stripSuffix(": "))(body)
 
-  private def derived(change: Node => Node): NdData =
+  private def mapNode(change: Node => Node): NdData =
     new NdData(named(change(node)), subject, SparkMetadata.Unknown)
-  private def alike(change: Node => Node): NdData =
+  private def mapKeepingMetadata(change: Node => Node): NdData =
     new NdData(named(change(node)), subject, metadata)
 
   private def asSparse[T, A <: NdArray[T], S](as: Primitive[T, A]): S =
     named(ToNdArray.sparse[T, A, S](node, as))
 
-  private def runs(node: Node): Runs = ToNdArray.withoutNulls(node) match {
+  private def listsOrVectors(node: Node): Runs = ToNdArray.withoutNulls(node) match {
     case lists: Lists => lists
     case other @ (_: Text | _: Named | Dense(_, Seq(_), _)) =>
       unsupported(s"expected a column of lists or vectors, found ${other.kind}")
@@ -483,7 +484,7 @@ object NdData {
   private[ndbridge] def metadataOf(value: Any): SparkMetadata = value match {
     case data: NdData => data.metadata
     case _ =>
-      val columns = entries(value).toVector.flatten.collect { case (name: String, data: NdData) =>
+      val columns = mapEntries(value).toVector.flatten.collect { case (name: String, data: NdData) =>
         name -> data.metadata
       }
       new SparkMetadata(None, columns.flatMap { case (name, of) => of.own.map(name -> _) }.toMap)
@@ -505,19 +506,19 @@ object NdData {
       plain.getOrElse(Trees.sequence(items.toVector.map(toNode)))
     case _ =>
       def found = if (value == null) "null" else value.getClass.getName
-      entries(value).map(dict).orElse(FromPlain.single(value)).getOrElse {
+      mapEntries(value).map(dictOfEntries).orElse(FromPlain.single(value)).getOrElse {
         unsupported(
           s"expected an array, a string, a number, or a map or list of them, found $found"
         )
       }
   }
 
-  private def entries(value: Any): Option[Vector[(Any, Any)]] = Some(value).collect {
+  private def mapEntries(value: Any): Option[Vector[(Any, Any)]] = Some(value).collect {
     case map: scala.collection.Map[_, _] => map.toVector
     case map: java.util.Map[_, _] => map.keySet.toArray.toVector.map(key => key -> map.get(key))
   }
 
-  private def dict(entries: Vector[(Any, Any)]): Node = Trees.dict(entries.map {
+  private def dictOfEntries(entries: Vector[(Any, Any)]): Node = Trees.dict(entries.map {
     case (name: String, field) => name -> about(quoted(name))(toNode(field))
     case (name, _) => unsupported(s"names must be strings, found $name")
   })

@@ -97,7 +97,7 @@ final class NdDataset private[ndbridge] (
   }
 
   /** A whole column, as a view of all its shards. A subset copies rows that are not consecutive. */
-  def get(column: String): NdData = shown(source.read(0, rows, Seq(column))).get(column)
+  def get(column: String): NdData = withViewApplied(source.read(0, rows, Seq(column))).get(column)
 
   /** The same as `get`. */
   def apply(column: String): NdData = get(column)
@@ -105,16 +105,16 @@ final class NdDataset private[ndbridge] (
   /** The rows from `start` until `stop` as named columns, which are views or copies as with `get`. */
   def slice(start: Long, stop: Long): NdData = {
     checkRange(start, stop)
-    shown(source.read(start, stop, source.schema.names))
+    withViewApplied(source.read(start, stop, source.schema.names))
   }
 
   /** A copy of the rows with these numbers, in this order. -1 is the last row. */
   def take(rowNumbers: Array[Long]): NdData =
-    shown(source.take(checked(rowNumbers), source.schema.names))
+    withViewApplied(source.take(resolveRows(rowNumbers), source.schema.names))
 
   /** A copy of these columns of the rows with these numbers. */
   @varargs def take(rowNumbers: Array[Long], column: String, more: String*): NdData =
-    shown(source.take(checked(rowNumbers), (column +: more).distinct.toVector))
+    withViewApplied(source.take(resolveRows(rowNumbers), (column +: more).distinct.toVector))
 
   /** One epoch in stored order. The methods of [[Batches]] shuffle it, share it out and resume it. */
   def batches(batchSize: Int): Batches =
@@ -128,7 +128,7 @@ final class NdDataset private[ndbridge] (
 
   /** The rows with these numbers, in this order. -1 is the last row. */
   def subset(rowNumbers: Array[Long]): NdDataset = {
-    val numbers = checked(rowNumbers)
+    val numbers = resolveRows(rowNumbers)
     new NdDataset(source.subset(Numbers(numbers)), Recipe.Chosen(recipe, numbers), view)
   }
 
@@ -136,7 +136,7 @@ final class NdDataset private[ndbridge] (
   def subset(mask: Array[Boolean]): NdDataset = {
     if (mask.length != rows)
       invalid(s"a mask needs a flag for each of the $rows rows, found ${mask.length}")
-    flagged(
+    subsetOfFlags(
       FlagMap.marked(rows)(give => for (i <- mask.indices) if (mask(i)) give(i.toLong, 1)),
       None
     )
@@ -158,9 +158,9 @@ final class NdDataset private[ndbridge] (
   /** Deals the rows so that all with one value in the column `key` go to one part, also in later versions. */
   def split(fractions: Array[Double], seed: Long, key: String): java.util.List[NdDataset] = {
     val draw = Option(key).map(_ -> seed)
-    val parts = Split(source, fractions, seed, Option(key)).map(flagged(_, draw))
+    val parts = Split(source, fractions, seed, Option(key)).map(subsetOfFlags(_, draw))
     if (
-      key == null && versions.exists(r => r.manifest.partitionBy.nonEmpty || r.manifest.version > 1)
+      key == null && distinctVersions.exists(r => r.manifest.partitionBy.nonEmpty || r.manifest.version > 1)
     )
       warn(
         "a split with no key goes by row numbers, and this dataset is partitioned or has several " +
@@ -193,14 +193,14 @@ final class NdDataset private[ndbridge] (
     *
     * @throws DamagedException if any byte has changed
     */
-  def verify(): Unit = versions.foreach(_.check())
+  def verify(): Unit = distinctVersions.foreach(_.check())
 
   override def toString: String = {
-    val places = versions.map(r => s"${r.store.location}, version ${r.manifest.version}")
+    val places = distinctVersions.map(r => s"${r.store.location}, version ${r.manifest.version}")
     s"NdDataset(${places.mkString(" and ")}, $rows rows, ${source.schema})"
   }
 
-  private[ndbridge] def reader: Reader = versions match {
+  private[ndbridge] def reader: Reader = distinctVersions match {
     case Seq(only) => only
     case all => invalid(s"a concat of ${all.size} datasets has no one path, version or history")
   }
@@ -214,10 +214,10 @@ final class NdDataset private[ndbridge] (
 
   protected def writeReplace(): AnyRef = new SerializedDataset(recipe, view)
 
-  private def flagged(flags: Flags, draw: Option[(String, Long)]) =
+  private def subsetOfFlags(flags: Flags, draw: Option[(String, Long)]) =
     new NdDataset(source.subset(FlagMap(flags, rows)), Recipe.Flagged(recipe, flags, draw), view)
 
-  private def shown(table: Struct) = new NdData(view(table), "", metadata)
+  private def withViewApplied(table: Struct) = new NdData(view(table), "", metadata)
   private def schemaOf(name: String) = new ColumnSchema(source.schema(name), source.described(name))
 
   /** All rows in tables of bounded size. There is at least one. */
@@ -227,7 +227,7 @@ final class NdDataset private[ndbridge] (
     (0L until math.max(rows, 1) by step).iterator.map(at => slice(at, math.min(at + step, rows)))
   }
 
-  private def versions: Seq[Reader] = {
+  private def distinctVersions: Seq[Reader] = {
     val seen = scala.collection.mutable.Set.empty[(String, Long, String)]
     source.readers.filter(r => seen.add((r.store.location, r.manifest.version, r.manifest.seal)))
   }
@@ -236,7 +236,7 @@ final class NdDataset private[ndbridge] (
     if (start < 0 || stop < start || stop > rows)
       throw new NoRowException(s"rows $start until $stop are outside the dataset's $rows rows")
 
-  private def checked(rowNumbers: Array[Long]): Array[Long] = RowMap.mapped(rowNumbers) { row =>
+  private def resolveRows(rowNumbers: Array[Long]): Array[Long] = RowMap.mapped(rowNumbers) { row =>
     if (row >= -rows && row < rows) Math.floorMod(row, rows)
     else throw new NoRowException(s"row $row is outside the dataset's $rows rows")
   }
@@ -325,7 +325,7 @@ object NdDataset {
       operator: String,
       values: Any*
   ): NdDataset =
-    drop(Locate(path, options.storage.store), options, Condition.of(column, operator, values))
+    deleteWhere(Locate(path, options.storage.store), options, Condition.of(column, operator, values))
 
   /** Drops the partitions for which this holds, with the default options. */
   @varargs def delete(path: String, column: String, operator: String, values: Any*): NdDataset =
@@ -333,7 +333,7 @@ object NdDataset {
 
   /** Drops the partitions for which this holds, with the default options. */
   @varargs def delete(path: Path, column: String, operator: String, values: Any*): NdDataset =
-    drop(Locate(path, StoreSettings()), new WriteOptions, Condition.of(column, operator, values))
+    deleteWhere(Locate(path, StoreSettings()), new WriteOptions, Condition.of(column, operator, values))
 
   /** Frees the shards and metadata of superseded versions and failed writes, and returns their paths
     * within the dataset. A tagged version stays.
@@ -370,7 +370,7 @@ object NdDataset {
       restored(of, view).filter(test.column, test.operator, test.values: _*)
     case Recipe.Chosen(of, numbers) => restored(of, view).subset(numbers)
     case Recipe.Between(of, start, stop) => restored(of, view).subset(start, stop)
-    case Recipe.Flagged(of, flags, draw) => restored(of, view).flagged(flags, draw)
+    case Recipe.Flagged(of, flags, draw) => restored(of, view).subsetOfFlags(flags, draw)
     case Recipe.Joined(parts) => concat(parts.map(restored(_, view)): _*)
   }
 
@@ -380,7 +380,7 @@ object NdDataset {
     opened(Rows.open(store, settings, None), settings, options.view)
   }
 
-  private def committed(store: Store, manifest: Manifest, options: WriteOptions): NdDataset =
+  private def openCommitted(store: Store, manifest: Manifest, options: WriteOptions): NdDataset =
     opened(new Reader(store, manifest, options.storage), options.storage, ReadView())
 
   private def opened(rows: Rows, settings: ReadSettings, view: ReadView): NdDataset = {
@@ -390,10 +390,10 @@ object NdDataset {
     new NdDataset(rows, Recipe.Opened(store.address, pinned, manifest.seal), view)
   }
 
-  private def drop(store: Store, options: WriteOptions, condition: Condition): NdDataset = {
+  private def deleteWhere(store: Store, options: WriteOptions, condition: Condition): NdDataset = {
     options.checkOnly("delete")
     val commit = new Commit(store, options.mode(WriteMode.APPEND).settings)
-    committed(store, commit.delete(condition), options)
+    openCommitted(store, commit.delete(condition), options)
   }
 
   private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset = {
@@ -405,7 +405,7 @@ object NdDataset {
         writer.add(conversion.applyToNew(writer.knownType.fold(table)(UntypedColumns.typed(table, _))))
       }
       var empty = Option.empty[(Struct, SparkMetadata)] // goes last, since it may not show its types
-      each(batches) { batch =>
+      foreachTable(batches) { batch =>
         val (table, metadata) = (Trees.table(NdData.toNode(batch)), NdData.metadataOf(batch))
         if (table.fields.isEmpty) invalid("a dataset needs at least one column")
         if (table.rows == 0) empty = Some(table -> metadata) else add(table, metadata)
@@ -415,15 +415,15 @@ object NdDataset {
       written.copy(schema = Inferred(written.schema.toOption.map(fields.attachTo)))
     }
     val stamps = Some(batches).collect { case dataset: NdDataset => dataset.stamps }
-    committed(store, new Commit(store, options.settings).run(shards, stamps.mkString), options)
+    openCommitted(store, new Commit(store, options.settings).run(shards, stamps.mkString), options)
   }
 
-  private def each(batches: Any)(body: Any => Unit): Unit = batches match {
+  private def foreachTable(batches: Any)(body: Any => Unit): Unit = batches match {
     case table: scala.collection.Map[_, _] => body(table)
     case dataset: NdDataset => dataset.tables.foreach(body)
     case all: Iterable[_] => all.foreach(body)
     case all: Iterator[_] => all.foreach(body)
-    case all: java.lang.Iterable[_] => each(all.iterator)(body)
+    case all: java.lang.Iterable[_] => foreachTable(all.iterator)(body)
     case all: java.util.Iterator[_] => while (all.hasNext) body(all.next())
     case table => body(table)
   }

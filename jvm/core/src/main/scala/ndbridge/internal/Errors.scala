@@ -27,7 +27,7 @@ object Errors {
     if (value < low || value > high) invalid(s"$what must be $range, found $value")
   }
 
-  /** A user's text, on one line and with no control characters. */
+  /** Quotes a user's text for a message, with control characters escaped. */
   def quoted(text: String): String =
     "'" + text.flatMap(c => if (c.isControl) f"\\x${c.toInt}%02x" else c.toString) + "'"
 

@@ -1,6 +1,6 @@
 package ndbridge.internal
 
-/** Java 8 has no `List.of`. */
+/** Makes unmodifiable Java lists, since Java 8 has no `List.of`. */
 object JavaLists {
   def of[A](items: Seq[A]): java.util.List[A] = {
     val list = new java.util.ArrayList[A](items.size)

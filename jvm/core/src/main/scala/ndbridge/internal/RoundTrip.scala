@@ -11,16 +11,16 @@ object RoundTrip {
     val dataset = NdDataset.open(source)
     val starts = (0L until math.max(dataset.rows, 1) by Rows).iterator
     val slices = starts.map(start => dataset.slice(start, math.min(start + Rows, dataset.rows)))
-    NdDataset.write(destination, slices.map(rebuilt))
+    NdDataset.write(destination, slices.map(copyThroughNdArrays))
   }
 
-  private def rebuilt(column: NdData): NdData = {
+  private def copyThroughNdArrays(column: NdData): NdData = {
     val data = column.unmasked()
     val values = data.kind match {
-      case "list" => NdData.ragged(data.offsets(), rebuilt(data.values()))
+      case "list" => NdData.ragged(data.offsets(), copyThroughNdArrays(data.values()))
       case "struct" =>
         val fields = new java.util.LinkedHashMap[String, NdData]
-        data.names.forEach(name => fields.put(name, rebuilt(data(name))))
+        data.names.forEach(name => fields.put(name, copyThroughNdArrays(data(name))))
         NdData.of(fields)
       case kind => NdData.of(asNdArray(data, kind == "sparse"), data.dtype)
     }

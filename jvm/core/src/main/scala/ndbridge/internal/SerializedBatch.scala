@@ -2,7 +2,7 @@ package ndbridge.internal
 
 import ndbridge.{Batch, NdData}
 
-/** The last two are null if the batch has none, as in what 0.2.0 and earlier serialized. */
+/** A batch's serial form. The last two fields may be null, as in those of 0.2.0 and earlier. */
 @SerialVersionUID(1L)
 final class SerializedBatch(
     table: NdData,

@@ -15,6 +15,7 @@ object TaskErrors {
   def kindOf(error: NdbridgeException): String =
     error.getClass.getSimpleName.stripSuffix("Exception")
 
+  /** Runs a task's work, and rethrows any error of ours in the form that reaches the driver. */
   def send[A](body: => A): A =
     try body
     catch {
@@ -25,7 +26,7 @@ object TaskErrors {
         throw plain
     }
 
-  /** The same for an iterator, which does its work later. */
+  /** Wraps an iterator, which does its work later, so that each call goes through `send`. */
   def sendEach[A](make: => Iterator[A]): Iterator[A] = new Iterator[A] {
     private val items = send(make)
     def hasNext: Boolean = send(items.hasNext)
@@ -37,10 +38,10 @@ object TaskErrors {
     try job
     catch {
       case failure: Exception =>
-        throw Try(unpack(failure.getCause.getMessage).initCause(failure)).getOrElse(failure)
+        throw Try(parseError(failure.getCause.getMessage).initCause(failure)).getOrElse(failure)
     }
 
-  private def unpack(text: String): NdbridgeException = {
+  private def parseError(text: String): NdbridgeException = {
     val data = new ObjectMapper().readTree(text.stripPrefix(Marker))
     def within(owner: String): Class[_] =
       Class.forName(s"$owner${data.get("kind").textValue}Exception")

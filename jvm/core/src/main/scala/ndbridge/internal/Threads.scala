@@ -17,7 +17,7 @@ final class Threads(name: String, count: Int) {
 
   def start[A](work: => A): Future[A] = pool.submit(new Callable[A] { def call(): A = work })
 
-  /** What has not begun is given up at the first failure. */
+  /** Runs `work` on all items in the pool. At the first failure, what has not begun is given up. */
   def map[A, B](items: Vector[A])(work: A => B): Vector[B] = {
     val results = items.map(item => start(work(item)))
     try results.map(Threads.await(_))

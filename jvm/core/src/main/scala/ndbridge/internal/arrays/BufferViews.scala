@@ -10,10 +10,10 @@ import org.tensorflow.ndarray.impl.buffer.AbstractDataBuffer
   * copies in bulk. Several pieces, and types that Java lacks, go through a layout.
   */
 object BufferViews {
-  def doubleView(data: Bytes): DoubleDataBuffer = nio(data, b => DataBuffers.of(b.asDoubleBuffer))(
+  def doubleView(data: Bytes): DoubleDataBuffer = viewOf(data, b => DataBuffers.of(b.asDoubleBuffer))(
     new Layout[java.lang.Double](8) with DoubleDataLayout[Raw] {
       def readDouble(raw: Raw, at: Long) = java.lang.Double.longBitsToDouble(read(raw, at))
-      def writeDouble(raw: Raw, value: Double, at: Long): Unit = refuse
+      def writeDouble(raw: Raw, value: Double, at: Long): Unit = refuseWrite
     }.applyTo(_)
   )
 
@@ -22,53 +22,53 @@ object BufferViews {
       def readFloat(raw: Raw, at: Long) =
         if (scale == 2) Floats.decodeHalf(read(raw, at).toInt, dtype)
         else java.lang.Float.intBitsToFloat(read(raw, at).toInt)
-      def writeFloat(raw: Raw, value: Float, at: Long): Unit = refuse
+      def writeFloat(raw: Raw, value: Float, at: Long): Unit = refuseWrite
     }
     if (dtype.size == 2) layout.applyTo(new Raw(data))
-    else nio(data, b => DataBuffers.of(b.asFloatBuffer))(layout.applyTo(_))
+    else viewOf(data, b => DataBuffers.of(b.asFloatBuffer))(layout.applyTo(_))
   }
 
-  def longView(data: Bytes): LongDataBuffer = nio(data, b => DataBuffers.of(b.asLongBuffer))(
+  def longView(data: Bytes): LongDataBuffer = viewOf(data, b => DataBuffers.of(b.asLongBuffer))(
     new Layout[java.lang.Long](8) with LongDataLayout[Raw] {
       def readLong(raw: Raw, at: Long) = read(raw, at)
-      def writeLong(raw: Raw, value: Long, at: Long): Unit = refuse
+      def writeLong(raw: Raw, value: Long, at: Long): Unit = refuseWrite
     }.applyTo(_)
   )
 
-  def intView(data: Bytes): IntDataBuffer = nio(data, b => DataBuffers.of(b.asIntBuffer))(
+  def intView(data: Bytes): IntDataBuffer = viewOf(data, b => DataBuffers.of(b.asIntBuffer))(
     new Layout[java.lang.Integer](4) with IntDataLayout[Raw] {
       def readInt(raw: Raw, at: Long) = read(raw, at).toInt
-      def writeInt(raw: Raw, value: Int, at: Long): Unit = refuse
+      def writeInt(raw: Raw, value: Int, at: Long): Unit = refuseWrite
     }.applyTo(_)
   )
 
-  def shortView(data: Bytes): ShortDataBuffer = nio(data, b => DataBuffers.of(b.asShortBuffer))(
+  def shortView(data: Bytes): ShortDataBuffer = viewOf(data, b => DataBuffers.of(b.asShortBuffer))(
     new Layout[java.lang.Short](2) with ShortDataLayout[Raw] {
       def readShort(raw: Raw, at: Long) = read(raw, at).toShort
-      def writeShort(raw: Raw, value: Short, at: Long): Unit = refuse
+      def writeShort(raw: Raw, value: Short, at: Long): Unit = refuseWrite
     }.applyTo(_)
   )
 
-  def byteView(data: Bytes): ByteDataBuffer = nio(data, b => DataBuffers.of(b))(
+  def byteView(data: Bytes): ByteDataBuffer = viewOf(data, b => DataBuffers.of(b))(
     new Layout[java.lang.Byte](1) with ByteDataLayout[Raw] {
       def readByte(raw: Raw, at: Long) = read(raw, at).toByte
-      def writeByte(raw: Raw, value: Byte, at: Long): Unit = refuse
+      def writeByte(raw: Raw, value: Byte, at: Long): Unit = refuseWrite
     }.applyTo(_)
   )
 
   def booleanView(data: Bytes): BooleanDataBuffer =
     new Layout[java.lang.Boolean](1) with BooleanDataLayout[Raw] {
       def readBoolean(raw: Raw, at: Long) = read(raw, at) != 0
-      def writeBoolean(raw: Raw, value: Boolean, at: Long): Unit = refuse
+      def writeBoolean(raw: Raw, value: Boolean, at: Long): Unit = refuseWrite
     }.applyTo(new Raw(data))
 
   // The byte order must be set last: every view of a ByteBuffer starts out big-endian.
-  private def nio[B](data: Bytes, whole: ByteBuffer => B)(pieces: Raw => B): B =
+  private def viewOf[B](data: Bytes, whole: ByteBuffer => B)(pieces: Raw => B): B =
     data.single.fold(pieces(new Raw(data)))(b =>
       whole(b.asReadOnlyBuffer.order(ByteOrder.LITTLE_ENDIAN))
     )
 
-  private def refuse: Nothing = throw new ReadOnlyBufferException
+  private def refuseWrite: Nothing = throw new ReadOnlyBufferException
 
   private abstract class Layout[T](override val scale: Int) extends DataLayout[Raw, T] {
     protected def read(raw: Raw, at: Long): Long = raw.data.integer(at, scale)
@@ -78,7 +78,7 @@ object BufferViews {
     def size: Long = data.size
     def isReadOnly: Boolean = true
     def getObject(index: Long): java.lang.Byte = data.byte(index)
-    def setObject(value: java.lang.Byte, index: Long): DataBuffer[java.lang.Byte] = refuse
+    def setObject(value: java.lang.Byte, index: Long): DataBuffer[java.lang.Byte] = refuseWrite
     def slice(index: Long, count: Long): Raw =
       if (index < 0 || count < 0 || index + count > size)
         throw new IndexOutOfBoundsException(s"$index")

@@ -11,7 +11,7 @@ trait Deferred {
   def make(): ByteBuffer
 }
 
-/** Where new bytes go. */
+/** Allocates the buffers for new bytes. This base class puts all of them on the heap. */
 class Room {
 
   /** Whether this many more bytes may be kept on the heap. If so, they are counted. */
@@ -48,6 +48,7 @@ final class Bytes private (ready: Array[ByteBuffer], private var later: Deferred
   def buffers: Iterator[ByteBuffer] =
     Iterator.tabulate(pieceCount)(pieces(_).duplicate.order(ByteOrder.LITTLE_ENDIAN))
 
+  /** The bytes as one buffer, or None if they are in several pieces. */
   def single: Option[ByteBuffer] =
     if (pieceCount > 1) None else Some(if (pieceCount == 1) pieces(0) else ByteBuffer.allocate(0))
 
@@ -69,7 +70,7 @@ final class Bytes private (ready: Array[ByteBuffer], private var later: Deferred
   def integer(at: Long, width: Int): Long = {
     val i = pieceAt(at)
     val offset = (at - starts(i)).toInt
-    if (at + width > starts(i + 1)) acrossPieces(at, width)
+    if (at + width > starts(i + 1)) splitInteger(at, width)
     else if (width == 8) pieces(i).getLong(offset)
     else if (width == 4) pieces(i).getInt(offset).toLong
     else if (width == 2) pieces(i).getShort(offset).toLong
@@ -79,7 +80,7 @@ final class Bytes private (ready: Array[ByteBuffer], private var later: Deferred
   /** Element `index` of an array of longs. */
   def long(index: Long): Long = integer(index * 8, 8)
 
-  /** Signed integers of `width` bytes, from element `first` on. Packed ones stay as they are. */
+  /** Copies `count` integers of `width` bytes into `out`, without widening the rest if packed. */
   def load(first: Long, count: Int, width: Int, out: Array[Long], at: Int): Unit = later match {
     case words: Packed if words.size == width => words.load(first.toInt, count, out, at)
     case _ if count == 0 =>
@@ -116,8 +117,8 @@ final class Bytes private (ready: Array[ByteBuffer], private var later: Deferred
     array
   }
 
-  private def acrossPieces(at: Long, width: Int): Long =
-    if (width == 1) byte(at).toLong else (acrossPieces(at + 1, width - 1) << 8) | (byte(at) & 0xff)
+  private def splitInteger(at: Long, width: Int): Long =
+    if (width == 1) byte(at).toLong else (splitInteger(at + 1, width - 1) << 8) | (byte(at) & 0xff)
 
   // Most loops go through the bytes in order. Threads may race on this, since any value is safe.
   private var lastPiece = 0
@@ -144,7 +145,7 @@ object Bytes {
 
   def later(deferred: Deferred): Bytes = new Bytes(null, deferred)
 
-  /** Takes over a little-endian buffer, all of which is filled. */
+  /** Wraps a full little-endian buffer with no copy. The caller must not use it again. */
   def whole(buffer: ByteBuffer): Bytes = {
     val pieces = new Array[ByteBuffer](1)
     pieces(0) = buffer
@@ -180,14 +181,14 @@ object Bytes {
 
   def concat(parts: Seq[Bytes]): Bytes = Bytes(parts.flatMap(_.buffers))
 
-  /** `count` integers of `width` bytes each. */
+  /** Builds `count` integers of `width` bytes each from their indices. */
   def tabulate(count: Long, width: Int)(element: Long => Long): Bytes = {
     val out = new BytesBuilder(count * width)
     times(count)(i => out.integer(element(i), width))
     out.result()
   }
 
-  /** Shows all the integers of `width` bytes, some at a time, with their count. */
+  /** Calls `body` with each block of the data's integers of `width` bytes, and its length. */
   def slabs(data: Bytes, width: Int)(body: (Array[Long], Int) => Unit): Unit = {
     val total = data.size / width
     val slab = new Array[Long](math.min(total, Packed.Slab.toLong).toInt)
@@ -210,7 +211,7 @@ object Bytes {
     low
   }
 
-  /** A loop over longs that boxes nothing. */
+  /** Calls `body` with each number from 0 until `count`, and boxes none. */
   def times(count: Long)(body: Long => Unit): Unit = {
     var i = 0L
     while (i < count) {
@@ -245,7 +246,7 @@ final class BytesBuilder(expectedSize: Long = 0, in: Room = Heap) {
   def long(value: Long): Unit = room(8).putLong(value)
   def double(value: Double): Unit = room(8).putDouble(value)
 
-  /** The low `width` bytes of each of the first `count` values. */
+  /** Appends the low `width` bytes of each of the first `count` values. */
   def integers(values: Array[Long], count: Int, width: Int): Unit = {
     val out = room(count * width)
     Packed.store(values, count, width, out, out.position())

@@ -35,7 +35,7 @@ object Cast {
       unsupported(s"cannot cast ${node.kind} to $to")
   }
 
-  /** The same by a type's name. "text" and "bytes" only confirm what is there. */
+  /** Casts to the type with this name. "text" and "bytes" only confirm what is there. */
   def named(node: Node, to: String): Node = node match {
     case _ if TextKind.find(to).isEmpty => apply(node, DType.named(to))
     case text: Text if text.content.name == to => text
@@ -43,7 +43,7 @@ object Cast {
     case _ => unsupported(s"cannot cast ${node.kind} to $to")
   }
 
-  /** For casts that nobody asked for: even rounding is an error. */
+  /** Casts, and throws even for rounding. It serves casts that the user did not ask for. */
   def exactly(node: Dense, to: DType): Dense = {
     val (from, result) = (node.dtype, elements(node, to))
     if (to.isFloat && from != to && to.size <= from.size) {
@@ -64,17 +64,17 @@ object Cast {
     val data =
       if (from == to) node.data
       else if (from.isTime || to.isTime) {
-        if (from == DType.Int64 || to == DType.Int64) node.data else each(timeUnits(from, to))
-      } else if (from.isDecimal || to.isDecimal) decimals(node, to)
-      else if (from == DType.Int32 && to == DType.Int64) widened(node.data)
-      else if (from.isFloat && to.isFloat) each(bits => toFloat(Floats.decode(bits, from), to))
+        if (from == DType.Int64 || to == DType.Int64) node.data else each(timeConverter(from, to))
+      } else if (from.isDecimal || to.isDecimal) castDecimals(node, to)
+      else if (from == DType.Int32 && to == DType.Int64) int32sToInt64s(node.data)
+      else if (from.isFloat && to.isFloat) each(bits => floatBits(Floats.decode(bits, from), to))
       else if (from.isFloat) each(bits => floatToInteger(Floats.decode(bits, from), to))
       else if (to.isFloat) each(integerToFloat(_, from.isUnsigned, to))
-      else each(toInteger(_, from.isUnsigned, to))
+      else each(checkedInteger(_, from.isUnsigned, to))
     Dense(to, node.shape, data)
   }
 
-  private def widened(ints: Bytes): Bytes = {
+  private def int32sToInt64s(ints: Bytes): Bytes = {
     val out = new BytesBuilder(2 * ints.size)
     Bytes.slabs(ints, 4)(out.integers(_, _, 8))
     out.result()
@@ -82,7 +82,7 @@ object Cast {
 
   private def tooLarge(value: Any, to: DType) = invalid(s"the value $value does not fit in $to")
 
-  private def toFloat(value: Double, to: DType): Long = {
+  private def floatBits(value: Double, to: DType): Long = {
     val bits = Floats.encode(value, to)
     if (JDouble.isInfinite(Floats.decode(bits, to)) && !JDouble.isInfinite(value))
       tooLarge(value, to)
@@ -93,10 +93,10 @@ object Cast {
     val huge = unsigned && value < 0
     val fitted = if (huge) (value >>> 1) | (value & 1) else value // the low bit still breaks ties
     val rounded = if (to eq DType.Float32) fitted.toFloat.toDouble else fitted.toDouble
-    toFloat(if (huge) 2 * rounded else rounded, to)
+    floatBits(if (huge) 2 * rounded else rounded, to)
   }
 
-  private def toInteger(value: Long, unsigned: Boolean, to: DType): Long = {
+  private def checkedInteger(value: Long, unsigned: Boolean, to: DType): Long = {
     val bits = if (to eq DType.Bool) 1 else 8 * to.size
     val fits =
       if (value < 0 && unsigned) to eq DType.UInt64
@@ -111,23 +111,23 @@ object Cast {
     if (JDouble.isInfinite(value) || value != Math.rint(value))
       invalid(s"the value $value is no whole $to")
     else if (value < -half || value >= 2 * half) tooLarge(value, to)
-    else if (value >= half) toInteger((value - half).toLong + Long.MinValue, unsigned = true, to)
-    else toInteger(value.toLong, unsigned = false, to)
+    else if (value >= half) checkedInteger((value - half).toLong + Long.MinValue, unsigned = true, to)
+    else checkedInteger(value.toLong, unsigned = false, to)
   }
 
   def unitOf(time: DType): String = time.name.dropWhile(_ != '[').drop(1).dropRight(1)
 
-  private def timeUnits(from: DType, to: DType): Long => Long = {
+  private def timeConverter(from: DType, to: DType): Long => Long = {
     def family(dtype: DType) = dtype.name.takeWhile(_ != '[')
     if (family(from) != family(to))
       unsupported(s"cannot cast $from to $to; times cast to int64 and back")
     val (source, target) = (unitOf(from), unitOf(to))
     val convert: Long => Long =
-      if (months.contains(source) == months.contains(target)) rescale(source, target)
+      if (months.contains(source) == months.contains(target)) unitConverter(source, target)
       else if (family(from) == "timedelta64")
         unsupported(s"cannot cast $from to $to; years and months have no fixed length")
-      else if (!perEra.contains(source)) chain(rescale(source, "D"), byCalendar("D", target))
-      else if (!perEra.contains(target)) chain(byCalendar(source, "D"), rescale("D", target))
+      else if (!perEra.contains(source)) chain(unitConverter(source, "D"), byCalendar("D", target))
+      else if (!perEra.contains(target)) chain(byCalendar(source, "D"), unitConverter("D", target))
       else byCalendar(source, target)
     (value: Long) =>
       if (value == NotATime) value
@@ -145,7 +145,7 @@ object Cast {
     if (between == NotATime) between else second(between)
   }
 
-  private def rescale(source: String, target: String): Long => Long = {
+  private def unitConverter(source: String, target: String): Long => Long = {
     val sizes = if (months.contains(source)) months else attoseconds
     val ratio = sizes(source).max(sizes(target)) / sizes(source).min(sizes(target))
     val factor = ratio.toLong
@@ -157,14 +157,14 @@ object Cast {
     }
   }
 
-  /** Between Y or M, and W or D. Whole eras are set aside, so only a result can overflow. */
+  /** Converts between Y or M, and W or D. Eras are set aside, so only a result can overflow. */
   private def byCalendar(source: String, target: String): Long => Long = {
     val sourceEra: Long = perEra(source)
     val targetEra: Long = perEra(target)
     val withinEra: Long => Long =
       if (months.contains(source))
-        chain(chain(rescale(source, "M"), monthsToDays(_)), rescale("D", target))
-      else chain(chain(rescale(source, "D"), daysToMonths(_)), rescale("M", target))
+        chain(chain(unitConverter(source, "M"), monthsToDays(_)), unitConverter("D", target))
+      else chain(chain(unitConverter(source, "D"), daysToMonths(_)), unitConverter("M", target))
     (value: Long) => {
       val eras = value / sourceEra
       val rest = withinEra(value % sourceEra)
@@ -181,7 +181,7 @@ object Cast {
     if (date.getDayOfMonth == 1) 12L * (date.getYear - 1970) + date.getMonthValue - 1 else NotATime
   }
 
-  private def decimals(node: Dense, to: DType): Bytes = {
+  private def castDecimals(node: Dense, to: DType): Bytes = {
     val (from, out) = (node.dtype, new BytesBuilder(node.count * to.size))
     Bytes.times(node.count) { i =>
       if (from.isFloat) {
@@ -190,7 +190,7 @@ object Cast {
         putDecimal(new BigDecimal(value).setScale(to.scale, RoundingMode.HALF_EVEN), to, out)
       } else {
         val value = new BigDecimal(from.big(node.data, i), from.scale)
-        if (to.isFloat) out.integer(toFloat(value.doubleValue, to), to.size)
+        if (to.isFloat) out.integer(floatBits(value.doubleValue, to), to.size)
         else putDecimal(value, to, out)
       }
     }
@@ -206,6 +206,6 @@ object Cast {
     if (to.isDecimal && scaled.precision <= to.precision) to.putBig(whole, out)
     else if (to.isDecimal || whole.bitLength > (if (whole.signum < 0) 63 else 64))
       tooLarge(value, to)
-    else out.integer(toInteger(whole.longValue, whole.signum > 0, to), to.size)
+    else out.integer(checkedInteger(whole.longValue, whole.signum > 0, to), to.size)
   }
 }

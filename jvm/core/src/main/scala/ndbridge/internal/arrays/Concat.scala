@@ -20,17 +20,17 @@ object Concat {
         Nullable(apply(nodes.map(Nulls.inner)), Bytes.concat(nodes.map(Nulls.valid)))
       case first: Sparse =>
         val all = as[Sparse]
-        first.copy(offsets(all), dense(all.map(_.indices)), dense(all.map(_.values)))
-      case _: Dense => dense(as[Dense])
-      case text: Text => Text(text.content, offsets(as[Text]), Bytes.concat(as[Text].map(_.data)))
-      case _: Lists => Lists(offsets(as[Lists]), apply(as[Lists].map(_.item)))
+        first.copy(concatOffsets(all), concatDense(all.map(_.indices)), concatDense(all.map(_.values)))
+      case _: Dense => concatDense(as[Dense])
+      case text: Text => Text(text.content, concatOffsets(as[Text]), Bytes.concat(as[Text].map(_.data)))
+      case _: Lists => Lists(concatOffsets(as[Lists]), apply(as[Lists].map(_.item)))
       case _: Struct => tables(as[Struct])
       case _: Dict | _: Sequence | _: Reshaped =>
         unsupported(s"cannot join arrays of the kind ${nodes.head.kind}")
     }
   }
 
-  /** One nullable part makes all nullable, and else one sparse part makes all sparse. */
+  /** Makes all parts nullable if one is, or else all sparse if one is. */
   def alike(nodes: Seq[Node]): Seq[Node] =
     if (nodes.size == 1) nodes
     else if (nodes.exists(_.isInstanceOf[Nullable]))
@@ -42,12 +42,12 @@ object Concat {
       all.map(n => Sparse(n.offsets, Cast.elements(n.indices, index), n.values, width, hadDense))
     } else nodes
 
-  private def dense(nodes: Seq[Dense]): Dense = {
+  private def concatDense(nodes: Seq[Dense]): Dense = {
     val shape = nodes.head.shape.updated(0, nodes.map(_.rows).sum)
     Dense(nodes.head.dtype, shape, Bytes.concat(nodes.map(_.data)))
   }
 
-  private def offsets(nodes: Seq[Runs]): Bytes = {
+  private def concatOffsets(nodes: Seq[Runs]): Bytes = {
     val out = new BytesBuilder(8 * (nodes.map(_.rows).sum + 1))
     out.long(0)
     nodes.foldLeft(0L) { (before, node) =>

@@ -17,7 +17,7 @@ final case class DType(name: String, size: Int, code: String) {
     case _ => (0, 0)
   }
 
-  /** Whether both are moments, or both lengths of time. */
+  /** Whether both types are datetimes, or both are timedeltas. */
   def isTimeLike(other: DType): Boolean = isTime && name.take(8) == other.name.take(8)
 
   /** The raw bits of an element of up to 8 bytes, extended to 64 as its sign asks. */
@@ -26,7 +26,7 @@ final case class DType(name: String, size: Int, code: String) {
     if (isUnsigned && size < 8) signed & ((1L << 8 * size) - 1) else signed
   }
 
-  /** An integer, or a decimal without its point. */
+  /** Reads an integer element, or a decimal one without its point. */
   def big(data: Bytes, index: Long): BigInteger =
     if (size == 16)
       BigInteger
@@ -102,7 +102,7 @@ object Floats {
       JFloat.intBitsToFloat(((bits & 0x8000) << 16) | magnitude)
     }
 
-  /** Rounds to nearest even. */
+  /** The bits of the value in this float type, rounded to nearest even. */
   def encode(value: Double, dtype: DType): Long =
     if (dtype.size == 8) JDouble.doubleToRawLongBits(value)
     else if (dtype.size == 4) JFloat.floatToRawIntBits(value.toFloat).toLong

@@ -18,10 +18,10 @@ private final class Elements(all: Seq[Bytes], size: Int, each: Long) {
 
   def apply(parts: Array[Int], rows: Selection): Bytes = {
     val out = new BytesBuilder(rows.rows * each * size)
-    if (each == 1 && rows.areSingle) singles(parts, rows.starts, out)
+    if (each == 1 && rows.areSingle) copySingleElements(parts, rows.starts, out)
     else {
-      touch(parts, rows)
-      if (isPlain) copy(parts, rows, out) else widen(parts, rows, out)
+      warmCpuCache(parts, rows)
+      if (isPlain) copyRuns(parts, rows, out) else widenRuns(parts, rows, out)
     }
     out.result()
   }
@@ -29,7 +29,7 @@ private final class Elements(all: Seq[Bytes], size: Int, each: Long) {
   private def element(part: Int, index: Long): Long =
     if (packed(part) != null) packed(part)(index.toInt) else data(part).integer(index * size, size)
 
-  private def singles(parts: Array[Int], rows: Array[Long], out: BytesBuilder): Unit = {
+  private def copySingleElements(parts: Array[Int], rows: Array[Long], out: BytesBuilder): Unit = {
     var done = 0
     while (done < rows.length) {
       val count = math.min(Packed.Slab, rows.length - done)
@@ -38,7 +38,7 @@ private final class Elements(all: Seq[Bytes], size: Int, each: Long) {
     }
   }
 
-  /** Up to a slab of single elements, in an array that this thread will use again. */
+  /** Reads up to a slab of single elements, into an array that this thread will use again. */
   def found(parts: Array[Int], rows: Array[Long], first: Int, count: Int): Array[Long] = {
     val slab = Elements.slabs.get
     val (all, tables) = (words, entries)
@@ -63,7 +63,7 @@ private final class Elements(all: Seq[Bytes], size: Int, each: Long) {
   }
 
   /** Reads the ends of each run in a short loop, in which the CPU overlaps the cache misses. */
-  private def touch(parts: Array[Int], rows: Selection): Unit = {
+  private def warmCpuCache(parts: Array[Int], rows: Selection): Unit = {
     var sum = 0L
     var run = 0
     while (run < parts.length) {
@@ -75,7 +75,7 @@ private final class Elements(all: Seq[Bytes], size: Int, each: Long) {
     Elements.slabs.get()(0) = sum // or the compiler would drop the reads
   }
 
-  private def copy(parts: Array[Int], rows: Selection, out: BytesBuilder): Unit = {
+  private def copyRuns(parts: Array[Int], rows: Selection, out: BytesBuilder): Unit = {
     var run = 0
     while (run < parts.length) {
       out.append(data(parts(run)), rows.starts(run) * each * size, rows.lengths(run) * each * size)
@@ -83,7 +83,7 @@ private final class Elements(all: Seq[Bytes], size: Int, each: Long) {
     }
   }
 
-  private def widen(parts: Array[Int], rows: Selection, out: BytesBuilder): Unit = {
+  private def widenRuns(parts: Array[Int], rows: Selection, out: BytesBuilder): Unit = {
     val slab = Elements.slabs.get
     var run, filled = 0
     while (run < parts.length) {

@@ -11,18 +11,18 @@ import ndbridge.internal.Errors._
 object Fill {
   def apply(node: Node, value: Option[Node]): Node = {
     val holes = Some(node).collect { case masked: Nullable if masked.nulls > 0 => masked.valid }
-    def filled(column: Node, row: => Node) = holes.fold(column)(substitute(column, _, row))
+    def filled(column: Node, row: => Node) = holes.fold(column)(replaceNullRows(column, _, row))
     holes.fold(Nulls.inner(node))(valid => Nulls.blank(Nulls.masked(node, valid)).inner) match {
       case struct: Struct =>
         value.collect { case dict: Dict => dict.names.foreach(struct(_)) } // refuses unknown names
         struct.mapFields { (name, field) =>
-          apply(holes.fold(field)(Nulls.masked(field, _)), value.flatMap(forField(_, name)))
+          apply(holes.fold(field)(Nulls.masked(field, _)), value.flatMap(fillForField(_, name)))
         }
-      case lists: Lists if value.exists(axes(_) >= axes(lists) - 1) =>
+      case lists: Lists if value.exists(axisCount(_) >= axisCount(lists) - 1) =>
         val inner = lists.mapChildren(apply(_, None))
         filled(
           inner,
-          Lists(Runs.even(1, value.get.rows), like(inner.item, Trees.column(value.get)))
+          Lists(Runs.even(1, value.get.rows), castToTypeOf(inner.item, Trees.column(value.get)))
         )
       case lists: Lists => lists.mapChildren(apply(_, value))
       case _ if value.exists(_.isInstanceOf[Dict]) => invalid("a map can fill only a struct")
@@ -33,15 +33,15 @@ object Fill {
     }
   }
 
-  private def forField(value: Node, name: String): Option[Node] = value match {
+  private def fillForField(value: Node, name: String): Option[Node] = value match {
     case Dict(fields) => fields.find(_._1 == name).map(_._2)
     case _ => Some(value)
   }
 
-  private def axes(node: Node): Int = Nulls.inner(node) match {
+  private def axisCount(node: Node): Int = Nulls.inner(node) match {
     case dense: Dense => dense.shape.size
     case Reshaped(_, shape) => shape.size
-    case Lists(_, item) => 1 + axes(item)
+    case Lists(_, item) => 1 + axisCount(item)
     case _: Sparse => 2
     case _: Dict => 0
     case _: Text | _: Struct | _: Sequence | _: Nullable => 1
@@ -52,16 +52,16 @@ object Fill {
     case _ => false
   }
 
-  /** The value as one row of a column that is no list. */
+  /** Makes the fill value one row of a column that is no list. */
   private def row(column: Node, value: Node): Node = value match {
     case single @ Dense(_, Seq(), _) =>
       val shape = 1L +: rowShape(column)
       Layouts.checkDenseSize(shape, single.dtype, "fill with zero")
       val all = single.copy(shape = Vector(1L)).take(Selection.of(new Array(shape.product.toInt)))
-      like(column, all.copy(shape = shape))
-    case Reshaped(text: Text, Seq()) => like(column, text)
+      castToTypeOf(column, all.copy(shape = shape))
+    case Reshaped(text: Text, Seq()) => castToTypeOf(column, text)
     case lists: Lists => row(column, Layouts.stack(lists))
-    case dense: Dense => like(column, dense.copy(shape = 1L +: dense.shape))
+    case dense: Dense => castToTypeOf(column, dense.copy(shape = 1L +: dense.shape))
     case _ => invalid(s"cannot fill ${ColumnType.of(column)} with a ${value.kind}")
   }
 
@@ -71,11 +71,10 @@ object Fill {
     case _ => Vector.empty
   }
 
-  /** The rows in the column's type. */
-  private def like(column: Node, rows: Node): Node = (column, rows) match {
+  private def castToTypeOf(column: Node, rows: Node): Node = (column, rows) match {
     case _ if rows.rows == 0 => column.slice(0, 0)
     case (lists: Lists, _: Lists | _: Dense) =>
-      Layouts.toLists(rows).mapChildren(like(lists.item, _))
+      Layouts.toLists(rows).mapChildren(castToTypeOf(lists.item, _))
     case (old: Text, text: Text) if old.content == text.content => text
     case (old: Dense, dense: Dense) if old.shape.tail == dense.shape.tail =>
       val isCount = old.dtype.isTime && !dense.dtype.isTime
@@ -85,7 +84,7 @@ object Fill {
     case _ => invalid(s"cannot fill ${ColumnType.of(column)} with ${ColumnType.of(rows)}")
   }
 
-  private def substitute(column: Node, valid: Bytes, row: Node): Node = {
+  private def replaceNullRows(column: Node, valid: Bytes, row: Node): Node = {
     val picks = new Array[Long](Math.toIntExact(column.rows))
     var nulls = 0L
     Bytes.times(column.rows) { i =>

@@ -11,45 +11,45 @@ import ndbridge.internal.Errors._
 object Fitting {
   private val Placeholder = DenseOf(DType.Float64, Vector()) // the type of a column of only nulls
 
-  /** A column that cannot be converted stays as it is, unless a cast would round it. */
+  /** Converts each column to its known type, or leaves it if it cannot. Throws if a cast rounds. */
   def apply(table: Struct, known: ColumnType): Struct = table.mapFields { (name, node) =>
     known.find(name).filter(_.toString != ColumnType.of(node).toString).fold(node) { column =>
-      fitted(UntypedColumns.column(node, column, ifEmpty = false), column)
+      fitColumn(UntypedColumns.column(node, column, ifEmpty = false), column)
     }
   }
 
-  private def fitted(node: Node, known: ColumnType): Node = {
+  private def fitColumn(node: Node, known: ColumnType): Node = {
     val (dtype, shape) = known.logical match {
       case VectorOf(dtype, width) => (Some(dtype), width.toOption.toVector)
       case DenseOf(dtype, shape) => (Some(dtype), shape)
       case _: TextOf | _: ListOf | _: StructOf => (None, Vector.empty)
     }
     def converted(values: Dense) =
-      dtype.filter(mayConvert(values.dtype, _)).fold(values)(exactly(values, _, known))
+      dtype.filter(mayConvert(values.dtype, _)).fold(values)(castLosslessly(values, _, known))
     (node, Nulls.inner(node)) match {
       case _ if UntypedColumns.isOpen(known) && known.logical == Placeholder => node
       case (_, _: Lists) if shape.nonEmpty =>
         val asked = Some(shape).filter(_ => node.rows == 0)
-        Try(Layouts.arrange(node, Some(Layout.DENSE), asked)).fold(_ => node, fitted(_, known))
-      case (_: Nullable, _: Struct) => node.mapChildren(fitted(_, known))
-      case (masked: Nullable, _) => Nulls.blank(masked).mapChildren(fitted(_, known))
+        Try(Layouts.arrange(node, Some(Layout.DENSE), asked)).fold(_ => node, fitColumn(_, known))
+      case (_: Nullable, _: Struct) => node.mapChildren(fitColumn(_, known))
+      case (masked: Nullable, _) => Nulls.blank(masked).mapChildren(fitColumn(_, known))
       case (struct: Struct, _) =>
-        struct.mapFields((name, field) => known.find(name).fold(field)(fitted(field, _)))
-      case (lists: Lists, _) => known.item.fold(node)(item => lists.mapChildren(fitted(_, item)))
+        struct.mapFields((name, field) => known.find(name).fold(field)(fitColumn(field, _)))
+      case (lists: Lists, _) => known.item.fold(node)(item => lists.mapChildren(fitColumn(_, item)))
       case (dense: Dense, _) => converted(dense)
       case (sparse: Sparse, _) => sparse.copy(values = converted(sparse.values))
       case _ => node
     }
   }
 
-  /** Between numbers, or between units of time. A boolean is no number. */
+  /** Whether the types are different numbers (a boolean is none), or different units of time. */
   private def mayConvert(from: DType, to: DType) = from != to && {
     def both(test: DType => Boolean) =
       Seq(from, to).forall(dtype => dtype.name.matches("u?int.*") || test(dtype))
     from.isTimeLike(to) || both(_.isDecimal) || both(_.isFloat)
   }
 
-  private def exactly(values: Dense, to: DType, known: ColumnType): Dense = {
+  private def castLosslessly(values: Dense, to: DType, known: ColumnType): Dense = {
     val (from, result) = (values.dtype, Try(Cast.elements(values, to)))
     def isSame(back: Dense) = LongStream.range(0, values.count).allMatch { i =>
       from.size > 8 || from.long(values.data, i) == from.long(back.data, i)

@@ -15,12 +15,12 @@ object FromNdArray {
   def apply(array: NdArray[_], dtype: Option[String]): Node = {
     TensorAccess.checkOpen(array)
     TensorAccess.stringBytes(array) match {
-      case Some(bytes) => copied(bytes, dtype.orElse(Some("text")))
-      case None => copied(array, dtype)
+      case Some(bytes) => copyToNode(bytes, dtype.orElse(Some("text")))
+      case None => copyToNode(array, dtype)
     }
   }
 
-  private def copied(array: NdArray[_], dtype: Option[String]): Node = {
+  private def copyToNode(array: NdArray[_], dtype: Option[String]): Node = {
     val axes = Option(array.shape.asArray).fold(Vector(-1L))(_.toVector)
     if (axes.exists(_ < 0)) invalid(s"the shape ${array.shape} is not fully known")
     val declared = TensorAccess.dtype(array).map(_.name).toSeq ++ dtype
@@ -42,11 +42,11 @@ object FromNdArray {
     val axes = array.shape.asArray.toVector
     val out = new BytesBuilder(axes.product * as.dtype.size)
     if (axes.product > 0)
-      copy(array.asInstanceOf[NdArray[Any]], as.asInstanceOf[Primitive[Any, _]], out)
+      appendElements(array.asInstanceOf[NdArray[Any]], as.asInstanceOf[Primitive[Any, _]], out)
     Dense(as.dtype, axes, out.result())
   }
 
-  /** Integers of the same size are read as the other type, bit for bit. All else is a cast. */
+  /** Relabels integers as another type of the same size, bit for bit. All else is a cast. */
   def retyped(node: Dense, name: String): Dense = {
     val (from, to) = (node.dtype, DType.named(name))
     val sameBits =
@@ -66,7 +66,7 @@ object FromNdArray {
   }
 
   // Always by way of a heap array: ndarray's copies into NIO buffers put elements in wrong places.
-  private def copy[T](array: NdArray[T], as: Primitive[T, _], out: BytesBuilder): Unit = {
+  private def appendElements[T](array: NdArray[T], as: Primitive[T, _], out: BytesBuilder): Unit = {
     val count = array.shape.size
     def through(capacity: Long)(fill: (buffer.DataBuffer[T], Long, Long) => Any): Unit = {
       val (scratch, heap) = as.scratch(capacity.toInt)
@@ -85,12 +85,12 @@ object FromNdArray {
       case _: AbstractDenseNdArray[_, _] if count < (1 << 27) =>
         through(count)((heap, _, _) => array.copyTo(heap))
       case _: AbstractDenseNdArray[_, _] if array.rank > 1 =>
-        Bytes.times(array.shape.get(0))(row => copy(array.get(row), as, out))
+        Bytes.times(array.shape.get(0))(row => appendElements(array.get(row), as, out))
       case _ => elements(array).foreach(value => out.integer(bits(value), as.dtype.size))
     }
   }
 
-  /** The slow way, for arrays of objects and for those that show no buffer. */
+  /** Iterates over boxed elements. It is slow, and serves arrays of objects or with no buffer. */
   def elements(array: NdArray[_]): Iterator[Any] = {
     val (sizes, at) = (array.shape.asArray, new Array[Long](array.rank))
     var left = sizes.product
@@ -138,11 +138,11 @@ object FromNdArray {
         val data = Bytes.tabulate(present.size.toLong, dtype.size)(i => bits(present(i.toInt)))
         declared.foldLeft(Dense.flat(dtype, data))(retyped)
       case (Some(_: String), _) =>
-        text(declared.getOrElse("text"), present.map(s => Text.utf8(s.toString)))
+        textNode(declared.getOrElse("text"), present.map(s => Text.utf8(s.toString)))
       case (Some(_: Array[Byte]), _) =>
-        text(declared.getOrElse("bytes"), present.map(_.asInstanceOf[Array[Byte]]))
+        textNode(declared.getOrElse("bytes"), present.map(_.asInstanceOf[Array[Byte]]))
       case (None, _) if declared.forall(Set("text", "bytes")) =>
-        text(declared.getOrElse("text"), Nil)
+        textNode(declared.getOrElse("text"), Nil)
       case (None | Some(_: BigDecimal), _) =>
         decimals(present.map(_.asInstanceOf[BigDecimal]), declared)
       case (Some(other), _) =>
@@ -159,14 +159,14 @@ object FromNdArray {
     }
   }
 
-  private def text(kind: String, rows: Seq[Array[Byte]]): Text = {
+  private def textNode(kind: String, rows: Seq[Array[Byte]]): Text = {
     val content = TextKind.find(kind).getOrElse(unsupported(s"cannot cast text or bytes to $kind"))
     val data = new BytesBuilder
     rows.foreach(row => data.append(row, 0, row.length))
     Text(content, Runs.ofLengths(rows.size.toLong)(i => rows(i.toInt).length.toLong), data.result())
   }
 
-  /** Unless a type is given, the largest scale among them, in 8 bytes each if they fit. */
+  /** Stores decimals as declared, or else at their largest scale, in 8 bytes if they fit. */
   private def decimals(values: Vector[BigDecimal], declared: Option[String]): Dense = {
     val scale = (0 +: values.map(_.scale)).max
     val digits = scale + (0 +: values.filter(_.signum != 0).map(v => v.precision - v.scale)).max
@@ -186,7 +186,7 @@ object FromNdArray {
 object FromSparseNdArray {
   def apply(array: SparseNdArray[_, _], axes: Vector[Long], dtype: DType): Sparse =
     // A slice has no coordinates, and another default is not zero: both must be read in full.
-    if (array.getIndices == null || !FromNdArray.hasZeroDefault(array)) scanned(array, axes, dtype)
+    if (array.getIndices == null || !FromNdArray.hasZeroDefault(array)) scanForNonzeros(array, axes, dtype)
     else {
       val coordinates = FromNdArray.dense(array.getIndices)
       val values = FromNdArray.dense(array.getValues.asInstanceOf[NdArray[_]])
@@ -195,7 +195,7 @@ object FromSparseNdArray {
       fromCoordinates(coordinates.data, values, axes)
     }
 
-  /** `coordinates` has a long for each axis of each value, in any order of the values. */
+  /** Builds sparse rows from values in any order, each with a long for each axis. */
   def fromCoordinates(coordinates: Bytes, values: Dense, axes: Vector[Long]): Sparse = {
     val (sizes, count) = (axes.toArray, Math.toIntExact(values.count))
     if (axes.map(BigInt(_)).product > Long.MaxValue) invalid("the shape has over 2^63 elements")
@@ -218,7 +218,7 @@ object FromSparseNdArray {
     fromPlaces(rising, values.take(Selection.of(order)), axes)
   }
 
-  private def scanned(array: SparseNdArray[_, _], axes: Vector[Long], dtype: DType): Sparse = {
+  private def scanForNonzeros(array: SparseNdArray[_, _], axes: Vector[Long], dtype: DType): Sparse = {
     val (places, values) = (new BytesBuilder, new BytesBuilder)
     var place = 0L
     for (element <- FromNdArray.elements(array)) {
@@ -232,7 +232,7 @@ object FromSparseNdArray {
     fromPlaces(places.result(), Dense.flat(dtype, values.result()), axes)
   }
 
-  /** `places` are rising positions in row-major order. */
+  /** Builds sparse rows from values and their rising positions in row-major order. */
   private def fromPlaces(places: Bytes, values: Dense, axes: Vector[Long]): Sparse = {
     val (width, index) = (axes.last, DType.ofIndices(axes.last))
     var entry = 0L

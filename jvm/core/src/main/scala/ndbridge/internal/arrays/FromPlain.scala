@@ -7,11 +7,11 @@ import ndbridge.internal.Errors._
 /** Copies the JVM's own arrays, strings and numbers, and lists of them, into nodes. */
 object FromPlain {
 
-  /** One string or number. */
+  /** Copies one string, boolean or number, or gives None for anything else. */
   def single(value: Any): Option[Node] =
     if (isSingle(value)) Some(FromNdArray.objects(Vector(value), Vector.empty, None)) else None
 
-  /** Numbers are dense where all inner arrays are equally long, and lists where they are not. */
+  /** Copies an array. Numbers are dense if all inner arrays are equally long, or else lists. */
   def array(array: Array[_]): Option[Node] = elements(Vector(array), array.getClass)
 
   /** A column, if the items are plain values of one kind. Arrays among them are always lists. */
@@ -24,7 +24,7 @@ object FromPlain {
     val present = items.filter(_ != null)
     val column = present.map(_.getClass).distinct match {
       case Seq() => Some(Dense.flat(DType.Float64, Bytes.empty))
-      case Seq(kind) if kind.isArray => lists(present.map(_.asInstanceOf[AnyRef]), kind)
+      case Seq(kind) if kind.isArray => arraysAsLists(present.map(_.asInstanceOf[AnyRef]), kind)
       case Seq(_) if isSingle(present.head) =>
         Some(FromNdArray.objects(present, Vector(present.size.toLong), None))
       case _ if present.forall(_.isInstanceOf[scala.collection.Seq[_]]) =>
@@ -36,7 +36,7 @@ object FromPlain {
     column.map(Nulls.among(_, items))
   }
 
-  /** As with an NdArray, and "bytes" makes each innermost array of bytes one value. */
+  /** Applies a dtype as for an NdArray. "bytes" makes each innermost byte array one value. */
   def retyped(node: Node, dtype: String): Node = node match {
     case Dense(DType.Int8, Seq(_), data) if dtype == "bytes" =>
       Reshaped(Text(TextKind.Binary, Runs.even(1, data.size), data), Vector.empty)
@@ -60,15 +60,15 @@ object FromPlain {
   private def elements(arrays: Vector[AnyRef], kind: Class[_]): Option[Node] = {
     val inner = kind.getComponentType
     lazy val items = arrays.flatMap(_.asInstanceOf[Array[AnyRef]])
-    if (inner.isPrimitive) Some(numbers(arrays, inner))
+    if (inner.isPrimitive) Some(concatPrimitives(arrays, inner))
     else if (inner.isArray)
-      lists(items.filter(_ != null), inner).map(rows => Nulls.among(stackedIfEven(rows), items))
+      arraysAsLists(items.filter(_ != null), inner).map(rows => Nulls.among(stackedIfEven(rows), items))
     else if (inner == classOf[String])
       Some(FromNdArray.objects(items, Vector(items.size.toLong), Some("text")))
     else list(items)
   }
 
-  private def lists(arrays: Vector[AnyRef], kind: Class[_]): Option[Lists] = {
+  private def arraysAsLists(arrays: Vector[AnyRef], kind: Class[_]): Option[Lists] = {
     val offsets = Runs.ofLengths(arrays.size.toLong)(i => length(arrays(i.toInt)).toLong)
     elements(arrays, kind).map(Lists(offsets, _))
   }
@@ -80,7 +80,7 @@ object FromPlain {
 
   private def length(array: AnyRef) = java.lang.reflect.Array.getLength(array)
 
-  private def numbers(arrays: Vector[AnyRef], kind: Class[_]): Dense = {
+  private def concatPrimitives(arrays: Vector[AnyRef], kind: Class[_]): Dense = {
     val dtype = DType.named(kind.getName match {
       case "boolean" => "bool"
       case "byte" => "int8"

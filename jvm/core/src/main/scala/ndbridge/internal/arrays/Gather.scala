@@ -1,8 +1,6 @@
 package ndbridge.internal.arrays
 
-/** Copies rows from many tables as if they were one, and widens what is packed. If it `mayWait`, the
-  * wide dense columns of mapped shards are copied only when they are used.
-  */
+/** Copies rows from many tables as from one. With `mayWait`, wide mapped rows copy on use. */
 final class Gather(tables: Vector[Struct], mayWait: Boolean) {
   import Gather._
 
@@ -29,7 +27,7 @@ final class Gather(tables: Vector[Struct], mayWait: Boolean) {
   /** A table for each array of rows. All get one column before the next, while it is in the cache. */
   def apply(batches: Vector[Array[Long]]): Vector[Struct] = {
     val isLarge = batches.map(_.length.toLong).sum * rowBytes >= BytesForThreads
-    val found = Parallel.map(batches, isLarge)(find)
+    val found = Parallel.map(batches, isLarge)(locateRows)
     val nodes = new Array[Node](columns.size * found.size)
     Parallel.times(nodes.length, isLarge) { i =>
       val (parts, rows) = found(i % found.size)
@@ -43,7 +41,7 @@ final class Gather(tables: Vector[Struct], mayWait: Boolean) {
   }
 
   /** Each row's table, and its number there. */
-  private def find(rows: Array[Long]): (Array[Int], Selection) = {
+  private def locateRows(rows: Array[Long]): (Array[Int], Selection) = {
     val (parts, within) = (new Array[Int](rows.length), new Array[Long](rows.length))
     var i = 0
     while (i < rows.length) {
@@ -63,6 +61,7 @@ object Gather {
   /** Takes each run of a selection from the part that the array names. */
   private type Take[+A] = (Array[Int], Selection) => A
 
+  /** Makes the function that copies selected rows out of these parts of one column. */
   private def taker(unlike: Seq[Node], mayWait: Boolean): Take[Node] = {
     val nodes = Concat.alike(unlike)
     def as[A <: Node] = nodes.map(_.asInstanceOf[A])
@@ -74,9 +73,9 @@ object Gather {
       }
     }
     nodes.head match {
-      case _: Dense => dense(as[Dense], mayWait)
+      case _: Dense => denseTaker(as[Dense], mayWait)
       case first: Sparse =>
-        val (indices, values) = (dense(as[Sparse].map(_.indices)), dense(as[Sparse].map(_.values)))
+        val (indices, values) = (denseTaker(as[Sparse].map(_.indices)), denseTaker(as[Sparse].map(_.values)))
         under((at, parts, runs) => first.copy(at, indices(parts, runs), values(parts, runs)))
       case first: Text =>
         val texts = as[Text].toArray
@@ -105,7 +104,7 @@ object Gather {
     }
   }
 
-  private def dense(nodes: Seq[Dense], mayWait: Boolean = false): Take[Dense] = {
+  private def denseTaker(nodes: Seq[Dense], mayWait: Boolean = false): Take[Dense] = {
     val (first, data) = (nodes.head, nodes.map(_.data).toArray)
     val (size, rowBytes) = (math.min(first.dtype.size, 8), first.size(0, 1))
     val elements = new Elements(data.toVector, size, rowBytes / size)

@@ -58,7 +58,7 @@ object Layouts {
         if (layout.contains(Layout.RAGGED)) toLists(inner)
         else {
           val flat = inner match {
-            case _: Lists => fromLists(node, shape)
+            case _: Lists => listsToDense(node, shape)
             case _: Dense | _: Sparse => inner
             case _ =>
               unsupported("only numbers, vectors and lists of them have a layout or a shape")
@@ -119,7 +119,7 @@ object Layouts {
     case _ => unsupported("only vectors, arrays and lists can be ragged")
   }
 
-  private def fromLists(node: Node, shape: Option[Vector[Long]]): Node = {
+  private def listsToDense(node: Node, shape: Option[Vector[Long]]): Node = {
     val stacked = stack(Nulls.present(node), "; keep the column ragged")
     val known = stacked.rows > 0 || shape.nonEmpty
     val dense =
@@ -134,7 +134,7 @@ object Layouts {
     }
   }
 
-  /** Lists of equal length, to any depth, as one dense array. `ifUneven` ends the error. */
+  /** Makes one dense array of sparse rows or equally long lists. `ifUneven` ends the error. */
   def stack(node: Node, ifUneven: String = ""): Dense = node match {
     case dense: Dense => dense
     case sparse: Sparse => densify(sparse)

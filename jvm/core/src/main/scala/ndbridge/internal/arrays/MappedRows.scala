@@ -2,9 +2,7 @@ package ndbridge.internal.arrays
 
 import java.nio.ByteBuffer
 
-/** Equally long rows that were found but not yet copied, so that they can go straight to where they
-  * are wanted. Each is the row `rows(i)` of `parts(i)`.
-  */
+/** Equally long rows, `rows(i)` of `parts(i)`, whose copy waits until its target is known. */
 final class MappedRows private (parts: Array[Bytes], rows: Array[Long], rowBytes: Int)
     extends Deferred {
   def byteCount: Int = rows.length * rowBytes

@@ -26,12 +26,12 @@ final class Moments(column: ColumnType) {
     case nullable: Nullable => add(Nulls.present(nullable))
     case sparse: Sparse =>
       rows += sparse.rows
-      Bytes.times(sparse.values.count)(i => add(sparse.index(i).toInt, number(sparse.values, i)))
+      Bytes.times(sparse.values.count)(i => add(sparse.index(i).toInt, doubleAt(sparse.values, i)))
     case _ =>
       val dense = Layouts.stack(node)
       rows += dense.rows
       Bytes.times(dense.rows) { row =>
-        Bytes.times(width.toLong)(i => add(i.toInt, number(dense, row * width + i)))
+        Bytes.times(width.toLong)(i => add(i.toInt, doubleAt(dense, row * width + i)))
       }
   }
 
@@ -74,7 +74,7 @@ final class Moments(column: ColumnType) {
     }
   }
 
-  private def number(values: Dense, index: Long): Double = {
+  private def doubleAt(values: Dense, index: Long): Double = {
     val bits = values.dtype.long(values.data, index)
     if (values.dtype.isFloat) Floats.decode(bits, values.dtype)
     else if (values.dtype.isUnsigned && bits < 0) ((bits >>> 1) | (bits & 1)).toDouble * 2

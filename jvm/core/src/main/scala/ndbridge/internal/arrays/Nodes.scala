@@ -16,7 +16,7 @@ sealed abstract class Node {
   /** A view of consecutive rows. */
   def slice(start: Long, stop: Long): Node = notColumn
 
-  /** A copy of the rows, which must be in range. */
+  /** Copies the selected rows, which must be in range. */
   def take(selection: Selection): Node = notColumn
 
   /** The bytes that these rows take. */
@@ -72,6 +72,7 @@ object Runs {
     }
   }
 
+  /** The offsets of `rows` rows that all have this length. */
   def even(rows: Long, length: Long): Bytes = Bytes.tabulate(rows + 1, 8)(_ * length)
 
   def ofLengths(rows: Long)(length: Long => Long): Bytes = {
@@ -82,6 +83,7 @@ object Runs {
     }
   }
 
+  /** Whether the offsets never decrease. */
   def rise(offsets: Bytes): Boolean = {
     var rising = true
     var previous = Long.MinValue
@@ -95,7 +97,7 @@ object Runs {
   }
 }
 
-/** Sparse rows in CSR form. `hadDense` says that some row arrived dense, which counts towards the default view. */
+/** Sparse rows in CSR form. `hadDense`, that some row came dense, bears on the default view. */
 final case class Sparse(
     offsets: Bytes,
     indices: Dense,
@@ -122,11 +124,11 @@ final case class Sparse(
   def fault: Option[String] = {
     val shares = (indices.count >> 18).toInt + 1
     val faults = new Array[Option[String]](shares)
-    Parallel.times(shares)(i => faults(i) = faultIn(rows * i / shares, rows * (i + 1) / shares))
+    Parallel.times(shares)(i => faults(i) = faultInRows(rows * i / shares, rows * (i + 1) / shares))
     faults.collectFirst { case Some(fault) => fault }
   }
 
-  private def faultIn(start: Long, stop: Long): Option[String] = {
+  private def faultInRows(start: Long, stop: Long): Option[String] = {
     val limit = width.getOrElse(0L)
     var at = offsets.long(start)
     val last = offsets.long(stop)

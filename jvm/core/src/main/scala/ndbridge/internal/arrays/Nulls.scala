@@ -21,19 +21,20 @@ object Nulls {
     case _ => _ => true
   }
 
+  /** Adds nulls to a column wherever `valid` is false. */
   def masked(node: Node, valid: Bytes): Nullable = node match {
     case Nullable(inner, old) =>
       Nullable(inner, Bytes.tabulate(valid.size, 1)(i => (old.byte(i) & valid.byte(i)).toLong))
     case _ => Nullable(node, valid)
   }
 
-  /** Only the rows that are not null. */
+  /** Drops the null rows. */
   def present(node: Node): Node = node match {
     case masked: Nullable if masked.nulls > 0 => masked.inner.take(Selection.where(masked.valid))
     case _ => inner(node)
   }
 
-  /** The rows that are `present`, with a null wherever one of the items is null. */
+  /** Spreads the `present` rows out, with a null wherever one of the items is null. */
   def among(present: Node, items: Vector[Any]): Node =
     if (present.rows == items.size) present
     else {

@@ -23,7 +23,7 @@ final case class Conversion(
 
   def isEmpty: Boolean = this == Conversion()
 
-  /** These options, with the inherited ones wherever these are silent. */
+  /** Combines these options with inherited ones. These win where both name a column. */
   def over(inherited: Conversion): Conversion =
     Conversion(inherited.dtypes ++ dtypes, inherited.layouts ++ layouts, inherited.shapes ++ shapes)
 
@@ -32,10 +32,10 @@ final case class Conversion(
     Conversion(kept(dtypes), kept(layouts), kept(shapes))
   }
 
-  /** Without the dtypes that convert nothing, and that older writers do not know. */
+  /** The options to store: all but text dtypes, which convert nothing and old writers lack. */
   def remembered: Conversion = copy(dtypes.filter(entry => TextKind.find(entry._2).isEmpty))
 
-  /** For rows that are being written, in which a column may have no value to show its type. */
+  /** Converts rows to be written, after giving columns with no value their declared types. */
   def applyToNew(table: Struct): Struct =
     apply(table.mapFields((name, node) => dtypes.get(name).fold(node)(UntypedColumns.declared(node, _))))
 

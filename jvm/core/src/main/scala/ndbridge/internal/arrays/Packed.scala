@@ -26,7 +26,7 @@ final class Packed(
       case ints: Array[Int] => ints(index) & 0xffffffffL
       case longs => longs.asInstanceOf[Array[Long]](index)
     }
-    if (entries != null) entries(word.toInt) else if (isFloat32) widened(word.toInt) else word
+    if (entries != null) entries(word.toInt) else if (isFloat32) doubleBits(word.toInt) else word
   }
 
   // A loop for each usual case, since the compiler would decide anew for each element.
@@ -41,7 +41,7 @@ final class Packed(
       case w: Array[Int] if table != null =>
         while (i < length) { out(at + i) = table(w(first + i)); i += 1 }
       case w: Array[Int] if isFloat32 =>
-        while (i < length) { out(at + i) = widened(w(first + i)); i += 1 }
+        while (i < length) { out(at + i) = doubleBits(w(first + i)); i += 1 }
       case w: Array[Byte] => while (i < length) { out(at + i) = w(first + i) & 0xffL; i += 1 }
       case w: Array[Short] => while (i < length) { out(at + i) = w(first + i) & 0xffffL; i += 1 }
       case w: Array[Int] => while (i < length) { out(at + i) = w(first + i) & 0xffffffffL; i += 1 }
@@ -55,12 +55,12 @@ final class Packed(
     out
   }
 
-  /** Writes some of the elements from the byte `at` on. */
+  /** Writes `length` elements at their full size into `out`, from its byte `at` on. */
   def widen(first: Int, length: Int, out: ByteBuffer, at: Int): Unit = words match {
     case w: Array[Byte] if size == 1 && entries == null =>
       Bytes.window(out, at, at + length).put(w, first, length)
     case w: Array[Int] if size == 4 && entries == null =>
-      Packed.from(out, at).asIntBuffer.put(w, first, length)
+      Packed.viewFrom(out, at).asIntBuffer.put(w, first, length)
     case _ =>
       val slab = new Array[Long](math.min(length, Packed.Slab))
       for (done <- 0 until length by Packed.Slab) {
@@ -70,7 +70,7 @@ final class Packed(
       }
   }
 
-  /** A copy of rows of `each` elements that is still packed, if that is worth it and has room. */
+  /** Copies rows of `each` elements still packed, if that saves memory and there is room. */
   def take(rows: Selection, each: Int): Option[Bytes] = {
     val total = rows.rows * each
     if (!Packed.fits(total, width, size, entries, rows.room)) None
@@ -85,7 +85,7 @@ final class Packed(
     }
   }
 
-  private def widened(word: Int) = JDouble.doubleToRawLongBits(JFloat.intBitsToFloat(word).toDouble)
+  private def doubleBits(word: Int) = JDouble.doubleToRawLongBits(JFloat.intBitsToFloat(word).toDouble)
 }
 
 object Packed {
@@ -108,12 +108,12 @@ object Packed {
 
   def store(values: Array[Long], count: Int, size: Int, out: ByteBuffer, at: Int): Unit = {
     var i = 0
-    if (size == 8) from(out, at).asLongBuffer.put(values, 0, count)
+    if (size == 8) viewFrom(out, at).asLongBuffer.put(values, 0, count)
     else if (size == 4) while (i < count) { out.putInt(at + 4 * i, values(i).toInt); i += 1 }
     else if (size == 2) while (i < count) { out.putShort(at + 2 * i, values(i).toShort); i += 1 }
     else while (i < count) { out.put(at + i, values(i).toByte); i += 1 }
   }
 
-  private def from(buffer: ByteBuffer, at: Int) =
+  private def viewFrom(buffer: ByteBuffer, at: Int) =
     Bytes.window(buffer, at, buffer.capacity).order(ByteOrder.LITTLE_ENDIAN)
 }

@@ -13,8 +13,8 @@ object Padding {
     val size = length.getOrElse(longest)
     if (size < longest)
       invalid(s"a row of $longest items does not fit the length $size; give a Truncate to cut it")
-    val item = inner(lists.item, value)
-    val filler = blank(item, value)
+    val item = padInnerLists(lists.item, value)
+    val filler = fillerRow(item, value)
     Layouts.checkDenseSize(Seq(lists.rows, size, filler.size(0, 1)), DType.UInt8, IfLarge)
     // Each row is its own run of items, and then a run of fillers from behind the last item.
     val starts, lengths = new Array[Long](2 * Math.toIntExact(lists.rows))
@@ -66,18 +66,17 @@ object Padding {
     case other => unsupported(s"only lists can be padded, found ${other.kind}")
   }
 
-  private def inner(item: Node, value: Dense): Node = item match {
+  private def padInnerLists(item: Node, value: Dense): Node = item match {
     case _: Lists => apply(item, None, value)
-    case nullable: Nullable if nullable.nulls == 0 => inner(nullable.inner, value)
+    case nullable: Nullable if nullable.nulls == 0 => padInnerLists(nullable.inner, value)
     case _: Nullable => invalid("a list with null items cannot be padded; see OpenOptions.fill")
-    case _ => item.mapChildren(inner(_, value))
+    case _ => item.mapChildren(padInnerLists(_, value))
   }
 
   private def repeated(row: Node, times: Long): Node =
     row.take(Selection.of(new Array[Long](Math.toIntExact(times))))
 
-  /** One row of filler, shaped like the rows of `item`. */
-  private def blank(item: Node, value: Dense): Node = item match {
+  private def fillerRow(item: Node, value: Dense): Node = item match {
     case Dense(dtype, shape, _) =>
       val element = Cast.elements(value, if (dtype.isTime) DType.Int64 else dtype)
       Dense(dtype, shape.updated(0, 1L), Layouts.stack(repeated(element, shape.tail.product)).data)
@@ -85,8 +84,8 @@ object Padding {
       invalid("sparse rows can only be padded with zero")
     case lists: Lists =>
       val length = Layouts.commonLength(lists)
-      Lists(Runs.even(1, length), repeated(blank(lists.item, value), length))
-    case struct: Struct => struct.mapChildren(blank(_, value)).copy(rows = 1)
+      Lists(Runs.even(1, length), repeated(fillerRow(lists.item, value), length))
+    case struct: Struct => struct.mapChildren(fillerRow(_, value)).copy(rows = 1)
     case _: Sparse | _: Text | _: Nullable | _: Dict | _: Sequence | _: Reshaped =>
       Nulls.spread(item.slice(0, 0), Bytes.wrap(Array[Byte](0)))
   }

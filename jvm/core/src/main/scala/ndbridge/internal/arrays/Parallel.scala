@@ -5,7 +5,7 @@ import java.util.stream.IntStream
 /** Shares work among the cores, of which the caller's is one. */
 object Parallel {
 
-  /** Throws the failure of the lowest number. The pool would hand on a copy, without its message. */
+  /** Runs `body` for each number. It rethrows the first failure, whose message the pool loses. */
   def times(count: Int, isWorthIt: Boolean = true)(body: Int => Unit): Unit =
     if (count < 2 || !isWorthIt) (0 until count).foreach(body)
     else {

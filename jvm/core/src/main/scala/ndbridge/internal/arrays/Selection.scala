@@ -24,6 +24,7 @@ final class Selection(
     }
   }
 
+  /** Copies the selected rows of `rowBytes` each, still packed if they can be. */
   def copy(data: Bytes, rowBytes: Long): Bytes =
     data.packed.flatMap(words => words.take(this, (rowBytes / words.size).toInt)).getOrElse {
       val out = new BytesBuilder(rows * rowBytes, room)
@@ -35,7 +36,7 @@ final class Selection(
   def through(offsets: Bytes): (Bytes, Selection) =
     through(Array(offsets), new Array(starts.length))
 
-  /** The same, where each run has the offsets that `parts` names. */
+  /** New offsets and the items under them, where each run uses the offsets that `parts` names. */
   def through(offsets: Array[Bytes], parts: Array[Int]): (Bytes, Selection) = {
     val out = new BytesBuilder(8 * (rows + 1))
     val (itemStarts, itemLengths) = (new Array[Long](starts.length), new Array[Long](starts.length))
@@ -68,7 +69,6 @@ object Selection {
     new Selection(rows, ones, room, areSingle = true)
   }
 
-  /** The rows whose flag is true. */
   def where(flags: Bytes): Selection = {
     val rows = java.util.stream.LongStream.range(0, flags.size).filter(flags.byte(_) != 0)
     of(rows.toArray)

@@ -7,7 +7,7 @@ import java.nio.charset.{CharacterCodingException, StandardCharsets}
 final class Phrase(val bytes: Array[Byte]) {
   private var made: String = _ // threads may race on this, since a String is immutable
 
-  /** Null if it is not UTF-8. */
+  /** The bytes as a String, or null if they are not UTF-8. */
   def string: String = {
     if (made == null) made = decoded
     made

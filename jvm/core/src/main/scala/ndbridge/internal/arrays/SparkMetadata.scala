@@ -2,9 +2,7 @@ package ndbridge.internal.arrays
 
 import ndbridge.shaded.jackson.databind.JsonNode
 
-/** Spark's field for a column, or for each column of a table. It travels with rows that were read,
-  * so that a copy of them keeps its feature names and labels. It is looked up only if asked for.
-  */
+/** Spark's fields, found lazily. They travel with rows, so that copies keep names and labels. */
 final class SparkMetadata(ownField: => Option[JsonNode], byName: => Map[String, JsonNode]) {
   lazy val own: Option[JsonNode] = ownField
   lazy val columns: Map[String, JsonNode] = byName

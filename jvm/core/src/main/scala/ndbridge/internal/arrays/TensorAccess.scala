@@ -5,9 +5,7 @@ import java.lang.reflect.InvocationTargetException
 import ndbridge.internal.Errors._
 import org.tensorflow.ndarray.NdArray
 
-/** What a TensorFlow Tensor knows beyond an NdArray. It goes by reflection, so that the core does
-  * not depend on TensorFlow.
-  */
+/** Reads what a Tensor knows beyond an NdArray, by reflection, so as not to need TensorFlow. */
 object TensorAccess {
   private val Types = "org.tensorflow.types."
   private val dtypes = Map(
@@ -23,11 +21,11 @@ object TensorAccess {
       else owner.getInterfaces.flatMap(computeValue(_)).headOption
   }
 
-  /** An NdArray does not say that it is unsigned, or of 16 bits, but a Tensor does. */
+  /** A Tensor's type if it is unsigned or a 16-bit float, which an NdArray does not show. */
   def dtype(array: AnyRef): Option[DType] =
     tensorType.get(array.getClass).flatMap(found => dtypes.get(found.getSimpleName))
 
-  /** Reading the elements of a closed Tensor gives freed memory, but asking for its size throws. */
+  /** Throws for a closed Tensor, whose elements are freed memory. Asking for its size tells. */
   def checkOpen(array: AnyRef): Unit = for (found <- tensorType.get(array.getClass))
     try found.getMethod("numBytes").invoke(array)
     catch {

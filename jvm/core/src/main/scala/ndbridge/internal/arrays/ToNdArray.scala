@@ -16,7 +16,7 @@ object ToNdArray {
 
   def dense[T, A <: NdArray[T]](node: Node, as: Primitive[T, A]): A = {
     val dense = readable(node, as)(_.accessor)
-    as.view(shape(dense.shape), dense)
+    as.view(checkedShape(dense.shape), dense)
   }
 
   /** The elements, if `as` reads their type. `accessor` names the method for another type. */
@@ -45,7 +45,7 @@ object ToNdArray {
   def sparse[T, A <: NdArray[T], S](node: Node, as: Primitive[T, A]): S = {
     val (rows, axes) = sparseRows(node)
     val coordinates = dense(coordinateTable(rows, axes), Primitive.longs)
-    as.sparse(coordinates, dense(rows.values, as), shape(axes)).asInstanceOf[S]
+    as.sparse(coordinates, dense(rows.values, as), checkedShape(axes)).asInstanceOf[S]
   }
 
   /** The array as sparse rows along its last axis, and its full shape. */
@@ -97,12 +97,12 @@ object ToNdArray {
 
   def binaries(node: Node): NdArray[Array[Byte]] = {
     val (text, axes) = textRows(node)
-    objects(axes)(text.row(_))
+    objectArray(axes)(text.row(_))
   }
 
   def strings(node: Node): NdArray[String] = {
     val (text, axes) = textRows(node)
-    objects(axes) { row =>
+    objectArray(axes) { row =>
       val string = text.phrase(row).string
       if (string == null) invalid(s"row $row is not UTF-8; read it with binaries") else string
     }
@@ -111,9 +111,10 @@ object ToNdArray {
   def decimals(node: Node): NdArray[BigDecimal] = {
     val Dense(dtype, axes, data) = numbers(node)
     if (!dtype.isDecimal) unsupported(s"expected decimals, found $dtype")
-    objects(axes)(i => new BigDecimal(dtype.big(data, i), dtype.scale))
+    objectArray(axes)(i => new BigDecimal(dtype.big(data, i), dtype.scale))
   }
 
+  /** Returns the node, or throws if it can hold nulls. */
   def withoutNulls(node: Node): Node = node match {
     case nullable: Nullable =>
       val advice = "read it with valid and unmasked, or open its dataset with OpenOptions.fill"
@@ -130,7 +131,7 @@ object ToNdArray {
     case other => unsupported(s"expected text or bytes, found ${other.kind}")
   }
 
-  private def objects[T <: AnyRef: ClassTag](
+  private def objectArray[T <: AnyRef: ClassTag](
       axes: Vector[Long]
   )(element: LongFunction[T]): NdArray[T] = {
     if (axes.product > MaxElements)
@@ -138,10 +139,10 @@ object ToNdArray {
     val array = new Array[T](axes.product.toInt)
     var i = 0
     while (i < array.length) { array(i) = element(i.toLong); i += 1 }
-    NdArrays.wrap(shape(axes), DataBuffers.of[T](array, false, false))
+    NdArrays.wrap(checkedShape(axes), DataBuffers.of[T](array, false, false))
   }
 
-  private def shape(axes: Vector[Long]): Shape = {
+  private def checkedShape(axes: Vector[Long]): Shape = {
     // ndarray computes its strides in an int, and would silently read the wrong elements.
     if (axes.drop(1).filter(_ > 0).map(BigInt(_)).product > Int.MaxValue)
       unsupported(

@@ -11,48 +11,47 @@ object ToPlain {
   private val BlockBytes = 1 << 16
 
   def doubles(node: Node): Array[Double] =
-    copy[Double](checked(node, Primitive.doubles))(_.asDoubleBuffer.get(_, _, _))
+    copyElements[Double](readableDense(node, Primitive.doubles))(_.asDoubleBuffer.get(_, _, _))
   def longs(node: Node): Array[Long] =
-    copy[Long](checked(node, Primitive.longs))(_.asLongBuffer.get(_, _, _))
+    copyElements[Long](readableDense(node, Primitive.longs))(_.asLongBuffer.get(_, _, _))
   def ints(node: Node): Array[Int] =
-    copy[Int](checked(node, Primitive.ints))(_.asIntBuffer.get(_, _, _))
+    copyElements[Int](readableDense(node, Primitive.ints))(_.asIntBuffer.get(_, _, _))
   def shorts(node: Node): Array[Short] =
-    copy[Short](checked(node, Primitive.shorts))(_.asShortBuffer.get(_, _, _))
-  def bytes(node: Node): Array[Byte] = checked(node, Primitive.bytes).data.toArray
+    copyElements[Short](readableDense(node, Primitive.shorts))(_.asShortBuffer.get(_, _, _))
+  def bytes(node: Node): Array[Byte] = readableDense(node, Primitive.bytes).data.toArray
 
   def floats(node: Node): Array[Float] = {
-    val dense = checked(node, Primitive.floats)
-    if (dense.dtype == DType.Float32) copy[Float](dense)(_.asFloatBuffer.get(_, _, _))
+    val dense = readableDense(node, Primitive.floats)
+    if (dense.dtype == DType.Float32) copyElements[Float](dense)(_.asFloatBuffer.get(_, _, _))
     else
-      copy[Float](dense) { (block, out, at, count) =>
+      copyElements[Float](dense) { (block, out, at, count) =>
         for (i <- 0 until count)
           out(at + i) = Floats.decodeHalf(block.getShort(2 * i).toInt, dense.dtype)
       }
   }
 
   def booleans(node: Node): Array[Boolean] =
-    copy[Boolean](checked(node, Primitive.booleans)) { (block, out, at, count) =>
+    copyElements[Boolean](readableDense(node, Primitive.booleans)) { (block, out, at, count) =>
       for (i <- 0 until count) out(at + i) = block.get(i) != 0
     }
 
-  private def checked(node: Node, as: Primitive[_, _]): Dense = {
-    val count = elements(node)
+  private def readableDense(node: Node, as: Primitive[_, _]): Dense = {
+    val count = denseElementCount(node)
     if (count > ToNdArray.MaxElements)
       invalid(s"$count elements are too many for one array; slice it, or read it as an NdArray")
     ToNdArray.readable(node, as)(_.flatAccessor)
   }
 
-  /** Counted before sparse rows are made dense. */
-  private def elements(node: Node): BigInt = Nulls.inner(node) match {
+  private def denseElementCount(node: Node): BigInt = Nulls.inner(node) match {
     case dense: Dense => dense.count
     case sparse: Sparse => BigInt(sparse.rows) * sparse.width.getOrElse[Long](0)
-    case Reshaped(item, _) => elements(item)
-    case Lists(_, item) => elements(item)
+    case Reshaped(item, _) => denseElementCount(item)
+    case Lists(_, item) => denseElementCount(item)
     case _ => 0
   }
 
   // By way of a small block, since an element may lie in two pieces of the bytes.
-  private def copy[E: ClassTag](dense: Dense)(get: (ByteBuffer, Array[E], Int, Int) => Any) = {
+  private def copyElements[E: ClassTag](dense: Dense)(get: (ByteBuffer, Array[E], Int, Int) => Any) = {
     val (out, size) = (new Array[E](dense.count.toInt), dense.dtype.size)
     val block = Heap.allocate(math.min(dense.data.size, BlockBytes.toLong).toInt)
     for (at <- 0 until out.length by BlockBytes / size) {

@@ -41,7 +41,7 @@ object Trees {
     lengths.headOption.fold(ifNone)(_._2)
   }
 
-  /** Dense and sparse items that are alike share a part. */
+  /** Makes a sequence of the items, in which dense or sparse ones that are alike share a part. */
   def sequence(items: Vector[Node]): Sequence = {
     val groups = mutable.LinkedHashMap.empty[Any, (Int, mutable.Buffer[Node])]
     val which = items.map { item =>
@@ -54,10 +54,10 @@ object Trees {
       members += item
       number
     }
-    Sequence(which.toArray, groups.values.map(group => part(group._2.toVector)).toVector)
+    Sequence(which.toArray, groups.values.map(group => sequencePart(group._2.toVector)).toVector)
   }
 
-  private def part(members: Vector[Node]): Node = members.head match {
+  private def sequencePart(members: Vector[Node]): Node = members.head match {
     case Dense(_, Seq(), _) => Concat(members.map(_.asInstanceOf[Dense].copy(shape = Vector(1L))))
     case first if !first.isColumn => first
     case _ =>

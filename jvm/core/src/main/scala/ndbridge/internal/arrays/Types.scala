@@ -33,9 +33,7 @@ sealed abstract class View(val name: String)
 case object DenseView extends View("dense")
 case object SparseView extends View("sparse")
 
-/** Spark's `StructField` for a column, the keys of its JSON that this release does not know, and
-  * whether its times are "instant" or "wall" times, if a source has told.
-  */
+/** A column's Spark field, its JSON keys that we do not know, and "instant" or "wall" if told. */
 final case class Extras(
     spark: Option[JsonNode] = None,
     unknown: Seq[(String, JsonNode)] = Nil,

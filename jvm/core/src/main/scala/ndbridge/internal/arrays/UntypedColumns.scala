@@ -2,18 +2,18 @@ package ndbridge.internal.arrays
 
 import java.util.stream.LongStream
 
-/** A column of only missing values, or only empty lists, has no value to show its type. */
+/** Finds types for columns that hold only missing values or empty lists, and so show none. */
 object UntypedColumns {
   def allNull(column: ColumnType, rows: Long): Nullable = {
     val valid = Bytes.tabulate(rows, 1)(_ => 0)
     Nullable(Nulls.spread(column.empty, valid), valid)
   }
 
-  /** Gives each such column of the table the type that is known for it. */
+  /** Gives each untyped column of the table the type that is known for it. */
   def typed(table: Struct, known: ColumnType, ifEmpty: Boolean = false): Struct =
     table.mapFields((n, node) => known.find(n).fold(node)(column(node, _, ifEmpty)))
 
-  /** `ifEmpty` says that a column of no rows takes the type too. */
+  /** Gives an untyped column the known type. With `ifEmpty`, one of no rows takes it too. */
   def column(node: Node, known: ColumnType, ifEmpty: Boolean): Node = node match {
     case _ if ifEmpty && node.rows == 0 => known.empty
     case Dense(_, Seq(0L, 0L), _) | Sequence(_, Seq()) => known.empty // from an empty array or Seq
@@ -26,7 +26,7 @@ object UntypedColumns {
     case _: Dense | _: Sparse | _: Text | _: Dict | _: Sequence | _: Reshaped => node
   }
 
-  /** Gives such a column, or such items or fields of it, the element type that was asked for. */
+  /** Gives an untyped column, or its untyped items or fields, the dtype that was asked for. */
   def declared(node: Node, dtype: String): Node = Nulls.inner(node) match {
     case _: Lists | _: Struct => node.mapChildren(declared(_, dtype))
     case _: Dense if DType.find(dtype).exists(_.isNumeric) => node // which a cast can give it
@@ -37,7 +37,7 @@ object UntypedColumns {
     case _ => node
   }
 
-  /** NaN and NaT count as missing only where the known type has no such value of its own. */
+  /** Whether all rows are missing. NaN and NaT are, unless the known type has such a value. */
   private def hasNoValue(node: Node, known: ColumnType): Boolean = {
     val own = Some(known.logical).collect { case DenseOf(dtype, Seq()) => dtype }
     def rows = LongStream.range(0, node.rows).filter(Nulls.hasValue(node))
@@ -51,28 +51,28 @@ object UntypedColumns {
     }
   }
 
-  /** Whether neither a value nor Spark's schema has fixed its type. */
+  /** Whether the column is untyped: neither a value nor Spark's schema has fixed its type. */
   def isOpen(column: ColumnType): Boolean =
     column.counts.nulls >= column.counts.rows && column.extras.spark.isEmpty
 
   /** The table's type, with that of `other` wherever its own is still open. */
   def adopted(table: ColumnType, other: ColumnType): ColumnType =
-    table.mapFields((name, column) => other.find(name).fold(column)(adoptedBy(column, _)))
+    table.mapFields((name, column) => other.find(name).fold(column)(adoptIfUntyped(column, _)))
 
-  private def adoptedBy(column: ColumnType, other: ColumnType): ColumnType =
+  private def adoptIfUntyped(column: ColumnType, other: ColumnType): ColumnType =
     (column.logical, other.logical) match {
       case _ if column.extras.spark.nonEmpty => column
-      case (ListOf(item), ListOf(that)) => column.copy(ListOf(adoptedBy(item, that)))
+      case (ListOf(item), ListOf(that)) => column.copy(ListOf(adoptIfUntyped(item, that)))
       case (_: StructOf, _: StructOf) if column.names.toSet == other.names.toSet =>
         adopted(column, other)
       case (VectorOf(a, _), VectorOf(b, _)) if a == b => column
       case (a, b) if a == b || !isOpen(column) => column
-      case _ => uncounted(other).copy(counts = column.counts.copy(entries = 0))
+      case _ => withZeroCounts(other).copy(counts = column.counts.copy(entries = 0))
     }
 
-  private def uncounted(column: ColumnType): ColumnType = (column.logical match {
-    case ListOf(item) => column.copy(ListOf(uncounted(item)))
-    case _: StructOf => column.mapFields((_, field) => uncounted(field))
+  private def withZeroCounts(column: ColumnType): ColumnType = (column.logical match {
+    case ListOf(item) => column.copy(ListOf(withZeroCounts(item)))
+    case _: StructOf => column.mapFields((_, field) => withZeroCounts(field))
     case _: VectorOf | _: DenseOf | _: TextOf => column
   }).copy(counts = Counts(0))
 }

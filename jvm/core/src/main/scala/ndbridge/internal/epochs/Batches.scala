@@ -26,9 +26,9 @@ final class BatchPlan(source: Rows, val settings: BatchSettings) {
     if (streams.isEmpty) {
       val first = start + step * stride + rank.toLong * size
       (math.min(first, rows), math.min(first + size, rows))
-    } else (ownBefore(reached(step)), ownBefore(reached(step + 1)))
+    } else (ownPositionsBefore(reached(step)), ownPositionsBefore(reached(step + 1)))
 
-  /** How many of the positions before this one its steps take, from some origin on. */
+  /** Counts this rank's positions before this one. Only differences of the result have meaning. */
   def takenBefore(position: Long): Long =
     if (streams.nonEmpty) position
     else {
@@ -36,7 +36,7 @@ final class BatchPlan(source: Rows, val settings: BatchSettings) {
       (position - start) / stride * size + math.max(0, math.min(within, size.toLong))
     }
 
-  /** The window's picks that its steps take, from a position on that is one of theirs. */
+  /** The window's picks that belong to this rank, from one of its positions on. */
   def picks(window: Window, position: Long): Array[Long] = {
     val count = (takenBefore(window.end) - takenBefore(position)).toInt
     if (count == window.picks.length) window.picks
@@ -68,7 +68,7 @@ final class BatchPlan(source: Rows, val settings: BatchSettings) {
     }
   }
 
-  private def ownBefore(position: Long) = (position - rank + worldSize - 1) / worldSize
+  private def ownPositionsBefore(position: Long) = (position - rank + worldSize - 1) / worldSize
 
   private def warnOfLargeWindow(): Unit = for (fitting <- source.cachedRows)
     if (fitting < math.min(rows, Order.DefaultWindow.toLong))
@@ -81,14 +81,14 @@ final class BatchPlan(source: Rows, val settings: BatchSettings) {
 /** The steps of one or more epochs, counted through. Only the first epoch begins at `start`. */
 final class Run(source: Rows, val settings: BatchSettings) {
   private val first = new BatchPlan(source, settings)
-  private val whole = later(1).steps
+  private val whole = planOfLaterEpoch(1).steps
   private val epochs = settings.epochs.fold(1L)(_ - settings.epoch)
   val steps: Long = if (epochs < 1) 0 else first.steps + Math.multiplyExact(epochs - 1, whole)
 
   /** The epoch that a step is in, and its number there. */
   def locate(step: Long): (BatchPlan, Long) =
     if (step < first.steps) (first, step)
-    else (later(1 + (step - first.steps) / whole), (step - first.steps) % whole)
+    else (planOfLaterEpoch(1 + (step - first.steps) / whole), (step - first.steps) % whole)
 
   /** The epoch and start from which a run goes on after this many steps. */
   def reached(steps: Long): (Long, Long) =
@@ -98,7 +98,7 @@ final class Run(source: Rows, val settings: BatchSettings) {
       (plan.settings.epoch, plan.reached(last + 1))
     }
 
-  private def later(epochs: Long) =
+  private def planOfLaterEpoch(epochs: Long) =
     new BatchPlan(
       source,
       settings.copy(epoch = (settings.epoch + epochs) & Long.MaxValue, start = 0)
@@ -146,10 +146,10 @@ final class Cursor(source: Rows, val plan: BatchPlan) {
     }
   }
 
-  /** This step, and as many of the next as make a group in its window, up to `most` in all. */
+  /** Reads this step, and the next ones of its window that fit a group, up to `most` in all. */
   def take(step: Long, most: Int): Vector[Step] = {
     val (start, stop) = plan.span(step)
-    if (start < stop && !held.exists(start < _.end)) advance(step, start)
+    if (start < stop && !held.exists(start < _.end)) moveToNextWindow(step, start)
     if (start == stop) Vector(new Step(source.read(0, 0, columns), Vector.empty))
     else if (stop <= held.get.end) {
       val rows = math.min(GroupRows, GroupBytes / held.get.loaded.rowBytes)
@@ -161,7 +161,7 @@ final class Cursor(source: Rows, val plan: BatchPlan) {
       var parts = Vector.empty[Step]
       var position = start
       while (position < stop) {
-        if (position >= held.get.end) advance(step, position)
+        if (position >= held.get.end) moveToNextWindow(step, position)
         val until = math.min(stop, held.get.end)
         parts ++= held.get.steps(Vector(position -> until))
         position = until
@@ -170,7 +170,7 @@ final class Cursor(source: Rows, val plan: BatchPlan) {
     }
   }
 
-  private def advance(step: Long, position: Long): Unit = {
+  private def moveToNextWindow(step: Long, position: Long): Unit = {
     val fetched = ahead
     held = None
     ahead = None

@@ -53,12 +53,12 @@ final class Blocks(count: Long, key: Long, window: Long, stripes: Int) {
 
   def of(window: Int): Vector[(Long, Long)] = Vector.tabulate(stripes) { stripe =>
     val block = stripe.toLong * windows + dealt(stripe)(window)
-    (start(block), start(block + 1))
+    (blockStart(block), blockStart(block + 1))
   }
 
-  def stripeStart(stripe: Int): Long = start(stripe.toLong * windows)
+  def stripeStart(stripe: Int): Long = blockStart(stripe.toLong * windows)
 
-  private def start(block: Long) = {
+  private def blockStart(block: Long) = {
     val all = windows.toLong * stripes
     block * (count / all) + math.min(block, count % all)
   }

@@ -41,7 +41,7 @@ final class StoredStreams(rows: Long, streams: Int, settings: BatchSettings, rea
   }
 }
 
-/** `bytes` are those of the shards that hold the rows. */
+/** The shuffled order of a rank's streams. `bytes` is the size of the rows' shards. */
 final class ShuffledStreams(
     rows: Long,
     streams: Int,

@@ -6,9 +6,7 @@ import com.github.luben.zstd.{ZstdDecompressCtx, ZstdException}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.Bytes
 
-/** A stored chunk of `count` words, whose `planes` follow a `head` of so many bytes: see
-  * "Compression" in FORMAT.md. Only a chunk of deltas has a head.
-  */
+/** A stored chunk ("Compression" in FORMAT.md): `planes`, after `head` bytes for deltas only. */
 private final class Chunk(data: Bytes, val count: Int, planes: Int, head: Int) {
   private def misfit = damaged("a chunk's planes do not fill it, or are longer than its words")
   if (data.size < head + 4 * planes) misfit
@@ -21,7 +19,7 @@ private final class Chunk(data: Bytes, val count: Int, planes: Int, head: Int) {
   /** Puts the words into an array of them, from `at` on. Deltas are added up. */
   def unpack(out: AnyRef, at: Int, zstd: ZstdDecompressCtx): Unit = {
     val scratch = Chunk.scratch.get
-    def plane(k: Int) = if (k < planes && sizes(k) > 0) read(k, scratch, zstd) else Chunk.Zeros
+    def plane(k: Int) = if (k < planes && sizes(k) > 0) readPlane(k, scratch, zstd) else Chunk.Zeros
     val n = count
     var i = 0
     out match {
@@ -29,18 +27,18 @@ private final class Chunk(data: Bytes, val count: Int, planes: Int, head: Int) {
       case shorts: Array[Short] =>
         val (a, b) = (plane(0), plane(1))
         while (i < n) { shorts(at + i) = (a(i) & 0xff | b(i) << 8).toShort; i += 1 }
-      case ints: Array[Int] => join(plane(0), plane(1), plane(2), plane(3), ints, at)
+      case ints: Array[Int] => joinPlanes(plane(0), plane(1), plane(2), plane(3), ints, at)
       case _ =>
         val (longs, half) = (out.asInstanceOf[Array[Long]], scratch.half)
-        join(plane(0), plane(1), plane(2), plane(3), half, 0)
+        joinPlanes(plane(0), plane(1), plane(2), plane(3), half, 0)
         while (i < n) { longs(at + i) = half(i) & 0xffffffffL; i += 1 }
         if (width > 4) {
-          join(plane(4), plane(5), plane(6), plane(7), half, 0)
+          joinPlanes(plane(4), plane(5), plane(6), plane(7), half, 0)
           i = 0
           while (i < n) { longs(at + i) |= half(i).toLong << 32; i += 1 }
         }
     }
-    if (head > 0) addUp(out, at)
+    if (head > 0) sumDeltas(out, at)
   }
 
   /** Whether any unpacked word, of at most 4 bytes, is above the limit within `mask`. */
@@ -64,7 +62,7 @@ private final class Chunk(data: Bytes, val count: Int, planes: Int, head: Int) {
 
   private type Plane = Array[Byte]
 
-  private def join(a: Plane, b: Plane, c: Plane, d: Plane, out: Array[Int], at: Int): Unit = {
+  private def joinPlanes(a: Plane, b: Plane, c: Plane, d: Plane, out: Array[Int], at: Int): Unit = {
     val n = count
     var i = 0
     while (i < n) {
@@ -73,7 +71,7 @@ private final class Chunk(data: Bytes, val count: Int, planes: Int, head: Int) {
     }
   }
 
-  private def addUp(out: AnyRef, at: Int): Unit = {
+  private def sumDeltas(out: AnyRef, at: Int): Unit = {
     def step(word: Long) = (word >>> 1) ^ -(word & 1)
     val end = at + count
     var value = data.integer(0, head)
@@ -92,7 +90,7 @@ private final class Chunk(data: Bytes, val count: Int, planes: Int, head: Int) {
   }
 
   // zstd writes into the room that it is given, and refuses a frame that claims or yields more.
-  private def read(k: Int, scratch: Chunk.Scratch, zstd: ZstdDecompressCtx): Plane = {
+  private def readPlane(k: Int, scratch: Chunk.Scratch, zstd: ZstdDecompressCtx): Plane = {
     def misfit(cause: String) = damaged(s"a zstd frame does not give its $count bytes: $cause")
     val (plane, size) = (scratch.planes(k % 4), sizes(k))
     val start = head + 4L * planes + sizes.take(k).sum

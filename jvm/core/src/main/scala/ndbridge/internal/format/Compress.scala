@@ -23,7 +23,7 @@ final class Compress(tensor: Dense, rows: Long, mayList: Boolean) {
   // A shuffle reads some thousand rows at a time, so a column of single values has small chunks.
   private val step = if (count > 4 * rows) Planes.MaxWords else Planes.MaxWords / 4
 
-  /** None if the tensor is better left as it is. */
+  /** The best encoding of the tensor, or None if it is better left as it is. */
   def result: Option[Compressed] =
     if (data.size < 512) None // where describing an encoding costs more than it saves
     else {
@@ -72,9 +72,7 @@ final class Compress(tensor: Dense, rows: Long, mayList: Boolean) {
       (if (size > 1 && mayList) dictionaryEstimate else None)
   }
 
-  /** The sample's values start the dictionary, most frequent first. In that order, most codes have
-    * nothing in their high bytes.
-    */
+  /** Sizes up a dictionary of the sample, most frequent first so that codes' high bytes are 0. */
   private def dictionaryEstimate: Option[(Double, Encoding)] = {
     loadSample()
     val (values, seen) = (Arrays.copyOf(chunk.words, chunk.count), new Dictionary(Array.empty))

@@ -17,6 +17,7 @@ final case class Stored(
 }
 
 object Stored {
+  /** Checks a file's description of its arrays, and gives the root one, with no data read yet. */
   def apply(file: TensorFile): Stored = {
     def plain = file.tensors.map { tensor =>
       val (name, dtype) = (tensor.name, tensor.dtype.name)
@@ -37,37 +38,37 @@ private final class Decoder(file: TensorFile) {
     def fields = Json.namedFields(spec).map { case (name, field) => name -> node(field, depth + 1) }
     def item = node(Json.child(spec, "item"), depth + 1)
     val stored = kind match {
-      case "dense" => dense(spec)
-      case "sparse" => sparse(spec)
-      case "text" => coded(spec, text(spec, TextKind.Utf8))
-      case "bytes" => coded(spec, text(spec, TextKind.Binary))
+      case "dense" => decodeDense(spec)
+      case "sparse" => decodeSparse(spec)
+      case "text" => decodeCodedText(spec, decodeText(spec, TextKind.Utf8))
+      case "bytes" => decodeCodedText(spec, decodeText(spec, TextKind.Binary))
       case "list" =>
         val items = item
-        runs(spec, items.rows)((offsets, first, last) => Lists(offsets, items.read(first, last)))
-      case "struct" => struct(Json.count(spec, "rows"), fields)
+        decodeRuns(spec, items.rows)((offsets, first, last) => Lists(offsets, items.read(first, last)))
+      case "struct" => decodeStruct(Json.count(spec, "rows"), fields)
       case "dict" =>
         val all = fields
         Stored(None, (_, _) => Dict(all.map { case (name, field) => name -> field.whole }), all)
-      case "sequence" => sequence(spec, Json.list(spec, "parts").map(node(_, depth + 1)))
-      case "reshaped" => reshaped(Json.shape(spec), Json.child(spec, "item"), item)
+      case "sequence" => decodeSequence(spec, Json.list(spec, "parts").map(node(_, depth + 1)))
+      case "reshaped" => decodeReshaped(Json.shape(spec), Json.child(spec, "item"), item)
       case _ => damaged(s"${quoted(kind.take(60))} is no kind of array")
     }
     if (!spec.has("valid")) stored
     else {
-      val valid = flat(spec, "valid", DType.Bool)
+      val valid = flatTensor(spec, "valid", DType.Bool)
       if (!stored.rows.contains(valid.size) || kind == "sequence")
         damaged(s"${valid.label} must have one flag for each row")
       Stored(stored.rows, (from, to) => Nullable(stored.read(from, to), valid.rows(from, to)))
     }
   }
 
-  /** Text whose rows may each be one of the `entries`. */
-  private def coded(spec: JsonNode, entries: Stored): Stored =
+  /** Makes text whose rows are codes into the `entries`. With no codes, it gives the entries. */
+  private def decodeCodedText(spec: JsonNode, entries: Stored): Stored =
     if (!file.isCompressed || !spec.has("codes")) entries
     else {
-      val (codes, most) = (flat(spec, "codes", DType.Int32), entries.rows.getOrElse(0L))
+      val (codes, most) = (flatTensor(spec, "codes", DType.Int32), entries.rows.getOrElse(0L))
       def tooLarge = damaged(s"the entries of ${quoted(codes.name)} are over their limit")
-      val textBytes = flat(spec, "data", DType.UInt8).size
+      val textBytes = flatTensor(spec, "data", DType.UInt8).size
       if (most > Repeats.MaxRows || textBytes > most * Repeats.MaxRowBytes) tooLarge
       val (key, space) = (new Object, file.space)
       val (content, heapBytes) = (TextKind.find(Json.text(spec, "kind")).get, textBytes + 48 * most)
@@ -99,15 +100,15 @@ private final class Decoder(file: TensorFile) {
     found.getOrElse(damaged(s"there is no tensor $wanted"))
   }
 
-  private def flat(spec: JsonNode, key: String, dtypes: DType*): Tensor = {
+  private def flatTensor(spec: JsonNode, key: String, dtypes: DType*): Tensor = {
     val found = tensor(spec, key, dtypes: _*)
     if (found.shape.size != 1)
       damaged(s"${found.label} must have one axis, found ${Layouts.shown(found.shape)}")
     found
   }
 
-  private def runs(spec: JsonNode, items: Option[Long])(build: (Bytes, Long, Long) => Node) = {
-    val bounds = flat(spec, "offsets", DType.Int64)
+  private def decodeRuns(spec: JsonNode, items: Option[Long])(build: (Bytes, Long, Long) => Node) = {
+    val bounds = flatTensor(spec, "offsets", DType.Int64)
     val rows = bounds.shape.head - 1
     val total = items
       .filter(_ => rows >= 0)
@@ -123,12 +124,12 @@ private final class Decoder(file: TensorFile) {
     Stored(Some(rows), read)
   }
 
-  private def text(spec: JsonNode, kind: TextKind): Stored = {
-    val data = flat(spec, "data", DType.UInt8)
-    runs(spec, Some(data.size))((offsets, from, to) => Text(kind, offsets, data.rows(from, to)))
+  private def decodeText(spec: JsonNode, kind: TextKind): Stored = {
+    val data = flatTensor(spec, "data", DType.UInt8)
+    decodeRuns(spec, Some(data.size))((offsets, from, to) => Text(kind, offsets, data.rows(from, to)))
   }
 
-  private def dense(spec: JsonNode): Stored = {
+  private def decodeDense(spec: JsonNode): Stored = {
     val dtype = Json.dtype(spec)
     val values = tensor(spec, "values", if (dtype.isNumeric) dtype else DType.Int64)
     if (dtype.size == 16 && !values.shape.lastOption.contains(2L))
@@ -140,14 +141,14 @@ private final class Decoder(file: TensorFile) {
     Stored(shape.headOption, read)
   }
 
-  private def sparse(spec: JsonNode): Stored = {
+  private def decodeSparse(spec: JsonNode): Stored = {
     val (dtype, width) = (Json.dtype(spec, numericOnly = true), Json.width(spec))
     val (indices, values) =
-      (flat(spec, "indices", DType.Int32, DType.Int64), flat(spec, "values", dtype))
+      (flatTensor(spec, "indices", DType.Int32, DType.Int64), flatTensor(spec, "values", dtype))
     if (indices.shape != values.shape)
       damaged(s"${indices.label} and ${values.label} differ in length")
     val checked = new Ranges(file.source.isResident)
-    runs(spec, values.shape.headOption) { (offsets, first, last) =>
+    decodeRuns(spec, values.shape.headOption) { (offsets, first, last) =>
       val columns = Dense.flat(indices.dtype, indices.rows(first, last))
       val node = Sparse(offsets, columns, Dense.flat(dtype, values.rows(first, last)), width)
       checked.checkOnce(first, last)(node.fault.foreach(damaged))
@@ -155,7 +156,7 @@ private final class Decoder(file: TensorFile) {
     }
   }
 
-  private def struct(rows: Long, fields: Vector[(String, Stored)]): Stored = {
+  private def decodeStruct(rows: Long, fields: Vector[(String, Stored)]): Stored = {
     if (!fields.forall(_._2.rows.contains(rows)))
       damaged(s"every field of a struct must have its $rows rows")
     def read(start: Long, stop: Long) =
@@ -163,8 +164,8 @@ private final class Decoder(file: TensorFile) {
     Stored(Some(rows), read, fields)
   }
 
-  private def sequence(spec: JsonNode, parts: Vector[Stored]): Stored = {
-    val numbers = flat(spec, "which", DType.Int32)
+  private def decodeSequence(spec: JsonNode, parts: Vector[Stored]): Stored = {
+    val numbers = flatTensor(spec, "which", DType.Int32)
     def read() = {
       val (data, left) = (numbers.whole, parts.map(_.rows.getOrElse(1L)).toArray)
       val which = new Array[Int](Math.toIntExact(numbers.shape.head))
@@ -181,7 +182,7 @@ private final class Decoder(file: TensorFile) {
     Stored(numbers.shape.headOption, (_, _) => read())
   }
 
-  private def reshaped(shape: Vector[Long], spec: JsonNode, item: Stored): Stored = {
+  private def decodeReshaped(shape: Vector[Long], spec: JsonNode, item: Stored): Stored = {
     val kind = Json.text(spec, "kind")
     val fits =
       if (kind != "sparse") Set("text", "bytes")(kind) && item.rows.contains(shape.product)

@@ -39,17 +39,17 @@ final class EncodedTensor(stored: Tensor, spec: JsonNode, space: Space)
     if (entries.isEmpty) damaged(s"$label has no dictionary that fits it")
   }
 
-  /** They stay packed if that saves memory, and the heap has room. */
+  /** Decodes a range, which stays packed if that saves memory and the heap has room. */
   protected def bytes(from: Long, until: Long): Bytes = about(label) {
     val read = new Read(from / dtype.size, until / dtype.size)
     if (read.staysPacked) read.packed else read.widened
   }
 
-  /** Of the elements from `first` until `end`. */
+  /** One read of the elements from `first` until `end`. */
   private final class Read(first: Long, end: Long) {
     private val size = dtype.size
     private val numbers = (first / step).toInt until ((end + step - 1) / step).toInt
-    private val table = entries.map(t => space.recent(key, 8 * t.shape.head)(longs(t))).orNull
+    private val table = entries.map(t => space.recent(key, 8 * t.shape.head)(readAsLongs(t))).orNull
     private val chunks = {
       val base = starts(numbers.head)
       val data = stored.rows(base, starts(numbers.last + 1))
@@ -65,29 +65,29 @@ final class EncodedTensor(stored: Tensor, spec: JsonNode, space: Space)
 
     def packed: Bytes = {
       val words = Packed.words(width, (end - first).toInt)
-      inShares(numbers) { (share, zstd) =>
-        for (number <- share) decode(number, words, (begin(number) - first).toInt, zstd)
+      inParallel(numbers) { (share, zstd) =>
+        for (number <- share) decode(number, words, (startOf(number) - first).toInt, zstd)
       }
       Bytes.later(new Packed(words, width, size, table, isFloat32, space))
     }
 
     def widened: Bytes = Bytes(numbers.grouped(ChunksInAPiece).toVector.map { piece =>
-      val out = space.allocate((begin(piece.last + 1) - begin(piece.head)).toInt * size)
-      inShares(piece) { (share, zstd) =>
+      val out = space.allocate((startOf(piece.last + 1) - startOf(piece.head)).toInt * size)
+      inParallel(piece) { (share, zstd) =>
         val words = Packed.words(width, math.min(step, end - first).toInt)
         val elements = new Packed(words, width, size, table, isFloat32, space)
         for (number <- share) {
           decode(number, words, 0, zstd)
-          elements.widen(0, wanted(number), out, (begin(number) - begin(piece.head)).toInt * size)
+          elements.widen(0, wantedCount(number), out, (startOf(number) - startOf(piece.head)).toInt * size)
         }
       }
       out
     })
 
-    private def begin(number: Int): Long = math.min(math.max(number * step, first), end)
-    private def wanted(number: Int): Int = (begin(number + 1) - begin(number)).toInt
+    private def startOf(number: Int): Long = math.min(math.max(number * step, first), end)
+    private def wantedCount(number: Int): Int = (startOf(number + 1) - startOf(number)).toInt
 
-    private def inShares(
+    private def inParallel(
         all: IndexedSeq[Int]
     )(body: (Seq[Int], ZstdDecompressCtx) => Unit): Unit = {
       val shares = all.grouped(ChunksForAThread).toVector
@@ -104,17 +104,17 @@ final class EncodedTensor(stored: Tensor, spec: JsonNode, space: Space)
         if (isFloat32 && chunk.hasNaN(out, at)) damaged("the encoding float32 cannot hold NaN")
         out
       }
-      if (wanted(number) == chunk.count) unpack(words, at)
+      if (wantedCount(number) == chunk.count) unpack(words, at)
       else { // the next read is likely to want the rest of it
         val whole = space.recent((key, number, width), chunk.count.toLong * width) {
           unpack(Packed.words(width, chunk.count), 0)
         }
-        System.arraycopy(whole, (begin(number) - number * step).toInt, words, at, wanted(number))
+        System.arraycopy(whole, (startOf(number) - number * step).toInt, words, at, wantedCount(number))
       }
     }
   }
 
-  private def longs(tensor: Tensor): Array[Long] = {
+  private def readAsLongs(tensor: Tensor): Array[Long] = {
     val all = new Array[Long](tensor.shape.head.toInt)
     tensor.whole.load(0, all.length, dtype.size, all, 0)
     all

@@ -86,7 +86,7 @@ object Disk {
       _.matches("(?s).*(not (permitted|supported|implemented)|Invalid argument|No such device).*")
     )
 
-  /** Views of the old file stay valid. */
+  /** Replaces a file in one step. Views of the old file stay valid. */
   def replace(path: Path, data: Bytes): Unit = replaceWith(path)(write(data, _))
 
   def replaceWith(path: Path)(fill: WritableByteChannel => Unit): Unit = storage(s"write $path") {

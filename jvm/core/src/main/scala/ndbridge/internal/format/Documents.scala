@@ -28,7 +28,7 @@ object Json {
     new ObjectMapper(factory.build).enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS)
   }
 
-  /** Values may be JSON nodes, strings, numbers, booleans, options and sequences of those. */
+  /** Makes an object of JSON nodes, strings, numbers, booleans, options and sequences of those. */
   def obj(entries: (String, Any)*): ObjectNode = updated(mapper.createObjectNode, entries: _*)
 
   /** A shallow copy with these entries set. */
@@ -80,7 +80,7 @@ object Json {
 
   def hex(crc: CRC32): String = java.lang.Long.toHexString(crc.getValue | 1L << 32).substring(1)
 
-  private def sealOf(data: Array[Byte], prefix: String): String = {
+  private def checksumAfterPrefix(data: Array[Byte], prefix: String): String = {
     val (crc, start) = (new CRC32, math.min(prefix.length + 8, data.length))
     crc.update(data, start, data.length - start)
     hex(crc)
@@ -88,19 +88,19 @@ object Json {
 
   /** Overwrites the 8 bytes after the prefix with the checksum of the rest, and returns that. */
   def seal(data: Array[Byte], prefix: String): String = {
-    val checksum = sealOf(data, prefix)
+    val checksum = checksumAfterPrefix(data, prefix)
     System.arraycopy(checksum.getBytes(US_ASCII), 0, data, prefix.length, 8)
     checksum
   }
 
   def checkSeal(data: Array[Byte], prefix: String, what: String): String = {
-    val expected = sealOf(data, prefix)
+    val expected = checksumAfterPrefix(data, prefix)
     if (!data.take(prefix.length + 8).sameElements((prefix + expected).getBytes(US_ASCII)))
       damaged(s"the $what fails its checksum: it was damaged or edited")
     expected
   }
 
-  private def get(document: JsonNode, key: String, kind: String)(is: JsonNode => Boolean) = {
+  private def checkedField(document: JsonNode, key: String, kind: String)(is: JsonNode => Boolean) = {
     val value = document.path(key)
     if (is(value)) value
     else damaged(s"expected '$key' to be $kind, found ${value.toString.take(60)}")
@@ -119,13 +119,14 @@ object Json {
   }
 
   def text(document: JsonNode, key: String): String =
-    get(document, key, "a string")(_.isTextual).asText
-  def child(document: JsonNode, key: String): JsonNode = get(document, key, "an object")(_.isObject)
+    checkedField(document, key, "a string")(_.isTextual).asText
+  def child(document: JsonNode, key: String): JsonNode = checkedField(document, key, "an object")(_.isObject)
   def list(document: JsonNode, key: String): Vector[JsonNode] =
-    items(get(document, key, "a list")(_.isArray))
+    items(checkedField(document, key, "a list")(_.isArray))
 
+  /** Reads a whole number from 0 to `limit`, and throws for anything else. */
   def count(document: JsonNode, key: String, limit: Long = MaxCount): Long =
-    get(document, key, s"from 0 to $limit")(isCount(_, limit)).asLong
+    checkedField(document, key, s"from 0 to $limit")(isCount(_, limit)).asLong
 
   def width(document: JsonNode): Option[Long] =
     if (document.hasNonNull("width")) Some(count(document, "width", Long.MaxValue)) else None

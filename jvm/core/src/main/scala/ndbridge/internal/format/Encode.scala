@@ -85,14 +85,14 @@ final class Encoded(root: Node, compression: Compression = Compression.NONE) {
     name
   }
 
-  private def add(wanted: String, values: Dense, plain: Boolean): String = {
+  private def addTensor(wanted: String, values: Dense, plain: Boolean): String = {
     val name = newName(wanted, plain)
     val shape = if (values.dtype.size == 16) values.shape :+ 2L else values.shape
-    tensors += name -> values.copy(shape = checked(shape))
+    tensors += name -> values.copy(shape = checkedShape(shape))
     name
   }
 
-  private def checked(shape: Vector[Long]): Vector[Long] = {
+  private def checkedShape(shape: Vector[Long]): Vector[Long] = {
     def limit = s"the limit of ${Json.MaxRank} axes or 2^56 elements"
     if (Json.fitsLimits(shape)) shape
     else invalid(s"the shape ${Layouts.shown(shape)} is over $limit")
@@ -101,7 +101,7 @@ final class Encoded(root: Node, compression: Compression = Compression.NONE) {
   private def describe(node: Node, path: String, depth: Int): ObjectNode = {
     if (depth > Json.MaxDepth)
       invalid(s"arrays can be nested ${Json.MaxDepth} levels deep, and no deeper")
-    def tensor(key: String, values: Dense) = key -> add(s"$path.$key", values, plain = false)
+    def tensor(key: String, values: Dense) = key -> addTensor(s"$path.$key", values, plain = false)
     def flat(key: String, dtype: DType, data: Bytes) = tensor(key, Dense.flat(dtype, data))
     def child(key: String, item: Node) =
       describe(item, if (path.isEmpty && depth == 1) key else s"$path.$key", depth + 1)
@@ -114,7 +114,7 @@ final class Encoded(root: Node, compression: Compression = Compression.NONE) {
       case Nullable(inner, valid) =>
         Json.updated(describe(inner, path, depth), flat("valid", DType.Bool, valid))
       case dense: Dense =>
-        spec("dense", "dtype" -> dense.dtype.name, "values" -> add(path, dense, depth <= 2))
+        spec("dense", "dtype" -> dense.dtype.name, "values" -> addTensor(path, dense, depth <= 2))
       case sparse: Sparse =>
         val head = spec("sparse", "dtype" -> sparse.values.dtype.name, "width" -> sparse.width)
         val indexed = Json.updated(head, offsets(sparse), tensor("indices", sparse.indices))
@@ -134,7 +134,7 @@ final class Encoded(root: Node, compression: Compression = Compression.NONE) {
       case struct: Struct => spec("struct", "rows" -> struct.rows, fields(struct))
       case dict: Dict => spec("dict", fields(dict))
       case Reshaped(item, shape) =>
-        spec("reshaped", "shape" -> checked(shape), "item" -> child("item", item))
+        spec("reshaped", "shape" -> checkedShape(shape), "item" -> child("item", item))
       case Sequence(which, parts) =>
         val described = parts.indices.map(number => child(number.toString, parts(number)))
         val numbers = Bytes.tabulate(which.length.toLong, 4)(i => which(i.toInt).toLong)

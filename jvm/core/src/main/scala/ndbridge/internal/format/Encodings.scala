@@ -6,12 +6,10 @@ import scala.util.control.ControlThrowable
 
 import ndbridge.internal.arrays.Bytes
 
-/** An encoding cannot give these elements back exactly. */
+/** Thrown when an encoding cannot give the elements back exactly. */
 final class Unfit extends ControlThrowable
 
-/** A way to turn a chunk of elements into words that compress well. It happens in place,
-  * on the elements' bits. `size` is that of an element.
-  */
+/** Turns a chunk's elements of `size` bytes, in place, into words that compress well. */
 sealed abstract class Encoding(val name: String) {
   def encode(chunk: Planes, size: Int): Array[Byte]
 }
@@ -20,7 +18,7 @@ object Bits extends Encoding("bits") {
   def encode(chunk: Planes, size: Int): Array[Byte] = chunk.pack(size)
 }
 
-/** For doubles that hold float32 values. NaN is left out, since casts differ on its payload. */
+/** Stores doubles as float32 where that is exact. NaN is unfit: casts differ on its payload. */
 object Float32 extends Encoding("float32") {
   def encode(chunk: Planes, size: Int): Array[Byte] = {
     val words = chunk.words
@@ -55,9 +53,7 @@ object Delta extends Encoding("delta") {
   }
 }
 
-/** Each element as its place among the distinct entries of the whole tensor. To encode an element
-  * that is not among them adds it.
-  */
+/** Stores each element as its place among a tensor's distinct entries, and adds new ones. */
 final class Dictionary(private var entries: Array[Long]) extends Encoding("dictionary") {
   private var used = entries.length
   private var slots: Array[Int] = _ // a hash table of each entry's place plus one

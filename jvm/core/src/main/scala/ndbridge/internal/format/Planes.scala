@@ -25,7 +25,7 @@ final class Planes private () {
     else while (i < length) { words(i) = buffer.get(i) & 0xffL; i += 1 }
   }
 
-  /** The low `width` bytes of the words, after `skipped` bytes that the caller fills. */
+  /** Compresses the words' low `width` bytes as planes, after `skipped` bytes for the caller. */
   def pack(width: Int, skipped: Int = 0): Array[Byte] = {
     val used = usedBits
     var end = skipped + 4 * width
@@ -71,6 +71,6 @@ object Planes {
   // Spark 3.5's zstd lacks this setting.
   private val setMinMatch = classOf[ZstdCompressCtx].getMethods.find(_.getName == "setMinMatch")
 
-  /** This thread's own. */
+  /** This thread's own instance. */
   def get: Planes = local.get
 }

@@ -68,9 +68,9 @@ object Repeats {
       val b = slab.getLong(at + 8) & masks(mask + 1)
       val c = slab.getLong(at + 16) & masks(mask + 2)
       val d = slab.getLong(at + 24) & masks(mask + 3)
-      var hash = mixed(mixed(a + length) + b) + mixed(mixed(c) - d) * 31
+      var hash = mixBits(mixBits(a + length) + b) + mixBits(mixBits(c) - d) * 31
       var next = HeadBytes
-      while (next < length) { hash = mixed(hash + tailWord(slab, at, next, length)); next += 8 }
+      while (next < length) { hash = mixBits(hash + tailWord(slab, at, next, length)); next += 8 }
       var slot = (hash * 0x9e3779b97f4a7c15L >>> shift).toInt
       while (slots(slot) != 0) {
         val code = slots(slot) - 1
@@ -82,10 +82,10 @@ object Repeats {
         slot = (slot + 1) & slots.length - 1
       }
       slots(slot) = used + 1
-      add(Array(length.toLong, a, b, c, d), slab, at, row)
+      addEntry(Array(length.toLong, a, b, c, d), slab, at, row)
     }
 
-    private def add(head: Array[Long], slab: ByteBuffer, at: Int, row: Long): Int = {
+    private def addEntry(head: Array[Long], slab: ByteBuffer, at: Int, row: Long): Int = {
       val length = head(0).toInt
       if (used == limit || length > MaxRowBytes) throw new Unfit
       System.arraycopy(head, 0, heads, 5 * used, 5)
@@ -108,7 +108,7 @@ object Repeats {
     private def tailWord(slab: ByteBuffer, at: Int, from: Int, length: Int): Long =
       slab.getLong(at + from) << 8 * math.max(from + 8 - length, 0)
 
-    private def mixed(word: Long): Long = {
+    private def mixBits(word: Long): Long = {
       val product = (word ^ word >>> 32) * 0xbf58476d1ce4e5b9L
       product ^ product >>> 29
     }

@@ -37,24 +37,24 @@ object Source {
 
   /** Maps a file if it and the system allow that, or else reads it by ranges. Neither keeps it open. */
   def open(path: Path): Source = storage(s"read $path") {
-    def unmapped = ranges(path, Files.size(path))
+    def unmapped = unmappedSource(path, Files.size(path))
     // Windows could not replace or delete the file until the garbage collector had unmapped it.
     val isWindows = System.getProperty("os.name").startsWith("Windows")
     if (path.getFileSystem != FileSystems.getDefault || isWindows || !mayMap) unmapped
     else
-      try Source(map(path))
+      try Source(mapFile(path))
       catch { case refusal: IOException if Disk.isUnsupported(refusal) => unmapped }
   }
 
   // Nothing unmaps but the garbage collector: a view that outlived its mapping would crash the JVM.
-  private def map(path: Path): Bytes = Disk.using(FileChannel.open(path)) { channel =>
+  private def mapFile(path: Path): Bytes = Disk.using(FileChannel.open(path)) { channel =>
     val size = channel.size
     Bytes((0L until size by MapBytes).map { start =>
       channel.map(FileChannel.MapMode.READ_ONLY, start, math.min(MapBytes, size - start))
     })
   }
 
-  private def ranges(path: Path, length: Long): Source = new Source {
+  private def unmappedSource(path: Path, length: Long): Source = new Source {
     def size: Long = length
     def read(start: Long, stop: Long): Bytes = storage(s"read $path") {
       Disk.using(Files.newByteChannel(path)) { channel =>
@@ -64,7 +64,7 @@ object Source {
     }
   }
 
-  /** `read` moves the buffer's position, and returns -1 at the end. */
+  /** Reads `length` bytes by calling `read`, which fills a buffer and returns -1 at the end. */
   def readFully(length: Long)(read: ByteBuffer => Int): Bytes = {
     val out = new BytesBuilder(length)
     while (out.size < length)

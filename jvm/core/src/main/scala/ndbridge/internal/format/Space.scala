@@ -31,9 +31,9 @@ final class Space(cacheBytes: Long = Space.DefaultCacheBytes) extends Room {
 
   override def allocate(size: Int): ByteBuffer =
     if (reserve(size.toLong)) super.allocate(size)
-    else fromFile(size).order(ByteOrder.LITTLE_ENDIAN)
+    else allocateInTempFile(size).order(ByteOrder.LITTLE_ENDIAN)
 
-  /** What `make` gave lately under this key, or else what it gives now, which takes `bytes`. */
+  /** Looks the key up in a small cache, or else runs `make`, whose result takes `bytes`. */
   def recent[A <: AnyRef](key: Any, bytes: Long)(make: => A): A =
     synchronized(Option(kept.get(key))).map(_._1.asInstanceOf[A]).getOrElse {
       val made = make
@@ -44,7 +44,7 @@ final class Space(cacheBytes: Long = Space.DefaultCacheBytes) extends Room {
       made
     }
 
-  private def fromFile(size: Int): ByteBuffer = synchronized {
+  private def allocateInTempFile(size: Int): ByteBuffer = synchronized {
     if (fileRest.remaining < size) fileRest = mappedFile(math.max(size, 64 << 20))
     val start = fileRest.position()
     fileRest.position(start + size)

@@ -25,7 +25,7 @@ abstract class Tensor(val name: String, entry: JsonNode) {
 
   private def read(from: Long, until: Long): Bytes =
     if (from == until) Bytes.empty
-    else if (dtype == DType.Bool) Tensor.zeroOrOne(bytes(from, until))
+    else if (dtype == DType.Bool) Tensor.normalizeBooleans(bytes(from, until))
     else bytes(from, until)
 
   protected def bytes(from: Long, until: Long): Bytes
@@ -85,7 +85,7 @@ object Tensor {
     digits.toString
   }
 
-  private def zeroOrOne(flags: Bytes): Bytes = {
+  private def normalizeBooleans(flags: Bytes): Bytes = {
     var all = 0
     Bytes.times(flags.size)(i => all |= flags.byte(i))
     if ((all & ~1) == 0) flags

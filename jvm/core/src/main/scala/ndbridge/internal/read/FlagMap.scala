@@ -68,7 +68,7 @@ object FlagMap {
 
   def blocks(rows: Long): Int = Math.toIntExact((rows + Block - 1) / Block)
 
-  /** The `bits` planes of `Flags.Coded`. `fill` is handed what gives a row its code. */
+  /** Builds the bit planes of `Flags.Coded`. `fill` gets a function that sets a row's code. */
   def planes(rows: Long, bits: Int)(fill: ((Long, Int) => Unit) => Unit): Array[Array[Long]] = {
     val planes = Array.ofDim[Long](bits, Math.toIntExact(blocks(rows) * Block / 64))
     fill { (row, code) =>
@@ -91,7 +91,7 @@ object FlagMap {
     starts
   }
 
-  /** The flags that are set in a block, before the row `stop`. */
+  /** Counts the flags that are set in a block, before the row `stop`. */
   private def countIn(block: Int, stop: Long, word: Long => Long): Int = {
     var count = 0
     Bytes.times(math.min(Block, stop - block * Block + 63) / 64) { i =>

@@ -13,7 +13,7 @@ object Hashes {
     z ^ (z >>> 31)
   }
 
-  /** A fraction, in units of 2^-53. */
+  /** Hashes the code to a fraction from 0 until 1, in units of 2^-53. */
   def draw(salt: Long, code: Long): Long = hash(salt, code) >>> 11
 
   // Each number is packed into the low bits of its hash, so that one array of longs is sorted.

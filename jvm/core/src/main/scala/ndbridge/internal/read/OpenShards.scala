@@ -10,12 +10,12 @@ final class OpenShards(open: Int => ShardReader, areFetched: Boolean) {
     override def removeEldestEntry(eldest: java.util.Map.Entry[Int, Opening]) = size > Limit
   }
 
-  /** Threads that want the same shard wait for one of them to open it. */
+  /** Opens a shard once, while other threads that want it wait. */
   private final class Opening(number: Int) {
     lazy val reader = open(number)
   }
 
-  /** Bytes that were fetched and prove damaged are forgotten, and fetched once more. */
+  /** Runs `read` on a shard. If fetched bytes prove damaged, it fetches them once more. */
   def use[A](number: Int, isRetry: Boolean = false)(read: ShardReader => A): A =
     try read(held.synchronized(held.computeIfAbsent(number, new Opening(_))).reader)
     catch {

@@ -32,7 +32,7 @@ final case class ReadView(
       conversion.only(table.names.toSet)(filled)
     }
 
-  /** Gives the same numbers, but makes no vector dense. */
+  /** A view that gives the same numbers as this one, but makes no vector dense. */
   def keepingLayout(column: ColumnType): ReadView = {
     val shapes = conversion.shapes.filter(_ => !column.logical.isInstanceOf[VectorOf])
     copy(conversion = Conversion(conversion.dtypes, Map.empty, shapes))

@@ -11,7 +11,7 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
     extends Rows {
   private val filtered = new Filtered(manifest, settings.conditions)
   private val space = new Space(settings.cacheBytes)
-  private val open = new OpenShards(opened, store.isRemote)
+  private val open = new OpenShards(openShard, store.isRemote)
 
   val schema: ColumnType = filtered.narrowed(manifest.schema)
   val rows: Long = schema.counts.rows
@@ -55,7 +55,7 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
     }
   }
 
-  private def opened(shard: Int) =
+  private def openShard(shard: Int) =
     new ShardReader(store, shards(shard), schema, settings.verify, space)
 }
 

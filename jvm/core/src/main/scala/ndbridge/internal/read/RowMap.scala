@@ -22,7 +22,7 @@ abstract class RowMap {
   /** The parent's rising ranges for a range of rows, if they are known without a walk. */
   def runs(start: Long, stop: Long): Runs = None
 
-  /** Shows each row with the parent's number for it. */
+  /** Calls `body` with each row and the parent's number for it. */
   def walk(body: (Long, Long) => Unit): Unit = for (start <- 0L until rows by 1L << 16) {
     val numbers = take(tabulate(math.min(rows - start, 1L << 16).toInt)(start + _))
     Bytes.times(numbers.length.toLong)(i => body(start + i, numbers(i.toInt)))
@@ -40,7 +40,7 @@ abstract class RowMap {
 object RowMap {
   type Runs = Option[Seq[(Long, Long)]]
 
-  /** `outer` chooses among the rows of `inner`. Saves a step where it can. */
+  /** Composes two maps, of which `outer` chooses among the rows of `inner`. */
   def through(outer: RowMap, inner: RowMap): RowMap = (outer, inner) match {
     case (Numbers(numbers), _) => Numbers(inner.take(numbers))
     case (Span(start, rows), Span(first, _)) => Span(first + start, rows)
@@ -48,7 +48,7 @@ object RowMap {
     case _ => Through(outer, inner)
   }
 
-  /** Each map chooses from a stretch of the parent, which starts at the number beside it. */
+  /** Joins maps end to end. Each chooses from the parent's rows from the number beside it on. */
   def joined(parts: Vector[(RowMap, Long)]): RowMap = Joined(parts.flatMap {
     case (Joined(inner), first) => inner.map(part => part._1 -> (first + part._2))
     case part => Vector(part)
@@ -101,7 +101,7 @@ final case class Through(outer: RowMap, inner: RowMap) extends RowMap {
 /** A map in pieces, whose rows begin at `starts`. A `take` asks each piece at most once. */
 abstract class Pieced(protected val starts: Array[Long]) extends RowMap {
 
-  /** `wanted` is sorted, and counts from the start of the piece. */
+  /** The parent's numbers for sorted rows of one piece, which count from its start. */
   protected def takeFrom(piece: Int, wanted: Array[Long]): Array[Long]
 
   def rows: Long = starts.last
@@ -140,7 +140,7 @@ final case class Joined(parts: Vector[(RowMap, Long)])
       maps(part).runs(from, until).map(_.map(r => (r._1 + firsts(part), r._2 + firsts(part))))
     }
 
-  /** One part that does not rise must not cost a walk through the others. */
+  /** Marks part by part, so that one that does not rise costs no walk through the others. */
   override def mark(bounds: Array[Long], used: BitSet): Unit =
     if (rises) super.mark(bounds, used)
     else for ((map, first) <- parts) map.mark(mapped(bounds)(_ - first), used)

@@ -32,7 +32,7 @@ final class RowRanges(val ranges: Seq[(Long, Long)]) {
     all
   }
 
-  /** Cut where the parts meet that begin at `bounds`: each part's number, and a range within it. */
+  /** Cuts the ranges at the parts' `bounds`, and gives each part's number and a range within it. */
   def within(bounds: Array[Long]): Vector[(Int, (Long, Long))] = for {
     (start, stop) <- ranges.toVector if start < stop
     part <- Bytes.floor(bounds, start) to Bytes.floor(bounds, stop - 1)
@@ -44,7 +44,7 @@ final class RowRanges(val ranges: Seq[(Long, Long)]) {
 object RowRanges {
   def apply(start: Long, stop: Long): RowRanges = new RowRanges(Seq(start -> stop))
 
-  /** Of blocks in any order. Those that touch are read as one. */
+  /** Sorts blocks of rows into ranges, and merges those that touch. */
   def joined(blocks: Seq[(Long, Long)]): RowRanges = new RowRanges(
     blocks.filter(b => b._1 < b._2).sortBy(-_._1).foldLeft(List.empty[(Long, Long)]) {
       case ((next, end) :: rest, (start, stop)) if stop == next => (start, end) :: rest

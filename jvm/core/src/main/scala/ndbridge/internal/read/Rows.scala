@@ -47,7 +47,7 @@ abstract class Rows {
 
   /** The rows at `picks` among the ranges, in that order. None is picked twice. */
   def load(ranges: RowRanges, picks: Array[Long], columns: Seq[String]): Loaded =
-    runsOf(ranges).filterNot(_ => isThin(picks.length.toLong, ranges.rows)) match {
+    storedRangesOf(ranges).filterNot(_ => isMostlyUnwanted(picks.length.toLong, ranges.rows)) match {
       case Some(runs) => new Loaded(stored(runs, columns), picks, schema.select(columns))
       case None =>
         val (all, ranks) = (ranges.numbers, new Array[Int](ranges.rows.toInt))
@@ -58,13 +58,13 @@ abstract class Rows {
           ranks(place) = count
           count += 1
         }
-        val (tables, places) = scattered(map.take(Arrays.copyOf(all, count)), columns)
+        val (tables, places) = readScattered(map.take(Arrays.copyOf(all, count)), columns)
         new Loaded(tables, mapped(picks)(pick => places(ranks(pick.toInt))), schema.select(columns))
     }
 
   def read(start: Long, stop: Long, columns: Seq[String]): Struct = {
     val (ranges, selected) = (RowRanges(start, stop), schema.select(columns))
-    runsOf(ranges).fold(take(ranges.numbers, columns)) { runs =>
+    storedRangesOf(ranges).fold(take(ranges.numbers, columns)) { runs =>
       val tables = stored(runs, columns)
       selected.conformTable(if (tables.isEmpty) selected.emptyTable else Concat.tables(tables))
     }
@@ -74,11 +74,11 @@ abstract class Rows {
   def take(wanted: Array[Long], columns: Seq[String]): Struct =
     if (wanted.isEmpty) schema.select(columns).conformTable(schema.select(columns).emptyTable)
     else {
-      val (tables, places) = scattered(map.take(wanted), columns)
+      val (tables, places) = readScattered(map.take(wanted), columns)
       schema.select(columns).conformTable(new Gather(tables, mayWait = false)(Vector(places)).head)
     }
 
-  /** Shows a whole column in parts of bounded size, each with the number of its first row. */
+  /** Calls `body` with each bounded part of a column, and the number of its first row. */
   def scan(column: String)(body: (Node, Long) => Unit): Unit = {
     val perRow = schema(column).logical match {
       case DenseOf(dtype, shape) => (shape.product * dtype.size + 8) * (rowBytes / storedRowBytes)
@@ -108,14 +108,14 @@ abstract class Rows {
     subset(FlagMap(flags, rows), filter.narrowed(schema))
   }
 
-  private def runsOf(ranges: RowRanges): Option[RowRanges] =
+  private def storedRangesOf(ranges: RowRanges): Option[RowRanges] =
     RowMap.allRuns(ranges.ranges)(range => map.runs(range._1, range._2)).map(RowRanges.joined)
 
-  private def isThin(wanted: Long, read: Long): Boolean =
+  private def isMostlyUnwanted(wanted: Long, read: Long): Boolean =
     2 * wanted <= read && read > TurnBytes / storedRowBytes && readers.exists(_.isCompressed)
 
   /** Tables that hold these of the readers' rows, and the place of each row in them. */
-  private def scattered(
+  private def readScattered(
       wanted: Array[Long],
       columns: Seq[String]
   ): (Vector[Struct], Array[Long]) = {
@@ -123,7 +123,7 @@ abstract class Rows {
     val sorted = wanted.clone
     Arrays.sort(sorted)
     val ranges = covering(sorted)
-    if (!isThin(wanted.length.toLong, ranges.rows))
+    if (!isMostlyUnwanted(wanted.length.toLong, ranges.rows))
       (stored(ranges, columns), mapped(wanted)(ranges.placeOf))
     else {
       val (kept, space) =
@@ -134,7 +134,7 @@ abstract class Rows {
           math.min(ranges.placeOf(sorted(at)) + TurnBytes / storedRowBytes, ranges.rows - 1)
         val turn = Arrays.copyOfRange(sorted, at, Bytes.floor(sorted, ranges.rowAt(last)) + 1)
         val own = covering(turn)
-        kept ++= thinned(stored(own, columns), mapped(turn)(own.placeOf), space)
+        kept ++= copyRowsAt(stored(own, columns), mapped(turn)(own.placeOf), space)
         at += turn.length
       }
       val places =
@@ -145,7 +145,7 @@ abstract class Rows {
   }
 
   /** Copies of the rows at these sorted places, which stay packed. */
-  private def thinned(tables: Vector[Struct], places: Array[Long], space: Space): Vector[Struct] = {
+  private def copyRowsAt(tables: Vector[Struct], places: Array[Long], space: Space): Vector[Struct] = {
     def before(place: Long) = if (place <= places(0)) 0 else Bytes.floor(places, place - 1) + 1
     Parallel.map(tables.zip(tables.scanLeft(0L)(_ + _.rows)), isWorthIt = true) {
       case (table, first) =>

@@ -22,7 +22,7 @@ final class ShardReader(
   private val name = s"${store.location}/${shard.path}"
   private val rowBytes = shard.decodedBytes / math.max(shard.rows, 1)
   private val checked = java.util.concurrent.ConcurrentHashMap.newKeySet[String]
-  private val files = shard.parts.map(part => part -> opened(part))
+  private val files = shard.parts.map(part => part -> openColumns(part))
   // Each column as it is read. One that came by a merge is absent, and null as the manifest counts.
   private val stored = files.head._2 ++ files.flatMap { case (part, all) =>
     part.names.map(column => column -> all(column))
@@ -33,7 +33,7 @@ final class ShardReader(
   private def notThoseListed = damaged("the shard's rows or columns are not those of the manifest")
 
   /** A reader for each column in the file. */
-  private def opened(part: ShardFile): Map[String, (Long, Long) => Node] = {
+  private def openColumns(part: ShardFile): Map[String, (Long, Long) => Node] = {
     val (source, name) = (store.open(part.path), s"${store.location}/${part.path}")
     about(name) {
       val file = new TensorFile(source, verify, space)
@@ -52,7 +52,7 @@ final class ShardReader(
   /** Reads the columns that other files have taken the place of, which nothing else does. */
   def checkStale(): Unit =
     for ((_, all) <- files; (column, read) <- all if read ne stored.getOrElse(column, null))
-      steps.foreach(read.tupled)
+      boundedRowRanges.foreach(read.tupled)
 
   def read(start: Long, stop: Long, columns: Seq[String]): Struct = {
     val isLarge = (stop - start) * rowBytes > 2 * StreamBytes
@@ -77,7 +77,7 @@ final class ShardReader(
 
   /** All rows, or those that are `kept`, in tables of bounded size. */
   def stream(columns: Seq[String], kept: Option[BitSet] = None): Iterator[Struct] =
-    steps.flatMap { case (start, stop) =>
+    boundedRowRanges.flatMap { case (start, stop) =>
       kept.map(_.get(start.toInt, stop.toInt)) match {
         case None => Iterator(read(start, stop, columns))
         case Some(rows) if rows.isEmpty => Iterator.empty
@@ -86,7 +86,7 @@ final class ShardReader(
       }
     }
 
-  private def steps: Iterator[(Long, Long)] = {
+  private def boundedRowRanges: Iterator[(Long, Long)] = {
     val blanks = schema.names.filterNot(stored.contains).map(allNull(_, 1).size(0, 1)).sum
     val bytes = BigInt(shard.rows) * blanks + math.max(shard.decodedBytes, 1)
     val fitting = BigInt(shard.rows) * StreamBytes / bytes

@@ -8,7 +8,7 @@ import ndbridge.internal.table.Filtered
 final class SourceRows(readers: Vector[Reader], chosen: RowMap) {
   private val ids = readers.map(reader => (reader.manifest.version, reader.manifest.seal))
 
-  /** The first reader of each. A copy of a dataset counts as that dataset. */
+  /** The first reader of each distinct version. A copy of a dataset counts as that dataset. */
   val versions: Vector[Reader] = ids.distinct.map(id => readers(ids.indexOf(id)))
 
   private lazy val numbers: RowMap = {
@@ -25,7 +25,7 @@ final class SourceRows(readers: Vector[Reader], chosen: RowMap) {
     Through(chosen, Joined(stretches))
   }
 
-  /** None if there are several versions, since a number would not say which it is of. */
+  /** The rows' numbers in the stored version, or None if several versions make them ambiguous. */
   def of(rows: Bytes): Option[Bytes] = if (versions.size > 1) None
   else {
     val found = numbers.take(RowMap.tabulate((rows.size / 8).toInt)(i => rows.long(i.toLong)))

@@ -17,7 +17,7 @@ final class Subset(
   private lazy val shardStarts = shards.scanLeft(0L)(_ + _.rows).toArray
 
   val rows: Long = chosen.fold(starts.last)(_.rows)
-  lazy val described: ColumnType = readers.map(_.described).reduce(Subset.appended)
+  lazy val described: ColumnType = readers.map(_.described).reduce(Subset.mergeTypes)
 
   lazy val bytes: Long = {
     val used = new BitSet
@@ -53,16 +53,16 @@ final class Subset(
 object Subset {
   def concat(parts: Vector[Rows]): Rows = {
     if (parts.isEmpty) invalid("concat needs at least one dataset")
-    val described = parts.map(_.described).reduce(appended) // refuses names that differ
+    val described = parts.map(_.described).reduce(mergeTypes) // refuses names that differ
     for (part <- parts; reader <- part.readers)
       SparkFields.checkNamesAreKept(described, reader.described)
     val firsts = parts.scanLeft(0L)(_ + _.readers.map(_.rows).sum)
     val chosen =
       if (parts.forall(_.chosen.isEmpty)) None
       else Some(RowMap.joined(parts.map(_.map).zip(firsts)))
-    new Subset(parts.flatMap(_.readers), chosen, parts.map(_.schema).reduce(appended))
+    new Subset(parts.flatMap(_.readers), chosen, parts.map(_.schema).reduce(mergeTypes))
   }
 
-  private def appended(old: ColumnType, added: ColumnType): ColumnType =
+  private def mergeTypes(old: ColumnType, added: ColumnType): ColumnType =
     SparkFields.appended(old, added).merge(added, keepView = true)
 }

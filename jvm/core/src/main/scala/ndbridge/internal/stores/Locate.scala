@@ -21,7 +21,7 @@ object Locate {
 
   def apply(path: Path, settings: StoreSettings): Store = new LocalStore(checked(path, settings))
 
-  /** None for any other path, or without the module. */
+  /** The store for an S3 URL, or None for any other path or without the module. */
   def s3(path: String, settings: StoreSettings): Option[Store] =
     module.filter(_ => isS3(path)).map { found =>
       val make = found.getConstructor(classOf[String], classOf[StoreSettings])

@@ -6,7 +6,7 @@ import ndbridge.{DamagedException, StoreException}
 import ndbridge.internal.arrays.Bytes
 import ndbridge.internal.format.{Disk, Source, Space}
 
-/** `modified` is in milliseconds since the epoch. */
+/** A file in a listing. `modified` is in milliseconds since the epoch. */
 final case class Entry(size: Long, modified: Long)
 
 /** How a bucket is reached, and how many of its bytes are kept on disk. */
@@ -15,7 +15,7 @@ final case class StoreSettings(
     cacheBytes: Long = Space.DefaultCacheBytes
 )
 
-/** A folder of files, or one file, whose path is then empty. Paths are relative to it, and failures are `StoreException`s. */
+/** A folder, or one file at the empty path. Paths are relative; failures are `StoreException`s. */
 trait Store {
 
   /** An absolute path or a URL, safe to show. */
@@ -36,7 +36,7 @@ trait Store {
   /** What is directly in a folder, by name. A missing folder is empty. */
   def list(folder: String): Map[String, Entry]
 
-  /** None if there is no such file. */
+  /** The file's size, or None if there is no such file. */
   def size(path: String): Option[Long]
 
   def open(path: String): Source
@@ -56,13 +56,13 @@ trait Store {
   /** Creates the file, whole and durable, in one step. False if it was there. */
   def putIfAbsent(path: String, data: Bytes): Boolean
 
-  /** The same for a store that cannot check, when there is no other writer. */
+  /** Creates the file as `putIfAbsent` does, but unchecked, so there must be no other writer. */
   def publish(path: String, data: Bytes): Unit
 
   /** Puts new bytes under a name that may be taken. */
   def replace(path: String, data: Bytes): Unit
 
-  /** A file that is already gone is no error. */
+  /** Deletes a file. One that is already gone is no error. */
   def delete(path: String): Unit
 
   /** Makes the names in a folder durable, where `put` has not. */

@@ -6,7 +6,7 @@ import ndbridge.internal.arrays.Bytes
 import ndbridge.internal.format.Disk
 import ndbridge.internal.stores.{Entry, Store}
 
-/** A vacuum's side of the claims that keep it apart from tags and restores: see "Tags" in FORMAT.md. */
+/** Claims keep a vacuum apart from tags and restores: see "Tags" in FORMAT.md. */
 object Claims {
   private val Name = """([0-9]{20})-[0-9a-f]{32}\.(keep|free)""".r
 
@@ -18,9 +18,7 @@ object Claims {
       Claim(s"${Store.Manifests}/$name", BigInt(version).min(Long.MaxValue).toLong, entry)
     }
 
-  /** Claims the versions up to `highest`, and tells `free` which of them others want to keep.
-    * `stale` are the claims of vacuums that have died.
-    */
+  /** Claims versions up to `highest`, runs `free` with those others keep, and ends dead claims. */
   def freeing[A](store: Store, highest: Long, stale: Seq[Claim])(
       free: Set[Long] => A
   ): A = {

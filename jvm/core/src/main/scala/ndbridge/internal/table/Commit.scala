@@ -38,16 +38,16 @@ final class Commit(store: Store, settings: WriteSettings) {
     val version = current.fold(0L)(_.version)
     if (current.isEmpty) checkFolderIsOurs()
     if (settings.commitId.isEmpty) searched = version
-    ourVersion(current.filter(needsNoWrite).map(skipped).getOrElse {
+    ourVersion(current.filter(needsNoWrite).map(warnOfSkippedWrite).getOrElse {
       searched = version
       if (current.nonEmpty && settings.dropsRows && ifVersion.isEmpty)
         ifVersion = Provenance.versionRead(stamps, log)
-      checkEarly(current)
+      checkIfVersionEarly(current)
       commit(current)(job => operationOf(job, write(job), current))
     })
   }
 
-  /** Rivals may have committed since, if the answer to our put was lost. */
+  /** The version that this commit made, which is not the latest if a lost answer let rivals in. */
   private def ourVersion(manifest: Manifest): Manifest = {
     val ours = find(manifest).map(versionOf).filter(_ != manifest.version)
     ours.flatMap(Versions.read(log, _)).filter(Versions.freedShard(_).isEmpty).getOrElse(manifest)
@@ -71,8 +71,8 @@ final class Commit(store: Store, settings: WriteSettings) {
     else ourVersion(commit(Some(current))(_ => operation))
   }
 
-  /** Before any row is written, when only `replaceWhere` can tell which partitions will go. */
-  private def checkEarly(current: Option[Manifest]): Unit = for (version <- ifVersion) {
+  /** Checks `ifVersion` before rows are written, when only `replaceWhere` tells what will go. */
+  private def checkIfVersionEarly(current: Option[Manifest]): Unit = for (version <- ifVersion) {
     val where = current.filter(_ => settings.replaceWhere.nonEmpty).flatMap { last =>
       Try(new Where(settings.replaceWhere, last.partitionBy, last.described)).toOption
     }
@@ -80,11 +80,11 @@ final class Commit(store: Store, settings: WriteSettings) {
     Operation.checkUnchanged(version, Some(drops).filter(_ => settings.keepsRows), current)
   }
 
-  // An overwrite drops the history that is damaged.
+  /** Finds this commit in the history. An overwrite skips damaged history, which it drops. */
   private def find(manifest: Manifest) =
     manifest.history(searched, Some(id), mode == WriteMode.OVERWRITE).headOption
 
-  private def skipped(current: Manifest): Manifest = {
+  private def warnOfSkippedWrite(current: Manifest): Manifest = {
     val cause = find(current).fold("there is a dataset already") { ours =>
       if (settings.keepsRows && !settings.isReplayable) Operation.check(Rerun(ours), current)
       s"the commit id ${quoted(id)} made version ${versionOf(ours)} already"
@@ -93,8 +93,8 @@ final class Commit(store: Store, settings: WriteSettings) {
     current
   }
 
-  /** The settings, with what they leave to the dataset. */
-  private def inherited(current: Option[Manifest], base: Option[Manifest]): WriteSettings = {
+  /** The settings, with what they leave open filled in from the dataset. */
+  private def fullSettings(current: Option[Manifest], base: Option[Manifest]): WriteSettings = {
     for (has <- base.map(_.partitionBy); asked <- settings.partitionBy if asked != has)
       mismatch(
         s"the dataset is partitioned by ${listed(has)}, and only an overwrite can change that " +
@@ -116,17 +116,17 @@ final class Commit(store: Store, settings: WriteSettings) {
 
   private def commit(current: Option[Manifest])(prepare: Job => Write): Manifest = {
     val base = current.filter(_ => settings.keepsRows)
-    val job = Job(inherited(current, base), marker.prefix, base.map(_.described))
+    val job = Job(fullSettings(current, base), marker.prefix, base.map(_.described))
     putMarker()
     var hasEnded = false
     try {
       val manifest = marker.keptFresh {
         val operation = prepare(job)
-        checkFiles(operation.added.shards)
-        finish(job, operation, 0)
+        checkAndSyncShards(operation.added.shards)
+        commitWithRetries(job, operation, 0)
       }
       hasEnded = true
-      if (mayHaveLanded) manifest else skipped(manifest)
+      if (mayHaveLanded) manifest else warnOfSkippedWrite(manifest)
     } finally {
       if (!mayHaveLanded) Try(discardFiles())
       // While a put may still land, the marker keeps vacuums off its shards. After a failed first
@@ -159,7 +159,7 @@ final class Commit(store: Store, settings: WriteSettings) {
     }
   }
 
-  /** Later writes would go on as if the dataset still had them. */
+  /** Warns of conversions that an overwrite drops, since later writes would count on them. */
   private def warnOfWhatIsDropped(current: Manifest, found: ColumnType): Unit = {
     val (old, asked) = (current.conversion.only(found.find(_).nonEmpty), settings.conversion)
     val lost = (old.dtypes.keySet -- asked.dtypes.keys) ++
@@ -175,9 +175,9 @@ final class Commit(store: Store, settings: WriteSettings) {
     for (folder <- Seq(Shards, Store.Log); name <- store.list(folder).keys)
       if (name.startsWith(marker.prefix)) store.delete(s"$folder/$name")
 
-  @tailrec private def finish(job: Job, operation: Write, failures: Int): Manifest = {
+  @tailrec private def commitWithRetries(job: Job, operation: Write, failures: Int): Manifest = {
     val outcome =
-      try Right(attempt(job, operation))
+      try Right(tryCommit(job, operation))
       catch { case error: StoreException if !error.isInstanceOf[ExistsException] => Left(error) }
     outcome match {
       case Right(Some(manifest)) => manifest
@@ -186,11 +186,11 @@ final class Commit(store: Store, settings: WriteSettings) {
         about(advice)(throw error)
       case _ => // a failed put may have landed all the same, which the history will show
         Thread.sleep(Random.nextInt(20 << 2 * failures).toLong)
-        finish(job, operation, if (outcome.isLeft) failures + 1 else failures)
+        commitWithRetries(job, operation, if (outcome.isLeft) failures + 1 else failures)
     }
   }
 
-  private def attempt(job: Job, operation: Write): Option[Manifest] = {
+  private def tryCommit(job: Job, operation: Write): Option[Manifest] = {
     val current = Versions.current(log)
     if (current.exists(needsNoWrite)) {
       store.sync(Manifests) // a failed put may have stopped short of this
@@ -210,7 +210,7 @@ final class Commit(store: Store, settings: WriteSettings) {
         try put(Versions.path(made.version), data)
         catch {
           case error: StoreException if store.isLocal => // where nothing lands late
-            mayHaveLanded = wasInDoubt || isListed
+            mayHaveLanded = wasInDoubt || isInHistory
             throw error
         }
       // A client that retries may be refused because of its own first try.
@@ -220,7 +220,7 @@ final class Commit(store: Store, settings: WriteSettings) {
     }
   }
 
-  private def isListed: Boolean = Versions.current(log).flatMap(find).nonEmpty
+  private def isInHistory: Boolean = Versions.current(log).flatMap(find).nonEmpty
 
   /** Whether this commit made a version whose number the store has refused as taken. */
   private def isOurs(version: Long): Boolean = {
@@ -255,7 +255,7 @@ final class Commit(store: Store, settings: WriteSettings) {
     Versions.checkOnlyManifestIsNotLost(store)
   }
 
-  /** Also shows that the store can be written, and that it keeps two writers apart. */
+  /** Writes the marker, which also shows that the store is writable and keeps writers apart. */
   private def putMarker(): Unit = {
     put(marker.path, Marker.Content)
     // Twice, since the vacuum of an earlier release may have deleted it.
@@ -267,7 +267,7 @@ final class Commit(store: Store, settings: WriteSettings) {
     }
   }
 
-  private def checkFiles(shards: Vector[Shard]): Unit = if (shards.nonEmpty) {
+  private def checkAndSyncShards(shards: Vector[Shard]): Unit = if (shards.nonEmpty) {
     val files = shards.flatMap(_.files)
     // A listing grows with the past, but in pages.
     lazy val all = store.list(Shards).map { case (name, entry) => s"$Shards/$name" -> entry.size }

@@ -20,10 +20,10 @@ final case class Condition(column: String, operator: String, values: Seq[Any]) {
 
 object Condition {
 
-  /** Java passes a lone null as no array at all. */
+  /** Makes a condition, with collections flattened. Java passes a lone null as no array at all. */
   def of(column: String, operator: String, values: Seq[Any]): Condition = {
     val all = Option(values).fold(Vector[Any](null))(_.toVector).flatMap { value =>
-      val many = items(value)
+      val many = collectionItems(value)
       if (many.nonEmpty && !operator.endsWith("in"))
         invalid(s"${quoted(operator)} takes one value, found a collection; 'in' takes several")
       many.getOrElse(Vector(value))
@@ -31,7 +31,7 @@ object Condition {
     Condition(column, operator, all.map(plain))
   }
 
-  private def items(value: Any): Option[Vector[Any]] = Option(value).collect {
+  private def collectionItems(value: Any): Option[Vector[Any]] = Option(value).collect {
     case array: Array[_] => array.toVector
     case all: Iterable[_] => all.toVector
     case all: java.util.Collection[_] => all.toArray.toVector

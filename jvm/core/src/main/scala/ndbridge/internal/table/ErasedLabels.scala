@@ -29,12 +29,12 @@ object ErasedLabels {
         val unused = blanks.map { case (place, numbers) =>
           place -> (mutable.BitSet.empty ++= numbers)
         }
-        for (shard <- shards; rows <- read(shard, name, store))
+        for (shard <- shards; rows <- readColumn(shard, name, store))
           for ((path, places) <- unused.groupBy(_._1._1))
-            strike(rows, path, mutable.LongMap(places.toSeq.map(p => p._1._2 -> p._2): _*))
+            removeUsedLabels(rows, path, mutable.LongMap(places.toSeq.map(p => p._1._2 -> p._2): _*))
         val field = SparkFields.of(column).deepCopy[JsonNode]
         for ((place, attribute, isOneHot) <- attributes(field); numbers <- unused.get(place))
-          blank(attribute, numbers.toSet, isOneHot)
+          blankLabels(attribute, numbers.toSet, isOneHot)
         SparkFields.attach(column, Some(field))
       }
     }
@@ -58,7 +58,7 @@ object ErasedLabels {
     whole.toSeq ++ features ++ inner
   }
 
-  private def blank(attribute: ObjectNode, numbers: Set[Int], isOneHot: Boolean): Unit = {
+  private def blankLabels(attribute: ObjectNode, numbers: Set[Int], isOneHot: Boolean): Unit = {
     val texts = attribute.path("vals")
     for (number <- numbers if number < texts.size) texts.asInstanceOf[ArrayNode].set(number, "")
     if (isOneHot && numbers(1)) attribute.remove("name")
@@ -68,8 +68,8 @@ object ErasedLabels {
     )
   }
 
-  /** One column of a shard that has just been written, in pieces of bounded size. */
-  private def read(shard: Shard, name: String, store: Store): Iterator[Node] = {
+  /** Reads a column of a shard that has just been written, in pieces of bounded size. */
+  private def readColumn(shard: Shard, name: String, store: Store): Iterator[Node] = {
     val column = Stored(new TensorFile(store.open(Shard.innerPath(shard.entry)), true)).fields(name)
     val step = 1 + shard.rows * (16L << 20) / shard.decodedBytes
     (0L until shard.rows by step).iterator.map(at =>
@@ -78,7 +78,7 @@ object ErasedLabels {
   }
 
   /** Takes the numbers that the rows have at this path out of `unused`, which goes by feature. */
-  private def strike(
+  private def removeUsedLabels(
       rows: Node,
       path: List[String],
       unused: mutable.LongMap[mutable.BitSet]
@@ -93,8 +93,8 @@ object ErasedLabels {
     }
     (Nulls.present(rows), path) match {
       case (struct: Struct, name :: rest) if struct.names.contains(name) =>
-        strike(struct(name), rest, unused)
-      case (lists: Lists, _ :: _) => strike(lists.item, path, unused)
+        removeUsedLabels(struct(name), rest, unused)
+      case (lists: Lists, _ :: _) => removeUsedLabels(lists.item, path, unused)
       case (lists @ Lists(offsets, values: Dense), Nil) => // vectors that were stored as lists
         Bytes.times(lists.rows) { row =>
           Bytes.times(lists.length(row))(i => found(i, number(values, offsets.long(row) + i)))

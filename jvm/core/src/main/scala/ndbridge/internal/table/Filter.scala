@@ -8,23 +8,21 @@ import java.util.function.LongPredicate
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
 
-/** A condition on one column. A null or a missing time meets only "is". A float's value is its
-  * float64 bits.
-  */
+/** A condition on a column. Nulls and NaT meet only "is". Floats are held as float64 bits. */
 final case class Filter(column: String, operator: String, values: Vector[Value]) {
   private val (isOrder, isAboutNulls) = ("<>".contains(operator.head), operator.startsWith("is"))
   private val (below, above) = (operator.startsWith("<"), operator.startsWith(">"))
   private val (equal, isNegated) = (operator.endsWith("="), operator.contains("not"))
   private val wantsNulls = operator == "is"
 
-  private def inOrder(sign: Int) = if (sign < 0) below else if (sign > 0) above else equal
+  private def acceptsSign(sign: Int) = if (sign < 0) below else if (sign > 0) above else equal
 
   def holds(value: Value): Boolean =
-    if (isOrder) inOrder(value.compare(values.head)) else values.contains(value) != isNegated
+    if (isOrder) acceptsSign(value.compare(values.head)) else values.contains(value) != isNegated
 
   def holdsFor(partition: Option[Value]): Boolean = partition.fold(wantsNulls)(holds)
 
-  /** `ends` are the least and the greatest of some partitions' values, or empty. */
+  /** Whether a partition may pass, given the least and the greatest of some values, or none. */
   def mayHoldWithin(ends: Seq[Value]): Boolean =
     if (isOrder) ends.exists(holds)
     else
@@ -40,16 +38,16 @@ final case class Filter(column: String, operator: String, values: Vector[Value])
     val present = Nulls.hasValue(node)
     if (wantsNulls) present.negate
     else if (isAboutNulls) present
-    else present.and(compared(Nulls.inner(node)))
+    else present.and(comparisonOn(Nulls.inner(node)))
   }
 
-  private def compared(node: Node): LongPredicate = node match {
+  private def comparisonOn(node: Node): LongPredicate = node match {
     case text: Text =>
       val wanted = values.collect { case words: Words => words.bytes }
       val set = wanted.toSet
       row => {
         val found = new String(text.row(row), ISO_8859_1)
-        if (isOrder) inOrder(found.compareTo(wanted.head)) else set(found) != isNegated
+        if (isOrder) acceptsSign(found.compareTo(wanted.head)) else set(found) != isNegated
       }
     case Dense(dtype, _, data) if dtype.size > 8 => row => holds(Whole(dtype.big(data, row)))
     case Dense(dtype, _, data) =>
@@ -58,7 +56,7 @@ final case class Filter(column: String, operator: String, values: Vector[Value])
       row => {
         val bits = dtype.long(data, row)
         if (dtype.isFloat && JDouble.isNaN(Floats.decode(bits, dtype))) isNegated
-        else if (isOrder) inOrder(java.lang.Long.compare(sortable(bits, dtype), wanted(0)))
+        else if (isOrder) acceptsSign(java.lang.Long.compare(sortable(bits, dtype), wanted(0)))
         else (Arrays.binarySearch(wanted, sortable(bits, dtype)) >= 0) != isNegated
       }
     case _ => unsupported(s"a ${node.kind} cannot be filtered")
@@ -75,7 +73,7 @@ final case class Filter(column: String, operator: String, values: Vector[Value])
 
 object Filter {
 
-  /** A user's filter. `described` has Spark's fields, which tell how Spark compares text. */
+  /** Makes the filter for a condition. Spark's fields in `described` tell how to compare text. */
   def of(condition: Condition, schema: ColumnType, described: => ColumnType): Filter = {
     import condition.{column, sign}
     lazy val length =
@@ -115,7 +113,7 @@ final class Filtered(manifest: Manifest, conditions: Seq[Condition]) {
   for (filter <- filters if !manifest.partitionBy.contains(filter.column))
     invalid(s"expected a filter on a partition column, found ${quoted(filter.column)}")
 
-  /** In the order of their rows. A write returns without reading them. */
+  /** The shards that pass, in row order. It is lazy, so that a write need not read them. */
   lazy val shards: Vector[Shard] =
     manifest.listedShards(filters).sortBy(_.partition)(Value.keyOrder)
 

@@ -13,9 +13,7 @@ import ndbridge.internal.arrays._
 /** Places a filter's value among those that a column can store. */
 object Literals {
 
-  /** The stored values next below and above. In place of one that is out of the column's range, a
-    * `Left` says whether it is too high.
-    */
+  /** The nearest stored values. One out of range is a `Left`, which says if it is too high. */
   final case class Place(below: Either[Boolean, Value], above: Either[Boolean, Value]) {
     def exact: Option[Value] = below.toOption.filter(_ => below == above)
   }
@@ -28,31 +26,31 @@ object Literals {
       case (TextOf(TextKind.Utf8), text: String) => place(Words(text), column)
       case (TextOf(TextKind.Utf8), _) => misfit
       case (DenseOf(dtype, Seq()), _) =>
-        Try(if (dtype.isTime) time(value, dtype) else number(value, dtype)).getOrElse(misfit)
+        Try(if (dtype.isTime) placeTime(value, dtype) else placeNumber(value, dtype)).getOrElse(misfit)
       case _ => mismatch(s"only text, numbers and times can be compared, found $column")
     }
   }
 
-  private def number(value: Any, dtype: DType): Place = value match {
-    case flag: Boolean => number(if (flag) 1 else 0, dtype)
-    case float: Float if !dtype.isDecimal => number(float.toDouble, dtype)
+  private def placeNumber(value: Any, dtype: DType): Place = value match {
+    case flag: Boolean => placeNumber(if (flag) 1 else 0, dtype)
+    case float: Float if !dtype.isDecimal => placeNumber(float.toDouble, dtype)
     // Beside a narrower float, a number is rounded as a write would round it, unless it overflows.
     case asked: Number if dtype.isFloat && dtype.size < 8 && isFinite(rounded(asked, dtype)) =>
-      floats(rounded(asked, dtype), rounded(asked, dtype))
-    case double: Double if dtype.isFloat && !double.isNaN => floats(double, double)
+      placeBetweenFloats(rounded(asked, dtype), rounded(asked, dtype))
+    case double: Double if dtype.isFloat && !double.isNaN => placeBetweenFloats(double, double)
     case double: Double if double.isInfinite => Place(Left(double > 0), Left(double > 0))
     // Beside a decimal, 0.1 means what it spells.
-    case double: Double if !dtype.isDecimal => number(new JBigDecimal(double), dtype)
+    case double: Double if !dtype.isDecimal => placeNumber(new JBigDecimal(double), dtype)
     case other: Number =>
       val exact = new JBigDecimal(other.toString)
-      if (!dtype.isFloat) wholes(exact.movePointRight(dtype.scale), 1, dtype)
+      if (!dtype.isFloat) placeAmongIntegers(exact.movePointRight(dtype.scale), 1, dtype)
       else {
         val near = exact.doubleValue
         val error =
           if (near.isInfinite) near.compare(0)
           else if (exact.scale > 0) 0
           else new JBigDecimal(near).compareTo(exact)
-        floats(
+        placeBetweenFloats(
           if (error > 0) Math.nextDown(near) else near,
           if (error < 0) Math.nextUp(near) else near
         )
@@ -63,13 +61,13 @@ object Literals {
   private def rounded(number: Number, dtype: DType): Double =
     Floats.decode(Floats.encode(number.doubleValue, dtype), dtype)
 
-  private def floats(below: Double, above: Double) = {
+  private def placeBetweenFloats(below: Double, above: Double) = {
     def stored(number: Double) = Right(Whole(BigInt(JDouble.doubleToLongBits(number))))
     Place(stored(below), stored(above))
   }
 
-  /** Around `count / unit`. */
-  private def wholes(count: JBigDecimal, unit: BigInt, dtype: DType): Place = {
+  /** Finds the stored integers next below and above `count / unit`. */
+  private def placeAmongIntegers(count: JBigDecimal, unit: BigInt, dtype: DType): Place = {
     val bits = if (dtype eq DType.Bool) 1 else 8 * dtype.size
     val high =
       if (dtype.isDecimal) BigInt(10).pow(dtype.precision) - 1
@@ -82,28 +80,28 @@ object Literals {
     Place(rounded(RoundingMode.FLOOR), rounded(RoundingMode.CEILING))
   }
 
-  private def time(value: Any, dtype: DType): Place = {
+  private def placeTime(value: Any, dtype: DType): Place = {
     val (unit, isMoment) = (Cast.unitOf(dtype), dtype.name.startsWith("datetime"))
     def since(seconds: Long, nanos: Int) = {
       val count = JBigDecimal.valueOf(seconds).add(JBigDecimal.valueOf(nanos.toLong, 9))
-      wholes(count.movePointRight(18), Cast.attoseconds(unit), dtype)
+      placeAmongIntegers(count.movePointRight(18), Cast.attoseconds(unit), dtype)
     }
     value match {
       case span: Duration if !isMoment => since(span.getSeconds, span.getNano)
       case at: LocalDateTime if isMoment && Cast.months.contains(unit) =>
         val month = 12L * (at.getYear - 1970) + at.getMonthValue - 1
         val isLater = at != at.toLocalDate.withDayOfMonth(1).atStartOfDay
-        wholes(
+        placeAmongIntegers(
           JBigDecimal.valueOf(2 * month + (if (isLater) 1 else 0)),
           Cast.months(unit) * 2,
           dtype
         )
       case at: LocalDateTime if isMoment => since(at.toEpochSecond(ZoneOffset.UTC), at.getNano)
-      case at: Instant => time(LocalDateTime.ofInstant(at, ZoneOffset.UTC), dtype)
-      case date: LocalDate => time(date.atStartOfDay, dtype)
+      case at: Instant => placeTime(LocalDateTime.ofInstant(at, ZoneOffset.UTC), dtype)
+      case date: LocalDate => placeTime(date.atStartOfDay, dtype)
       case text: String if text.length > 10 =>
-        time(LocalDateTime.parse(text.replace(' ', 'T')), dtype)
-      case text: String => time(LocalDate.parse(text), dtype)
+        placeTime(LocalDateTime.parse(text.replace(' ', 'T')), dtype)
+      case text: String => placeTime(LocalDate.parse(text), dtype)
       case _ => invalid("not a time")
     }
   }

@@ -61,7 +61,7 @@ final class Log(val store: Store) {
     if (recent.size <= MostInline) (older, recent)
     else if (older.lastOption.exists(last => isShort(last) && isIntact(last)))
       spill(older.init, read(older.last) ++ recent, job, summary)
-    else (older ++ cut(recent).map(items => write(items, job, summary(items): _*)), Vector.empty)
+    else (older ++ cutToFit(recent).map(items => write(items, job, summary(items): _*)), Vector.empty)
   }
 }
 
@@ -73,7 +73,7 @@ object Log {
   private val MostInline = 8
   private val FileBytes = 8L << 20
 
-  /** Throws if a reader would refuse the result. */
+  /** Serializes a document with its checksum in front. Throws if a reader would refuse it. */
   def seal(document: ObjectNode, what: String = "manifest"): Bytes = {
     val ordered = Json.obj("crc32" -> "").setAll[ObjectNode](document).put("crc32", "0" * 8)
     val data = Json.dump(ordered).getBytes(UTF_8)
@@ -88,11 +88,12 @@ object Log {
     Bytes.wrap(data)
   }
 
+  /** The checksum that `seal` put at the front of these bytes. */
   def sealOf(data: Bytes): String =
     new String(data.slice(Prefix.length.toLong, Prefix.length + 8L).toArray, UTF_8)
 
-  /** Runs that fit a file. An item that is larger gets one of its own. */
-  private def cut(items: Items): Vector[Items] = {
+  /** Groups items into runs that fit a file. An item that is larger gets one of its own. */
+  private def cutToFit(items: Items): Vector[Items] = {
     val start = (Vector.empty[Items], 0L)
     val (runs, _) = items.foldLeft(start) { case ((runs, room), item) =>
       val size = Json.dump(item).getBytes(UTF_8).length + 1
@@ -102,6 +103,7 @@ object Log {
     runs
   }
 
+  /** Reads a sealed document, and checks its size and checksum. */
   def unsealed(source: Source, what: String, limit: Long = MaxBytes): ObjectNode = {
     if (source.size > limit) damaged(s"${source.size} bytes are over the limit of $limit")
     val data = source.read(0, source.size).toArray
@@ -111,18 +113,18 @@ object Log {
 
   def isRandom(commitId: String): Boolean = commitId.matches("[0-9a-f]{32}")
 
-  /** An id outside this range needs no look into the file. Random ones would span every range. */
+  /** Sums up commits, so that a search can skip their file. Random ids would span every range. */
   val ofHistory: Summary = commits => {
     val ids = commits.map(Json.text(_, "commit_id")).filterNot(isRandom).map(Words)
-    Seq("version" -> commits.last.get("version"), "ids" -> range(ids))
+    Seq("version" -> commits.last.get("version"), "ids" -> minAndMax(ids))
   }
 
   val ofShards: Summary = entries => {
     val shards = entries.map(Shard(_))
-    val ranges = shards.map(_.partition).transpose.map(column => range(column.flatten))
+    val ranges = shards.map(_.partition).transpose.map(column => minAndMax(column.flatten))
     Seq("rows" -> shards.map(_.rows).sum, "ranges" -> ranges)
   }
 
-  private def range(values: Seq[Value]) =
+  private def minAndMax(values: Seq[Value]) =
     if (values.isEmpty) Nil else Seq(values.min, values.max).map(Value.toJson(_))
 }

@@ -7,30 +7,28 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{ColumnType, Conversion, StructOf, TextOf}
 import ndbridge.internal.format.{Feature, Features, Json, Readers}
 
-/** One version of a dataset. `document` is kept so that an append keeps the keys of later releases.
-  * What it has moved to the log is read only when it is asked for.
-  */
+/** One version. It reads its log lazily, and keeps `document` for the keys of later releases. */
 final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[String] = None) {
   Features.check(document, Readers)
   val version: Long = Json.count(document, "version")
 
-  /** It lacks Spark's fields if these are in the log. `described` has them. */
+  /** The columns, without Spark's fields if these are in the log. `described` has them. */
   val schema: ColumnType = Schema.fromJson(Json.child(document, "schema"))
   if (!schema.logical.isInstanceOf[StructOf] || schema.hasNulls)
     damaged("the schema must be a struct without nulls")
 
-  val partitionBy: Vector[String] = list(Features.Partitions, "partition_by").map(_.textValue)
+  val partitionBy: Vector[String] = listIfUsed(Features.Partitions, "partition_by").map(_.textValue)
   try Partitions.checkColumns(schema, partitionBy.map(String.valueOf(_)))
   catch { case error: SchemaException => damaged(s"partition_by is wrong: ${error.getMessage}") }
 
-  val olderShards: Log.Items = list(Features.Log, "older_shards")
-  val olderHistory: Log.Items = list(Features.Log, "older_history")
+  val olderShards: Log.Items = listIfUsed(Features.Log, "older_shards")
+  val olderHistory: Log.Items = listIfUsed(Features.Log, "older_history")
   val sparkReference: Option[JsonNode] =
     Option(document.get("spark_fields")).filter(_ => uses(Features.Log))
 
   (olderShards ++ olderHistory).foreach(Json.count(_, "count"))
   Json.list(document, "history").foreach(Manifest.revision)
-  private val recentShards = checked(
+  private val recentShards = parseShards(
     Json.list(document, "shards"),
     olderShards.foldLeft(BigInt(schema.counts.rows))(_ - Json.count(_, "rows"))
   )
@@ -47,11 +45,11 @@ final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[
       Json.entries(all).map(entry => entry._1 -> Json.count(all, entry._1, version)).toMap
     }
 
-  /** What the write that fixed the schema asked for, which appends inherit. */
+  /** The dtypes, layouts and shapes of the write that fixed the schema, which appends inherit. */
   def conversion: Conversion =
     Option(document.get("conversion")).fold(Conversion())(Schema.conversionFromJson)
 
-  /** What the latest write used, which the next inherits. */
+  /** The compression of the latest write, which the next inherits. */
   def compression: Compression =
     if (document.path("compression").asText == "zstd") Compression.ZSTD else Compression.NONE
 
@@ -60,13 +58,13 @@ final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[
     schema.mapFields((name, column) => SparkFields.attach(column, fields.get(name)))
   }
 
-  /** Release 0.2.0 kept a missing date as the integer that stands for it. */
+  /** A partition's key with missing dates as null. Release 0.2.0 kept them as an integer. */
   def key(stored: Value.Key): Value.Key = stored.zipWithIndex.map { case (value, place) =>
     def isDate = partitionBy.lift(place).exists(schema(_).toString.startsWith("datetime"))
     value.filterNot(_ == Whole(Long.MinValue) && isDate)
   }
 
-  /** In the order of their commits. The filters must be on partition columns. */
+  /** The shards that pass the filters on partition columns, in the order of their commits. */
   def listedShards(filters: Seq[Filter] = Nil): Vector[Shard] = {
     val placed = filters.map(filter => filter -> partitionBy.indexOf(filter.column))
     val older = olderShards.flatMap { reference =>
@@ -74,7 +72,7 @@ final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[
         val range = Json.list(reference, "ranges").lift(place)
         range.forall(ends => filter.mayHoldWithin(Value.keyOf(ends).flatten))
       }
-      if (mayHold) checked(log.read(reference), BigInt(Json.count(reference, "rows"))) else Nil
+      if (mayHold) parseShards(log.read(reference), BigInt(Json.count(reference, "rows"))) else Nil
     }
     (older ++ recentShards).filter(s => placed.forall(f => f._1.holdsFor(s.partition(f._2))))
   }
@@ -100,7 +98,7 @@ final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[
       }
   }
 
-  /** The references that an overwrite keeps. */
+  /** The references to history files that can still be read, which an overwrite keeps. */
   def intactHistory: Log.Items = olderHistory.filter(log.isIntact)
 
   /** Reads each file that it refers to, other than shards. */
@@ -109,10 +107,10 @@ final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[
     history().foreach(Manifest.revision)
   }
 
-  private def list(feature: Feature, key: String) =
+  private def listIfUsed(feature: Feature, key: String) =
     if (uses(feature)) Json.list(document, key) else Vector.empty
 
-  private def checked(entries: Log.Items, rows: BigInt): Vector[Shard] = {
+  private def parseShards(entries: Log.Items, rows: BigInt): Vector[Shard] = {
     val shards = entries.map(Shard(_)).map { shard =>
       val meant = key(shard.partition)
       if (meant == shard.partition) shard else shard.updated("partition" -> Value.toJson(meant))
@@ -129,6 +127,7 @@ final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[
 }
 
 object Manifest {
+  /** Parses a commit of the history into its public form. */
   def revision(commit: JsonNode): Revision = {
     val (number, rows) = (Json.count(commit, "version"), Json.count(commit, "rows"))
     def text(key: String) = Json.text(commit, key)

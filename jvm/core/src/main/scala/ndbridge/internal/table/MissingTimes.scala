@@ -5,7 +5,7 @@ import ndbridge.shaded.jackson.databind.node.ObjectNode
 import ndbridge.internal.arrays._
 import ndbridge.internal.format.Json
 
-/** NaT is null in Spark, but no manifest counts it, so the stored Spark field must allow for it. */
+/** Makes Spark's fields nullable where there is NaT, which is null there but never counted. */
 object MissingTimes {
 
   /** The names of a column and of the fields that lead to a time in it. Lists have no part. */
@@ -30,19 +30,19 @@ object MissingTimes {
       val inside = places.filter(_.head == name).map(_.tail)
       val field =
         column.extras.spark.map(old => if (inside.isEmpty) old else old.deepCopy[JsonNode])
-      for (holder <- field; place <- inside) allow(holder, "type", "nullable", place)
+      for (holder <- field; place <- inside) markNullable(holder, "type", "nullable", place)
       column.copy(extras = column.extras.copy(field))
   }
 
-  /** The holder has a type under `key`, and says under `flag` whether that may be null. */
-  private def allow(holder: JsonNode, key: String, flag: String, place: Place): Unit = {
+  /** Sets the holder's `flag`, or one deeper in its type under `key`, so the place may be null. */
+  private def markNullable(holder: JsonNode, key: String, flag: String, place: Place): Unit = {
     val inner = holder.path(key)
     (inner.path("type").asText, place) match {
-      case ("array", _) => allow(inner, "elementType", "containsNull", place)
-      case ("map", part :: rest) => allow(inner, s"${part}Type", s"${part}ContainsNull", rest)
+      case ("array", _) => markNullable(inner, "elementType", "containsNull", place)
+      case ("map", part :: rest) => markNullable(inner, s"${part}Type", s"${part}ContainsNull", rest)
       case ("struct", name :: rest) =>
         for (field <- Json.items(inner.path("fields")) if field.path("name").asText == name)
-          allow(field, "type", "nullable", rest)
+          markNullable(field, "type", "nullable", rest)
       case _ => // a map's key has no such flag
         if (inner.isTextual && holder.has(flag)) holder.asInstanceOf[ObjectNode].put(flag, true)
     }

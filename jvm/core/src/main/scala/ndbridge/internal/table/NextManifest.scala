@@ -9,9 +9,7 @@ import ndbridge.Compression
 import ndbridge.internal.arrays.ColumnType
 import ndbridge.internal.format.{Feature, Features, Json}
 
-/** Works out the manifest that follows the current one, on which the operation must hold.
-  * next_manifest.py takes the same steps.
-  */
+/** Makes the manifest that follows a checked operation, by the steps of next_manifest.py. */
 final class NextManifest(job: Job, operation: Write, current: Option[Manifest], log: Log) {
   // Until it has more of a past than this, a dataset has no log, and the first release can open it.
   private val MostCommitsWithoutLog = 32
@@ -27,36 +25,36 @@ final class NextManifest(job: Job, operation: Write, current: Option[Manifest], 
     val table = (base, operation) match {
       case (Some(old), replace: Replace) => editShards(old, replace)
       case _ => // which reads no shard's entry from the log
-        val whole = schema(base.map(_.described))
-        set("shards" -> (items("shards") ++ added.map(completed(_, whole).entry)))
+        val whole = mergedSchema(base.map(_.described))
+        set("shards" -> (items("shards") ++ added.map(withNullCounts(_, whole).entry)))
         whole
     }
-    record(commitId, table, (added ++ dropped).map(_.partition).distinct)
+    appendToHistory(commitId, table, (added ++ dropped).map(_.partition).distinct)
     set("schema" -> Schema.toJson(table))
     document.remove("compression")
     if (job.settings.compression.contains(Compression.ZSTD))
-      use(Features.Zstd, "compression" -> "zstd")
+      useFeature(Features.Zstd, "compression" -> "zstd")
     if (operation.partitionBy.nonEmpty)
-      use(Features.Partitions, "partition_by" -> operation.partitionBy)
+      useFeature(Features.Partitions, "partition_by" -> operation.partitionBy)
     for (last <- current if last.tags.nonEmpty)
-      use(Features.Tags, "tags" -> last.document.get("tags"))
+      useFeature(Features.Tags, "tags" -> last.document.get("tags"))
     if (needsLog) moveToLog(table)
     new Manifest(document, log)
   }
 
   private def items(key: String) = Json.items(document.path(key))
   private def set(keys: (String, Any)*): Unit = document = Json.updated(document, keys: _*)
-  private def use(feature: Feature, keys: (String, Any)*): Unit =
+  private def useFeature(feature: Feature, keys: (String, Any)*): Unit =
     document = Json.updated(Features.declare(document, Set(feature)), keys: _*)
 
-  /** Keeps the log's files up to the first one in which something has changed. */
+  /** Swaps the replaced shards, and gives the schema. Log files before the first change stay. */
   private def editShards(old: Manifest, replace: Replace): ColumnType = {
     val before = old.listedShards()
     val (gone, staying) = before.partition(shard => replace.drops(shard.partition))
     dropped = gone
     val left = NullCounts.recounted(old.described, staying)
-    val table = if (replace.added.schema.toOption.isEmpty) left else schema(Some(left))
-    val after = staying ++ added.map(completed(_, table))
+    val table = if (replace.added.schema.toOption.isEmpty) left else mergedSchema(Some(left))
+    val after = staying ++ added.map(withNullCounts(_, table))
     val same = before.zip(after).takeWhile { case (a, b) => a == b }.size
     val starts = old.olderShards.scanLeft(0L)(_ + Json.count(_, "count")).takeWhile(_ <= same)
     set("shards" -> after.drop(starts.last.toInt).map(_.entry))
@@ -64,26 +62,26 @@ final class NextManifest(job: Job, operation: Write, current: Option[Manifest], 
     NullCounts.recounted(table, after)
   }
 
-  /** Of the rows that stay and the added ones together. */
-  private def schema(staying: Option[ColumnType]): ColumnType = {
+  /** The schema of the rows that stay and the added ones. It also records what they need. */
+  private def mergedSchema(staying: Option[ColumnType]): ColumnType = {
     var asked = job.settings.conversion.remembered
     val found = Schema.withViews(operation.schema, asked.layouts)
     val table = staying.fold(found) { old =>
       for (last <- base) asked = asked.only(found.names.diff(old.names).toSet).over(last.conversion)
-      if (found.names.toSet != old.names.toSet) use(Features.Merge) // any other is refused below
+      if (found.names.toSet != old.names.toSet) useFeature(Features.Merge) // any other is refused below
       val both = job.aligned(old, ErasedLabels.leftOut(found, old, added, log.store))
       val merged = SparkFields.appended(both.old, both.added).merge(both.added, keepView = true)
       SparkFields.checkNamesAreKept(both.old, found)
-      if (both.isRetyped) use(Features.Retyped)
+      if (both.isRetyped) useFeature(Features.Retyped)
       merged
     }
-    if (operation.added.isRetyped) use(Features.Retyped)
+    if (operation.added.isRetyped) useFeature(Features.Retyped)
     if (!asked.isEmpty) set("conversion" -> Schema.toJson(asked))
     MissingTimes.allowed(table, operation.added.missingTimes)
   }
 
-  /** A partition's shard counts its nulls, so that they can go when it does. */
-  private def completed(shard: Shard, table: ColumnType): Shard =
+  /** Completes a partition's shard with its counts of nulls, so that they can go when it does. */
+  private def withNullCounts(shard: Shard, table: ColumnType): Shard =
     if (operation.partitionBy.isEmpty) shard
     else {
       val absent = table.names.diff(operation.schema.names).map(_ -> Seq(shard.rows, 0L))
@@ -91,7 +89,7 @@ final class NextManifest(job: Job, operation: Write, current: Option[Manifest], 
       shard.updated("nulls" -> nulls, "columns" -> table.fields.size)
     }
 
-  private def record(commitId: String, table: ColumnType, touched: Seq[Value.Key]): Unit = {
+  private def appendToHistory(commitId: String, table: ColumnType, touched: Seq[Value.Key]): Unit = {
     val version = current.fold(1L)(_.version + 1)
     val now = Instant.now.truncatedTo(ChronoUnit.SECONDS).toString
     var commit = Json.obj("version" -> version, "commit_id" -> commitId, "mode" -> operation.mode)
@@ -127,6 +125,6 @@ final class NextManifest(job: Job, operation: Write, current: Option[Manifest], 
         "schema" -> Schema.toJson(table.mapFields((_, c) => c.copy(extras = c.extras.copy(None))))
       )
     }
-    use(Features.Log)
+    useFeature(Features.Log)
   }
 }

@@ -13,15 +13,15 @@ object NullCounts {
   def withAllColumns(table: ColumnType, other: ColumnType): ColumnType = {
     val (counts, present) = (Counts(table.counts.rows, table.counts.rows), table.names.toSet)
     val more = other.fields.collect {
-      case (name, column) if !present(name) => name -> without(column).copy(counts = counts)
+      case (name, column) if !present(name) => name -> withZeroNulls(column).copy(counts = counts)
     }
     table.copy(StructOf(table.fields ++ more))
   }
 
-  /** For each column that has any: its null rows, and the nulls that lie deeper in it. */
+  /** Counts the null rows, and the nulls that lie deeper, of each column that has any. */
   def of(table: ColumnType): Seq[(String, Seq[Long])] = table.fields.collect {
-    case (name, column) if within(column) > 0 =>
-      name -> Seq(column.counts.nulls, within(column) - column.counts.nulls)
+    case (name, column) if totalNulls(column) > 0 =>
+      name -> Seq(column.counts.nulls, totalNulls(column) - column.counts.nulls)
   }
 
   /** The schema of only these shards of a partitioned dataset. */
@@ -41,20 +41,20 @@ object NullCounts {
     table.copy(counts = Counts(rows)).mapFields { (name, column) =>
       // Entries are not counted by shard, so they keep their share.
       val entries = BigInt(column.counts.entries) * rows / math.max(column.counts.rows, 1)
-      (if (deeper(name) > 0) column else without(column))
+      (if (deeper(name) > 0) column else withZeroNulls(column))
         .copy(counts = Counts(rows, nulls(name), entries.toLong))
     }
   }
 
-  private def within(column: ColumnType): Long = column.counts.nulls + (column.logical match {
-    case ListOf(item) => within(item)
-    case StructOf(fields) => fields.map(field => within(field._2)).sum
+  private def totalNulls(column: ColumnType): Long = column.counts.nulls + (column.logical match {
+    case ListOf(item) => totalNulls(item)
+    case StructOf(fields) => fields.map(field => totalNulls(field._2)).sum
     case _: VectorOf | _: DenseOf | _: TextOf => 0
   })
 
-  private def without(column: ColumnType): ColumnType = (column.logical match {
-    case ListOf(item) => column.copy(ListOf(without(item)))
-    case _: StructOf => column.mapFields((_, field) => without(field))
+  private def withZeroNulls(column: ColumnType): ColumnType = (column.logical match {
+    case ListOf(item) => column.copy(ListOf(withZeroNulls(item)))
+    case _: StructOf => column.mapFields((_, field) => withZeroNulls(field))
     case _: VectorOf | _: DenseOf | _: TextOf => column
   }).copy(counts = column.counts.copy(nulls = 0))
 }

@@ -11,16 +11,14 @@ import ndbridge.internal.format.Json
 /** What a commit does, as a value: what it read, and what it changes. */
 sealed trait Operation
 
-/** `schema` is of the added rows alone. */
+/** An operation that makes a version. `schema` is of the added rows alone. */
 sealed abstract class Write(val mode: String) extends Operation {
   def partitionBy: Seq[String]
   def schema: ColumnType
   def added: Written
 }
 
-/** Drops every shard. A first write does so in the mode "error" too. It reads the partitioning if it
-  * `inherits` that.
-  */
+/** Drops every shard, as any first write does. It reads the partitioning if it `inherits` it. */
 final case class Overwrite(
     partitionBy: Seq[String],
     schema: ColumnType,
@@ -33,9 +31,7 @@ final case class Overwrite(
 final case class Append(partitionBy: Seq[String], schema: ColumnType, added: Written)
     extends Write("append")
 
-/** Reads the partitioning, and drops the partitions that it adds to or that meet the filters. A
-  * delete is one that brings no batch.
-  */
+/** Drops the partitions that it adds to, or that `where` names. A delete is one with no rows. */
 final case class Replace(
     partitionBy: Seq[String],
     schema: ColumnType,
@@ -83,16 +79,14 @@ object Operation {
       }
     case Rerun(ours) =>
       val (id, version) = (Json.text(ours, "commit_id"), versionOf(ours))
-      for (later <- removal(ours, current))
+      for (later <- versionThatRemoved(ours, current))
         throw new ConflictException(
           s"the commit id ${quoted(id)} made version $version, but version $later " +
             "overwrote its rows or deleted them; write them under a new commit id"
         )
   }
 
-  /** Throws if a commit after `version` changed rows that a write would drop: those of the
-    * partitions for which `drops` holds, or else all.
-    */
+  /** Throws if a commit after `version` changed the partitions that a write `drops` (None: all). */
   def checkUnchanged(
       version: Long,
       drops: Option[Value.Key => Boolean],
@@ -113,7 +107,7 @@ object Operation {
       val later = commits.getOrElse(number, conflict(s"the history lacks version $number"))
       def addsNoRows =
         commits.get(number - 1).exists(_.get("rows").asLong == later.get("rows").asLong)
-      def touched = keys(later, "partitions", current) ++ keys(later, "changed", current)
+      def touched = keysIn(later, "partitions", current) ++ keysIn(later, "changed", current)
       val changesRows = Json.text(later, "mode") match {
         case "compact" | "tag" | "untag" => false
         case "append" if addsNoRows => false
@@ -128,12 +122,12 @@ object Operation {
   }
 
   /** The version that removed this commit's rows, unless a restore has brought them back. */
-  private def removal(ours: JsonNode, current: Manifest): Option[Long] = {
-    val written = keys(ours, "partitions", current).toSet
+  private def versionThatRemoved(ours: JsonNode, current: Manifest): Option[Long] = {
+    val written = keysIn(ours, "partitions", current).toSet
     val start = TreeMap(versionOf(ours) -> Option.empty[Long])
     val removals = current.history(versionOf(ours)).foldLeft(start) { (earlier, later) =>
       val (mode, number) = (Json.text(later, "mode"), versionOf(later))
-      def overlaps = keys(later, "partitions", current).exists(written)
+      def overlaps = keysIn(later, "partitions", current).exists(written)
       val removes = mode == "overwrite" || Set("replace", "delete")(mode) && overlaps
       val removal =
         if (later.has("restored")) earlier.getOrElse(Json.count(later, "restored"), Some(number))
@@ -145,6 +139,6 @@ object Operation {
 
   def versionOf(commit: JsonNode): Long = Json.count(commit, "version")
 
-  private def keys(commit: JsonNode, list: String, current: Manifest) =
+  private def keysIn(commit: JsonNode, list: String, current: Manifest) =
     Json.items(commit.path(list)).map(Value.keyOf).map(current.key)
 }

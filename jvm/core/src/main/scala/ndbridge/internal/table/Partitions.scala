@@ -30,7 +30,7 @@ object Partitions {
     }
   }
 
-  /** A partition column with no value yet is text, until a value shows otherwise. */
+  /** Types each partition column with no value yet as text, until a value shows otherwise. */
   def withTypedKeys(table: Struct, names: Seq[String]): Struct = table.mapFields { (name, node) =>
     val isUnfit = names.contains(name) && ColumnType.of(node).toString == "float64"
     if (isUnfit) UntypedColumns.declared(node, "text") else node
@@ -71,7 +71,7 @@ object Partitions {
         "such as the day, and use filters on the fine one"
     )
 
-  /** Each partition's rows, in their order. Only one partition is copied at a time. */
+  /** Splits the table by partition, and keeps the rows' order. It copies one at a time. */
   def grouped(table: Struct, names: Seq[String]): Iterator[(Value.Key, Struct)] = {
     val (root, columns) = (new Group(Vector.empty), names.map(table(_)).toArray)
     val groups = mutable.ArrayBuffer.empty[Group]

@@ -38,7 +38,7 @@ object Provenance {
     stamps.sorted.collectFirst { case (version, seal) if mayHave(log, version, seal) => version }
   }
 
-  /** False if the stamp is of another dataset, such as one at the same path of another bucket. */
+  /** Whether the stamp may be of this dataset, and not of one at that path of another bucket. */
   private def mayHave(log: Log, version: Long, seal: String): Boolean =
     try Versions.read(log, version).forall(_.seal == seal)
     catch { case _: NotFoundException => false }

@@ -23,7 +23,7 @@ object Replaces {
     }
   }
 
-  /** Filters here must all hold, so they can name only every pairing of some values, or a null. */
+  /** Says how to name the partitions. Filters can name only all pairings of values, or a null. */
   private def advice(replace: Replace, keys: Seq[Value.Key]): String = {
     val shown =
       keys.sorted(Value.keyOrder).map(Partitions.shown(_, replace.schema, replace.partitionBy))

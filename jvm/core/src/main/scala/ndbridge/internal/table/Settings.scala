@@ -8,9 +8,7 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Conversion, Text}
 import ndbridge.internal.format.Json
 
-/** Settings check themselves when they are made, and are then passed on whole. Their errors name
-  * no option, since Scala and Spark spell them differently.
-  */
+/** A write's checked options. Errors name none, since Scala and Spark spell them differently. */
 final case class WriteSettings(
     mode: WriteMode = WriteMode.ERROR,
     conversion: Conversion = Conversion(),

@@ -42,7 +42,7 @@ object Value {
   def keyOf(array: JsonNode): Key = Json.items(array).map(fromJson)
   def toJson(key: Key): Vector[Option[AnyRef]] = key.map(_.map(toJson(_)))
 
-  /** A null comes before any value. */
+  /** Orders keys column by column, with a null before any value. */
   val keyOrder: Ordering[Key] = (a, b) =>
     a.zip(b).map { case (x, y) => Ordering[Option[Value]].compare(x, y) }.find(_ != 0).getOrElse(0)
 }
@@ -58,7 +58,7 @@ final class ShardFile(entry: JsonNode, val names: Vector[String]) extends Serial
 /** What a manifest says of one shard. `entry` is kept whole, with the keys of later releases. */
 final case class Shard(entry: JsonNode) {
 
-  /** Its own file comes first, and gives the columns that no other names. */
+  /** The shard's files. Its own comes first, and gives the columns that no other names. */
   val parts: Vector[ShardFile] = new ShardFile(entry, Vector.empty) +: Shard.columnFiles(entry)
   val path: String = parts.head.path
   val rows: Long = Json.count(entry, "rows")
@@ -85,6 +85,7 @@ object Shard {
     files
   }
 
+  /** The entry's path. Throws if it could lead out of the dataset's folder. */
   def innerPath(entry: JsonNode): String = {
     val path = Json.text(entry, "path")
     def isPlain(part: String) = part != "." && part != ".." && Part.matcher(part).matches

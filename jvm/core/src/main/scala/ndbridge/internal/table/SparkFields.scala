@@ -17,6 +17,7 @@ object SparkFields {
   private val Numbers = Map("int8" -> "byte", "int16" -> "short", "int32" -> "integer") ++
     Map("int64" -> "long", "float32" -> "float", "float64" -> "double")
 
+  /** The column's Spark field, or a missing node if it has none. */
   def of(column: ColumnType): JsonNode = column.extras.spark.getOrElse(MissingNode.getInstance)
 
   /** The column with this field, which also tells which of its times are instants. */
@@ -88,7 +89,7 @@ object SparkFields {
       column.merge(attach(column, found)) // which compares the clocks
       for (ours <- field; theirs <- found)
         extend(ours, theirs, rowsStay && column.counts.nulls < column.counts.rows)
-      val first = found.filter(hasNames).map(asStored(_, column))
+      val first = found.filter(hasNames).map(withStoredType(_, column))
       attach(column, field.orElse(first))
     }
 
@@ -114,17 +115,17 @@ object SparkFields {
   private def hasLostNames(old: JsonNode, added: JsonNode): Boolean =
     old.isObject && added.isObject && {
       val fields = fieldsOf(added)
-      namesAny(old.at("/metadata/ml_attr")) && !namesAny(added.at("/metadata/ml_attr")) ||
+      hasNameOrLabel(old.at("/metadata/ml_attr")) && !hasNameOrLabel(added.at("/metadata/ml_attr")) ||
       Children.exists(key => hasLostNames(old.path(key), added.path(key))) ||
       fieldsOf(old).exists { case (name, field) => fields.get(name).exists(hasLostNames(field, _)) }
     }
 
-  /** Walks two fields, or two types, side by side, and changes the first. */
+  /** Adds the names and labels of `added` to the field or type `old`. Throws if they disagree. */
   def extend(old: JsonNode, added: JsonNode, isBound: Boolean = true): Unit = old match {
     case field: ObjectNode if added.isObject =>
       val (before, after) = (old.at("/metadata/ml_attr"), added.at("/metadata/ml_attr"))
-      if (isBound && namesAny(before)) extendAttributes(before, after)
-      else if (namesAny(after)) field.withObject("/metadata").replace("ml_attr", after.deepCopy())
+      if (isBound && hasNameOrLabel(before)) extendAttributes(before, after)
+      else if (hasNameOrLabel(after)) field.withObject("/metadata").replace("ml_attr", after.deepCopy())
       for (key <- Children) extend(old.path(key), added.path(key), isBound)
       val fields = fieldsOf(added)
       for ((name, field) <- fieldsOf(old); other <- fields.get(name))
@@ -137,16 +138,16 @@ object SparkFields {
 
   /** Whether a field or a type names any feature or label, at any depth. */
   private def hasNames(field: JsonNode): Boolean = field.isObject &&
-    (namesAny(field.at("/metadata/ml_attr")) ||
+    (hasNameOrLabel(field.at("/metadata/ml_attr")) ||
       (Children.map(field.path(_)) ++ Json.items(field.path("fields"))).exists(hasNames))
 
-  private def namesAny(mlAttr: JsonNode) = !mlAttr.path("vals").isEmpty ||
+  private def hasNameOrLabel(mlAttr: JsonNode) = !mlAttr.path("vals").isEmpty ||
     Groups
       .flatMap(g => Json.items(mlAttr.at(s"/attrs/$g")))
       .exists(a => a.has("name") || a.has("vals") || a.has(Blanked))
 
-  /** An append may have converted the numbers that the field describes. */
-  private def asStored(field: JsonNode, column: ColumnType): JsonNode =
+  /** The field with the column's number type, since an append may have converted its numbers. */
+  private def withStoredType(field: JsonNode, column: ColumnType): JsonNode =
     Numbers.get(column.toString).fold(field)(field.deepCopy[ObjectNode].put("type", _))
 
   private def attributes(mlAttr: JsonNode): Seq[(Long, JsonNode)] = (for {
@@ -180,7 +181,7 @@ object SparkFields {
     if (numbers.isEmpty) attribute.remove(Blanked)
     else numbers.toVector.sorted.foldLeft(attribute.putArray(Blanked))(_.add(_))
 
-  /** A blank label goes with any other, and takes its text from rows that bring one. */
+  /** Adds new labels to `old`, and throws if any differ. A blank one takes the other's text. */
   private def extendLabels(old: JsonNode, added: JsonNode): Unit = {
     val (ours, theirs) = (blanksOf(old), blanksOf(added))
     val (known, others) = (old.path("vals").size, Json.items(added.path("vals")))

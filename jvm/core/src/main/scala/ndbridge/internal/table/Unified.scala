@@ -11,7 +11,7 @@ import ndbridge.internal.arrays.{ColumnType, UntypedColumns}
 final case class Unified(old: ColumnType, added: ColumnType, isRetyped: Boolean) {
   def merged: ColumnType = old.merge(added)
 
-  /** Each gains the columns that only the other has, unless Spark could not tell them apart. */
+  /** Gives each table the other's extra columns. Throws if two names differ only in case. */
   def withAllColumns: Unified = {
     val folded = old.names.map(name => name.toLowerCase(Locale.ROOT) -> name).toMap
     for (name <- added.names.diff(old.names); twin <- folded.get(name.toLowerCase(Locale.ROOT)))

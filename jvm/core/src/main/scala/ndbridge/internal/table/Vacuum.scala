@@ -19,12 +19,12 @@ object Vacuum {
     val stale = Claims.among(listing, "free").filter(_.entry.modified <= cutoff)
     val claimed = Claims.among(listing, "keep").filter(keep => Marker.isFresh(keep.entry))
     val first =
-      survey(store, cutoff, old, version => !dryRun || !claimed.exists(_.version == version))
+      planVacuum(store, cutoff, old, version => !dryRun || !claimed.exists(_.version == version))
     if (dryRun || first.paths.isEmpty && stale.isEmpty) first.paths
     else
       Claims.freeing(store, first.highest, stale) { kept =>
         // Once more, for the tags and restores that have begun or ended since.
-        val plan = survey(store, cutoff, old, version => version <= first.highest && !kept(version))
+        val plan = planVacuum(store, cutoff, old, version => version <= first.highest && !kept(version))
         plan.expired.foreach(expire(store, _)) // first, so that no manifest lists what is gone
         plan.unused.foreach(store.delete)
         plan.paths
@@ -56,7 +56,7 @@ object Vacuum {
     files.collect { case (name, true) => name }
   }
 
-  /** `highest` is the highest version that is given up, or 0. */
+  /** What a vacuum deletes and expires. `highest` is the highest version given up, or 0. */
   private final case class Plan(unused: Vector[String], expired: Vector[Long], highest: Long) {
     def paths: Vector[String] = (unused ++ expired.map(Versions.path)).sorted
   }
@@ -67,8 +67,8 @@ object Vacuum {
       case _: NotFoundException if tries > 1 => expire(store, version, tries - 1)
     }
 
-  /** Which of the old files no version needs that stays, and the versions that can expire. */
-  private def survey(
+  /** Finds the old files that no remaining version needs, and the versions that can expire. */
+  private def planVacuum(
       store: Store,
       cutoff: Long,
       old: Vector[String],
@@ -96,7 +96,7 @@ object Vacuum {
             isBehind = isLast
         }
     }
-    if (isBehind) survey(store, cutoff, old, mayGo) // for what the newer versions need
+    if (isBehind) planVacuum(store, cutoff, old, mayGo) // for what the newer versions need
     // A short history costs nothing, and the first release can go on reading it.
     else
       Plan(
@@ -106,7 +106,7 @@ object Vacuum {
       )
   }
 
-  /** It leaves out the shards in log files that are known. */
+  /** The files that a manifest needs, without the shards of log files that are known already. */
   private def filesOf(manifest: Manifest, isKnown: String => Boolean): Vector[String] = {
     val unseen = manifest.olderShards.filterNot(file => isKnown(Shard.innerPath(file)))
     val shards = unseen.flatMap(manifest.log.read) ++ Json.list(manifest.document, "shards")

@@ -22,7 +22,7 @@ object Versions {
   // Not `format`, whose digits depend on the locale.
   def padded(number: Long): String = ("0" * 20 + number).takeRight(20)
 
-  /** Takes the place of an expired manifest, so that no slow writer can have its number. */
+  /** The bytes that replace an expired manifest, so that no slow writer can take its number. */
   def tombstone(version: Long): Bytes = {
     val features = Features.declare(Features.plain, Set(Features.Log))
     Log.seal(Json.updated(features, "version" -> version, "expired" -> true))
@@ -37,7 +37,7 @@ object Versions {
 
   /** Lists the folder of manifests, and throws if the store has left out one that exists. */
   def completeListing(store: Store): Map[String, Entry] = {
-    val current = lastFrom(store, latest(store).getOrElse(0L))
+    val current = searchForLastVersion(store, latest(store).getOrElse(0L))
     val listing = store.list(Store.Manifests)
     val listed = among(listing).map(_._1).toSet
     for (version <- current to 1L by -1L if !listed(version))
@@ -49,7 +49,7 @@ object Versions {
     listing
   }
 
-  /** An old hint, or none, only makes the search longer. */
+  /** Records the latest version for readers. An old hint, or none, only slows their search. */
   def leaveHint(store: Store, manifest: Manifest): Unit = if (manifest.version > 1) {
     val number = Bytes.wrap(padded(manifest.version).getBytes(US_ASCII))
     Try(store.replace(if (manifest.uses(Features.Log)) Hint else Witness, number))
@@ -69,7 +69,7 @@ object Versions {
       )
   }
 
-  /** None if the file is absent, or is being replaced. */
+  /** Reads the version in a hint file, or gives None if it is absent or is being replaced. */
   private def numberIn(store: Store, file: String): Option[Long] =
     try {
       val source = store.snapshot(file)
@@ -80,22 +80,22 @@ object Versions {
   private def exists(store: Store, version: Long) = store.size(path(version)).nonEmpty
 
   /** Finds the highest version by asking for single manifests after this one. */
-  @tailrec private def lastFrom(
+  @tailrec private def searchForLastVersion(
       store: Store,
       found: Long,
       step: Long = 1,
       grows: Boolean = true
   ): Long =
     if (step == 0) found
-    else if (!exists(store, found + step)) lastFrom(store, found, step / 2, grows = false)
-    else lastFrom(store, found + step, if (grows) 2 * step else step / 2, grows)
+    else if (!exists(store, found + step)) searchForLastVersion(store, found, step / 2, grows = false)
+    else searchForLastVersion(store, found + step, if (grows) 2 * step else step / 2, grows)
 
   /** Finds the highest version, and throws if a commit has left word of a higher one. A long history
     * is too slow to list, so this searches on from a hint where there is one.
     */
   private def latest(store: Store): Option[Long] = {
     val hint = numberIn(store, Hint)
-    hint.filter(exists(store, _)).map(lastFrom(store, _)).orElse {
+    hint.filter(exists(store, _)).map(searchForLastVersion(store, _)).orElse {
       val listing = store.list(Store.Manifests)
       val listed = among(listing).lastOption.map(_._1)
       val mayHaveWitness = listing.isEmpty || listing.contains(Witness.split('/').last)
@@ -108,11 +108,11 @@ object Versions {
           s"${store.location}/${path(version)} is missing, though $file says that version $version " +
             s"was committed; restore it, or delete $file to give up its rows"
         )
-      told.map(lastFrom(store, _)).orElse(listed)
+      told.map(searchForLastVersion(store, _)).orElse(listed)
     }
   }
 
-  /** None if it has expired. */
+  /** Reads a version's manifest, or gives None if it has expired. */
   def read(log: Log, version: Long): Option[Manifest] = Store.read(log.store, path(version)) {
     source =>
       about(s"${log.store.location}/${path(version)}") {
@@ -134,7 +134,7 @@ object Versions {
     )
   }
 
-  /** Without a log, a vacuum leaves the manifest of a version whose shards it deletes. */
+  /** Finds a shard of this version that a vacuum deleted. Without a log, the manifest stays. */
   def freedShard(manifest: Manifest): Option[String] = {
     val store = manifest.log.store
     if (manifest.uses(Features.Log) || store.size(path(manifest.version + 1)).isEmpty) None
@@ -145,7 +145,7 @@ object Versions {
     }
   }
 
-  /** Throws if the version was vacuumed, or if it is not the one with this `seal`. */
+  /** Reads a version, or the latest. Throws if it was vacuumed, or has another `seal`. */
   def find(store: Store, version: Option[Long], seal: Option[String] = None): Manifest = {
     val log = new Log(store)
     val asked =

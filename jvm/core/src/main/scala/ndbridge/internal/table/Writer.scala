@@ -48,7 +48,7 @@ object Written {
 final case class Job(settings: WriteSettings, prefix: String, expected: Option[ColumnType]) {
   def newName(): String = prefix + Disk.randomName().drop(prefix.length)
 
-  /** A merge may lack some of the dataset's columns, and so leaves out their options. */
+  /** The conversion for these columns. A merge leaves out the options of those that it lacks. */
   def conversionFor(names: Seq[String]): Conversion = {
     val absent = expected.filter(_ => settings.merges).toSeq.flatMap(_.names).diff(names).toSet
     settings.conversion.only(!absent(_))
@@ -65,7 +65,7 @@ final case class Job(settings: WriteSettings, prefix: String, expected: Option[C
     found
   }
 
-  /** In a merge, each also gains the columns that only the other has. */
+  /** Unifies the old and added types. In a merge, each gains the columns of the other. */
   def aligned(old: ColumnType, added: ColumnType): Unified =
     if (settings.merges) Unified(old, added).withAllColumns else Unified(old, added)
 }
@@ -82,11 +82,11 @@ final class ShardWriter(store: Store, job: Job) {
   private var awaitLastShard = () => ()
   private var known = job.expected
 
-  /** Of the dataset's rows and these together. */
+  /** The type of the dataset's rows and those added so far, if there are any. */
   def knownType: Option[ColumnType] = known
 
   def add(rows: Struct): Unit = {
-    val table = admitted(rows)
+    val table = fitAndCount(rows)
     var start = 0L
     while (table.size(start, table.rows) + pendingBytes > shardBytes) {
       val stop = lastThatFits(table, start)
@@ -107,8 +107,8 @@ final class ShardWriter(store: Store, job: Job) {
     written
   }
 
-  /** Counts the table, in the types of the rows before it, or refuses it. */
-  private def admitted(rows: Struct): Struct = {
+  /** Converts the table to the types of the rows before it, and counts it. Throws on a misfit. */
+  private def fitAndCount(rows: Struct): Struct = {
     val names = job.settings.partitionBy.getOrElse(Nil)
     val table = known.fold(Partitions.withTypedKeys(rows, names))(Fitting(rows, _))
     val found = ColumnType.of(table)
@@ -134,21 +134,21 @@ final class ShardWriter(store: Store, job: Job) {
     low
   }
 
-  /** All that is pending is written, so memory is bounded however many partitions it holds. */
+  /** Writes all pending rows, so that memory is bounded however many partitions they are in. */
   private def flush(): Unit = if (pending.nonEmpty) {
     val names = job.settings.partitionBy.getOrElse(Nil)
     val shards =
       for ((key, table) <- Partitions.grouped(Concat.tables(pending.toVector), names))
         yield {
           Partitions.checkCount((keys += key).size)
-          put(key, table)
+          writeShard(key, table)
         }
     written ++= Written(shards.toVector.sortBy(_.partition)(Value.keyOrder))
     pending.clear()
     pendingBytes = 0
   }
 
-  private def put(key: Value.Key, table: Struct): Shard = {
+  private def writeShard(key: Value.Key, table: Struct): Shard = {
     val path = s"${Store.Shards}/${job.newName()}.safetensors"
     val encoded = new Encoded(table, compression)
     val await = store.startPut(path, encoded.bytes) // the disk works while the next rows are read

@@ -14,18 +14,18 @@ final class Cache(bound: Long) {
   private var held = new AtomicLong
   private var droppedBytes, droppedCopies = 0L
 
-  /** About `bytes` will be read next, of `total` that may be. */
+  /** Drops the copies if the next read, of about `bytes` out of `total`, calls for room. */
   def makeRoom(bytes: Long, total: Long): Unit = synchronized {
     // A window in use keeps the dropped copies alive, so the new ones can have only half the bound.
-    if (if (total <= bound) held.get > bound else held.get > bound / 2 - bytes) drop()
+    if (if (total <= bound) held.get > bound else held.get > bound / 2 - bytes) dropAllCopies()
   }
 
   private[s3] def copyOf(file: Mirror): Copy = synchronized {
-    if (copies.size > MaxCopies) drop()
+    if (copies.size > MaxCopies) dropAllCopies()
     copies.getOrElseUpdate(file, new Copy(file.size, held))
   }
 
-  private def drop(): Unit = {
+  private def dropAllCopies(): Unit = {
     droppedBytes += held.get
     droppedCopies += copies.size
     held = new AtomicLong

@@ -13,9 +13,7 @@ import ndbridge.internal.Threads
 import ndbridge.internal.arrays.Bytes
 import ndbridge.internal.format.{Disk, Source}
 
-/** A remote file, which is read through a local copy of the ranges that were asked for. `fetch`
-  * fills a buffer with the bytes from some position on.
-  */
+/** A remote file, read through a local copy of the wanted ranges, which `fetch` downloads. */
 final class Mirror(val size: Long, cache: Cache, fetch: (Long, ByteBuffer) => Unit) extends Source {
   private val HeaderBytes = 16L << 10 // so that one request brings a header and its length
 
@@ -34,7 +32,7 @@ private final class Copy(size: Long, taken: AtomicLong) {
   import Copy._
 
   private val parts = new java.util.TreeMap[Long, (Long, Future[Unit])] // by start; none overlap
-  private val data = inFolder {
+  private val data = withTempFolderErrors {
     val path = Files.createTempFile("ndbridge-", "")
     Disk.using(FileChannel.open(path, READ, WRITE, DELETE_ON_CLOSE)) { file =>
       Bytes((0L until size by MapBytes).map { start =>
@@ -43,7 +41,7 @@ private final class Copy(size: Long, taken: AtomicLong) {
     }
   }
 
-  /** All the bytes, once this range is there. Threads that want the same part share its request. */
+  /** Fetches a range, and gives the whole file's bytes. Threads share the request for a part. */
   def filled(start: Long, stop: Long, fetch: (Long, ByteBuffer) => Unit): Bytes = {
     var awaited = Vector.empty[Future[Unit]]
     var at = start
@@ -51,7 +49,7 @@ private final class Copy(size: Long, taken: AtomicLong) {
       while (at < stop) {
         val (end, done) = Option(parts.floorEntry(at)).map(_.getValue).filter(at < _._1).getOrElse {
           val next = Option(parts.higherEntry(at)).fold(stop)(_.getKey)
-          begin(at, Seq(stop, next, at + PartBytes, (at / MapBytes + 1) * MapBytes).min, fetch)
+          startDownload(at, Seq(stop, next, at + PartBytes, (at / MapBytes + 1) * MapBytes).min, fetch)
         }
         awaited :+= done
         at = end
@@ -61,7 +59,7 @@ private final class Copy(size: Long, taken: AtomicLong) {
     data
   }
 
-  private def begin(start: Long, stop: Long, fetch: (Long, ByteBuffer) => Unit) = {
+  private def startDownload(start: Long, stop: Long, fetch: (Long, ByteBuffer) => Unit) = {
     def download(): Unit =
       try {
         checkSpace()
@@ -85,11 +83,11 @@ private object Copy {
   private val downloads = new Threads("download", Downloads)
 
   private def folder = sys.props("java.io.tmpdir")
-  private def inFolder[A](body: => A) =
+  private def withTempFolderErrors[A](body: => A) =
     storage(s"keep fetched bytes in $folder (java.io.tmpdir)")(body)
 
   // A full disk is an error here, and would be a crash in the mapping.
-  private def checkSpace(): Unit = inFolder {
+  private def checkSpace(): Unit = withTempFolderErrors {
     if (new File(folder).getUsableSpace < Downloads * PartBytes)
       throw new IOException("it is nearly full; lower cacheBytes or the window")
   }

@@ -20,45 +20,46 @@ final class Requests(options: S3Options) {
     Set("RequestTimeout", "InternalError", "SlowDown", "ServiceUnavailable")
   @volatile private var hasAnswered = false
 
-  /** Whether one try succeeds. */
+  /** Sends a request with no retry, and says whether it succeeded. */
   def once(request: S3Client => Any): Boolean = Try(request(client)).isSuccess
 
+  /** Sends a request, and retries transient failures. `action` names it in any error. */
   def apply[A](action: => String)(request: S3Client => A): A = {
     @tailrec def attempt(deadline: Option[Long], pause: Long): A = Try(request(client)) match {
       case Success(answer) =>
         hasAnswered = true
         answer
       case Failure(ours: NdbridgeException) => throw ours
-      case Failure(failure) if !mayPass(failure) =>
+      case Failure(failure) if !isTransient(failure) =>
         hasAnswered |= failure.isInstanceOf[S3Exception]
-        throw error(action, failure)
+        throw toStoreException(action, failure)
       case Failure(failure) =>
         // A store that has never answered most likely has another address.
         val seconds = if (hasAnswered) options.retrySeconds else math.min(options.retrySeconds, 2)
         val end = deadline.getOrElse(System.nanoTime + seconds * 1000000000L)
-        if (System.nanoTime - end >= 0) throw error(action, failure)
+        if (System.nanoTime - end >= 0) throw toStoreException(action, failure)
         Thread.sleep(ThreadLocalRandom.current.nextLong(pause / 2, pause))
         attempt(Some(end), math.min(2 * pause, 5000))
     }
     attempt(None, 100)
   }
 
-  private def mayPass(failure: Throwable): Boolean = failure match {
+  private def isTransient(failure: Throwable): Boolean = failure match {
     case answer: S3Exception =>
-      Set(408, 409, 429, 500, 502, 503, 504)(answer.statusCode) || codeOf(answer).exists(
+      Set(408, 409, 429, 500, 502, 503, 504)(answer.statusCode) || errorCodeOf(answer).exists(
         PassingCodes
       )
     case _: IOException | _: UncheckedIOException | _: XMLStreamException => true
-    case other => other.getCause != null && mayPass(other.getCause)
+    case other => other.getCause != null && isTransient(other.getCause)
   }
 
-  private def codeOf(answer: S3Exception) =
+  private def errorCodeOf(answer: S3Exception) =
     Option(answer.awsErrorDetails).flatMap(details => Option(details.errorCode))
 
   // With no cause, whose text might hold a secret.
-  private def error(action: String, failure: Throwable): StoreException = failure match {
+  private def toStoreException(action: String, failure: Throwable): StoreException = failure match {
     case answer: S3Exception =>
-      val code = codeOf(answer).fold("")(" " + _)
+      val code = errorCodeOf(answer).fold("")(" " + _)
       val text = s"cannot $action: the store answered ${answer.statusCode}$code"
       answer.statusCode match {
         case 404 => new NotFoundException(s"$text; there is no such file or bucket")

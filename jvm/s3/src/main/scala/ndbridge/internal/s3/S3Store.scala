@@ -11,7 +11,7 @@ import ndbridge.internal.s3.Requests.required
 import ndbridge.internal.stores.{Entry, Store, StoreSettings}
 import software.amazon.awssdk.services.s3.model._
 
-/** A dataset in a bucket, or one file, whose path is then empty. The core finds this class by its name. */
+/** A dataset in a bucket, or one file at the empty path. The core finds this class by name. */
 final class S3Store(url: String, settings: StoreSettings) extends Store {
   private val (bucket, prefix) = S3Store.parse(url)
   private val requests = new Requests(new S3Options(settings.options))

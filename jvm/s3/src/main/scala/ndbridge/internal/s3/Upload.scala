@@ -22,17 +22,17 @@ final class Upload(requests: Requests, bucket: String, key: String, data: Bytes)
 
   // A server may hang up on a long body that it refuses. An upload in parts first asks, and hears why.
   def always(): Unit = {
-    def put(client: S3Client) = client.putObject(whole.build(), body(data))
+    def put(client: S3Client) = client.putObject(putRequest.build(), body(data))
     if (data.size <= ShortBytes) requests(action)(put)
     else if (data.size > partBytes || !requests.once(put))
-      try inParts()
-      catch { case _: NotFoundException => inParts() } // it had ended, and that answer was lost
+      try uploadInParts()
+      catch { case _: NotFoundException => uploadInParts() } // it had ended, and that answer was lost
   }
 
-  /** What was there may be this call's own first try, if the answer to that was lost. */
+  /** Uploads unless the key exists. What exists may be our first try, if its answer was lost. */
   def ifAbsent(folder: String): Boolean = requests(action) { client =>
     try {
-      client.putObject(whole.ifNoneMatch("*").build(), body(data))
+      client.putObject(putRequest.ifNoneMatch("*").build(), body(data))
       true
     } catch {
       case answer: S3Exception if answer.statusCode == 412 => false
@@ -40,7 +40,7 @@ final class Upload(requests: Requests, bucket: String, key: String, data: Bytes)
     }
   }
 
-  private def whole = PutObjectRequest.builder.bucket(bucket).key(key).contentMD5(md5(data))
+  private def putRequest = PutObjectRequest.builder.bucket(bucket).key(key).contentMD5(md5(data))
 
   // A bucket with Object Lock refuses a body that has no checksum.
   private def md5(bytes: Bytes): String = {
@@ -53,7 +53,7 @@ final class Upload(requests: Requests, bucket: String, key: String, data: Bytes)
     Base64.getEncoder.encodeToString(digest.digest)
   }
 
-  private def inParts(): Unit = {
+  private def uploadInParts(): Unit = {
     val begin = CreateMultipartUploadRequest.builder.bucket(bucket).key(key).build()
     val id = requests(action)(client => required(client.createMultipartUpload(begin).uploadId))
     try {

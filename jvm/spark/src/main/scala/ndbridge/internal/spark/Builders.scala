@@ -26,7 +26,7 @@ abstract class ColumnBuilder {
       fillValid()
       valid.integer(0, 1)
       blank() + 1
-    } else counted(addValue(cells, ordinal))
+    } else countRow(addValue(cells, ordinal))
 
   def addAll(array: ArrayData): Long = {
     var bytes = 0L
@@ -38,7 +38,7 @@ abstract class ColumnBuilder {
     bytes
   }
 
-  final def blank(): Long = counted(addBlank())
+  final def blank(): Long = countRow(addBlank())
 
   final def result(): Node =
     if (valid.size == 0) build()
@@ -47,7 +47,7 @@ abstract class ColumnBuilder {
       Nullable(build(), valid.result())
     }
 
-  private def counted(bytes: Long): Long = {
+  private def countRow(bytes: Long): Long = {
     rows += 1
     bytes
   }
@@ -227,7 +227,7 @@ private abstract class VectorCellBuilder extends RunsBuilder {
     if (vector.getByte(0) == 1) addVector(elements.numElements(), null, elements)
     else {
       val indices = vector.getArray(2)
-      check(vector.getInt(1), indices, elements.numElements())
+      checkSparseIndices(vector.getInt(1), indices, elements.numElements())
       addVector(vector.getInt(1), indices, elements)
     }
   }
@@ -236,7 +236,7 @@ private abstract class VectorCellBuilder extends RunsBuilder {
     if (!UnsafeArrays.copyOut(elements, 8, values))
       for (i <- 0 until elements.numElements()) values.double(elements.getDouble(i))
 
-  private def check(size: Int, indices: ArrayData, count: Int): Unit = {
+  private def checkSparseIndices(size: Int, indices: ArrayData, count: Int): Unit = {
     if (indices.numElements() != count)
       invalid("a sparse vector must have as many indices as values")
     var previous = -1
@@ -250,7 +250,7 @@ private abstract class VectorCellBuilder extends RunsBuilder {
   }
 }
 
-/** Dense if every row is dense; else sparse, with each dense row in full. */
+/** Builds a dense column if every row is dense, or else a sparse one with dense rows in full. */
 private final class VectorBuilder extends VectorCellBuilder {
   private val indices = new BytesBuilder
   private var width = -1

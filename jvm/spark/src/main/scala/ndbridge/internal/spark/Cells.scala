@@ -26,7 +26,7 @@ abstract class Cells {
 object Cells {
   val NaT: Long = Long.MinValue
 
-  /** The same row object each time, as Spark expects of a scan. */
+  /** Iterates over a table as Spark's rows, in one reused object, as Spark expects of a scan. */
   def rows(table: Struct, schema: StructType): Iterator[InternalRow] = {
     val (fields, target) = (new StructCells(table, schema), new SpecificInternalRow(schema))
     new Iterator[InternalRow] {
@@ -48,58 +48,58 @@ object Cells {
     case (masked: Nullable, _) =>
       if (!nullable) invalid("it holds nulls, which its Spark type does not allow")
       new NullableCells(apply(Nulls.blank(masked).inner, sparkType, nullable), masked.valid)
-    case (_, _) if Schemas.isVector(sparkType) => vectors(node)
+    case (_, _) if Schemas.isVector(sparkType) => vectorCells(node)
     case (_, udt: UserDefinedType[_]) => apply(node, udt.sqlType, nullable)
     case (struct: Struct, schema: StructType) => new StructCells(struct, schema)
     case (_, ArrayType(elementType, containsNull)) =>
-      val lists = asLists(node, depth(sparkType))
+      val lists = asLists(node, listDepth(sparkType))
       val items = apply(lists.item, elementType, containsNull)
-      objects(row => items.array(lists.offsets.long(row), lists.length(row)))
+      objectCells(row => items.array(lists.offsets.long(row), lists.length(row)))
     case (lists: Lists, map: MapType) =>
       val entries = new StructCells(Trees.table(Nulls.inner(lists.item)), Schemas.entryType(map))
-      objects { row =>
+      objectCells { row =>
         def part(number: Int) =
           entries.fields(number).array(lists.offsets.long(row), lists.length(row))
         new ArrayBasedMapData(part(0), part(1))
       }
     case (text: Text, _: StringType) if text.content == TextKind.Utf8 =>
-      objects(row => UTF8String.fromBytes(text.row(row)))
-    case (text: Text, BinaryType) if text.content == TextKind.Binary => objects(text.row(_))
+      objectCells(row => UTF8String.fromBytes(text.row(row)))
+    case (text: Text, BinaryType) if text.content == TextKind.Binary => objectCells(text.row(_))
     case (dense @ Dense(_, Seq(_), _), _) if Schemas.dtypeOf(sparkType).nonEmpty =>
-      elements(dense, sparkType)
+      elementCells(dense, sparkType)
     case _ => unsupported(s"the values do not fit the Spark type ${sparkType.typeName}")
   }
 
   // A trait of its own, since a function from Long to an object would box the row number.
   private trait ObjectAt { def apply(row: Long): Any }
 
-  private def objects(at: ObjectAt): Cells = (target, ordinal, row) =>
+  private def objectCells(at: ObjectAt): Cells = (target, ordinal, row) =>
     target.update(ordinal, at(row))
 
-  private def depth(sparkType: DataType): Int = sparkType match {
-    case array: ArrayType => 1 + depth(array.elementType)
+  private def listDepth(sparkType: DataType): Int = sparkType match {
+    case array: ArrayType => 1 + listDepth(array.elementType)
     case _ => if (Schemas.isVector(sparkType)) 1 else 0
   }
 
-  /** Also undoes a shape option: merges the last axes until a row has as many as its Spark type. */
+  /** Makes lists, and undoes a shape option by merging the last axes until `axes` are left. */
   private def asLists(node: Node, axes: Int): Lists = Layouts.toLists(node match {
     case dense: Dense if dense.shape.size != axes + 1 && dense.shape.size >= axes =>
       dense.copy(shape = dense.shape.take(axes) :+ dense.shape.drop(axes).product)
     case _ => node
   })
 
-  private def elements(node: Dense, sparkType: DataType): Cells = {
+  private def elementCells(node: Dense, sparkType: DataType): Cells = {
     val Dense(dtype, _, data) = Cast.exactly(node, Schemas.elementType(sparkType))
     import dtype.{precision, scale}
     if (sparkType == DateType)
       new ElementCells(Cast.elements(Dense.flat(DType.Int64, data), DType.Int32))
     else if (!dtype.isDecimal) new ElementCells(Dense.flat(dtype, data))
-    else if (dtype.size == 8) objects(row => Decimal(data.long(row), precision, scale))
-    else objects(row => Decimal(new BigDecimal(dtype.big(data, row), scale), precision, scale))
+    else if (dtype.size == 8) objectCells(row => Decimal(data.long(row), precision, scale))
+    else objectCells(row => Decimal(new BigDecimal(dtype.big(data, row), scale), precision, scale))
   }
 
-  /** A row that stores every entry becomes a DenseVector, and any other a SparseVector. */
-  private def vectors(node: Node): Cells = {
+  /** Makes a DenseVector of a row that stores every entry, and a SparseVector of any other. */
+  private def vectorCells(node: Node): Cells = {
     def doubles(values: Dense) =
       if (values.shape.size == 1) new ElementCells(Cast.exactly(values, DType.Float64))
       else unsupported("a vector must have one dimension")
@@ -112,7 +112,7 @@ object Cells {
         if (width > Int.MaxValue) invalid(s"a Spark vector cannot be $width wide")
         val (indices, values) =
           (new ElementCells(Cast.elements(sparse.indices, DType.Int32)), doubles(sparse.values))
-        objects { row =>
+        objectCells { row =>
           val first = sparse.offsets.long(row)
           val length = sparse.offsets.long(row + 1) - first
           val entries = values.array(first, length)
@@ -122,7 +122,7 @@ object Cells {
       case _ =>
         val lists = asLists(node, 1)
         val values = doubles(Layouts.stack(lists.item))
-        objects(row => dense(values.array(lists.offsets.long(row), lists.length(row))))
+        objectCells(row => dense(values.array(lists.offsets.long(row), lists.length(row))))
     }
   }
 

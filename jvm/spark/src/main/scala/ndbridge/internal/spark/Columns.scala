@@ -24,7 +24,7 @@ object Columns {
     shown(a) == shown(b) && Try(SparkFields.extend(json(a), json(b))).isSuccess
   }
 
-  /** Any write by path may bring a null, at any depth. */
+  /** Makes the schema nullable at every depth, since any write by path may bring a null. */
   def nullable(schema: StructType): StructType = {
     def inside(sparkType: DataType): DataType = sparkType match {
       case array: ArrayType => ArrayType(inside(array.elementType))

@@ -33,14 +33,14 @@ final class DatasetRelation(
         invalid(s"row_numbers must name a new column, found ${quoted(name)}")
       stored.add(name, LongType, nullable = false)
   }
-  val schema: StructType = if (numbered) withNumbers(named).asInstanceOf[StructType] else named
+  val schema: StructType = if (numbered) withNumberedFields(named).asInstanceOf[StructType] else named
   def get: Seq[Any] = Seq(toString, manifest.seal, settings.conditions.toString, kept, schema)
   override def sizeInBytes: Long = shards.map(_.shard.decodedBytes).sum
   override def toString: String =
     if (settings.isUnpinned) Provenance.stampOf(manifest)
     else s"ndbridge ${location.store.location} version ${manifest.version}"
 
-  /** Spark checks the rows against its filters itself, so these only spare it shards. */
+  /** Reads the shards whose partitions may pass the filters. Spark checks the rows itself. */
   def buildScan(columns: Array[String], pushed: Array[sources.Filter]): RDD[Row] = {
     val selected = StructType(columns.map(name => named(schema.fieldIndex(name))))
     // Locals, so that the closure does not capture `this`.
@@ -63,7 +63,7 @@ final class DatasetRelation(
     rows.asInstanceOf[RDD[Row]] // which Spark takes as internal rows, given `needConversion`
   }
 
-  /** Neighbours share a task as Spark's files do, where opening one counts as reading 4 MB. */
+  /** Groups neighbours into tasks as Spark does files, where opening one counts as 4 MB. */
   private def inTasks[A](shards: Vector[A])(bytes: A => Long): Vector[Vector[A]] = {
     def cost(shard: A) = bytes(shard) + (4L << 20)
     val least = math.max(sqlContext.sparkContext.defaultParallelism, 16)
@@ -76,12 +76,12 @@ final class DatasetRelation(
     full :+ last
   }
 
-  private def withNumbers(sparkType: DataType): DataType = sparkType match {
-    case array: ArrayType => array.copy(withNumbers(array.elementType))
-    case map: MapType => map.copy(withNumbers(map.keyType), withNumbers(map.valueType))
+  private def withNumberedFields(sparkType: DataType): DataType = sparkType match {
+    case array: ArrayType => array.copy(withNumberedFields(array.elementType))
+    case map: MapType => map.copy(withNumberedFields(map.keyType), withNumberedFields(map.valueType))
     case struct: StructType =>
       StructType(struct.zipWithIndex.map { case (field, number) =>
-        field.copy(s"c$number", withNumbers(field.dataType))
+        field.copy(s"c$number", withNumberedFields(field.dataType))
       })
     case other => other
   }

@@ -12,6 +12,7 @@ import org.apache.spark.sql.types.StructType
 object DatasetRows {
   private val TaskBytes = 128L << 20
 
+  /** Makes an RDD of the dataset's rows, in tasks of at most about `TaskBytes`. */
   def of(
       context: SparkContext,
       dataset: NdDataset,
@@ -28,7 +29,7 @@ object DatasetRows {
     }
   }
 
-  /** A view may make rows far larger than they are stored, so each table's size sets the next's. */
+  /** Reads rows in tables, each sized by the last, since a view may make rows far larger. */
   private def tables(dataset: NdDataset, start: Long, stop: Long) = new Iterator[Struct] {
     private var (at, count) = (start, 1L)
     def hasNext: Boolean = at < stop

@@ -55,7 +55,7 @@ object Export {
     written.copy(schema = Known(describe(found)))
   }
 
-  /** A bare `null` or `array()` has no type in Spark, so it takes the dataset's. */
+  /** Casts a bare `null` or `array()`, which has no type in Spark, to the dataset's type. */
   private def withoutVoid(data: DataFrame, expected: ColumnType): DataFrame = {
     def isUntyped(field: StructField) =
       expected.names.contains(field.name) && hasVoid(field.dataType)
@@ -64,7 +64,7 @@ object Export {
       val columns = data.schema.zipWithIndex.map { case (field, number) =>
         def known = Schemas.schemaOf(expected.select(Seq(field.name))).head.dataType
         val column = col(s"c$number")
-        (if (isUntyped(field)) column.cast(filled(field.dataType, known)) else column)
+        (if (isUntyped(field)) column.cast(replaceVoid(field.dataType, known)) else column)
           .as(field.name)
       }
       data.toDF(data.schema.indices.map(number => s"c$number"): _*).select(columns: _*)
@@ -78,15 +78,15 @@ object Export {
     case other => other == NullType
   }
 
-  private def filled(found: DataType, known: DataType): DataType = (found, known) match {
+  private def replaceVoid(found: DataType, known: DataType): DataType = (found, known) match {
     case (NullType, _) => known
-    case (a: ArrayType, b: ArrayType) => a.copy(filled(a.elementType, b.elementType))
+    case (a: ArrayType, b: ArrayType) => a.copy(replaceVoid(a.elementType, b.elementType))
     case (a: MapType, b: MapType) =>
-      a.copy(filled(a.keyType, b.keyType), filled(a.valueType, b.valueType))
+      a.copy(replaceVoid(a.keyType, b.keyType), replaceVoid(a.valueType, b.valueType))
     case (a: StructType, b: StructType) =>
       StructType(a.map { field =>
         b.find(_.name == field.name)
-          .fold(field)(other => field.copy(dataType = filled(field.dataType, other.dataType)))
+          .fold(field)(other => field.copy(dataType = replaceVoid(field.dataType, other.dataType)))
       })
     case _ => found
   }

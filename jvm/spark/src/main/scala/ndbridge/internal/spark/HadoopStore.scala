@@ -17,19 +17,19 @@ final class HadoopStore(fs: FileSystem, root: Path) extends Store {
 
   def list(folder: String): Map[String, Entry] = storage(s"list $location/$folder") {
     try
-      fs.listStatus(at(folder))
+      fs.listStatus(resolve(folder))
         .map(s => s.getPath.getName -> Entry(s.getLen, s.getModificationTime))
         .toMap
     catch { case _: FileNotFoundException => Map.empty }
   }
 
   def size(path: String): Option[Long] = storage(s"read $location/$path") {
-    try Some(fs.getFileStatus(at(path)).getLen)
+    try Some(fs.getFileStatus(resolve(path)).getLen)
     catch { case _: FileNotFoundException => None }
   }
 
   def open(path: String): Source = new Source {
-    private val status = storage(s"read $location/$path")(fs.getFileStatus(at(path)))
+    private val status = storage(s"read $location/$path")(fs.getFileStatus(resolve(path)))
     def size: Long = status.getLen
     def read(start: Long, stop: Long): Bytes = storage(s"read $location/$path") {
       Disk.using(fs.open(status.getPath)) { stream =>
@@ -46,19 +46,19 @@ final class HadoopStore(fs: FileSystem, root: Path) extends Store {
   }
 
   def put(path: String, data: Bytes): Unit =
-    storage(s"write $location/$path")(write(fs.create(at(path), false), data))
+    storage(s"write $location/$path")(write(fs.create(resolve(path), false), data))
 
   def putIfAbsent(path: String, data: Bytes): Boolean = storage(s"write $location/$path") {
     def unlessThere(create: => FSDataOutputStream) =
       try {
         write(create, data)
         true
-      } catch { case _: IOException if fs.exists(at(path)) => false }
+      } catch { case _: IOException if fs.exists(resolve(path)) => false }
     if (fs.hasPathCapability(root, HadoopStore.Conditional)) {
-      val builder = fs.createFile(at(path))
+      val builder = fs.createFile(resolve(path))
       builder.must(HadoopStore.Conditional, true)
       unlessThere(builder.build())
-    } else if (root.toUri.getScheme == "gs") unlessThere(fs.create(at(path), false))
+    } else if (root.toUri.getScheme == "gs") unlessThere(fs.create(resolve(path), false))
     else if (HadoopStore.renamesAtomically(root.toUri.getScheme)) renameInto(path, data)
     else Store.noConditionalPut(location) // whose check for an existing file is a separate step
   }
@@ -69,23 +69,23 @@ final class HadoopStore(fs: FileSystem, root: Path) extends Store {
 
   // Not one step on HDFS. No vacuum runs through Hadoop, and readers allow for a torn hint.
   def replace(path: String, data: Bytes): Unit =
-    storage(s"write $location/$path")(write(fs.create(at(path), true), data))
+    storage(s"write $location/$path")(write(fs.create(resolve(path), true), data))
 
   private def renameInto(path: String, data: Bytes): Boolean = {
     val scratch = Store.newScratchPath()
     try {
       put(scratch, data)
       // Hadoop says false for most failures, and only one of them means that a rival won.
-      fs.rename(at(scratch), at(path)) || (if (fs.exists(at(path))) false
+      fs.rename(resolve(scratch), resolve(path)) || (if (fs.exists(resolve(path))) false
                                            else throw new IOException("the rename was refused"))
     } finally Try(delete(scratch))
   }
 
-  def delete(path: String): Unit = storage(s"delete $location/$path")(fs.delete(at(path), false))
+  def delete(path: String): Unit = storage(s"delete $location/$path")(fs.delete(resolve(path), false))
 
   def sync(folder: String): Unit = ()
 
-  private def at(path: String) = if (path.isEmpty) root else new Path(root, path)
+  private def resolve(path: String) = if (path.isEmpty) root else new Path(root, path)
 
   private def write(stream: FSDataOutputStream, data: Bytes): Unit = Disk.using(stream) { _ =>
     Disk.write(data, stream)

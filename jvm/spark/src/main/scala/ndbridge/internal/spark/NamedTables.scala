@@ -19,7 +19,7 @@ object NamedTables {
         .map(_.analyzed)
     catch { case _: LinkageError => None }
 
-  /** Whether a stream's batch is for `toTable`. The plan that holds the table differs between Sparks. */
+  /** Whether a stream's batch is for `toTable`. The plan's class differs between Sparks. */
   def isTargetOf(batch: DataFrame): Boolean = batch.queryExecution.logical.productIterator.exists {
     case Some(_: CatalogTable) => true
     case _ => false

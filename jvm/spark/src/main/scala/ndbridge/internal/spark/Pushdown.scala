@@ -14,24 +14,24 @@ final class Pushdown(manifest: Manifest) {
   def mayMatch(filter: Filter): Test = filter match {
     case And(a, b) => both(mayMatch(a), mayMatch(b))(_ && _)
     case Or(a, b) => both(mayMatch(a), mayMatch(b))(_ || _)
-    case IsNull(name) => on(name)(_.isEmpty)
-    case IsNotNull(name) => on(name)(_.nonEmpty)
-    case EqualTo(name, value) => compared(name, "=", value)
-    case EqualNullSafe(name, value) => compared(name, "=", value)
-    case Not(EqualTo(name, value)) => compared(name, "!=", value)
-    case In(name, values) => compared(name, "in", values.toSeq: _*)
-    case Not(In(name, values)) => compared(name, "not in", values.toSeq: _*)
-    case LessThan(name, value) => compared(name, "<", value)
-    case LessThanOrEqual(name, value) => compared(name, "<=", value)
-    case GreaterThan(name, value) => compared(name, ">", value)
-    case GreaterThanOrEqual(name, value) => compared(name, ">=", value)
+    case IsNull(name) => testOfColumn(name)(_.isEmpty)
+    case IsNotNull(name) => testOfColumn(name)(_.nonEmpty)
+    case EqualTo(name, value) => comparisonTest(name, "=", value)
+    case EqualNullSafe(name, value) => comparisonTest(name, "=", value)
+    case Not(EqualTo(name, value)) => comparisonTest(name, "!=", value)
+    case In(name, values) => comparisonTest(name, "in", values.toSeq: _*)
+    case Not(In(name, values)) => comparisonTest(name, "not in", values.toSeq: _*)
+    case LessThan(name, value) => comparisonTest(name, "<", value)
+    case LessThanOrEqual(name, value) => comparisonTest(name, "<=", value)
+    case GreaterThan(name, value) => comparisonTest(name, ">", value)
+    case GreaterThanOrEqual(name, value) => comparisonTest(name, ">=", value)
     case _ => _ => true
   }
 
   private def both(a: Test, b: Test)(join: (Boolean, Boolean) => Boolean): Test =
     key => join(a(key), b(key))
 
-  private def compared(name: String, operator: String, values: Any*): Test = {
+  private def comparisonTest(name: String, operator: String, values: Any*): Test = {
     val plain = values.map {
       case date: java.sql.Date if date.getTime > Gregorian => date.toLocalDate
       case other => other
@@ -39,10 +39,10 @@ final class Pushdown(manifest: Manifest) {
     val filter = Try(
       RowFilter.stored(Condition(name, operator, plain), manifest.schema)
     ).toOption
-    on(name)(value => filter.forall(f => value.exists(f.holds)))
+    testOfColumn(name)(value => filter.forall(f => value.exists(f.holds)))
   }
 
-  private def on(name: String)(test: Option[Value] => Boolean): Test =
+  private def testOfColumn(name: String)(test: Option[Value] => Boolean): Test =
     manifest.partitionBy.indexOf(name) match {
       case -1 => _ => true
       case place =>

@@ -27,7 +27,7 @@ object PythonEngine {
     }
   }
 
-  /** Python has checked its filters on partitions, and sends their values as the columns store them. */
+  /** Parses Python's filters on partitions, which come checked and with stored values. */
   def conditions(options: SourceOptions): Vector[Condition] =
     options.list("_filters").toVector.flatten.map { filter =>
       Condition(filter.get(0).asText, filter.get(1).asText, Value.keyOf(filter.get(2)).flatten)
@@ -37,7 +37,7 @@ object PythonEngine {
   def kept(options: SourceOptions): Option[Map[String, String]] =
     options.text("_kept").map(_ => options.byColumn("_kept")(_.textValue.trim))
 
-  /** A save returns nothing to Python, so the list of shards goes into the file `reply`. */
+  /** Writes the shards, and lists them in the file `reply`, since a save returns nothing. */
   def write(data: DataFrame, location: Location, settings: WriteSettings, request: String): Unit =
     TaskErrors.send {
       val document = Json.parse(request, "request")

@@ -11,7 +11,7 @@ import org.apache.spark.sql.execution.datasources.CreateTempViewUsing
 import org.apache.spark.sql.sources.BaseRelation
 import org.apache.spark.sql.types.StructType
 
-/** Chooses what a path stands for. */
+/** Makes the relation for a path: a dataset, a single file or a temporary view. */
 object Relations {
   def find(
       context: SQLContext,
@@ -40,7 +40,7 @@ object Relations {
     }
   }
 
-  /** What the path holds now. */
+  /** The relation for the dataset or file that the path holds now. */
   def read(context: SQLContext, options: SourceOptions, location: Location): KeyedRelation = {
     def version(text: String) = Try(text.toLong).getOrElse(Versions.tagged(location.store, text))
     def settings = ReadSettings(

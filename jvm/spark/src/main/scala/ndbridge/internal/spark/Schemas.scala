@@ -65,7 +65,7 @@ object Schemas {
   /** The schema as a manifest keeps it. Throws if it cannot be stored. */
   def checked(schema: StructType): StructType = parse(Json.parse(schema.json, "schema"))
 
-  /** Metadata may name a million features, which no task needs. */
+  /** Strips the fields' metadata, which may name a million features that no task needs. */
   def withoutMetadata(schema: StructType): StructType = {
     def bare(sparkType: DataType): DataType = sparkType match {
       case struct: StructType => withoutMetadata(struct)
@@ -78,7 +78,7 @@ object Schemas {
 
   /** What attaches Spark's fields to the columns, as a manifest keeps them. */
   def describer(schema: StructType): ColumnType => ColumnType = {
-    val fields = Json.namedFields(sanitized(Json.parse(schema.json, "schema"))).toMap
+    val fields = Json.namedFields(storableType(Json.parse(schema.json, "schema"))).toMap
     _.mapFields((name, column) => SparkFields.attach(column, Some(fields(name))))
   }
 
@@ -87,11 +87,11 @@ object Schemas {
     StructType(table.fields.map { case (name, column) => inColumn(name)(fieldOf(name, column)) })
 
   private def parse(struct: JsonNode) =
-    DataType.fromJson(Json.dump(sanitized(struct))).asInstanceOf[StructType]
+    DataType.fromJson(Json.dump(storableType(struct))).asInstanceOf[StructType]
 
-  private def sanitized(json: JsonNode): JsonNode = {
+  private def storableType(json: JsonNode): JsonNode = {
     def within(keys: String*) =
-      Json.updated(json.asInstanceOf[ObjectNode], keys.map(k => k -> sanitized(json.path(k))): _*)
+      Json.updated(json.asInstanceOf[ObjectNode], keys.map(k => k -> storableType(json.path(k))): _*)
     (if (json.isObject) json.path("type") else json).asText match {
       case name if name.startsWith("char(") || name.startsWith("varchar(") =>
         TextNode.valueOf("string")
@@ -101,7 +101,7 @@ object Schemas {
       case "udt" =>
         knownUdts.get(json.path("class").asText) match {
           case Some(pyClass) => Json.updated(within("sqlType"), "pyClass" -> pyClass)
-          case None => sanitized(json.path("sqlType"))
+          case None => storableType(json.path("sqlType"))
         }
       case "array" => within("elementType")
       case "map" => within("keyType", "valueType")
@@ -112,7 +112,7 @@ object Schemas {
         for (name <- names.diff(names.distinct))
           invalid(s"the name ${quoted(name)} is used twice; rename one")
         val kept = fields.zip(names).map { case (field, name) =>
-          val fieldType = inColumn(name)(sanitized(field.path("type")))
+          val fieldType = inColumn(name)(storableType(field.path("type")))
           Json.updated(field.asInstanceOf[ObjectNode], "type" -> fieldType)
         }
         Json.obj("type" -> "struct", "fields" -> kept)
@@ -134,7 +134,7 @@ object Schemas {
         allowingNulls(field.copy(name = name), column)
     }
 
-  /** NaT is null in Spark, and a manifest does not count it. */
+  /** Whether Spark may see a null. NaT is one there, and a manifest does not count it. */
   private def mayBeNull(column: ColumnType): Boolean = column.hasNulls || (column.logical match {
     case DenseOf(dtype, Seq()) => dtype.isTime
     case _ => false
@@ -157,7 +157,7 @@ object Schemas {
     else if (dtype.isDecimal) DecimalType(dtype.precision, dtype.scale)
     else defaults.getOrElse(dtype.name, unsupported(s"Spark has no type for $dtype; cast it first"))
 
-  /** An append may have brought nulls to where the first commit's schema allowed none. */
+  /** Makes the field nullable wherever the column has nulls, which an append may have brought. */
   private def allowingNulls(field: StructField, column: ColumnType): StructField = {
     val sparkType = (field.dataType, column.logical) match {
       case (ArrayType(elementType, containsNull), ListOf(item)) =>

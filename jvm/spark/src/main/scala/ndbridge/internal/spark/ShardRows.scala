@@ -12,13 +12,11 @@ import ndbridge.internal.format.Disk
 import ndbridge.internal.read.ShardReader
 import ndbridge.internal.table.Shard
 
-/** The rows of a shard that a scan gives: all of them, or those of a `bitmap` from Python, which
-  * is base64 of zlib of a bit for each row.
-  */
+/** A shard's rows in a scan: all, or those in Python's `bitmap` (base64 of zlib of bits). */
 final case class ShardRows(shard: Shard, bitmap: String) {
   def count: Long = kept.fold(shard.rows)(_.cardinality.toLong)
 
-  /** `numbered` names a further column, and gives the number that it has in the first row. */
+  /** Reads the rows. `numbered` names a column of row numbers to add, and gives the first. */
   def tables(
       reader: ShardReader,
       columns: Seq[String],
@@ -53,7 +51,7 @@ final case class ShardRows(shard: Shard, bitmap: String) {
 
 object ShardRows {
 
-  /** With `bitmaps`, only the shards that it names by their paths. */
+  /** Pairs shards with their bitmaps. If there are `bitmaps`, it drops the shards without one. */
   def of(shards: Vector[Shard], bitmaps: Option[Map[String, String]]): Vector[ShardRows] =
     bitmaps.fold(shards.map(ShardRows(_, ""))) { named =>
       for (path <- named.keySet -- shards.map(_.path))

@@ -45,6 +45,7 @@ object SparkWrites {
     if (asked.replaceWhere.nonEmpty || replaces) asked.copy(mode = WriteMode.REPLACE) else asked
   }
 
+  /** Adds Spark's own `partitionBy` and `mergeSchema` to our settings. */
   def withSparks(
       ours: WriteSettings,
       options: SourceOptions,

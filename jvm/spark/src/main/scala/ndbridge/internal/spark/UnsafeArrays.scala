@@ -8,13 +8,11 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData
 import org.apache.spark.sql.catalyst.util.ArrayData
 import org.apache.spark.unsafe.Platform
 
-/** Bulk copies of Spark's arrays of fixed-size elements, which lie in memory as ours do: a count,
-  * a bit for each null, and then the elements.
-  */
+/** Copies Spark's arrays in bulk. After a count and null bits, their elements lie as ours do. */
 object UnsafeArrays {
   require(nativeOrder == LITTLE_ENDIAN, "the jvm engine needs a little-endian CPU")
 
-  /** False, with nothing copied, if the array is of another class or holds a null. */
+  /** Appends the elements to `out`, or gives false if the array is not unsafe or holds a null. */
   def copyOut(array: ArrayData, elementSize: Int, out: BytesBuilder): Boolean = array match {
     case unsafe: UnsafeArrayData if !hasNull(unsafe) =>
       var from = unsafe.getBaseOffset + headerBytes(unsafe.numElements)

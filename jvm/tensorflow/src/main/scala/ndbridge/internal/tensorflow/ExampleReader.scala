@@ -39,7 +39,7 @@ object ExampleReader {
     example
   }
 
-  /** Protobuf parses almost any message as any other, and sets aside the fields that do not fit. */
+  /** Throws on unknown fields, since protobuf parses almost any message as any other. */
   private def checkKnown(message: Message): Unit =
     if (message.getUnknownFields.getSerializedSize > 0) notExample()
 
@@ -55,14 +55,14 @@ object ExampleReader {
     private var items = 0L
     private var isSingle = true
 
-    /** Returns the bytes that the values take. */
+    /** Adds a row's feature, and returns the bytes that its values take. */
     def add(row: Long, feature: Feature): Long = {
       val (found, before) = (feature.getKindCase, data.size + textOffsets.size)
       if (found != KIND_NOT_SET) {
         if (kind != KIND_NOT_SET && kind != found)
           damaged(s"it is a $found here, and a $kind before")
         kind = found
-        padTo(row)
+        padWithNullsTo(row)
         offsets.long(items)
         valid.integer(1, 1)
         val count = append(feature)
@@ -73,7 +73,7 @@ object ExampleReader {
     }
 
     def result(rows: Long): Node = {
-      padTo(rows)
+      padWithNullsTo(rows)
       offsets.long(items)
       textOffsets.long(data.size)
       val values =
@@ -88,7 +88,7 @@ object ExampleReader {
       Some(Nullable(node, flags)).filter(_.nulls > 0).getOrElse(node)
     }
 
-    private def padTo(rows: Long): Unit = while (valid.size < rows) {
+    private def padWithNullsTo(rows: Long): Unit = while (valid.size < rows) {
       offsets.long(items)
       valid.integer(0, 1)
     }

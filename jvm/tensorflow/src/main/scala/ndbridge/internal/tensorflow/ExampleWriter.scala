@@ -12,7 +12,7 @@ import org.tensorflow.proto.{BytesList, Example, Feature, Features, FloatList, I
 object ExampleWriter {
   private final class Column(val name: String, val valid: Bytes, val lists: Lists)
 
-  /** Refuses what an Example cannot hold before anything is written. */
+  /** Gives what writes the table, after refusing anything that an Example cannot hold. */
   def apply(table: Struct): OutputStream => Unit = {
     val columns = table.fields.flatMap { case (name, node) =>
       val blanked = node match {
@@ -38,7 +38,7 @@ object ExampleWriter {
       }
   }
 
-  /** A sparse column becomes what `tf.io.SparseFeature` reads, and its width. */
+  /** A column's features. A sparse one becomes what `tf.io.SparseFeature` reads, and its width. */
   private def features(name: String, node: Node): Seq[(String, Lists)] = node match {
     case Sparse(offsets, indices, values, width, _) =>
       val size = width.getOrElse(0L)
