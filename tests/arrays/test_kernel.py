@@ -28,7 +28,7 @@ def test_it_is_loaded_unless_it_is_turned_off():
 
 
 def test_the_zip_that_executors_get_falls_back_in_silence():
-    archive = shipping._archive()
+    archive = shipping._zip_package()
     script = f"from {archive.stem}.arrays import loops; print(loops.chosen.__name__)"
     path = os.environ | {"PYTHONPATH": str(archive)}
     shown = subprocess.check_output(

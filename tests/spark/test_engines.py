@@ -130,7 +130,7 @@ def test_auto_falls_back_and_jvm_raises(spark, tmp_path, monkeypatch, caplog, fa
     if fault == "release":
         monkeypatch.setattr(jvm_engine, "__version__", "0.0.0")
     if fault == "refused":
-        monkeypatch.setattr(jvm_engine, "_staged", lambda _: Path("nowhere:/refused.jar"))
+        monkeypatch.setattr(jvm_engine, "_staged_copy", lambda _: Path("nowhere:/refused.jar"))
     with pytest.raises(nb.Error, match=reason):
         nb.write(spark.range(2), tmp_path / "ds", engine="jvm")
     assert not (tmp_path / "ds").exists()

@@ -173,14 +173,14 @@ def test_nat_makes_only_its_own_place_nullable(side, tmp_path):
 
 
 def before_the_commit(monkeypatch, rival):
-    finish = Commit._finish
+    finish = Commit._commit_with_retries
 
     def overtaken(*arguments):
         monkeypatch.undo()
         rival()
         return finish(*arguments)
 
-    monkeypatch.setattr(Commit, "_finish", overtaken)
+    monkeypatch.setattr(Commit, "_commit_with_retries", overtaken)
 
 
 def test_a_delete_takes_what_was_appended_meanwhile(side, tmp_path, monkeypatch):

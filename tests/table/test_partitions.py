@@ -236,14 +236,14 @@ def test_a_write_during_a_compaction(side, tmp_path, monkeypatch, mode):
     for n in (1, 2):
         nb.write({"day": [1], "n": [n]}, tmp_path, mode="append", **BY_DAY)
     held, commit = nb.open(tmp_path), nb.table.commit.Commit
-    finish = commit._finish
+    finish = commit._commit_with_retries
 
     def overtaken(*arguments):
         monkeypatch.undo()
         side.write(tmp_path, [table(day=[1], n=[3], new=[4])], mode=mode, schema_mode="merge")
         return finish(*arguments)
 
-    monkeypatch.setattr(commit, "_finish", overtaken)
+    monkeypatch.setattr(commit, "_commit_with_retries", overtaken)
     if mode == "append":
         assert len(nb.compact(tmp_path)._reader.reader.shards) == 2
         assert columns(tmp_path) == {"day": [1] * 3, "n": [1, 2, 3], "new": [None, None, 4]}

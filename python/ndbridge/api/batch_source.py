@@ -139,7 +139,7 @@ class BatchSource:
             bucket_by=bucket_by,
             mix=self._shares,
         )
-        self._check(settings)
+        self._check_column_options(settings)
         if seed is None and epoch and not (self._shares or resume):
             raise InvalidError(
                 "epoch= has no effect on rows in stored order; give seed=, or omit it"
@@ -160,7 +160,7 @@ class BatchSource:
         warn_of_a_large_window(self._reader, settings)
         return Batches(self, Steps(settings))
 
-    def _check(self, settings: BatchSettings) -> None:
+    def _check_column_options(self, settings: BatchSettings) -> None:
         if settings.source_rows is not None and len(distinct_versions(self._reader.readers)) > 1:
             raise InvalidError(
                 "source_rows= needs rows of one version of one dataset, since a number would not "

@@ -23,10 +23,8 @@ def _unpickle(handle: Json) -> BatchSource:
     """
     secrets.remember(handle.get("secrets", {}))
     source = object.__new__(Mix if handle["shares"] else Dataset)
-    source._plain_rows, source._shares = (
-        handle["rows"],
-        handle["shares"] and Shares(*handle["shares"]),
-    )
+    source._plain_rows = handle["rows"]
+    source._shares = handle["shares"] and Shares(*handle["shares"])
     source._view = View(
         **handle["view"] | {"conversion": Conversion(**handle["view"]["conversion"])}
     )
@@ -34,14 +32,14 @@ def _unpickle(handle: Json) -> BatchSource:
 
 
 def _reduce(source: BatchSource) -> tuple[Any, tuple[Json]]:
-    """People publish checkpoints that hold a pickled dataset, so this leaves out secrets."""
+    """Pickles a dataset without its secrets, since people publish checkpoints that hold one."""
     rows = source._plain_rows or plain_rows.to_plain(source._reader)
     shares = source._shares and astuple(source._shares)
     return _unpickle, ({"rows": rows, "view": asdict(source._view), "shares": shares},)
 
 
 def _reduce_for_a_worker(source: BatchSource) -> tuple[Any, tuple[Json]]:
-    """What multiprocessing pickles goes only to this program's workers, which need the secrets."""
+    """Pickles a dataset with its secrets, for multiprocessing to send to its own workers."""
     _, (handle,) = _reduce(source)
     tickets = (reader["ticket"] for reader in handle["rows"]["readers"])
     return _unpickle, (handle | {"secrets": {t: secrets.redeem(t) for t in tickets if t}},)

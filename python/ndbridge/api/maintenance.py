@@ -13,7 +13,7 @@ from ..table.settings import DEFAULT_SHARD_BYTES, WriteSettings
 from ..table.versions import find_manifest
 from ..upkeep import compaction, deletion, rewrites, updates
 from .dataset import Dataset
-from .opening import local_rows, plainly
+from .opening import as_dataset, local_rows
 
 
 def delete(
@@ -56,7 +56,7 @@ def delete(
     store = open_store(path, storage_options)
     settings = WriteSettings(single_writer=single_writer)
     runner = engines.runner(spark)
-    return plainly(store, deletion.delete(store, filters, keep_tagged, settings, runner))
+    return as_dataset(store, deletion.delete(store, filters, keep_tagged, settings, runner))
 
 
 def update(
@@ -106,7 +106,7 @@ def update(
     else:
         work = partial(updates.from_tables, asked, *local_rows(data, set()))
     settings = WriteSettings(single_writer=single_writer)
-    return plainly(store, rewrites.commit(asked.manifest, settings, work))
+    return as_dataset(store, rewrites.commit(asked.manifest, settings, work))
 
 
 def compact(
@@ -147,7 +147,7 @@ def compact(
     settings = WriteSettings(
         shard_bytes=shard_bytes, single_writer=single_writer, compression=compression
     )
-    return plainly(store, compaction.compact(store, settings, engines.runner(spark)))
+    return as_dataset(store, compaction.compact(store, settings, engines.runner(spark)))
 
 
 def tag(
@@ -184,7 +184,7 @@ def tag(
     """
     store = open_store(path, storage_options)
     settings = WriteSettings(single_writer=single_writer)
-    return plainly(store, tags.tag(store, name, version, settings))
+    return as_dataset(store, tags.tag(store, name, version, settings))
 
 
 def untag(
@@ -215,7 +215,7 @@ def untag(
         ```
     """
     store = open_store(path, storage_options)
-    return plainly(store, tags.untag(store, name, WriteSettings(single_writer=single_writer)))
+    return as_dataset(store, tags.untag(store, name, WriteSettings(single_writer=single_writer)))
 
 
 def restore(
@@ -252,4 +252,4 @@ def restore(
     """
     store = open_store(path, storage_options)
     settings = WriteSettings(single_writer=single_writer)
-    return plainly(store, tags.restore(store, version, undo_deletes, settings))
+    return as_dataset(store, tags.restore(store, version, undo_deletes, settings))

@@ -25,7 +25,7 @@ from ..table.filters import parse as parse_filters
 from ..table.ingest import tables_of, write_tables
 from ..table.manifest import Manifest
 from ..table.settings import DEFAULT_SHARD_BYTES, WriteSettings
-from ..table.tags import number_of
+from ..table.tags import resolve_version
 from ..table.versions import find_manifest
 from ..table.writer import Job
 from .dataset import Dataset
@@ -82,7 +82,7 @@ def open(
     """
     view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
     store = open_store(path, storage_options)
-    manifest = find_manifest(store, None if version is None else number_of(store, version))
+    manifest = find_manifest(store, None if version is None else resolve_version(store, version))
     view.check(manifest.schema)
     folder = None if cache_dir is None else os.path.abspath(local_path(cache_dir))
     if folder and not store.is_remote:
@@ -207,18 +207,18 @@ def write(
         replace_where=replace_where,
         if_version=if_version,
     )
-    engines.check_name(engine)
+    engines.check_engine_name(engine)
     store = open_store(path, storage_options)
     if engine != "auto" and not engines.is_dataframe(data):
         raise InvalidError("engine= has no effect on data that is no Spark DataFrame; omit it")
     with streams.exactly_once(store, settings) as settings:
         if engines.is_dataframe(data):
-            return plainly(store, engines.write(data, store, settings, engine))
+            return as_dataset(store, engines.write(data, store, settings, engine))
         stamps: set[str] = set()
         tables, fields = local_rows(data, stamps)
         commit = Commit(store, settings)
         manifest = commit.run(lambda job: write_tables(job, tables(job), fields), lambda: stamps)
-        return plainly(store, manifest)
+        return as_dataset(store, manifest)
 
 
 def local_rows(
@@ -237,5 +237,6 @@ def local_rows(
     return lambda _: tables, spark_fields.of(source.described_schema)
 
 
-def plainly(store: Store, manifest: Manifest) -> Dataset:
+def as_dataset(store: Store, manifest: Manifest) -> Dataset:
+    """Opens a version as a `Dataset` with the default options."""
     return Dataset(Rows([Reader(store, manifest)]), View.parse(Conversion.parse()))

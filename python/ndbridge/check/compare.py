@@ -31,9 +31,9 @@ def compare_sides(
         if name not in a or name not in b:
             reports[name] = ColumnReport([f"only in {'a' if name in a else 'b'}"])
         elif matching is None:
-            reports[name] = _compare(a[name], b[name], rtol, atol)
+            reports[name] = _compare_columns(a[name], b[name], rtol, atol)
         else:
-            found = _compare(*matching.paired(a[name], b[name]), rtol, atol)
+            found = _compare_columns(*matching.paired(a[name], b[name]), rtol, atol)
             if name == key:
                 found = replace(matching.unmatched, schema_differences=found.schema_differences)
             elif found.first_row is not None:
@@ -42,11 +42,11 @@ def compare_sides(
     return Report(reports)
 
 
-def _compare(a: Column, b: Column, rtol: float, atol: float) -> ColumnReport:
+def _compare_columns(a: Column, b: Column, rtol: float, atol: float) -> ColumnReport:
     comparer = Comparer(rtol, atol)
     start = count = 0
     first = values = None
-    for rows, x, y in _aligned(a.chunks(), b.chunks()):
+    for rows, x, y in _aligned_chunks(a.chunks(), b.chunks()):
         differing = np.flatnonzero(comparer.rows(x, y)) if x and y else np.arange(rows)
         if first is None and len(differing):
             row = int(differing[0])
@@ -57,7 +57,7 @@ def _compare(a: Column, b: Column, rtol: float, atol: float) -> ColumnReport:
     return ColumnReport(schema, count, first, values, comparer.largest_error)
 
 
-def _aligned(
+def _aligned_chunks(
     a: Iterator[Node], b: Iterator[Node]
 ) -> Iterator[tuple[int, Node | None, Node | None]]:
     """A row count, and a chunk of that many from each side: None from one that has ended."""

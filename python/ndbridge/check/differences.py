@@ -31,14 +31,14 @@ class Comparer:
         self.largest_error: float | None = None
 
     def rows(self, a: Node, b: Node) -> Array:
-        """A flag for each row that differs. The two have equally many."""
+        """Flags each row that differs between two columns of equal length."""
         if isinstance(b, Nullable | Sparse) and not isinstance(a, Nullable):
-            return self._nullable(a, b) if isinstance(b, Nullable) else self._sparse(a, b)
+            return self._diff_nullable(a, b) if isinstance(b, Nullable) else self._diff_sparse(a, b)
         match a := as_column(a):
             case Nullable():
-                return self._nullable(a, b)
+                return self._diff_nullable(a, b)
             case Sparse():
-                return self._sparse(a, b)
+                return self._diff_sparse(a, b)
             case Struct(fields) if isinstance(b, Struct):
                 shared = [self.rows(f, b.fields[n]) for n, f in fields.items() if n in b.fields]
                 return np.asarray(np.any([np.zeros(a.rows, bool), *shared], axis=0))
@@ -46,47 +46,47 @@ class Comparer:
                 as_bytes = (List(text.offsets, Dense(text.data, "uint8")) for text in (a, b))
                 return Comparer(0, 0).rows(*as_bytes)
             case Dense() if isinstance(b, Dense):
-                return self._dense(a, b)
+                return self._diff_dense(a, b)
             case Dense() | List() if _has_items(a) and _has_items(b):
-                return self._lists(_as_list(a, b), _as_list(b, a))
+                return self._diff_lists(_as_list(a, b), _as_list(b, a))
             case Struct() | Text() | Dense() | List():  # against another kind
                 return np.ones(a.rows, bool)
 
-    def _nullable(self, a: Node, b: Node) -> Array:
+    def _diff_nullable(self, a: Node, b: Node) -> Array:
         left, right = valid_rows(nat_as_null(a)), valid_rows(nat_as_null(b))
-        return self._among(left & right, split_nulls(a)[0], split_nulls(b)[0], left != right)
+        return self._diff_chosen(left & right, split_nulls(a)[0], split_nulls(b)[0], left != right)
 
-    def _dense(self, a: Dense, b: Dense) -> Array:
+    def _diff_dense(self, a: Dense, b: Dense) -> Array:
         width = math.prod(a.values.shape[1:])
         if width != math.prod(b.values.shape[1:]):
             return np.ones(a.rows, bool)
         left, right = (Dense(n.values.reshape(-1), n.dtype) for n in (a, b))
-        return np.asarray(self._elements(left, right).reshape(a.rows, width).any(axis=1))
+        return np.asarray(self._diff_elements(left, right).reshape(a.rows, width).any(axis=1))
 
-    def _among(self, chosen: Array, a: Node, b: Node, otherwise: Array) -> Array:
+    def _diff_chosen(self, chosen: Array, a: Node, b: Node, otherwise: Array) -> Array:
         if chosen.all():
             return self.rows(a, b)
         rows = np.flatnonzero(chosen)
         otherwise[rows] = self.rows(a.take(rows), b.take(rows))
         return otherwise
 
-    def _lists(self, a: List, b: List) -> Array:
+    def _diff_lists(self, a: List, b: List) -> Array:
         unequal = np.diff(a.offsets) != np.diff(b.offsets)
         if unequal.any():
-            return self._among(~unequal, a, b, unequal)
+            return self._diff_chosen(~unequal, a, b, unequal)
         return _any_in_row(row_of_each(a.offsets), self.rows(a.item, b.item), a.rows)
 
-    def _sparse(self, left: Node, right: Node) -> Array:
+    def _diff_sparse(self, left: Node, right: Node) -> Array:
         """Compares wherever either stores an entry; an entry that is not stored is +0."""
         (a, a_widths), (b, b_widths) = _as_sparse(left), _as_sparse(right)
         if a is None or b is None:
             return np.ones(left.rows, bool)
         rows, x, y = _union(a, b)
-        differing = self._elements(Dense(x, a.dtype), Dense(y, b.dtype))
+        differing = self._diff_elements(Dense(x, a.dtype), Dense(y, b.dtype))
         return np.asarray(_any_in_row(rows, differing, a.rows) | (a_widths != b_widths))
 
-    def _elements(self, a: Dense, b: Dense) -> Array:
-        differing = _unequal(a, b)
+    def _diff_elements(self, a: Dense, b: Dense) -> Array:
+        differing = _unequal_values(a, b)
         if is_time(a.dtype) or is_time(b.dtype) or not differing.any():
             return differing
         x, y = (_exact(Dense(n.values[differing], n.dtype), a.dtype == b.dtype) for n in (a, b))
@@ -121,16 +121,16 @@ def _any_in_row(rows: Array, flags: Array, count: int) -> Array:
     return np.bincount(rows[flags], minlength=count) > 0
 
 
-def _floats(node: Dense) -> Array:
+def _as_float64(node: Dense) -> Array:
     return cast_values(node.values, node.dtype, "float64")
 
 
 def _exact(node: Dense, alike: bool) -> Array:
     """Numbers that subtract without overflow, and integers of one type without rounding."""
-    return node.values.astype(object) if alike and node.dtype in INTEGERS else _floats(node)
+    return node.values.astype(object) if alike and node.dtype in INTEGERS else _as_float64(node)
 
 
-def _unequal(a: Dense, b: Dense) -> Array:
+def _unequal_values(a: Dense, b: Dense) -> Array:
     if a.dtype == b.dtype:
         return np.asarray(bits(a.values) != bits(b.values))
     if is_time(a.dtype) or is_time(b.dtype):
@@ -142,7 +142,7 @@ def _unequal(a: Dense, b: Dense) -> Array:
         return np.asarray((left != right) & ~(np.isnat(left) & np.isnat(right)))
     if a.dtype not in NUMERIC or b.dtype not in NUMERIC:
         return np.asarray(to_python(a).astype(object) != to_python(b).astype(object))
-    x, y = _floats(a), _floats(b)
+    x, y = _as_float64(a), _as_float64(b)
     differing: Array = (bits(x) != bits(y)) & ~(np.isnan(x) & np.isnan(y))
     if (large := ~differing & (np.abs(x) >= 2**53)).any():  # where float64 may hide a difference
         left, right = (
@@ -156,22 +156,22 @@ def _has_items(node: Node) -> bool:
     return isinstance(node, List) or (isinstance(node, Dense) and node.values.ndim > 1)
 
 
-def _flat(node: Node) -> Node:
+def _flat_rows(node: Node) -> Node:
     if isinstance(node, Dense) and node.values.ndim > 2:
         return Dense(node.values.reshape(node.rows, math.prod(node.values.shape[1:])), node.dtype)
     return node
 
 
 def _as_list(node: Node, other: Node) -> List:
-    """An array of several axes counts as flat against flat lists, which `shapes=` made it from."""
+    """Converts to lists. Against flat lists, flattens the axes that `shapes=` made from such."""
     item = split_nulls(other.item)[0] if isinstance(other, List) else None
     flat = isinstance(item, Dense) and item.values.ndim == 1
-    return to_list(_flat(node) if flat else node)
+    return to_list(_flat_rows(node) if flat else node)
 
 
 def _as_sparse(node: Node) -> tuple[Sparse | None, Array | int | None]:
-    """Also gives the rows' widths."""
-    node = _flat(node)
+    """Converts to sparse vectors, and gives the rows' widths too; or None twice if it cannot."""
+    node = _flat_rows(node)
     if isinstance(node, Dense) and node.values.ndim == 2:
         node = in_full(node)
     if isinstance(node, List) and isinstance(node.item, Dense) and node.item.values.ndim == 1:

@@ -29,9 +29,10 @@ class Matching:
 
     @staticmethod
     def by(key: str, a: Side, b: Side) -> "Matching":
+        """Pairs the rows of the two sides by a key, which must have no null and no repeat."""
         with about(f"the key {key!r}"):
-            keys = [_whole(side, key) for side in (a, b)]
-            left, right = _comparable(*keys)
+            keys = [_read_key_column(side, key) for side in (a, b)]
+            left, right = _comparable_keys(*keys)
             codes = np.unique(np.concatenate([left, right]), return_inverse=True)[1]
             sides = codes[: len(left)], codes[len(left) :]
             row_of = [np.full(len(codes), -1) for _ in sides]
@@ -55,12 +56,12 @@ class Matching:
     def paired(self, a: Column, b: Column) -> tuple[Column, Column]:
         """Only the rows that have a partner, in the order of a."""
         return (
-            replace(a, chunks=lambda: _rows_of(a, self.in_a)),
-            replace(b, chunks=lambda: _rows_of(b, self.in_b)),
+            replace(a, chunks=lambda: _take_in_chunks(a, self.in_a)),
+            replace(b, chunks=lambda: _take_in_chunks(b, self.in_b)),
         )
 
 
-def _whole(side: Side, key: str) -> Dense | Text:
+def _read_key_column(side: Side, key: str) -> Dense | Text:
     check_columns([key], side)
     column = side[key]
     if any(other.type.rows != column.type.rows for other in side.values()):
@@ -73,7 +74,7 @@ def _whole(side: Side, key: str) -> Dense | Text:
     raise SchemaError(f"expected one number, time or text in each row, found {column.type}")
 
 
-def _comparable(a: Dense | Text, b: Dense | Text) -> tuple[Array, Array]:
+def _comparable_keys(a: Dense | Text, b: Dense | Text) -> tuple[Array, Array]:
     if isinstance(a, Dense) and isinstance(b, Dense):
         kind = max(a, b, key=lambda node: node.values.itemsize).dtype
         left, right = (bits(cast_exactly(node.values, node.dtype, kind)) for node in (a, b))
@@ -84,7 +85,7 @@ def _comparable(a: Dense | Text, b: Dense | Text) -> tuple[Array, Array]:
     return left, right
 
 
-def _rows_of(column: Column, rows: Array) -> Iterator[Node]:
+def _take_in_chunks(column: Column, rows: Array) -> Iterator[Node]:
     if not len(rows):
         return
     tables = [Struct({"x": chunk}, chunk.rows) for chunk in column.chunks()]

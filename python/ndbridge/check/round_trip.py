@@ -65,10 +65,10 @@ def check_round_trip(
         raise UnsupportedError(f"expected a Spark DataFrame, found {type(df).__name__}")
     conversion = Conversion.parse(dtypes, layouts, shapes)
     settings = WriteSettings(conversion=conversion, shard_bytes=shard_bytes)
-    engines.check_name(engine)
+    engines.check_engine_name(engine)
     engines.check_frame(df)
     # Evaluated once and for all, so that rand() or a changing source raises no false alarm.
-    df = _evaluated(df if limit is None else df.limit(whole_number("limit", limit, 0)))
+    df = _materialized(df if limit is None else df.limit(whole_number("limit", limit, 0)))
     ragged = Conversion(
         {}, {n: layout for n, layout in conversion.layouts.items() if layout == "ragged"}, {}
     )
@@ -86,7 +86,7 @@ def check_round_trip(
     return RoundTripReport(exported.rows, trip.legs)
 
 
-def _evaluated(df: Any) -> Any:
+def _materialized(df: Any) -> Any:
     spark = df.sparkSession
     if is_connect(spark) and spark.version.startswith("3."):  # which has no checkpoints
         df.cache().count()
@@ -108,7 +108,7 @@ class _Trip:
         def write() -> Rows:
             return Rows([Reader(store, engines.write(self._df, store, settings, engine))])
 
-        return self._run("Spark → files", write, self._original, of_reader)
+        return self._run_leg("Spark → files", write, self._original, of_reader)
 
     def export_from_the_driver(self, conversion: Conversion) -> Rows:
         self.legs.append(
@@ -120,17 +120,15 @@ class _Trip:
         )
 
     def through_scala(self, exported: Rows) -> Rows:
-        name, store = (
-            "files → Scala NdArrays → files",
-            LocalStore(f"{self._folder}/scala", durable=False),
-        )
+        name = "files → Scala NdArrays → files"
+        store = LocalStore(f"{self._folder}/scala", durable=False)
 
         def copy() -> Rows:
             copy_through_ndarrays(exported.reader.store.location, store.location)
             return Rows([Reader(store, find_manifest(store, None))])
 
         try:
-            return self._run(name, copy, of_reader(exported), of_reader)
+            return self._run_leg(name, copy, of_reader(exported), of_reader)
         except EngineError as obstacle:
             self.legs.append(Leg(name, reason=str(obstacle)))
             return exported
@@ -143,22 +141,22 @@ class _Trip:
             table = to_table(columns)
             return of_table(table, type_of(table))
 
-        columns = self._run(
+        columns = self._run_leg(
             "files → numpy",
             lambda: view.show(reader.read(0, reader.rows, names), reader.schema),
             of_reader(reader),
             as_side,
         )
-        self._run(
+        self._run_leg(
             "numpy → Spark, against the original",
-            lambda: _evaluated(
+            lambda: _materialized(
                 engines.create(self._df.sparkSession, to_table(columns), self._df.schema)
             ),
             self._original,
             lambda back: of_table(*engines.collect_in_memory(back, self._ragged)),
         )
 
-    def _run(
+    def _run_leg(
         self, name: str, step: Callable[[], T], before: Side, as_side: Callable[[T], Side]
     ) -> T:
         start = time.perf_counter()

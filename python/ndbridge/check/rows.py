@@ -14,7 +14,7 @@ _SHOWN_CHARACTERS = 70
 
 
 def show_row(node: Node, row: int, most: int = 8) -> str:
-    """With at most this many items of each list."""
+    """Formats a row as text, with at most `most` items of each list."""
     match one := as_column(node.slice(row, row + 1)):
         case Nullable(inner, valid):
             return show_row(inner, 0, most) if valid[0] else "null"
@@ -41,7 +41,7 @@ def _show_items(items: Node, most: int) -> str:
 
 
 def show_difference(a: Node | None, b: Node | None, row: int) -> tuple[str, str]:
-    """The row of each. Long ones are shown from just before where they part."""
+    """Formats a row of each side. Long ones are shown from just before where they part."""
     left, right = (show_row(n, row, _SEARCHED_ITEMS) if n else "no such row" for n in (a, b))
     if left == right:
         return excerpt(left, 0), f"{excerpt(right, 0)} (other bits)"
@@ -60,7 +60,7 @@ def listed(items: list[str], total: int, brackets: str = "[]") -> str:
 
 
 def _elements(node: Dense) -> list[str]:
-    """Floats with all the digits of their exact value as a float64, so that a narrowing shows."""
+    """Formats each element. Floats get all the digits of a float64, so that a narrowing shows."""
     if node.dtype in FLOATS:
         return list(map(repr, cast_values(node.values, node.dtype, "float64").tolist()))
     return list(map(str, to_python(node)))

@@ -10,7 +10,7 @@ from ..spark.failures import own_errors
 
 
 def copy_through_ndarrays(source: str, destination: str) -> None:
-    """Raises an `EngineError` if there is no way to run it."""
+    """Copies a dataset by way of Scala's NdArrays. Raises `EngineError` if no JVM can run it."""
     from py4j.java_gateway import GatewayParameters, JavaGateway, launch_gateway
 
     java, bridge, classpath = _find_jvm()

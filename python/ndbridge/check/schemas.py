@@ -24,7 +24,7 @@ def schema_differences(a: Column, b: Column, any_float: bool) -> list[str]:
 
 
 def _without_nullability(spark: object) -> object:
-    """Spark itself changes it freely."""
+    """Strips a Spark type of its nullability, which Spark itself changes freely."""
     if isinstance(spark, dict):
         return {k: _without_nullability(v) for k, v in spark.items() if k not in _NULLABILITY}
     return list(map(_without_nullability, spark)) if isinstance(spark, list) else spark

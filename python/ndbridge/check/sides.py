@@ -44,7 +44,7 @@ Side = dict[str, Column]
 
 
 def open_side(value: Any, stack: ExitStack) -> Side:
-    """Scratch files last as long as `stack`."""
+    """Opens a DataFrame, a path or arrays as columns. Scratch files last as long as `stack`."""
     if engines.is_dataframe(value):
         if not shares_disk(value.sparkSession):
             return of_table(*engines.collect(value, Conversion.parse(), "auto"))
@@ -53,8 +53,8 @@ def open_side(value: Any, stack: ExitStack) -> Side:
         if reader := open_dataset(value):
             return of_reader(reader)
         with without_options():
-            return _of_content(read_content(value, None, Options()))
-    return _of_python(named_columns(value))
+            return _side_of_content(read_content(value, None, Options()))
+    return _side_of_python(named_columns(value))
 
 
 def of_reader(reader: Rows, view: View | None = None) -> Side:
@@ -78,25 +78,25 @@ def of_table(table: Struct, schema: ColumnType) -> Side:
     }
 
 
-def _of_content(content: Content) -> Side:
+def _side_of_content(content: Content) -> Side:
     parts = iter(content.parts)
     first = list(islice(parts, 2))
     if len(first) == 1 and not content.spark_fields:
-        return _of_file(first[0])
+        return _side_of_file(first[0])
     side = of_reader(spool(Content(chain(first, parts)).tables(), content.spark_fields))
     return side if isinstance(first[0], Struct) else {UNNAMED: side["features"]}
 
 
-def _of_file(root: Node) -> Side:
+def _side_of_file(root: Node) -> Side:
     side: Side = {}
     for name, node in (root.fields if isinstance(root, Dict | Struct) else {UNNAMED: root}).items():
         # Groups go by way of Python's objects, so that they are named as those are.
         is_group = isinstance(node, Dict | Sequence)
-        _add(side, _of_value(name, to_python(node)) if is_group else {name: _of_node(node)})
+        _add_columns(side, _of_value(name, to_python(node)) if is_group else {name: _of_node(node)})
     return side
 
 
-def _of_python(root: Any) -> Side:
+def _side_of_python(root: Any) -> Side:
     if not is_table(root):
         return _of_value(UNNAMED, root)
     check_names(list(root))
@@ -104,7 +104,7 @@ def _of_python(root: Any) -> Side:
 
 
 def _of_value(name: str, value: Any) -> Side:
-    """One column if it makes one; else one for each thing in it, under its path."""
+    """Makes one column of a value if it can, or else one of each thing in it, under its path."""
     with suppress(InvalidError, UnsupportedError):
         return {name: _of_node(to_column(value))}
     # An empty array of bytes loads as an array of objects, which looks like one of text. Its type
@@ -137,11 +137,11 @@ def _empty_strings_as(dtype: type, value: Any) -> Any:
 def _of_values(values: Iterable[tuple[str, Any]]) -> Side:
     side: Side = {}
     for name, value in values:
-        _add(side, _of_value(name, value))
+        _add_columns(side, _of_value(name, value))
     return side
 
 
-def _add(side: Side, more: Side) -> None:
+def _add_columns(side: Side, more: Side) -> None:
     for name, column in more.items():
         while name in side:  # "a/b" may be a name as well as a path
             name += "'"

@@ -10,7 +10,7 @@ COLOURS = {"PASSED": "#1a7f37", "FAILED": "#cf222e", "INCOMPLETE": "#9a6700"}
 
 
 def printable(value: object) -> str:
-    """With escapes for control characters, which could drive a terminal or reorder a line."""
+    """Escapes control characters, which could drive a terminal or reorder a line."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
 
 

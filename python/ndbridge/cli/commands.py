@@ -69,13 +69,13 @@ def inspect(path: str, as_json: bool) -> None:
 def head(path: str, rows: int, as_json: bool) -> None:
     """Show the first rows."""
     with ExitStack() as stack:
-        columns = {name: _first(column, rows) for name, column in open_side(path, stack).items()}
+        columns = {name: _head_of(column, rows) for name, column in open_side(path, stack).items()}
         cells = [[show_row(node, row) for row in range(node.rows)] for node in columns.values()]
         values = {name: to_items(node) for name, node in columns.items()} if as_json else None
         show(values, [Table(path, list(columns), list(zip_longest(*cells)))], as_json)
 
 
-def _first(column: Column, rows: int) -> Node:
+def _head_of(column: Column, rows: int) -> Node:
     taken = [empty(column.type)]
     for chunk in column.chunks():
         taken.append(chunk.slice(0, min(rows, chunk.rows)))
@@ -101,7 +101,7 @@ def verify(path: str, as_json: bool) -> None:
 
 
 def _read_all(path: str) -> bool:
-    """Returns whether checksums vouch for the values."""
+    """Reads a whole file or dataset, and returns whether checksums vouch for its values."""
     reader = open_dataset(path)
     if reader is None:
         with without_options():
@@ -144,19 +144,19 @@ def _by_column(parse: Callable[[str], Any]) -> Callable[..., dict[str, Any]]:
     return callback
 
 
-def _number(text: str) -> int | float | str:
-    """The text itself, if it is no number."""
+def _as_number(text: str) -> int | float | str:
+    """Parses a number, or else gives the text itself."""
     for kind in (int, float):
         with suppress(ValueError):
             return kind(text)
     return text
 
 
-def _shape(text: str) -> list[int | float | str]:
-    return list(map(_number, text.split(",")))
+def _as_shape(text: str) -> list[int | float | str]:
+    return list(map(_as_number, text.split(",")))
 
 
-def _json(text: str) -> Any:
+def _as_json(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
@@ -177,9 +177,9 @@ def _json(text: str) -> Any:
 @option("--column", "columns", multiple=True, help="Keep this column; repeatable.")
 @option("--dtype", "dtypes", multiple=True, callback=_by_column(str), metavar="COLUMN=float32")
 @option("--layout", "layouts", multiple=True, callback=_by_column(str), metavar="COLUMN=dense")
-@option("--shape", "shapes", multiple=True, callback=_by_column(_shape), metavar="COLUMN=28,28")
-@option("--fill", multiple=True, callback=_by_column(_number), metavar="COLUMN=0")
-@option("--fill-json", multiple=True, callback=_by_column(_json), metavar="COLUMN=[1,2]")
+@option("--shape", "shapes", multiple=True, callback=_by_column(_as_shape), metavar="COLUMN=28,28")
+@option("--fill", multiple=True, callback=_by_column(_as_number), metavar="COLUMN=0")
+@option("--fill-json", multiple=True, callback=_by_column(_as_json), metavar="COLUMN=[1,2]")
 @option("--compression", help="zstd or none, for a dataset or a file of ours.")
 @option("--delimiter")
 @option("--decimal")
@@ -275,7 +275,8 @@ def compact_command(path: str, as_json: bool, **options: Any) -> None:
 @json_flag
 def tag_command(path: str, name: str, version: str | None, as_json: bool, **options: Any) -> None:
     """Name a version, and keep it from vacuums."""
-    _show_tags(tag(path, name, None if version is None else _version(version), **options), as_json)
+    chosen = None if version is None else _as_version(version)
+    _show_tags(tag(path, name, chosen, **options), as_json)
 
 
 @app.command("untag")
@@ -296,10 +297,10 @@ def untag_command(path: str, name: str, as_json: bool, **options: Any) -> None:
 @json_flag
 def restore_command(path: str, version: str, as_json: bool, **options: Any) -> None:
     """Make an earlier version, given by its number or a tag, the current one."""
-    _show_change(open_path(path), restore(path, _version(version), **options), as_json)
+    _show_change(open_path(path), restore(path, _as_version(version), **options), as_json)
 
 
-def _version(text: str) -> int | str:
+def _as_version(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 

@@ -23,7 +23,7 @@ _MOST_FEATURES = 1 << 22  # each takes memory, whether it has a name or not
 
 
 class _Figures:
-    """Those of one column, gathered a part of the rows at a time."""
+    """The figures of one column, gathered a part of the rows at a time."""
 
     def __init__(self, column: ColumnType, member: ColumnType) -> None:
         """`member` is the column itself, or in groups the type of its items."""
@@ -58,13 +58,13 @@ class _Figures:
 
     def result(self) -> dict[str, Any]:
         found = {"type": str(self._column), "rows": self._rows, "nulls": self._nulls}
-        found |= _by_feature(self._elements, 1)[0]
+        found |= _figures_by_feature(self._elements, 1)[0]
         if self._times:
             found |= {"min": min(self._times), "max": max(self._times)}
         if self._column.kind == "list":
-            found["lengths"] = _by_feature(self._lengths, 1)[0]
+            found["lengths"] = _figures_by_feature(self._lengths, 1)[0]
         if self._names:
-            features = enumerate(_by_feature(self._features, self._width))
+            features = enumerate(_figures_by_feature(self._features, self._width))
             found["features"] = [{"name": self._names.get(at)} | own for at, own in features]
         return found
 
@@ -77,17 +77,17 @@ def describe(source: Rows, view: View) -> Preview:
             columns[name].add(view.values(name, node))
     found = {name: column.result() for name, column in columns.items()}
     keys = ["type", "rows", "nulls", *_FIGURES]
-    cells = [[name, *(_shown(facts[key]) for key in keys)] for name, facts in found.items()]
+    cells = [[name, *(_format_figure(facts[key]) for key in keys)] for name, facts in found.items()]
     tables = [Table(f"{len(found):,} column(s)", ["column", *keys], cells)]
     if lists := [
-        [n, *_cells(facts["lengths"])] for n, facts in found.items() if "lengths" in facts
+        [n, *_figure_cells(facts["lengths"])] for n, facts in found.items() if "lengths" in facts
     ]:
         tables.append(Table("The lengths of lists", ["column", *_FIGURES], lists))
     tables += [_table_of(n, facts["features"]) for n, facts in found.items() if "features" in facts]
     return Preview(found, *tables)
 
 
-def _by_feature(moments: Moments, width: int) -> list[dict[str, Any]]:
+def _figures_by_feature(moments: Moments, width: int) -> list[dict[str, Any]]:
     found = moments.result((width,))
     rows = zip(found.count, *(getattr(found, key).tolist() for key in _FIGURES), strict=True)
     nothing = dict.fromkeys(_FIGURES)
@@ -96,18 +96,18 @@ def _by_feature(moments: Moments, width: int) -> list[dict[str, Any]]:
 
 def _table_of(column: str, features: list[dict[str, Any]]) -> Table:
     shown = islice(enumerate(features), SHOWN_ROWS)
-    cells = [[at, feature["name"], *_cells(feature)] for at, feature in shown]
+    cells = [[at, feature["name"], *_figure_cells(feature)] for at, feature in shown]
     some = f"first {SHOWN_ROWS} of the " if len(features) > SHOWN_ROWS else ""
     return Table(
         f"The {some}{len(features):,} features in {column!r}", ["", "name", *_FIGURES], cells
     )
 
 
-def _cells(figures: dict[str, Any]) -> list[object]:
-    return [_shown(figures[key]) for key in _FIGURES]
+def _figure_cells(figures: dict[str, Any]) -> list[object]:
+    return [_format_figure(figures[key]) for key in _FIGURES]
 
 
-def _shown(value: object) -> object:
+def _format_figure(value: object) -> object:
     if isinstance(value, np.datetime64):
         return np.datetime_as_string(value, unit="auto")
     if isinstance(value, np.timedelta64) and isinstance(value.item(), timedelta):

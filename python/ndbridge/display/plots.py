@@ -24,13 +24,13 @@ _MOST_NAMES, _NAME_LENGTH = 30, 20
 
 
 def plot(reader: Rows, name: str) -> Any:
-    """Of a large dataset, it shows rows spread evenly over the whole."""
+    """Draws a column as a figure. Of a large dataset, it takes evenly spread rows."""
     pyplot = require("matplotlib.pyplot", "plot")
     count = min(reader.rows, 5000, max(1, reader.rows_per_read * 2))
     rows = np.linspace(0, reader.rows - 1, count).astype(np.int64)
     node, column = reader.take(rows, [name]).fields[name], reader.schema.fields[name]
-    values = _values(node)
-    table = _table(node, column)
+    values = _flat_floats(node)
+    table = _feature_matrix(node, column)
     is_vector = table is not None or (column.kind == "vector" and bool(column.width) and count > 0)
     names = feature_names(reader.described_schema.fields[name]) if is_vector else {}
     size = 5 + 5 * is_vector, 4.5 if names else 3.5
@@ -40,9 +40,9 @@ def plot(reader: Rows, name: str) -> Any:
     sample = f", {count:,} of {reader.rows:,} rows" if count < reader.rows else ""
     figure.suptitle(printable(f"{name}: {column}{sample}"), parse_math=False)
     if table is not None:
-        _spread(axes[0, 0], table)
+        _draw_spread(axes[0, 0], table)
     elif is_vector:
-        _pattern(axes[0, 0], node, column.width or 0, reader.rows)
+        _draw_sparsity(axes[0, 0], node, column.width or 0, reader.rows)
     if names:
         _name_features(axes[0, 0], names)
     finite = values[np.abs(values) < _LARGEST]
@@ -56,7 +56,7 @@ def plot(reader: Rows, name: str) -> Any:
 
 
 def _range_of(values: Any) -> tuple[float, float]:
-    """numpy refuses bins that are narrower than a float can tell apart."""
+    """The histogram's range, widened if its bins would be too narrow for numpy."""
     low, high = (values.min(), values.max()) if len(values) else (0, 0)
     size = max(abs(low), abs(high))
     if high - low > max(size * 1e-9, 1 / _LARGEST):
@@ -66,7 +66,7 @@ def _range_of(values: Any) -> tuple[float, float]:
 
 
 def _name_features(axes: Any, names: dict[int, str]) -> None:
-    """Of more names than fit, it takes some at even distances."""
+    """Labels the axis with feature names, or some at even distances if not all fit."""
     gap, chosen = (axes.dataLim.width // (_MOST_NAMES + 1)) + 1, [min(names)]
     for place in sorted(names):
         if place - chosen[-1] >= gap:
@@ -77,17 +77,17 @@ def _name_features(axes: Any, names: dict[int, str]) -> None:
     axes.set_xticks(chosen, short, rotation=90, fontsize=8, parse_math=False)
 
 
-def _values(node: Node) -> Any:
+def _flat_floats(node: Node) -> Any:
     if isinstance(node, Nullable):
-        return _values(without_nulls(node))
+        return _flat_floats(without_nulls(node))
     if isinstance(node, List):
-        return _values(node.item)
+        return _flat_floats(node.item)
     if not isinstance(node, Dense | Sparse) or is_time(node.dtype):
         raise UnsupportedError("only numbers, vectors and lists of numbers can be plotted")
     return cast_values(node.values.reshape(-1), node.dtype, "float64")
 
 
-def _table(node: Node, column: ColumnType) -> Any:
+def _feature_matrix(node: Node, column: ColumnType) -> Any:
     """Rows by features, of dense vectors or of equally long lists, as Spark's embeddings may be."""
     if column.kind == "vector" and column.layout == "dense":
         node = stack(without_nulls(conform(node, column)))
@@ -96,12 +96,12 @@ def _table(node: Node, column: ColumnType) -> Any:
             return None
     else:
         return None
-    values = _values(node)
+    values = _flat_floats(node)
     return values.reshape(node.rows, -1) if len(values) else None
 
 
-def _spread(axes: Any, values: Any) -> None:
-    """Of a dense column, where a pattern of entries would be one solid block."""
+def _draw_spread(axes: Any, values: Any) -> None:
+    """Draws the percentiles of each feature of a dense column, whose pattern would be solid."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # of a feature that is always NaN
         finite = np.where(np.abs(values) < _LARGEST, values, np.nan)
@@ -116,7 +116,7 @@ def _spread(axes: Any, values: Any) -> None:
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, fontsize=8)
 
 
-def _pattern(axes: Any, node: Node, width: int, total_rows: int) -> None:
+def _draw_sparsity(axes: Any, node: Node, width: int, total_rows: int) -> None:
     inner, valid = split_nulls(node)
     vectors = arrange(inner if valid is None else blank(inner, valid), "sparse", None)
     assert isinstance(vectors, Sparse)

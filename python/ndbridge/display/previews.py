@@ -38,14 +38,17 @@ def head(source: Rows, view: View, count: int) -> Preview:
     nodes = view.apply_to_table(source.read(0, count, list(types)), source.schema).fields
     names = {name: feature_names(column) for name, column in types.items()}
     cells = [
-        [row, *(_cell(node.slice(row, row + 1), types[n], names[n]) for n, node in nodes.items())]
+        [
+            row,
+            *(_as_cell(node.slice(row, row + 1), types[n], names[n]) for n, node in nodes.items()),
+        ]
         for row in range(min(count, SHOWN_ROWS))
     ]
     table = Table(f"The first {len(cells)} of {source.rows:,} rows", ["", *nodes], cells)
     return Preview({name: to_python(node) for name, node in nodes.items()}, table)
 
 
-def _cell(row: Node, column: ColumnType, names: Mapping[int, str]) -> str:
+def _as_cell(row: Node, column: ColumnType, names: Mapping[int, str]) -> str:
     vector = without_nulls(row)
     if names and vector.rows and isinstance(vector, Dense | Sparse):
         values = Dense(vector.values.reshape(-1), vector.dtype)
@@ -62,5 +65,5 @@ def _cell(row: Node, column: ColumnType, names: Mapping[int, str]) -> str:
 
 
 def _rounded(text: str) -> str:
-    """A report needs every digit of a float, but here they would crowd out the next item."""
+    """Rounds the long floats in a text, whose digits would crowd out the next item."""
     return _LONG_FLOAT.sub(lambda number: f"{float(number[0]):.6g}", text)

@@ -39,7 +39,9 @@ def of_dataset(source: Rows) -> Json:
         "rows": reader.rows,
         "shards": len(reader.shards),
         "bytes": sum(shard.bytes for shard in reader.shards),
-        "columns": [_column(n, c, found.get(n)) for n, c in source.described_schema.fields.items()],
+        "columns": [
+            _of_column(n, c, found.get(n)) for n, c in source.described_schema.fields.items()
+        ],
         "sizes_are_estimates": is_estimate,
         "history": history.shown(manifest),
         "partition_by": manifest.partition_by,
@@ -61,8 +63,9 @@ def partitions_of(source: Rows) -> list[Json]:
 
 
 def origins(source: Rows) -> str:
+    """Names the paths and versions that the rows are from."""
     named = (f"{r.store.location!r}, version {r.manifest.version}" for r in source.readers)
-    return ("" if source.is_whole else "from ") + _some(list(dict.fromkeys(named)))
+    return ("" if source.is_whole else "from ") + _list_a_few(list(dict.fromkeys(named)))
 
 
 def tables_of_rows(source: Rows) -> list[Table]:
@@ -70,13 +73,13 @@ def tables_of_rows(source: Rows) -> list[Table]:
         return tables(of_dataset(source))
     # Without reading a subset, its nulls and sizes are not known.
     columns = source.described_schema.fields.items()
-    cells = [[name, c, _some(list(feature_names(c).values()))] for name, c in columns]
+    cells = [[name, c, _list_a_few(list(feature_names(c).values()))] for name, c in columns]
     title = f"{source.rows:,} rows {origins(source)}"
     return [Table(title, ["column", "type", "feature names"], cells)]
 
 
 def _column_sizes(reader: Reader) -> tuple[dict[str, Any], bool]:
-    """From the shards' headers. Of many shards, some that are spread evenly stand for all."""
+    """Each column's size from the shards' headers, and whether only some shards were read."""
     shards, most = reader.shards, 16 if reader.store.is_remote else 1000
     chosen = range(0, len(shards), -(-len(shards) // most) or 1)
     try:
@@ -97,11 +100,13 @@ def of_file(path: str, content: Content) -> Json:
     parts = iter(content.parts)
     first, second = next(parts), next(parts, None)
     if second is None:
-        columns = [_array("/".join(key), node, found.get(key)) for key, node in _leaves(first)]
+        columns = [
+            _array_facts("/".join(key), node, found.get(key)) for key, node in _leaves(first)
+        ]
     else:  # a part at a time, since there may be more than fits in memory
         whole = reduce(merge, map(type_of, chain([first, second], parts)))
         columns = [
-            _column(name, kind, None) for name, kind in (whole.fields or {"": whole}).items()
+            _of_column(name, kind, None) for name, kind in (whole.fields or {"": whole}).items()
         ]
     return {"path": path, "bytes": size_of(path), "columns": columns}
 
@@ -115,7 +120,7 @@ def _leaves(node: Node, names: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str
         yield names, node
 
 
-def _column(name: str, column: ColumnType, size: Any) -> Json:
+def _of_column(name: str, column: ColumnType, size: Any) -> Json:
     stored, raw = (None, None) if size is None else map(round, size)
     cells = column.rows * (column.width or 0)
     return {
@@ -130,7 +135,7 @@ def _column(name: str, column: ColumnType, size: Any) -> Json:
     }
 
 
-def _array(name: str, node: Node, size: Any) -> Json:
+def _array_facts(name: str, node: Node, size: Any) -> Json:
     match node:
         case Reshaped(item, shape):
             kind = f"{type_of(item)} of shape {list(shape)}"
@@ -139,23 +144,26 @@ def _array(name: str, node: Node, size: Any) -> Json:
         case Sequence():
             kind = "list of items"
         case _:
-            return _column(name, type_of(node), size)
-    return _column(name, UNKNOWN, size) | {
+            return _of_column(name, type_of(node), size)
+    return _of_column(name, UNKNOWN, size) | {
         "type": kind,
         "rows": node.rows if is_column(node) else None,
     }
 
 
 def tables(summary: Json) -> list[Table]:
-    title, size = f"{summary['path']}: ", _size(summary["bytes"])
-    rows = list(map(_cells, summary["columns"]))
+    """Lays out the summary of a dataset or a file as tables."""
+    title, size = f"{summary['path']}: ", _size_text(summary["bytes"])
+    rows = list(map(_column_cells, summary["columns"]))
     if "history" not in summary:
         return [Table(title + size, _HEADINGS, rows)]
     title += "version {version}, {rows:,} rows, {shards:,} shard(s), ".format_map(summary)
     size += ", with sizes estimated from some shards" * summary["sizes_are_estimates"]
     found = [Table(title + size, _HEADINGS, rows)]
     if parts := summary["partitions"]:
-        cells = [[*p["key"].values(), p["rows"], p["shards"], _size(p["bytes"])] for p in parts]
+        cells = [
+            [*p["key"].values(), p["rows"], p["shards"], _size_text(p["bytes"])] for p in parts
+        ]
         heading = f"{len(parts):,} partition(s)" + ", of which the last" * (len(parts) > _MOST_ROWS)
         columns = [*summary["partition_by"], "rows", "shards", "size"]
         found.append(Table(heading, columns, cells[-_MOST_ROWS:]))
@@ -169,15 +177,15 @@ def history_table(title: str, commits: list[Json]) -> Table:
 
 def _commit_cells(commit: Json) -> list[object]:
     change = "create" if commit["version"] == 1 else commit["mode"]
-    keys = _some(["/".join(map(str, key.values())) for key in commit["partitions"]])
-    told = [commit["time"], commit["rows"], keys, _some(commit["tags"]), commit["commit_id"]]
+    keys = _list_a_few(["/".join(map(str, key.values())) for key in commit["partitions"]])
+    told = [commit["time"], commit["rows"], keys, _list_a_few(commit["tags"]), commit["commit_id"]]
     return [commit["version"], change, *told]
 
 
-def _cells(column: Json) -> list[object]:
+def _column_cells(column: Json) -> list[object]:
     density = column["density"] and f"{100 * column['density']:.3g}%"
-    names = _some(column["feature_names"])
-    stored, raw = (column[key] and _size(column[key]) for key in ("stored_bytes", "raw_bytes"))
+    names = _list_a_few(column["feature_names"])
+    stored, raw = (column[key] and _size_text(column[key]) for key in ("stored_bytes", "raw_bytes"))
     return [
         column["name"],
         column["type"],
@@ -190,11 +198,11 @@ def _cells(column: Json) -> list[object]:
     ]
 
 
-def _some(names: list[Any]) -> str:
+def _list_a_few(names: list[Any]) -> str:
     more = len(names) - _MOST_NAMES
     return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _size(count: int) -> str:
+def _size_text(count: int) -> str:
     power = min((len(str(count)) - 1) // 3, 4)
     return f"{count / 1000**power:.4g} {['bytes', 'kB', 'MB', 'GB', 'TB'][power]}"

@@ -40,11 +40,11 @@ class BatchIterator(Iterator[Columns]):
     ) -> None:
         # A loader's worker takes the steps `first`, `first + stride` and so on.
         self._source, self._steps, self._next, self._stride = source, steps, first, stride
-        jobs = _jobs(source, view, steps, range(first, len(steps), stride))
-        self._batches = _batches(jobs, steps.settings.prefetch)
+        jobs = _batch_jobs(source, view, steps, range(first, len(steps), stride))
+        self._run_jobs = _run_jobs(jobs, steps.settings.prefetch)
 
     def __next__(self) -> Columns:
-        batch = next(self._batches)
+        batch = next(self._run_jobs)
         self._next += self._stride
         return batch
 
@@ -65,25 +65,25 @@ class BatchIterator(Iterator[Columns]):
 
     def close(self) -> None:
         """Stops the work in the background, as dropping this iterator does."""
-        self._batches.close()
+        self._run_jobs.close()
 
 
 Job = Callable[[], Iterator[Columns]]
 
 
-def _batches(jobs: Iterator[Job], prefetch: int) -> Generator[Columns, None, None]:
+def _run_jobs(jobs: Iterator[Job], prefetch: int) -> Generator[Columns, None, None]:
     for group in ahead(jobs, prefetch) if prefetch else (job() for job in jobs):
         yield from group
 
 
-def _jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Iterator[Job]:
+def _batch_jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Iterator[Job]:
     if not numbers:
         return
     plan, share = steps.settings, Share(steps, numbers)
     schema = view.schema_for(source, plan.columns)
     cursor = Cursor(source, plan, share)
     room = min(max(_GROUP_BYTES, _COLUMN_BYTES * len(plan.columns)), _MOST_GROUP_BYTES)
-    row_bytes = _without_unread(source.stored_row_bytes, source, plan)
+    row_bytes = _bytes_read_per_row(source.stored_row_bytes, source, plan)
     most = max(1, min(_GROUP_STEPS, room // (plan.batch_size * row_bytes)))
     if view.conversion.layouts or view.conversion.shapes:  # which may make rows far larger
         most = 1
@@ -99,28 +99,25 @@ def _jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Iterator[Jo
     while done < len(share):
         bounds = offsets_of(share.spans(done, done + most)[1])
         # A group does not wait for a window that only its later batches need.
-        count = max(1, int(bounds.searchsorted(cursor.rows_in_hand(), "right")) - 1)
+        count = max(1, int(bounds.searchsorted(cursor.unread_rows(), "right")) - 1)
         yield partial(show, cursor.take(int(bounds[count])), bounds[: count + 1])
         done += count
 
 
 @cache
 def _keep_freed_groups() -> None:
-    """Once glibc has freed a block this large, it keeps that of each group for the next.
-
-    Otherwise it gives it back, and the page faults take a quarter of a wide table's time.
-    """
+    """Frees one large block, so that glibc then reuses each group's memory without page faults."""
     np.empty(_MOST_GROUP_BYTES + _GROUP_BYTES, np.uint8)
 
 
 def warn_of_a_large_window(source: Rows, plan: BatchSettings) -> None:
-    """The default order is released, so its window cannot shrink by itself."""
+    """Warns if a default window is a large download. Shrinking it would change the order."""
     rooms = [reader.settings.cache_bytes for reader in source.readers if reader.store.is_remote]
     if not rooms or (plan.seed, plan.bucket_by) == (None, None) or plan.window:
         return
     if goes_by_bytes(source, plan):
         return
-    row_bytes = _without_unread(source.row_bytes, source, plan)
+    row_bytes = _bytes_read_per_row(source.row_bytes, source, plan)
     room = max(min(*rooms, WINDOW_BYTES), _LEAST_WINDOW_BYTES)
     size = row_bytes * plan.rows // max(-(-plan.rows // window_of(source, plan)), 1)
     if size > room:
@@ -132,7 +129,7 @@ def warn_of_a_large_window(source: Rows, plan: BatchSettings) -> None:
         )
 
 
-def _without_unread(row_bytes: int, source: Rows, plan: BatchSettings) -> int:
+def _bytes_read_per_row(row_bytes: int, source: Rows, plan: BatchSettings) -> int:
     unread = (source.schema.fields[name] for name in source.schema.fields.keys() - plan.columns)
     return max(row_bytes - sum(map(_least_bytes, unread)) // max(source.rows, 1), 1)
 

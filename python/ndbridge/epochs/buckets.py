@@ -41,7 +41,7 @@ class Pool:
 
 
 def pool_at(position: int, plan: BatchSettings, window: int) -> Pool:
-    """Pools are counted from the start of the epoch, whichever steps are left to take."""
+    """The pool that holds a position. Pools count from the epoch's start, even after a resume."""
     steps = Steps(plan.at(plan.epoch, 0))
     total = len(steps)
     count = min(-(-plan.rows // window), total)

@@ -20,20 +20,20 @@ _PYTHONS_KEYS = ("groups", "mix", "buckets")
 
 def checkpoint(source: Rows, plan: BatchSettings, start: int) -> str:
     place = {"checkpoint": _FORMAT, "epoch": plan.epoch, "start": start}
-    return json.dumps(place | _conditions(source, plan))
+    return json.dumps(place | _order_inputs(source, plan))
 
 
 def resumed(source: Rows, plan: BatchSettings, point: Any) -> BatchSettings:
     """The settings at the checkpoint's place. Raises unless they give the order that it had."""
-    saved, found = _parsed(point), _conditions(source, plan)
+    saved, found = _parse_checkpoint(point), _order_inputs(source, plan)
     _check_versions(saved["datasets"], found["datasets"])
     for key in ("seed", "streams", *_PYTHONS_KEYS, "rows", "subset", "window", "bytes"):
         if saved.get(key) != found.get(key):
-            raise InvalidError(f"cannot resume: {_mismatch(key, saved.get(key), found.get(key))}")
+            raise InvalidError(f"cannot resume: {_difference(key, saved.get(key), found.get(key))}")
     return plan.at(whole_number("the checkpoint's epoch", saved["epoch"], 0), saved["start"])
 
 
-def _conditions(source: Rows, plan: BatchSettings) -> Json:
+def _order_inputs(source: Rows, plan: BatchSettings) -> Json:
     by_bytes, window = goes_by_bytes(source, plan), None
     if plan.seed is not None or plan.bucket_by is not None:
         window = plan.window if by_bytes else window_of(source, plan)
@@ -60,7 +60,7 @@ def _conditions(source: Rows, plan: BatchSettings) -> Json:
     return found
 
 
-def _parsed(point: Any) -> Json:
+def _parse_checkpoint(point: Any) -> Json:
     try:
         saved = json.loads(point)
         number = saved["checkpoint"]
@@ -90,7 +90,7 @@ def _check_versions(saved: list[Json], found: list[Json]) -> None:
     raise InvalidError(f"cannot resume: the checkpoint is of {told}, found {seen}; use {calls}")
 
 
-def _mismatch(key: str, saved: Any, found: Any) -> str:
+def _difference(key: str, saved: Any, found: Any) -> str:
     if key in ("rows", "subset", "bytes"):
         sizes = f" ({saved} of them, found {found})" if key == "rows" else ""
         return f"the checkpoint is of another subset of the rows{sizes}; choose them as before"

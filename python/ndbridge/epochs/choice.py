@@ -27,13 +27,13 @@ def order_of(source: Rows, plan: BatchSettings) -> Order:
 
 
 def goes_by_bytes(source: Rows, plan: BatchSettings) -> bool:
-    """Only the shuffled streams of plain rows do, as they were released."""
+    """True if the order depends on the rows' bytes, as released for shuffled, plain streams."""
     is_plain = source.members is source and plan.bucket_by is None
     return is_plain and plan.streams is not None and plan.seed is not None
 
 
 def window_of(source: Rows, plan: BatchSettings) -> int:
-    """A default window of groups holds about as many stored rows as any other."""
+    """The window's size. By default, one of groups holds about as many stored rows as any other."""
     if source.rows == source.members.rows:
         return plan.window or DEFAULT_WINDOW
     return plan.window or -(-DEFAULT_WINDOW * source.rows // source.members.rows)

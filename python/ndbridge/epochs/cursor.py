@@ -35,46 +35,47 @@ class Cursor:
     def __init__(self, source: Rows, plan: BatchSettings, share: Share) -> None:
         load = _load if plan.bucket_by is None else _load_pool
         self._load = partial(load, source, order_of(source, plan), plan, share)
-        self._nothing = partial(_nothing, source, plan)
+        self._empty_batch = partial(_empty_batch, source, plan)
         self._looks_ahead = plan.prefetch > 0
         self._window: _Loaded | None = None
         self._next: Task[_Loaded] | None = None
         self._following, self._used = share.first_from(0), 0
 
-    def rows_in_hand(self) -> int:
-        """It fetches the next window if there are none, and there is one."""
-        if self._following is not None and not self._left():
+    def unread_rows(self) -> int:
+        """Counts the window's unread rows, after loading the next window if this one is used up."""
+        if self._following is not None and not self._rows_left():
             self._window = None  # lets go of it before fetching the next
             window = self._next.result() if self._next else self._load(self._following)
             self._window, self._next, self._used = window, None, 0
             self._following = window.following
             if self._looks_ahead and window.following is not None:
                 self._next = Task(partial(self._load, window.following))
-        return self._left()
+        return self._rows_left()
 
     def take(self, count: int) -> Callable[[], tuple[Struct, Struct]]:
         """Fetches the next rows. Any thread may then call the result, for rows and numbers."""
         parts: list[tuple[_Loaded, slice]] = []
         while count:
-            some = min(count, self.rows_in_hand())
+            some = min(count, self.unread_rows())
             assert self._window and some
             parts.append((self._window, slice(self._used, self._used + some)))
             self._used, count = self._used + some, count - some
 
         def gather() -> tuple[Struct, Struct]:
             if not parts:
-                return self._nothing()
+                return self._empty_batch()
             tables = [window.gather(window.places[some]) for window, some in parts]
             numbers = [window.numbers.slice(some.start, some.stop) for window, some in parts]
             return concat(tables), concat(numbers)
 
         return gather
 
-    def _left(self) -> int:
+    def _rows_left(self) -> int:
         return len(self._window.places) - self._used if self._window else 0
 
 
 def _load(source: Rows, order: Order, plan: BatchSettings, share: Share, position: int) -> _Loaded:
+    """Loads the share's rows of the window that holds this position."""
     window = order.window_at(position)
     held, places, rows = _fetch(source, plan, window, share.within(position, window.end))
     return _Loaded(places, held.gather, _numbers(source, plan, rows), share.first_from(window.end))
@@ -83,7 +84,7 @@ def _load(source: Rows, order: Order, plan: BatchSettings, share: Share, positio
 def _load_pool(
     source: Rows, order: Order, plan: BatchSettings, share: Share, position: int
 ) -> _Loaded:
-    """It needs the lengths of all the rank's rows in the pool, though the share may take few."""
+    """Loads the share's rows of a pool. It needs the lengths of all the rank's rows in it."""
     pool = pool_at(position, plan, window_of(source, plan))
     window, pooled = order.between(*pool.bounds), pool.positions
     held, places, rows = _fetch(source, plan, window, pooled)
@@ -98,7 +99,7 @@ def _load_pool(
 def _fetch(
     source: Rows, plan: BatchSettings, window: Window, ours: Array | range
 ) -> tuple[Held, Array, Callable[[], Array]]:
-    """The rows at these positions of the window: in hand, their places there, and their numbers."""
+    """Loads the rows at these positions of a window. Gives them, their places and their numbers."""
     count, how = len(ours), (plan.columns, not plan.streams, plan.bucket_by)
 
     def picks() -> Array:
@@ -116,11 +117,12 @@ def _fetch(
     return held, held.places_of(chosen), partial(window.row_numbers, chosen)
 
 
-def _nothing(source: Rows, plan: BatchSettings) -> tuple[Struct, Struct]:
+def _empty_batch(source: Rows, plan: BatchSettings) -> tuple[Struct, Struct]:
     return source.read(0, 0, plan.columns), _numbers(source, plan, partial(as_array, range(0)))
 
 
 def _numbers(source: Rows, plan: BatchSettings, find: Callable[[], Array]) -> Struct:
+    """Builds the columns that `row_numbers` and `source_rows` ask for."""
     if plan.row_numbers is None and plan.source_rows is None:
         return Struct({}, 0)
     rows = find()

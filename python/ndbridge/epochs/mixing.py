@@ -24,7 +24,7 @@ class Shares:
 
     @staticmethod
     def of(sizes: Sequence[int], shares: Sequence[float], rows: int) -> "Shares":
-        """The rows that rounding leaves go to the largest remainders."""
+        """Divides the rows by the shares. What rounding leaves goes to the largest remainders."""
         total = sum(map(Fraction, shares))
         exact = [Fraction(share) * rows / total for share in shares]
         counts = list(map(int, exact))
@@ -35,7 +35,7 @@ class Shares:
 
 
 class MixedOrder(Order):
-    """Its rows are those of the sources, laid end to end."""
+    """The order of a mix, over the rows of its sources laid end to end."""
 
     def __init__(self, shares: Shares, seed: int | None, epoch: int, window: int) -> None:
         self._shares, self._epoch, self._window = shares, epoch, window
@@ -45,7 +45,7 @@ class MixedOrder(Order):
             self._passes.append(_Passes(size, own_seed, max(-(-window * count // self._rows), 1)))
 
     def window_at(self, position: int) -> Window:
-        """It ends with a window of the source that gives most, so that none is loaded twice."""
+        """A window that ends with one of the main source, so that none is loaded twice."""
         counts, end = self._shares.counts, min(position + self._window, self._rows)
         if large := [n for n, passes in enumerate(self._passes) if not passes.is_small]:
             source = max(large, key=counts.__getitem__)
@@ -71,7 +71,7 @@ class MixedOrder(Order):
             held += window.rows
 
         def picks() -> Array:
-            return _woven([window.picks() + shift for window, shift in parts], counts, first)
+            return _interleave([window.picks() + shift for window, shift in parts], counts, first)
 
         return Window(first, ranges, picks, end - first)
 
@@ -117,28 +117,28 @@ class _Passes(Order):
 
 
 def _drawn_before(position: int, counts: Sequence[int]) -> list[int]:
-    """Each source's rows before it. Two halves of the sources take turns, and so on within each."""
+    """Counts each source's rows before a position. Halves take turns, and so on within each."""
     if len(counts) == 1:
         return [position]
     half = len(counts) // 2
-    left, _ = _of_the_first_half(position, counts)
+    left, _ = _drawn_from_first_half(position, counts)
     return _drawn_before(left, counts[:half]) + _drawn_before(position - left, counts[half:])
 
 
-def _of_the_first_half(position: int, counts: Sequence[int]) -> tuple[int, int]:
+def _drawn_from_first_half(position: int, counts: Sequence[int]) -> tuple[int, int]:
     total = max(sum(counts), 1)
     return divmod(position * sum(counts[: len(counts) // 2]) + total // 2, total)
 
 
-def _woven(parts: Sequence[Array], counts: Sequence[int], first: int) -> Array:
+def _interleave(parts: Sequence[Array], counts: Sequence[int], first: int) -> Array:
     """Each source's picks, in the turns that they take from the position `first` on."""
     size, half = sum(map(len, parts)), len(counts) // 2
     if len(parts) == 1 or not size:
         return parts[0]
     ours, total = sum(counts[:half]), sum(counts)
-    done, rest = _of_the_first_half(first, counts)
-    left = _woven(parts[:half], counts[:half], done)
-    right = _woven(parts[half:], counts[half:], first - done)
+    done, rest = _drawn_from_first_half(first, counts)
+    left = _interleave(parts[:half], counts[:half], done)
+    right = _interleave(parts[half:], counts[half:], first - done)
     picks = np.empty(size, np.int64)
     _scatter(picks, left, total - rest - 1, total, ours)
     _scatter(picks, right, rest, total, total - ours)

@@ -43,7 +43,7 @@ class Order(ABC):
     def window_at(self, position: int) -> Window: ...
 
     def between(self, first: int, end: int) -> Window:
-        """Exactly these positions, of which there must be some."""
+        """A window of exactly these positions, of which there must be some."""
         windows = [self.window_at(first)]
         while windows[-1].end < end:
             windows.append(self.window_at(windows[-1].end))
@@ -51,7 +51,7 @@ class Order(ABC):
 
         def picks() -> Array:
             own = [w.picks()[max(first - w.first, 0) : end - w.first] for w in windows]
-            return np.concatenate(list(map(partial(_among, ranges), windows, own)))
+            return np.concatenate(list(map(partial(_picks_among, ranges), windows, own)))
 
         return Window(first, ranges, picks, end - first)
 
@@ -73,7 +73,7 @@ class ShuffledOrder(Order):
     def window_at(self, position: int) -> Window:
         blocks = self._blocks
         number, first, count = blocks.window_at(position)
-        ranges = _joined(blocks.starts[number], blocks.sizes[number])
+        ranges = _joined_ranges(blocks.starts[number], blocks.sizes[number])
         key = hash_of(hash_of(blocks.key, 1), number)
         return Window(first, ranges, partial(permutation, key, count))
 
@@ -92,7 +92,7 @@ class StoredStreams(Order):
         sizes = np.clip(self._lengths - item, 0, self._read_ahead)
         items = np.arange(sizes[0])[:, None]
         picks = (items + offsets_of(sizes)[:-1])[items < sizes]
-        return Window(item * len(sizes), _joined(self._starts + item, sizes), lambda: picks)
+        return Window(item * len(sizes), _joined_ranges(self._starts + item, sizes), lambda: picks)
 
 
 class ShuffledStreams(Order):
@@ -136,7 +136,7 @@ class ShuffledStreams(Order):
         for some, length in ((slice(longer), count + 1), (slice(longer, None), count)):
             order = permutation(keys[some, None], length) + firsts[some, None]
             picks[:length, some] = lists.take(order).T
-        ranges = _joined(starts[rising], sizes[rising])
+        ranges = _joined_ranges(starts[rising], sizes[rising])
         return Window(first * len(ours), ranges, lambda: picks.ravel()[: len(lists)])
 
 
@@ -153,19 +153,19 @@ class _Blocks:
         self._firsts = offsets_of(self.sizes.sum(axis=1))
 
     def window_at(self, position: int) -> tuple[int, int, int]:
-        """Its number, first position and size. The last one also has what is past the end."""
+        """The number, first position and size of a position's window; past the end, the last."""
         number = int(self._firsts[:-1].searchsorted(position, "right")) - 1
         first, stop = self._firsts[number : number + 2].tolist()
         return number, first, stop - first
 
 
 def epoch_key(seed: int, epoch: int) -> int:
-    """K in FORMAT.md."""
+    """The hash key of one epoch's order, which FORMAT.md calls K."""
     return hash_of(hash_of(0, seed), epoch)
 
 
-def _joined(starts: Array, sizes: Array) -> list[tuple[int, int]]:
-    """Blocks that touch are read as one."""
+def _joined_ranges(starts: Array, sizes: Array) -> list[tuple[int, int]]:
+    """Turns blocks into ranges, and joins those that touch, to be read as one."""
     starts, stops = starts[sizes > 0], (starts + sizes)[sizes > 0]
     apart = starts[1:] != stops[:-1]
     bounds = starts[np.append(True, apart)].tolist(), stops[np.append(apart, True)].tolist()
@@ -175,10 +175,10 @@ def _joined(starts: Array, sizes: Array) -> list[tuple[int, int]]:
 def _union(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
     starts, stops = np.sort(np.array(ranges, np.int64), axis=0).T
     starts = np.maximum(starts, np.append(0, stops[:-1]))  # so that none overlap
-    return _joined(starts, stops - starts)
+    return _joined_ranges(starts, stops - starts)
 
 
-def _among(ranges: list[tuple[int, int]], window: Window, picks: Array) -> Array:
+def _picks_among(ranges: list[tuple[int, int]], window: Window, picks: Array) -> Array:
     """Turns a window's picks into places in ranges that cover its own."""
     if window.ranges == ranges:
         return picks

@@ -14,7 +14,7 @@ MAX_STREAMS = 1 << 16
 
 @dataclass(frozen=True, kw_only=True)
 class BatchSettings:
-    """`Dataset.batches` describes these. `rows` are those of the whole epoch."""
+    """The options that `Dataset.batches` describes. `rows` are those of the whole epoch."""
 
     rows: int
     batch_size: int

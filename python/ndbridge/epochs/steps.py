@@ -11,7 +11,7 @@ from .settings import BatchSettings
 
 @dataclass(frozen=True)
 class Steps:
-    """`even` shares the rows of a short last step among the ranks, so that each gets some."""
+    """One rank's steps in an epoch. `even` shares a short last step so that each rank gets some."""
 
     settings: BatchSettings
     even: bool = False
@@ -27,7 +27,7 @@ class Steps:
         return steps + (rest > 0 and not plan.drop_last and not joins_the_last)
 
     def start_of(self, step: int) -> int:
-        """The rows that all ranks together have consumed before it."""
+        """The rows that all ranks together have consumed before this step."""
         plan = self.settings
         if step >= len(self) and not plan.drop_last:
             return plan.rows
@@ -36,7 +36,7 @@ class Steps:
         return start - plan.world_size * borrows
 
     def span(self, step: int) -> tuple[int, int]:
-        """With streams, positions are counted without those of the other ranks."""
+        """This rank's range of positions in a step. With streams, other ranks' are not counted."""
         plan = self.settings
         start, stop, ranks = self.start_of(step), self.start_of(step + 1), plan.world_size
         if plan.streams:
@@ -82,7 +82,7 @@ class Share:
         return firsts, sizes
 
     def within(self, start: int, stop: int) -> Array | range:
-        """Its positions from `start`, which is one of them, up to `stop`."""
+        """The share's positions from `start`, which is one of them, up to `stop`."""
         firsts, sizes = self.spans(self._step_near(start) - 2, self._step_near(stop) + 3)
         ends, firsts = (firsts + sizes).clip(start, stop), firsts.clip(start, stop)
         firsts, sizes = firsts[ends > firsts], (ends - firsts)[ends > firsts]
@@ -91,6 +91,7 @@ class Share:
         return positions(firsts, sizes)
 
     def first_from(self, position: int) -> int | None:
+        """The share's first position at or after this one, if it has any."""
         step = self._step_near(position)
         firsts, sizes = self.spans(step - 2, step + 3)
         later = firsts[(firsts + sizes > position) & (sizes > 0)]

@@ -16,7 +16,7 @@ BLOCKS_AT_ONCE = 16  # so that their hashes stay in the processor's cache
 
 
 class Blocked(RowMap):
-    """`counts` are the rows that it keeps of each block of its parent."""
+    """A row map that holds `counts`: how many rows it keeps of each block of its parent."""
 
     def __init__(self, counts: Array) -> None:
         self._starts = offsets_of(counts)
@@ -33,7 +33,7 @@ class Blocked(RowMap):
     def between(self, start: int, stop: int) -> Array:
         first, last = self._starts.searchsorted([start, stop - 1], "right") - 1
         blocks = first + np.flatnonzero(np.diff(self._starts[first : last + 2]))
-        numbers = np.concatenate([np.zeros(0, np.int64), *map(self._kept, in_steps(blocks))])
+        numbers = np.concatenate([np.zeros(0, np.int64), *map(self._kept_rows, in_steps(blocks))])
         return numbers[start - self._starts[first] :][: stop - start]
 
     def take(self, rows: Array) -> Array:
@@ -42,7 +42,7 @@ class Blocked(RowMap):
         homes = self._starts.searchsorted(rising, "right") - 1
         for blocks, some, places in _by_block(homes):
             skipped = offsets_of(self._starts[blocks + 1] - self._starts[blocks])[places]
-            found = self._kept(blocks)[skipped + rising[some] - self._starts[homes[some]]]
+            found = self._kept_rows(blocks)[skipped + rising[some] - self._starts[homes[some]]]
             numbers[order[some]] = found
         return numbers
 
@@ -54,7 +54,7 @@ class Blocked(RowMap):
             counts[inside[some]] += running[places, rests[inside[some]] - 1]
         return np.asarray(counts)
 
-    def _kept(self, blocks: Array) -> Array:
+    def _kept_rows(self, blocks: Array) -> Array:
         places = np.flatnonzero(self.flags(blocks))
         shifts = (blocks - np.arange(len(blocks))) * BLOCK
         return np.asarray(places + shifts.repeat(self._starts[blocks + 1] - self._starts[blocks]))
@@ -78,10 +78,7 @@ class Hashed(Blocked):
 
 
 class Bitmap(Blocked):
-    """The rows that have this `code`. `planes` hold each bit of every row's code, packed by block.
-
-    So the two parts of a split share one bit for each row.
-    """
+    """The rows with this `code`. `planes` pack each bit of all codes, so parts can share them."""
 
     def __init__(self, planes: Array, parent_rows: int, code: int = 1) -> None:
         self._planes, self._parent_rows, self._code = planes, parent_rows, code
@@ -89,10 +86,10 @@ class Bitmap(Blocked):
         super().__init__(np.concatenate([np.zeros(0, np.int64), *counts]))
 
     def arguments(self) -> tuple[Any, ...]:
-        return self._bits(np.arange(self._planes.shape[1]))[np.newaxis], self._parent_rows
+        return self._matching_bits(np.arange(self._planes.shape[1]))[np.newaxis], self._parent_rows
 
     def flags(self, blocks: Array) -> Array:
-        flags = np.unpackbits(self._bits(blocks), axis=1).view(bool)
+        flags = np.unpackbits(self._matching_bits(blocks), axis=1).view(bool)
         flags[blocks == self._parent_rows // BLOCK, self._parent_rows % BLOCK :] = False
         return flags
 
@@ -101,7 +98,7 @@ class Bitmap(Blocked):
         found = self._planes.reshape(-1).take(numbers >> 3) >> (7 - (numbers & 7)) & 1
         return np.asarray(found == self._code)
 
-    def _bits(self, blocks: Array) -> Array:
+    def _matching_bits(self, blocks: Array) -> Array:
         bits = np.full((len(blocks), BLOCK // 8), 0xFF, np.uint8)
         for place, plane in enumerate(self._planes):
             bits &= plane[blocks] if self._code >> place & 1 else ~plane[blocks]
@@ -128,7 +125,7 @@ def set_bits(plane: Array, start: int, flags: Array) -> None:
 
 
 def draws(salt: int, codes: Array) -> Array:
-    """Fractions, in units of 2^-53."""
+    """Hashes the codes to fractions from 0 to 1, in units of 2^-53."""
     found = hashes(salt, codes)
     found >>= np.uint64(11)
     return found.view(np.int64)
@@ -139,7 +136,7 @@ def in_steps(blocks: Array) -> Sequence[Array]:
 
 
 def _by_block(homes: Array) -> Iterator[tuple[Array, slice, Array]]:
-    """For rising block numbers: a few distinct ones, their stretch, and the place of each."""
+    """Yields rising block numbers a few at a time: the distinct ones, their slice and places."""
     for blocks in in_steps(homes[np.flatnonzero(np.diff(homes, prepend=-1))]):
         some = slice(*homes.searchsorted([blocks[0], blocks[-1] + 1]))
         yield blocks, some, blocks.searchsorted(homes[some])

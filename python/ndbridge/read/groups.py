@@ -35,7 +35,7 @@ class Groups(Rows):
     def narrowed(
         self, rows: RowMap, never_null: Collection[str] = (), draws: Draws = frozenset()
     ) -> "Groups":
-        runs = Stretches(*self._runs_of(joined_numbers(list(rows.walk()))))
+        runs = Stretches(*self._starts_and_lengths(joined_numbers(list(rows.walk()))))
         return Groups(self.members.narrowed(runs, never_null, draws), self.key, runs.offsets)
 
     @property
@@ -43,7 +43,7 @@ class Groups(Rows):
         return self._members
 
     def source_rows(self, rows: Array) -> Node:
-        starts, lengths = self._runs_of(rows)
+        starts, lengths = self._starts_and_lengths(rows)
         return List(offsets_of(lengths), self.members.source_rows(positions(starts, lengths)))
 
     @cached_property
@@ -75,14 +75,14 @@ class Groups(Rows):
     def load_rows(
         self, rows: Array, names: Sequence[str], eager: bool = False, measured: str | None = None
     ) -> Held:
-        starts, lengths = self._runs_of(rows)
+        starts, lengths = self._starts_and_lengths(rows)
         held = self.members.load_rows(positions(starts, lengths), names, eager)
         return self._held_groups(held, lengths)
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
         offsets = self.offsets[start : max(start, stop) + 1]
         table = self.members.read(int(offsets[0]), int(offsets[-1]), names)
-        return self._grouped(table, offsets - offsets[0])
+        return self._cut_into_groups(table, offsets - offsets[0])
 
     def _tables(self, columns: ColumnType) -> Iterator[Struct]:
         step = 1 + STREAM_BYTES // self.members.stored_row_bytes
@@ -91,7 +91,7 @@ class Groups(Rows):
             table = self.read(start, stop, list(columns.fields))
             yield conform_table(table, columns, keep_layout=True)
 
-    def _runs_of(self, groups: Array) -> tuple[Array, Array]:
+    def _starts_and_lengths(self, groups: Array) -> tuple[Array, Array]:
         starts = self.offsets.take(groups)
         return starts, self.offsets[1:].take(groups) - starts
 
@@ -101,11 +101,11 @@ class Groups(Rows):
         def gather(groups: Array) -> Struct:
             sizes = lengths.take(groups)
             places = members.places_of(positions(starts.take(groups), sizes))
-            return self._grouped(members.gather(places), offsets_of(sizes))
+            return self._cut_into_groups(members.gather(places), offsets_of(sizes))
 
         return Held(gather, None, lengths)
 
-    def _grouped(self, table: Struct, offsets: Array) -> Struct:
+    def _cut_into_groups(self, table: Struct, offsets: Array) -> Struct:
         fields = {
             name: column.take(offsets[:-1]) if name == self.key else List(offsets, column)
             for name, column in table.fields.items()
@@ -123,7 +123,7 @@ class Groups(Rows):
 
 
 def grouped(source: Rows, key: Any) -> Groups:
-    """Reads the key once. Nulls are equal to each other, and so are NaNs."""
+    """Groups runs of equal keys, reading the key once. Nulls are equal, and so are NaNs."""
     if isinstance(source, Groups):
         raise InvalidError(f"these rows are already groups, by the key {source.key!r}")
     check_key(key, source.schema)

@@ -13,7 +13,7 @@ def hash_of(key: int, number: int) -> int:
 
 
 def hashes(key: int | Array, numbers: Array) -> Array:
-    """SplitMix64."""
+    """Hashes each number under the key, with SplitMix64."""
     mixed: Array = (numbers + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed ^= mixed >> np.uint64(shift)
@@ -23,7 +23,7 @@ def hashes(key: int | Array, numbers: Array) -> Array:
 
 
 def permutation(key: int | Array, count: int) -> Array:
-    """A column of keys gives a row for each."""
+    """Shuffles the numbers below `count` by a key. A column of keys gives a row for each."""
     if isinstance(key, int) and (found := loops.chosen.shuffle(key, count)) is not None:
         return np.asarray(found)
     # The number rides in the low bits of its hash, since sorting is much faster than argsort.

@@ -30,7 +30,7 @@ def check_key(key: Any, schema: ColumnType) -> None:
 
 
 def codes_of(column: Node, null: int = 1 << 63) -> Array:
-    """See "Splits" in FORMAT.md. That of text is a hash."""
+    """A 64-bit code for each row's value, which for text is a hash: see "Splits" in FORMAT.md."""
     column, valid = split_nulls(column)
     if isinstance(column, CodedText) and column.entries.rows < column.rows:
         codes = codes_of(column.entries).take(column.codes)

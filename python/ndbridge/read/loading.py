@@ -19,7 +19,7 @@ _GAP_BYTES = 256 << 10  # reading this much that is not wanted costs less than a
 _THIN_IF_DECODED, _THIN_IF_MAPPED = 2, 16
 
 
-def pieces_with(
+def load_shard_rows(
     shard: ShardReader, rows: Array, read: Callable[[Sequence[Range]], list[Struct]], is_many: bool
 ) -> tuple[list[Struct], Array]:
     """Tables that hold these rising rows, and each row's place in them.
@@ -30,7 +30,7 @@ def pieces_with(
     ranges, places = _covering(rows, row_bytes)
     sparseness = _THIN_IF_DECODED if shard.entry.is_compressed else _THIN_IF_MAPPED
     if not is_many or len(rows) * sparseness > places[-1]:
-        return unmapped(shard, read(ranges)) if is_many else read(ranges), places
+        return copied_if_few(shard, read(ranges)) if is_many else read(ranges), places
     pieces, turns = [], places // (1 + STREAM_BYTES // row_bytes)
     for start, stop in pairwise(np.flatnonzero(np.diff(turns, prepend=-1, append=-1)).tolist()):
         ranges, places = _covering(rows[start:stop], row_bytes)
@@ -39,7 +39,7 @@ def pieces_with(
     return pieces, np.arange(len(rows))
 
 
-def unmapped(shard: ShardReader, tables: list[Struct]) -> list[Struct]:
+def copied_if_few(shard: ShardReader, tables: list[Struct]) -> list[Struct]:
     """Copies a few rows out of a plain shard, since the system maps far more around them."""
     rows, entry = sum(table.rows for table in tables), shard.entry
     is_little = (

@@ -14,14 +14,14 @@ _MOST = 4096  # Linux allows a process 65,530 mappings
 
 
 class _Turn:
-    """Threads that want the same shard wait for one of them to open it."""
+    """The lock on which threads wait while one of them opens the shard that they want."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
 
 
 class OpenShards:
-    """`room` bounds the bytes that they keep of remote files."""
+    """A cache of open shards, which keeps at most `room` bytes of remote files."""
 
     def __init__(self, room: int) -> None:
         self._room = room
@@ -32,7 +32,7 @@ class OpenShards:
 
     def get(self, number: int, open_it: Callable[[], ShardReader]) -> ShardReader:
         with BOOKKEEPING:
-            self._forget_a_parents()
+            self._reset_after_fork()
             turn = self._turns.setdefault(number, _Turn())
         with turn.lock:
             shard = self._open.get(number) or open_it()
@@ -54,7 +54,7 @@ class OpenShards:
                 while held > self._room and self._open:
                     held -= self._open.popitem(last=False)[1].fetched
 
-    def _forget_a_parents(self) -> None:
+    def _reset_after_fork(self) -> None:
         if self._process != os.getpid():
             self._process = os.getpid()
             self._turns.clear()

@@ -31,7 +31,7 @@ def to_plain(source: Rows) -> Json:
         return to_plain(source.members) | {"groups": (source.key, dumps(source.offsets))}
     plain: Json = {"readers": list(map(_plain_reader, source.readers))}
     if not source.is_whole:
-        plain["chosen"], plain["draws"] = _plain_argument(source.chosen), sorted(source.draws)
+        plain["chosen"], plain["draws"] = _to_plain_arg(source.chosen), sorted(source.draws)
         plain["types"] = schema.to_json(source.schema, with_spark=False)
         plain["fingerprint"] = vars(source).get("fingerprint")
     return plain
@@ -39,12 +39,12 @@ def to_plain(source: Rows) -> Json:
 
 def from_plain(plain: Json) -> Rows:
     """Opens the rows that `to_plain` described. It raises if their version is gone."""
-    source = Rows(readers := list(map(_opened_reader, plain["readers"])))
+    source = Rows(readers := list(map(_from_plain_reader, plain["readers"])))
     if "chosen" in plain:
         types = spark_fields.attach(
             schema.from_json(plain["types"]), spark_fields.of(source.schema)
         )
-        source = Rows(readers, _argument(plain["chosen"]), types, frozenset(plain["draws"]))
+        source = Rows(readers, _from_plain_arg(plain["chosen"]), types, frozenset(plain["draws"]))
         if plain["fingerprint"]:
             source.fingerprint = plain["fingerprint"]
     if "groups" in plain:
@@ -64,7 +64,7 @@ def _plain_reader(reader: Reader) -> Json:
     }
 
 
-def _opened_reader(plain: Json) -> Reader:
+def _from_plain_reader(plain: Json) -> Reader:
     whole = secrets.redeem(plain["ticket"])
     store = open_store(**plain["store"] | ({"storage_options": whole} if whole else {}))
     store.has_answered = True  # to the process that pickled this
@@ -73,22 +73,22 @@ def _opened_reader(plain: Json) -> Reader:
     return Reader(store, manifest, ReadSettings(**plain["settings"] | {"filters": filters}))
 
 
-def _plain_argument(value: Any) -> Any:
-    """A row map becomes a tuple, a range a dict, and an array its compressed file."""
+def _to_plain_arg(value: Any) -> Any:
+    """Encodes a row map as a tuple, a range as a dict, and an array as its compressed file."""
     if isinstance(value, RowMap):
-        return type(value).__name__, *map(_plain_argument, value.arguments())
+        return type(value).__name__, *map(_to_plain_arg, value.arguments())
     if isinstance(value, range):
         return {"range": (value.start, value.stop, value.step)}
     if isinstance(value, np.ndarray):
         return zlib.compress(dumps(value, checksums=False), 1)
-    return list(map(_plain_argument, value)) if isinstance(value, list) else value
+    return list(map(_to_plain_arg, value)) if isinstance(value, list) else value
 
 
-def _argument(plain: Any) -> Any:
+def _from_plain_arg(plain: Any) -> Any:
     if isinstance(plain, tuple):
-        return _MAPS[plain[0]](*map(_argument, plain[1:]))
+        return _MAPS[plain[0]](*map(_from_plain_arg, plain[1:]))
     if isinstance(plain, dict):
         return range(*plain["range"])
     if isinstance(plain, bytes):
         return loads(zlib.decompress(plain))
-    return list(map(_argument, plain)) if isinstance(plain, list) else plain
+    return list(map(_from_plain_arg, plain)) if isinstance(plain, list) else plain

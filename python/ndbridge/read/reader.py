@@ -21,7 +21,7 @@ from ..table.filters import Condition, Filter, left_for_rows
 from ..table.manifest import Manifest
 from ..table.shards import Shard
 from ..table.versions import whole_manifest
-from .loading import pieces_with, unmapped
+from .loading import copied_if_few, load_shard_rows
 from .open_shards import OpenShards
 from .row_maps import STEP, Range, RowMap, by_part
 from .settings import ReadSettings
@@ -36,7 +36,7 @@ _OWN_CACHE_BYTES = 64 << 20  # beside a shared cache
 
 
 class Reader:
-    """Shards are opened when their rows are first read."""
+    """Reads rows of one version, and opens each shard when its rows are first read."""
 
     def __init__(
         self, store: Store, manifest: Manifest, settings: ReadSettings = _DEFAULTS
@@ -57,7 +57,7 @@ class Reader:
 
     @cached_property
     def shards(self) -> list[Shard]:
-        """Those in the partitions that the filters leave. A write returns without reading them."""
+        """The shards in the partitions that the filters leave. Lazy, so a write lists none."""
         return self.manifest.shards(self.settings.filters)
 
     @cached_property
@@ -70,11 +70,12 @@ class Reader:
         return sum(shard.decoded_bytes for shard in self.shards)
 
     def within(self, partitions: Sequence[Filter]) -> "Reader":
+        """A reader of only the partitions that pass these further filters."""
         filters = (*self.settings.filters, *partitions)
         return Reader(self.store, self.manifest, replace(self.settings, filters=filters))
 
     def afresh(self) -> "Reader":
-        """One that keeps nothing and takes nothing from a cache. Raises if the version is gone."""
+        """A reader of the same rows that uses no cache. Raises if the version is gone."""
         manifest = whole_manifest(self.store, self.manifest.version, seal=self.manifest.seal)
         settings = ReadSettings(cache_bytes=0, filters=self.settings.filters)
         return Reader(self.store, manifest, settings)
@@ -82,12 +83,12 @@ class Reader:
     def fetch(self, ranges: Sequence[Range], names: Sequence[str], eager: bool) -> list[Struct]:
         """Packed tables of these rising ranges. `eager` says that those between will come soon."""
         by_shard = by_part(ranges, self.starts)
-        threads = self._threads(sum(stop - start for start, stop in ranges))
+        threads = self._threads_for_rows(sum(stop - start for start, stop in ranges))
 
         def read(number: int) -> list[Struct]:
             ours = by_shard[number]
-            found = self._read(number, names, eager, threads // len(by_shard), ours)
-            return unmapped(self.shard(number), found) if self._is_scattered(ranges) else found
+            found = self._read_ranges(number, names, eager, threads // len(by_shard), ours)
+            return copied_if_few(self.shard(number), found) if self._is_scattered(ranges) else found
 
         pieces = list(chain.from_iterable(side_by_side(read, list(by_shard), threads)))
         self._open.trim()
@@ -99,20 +100,20 @@ class Reader:
         numbers = np.flatnonzero(np.diff(bounds)).tolist()
         row_bytes = self.decoded_bytes / self.rows
         touched = min((rows[-1] - rows[0]) * row_bytes, len(rows) * (row_bytes + _CHUNK_BYTES))
-        threads = self._threads(int(touched / row_bytes))
+        threads = self._threads_for_rows(int(touched / row_bytes))
 
         is_many = touched > 2 * STREAM_BYTES or self._is_scattered(numbers)
 
         def read(number: int) -> Found:
             ours = rows[bounds[number] : bounds[number + 1]] - self.starts[number]
-            ranges = partial(self._read, number, names, eager, threads // len(numbers))
-            found = pieces_with(self.shard(number), ours, ranges, is_many)
+            ranges = partial(self._read_ranges, number, names, eager, threads // len(numbers))
+            found = load_shard_rows(self.shard(number), ours, ranges, is_many)
             self._open.trim()
             return found
 
         return side_by_side(read, numbers, threads)
 
-    def _read(
+    def _read_ranges(
         self, number: int, names: Sequence[str], eager: bool, threads: int, ranges: Sequence[Range]
     ) -> list[Struct]:
         shard = self.shard(number)
@@ -132,7 +133,7 @@ class Reader:
         shards: Sequence[int],
         found: Callable[[int, Array], None],
     ) -> None:
-        """Gives `found` a row's number and flags for the rows from it on, on several threads."""
+        """Filters the shards on threads, calling `found` with a first row and flags from it on."""
 
         def search(number: int) -> None:
             shard, first = self.shards[number], int(self.starts[number])
@@ -145,7 +146,7 @@ class Reader:
                 for start in range(0, shard.rows, STEP):
                     found(first + start, np.ones(min(STEP, shard.rows - start), bool))
 
-        side_by_side(search, shards, self._threads(self.rows))
+        side_by_side(search, shards, self._threads_for_rows(self.rows))
 
     def shard(self, number: int) -> ShardReader:
         options = self.schema, self.settings.verify, self.space, self._shared
@@ -156,7 +157,7 @@ class Reader:
     def _is_scattered(self, places: Sized) -> bool:
         return len(places) >= _MANY_PLACES and self.decoded_bytes > _MANY_PLACES * STREAM_BYTES
 
-    def _threads(self, rows: int) -> int:
+    def _threads_for_rows(self, rows: int) -> int:
         if self.store.is_remote:
             return mirror.DOWNLOADS
         return CORES if rows * self.decoded_bytes > 2 * STREAM_BYTES * self.rows else 1

@@ -15,7 +15,7 @@ STEP = 1 << 20  # the rows that a walk through a map takes at a time
 
 
 class RowMap(ABC):
-    """Its own rows count from 0. It `rises` if it keeps its parent's order, and repeats no row."""
+    """Maps rows 0, 1, ... to rows of a parent. It `rises` if they keep order and never repeat."""
 
     rows: int
     rises: bool = True
@@ -26,7 +26,7 @@ class RowMap(ABC):
 
     @abstractmethod
     def take(self, rows: Array) -> Array:
-        """The same for any of these rows."""
+        """The parent's numbers for any of these rows."""
 
     @abstractmethod
     def before(self, bounds: Array) -> Array:
@@ -49,7 +49,7 @@ class RowMap(ABC):
 
 
 class Span(RowMap):
-    """A slice."""
+    """The rows of a slice of the parent."""
 
     def __init__(self, numbers: range) -> None:
         self.numbers = (
@@ -120,7 +120,7 @@ class Stretches(RowMap):
 
 
 class Joined(RowMap):
-    """Each part chooses from a stretch of the parent. Those start at `firsts`, in rising order."""
+    """Maps laid end to end. Each chooses from a stretch of the parent, from its rising `firsts`."""
 
     def __init__(self, parts: Sequence[RowMap], firsts: Sequence[int]) -> None:
         self.parts, self.firsts = parts, np.array(firsts, np.int64)
@@ -156,7 +156,7 @@ class Joined(RowMap):
 
 
 class Through(RowMap):
-    """`outer` chooses among the rows of `inner`."""
+    """Two maps composed: `outer` chooses among the rows of `inner`."""
 
     def __init__(self, outer: RowMap, inner: RowMap) -> None:
         self.outer, self.inner = outer, inner
@@ -203,7 +203,7 @@ class _Mirrored(RowMap):
 
 
 def through(outer: RowMap, inner: RowMap) -> RowMap:
-    """Saves a step where it can."""
+    """Composes two maps, as a single simple map where it can."""
     if isinstance(outer, Numbers):
         return Numbers(inner.take(outer.numbers))
     if isinstance(outer, Span) and isinstance(inner, Span):

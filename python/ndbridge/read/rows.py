@@ -39,7 +39,7 @@ class Held(NamedTuple):
 
 
 class Rows:
-    """`chosen` maps them to the rows of all the readers, laid end to end. It copies no data."""
+    """The rows that `chosen` picks from all the readers, laid end to end. It copies no data."""
 
     def __init__(
         self,
@@ -58,6 +58,7 @@ class Rows:
     def narrowed(
         self, rows: RowMap, never_null: Collection[str] = (), draws: Draws = frozenset()
     ) -> "Rows":
+        """The subset that a row map chooses from these rows."""
         types = schema.with_rows(self.schema, rows.rows, never_null)
         return Rows(self.readers, through(rows, self.chosen), types, self.draws | draws)
 
@@ -67,7 +68,7 @@ class Rows:
         return self
 
     def source_rows(self, rows: Array) -> Node:
-        """Their numbers in the whole version."""
+        """The numbers that these rows have in the whole version."""
         return Dense(self._in_versions.take(rows), "int64")
 
     @cached_property
@@ -80,7 +81,7 @@ class Rows:
 
     @property
     def reader(self) -> Reader:
-        """For the rows of one version."""
+        """The first reader, which is the only one for the rows of one version."""
         return self.readers[0]
 
     @property
@@ -95,7 +96,7 @@ class Rows:
 
     @cached_property
     def described_schema(self) -> ColumnType:
-        """With Spark's fields, which may have to be read."""
+        """The schema with Spark's fields, which may have to be read."""
         first, *others = (reader.manifest.described_schema for reader in self.readers)
         for other in others:
             first = merge(spark_fields.appended(first, spark_fields.of(other)), other)
@@ -118,7 +119,7 @@ class Rows:
 
     @cached_property
     def decoded_bytes(self) -> int:
-        """Of the shards that hold any of the rows."""
+        """The decoded size of the shards that hold any of the rows."""
         if self.is_whole:
             return self.reader.decoded_bytes
         pairs = zip(self.readers, self.kept, strict=True)
@@ -139,29 +140,29 @@ class Rows:
         eager: bool = False,
         measured: str | None = None,
     ) -> Held:
-        """The ranges must rise. `eager` says that the rows between them will be wanted soon."""
+        """Loads rising ranges of rows. `eager` says that those between will be wanted soon."""
         found = [self.chosen.between(start, stop) for start, stop in ranges if start < stop]
-        if (runs := self._runs(found)) is None:
+        if (runs := self._as_rising_ranges(found)) is None:
             return self._load_stored(joined_numbers(found), names, eager, measured)
-        return self._held(self._pieces(runs, _with(names, measured), eager), None, names, measured)
+        return self._hold(self._fetch(runs, _plus(names, measured), eager), None, names, measured)
 
     def load_rows(
         self, rows: Array, names: Sequence[str], eager: bool = False, measured: str | None = None
     ) -> Held:
-        """The same for any rows."""
+        """Loads the rows with these numbers, in any order."""
         return self._load_stored(self.chosen.take(rows), names, eager, measured)
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
-        """Consecutive rows of one plain shard are a view of it."""
+        """Reads a range of rows. Consecutive rows of one plain shard are a view of it."""
         rows = self.chosen.between(start, stop) if start < stop else range(0)
-        if (runs := self._runs([rows] if len(rows) else [])) is None:
+        if (runs := self._as_rising_ranges([rows] if len(rows) else [])) is None:
             held = self._load_stored(as_array(rows), names, False, None)
             return held.gather(held.all_places(len(rows)))
         return concat(self.pieces(runs, names))
 
     def pieces(self, stored: Sequence[Range], names: Sequence[str]) -> list[Struct]:
         """Rising ranges of the readers' rows, as at least one table."""
-        found = self._pieces(stored, names, False) or [empty_table(only(self.schema, names))]
+        found = self._fetch(stored, names, False) or [empty_table(only(self.schema, names))]
         return [table.map_children(unpacked_node) for table in found]
 
     def take(self, rows: Array, names: Sequence[str]) -> Struct:
@@ -176,18 +177,18 @@ class Rows:
     def stored_row_bytes(self) -> int:
         return 1 + sum(r.decoded_bytes for r in self.readers) // max(int(self.starts[-1]), 1)
 
-    def _runs(self, found: Sequence[Array | range]) -> list[Range] | None:
+    def _as_rising_ranges(self, found: Sequence[Array | range]) -> list[Range] | None:
         runs = [(r[0], r[-1] + 1) for r in found if isinstance(r, range) and r.step == 1]
         return runs if self.chosen.rises and len(runs) == len(found) else None
 
-    def _pieces(self, stored: Sequence[Range], names: Sequence[str], eager: bool) -> list[Struct]:
+    def _fetch(self, stored: Sequence[Range], names: Sequence[str], eager: bool) -> list[Struct]:
         parts = by_part(stored, self.starts).items()
         return [p for n, ranges in parts for p in self.readers[n].fetch(ranges, names, eager)]
 
     def _load_stored(
         self, rows: Array, names: Sequence[str], eager: bool, measured: str | None
     ) -> Held:
-        fetched = _with(names, measured)
+        fetched = _plus(names, measured)
         order = None if (rows[1:] >= rows[:-1]).all() else rows.argsort()
         rising = rows if order is None else rows.take(order)
         pieces, places, done, held = [], np.empty(len(rows), np.int64), 0, 0
@@ -199,14 +200,14 @@ class Rows:
                 places[some if order is None else order[some]] = found + held
                 pieces += tables
                 held += sum(table.rows for table in tables)
-        return self._held(pieces, places, names, measured)
+        return self._hold(pieces, places, names, measured)
 
-    def _held(
+    def _hold(
         self, pieces: list[Struct], places: Array | None, names: Sequence[str], measured: str | None
     ) -> Held:
-        pieces, lengths = pieces or [empty_table(only(self.schema, _with(names, measured)))], None
+        pieces, lengths = pieces or [empty_table(only(self.schema, _plus(names, measured)))], None
         if measured is not None:
-            lengths = np.concatenate([_lengths(piece.fields[measured]) for piece in pieces])
+            lengths = np.concatenate([_list_lengths(piece.fields[measured]) for piece in pieces])
             pieces = [piece.only(names) for piece in pieces]
         return Held(gatherer(pieces, self.reader.space.allocate), places, lengths)
 
@@ -221,11 +222,11 @@ class Rows:
             yield conform_table(table, columns, keep_layout=True)
 
 
-def _with(names: Sequence[str], other: str | None) -> Sequence[str]:
+def _plus(names: Sequence[str], other: str | None) -> Sequence[str]:
     return names if other is None or other in names else [*names, other]
 
 
-def _lengths(column: Node) -> Array:
+def _list_lengths(column: Node) -> Array:
     lists, valid = split_nulls(column)
     assert isinstance(lists, List)
     return np.diff(lists.offsets) * (1 if valid is None else valid)

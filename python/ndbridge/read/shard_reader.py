@@ -84,8 +84,8 @@ class ShardReader:
         return self.read_packed(start, stop, names).map_children(unpacked_node)
 
     def read_packed(self, start: int, stop: int, names: Iterable[str]) -> Struct:
-        """Its elements may be packed, so it serves only to be gathered from."""
-        return Struct({name: self._column(name, start, stop) for name in names}, stop - start)
+        """Reads rows whose elements may still be packed, and so serve only to be gathered from."""
+        return Struct({name: self._read_column(name, start, stop) for name in names}, stop - start)
 
     def download(
         self, ranges: Sequence[tuple[int, int]], names: Sequence[str], eager: bool, threads: int
@@ -98,7 +98,7 @@ class ShardReader:
             node = self.read_packed(first, near[-1][1], [name]).fields[name]
             return [node.slice(start - first, stop - first) for start, stop in near]
 
-        jobs = [(name, near) for name in names for near in self._near(name, ranges, eager)]
+        jobs = [(name, near) for name in names for near in self._near_ranges(name, ranges, eager)]
         nodes = chain.from_iterable(side_by_side(read, jobs, max(threads, _LEAST_THREADS)))
         columns = {name: list(islice(nodes, len(ranges))) for name in names}
         return [
@@ -106,7 +106,7 @@ class ShardReader:
             for number, (start, stop) in enumerate(ranges)
         ]
 
-    def _near(
+    def _near_ranges(
         self, name: str, ranges: Sequence[tuple[int, int]], eager: bool
     ) -> list[list[tuple[int, int]]]:
         row_bytes = self.column_bytes.get(name, [0, math.inf])[1] / max(self.entry.rows, 1)
@@ -129,12 +129,9 @@ class ShardReader:
         return {n: found[f][(n,)] for n, f in self._file_of.items() if (n,) in found[f]}
 
     def stream(self, schema: ColumnType, kept: RowMap | None = None) -> Iterator[Struct]:
-        """The columns of `schema`, in tables of bounded size, with vectors as they are stored.
-
-        `kept` are the only rows that count, and must rise.
-        """
+        """Yields these columns of the rising `kept` rows in bounded tables, vectors as stored."""
         kept = kept or Span(range(self.entry.rows))
-        for first, stop in pairwise(kept.before(np.array(self._bounds())).tolist()):
+        for first, stop in pairwise(kept.before(np.array(self._stream_bounds())).tolist()):
             if first < stop:
                 rows = kept.between(first, stop)
                 table = self.read(int(rows[0]), int(rows[-1]) + 1, schema.fields)
@@ -143,8 +140,8 @@ class ShardReader:
                 self.release()
 
     def matching(self, conditions: Sequence[Condition]) -> Iterator[tuple[int, Array]]:
-        """A row's number, and flags that say of the rows from it on if all the conditions hold."""
-        for start, stop in pairwise(self._bounds()):
+        """Yields the first row's number and a flag for each matching row, a stretch at a time."""
+        for start, stop in pairwise(self._stream_bounds()):
             yield start, matching_rows(conditions, self.read(start, stop, columns_of(conditions)))
             self.release()
 
@@ -160,7 +157,7 @@ class ShardReader:
             stale = [
                 c for name, c in file.stored.fields.items() if self._file_of.get(name) is not file
             ]
-            for column, (start, stop) in product(stale, pairwise(self._bounds())):
+            for column, (start, stop) in product(stale, pairwise(self._stream_bounds())):
                 with about(file.name):
                     unpacked_node(column.read(start, stop))
                 self.release()
@@ -185,31 +182,31 @@ class ShardReader:
 
     @property
     def absent_row_bytes(self) -> int:
-        """What the nulls of those columns would take in a row."""
-        return sum(self._column(name, 0, 1).size(0, 1) for name in self.absent)
+        """The bytes that the nulls of the absent columns would take in a row."""
+        return sum(self._read_column(name, 0, 1).size(0, 1) for name in self.absent)
 
-    def _bounds(self) -> list[int]:
+    def _stream_bounds(self) -> list[int]:
         rows = self.entry.rows
         blanks = rows * self.absent_row_bytes
         step = max(1, rows * STREAM_BYTES // max(self.entry.decoded_bytes + blanks, 1))
         return [*range(0, rows, min(step, _MOST_STREAMED_ROWS)), rows]
 
-    def _column(self, name: str, start: int, stop: int) -> Node:
+    def _read_column(self, name: str, start: int, stop: int) -> Node:
         column = self._schema.fields[name]
         if (file := self._file_of.get(name)) is None:
             return all_null(column, stop - start)
         with about(file.name):
             node = file.stored.fields[name].read(start, stop)
-            if name in self._checked or _fits(node, column):
+            if name in self._checked or _has_type(node, column):
                 self._checked.add(name)
                 return node
             node = typed_column(unpacked_node(node), column, if_empty=True)
-            if not _fits(node, column):
+            if not _has_type(node, column):
                 raise DamagedError(f"column {name!r} is not the {column} of the manifest")
         return node
 
 
-def _fits(node: Node, column: ColumnType) -> bool:
+def _has_type(node: Node, column: ColumnType) -> bool:
     try:
         return merge(column, type_of(node), keep_layout=True) == column
     except (InvalidError, UnsupportedError):

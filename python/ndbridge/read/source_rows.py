@@ -11,10 +11,10 @@ from .row_maps import RowMap, Span, Stretches, through
 
 
 def distinct_versions(readers: Sequence[Reader]) -> list[Reader]:
-    """The first reader of each. A copy of a dataset counts as that dataset."""
+    """The first reader of each version. A copy of a dataset counts as that dataset."""
     firsts: dict[tuple[int, str], Reader] = {}
     for reader in readers:
-        firsts.setdefault(_identity(reader), reader)
+        firsts.setdefault(_version_id(reader), reader)
     return list(firsts.values())
 
 
@@ -25,14 +25,14 @@ def in_versions(readers: Sequence[Reader], chosen: RowMap) -> RowMap:
     firsts, runs, total = {}, [], 0
     for reader in distinct_versions(readers):
         for shard in reader.manifest.shards():
-            firsts[_identity(reader), shard.path], total = total, total + shard.rows
+            firsts[_version_id(reader), shard.path], total = total, total + shard.rows
     for reader in readers:
-        runs += [(firsts[_identity(reader), s.path], s.rows) for s in reader.shards if s.rows]
+        runs += [(firsts[_version_id(reader), s.path], s.rows) for s in reader.shards if s.rows]
     return through(chosen, Stretches(*np.array(runs, np.int64).reshape(-1, 2).T))
 
 
 def fingerprint(numbers: RowMap) -> str:
-    """See "Checkpoints" in FORMAT.md."""
+    """A hash of which rows are chosen, in which order: see "Checkpoints" in FORMAT.md."""
     if isinstance(numbers, Span) and numbers.numbers.step == 1:
         numbers = Span(numbers.numbers[:1])  # only the start of a run counts
     total, done, last = 0, 0, -2
@@ -44,7 +44,7 @@ def fingerprint(numbers: RowMap) -> str:
     return f"{total % 2**64:016x}"
 
 
-def _identity(reader: Reader) -> tuple[int, str]:
+def _version_id(reader: Reader) -> tuple[int, str]:
     return reader.manifest.version, reader.manifest.seal
 
 

@@ -19,7 +19,7 @@ from .splits import Split
 
 
 def chosen(source: Rows, rows: Array | range) -> Rows:
-    """The numbers must be in range."""
+    """The subset with these row numbers, which must be in range."""
     return source.narrowed(Span(rows) if isinstance(rows, range) else Numbers(rows))
 
 
@@ -51,7 +51,7 @@ def split(source: Rows, how: Split) -> list[Rows]:
 
 
 def joined(sources: Sequence[Rows]) -> Rows:
-    """Raises unless each could be appended to the first."""
+    """Lays the sources end to end. Raises unless each could be appended to the first."""
     if groups := [source for source in sources if isinstance(source, Groups)]:
         if len(groups) < len(sources) or len({source.key for source in groups}) > 1:
             raise InvalidError("groups go together only with other groups by the same key")
@@ -67,7 +67,7 @@ def joined(sources: Sequence[Rows]) -> Rows:
 
 
 def _matching_stored_rows(source: Rows, filters: Sequence[Condition]) -> Bitmap:
-    """It looks only into the shards that hold any of the source's rows."""
+    """Flags the stored rows that match, in the shards that hold any of the source's rows."""
     rows, turn = int(source.starts[-1]), threading.Lock()
     planes = blank_planes(rows)
 

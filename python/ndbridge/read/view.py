@@ -41,12 +41,13 @@ class View:
         self.conversion.apply(table)
 
     def schema_for(self, source: Rows, names: Iterable[str]) -> ColumnType:
-        """A subset need not have the nulls of its dataset, so they are counted before a refusal."""
+        """The schema to show these columns by. Nulls are counted, since a subset may have none."""
         bare = (name for name in names if name not in self.fill and name not in self.masked)
         unsure = [name for name in bare if nulls_within(source.schema.fields[name])]
         return source.counted(unsure) if unsure else source.schema
 
     def changes(self, name: str) -> bool:
+        """True if any option fills or converts this column."""
         conversion = self.conversion
         return name in self.fill | conversion.dtypes | conversion.layouts | conversion.shapes
 
@@ -56,7 +57,7 @@ class View:
         return same and fills[0] == fills[1]
 
     def masking(self, names: Iterable[str]) -> "View":
-        """For what has nulls of its own to show them with."""
+        """The view that also masks these unfilled columns, for outputs that can show nulls."""
         return replace(self, masked=[*self.masked, *(n for n in names if n not in self.fill)])
 
     def densified(self, schema: ColumnType) -> list[str]:
@@ -74,7 +75,7 @@ class View:
             )
 
     def values(self, name: str, node: Node) -> Node:
-        """Filled and cast, in the layout that it has."""
+        """Fills and casts a column, and keeps its layout."""
         if self._is_grouped(name):
             return node.map_children(partial(replace(self, group_key=None).values, name))
         node = fill_nulls(node, self.fill[name]) if name in self.fill else node
@@ -99,6 +100,7 @@ class View:
         return shown
 
     def apply(self, name: str, node: Node, column: ColumnType) -> Node:
+        """Applies every option to one column. Raises if it has nulls that none covers."""
         if self._is_grouped(name) and isinstance(node, List) and column.item:
             members = replace(self, group_key=None).apply(name, node.item, column.item)
             return List(node.offsets, members)

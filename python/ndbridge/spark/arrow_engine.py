@@ -68,11 +68,12 @@ def obstacle(spark: Any, store: Store | None, path: str, compressed: bool) -> st
 
 
 def described(found: ColumnType, spark_schema: Json) -> ColumnType:
+    """Attaches the fields of Spark's schema to a table's type."""
     return spark_fields.attach(found, {f["name"]: f for f in spark_schema["fields"]})
 
 
 def empty_table(spark_schema: Json, conversion: Conversion) -> Struct:
-    """What no rows convert to. Making it also refuses options that do not fit the schema."""
+    """Converts a batch of no rows, which also refuses options that do not fit the schema."""
     return to_table(empty_batch(spark_schema), spark_schema, conversion)
 
 
@@ -120,12 +121,13 @@ def read_shards(spark: Any, shards: Sequence[Shard], settings: Json) -> Any:
 
 
 def tasks_for(shards: Sequence[Shard]) -> int:
-    """Small shards share a task. Opening one counts as reading 4 MB, as for Spark's files."""
+    """How many tasks read these shards. Opening one counts as 4 MB, as for Spark's files."""
     cost = sum(shard.decoded_bytes + (4 << 20) for shard in shards)
     return max(1, min(len(shards), max(_LEAST_TASKS, cost >> 27)))
 
 
 def create(spark: Any, table: Struct, spark_schema: Json) -> Any:
+    """Makes a DataFrame of a table in memory."""
     cells = []
     for part in small_slices(table):
         table_to_arrow(part, spark_schema)  # fails here and now, not in some later action
@@ -134,18 +136,18 @@ def create(spark: Any, table: Struct, spark_schema: Json) -> Any:
 
 
 def run(spark: Any, plan: Plan) -> Iterator[tuple[Json, Json]]:
-    """Each of the plan's tasks is one of Spark's, which keeps the result of only one attempt."""
+    """Runs each of the plan's tasks as one of Spark's, which keeps only one attempt's result."""
     shared = upkeep_tasks.shared(plan)
-    for tasks, texts in _jobs(plan):
+    for tasks, texts in _split_into_jobs(plan):
         numbers = spark.range(0, len(tasks), 1, len(tasks))
         with own_errors():
             settings = {"shared": shared, "tasks": texts}
-            cells = _map(numbers, "maintain", settings, "cell binary").collect()
+            cells = _map_task(numbers, "maintain", settings, "cell binary").collect()
         for task, (cell,) in zip(tasks, cells, strict=True):
             yield task, upkeep_tasks.parse(cell)
 
 
-def _jobs(plan: Plan) -> Iterator[tuple[list[Json], list[str]]]:
+def _split_into_jobs(plan: Plan) -> Iterator[tuple[list[Json], list[str]]]:
     tasks: list[Json] = []
     texts: list[str] = []
     sent = returned = 0
@@ -161,7 +163,7 @@ def _jobs(plan: Plan) -> Iterator[tuple[list[Json], list[str]]]:
         yield tasks, texts
 
 
-def _map(df: Any, task: str, settings: Json, output: Any) -> Any:
+def _map_task(df: Any, task: str, settings: Json, output: Any) -> Any:
     if "spark" in settings:
         spark_types.check_depth(settings["spark"], _MAX_DEPTH, in_arrow=True)
     module = f"{ship_package(df.sparkSession)}.spark.tasks"
@@ -177,25 +179,27 @@ def _map(df: Any, task: str, settings: Json, output: Any) -> Any:
 
 
 def _to_rows(df: Any, task: str, settings: Json) -> Any:
+    """Maps the DataFrame through a task that yields rows, and names their columns."""
     # Renamed once parsed, since the JSON keeps a string's collation under its field's name.
     fields = StructType.fromJson(settings["spark"]).fields
     plain = [
         StructField(number, field.dataType, field.nullable, field.metadata)
         for number, field in zip(names.numbers(len(fields)), fields, strict=True)
     ]
-    return _map(df, task, settings, StructType(plain)).toDF(*(field.name for field in fields))
+    return _map_task(df, task, settings, StructType(plain)).toDF(*(field.name for field in fields))
 
 
 def collect_cells(df: Any, task: str, settings: Json) -> list[bytes]:
+    """Runs a task of `tasks.py` over the DataFrame, and collects the bytes that it yields."""
     plain = _with_bounded_batches(df, settings["spark"]).toDF(*names.numbers(len(df.columns)))
     with own_errors():
-        return [row[0] for row in _map(plain, task, settings, "cell binary").collect()]
+        return [row[0] for row in _map_task(plain, task, settings, "cell binary").collect()]
 
 
 def _with_bounded_batches(df: Any, spark_schema: Json) -> Any:
-    """Spark 3.5 bounds a batch by rows alone, and hangs when 10,000 wide ones exhaust its memory.
+    """Lowers the rows of a batch, in a clone of the session so that the caller's setting stays.
 
-    The lower limit goes on a clone of the session, so that the caller's setting never changes.
+    Spark 3.5 bounds a batch by rows alone, and hangs when 10,000 wide ones exhaust its memory.
     """
     spark = df.sparkSession
     fixed_size = all(spark_types.dtype_of(field["type"]) for field in spark_schema["fields"])

@@ -42,13 +42,10 @@ class Engine(Protocol):
     """What the modules `jvm_engine` and `arrow_engine` both are."""
 
     def write(self, df: Any, spark_schema: Json, job: Job) -> Written:
-        """Has the executors write the shards. The driver's Python commits them.
-
-        `spark_schema` is what `check_frame` gave, since a large one is slow to ask for again.
-        """
+        """Has executors write shards. `spark_schema` is from `check_frame`, as asking is slow."""
 
     def read(self, spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None) -> Any:
-        """Only the rows that are `kept`. `row_numbers` names a last column, which counts them."""
+        """Reads the `kept` rows. `row_numbers` names a last column, which counts them."""
 
 
 class Access(NamedTuple):
@@ -60,7 +57,7 @@ class Access(NamedTuple):
     compressed: bool
 
 
-def check_name(engine: str) -> None:
+def check_engine_name(engine: str) -> None:
     check_choice("engine", engine, ("auto", "jvm", "arrow"))
 
 
@@ -85,12 +82,12 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
         is_skipped = False
         expected = job.base.described_schema if job.base else UNKNOWN
         job = job.for_columns([field["name"] for field in given["fields"]])
-        data = _without_void(df, given, expected)
+        data = _cast_void_columns(df, given, expected)
         spark_schema = _checked_schema(given) if data is df else check_frame(data)
         added = {field["name"]: field for field in spark_schema["fields"]}
         spark_fields.appended(expected, added, rows_stay=settings.mode == "append")
         access = Access(store, job.marker, True, job.settings.compression == "zstd")
-        return _choose(spark, access, engine, obstacle).write(data, spark_schema, job)
+        return _choose_engine(spark, access, engine, obstacle).write(data, spark_schema, job)
 
     manifest = Commit(store, settings).run(write_shards, cache(lambda: [_plan_of(df)]))
     if is_skipped and streams.is_in_a_batch():
@@ -101,7 +98,7 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
 
 def update(asked: Update, df: Any, job: Job) -> Rewrite:
     _check_is_bounded(df)
-    data = _without_void(df, df.schema.jsonValue(), asked.manifest.described_schema)
+    data = _cast_void_columns(df, df.schema.jsonValue(), asked.manifest.described_schema)
     spark_schema = check_frame(data)
     is_compressed = job.settings.compression == "zstd" or asked.manifest.uses("zstd")
     _arrow(df.sparkSession, job.store, job.marker, is_compressed)
@@ -117,12 +114,12 @@ def read(
     kept: Kept | None = None,
     row_numbers: str | None = None,
 ) -> Any:
-    check_name(engine)
+    check_engine_name(engine)
     _check_session(spark)
     compressed = reader.manifest.uses("zstd")
     access = Access(reader.store, manifest_path(reader.manifest.version), False, compressed)
     obstacle = _jar_obstacle(spark, reader.store, engine)
-    return _choose(spark, access, engine, obstacle).read(spark, reader, kept, row_numbers)
+    return _choose_engine(spark, access, engine, obstacle).read(spark, reader, kept, row_numbers)
 
 
 def runner(spark: Any) -> Runner:
@@ -166,7 +163,7 @@ def register(spark: Any) -> None:
 
 
 def collect(df: Any, conversion: Conversion, engine: str) -> tuple[Struct, ColumnType]:
-    check_name(engine)
+    check_engine_name(engine)
     if not shares_disk(df.sparkSession):
         if engine == "jvm":
             raise EngineError('to_numpy has the jvm engine only under a local master; use "auto"')
@@ -185,6 +182,7 @@ def collect_in_memory(df: Any, conversion: Conversion) -> tuple[Struct, ColumnTy
 
 @contextmanager
 def spooled(df: Any, conversion: Conversion, engine: str) -> Iterator[Rows]:
+    """Exports the DataFrame to a temporary dataset, and yields its rows."""
     with tempfile.TemporaryDirectory(prefix="ndbridge-") as folder:
         store = LocalStore(folder, durable=False)
         settings = WriteSettings(conversion=conversion, shard_bytes=SCRATCH_SHARD_BYTES)
@@ -209,7 +207,7 @@ def _plan_of(df: Any) -> str:
     return str(df.alias("_")._jdf.queryExecution().optimizedPlan().toString())
 
 
-def _without_void(df: Any, spark_schema: Json, expected: ColumnType) -> Any:
+def _cast_void_columns(df: Any, spark_schema: Json, expected: ColumnType) -> Any:
     types = {}
     for field in spark_schema["fields"]:
         name, found = field["name"], field["type"]
@@ -226,7 +224,7 @@ def _jar_obstacle(spark: Any, store: Store, engine: str) -> str | None:
     return reason
 
 
-def _choose(spark: Any, access: Access, engine: str, obstacle: str | None) -> Engine:
+def _choose_engine(spark: Any, access: Access, engine: str, obstacle: str | None) -> Engine:
     store, path, writes, compressed = access
     if engine != "arrow":
         reason = obstacle or jvm_engine.store_obstacle(spark, store, path, writes)
@@ -245,6 +243,7 @@ def _jvm_cannot_run(reason: str) -> EngineError:
 
 
 def _arrow(spark: Any, store: Store | None = None, path: str = "", compressed: bool = False) -> Any:
+    """Imports the arrow engine. Raises if the driver or the executors cannot run it."""
     require("pyarrow", "spark")
     require("pandas", "spark")  # PySpark's mapInArrow asks for it
     from . import arrow_engine
@@ -270,7 +269,7 @@ def _check_is_bounded(df: Any) -> None:
 
 
 def check_frame(df: Any) -> Json:
-    """Returns its schema, as a manifest keeps it."""
+    """Raises unless the DataFrame can be exported. Returns its schema, as a manifest keeps it."""
     _check_is_bounded(df)
     return _checked_schema(df.schema.jsonValue())
 

@@ -14,6 +14,7 @@ _MARKER = "ndbridge error "
 
 @contextmanager
 def sending() -> Iterator[None]:
+    """Raises our errors as text that `own_errors` can recover on the driver."""
     try:
         yield
     except errors.Error as error:
@@ -23,6 +24,7 @@ def sending() -> Iterator[None]:
 
 @contextmanager
 def own_errors() -> Iterator[None]:
+    """Raises a failure of Spark's as the error of ours that its text carries, if any."""
     try:
         yield
     except errors.Error:

@@ -47,7 +47,7 @@ def store_obstacle(spark: Any, store: Store, path: str, writes: bool) -> str | N
     if shares_disk(spark) and not store.is_remote:
         return None
     try:
-        _ = _load(spark, store, _reach=path, _writes=writes).schema
+        _ = _load_dataframe(spark, store, _reach=path, _writes=writes).schema
     except Exception as refusal:
         return f"Spark's Hadoop cannot reach {store.location}: {first_line(refusal)}"
     return None
@@ -88,11 +88,11 @@ def read(spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None)
         "_filters": list(map(astuple, reader.settings.filters)) or None,
         "_kept": None if kept is None else json.dumps(shown_rows.bitmaps(reader, kept)),
     }
-    df = _load(spark, reader.store, **options)
+    df = _load_dataframe(spark, reader.store, **options)
     return names.restored(df, spark_schema) if numbered else df
 
 
-def _load(spark: Any, store: Store, **options: Any) -> Any:
+def _load_dataframe(spark: Any, store: Store, **options: Any) -> Any:
     source = spark.read.format("ndbridge").options(**_as_text(options | hadoop.settings(store)))
     return source.load(store.hadoop_url())
 
@@ -106,11 +106,11 @@ def _as_text(options: dict[str, Any]) -> dict[str, str]:
 
 @lru_cache(maxsize=4)
 def _ask_jar(spark: Any, release: str, scheme: str) -> str:
-    """Adding a jar can report success and load nothing, so the jar itself is asked."""
-    return _reflect(spark, "ndbridge.spark.Probe", "obstacle", release, scheme, "")
+    """Asks the jar why it cannot run, since adding one can report success and load nothing."""
+    return _call_static_method(spark, "ndbridge.spark.Probe", "obstacle", release, scheme, "")
 
 
-def _reflect(spark: Any, *arguments: str) -> str:
+def _call_static_method(spark: Any, *arguments: str) -> str:
     named = {f"a{number}": argument for number, argument in enumerate(arguments)}
     query = f"SELECT reflect({', '.join(f':{name}' for name in named)}) FROM VALUES (1)"
     return str(spark.sql(query, args=named).collect()[0][0])
@@ -119,16 +119,16 @@ def _reflect(spark: Any, *arguments: str) -> str:
 @lru_cache(maxsize=4)
 def _scala_version(spark: Any) -> str:
     if is_connect(spark):
-        version = _reflect(spark, "scala.util.Properties", "versionNumberString")
+        version = _call_static_method(spark, "scala.util.Properties", "versionNumberString")
     else:
         version = spark._jvm.scala.util.Properties.versionNumberString()
     return ".".join(version.split(".")[:2])
 
 
 def _add_jar(spark: Any, jar: Path) -> None:
-    """Before every use: a classic Spark shows the jar to one thread, and Connect to one session."""
+    """Adds the jar before each use: classic Spark shows it to one thread, Connect to a session."""
     with _lock:
-        staged = _staged(jar)
+        staged = _staged_copy(jar)
         if is_connect(spark):
             add_artifact(spark, staged)
         elif _added.get(spark) != staged or not _is_visible(spark):
@@ -137,11 +137,11 @@ def _add_jar(spark: Any, jar: Path) -> None:
 
 
 def _is_visible(spark: Any) -> bool:
-    """To this thread. Asking takes a tenth of the time of adding the jar again."""
+    """True if this thread sees the jar. Asking takes a tenth of the time of adding it again."""
     loader = spark._jvm.Thread.currentThread().getContextClassLoader()
     return loader.getResource("ndbridge/spark/Probe.class") is not None
 
 
 @cache
-def _staged(jar: Path) -> Path:
+def _staged_copy(jar: Path) -> Path:
     return Path(shutil.copyfile(jar, staging_folder() / f"{jar.stem}-{__version__}.jar"))

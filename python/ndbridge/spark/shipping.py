@@ -27,7 +27,7 @@ def shares_disk(spark: Any) -> bool:
 
 
 def add_artifact(spark: Any, file: Path, pyfile: bool = False) -> None:
-    """Once for each session of Spark Connect, whose version 3.5 refuses the same file twice."""
+    """Adds a file to a Connect session once, since version 3.5 refuses the same file twice."""
     with _lock:
         added = _artifacts.setdefault(spark.client, set())
         if file not in added:
@@ -52,7 +52,7 @@ def ship_package(spark: Any) -> str:
     installed or imported. This is why the package imports itself only relatively.
     """
     with _lock:
-        archive = _archive()
+        archive = _zip_package()
         if is_connect(spark):
             add_artifact(spark, archive, pyfile=True)
         elif archive.name not in spark.sparkContext._python_includes:
@@ -61,7 +61,7 @@ def ship_package(spark: Any) -> str:
 
 
 @cache
-def _archive() -> Path:
+def _zip_package() -> Path:
     root = Path(__file__).parent.parent
     sources = {p.relative_to(root).as_posix(): p.read_bytes() for p in sorted(root.rglob("*.py"))}
     sources["__init__.py"] = b""  # tasks need none of the public API

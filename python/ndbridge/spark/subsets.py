@@ -13,6 +13,7 @@ from . import engines, names, shown_rows
 
 
 def read_rows(spark: Any, source: Rows, engine: str, row_numbers: str | None) -> Any:
+    """Gives the rows as a DataFrame, in their order."""
     if len(source.readers) == 1 and source.chosen.rises:
         kept = None if source.is_whole else source.kept[0]
         return engines.read(spark, source.reader, engine, kept, row_numbers)

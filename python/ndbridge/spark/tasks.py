@@ -55,7 +55,7 @@ def _cell(data: bytes) -> Any:
     return pa.record_batch([pa.array([data], pa.binary())], ["cell"])
 
 
-def _batches(tables: Iterable[Struct], settings: Json) -> Iterator[Any]:
+def _to_batches(tables: Iterable[Struct], settings: Json) -> Iterator[Any]:
     for table in tables:
         for part in small_slices(table):
             batch = table_to_arrow(part, settings["spark"])
@@ -63,7 +63,7 @@ def _batches(tables: Iterable[Struct], settings: Json) -> Iterator[Any]:
 
 
 def write_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
-    """Rows in; one cell out, which lists the shards written."""
+    """Writes the rows as shards, and yields one cell that lists them."""
     job = Job.from_json(settings["job"])
     writer = ShardWriter(job)
     for table in _tables(batches, settings["spark"], job.settings.conversion):
@@ -72,7 +72,7 @@ def write_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
 
 
 def read_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
-    """Shard numbers in; their rows out."""
+    """Yields the rows of the shards whose numbers come in."""
     store, types = open_store(**settings["store"]), schema.from_json(settings["schema"])
 
     def tables(number: int) -> Iterator[Struct]:
@@ -87,11 +87,11 @@ def read_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
 
     for batch in batches:
         for number in batch.column(0).to_pylist():
-            yield from _batches(tables(number), settings)
+            yield from _to_batches(tables(number), settings)
 
 
 def update_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
-    """Rows in, by their rising places; a cell out for each shard that they change."""
+    """Patches shards with rows that come by rising place, and yields a cell for each shard."""
     source, fitting = Source.from_json(settings["source"]), Job.from_json(settings["fitting"])
     job, found = rewrites.job_of(source.store, settings), UNKNOWN
 
@@ -123,23 +123,23 @@ def update_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
 
 
 def pack(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
-    """Rows in; cells out, in pairs of a type and a file."""
+    """Encodes each batch of rows as two cells: its type and its file."""
     for table in _tables(batches, settings["spark"], Conversion.parse(**settings["conversion"])):
         yield _cell(json.dumps(schema.to_json(type_of(table))).encode())
         yield _cell(Encoded(table, checksums=False).to_bytes())
 
 
 def unpack(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
-    """Cells in, each holding a file; rows out."""
+    """Decodes cells that each hold a file, and yields their rows."""
     for batch in batches:
         for cell in batch.column(0):
             table = read_bytes(cell.as_buffer())
             assert isinstance(table, Struct)
-            yield from _batches([table], settings)
+            yield from _to_batches([table], settings)
 
 
 def maintain(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
-    """The numbers of a plan's tasks in; a cell with the result of each out."""
+    """Runs the plan's tasks whose numbers come in, and yields a cell with each result."""
     work = worker(settings["shared"])
     for batch in batches:
         for number in batch.column(0).to_pylist():

@@ -32,7 +32,7 @@ def from_frame(update: Update, df: Any, spark_schema: Json, job: Job) -> Rewrite
     found = fitting.check(no_rows, fields)
     settings = {
         "spark": spark_schema,
-        "job": rewrites.told(job),
+        "job": rewrites.job_to_json(job),
         "fitting": fitting.to_json(),
         "source": update.source(update.operation(found)).to_json(),
         "shards": [shard.entry for shard in update.shards],

@@ -30,6 +30,7 @@ def among(listing: Mapping[str, Entry], kind: Kind) -> list[Claim]:
 
 @contextmanager
 def claimed(store: Store, version: int, kind: Kind) -> Iterator[None]:
+    """Holds a claim on a version while the block runs."""
     path = f"{MANIFESTS}/{version:020d}-{uuid.uuid4().hex}.{kind}"
     try:
         store.put(path, [b""])

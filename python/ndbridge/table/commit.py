@@ -56,10 +56,10 @@ def foreign_names(store: Store) -> list[str]:
     return foreign + [name for name in store.list(MANIFESTS) if not SCRATCH_NAME.fullmatch(name)]
 
 
-def _write(
+def _operation_for(
     settings: WriteSettings, written: Written, current: Manifest | None, inherits: bool = False
 ) -> Operation:
-    """The operation that commits these shards. `inherits` is that of `Overwrite`."""
+    """Builds the operation that commits these shards. `inherits` is that of `Overwrite`."""
     found, names = written.schema, settings.partition_by or ()
     if current and settings.replace_where is not None:
         no_rows = type_of(empty_table(current.schema))
@@ -70,7 +70,7 @@ def _write(
     facts = written.is_retyped, frozenset(written.missing_times), settings.if_version
     rows = names, found, tuple(written.shards), *facts
     if settings.mode == "replace":
-        return Replace(*rows, _replaced(settings, found, written.shards, current))
+        return Replace(*rows, _replace_where_scope(settings, found, written.shards, current))
     if settings.mode == "append":
         return Append(*rows)
     if current:
@@ -78,7 +78,7 @@ def _write(
     return Overwrite(*rows, settings.mode, inherits)
 
 
-def _replaced(
+def _replace_where_scope(
     settings: WriteSettings, found: ColumnType, added: list[Shard], current: Manifest | None
 ) -> Scope | None:
     if settings.replace_where is None:
@@ -105,7 +105,7 @@ def _check_early(settings: WriteSettings, current: Manifest | None) -> None:
     if current is None or settings.mode == "overwrite":
         conflicts.check(Overwrite(names, UNKNOWN, if_version=version), current)
     elif settings.mode == "replace" and not any(is_open(current.schema.fields[n]) for n in names):
-        conflicts.check(_write(settings, Written(schema=current.schema), current), current)
+        conflicts.check(_operation_for(settings, Written(schema=current.schema), current), current)
 
 
 def _warn_of_dropped_conversions(
@@ -135,33 +135,33 @@ class Commit:
     def run(
         self, write: Callable[[Job], Written], stamps: Callable[[], Iterable[str]] = tuple
     ) -> Manifest:
-        """Refuses what it can before any work, and skips the work if there is nothing to do.
+        """Calls `write` and commits its shards, unless it can refuse or skip the work first.
 
         `stamps` gives texts that hold the stamps of the rows, as far as they are known by then.
         Returns the version that this commit made, or else the current one: if that version has been
         vacuumed, or if "ignore" yielded to another.
         """
-        current = self._current()
+        current = self._latest()
         if current is None:
             self._check_folder_is_ours()
         elif self._settings.commit_id is None:
             self._searched = current.version
         if current and self._is_settled(current):
-            return self._our_version(self._skipped(current))
-        settings = self._inherited(current)
-        _check_early(self._guarded(settings, stamps) if current else settings, current)
+            return self._our_manifest_or(self._report_skip(current))
+        settings = self._inherit_settings(current)
+        _check_early(self._with_if_version(settings, stamps) if current else settings, current)
 
         def work(job: Job) -> Operation:
             written, inherits = write(job), self._settings.partition_by is None
-            guarded = self._guarded(settings, stamps) if current else settings
-            return _write(guarded, written, current, inherits)
+            guarded = self._with_if_version(settings, stamps) if current else settings
+            return _operation_for(guarded, written, current, inherits)
 
-        return self._commit(current, settings, current if settings.keeps_rows else None, work)
+        return self._run_job(current, settings, current if settings.keeps_rows else None, work)
 
     def change(
         self, source: Manifest, work: Callable[[Job], Operation], catch_up: CatchUp | None = None
     ) -> Manifest:
-        """Commits what `work` makes of `source`. The settings' mode has no part."""
+        """Commits the operation that `work` makes for `source`, whatever the settings' mode."""
         self._mode, self._catch_up, self._log = None, catch_up, source.log
         with about(self._store.location):
             features.check(source.document, "writer")
@@ -169,41 +169,41 @@ class Commit:
         settings = replace(
             self._settings, compression=compression, partition_by=tuple(source.partition_by)
         )
-        return self._commit(source, settings, None, work)
+        return self._run_job(source, settings, None, work)
 
-    def _guarded(
+    def _with_if_version(
         self, settings: WriteSettings, stamps: Callable[[], Iterable[str]]
     ) -> WriteSettings:
-        """The settings, in which `if_version` defaults to the version that the rows are from."""
+        """Makes `if_version` default to the version that the rows were read from."""
         if not settings.drops_rows or settings.if_version is not None:
             return settings
         return replace(settings, if_version=provenance.version_read(stamps(), self._store))
 
-    def _our_version(self, manifest: Manifest) -> Manifest:
-        if (ours := self._find(manifest)) and ours["version"] != manifest.version:
+    def _our_manifest_or(self, manifest: Manifest) -> Manifest:
+        if (ours := self._find_our_commit(manifest)) and ours["version"] != manifest.version:
             with suppress(ExpiredError):
                 return whole_manifest(self._store, ours["version"], self._log)
         return manifest
 
-    def _current(self) -> Manifest | None:
+    def _latest(self) -> Manifest | None:
         return current_manifest(self._store, self._log)
 
-    def _find(self, manifest: Manifest | None) -> Json | None:
+    def _find_our_commit(self, manifest: Manifest | None) -> Json | None:
         overwrites = self._mode == "overwrite"  # which drops the history that is damaged
         commits = manifest.history(self._searched, self._id, overwrites) if manifest else iter(())
         return next(commits, None)
 
-    def _skipped(self, current: Manifest) -> Manifest:
+    def _report_skip(self, current: Manifest) -> Manifest:
         cause = "there is a dataset already"
-        if ours := self._find(current):
+        if ours := self._find_our_commit(current):
             cause = f"the commit_id {self._id!r} made version {ours['version']} already"
             if self._settings.keeps_rows and not self._settings.is_replayable:
                 conflicts.check(Rerun(ours), current)
         _log.warning("nothing was written to %s: %s", self._store.location, cause)
         return current
 
-    def _inherited(self, current: Manifest | None) -> WriteSettings:
-        """The settings, with what they leave to the dataset."""
+    def _inherit_settings(self, current: Manifest | None) -> WriteSettings:
+        """Fills in the settings that the caller has left to the dataset."""
         settings = self._settings
         compression = settings.compression or (current.compression if current else "none")
         settings = replace(settings, compression=compression)
@@ -225,7 +225,7 @@ class Commit:
             )
         return settings
 
-    def _commit(
+    def _run_job(
         self,
         current: Manifest | None,
         settings: WriteSettings,
@@ -241,9 +241,9 @@ class Commit:
         try:
             with markers.kept_fresh(self._store, marker):
                 operation = work(job)
-                self._check_files(operation.added)
-                last = self._finish(job, operation)
-            return self._our_version(last if self._may_have_landed else self._skipped(last))
+                self._check_files_exist(operation.added)
+                last = self._commit_with_retries(job, operation)
+            return self._our_manifest_or(last if self._may_have_landed else self._report_skip(last))
         finally:
             if not self._may_have_landed:
                 with suppress(StoreError):  # a writer need not be allowed to delete
@@ -259,11 +259,11 @@ class Commit:
                 if name.startswith(prefix):
                     self._store.delete(f"{folder}/{name}")
 
-    def _finish(self, job: Job, operation: Operation) -> Manifest:
+    def _commit_with_retries(self, job: Job, operation: Operation) -> Manifest:
         failures = 0
         while True:
             try:
-                if manifest := self._attempt(job, operation):
+                if manifest := self._try_commit(job, operation):
                     return manifest
             except ExistsError:
                 raise
@@ -274,14 +274,14 @@ class Commit:
                     raise type(error)(f"{error}; {advice}") from error
             time.sleep(random.uniform(0, 0.02 * 4**failures))
 
-    def _attempt(self, job: Job, operation: Operation) -> Manifest | None:
-        current = self._current()
+    def _try_commit(self, job: Job, operation: Operation) -> Manifest | None:
+        current = self._latest()
         if current and self._is_settled(current):
             self._store.sync(MANIFESTS)  # a failed put may have stopped short of this
             return current
         if current and self._catch_up:
             operation = self._catch_up(job, current)
-            self._check_files(operation.added)
+            self._check_files_exist(operation.added)
         conflicts.check(operation, current)
         if current and isinstance(operation, Replace):
             replaces.check(operation, current)
@@ -289,10 +289,10 @@ class Commit:
         data, was_in_doubt = manifest.to_bytes(), self._may_have_landed
         self._may_have_landed = True
         try:
-            won = self._put(manifest_path(manifest.version), data)
+            won = self._put_if_new(manifest_path(manifest.version), data)
         except StoreError:
             if not self._store.is_remote:  # where nothing lands late
-                self._may_have_landed = was_in_doubt or bool(self._find(self._current()))
+                self._may_have_landed = was_in_doubt or bool(self._find_our_commit(self._latest()))
             raise
         # A client that retries may be refused because of its own first try.
         self._may_have_landed = won or self._is_ours(manifest.version) or was_in_doubt
@@ -302,12 +302,12 @@ class Commit:
 
     def _is_ours(self, version: int) -> bool:
         """Whether this commit made a version whose number the store has refused as taken."""
-        current = self._current()
+        current = self._latest()
         if current is None or current.version < version:
             raise StoreError(f"{self._store.location} has version {version}, but does not show it")
-        return bool(self._find(current))
+        return bool(self._find_our_commit(current))
 
-    def _put(self, path: str, data: bytes) -> bool:
+    def _put_if_new(self, path: str, data: bytes) -> bool:
         if not self._settings.single_writer:
             return self._store.put_if_absent(path, data)
         if self._store.size(path) is not None:  # a listing has left it out
@@ -316,7 +316,8 @@ class Commit:
         return True
 
     def _is_settled(self, current: Manifest) -> bool:
-        if self._find(current) or self._mode == "ignore":
+        """True if this commit has landed or is to be ignored. Raises if it may not write."""
+        if self._find_our_commit(current) or self._mode == "ignore":
             return True
         if self._mode == "error":
             raise ExistsError(
@@ -337,8 +338,8 @@ class Commit:
         check_only_manifest_is_not_lost(self._store)
 
     def _put_marker(self, marker: str) -> None:
-        """Also shows that the store can be written, and that it keeps two writers apart."""
-        self._put(marker, b"1")
+        """Puts the writer's marker, and checks that the store keeps two writers apart."""
+        self._put_if_new(marker, b"1")
         # Twice, since the vacuum of an earlier release may have deleted it.
         puts = (self._store.put_if_absent(marker, b"2") for _ in range(2))
         if not self._settings.single_writer and all(puts):
@@ -346,7 +347,7 @@ class Commit:
                 self._store.delete(marker)
             raise no_conditional_put(self._store.location)
 
-    def _check_files(self, shards: Iterable[Shard]) -> None:
+    def _check_files_exist(self, shards: Iterable[Shard]) -> None:
         files = {path: size for shard in shards for path, size in shard.files.items()}
         files = {path: files[path] for path in files.keys() - self._checked_files}
         size_of: Callable[[str], int | None] = self._store.size

@@ -26,16 +26,16 @@ def check(operation: Operation | Rerun, current: Manifest | None) -> None:
                 f"another writer has partitioned the dataset by {current.partition_by}"
             )
         case Overwrite():
-            _check_unchanged(current, operation.if_version)
+            _check_dropped_rows_unchanged(current, operation.if_version)
         case Replace():
             _check_key_types(operation, current)
-            _check_unchanged(current, operation.if_version, operation.drops)
+            _check_dropped_rows_unchanged(current, operation.if_version, operation.drops)
         case Rewrite():
             _check_key_types(operation, current)
-            _check_shards(operation, current)
+            _check_rewritten_shards(operation, current)
         case Restore(source, version, freeing):
-            _check_unchanged(current, version, takes_if_version=False)
-            _check_is_spared(source.version, freeing, current)
+            _check_dropped_rows_unchanged(current, version, takes_if_version=False)
+            _check_not_being_vacuumed(source.version, freeing, current)
         case Tag():
             _check_tag(operation, current)
         case Rerun(ours):
@@ -44,7 +44,7 @@ def check(operation: Operation | Rerun, current: Manifest | None) -> None:
             pass
 
 
-def _check_unchanged(
+def _check_dropped_rows_unchanged(
     current: Manifest,
     version: int | None,
     drops: Callable[[Key], bool] | None = None,
@@ -54,9 +54,9 @@ def _check_unchanged(
         return
     if version > current.version:
         raise ConflictError(f"there is no version {version} yet; the latest is {current.version}")
-    for later in _changes_after(version, current):
+    for later in _row_changes_after(version, current):
         is_total = drops is None or later["mode"] == "overwrite"
-        if is_total or (drops and any(map(drops, _touched(later, current)))):
+        if is_total or (drops and any(map(drops, _touched_partitions(later, current)))):
             override = f", or give if_version={current.version} to undo that" * takes_if_version
             raise ConflictError(
                 f"version {later['version']} ({later['mode']}) has changed rows that this would "
@@ -64,7 +64,7 @@ def _check_unchanged(
             )
 
 
-def _changes_after(version: int, current: Manifest) -> Iterator[Json]:
+def _row_changes_after(version: int, current: Manifest) -> Iterator[Json]:
     rows = None
     for commit in current.history(version - 1):
         is_empty = commit["mode"] == "append" and commit["rows"] == rows
@@ -73,12 +73,12 @@ def _changes_after(version: int, current: Manifest) -> Iterator[Json]:
         rows = commit["rows"]
 
 
-def _touched(commit: Json, current: Manifest) -> list[Key]:
+def _touched_partitions(commit: Json, current: Manifest) -> list[Key]:
     return list(map(current.key, [*commit.get("partitions", ()), *commit.get("changed", ())]))
 
 
 def _check_key_types(operation: Replace | Rewrite, current: Manifest) -> None:
-    """A filter holds values as they are stored."""
+    """Raises if a partition column changed its type, since filters hold values as stored."""
     is_filtered = operation.dropped or (isinstance(operation, Rewrite) and operation.searched)
     for name in operation.partition_by if is_filtered else ():
         now = current.schema.fields[name]
@@ -88,7 +88,7 @@ def _check_key_types(operation: Replace | Rewrite, current: Manifest) -> None:
             )
 
 
-def _check_shards(operation: Rewrite, current: Manifest) -> None:
+def _check_rewritten_shards(operation: Rewrite, current: Manifest) -> None:
     if not (operation.swaps or operation.searched):
         return
     shards, again = set(current.listed_shards()), f"{operation.mode} again"
@@ -114,10 +114,10 @@ def _check_tag(tag: Tag, current: Manifest) -> None:
         raise ConflictError(
             f"the tag {tag.name!r} names version {taken}; untag it first to move it"
         )
-    _check_is_spared(tag.version, tag.freeing, current)
+    _check_not_being_vacuumed(tag.version, tag.freeing, current)
 
 
-def _check_is_spared(version: int, freeing: str | None, current: Manifest) -> None:
+def _check_not_being_vacuumed(version: int, freeing: str | None, current: Manifest) -> None:
     if freeing and version not in current.tags.values():
         raise ConflictError(
             f"a vacuum is freeing version {version}, or was stopped while it did; if none is "
@@ -126,7 +126,7 @@ def _check_is_spared(version: int, freeing: str | None, current: Manifest) -> No
 
 
 def _check_rows_are_there(ours: Json, current: Manifest) -> None:
-    keys, last = set(_touched(ours, current)), current.version
+    keys, last = set(_touched_partitions(ours, current)), current.version
     for later in reversed(list(current.history(ours["version"]))):
         if later["version"] > last:
             continue

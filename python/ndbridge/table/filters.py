@@ -54,7 +54,7 @@ class Filter:
     values: tuple[Any, ...]
 
     def holds(self, value: Any) -> bool:
-        """For a partition's value."""
+        """True if a partition's value passes this filter."""
         if value is None or self.operator in _ABOUT_NULLS:
             return (value is None) == (self.operator == "is")
         if self.operator in _ORDERS:
@@ -62,7 +62,7 @@ class Filter:
         return (value in self.values) == (self.operator == "in")
 
     def may_hold_within(self, ranges: Any, place: int) -> bool:
-        """`ranges[place]` is the least and the greatest of some partitions' values, or empty."""
+        """True if a value may pass within `ranges[place]`, a least and greatest or empty."""
         try:
             ends = ranges[place]
             if self.operator == "in":
@@ -90,7 +90,7 @@ class Filter:
 
 @dataclass(frozen=True)
 class Either:
-    """Holds where all the filters of any one group do."""
+    """A condition that holds where all the filters of any one group do."""
 
     groups: tuple[tuple[Filter, ...], ...]
 
@@ -161,18 +161,21 @@ def matching_rows(conditions: Iterable[Condition], table: Struct) -> Array:
 
 
 def groups(condition: Condition) -> tuple[tuple[Filter, ...], ...]:
+    """A condition's alternatives, each a group of filters that must all hold."""
     return condition.groups if isinstance(condition, Either) else ((condition,),)
 
 
 def parse(filters: Any, source: HasSchema) -> tuple[Condition, ...]:
     if filters is None or _are_triples(filters):
-        return tuple(_parse(name, sign, value, source) for name, sign, value in filters or ())
+        return tuple(_filter_of(name, sign, value, source) for name, sign, value in filters or ())
     if not (isinstance(filters, list | tuple) and all(_are_triples(g) and g for g in filters)):
         raise InvalidError(
             "filters must be a list of (column, operator, value), all of which are to hold, or a "
             f"list of such lists, any of which is to hold; found {filters!r:.200}"
         )
-    found = tuple(tuple(_parse(n, sign, value, source) for n, sign, value in g) for g in filters)
+    found = tuple(
+        tuple(_filter_of(n, sign, value, source) for n, sign, value in g) for g in filters
+    )
     return found[0] if len(found) == 1 else (Either(found),)
 
 
@@ -183,7 +186,7 @@ def parse_loosely(filters: Any, source: HasSchema) -> tuple[Condition, ...]:
         fitting = []
         for name, sign, value in group:
             with suppress(InvalidError):
-                fitting.append(_parse(name, sign, value, source))
+                fitting.append(_filter_of(name, sign, value, source))
         found.append(tuple(fitting))
     return (Either(tuple(found)),)
 
@@ -211,7 +214,6 @@ def parse_on_partitions(
 
 
 def holds_single_values(column: ColumnType) -> bool:
-    """Text, numbers or times."""
     return column.kind == "text" or (column.kind == "dense" and not column.shape)
 
 
@@ -222,7 +224,7 @@ def _are_triples(items: Any) -> bool:
     )
 
 
-def _parse(name: str, sign: str, value: Any, source: HasSchema) -> Filter:
+def _filter_of(name: str, sign: str, value: Any, source: HasSchema) -> Filter:
     check_columns([name], source.schema.fields)
     column = source.schema.fields[name]
     with about(f"the filter on {name!r}"):
@@ -247,7 +249,7 @@ def _parse(name: str, sign: str, value: Any, source: HasSchema) -> Filter:
 
 
 def _paddings(value: str, length: int, sign: str) -> list[str]:
-    """How a value may be stored in a char column. Spark pads it, and other writers do not."""
+    """The forms that a value may have in a char column: Spark pads it, and others do not."""
     bare = value.rstrip(" ")
     return [bare.ljust(length)] if sign in _ORDERS else [bare.ljust(length), bare]
 

@@ -6,6 +6,7 @@ from .manifest import Manifest
 
 
 def shown(manifest: Manifest) -> list[Json]:
+    """Lists each commit as `Dataset.history` gives it."""
     commits = list(manifest.history())
     tags: dict[int, list[str]] = {}
     for name, version in manifest.tags.items():
@@ -24,22 +25,22 @@ def shown(manifest: Manifest) -> list[Json]:
             {
                 "version": version,
                 "commit_id": commit["commit_id"],
-                "mode": _mode(commit),
+                "mode": _shown_mode(commit),
                 "time": commit["time"],
                 "rows": commit["rows"],
-                "partitions": [partitions.shown(key, dtypes or _unnamed(key)) for key in keys],
+                "partitions": [partitions.shown(key, dtypes or _stand_ins(key)) for key in keys],
                 "tags": tags.get(version, []),
             }
         )
     return found
 
 
-def _mode(commit: Json) -> str:
+def _shown_mode(commit: Json) -> str:
     if commit["version"] == 1 and commit["mode"] in ("error", "ignore"):
         return "create"
     return "restore" if "restored" in commit else str(commit["mode"])
 
 
-def _unnamed(key: list[object]) -> dict[str, str]:
-    """Release 0.2.0 did not record the partition columns that an overwrite has since replaced."""
+def _stand_ins(key: list[object]) -> dict[str, str]:
+    """Makes up names for a key's columns, which 0.2.0 did not record before an overwrite."""
     return {str(place): "text" for place in range(len(key))}

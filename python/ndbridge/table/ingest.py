@@ -65,7 +65,7 @@ def kept_index(job: Job) -> tuple[str, ...]:
 
 
 def fit_index(table: Struct, index: Collection[str], job: Job) -> Struct:
-    """A pandas index does not stop an append, whether the dataset lacks it or the table does."""
+    """Drops or null-fills the columns of a pandas index, so that they never stop an append."""
     if not job.expected:
         return table
     stored, merges = job.expected.fields, job.settings.merges
@@ -76,19 +76,19 @@ def fit_index(table: Struct, index: Collection[str], job: Job) -> Struct:
     }
     for name in filter(is_unnamed, stored):
         found = fields.get(name)
-        if found is None or _family(type_of(found)) != _family(stored[name]):
+        if found is None or _dtype_family(type_of(found)) != _dtype_family(stored[name]):
             fields[name] = all_null(stored[name], table.rows)
     return Struct(fields, table.rows)
 
 
-def _family(column: ColumnType) -> str:
+def _dtype_family(column: ColumnType) -> str:
     return "integer" if column.dtype in INTEGERS else column.dtype.partition("[")[0] or column.kind
 
 
 def write_tables(
     job: Job, tables: Iterable[Struct], fields: Mapping[str, Json] | None = None
 ) -> Written:
-    """`fields` are Spark's, for the columns that came from there."""
+    """Converts the tables and writes them as shards. `fields` are the columns' Spark fields."""
     writer = ShardWriter(job)
     for table in tables:
         check_nesting(table)

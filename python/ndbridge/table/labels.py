@@ -49,7 +49,7 @@ def blanked(table: ColumnType, labels: Collection[Label]) -> ColumnType:
     """The schema without the texts of these labels, whose numbers stay taken."""
     names = {label.path[0] for label in labels} & table.fields.keys()
     fields = {name: deepcopy(table.fields[name].spark) for name in names}
-    by_place = {place: [label.number for label in some] for place, some in _by_place(labels)}
+    by_place = {place: [label.number for label in some] for place, some in _by_feature(labels)}
     for path, feature, attribute, is_one_hot in _attributes(fields):
         texts = items_of(attribute, "vals")
         numbers = [n for n in by_place.get((path, feature), ()) if n < len(texts) or is_one_hot]
@@ -75,7 +75,7 @@ def without_erased(
     unused = blanks and blanks & texts_of(added).keys()
     for shard in shards:
         for name in {label.path[0] for label in unused}:
-            for table in _column_of(shard, name, store):
+            for table in _read_column(shard, name, store):
                 unused -= Finder(unused).used_by(table)
     return blanked(added, unused) if unused else added
 
@@ -107,24 +107,22 @@ def _codes(node: Node, path: Path, wanted: Array) -> Array:
         return _codes(node.item, path, wanted)
     if isinstance(node, List):  # vectors that were stored as lists
         lengths = np.diff(node.offsets)
-        features, values = (
-            np.arange(node.offsets[-1]) - node.offsets[:-1].repeat(lengths),
-            node.item,
-        )
-        return _packed(features, values) if isinstance(values, Dense) else wanted[:0]
+        features = np.arange(node.offsets[-1]) - node.offsets[:-1].repeat(lengths)
+        values = node.item
+        return _pack_codes(features, values) if isinstance(values, Dense) else wanted[:0]
     if path or not isinstance(node, Dense | Sparse) or not node.rows:
         return wanted[:0]
     features = np.unique(wanted >> 32)
     if isinstance(node, Dense):
         matrix = node.values.reshape(node.rows, -1)
         features = features[features < matrix.shape[1]]
-        return _packed(features, Dense(matrix[:, features], node.dtype))
+        return _pack_codes(features, Dense(matrix[:, features], node.dtype))
     stored, counts = np.unique(node.indices, return_counts=True)
     with_zeros = np.setdiff1d(features, stored[counts == node.rows])
-    return np.append(_packed(node.indices, Dense(node.values, node.dtype)), with_zeros << 32)
+    return np.append(_pack_codes(node.indices, Dense(node.values, node.dtype)), with_zeros << 32)
 
 
-def _packed(features: Array, values: Dense) -> Array:
+def _pack_codes(features: Array, values: Dense) -> Array:
     if values.dtype not in NUMERIC:
         return np.zeros(0, np.int64)
     numbers = cast_values(values.values, values.dtype, "float64")
@@ -133,7 +131,7 @@ def _packed(features: Array, values: Dense) -> Array:
     return np.asarray(codes[is_label])
 
 
-def _by_place(labels: Iterable[Label]) -> Iterator[tuple[tuple[Path, int], Iterator[Label]]]:
+def _by_feature(labels: Iterable[Label]) -> Iterator[tuple[tuple[Path, int], Iterator[Label]]]:
     return groupby(sorted(labels), lambda label: (label.path, label.feature))
 
 
@@ -155,7 +153,7 @@ def _attributes(
         yield from _attributes({lookup(f, "name"): f for f in items_of(inner, "fields")}, path)
 
 
-def _column_of(shard: Shard, name: str, store: Store) -> Iterator[Struct]:
+def _read_column(shard: Shard, name: str, store: Store) -> Iterator[Struct]:
     """Reads one column of a shard that has just been written, in tables of bounded size."""
     file = next((part for part in shard.parts if name in part.names), shard.parts[0])
     column = decode(TensorFile(store.open(file.path), True)).fields[name]

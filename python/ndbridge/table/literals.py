@@ -22,7 +22,7 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 def limits(column: ColumnType) -> tuple[float, float]:
-    """The least and the greatest number that it can store."""
+    """The least and the greatest number that the column can store."""
     if digits := decimal_digits(column.dtype):
         return 1 - 10 ** digits[0], 10 ** digits[0] - 1
     if column.dtype in INTEGERS:
@@ -33,10 +33,7 @@ def limits(column: ColumnType) -> tuple[float, float]:
 
 
 def neighbours(value: Any, column: ColumnType) -> tuple[Any, Any]:
-    """The stored values next below and above it, which are the same if it is one of them.
-
-    They may lie outside the column's `limits`.
-    """
+    """The column's values next below and above `value`, or it twice. They may exceed `limits`."""
     if column.kind == "text" and isinstance(value, str):
         return str(value), str(value)
     value = value.to_numpy() if hasattr(value, "to_numpy") else value  # pandas' times
@@ -47,7 +44,7 @@ def neighbours(value: Any, column: ColumnType) -> tuple[Any, Any]:
         raise InvalidError(f"write a date as 2026-01-31 or 2026-01-31T08:30, found {value!r:.60}")
     with suppress(Error, ValueError, TypeError, OverflowError):
         if column.kind != "text":
-            place = (_time if is_time(column.dtype) else _number)(value, column.dtype)
+            place = (_scale_time if is_time(column.dtype) else _scale_number)(value, column.dtype)
             if column.dtype in FLOATS:
                 return _floats_around(place, column.dtype)
             is_infinite = place in (-math.inf, math.inf)
@@ -55,8 +52,8 @@ def neighbours(value: Any, column: ColumnType) -> tuple[Any, Any]:
     raise InvalidError(f"{value!r:.60} cannot be compared with {column}")
 
 
-def _number(value: Any, dtype: str) -> Fraction | float:
-    """In the column's units."""
+def _scale_number(value: Any, dtype: str) -> Fraction | float:
+    """Converts a number to the column's units, exactly."""
     is_number = isinstance(value, Real | Decimal | np.bool_) or type(value).__name__ == "bfloat16"
     if not is_number or isinstance(value, np.timedelta64) or value != value:
         raise TypeError
@@ -85,8 +82,8 @@ def _floats_around(place: Fraction | float, dtype: str) -> tuple[float, float]:
     return below, math.nextafter(nearest, math.inf) if nearest < place else nearest
 
 
-def _time(value: Any, dtype: str) -> Fraction:
-    """In the column's units."""
+def _scale_time(value: Any, dtype: str) -> Fraction:
+    """Converts a date, time or duration to the column's units, exactly."""
     family, _, unit = dtype[:-1].partition("[")
     count, given = _count_and_unit(value, family)
     if (given in MONTHS) == (unit in MONTHS):

@@ -22,6 +22,7 @@ Summary = Callable[[list[Json]], Json]
 
 
 def sealed(document: Json) -> bytes:
+    """Encodes the document with its checksum in front."""
     rest = {key: value for key, value in document.items() if key != "crc32"}
     return documents.seal(documents.dump({"crc32": "0" * 8, **rest}).encode(), PREFIX)
 
@@ -31,7 +32,7 @@ def seal_of(data: bytes) -> str:
 
 
 def readable(document: Json, what: str) -> bytes:
-    """Sealed, unless a reader would refuse it."""
+    """Encodes and seals the document. Raises if it is too large or too deep for a reader."""
     data = sealed(document)
     if len(data) > MAX_BYTES:
         raise InvalidError(
@@ -46,6 +47,7 @@ def readable(document: Json, what: str) -> bytes:
 
 
 def unsealed(source: Source, what: str, limit: int = MAX_BYTES) -> Json:
+    """Reads a document, and checks its size and its checksum."""
     if source.size > limit:
         raise DamagedError(f"{source.size} bytes are over the limit of {limit}")
     data = source.read(0, source.size).tobytes()
@@ -54,7 +56,7 @@ def unsealed(source: Source, what: str, limit: int = MAX_BYTES) -> Json:
 
 
 class Log:
-    """Reads each file once. A *reference* is the JSON by which a manifest names a file."""
+    """Reads and writes log files, each once. A *reference* is the JSON that names one."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -67,10 +69,8 @@ class Log:
                 # 0.2.0 wrote files past the limit, and the manifest vouches for their size.
                 document = unsealed(source, "log file", max(size, MAX_BYTES))
                 items = get(document, "items", list)
-                if (document["crc32"], len(items)) != (
-                    reference.get("crc32"),
-                    reference.get("count"),
-                ):
+                listed = reference.get("crc32"), reference.get("count")
+                if (document["crc32"], len(items)) != listed:
                     raise DamagedError("this is not the file that the manifest lists")
             return items
 
@@ -103,18 +103,18 @@ class Log:
         if len(recent) <= _MOST_INLINE:
             return older, recent
         older = list(older)
-        while older and _is_short(older[-1], recent) and self.is_intact(older[-1]):
+        while older and _is_worth_merging(older[-1], recent) and self.is_intact(older[-1]):
             recent = self.read(older.pop()) + recent
         return older + [self.write(items, name()) | summary(items) for items in _cut(recent)], []
 
 
-def _is_short(reference: Json, recent: list[Json]) -> bool:
+def _is_worth_merging(reference: Json, recent: list[Json]) -> bool:
     is_small = count(reference, "bytes") <= _FILE_BYTES // 2
     return is_small and count(reference, "count") <= 2 * len(recent)
 
 
 def _cut(items: list[Json]) -> Iterator[list[Json]]:
-    """Runs that fit a file. An item that is larger gets one of its own."""
+    """Cuts the items into runs that fit a file. A larger item gets a file of its own."""
     start, room = 0, _FILE_BYTES
     for place, item in enumerate(items):
         size = len(documents.dump(item).encode()) + 1
@@ -126,7 +126,7 @@ def _cut(items: list[Json]) -> Iterator[list[Json]]:
 
 
 def summary_of_history(commits: list[Json]) -> Json:
-    """An id outside this range needs no look into the file. Random ones would span every range."""
+    """The last version and the range of ids, without random ids, which would span any range."""
     ids = sorted(c["commit_id"] for c in commits if not RANDOM_ID.fullmatch(c["commit_id"]))
     return {"version": commits[-1]["version"], "ids": ids[:1] + ids[-1:]}
 

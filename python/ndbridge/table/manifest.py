@@ -16,10 +16,7 @@ from .shards import Key, Shard, key_order
 
 
 class Manifest:
-    """`document` is the JSON as read, so that an append keeps the keys of later releases.
-
-    What it has moved to the log is read only when it is asked for.
-    """
+    """One version. It reads its log lazily, and keeps `document` whole, with any newer keys."""
 
     def __init__(self, document: Json, files: log.Log, seal: str | None = None) -> None:
         features.check(document, "reader")
@@ -29,13 +26,13 @@ class Manifest:
         self.schema: ColumnType = schema.from_json(get(document, "schema", dict))
         if self.schema.kind != "struct" or self.schema.nulls:
             raise DamagedError("the schema must be a struct without nulls")
-        self.partition_by: list[str] = self._list("partitions", "partition_by")
+        self.partition_by: list[str] = self._list_of_feature("partitions", "partition_by")
         try:
             partitions.check_columns(self.schema, self.partition_by)
         except (SchemaError, TypeError) as error:
             raise DamagedError(f"partition_by does not fit the schema: {error}") from None
-        self.older_shards: list[Json] = self._list("log", "older_shards")
-        self.older_history: list[Json] = self._list("log", "older_history")
+        self.older_shards: list[Json] = self._list_of_feature("log", "older_shards")
+        self.older_history: list[Json] = self._list_of_feature("log", "older_history")
         for reference in self.older_shards + self.older_history:
             count(reference, "count")
         self._recent_shards = self._checked_shards(get(document, "shards", list))
@@ -54,13 +51,13 @@ class Manifest:
 
     @property
     def conversion(self) -> Conversion:
-        """What the write that fixed the schema asked for, which appends inherit."""
+        """The conversion that the write which fixed the schema asked for. Appends inherit it."""
         asked = get(self.document, "conversion", dict) if "conversion" in self.document else {}
         return Conversion.parse(*map(asked.get, ("dtypes", "layouts", "shapes")))
 
     @property
     def compression(self) -> str:
-        """What the latest write used, which the next inherits."""
+        """The compression of the latest write, which the next inherits."""
         return "zstd" if self.document.get("compression") == "zstd" else "none"
 
     @cached_property
@@ -70,6 +67,7 @@ class Manifest:
         return {name: count(tags, name) for name in tags}
 
     def tagged(self, name: str) -> int:
+        """The version that a tag names. Raises if there is no such tag."""
         if not isinstance(name, str) or name not in self.tags:
             known = f"{list(self.tags)!r:.200}"
             raise NotFoundError(f"{self.log.store.location} has no tag {name!r}; it has {known}")
@@ -89,7 +87,7 @@ class Manifest:
         return partitions.normalized(tuple(stored), self.schema, self.partition_by)
 
     def listed_shards(self, filters: Sequence[Filter] = ()) -> list[Shard]:
-        """In the order of their commits. `filters` must be on partition columns."""
+        """Lists the shards in commit order. `filters` must be on partition columns."""
         places = [(self.partition_by.index(f.column), f) for f in filters]
         shards = []
         for reference in self.older_shards:
@@ -109,7 +107,7 @@ class Manifest:
         return [s for s in shards if all(f.holds(s.partition[place]) for place, f in places)]
 
     def shards(self, filters: Sequence[Filter] = ()) -> list[Shard]:
-        """In the order of their rows."""
+        """Lists the shards in the order of their rows: by partition, and then by commit."""
         return sorted(self.listed_shards(filters), key=lambda shard: key_order(shard.partition))
 
     def history(
@@ -119,7 +117,7 @@ class Manifest:
         lists = [
             self._commits_in(reference)
             for reference in self.older_history
-            if count(reference, "version") > after and _may_have(reference, commit_id)
+            if count(reference, "version") > after and _may_hold_commit(reference, commit_id)
             if not skip_damage or self.log.is_intact(reference)
         ]
         for commits in [*lists, self.document["history"]]:
@@ -128,7 +126,7 @@ class Manifest:
                     yield commit
 
     def intact_history(self) -> list[Json]:
-        """The references that an overwrite keeps."""
+        """The references to history files that can still be read, which an overwrite keeps."""
         return list(filter(self.log.is_intact, self.older_history))
 
     def check_log(self) -> None:
@@ -147,7 +145,7 @@ class Manifest:
             advice = "it holds only history; restore it, or overwrite the dataset to drop it"
             raise type(error)(f"{error}; {advice}") from None
 
-    def _list(self, feature: str, key: str) -> list:  # type: ignore[type-arg]
+    def _list_of_feature(self, feature: str, key: str) -> list:  # type: ignore[type-arg]
         return get(self.document, key, list) if self.uses(feature) else []
 
     def _checked_shards(self, entries: list[Json]) -> list[Shard]:
@@ -157,9 +155,9 @@ class Manifest:
             fits = all(t in (kind, type(None)) for t, kind in zip(types, kinds, strict=False))
             if len(types) != len(kinds) or not fits:
                 raise DamagedError(f"a shard's partition does not fit {self.partition_by}")
-        return [self._normalized(s) if NOT_A_TIME in s.partition else s for s in shards]
+        return [self._with_normalized_key(s) if NOT_A_TIME in s.partition else s for s in shards]
 
-    def _normalized(self, shard: Shard) -> Shard:
+    def _with_normalized_key(self, shard: Shard) -> Shard:
         return Shard.from_json(shard.entry | {"partition": list(self.key(shard.partition))})
 
 
@@ -170,7 +168,7 @@ def _checked_commits(commits: list[Json]) -> list[Json]:
     return commits
 
 
-def _may_have(reference: Json, commit_id: str | None) -> bool:
+def _may_hold_commit(reference: Json, commit_id: str | None) -> bool:
     if commit_id is None or log.RANDOM_ID.fullmatch(commit_id):
         return True
     ids = list(map(str, get(reference, "ids", list)))

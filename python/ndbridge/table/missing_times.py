@@ -15,6 +15,7 @@ Place = tuple[str, ...]
 
 
 def places(node: Node) -> Iterator[Place]:
+    """Yields the place of each column or field that holds a NaT."""
     node = split_nulls(node)[0]
     if isinstance(node, List):
         yield from places(node.item)
@@ -25,23 +26,24 @@ def places(node: Node) -> Iterator[Place]:
 
 
 def allowed(table: ColumnType, found: Collection[Place]) -> ColumnType:
+    """Makes the Spark fields nullable at these places."""
     fields = {place[0]: deepcopy(table.fields[place[0]].spark) for place in found}
     for name, *place in found:
-        _allow(fields[name], "type", "nullable", place)
+        _make_nullable(fields[name], "type", "nullable", place)
     return spark_fields.attach(table, fields)
 
 
-def _allow(holder: Any, key: str, flag: str, place: list[str]) -> None:
-    """The holder has a type under `key`, and says under `flag` whether that may be null."""
+def _make_nullable(holder: Any, key: str, flag: str, place: list[str]) -> None:
+    """Sets the `flag` for nulls at a place within the Spark type `holder[key]`."""
     match inner := isinstance(holder, dict) and holder.get(key), place:
         case {"type": "array"}, _:
-            _allow(inner, "elementType", "containsNull", place)
+            _make_nullable(inner, "elementType", "containsNull", place)
         case {"type": "map"}, [part, *rest]:
-            _allow(inner, f"{part}Type", f"{part}ContainsNull", rest)
+            _make_nullable(inner, f"{part}Type", f"{part}ContainsNull", rest)
         case {"type": "struct", "fields": [*fields]}, [name, *rest]:
             for field in fields:
                 if isinstance(field, dict) and field.get("name") == name:
-                    _allow(field, "type", "nullable", rest)
+                    _make_nullable(field, "type", "nullable", rest)
         case str(), _ if flag in holder:  # a map's key has none
             holder[flag] = True
         case _:

@@ -21,7 +21,7 @@ _MOST_INLINE_SPARK_BYTES = 2 << 10
 
 
 class NextManifest:
-    """The operation must hold on `current`. NextManifest.scala takes the same steps."""
+    """Applies an operation that holds on `current`, in the same steps as NextManifest.scala."""
 
     def __init__(
         self, job: Job, operation: Operation, current: Manifest | None, files: log.Log
@@ -33,58 +33,56 @@ class NextManifest:
         self._used: set[str] = set()
         self._document = dict(self._base.document) if self._base else features.declare()
         self._tags = dict(current.tags) if current else {}
-        self._told: Json = {}  # further keys of the history's record
+        self._record_extras: Json = {}  # further keys of the history's record
 
     def make(self, commit_id: str) -> Manifest:
         operation, document = self._operation, self._document
         if isinstance(operation, Tag | Restore):
-            table = self._take_rows(operation)
+            table = self._apply_tag_or_restore(operation)
         else:
-            table = self._change_rows(operation)
-        self._record(commit_id, table)
+            table = self._apply_row_changes(operation)
+        self._add_to_history(commit_id, table)
         document["schema"] = schema.to_json(table)
         if self._needs_log():
             self._move_to_log(table)
         document.pop("tags", None)
         document["writer_features"] = [n for n in document["writer_features"] if n != "tags"]
         if self._tags:
-            self._use("tags", tags=self._tags)
+            self._use_feature("tags", tags=self._tags)
         return Manifest(document | features.declare(self._used, document), self._log)
 
-    def _take_rows(self, operation: Tag | Restore) -> ColumnType:
+    def _apply_tag_or_restore(self, operation: Tag | Restore) -> ColumnType:
         assert self._base
         if isinstance(operation, Restore):
-            self._told["restored"] = operation.source.version
+            self._record_extras["restored"] = operation.source.version
         elif operation.version is None:
             del self._tags[operation.name]
         else:
             self._tags[operation.name] = operation.version
-        self._tell("partitions", (shard.partition for shard in operation.added))
+        self._note_keys("partitions", (shard.partition for shard in operation.added))
         return self._base.described_schema
 
-    def _change_rows(self, operation: Overwrite | Append | Replace | Rewrite) -> ColumnType:
+    def _apply_row_changes(self, operation: Overwrite | Append | Replace | Rewrite) -> ColumnType:
         document, base = self._document, self._base
         document.pop("compression", None)
         if self._job.settings.compression == "zstd":
-            self._use("zstd", compression="zstd")
+            self._use_feature("zstd", compression="zstd")
         if operation.partition_by:
-            self._use("partitions", partition_by=list(operation.partition_by))
+            self._use_feature("partitions", partition_by=list(operation.partition_by))
         if base and isinstance(operation, Replace | Rewrite):
             return self._edit_shards(operation, base)
-        assert not isinstance(
-            operation, Rewrite
-        )  # what follows reads no shard's entry from the log
-        table = self._schema(operation, base.described_schema if base else None)
-        added = [_completed(shard, operation.schema, table).entry for shard in operation.added]
+        assert not isinstance(operation, Rewrite)  # what follows reads no shard from the log
+        table = self._merged_schema(operation, base.described_schema if base else None)
+        added = [_with_nulls(shard, operation.schema, table).entry for shard in operation.added]
         document["shards"] = document.get("shards", []) + added
-        self._tell("partitions", (shard.partition for shard in operation.added))
+        self._note_keys("partitions", (shard.partition for shard in operation.added))
         return table
 
-    def _tell(self, name: str, keys: Iterable[Key]) -> None:
+    def _note_keys(self, name: str, keys: Iterable[Key]) -> None:
         if self._document.get("partition_by"):
-            self._told[name] = list(map(list, dict.fromkeys(keys)))
+            self._record_extras[name] = list(map(list, dict.fromkeys(keys)))
 
-    def _use(self, feature: str, **keys: object) -> None:
+    def _use_feature(self, feature: str, **keys: object) -> None:
         self._used.add(feature)
         self._document |= keys
 
@@ -93,22 +91,22 @@ class NextManifest:
         after, old = operation.applied(before), set(map(id, before))
         if isinstance(operation, Replace):
             staying = [shard for shard in after if id(shard) in old]
-            table = self._schema(operation, schema.recounted(base.described_schema, staying))
+            table = self._merged_schema(operation, schema.recounted(base.described_schema, staying))
             dropped = (shard for shard in before if operation.drops(shard.partition))
-            self._tell("partitions", (s.partition for s in (*operation.added, *dropped)))
+            self._note_keys("partitions", (s.partition for s in (*operation.added, *dropped)))
         else:
             table = self._rewritten_schema(operation, base)
-            self._told |= {"erases": True} if operation.erases else {}
+            self._record_extras |= {"erases": True} if operation.erases else {}
             left = {shard.partition for shard in after}
-            self._tell("partitions", (s.partition for s in before if s.partition not in left))
+            self._note_keys("partitions", (s.partition for s in before if s.partition not in left))
             if keys := [k for old, _ in operation.swaps if (k := old[0].partition) in left]:
-                self._tell("changed", keys)
-        after = [s if id(s) in old else _completed(s, operation.schema, table) for s in after]
+                self._note_keys("changed", keys)
+        after = [s if id(s) in old else _with_nulls(s, operation.schema, table) for s in after]
         self._list_shards(base, before, after)
         return schema.recounted(table, after) if base.partition_by else table
 
     def _list_shards(self, base: Manifest, before: list[Shard], after: list[Shard]) -> None:
-        """Keeps the log's files up to the first one in which something has changed."""
+        """Lists the new version's shards, keeping the log's files up to the first changed one."""
         kept, start = [], 0
         for reference in base.older_shards:
             stop = start + reference["count"]
@@ -135,10 +133,10 @@ class NextManifest:
         table = labels.blanked(table, operation.blanked) if operation.blanked else table
         return missing_times.allowed(table, operation.missing_times)
 
-    def _schema(
+    def _merged_schema(
         self, operation: Overwrite | Append | Replace, old: ColumnType | None
     ) -> ColumnType:
-        """Of the rows that stay and the added ones together."""
+        """The schema of the rows that stay and the added ones together."""
         settings = self._job.settings
         asked = settings.conversion.remembered()
         table = found = schema.settled(operation.schema, asked.layouts)
@@ -146,22 +144,22 @@ class NextManifest:
         if self._base and old:
             asked = asked.only(found.fields.keys() - old.fields.keys()).over(self._base.conversion)
             if found.fields.keys() != old.fields.keys():
-                self._use("merge")  # any other append is refused below
+                self._use_feature("merge")  # any other append is refused below
             found = labels.without_erased(found, old, operation.added, self._job.store)
             old, new, is_retyped = schema.aligned(old, found, settings.merges)
             table = merge(spark_fields.appended(old, spark_fields.of(new)), new, keep_layout=True)
             spark_fields.check_names_are_kept(old, found)
         if is_retyped or operation.is_retyped:
-            self._use("retyped")
+            self._use_feature("retyped")
         if asked:
             self._document["conversion"] = asdict(asked)
         return missing_times.allowed(table, operation.missing_times)
 
-    def _record(self, commit_id: str, table: ColumnType) -> None:
+    def _add_to_history(self, commit_id: str, table: ColumnType) -> None:
         version, mode = self._current.version + 1 if self._current else 1, self._operation.mode
         now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
         record: Json = {"version": version, "commit_id": commit_id, "mode": mode}
-        record |= {"time": now, "rows": table.rows} | self._told
+        record |= {"time": now, "rows": table.rows} | self._record_extras
         if (names := self._document.get("partition_by")) and (version == 1 or mode == "overwrite"):
             record["partition_by"] = partitions.dtypes_of(table, names)
         past = self._current.document["history"] if self._current else []
@@ -195,11 +193,11 @@ class NextManifest:
             if not reference or self._log.read(reference) != fields:
                 document["spark_fields"] = self._log.write(fields, name())
             document["schema"] = schema.to_json(table, with_spark=False)
-        self._use("log")
+        self._use_feature("log")
 
 
-def _completed(shard: Shard, found: ColumnType, table: ColumnType) -> Shard:
-    """A partition's shard counts its nulls, so that they can go when it does."""
+def _with_nulls(shard: Shard, found: ColumnType, table: ColumnType) -> Shard:
+    """Adds absent columns to a partition's shard's null counts, which go when it does."""
     if not shard.partition:
         return shard
     absent = {name: [shard.rows, 0] for name in table.fields if name not in found.fields}

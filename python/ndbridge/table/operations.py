@@ -21,10 +21,11 @@ class Scope:
     conditions: tuple[Condition, ...]
 
     def left(self, key: Key) -> list[Condition] | None:
+        """The conditions that a partition's rows must still meet, or None if no row can match."""
         return left_for_rows(self.conditions, dict(zip(self.partition_by, key, strict=True)))
 
     def covers(self, key: Key) -> bool:
-        """Whether they hold for every row of the partition."""
+        """True if the conditions hold for every row of the partition."""
         return self.left(key) == []
 
 
@@ -68,6 +69,7 @@ class Replace(_Write):
         return self.dropped.covers(key) if self.dropped else key in self._keys
 
     def applied(self, shards: list[Shard]) -> list[Shard]:
+        """The shards that there are after this operation."""
         return [shard for shard in shards if not self.drops(shard.partition)] + list(self.added)
 
 

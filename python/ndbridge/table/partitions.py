@@ -42,7 +42,7 @@ def check_columns(schema: ColumnType, names: Sequence[str]) -> None:
 
 
 def with_typed_keys(table: Struct, names: Sequence[str], known: ColumnType) -> Struct:
-    """A partition column with no value yet is text, until a value shows otherwise."""
+    """Types each partition column that has no value yet: as `known` has it, or else as text."""
     if not table.rows:
         return table.map_fields(lambda n, c: _typed_without_rows(c, known, n) if n in names else c)
     unfit = [n for n in names if n in table.fields and n not in known.fields]
@@ -56,7 +56,7 @@ def _typed_without_rows(node: Node, known: ColumnType, name: str) -> Node:
 
 
 def normalized(key: Key, schema: ColumnType, names: Sequence[str]) -> Key:
-    """Release 0.2.0 kept a missing date as the integer that stands for it."""
+    """Turns a key's missing dates into None. Release 0.2.0 stored them as integers."""
     if NOT_A_TIME not in key:
         return key
     dates = [is_time(schema.fields[name].dtype) for name in names]
@@ -77,7 +77,7 @@ def grouped(tables: list[Struct], names: Sequence[str]) -> Iterator[tuple[Key, l
     keys: list[Key] = [()]
     groups = np.zeros(sum(table.rows for table in tables) if names else 0, np.int64)
     for name in names:
-        values, codes = _coded(concat([table.fields[name] for table in tables]))
+        values, codes = _distinct_and_codes(concat([table.fields[name] for table in tables]))
         pairs, groups = np.unique(groups * len(values) + codes, return_inverse=True)
         check_count(pairs)
         keys = [(*keys[pair // len(values)], values[pair % len(values)]) for pair in pairs.tolist()]
@@ -90,7 +90,7 @@ def grouped(tables: list[Struct], names: Sequence[str]) -> Iterator[tuple[Key, l
         yield key, [take(numbers)]
 
 
-def _coded(column: Node) -> tuple[list[Any], Array]:
+def _distinct_and_codes(column: Node) -> tuple[list[Any], Array]:
     """The distinct values, with None last, and each row's place among them."""
     present = present_rows(column)
     column, valid = split_nulls(column)[0], None if present.all() else present
@@ -119,7 +119,7 @@ def dtypes_of(schema: ColumnType, names: Sequence[str]) -> dict[str, str]:
 
 
 def shown(key: Sequence[Any], dtypes: Mapping[str, str]) -> dict[str, Any]:
-    """A key as Python's values."""
+    """Converts a stored key to Python's values, by column name."""
 
     def value_of(stored: Any, dtype: str) -> Any:
         is_plain = not isinstance(stored, int) or dtype == "text"

@@ -30,10 +30,10 @@ def stamp_of(manifest: Manifest) -> str:
 def carried_by(table: Any) -> list[str]:
     """The texts in the metadata of a table of pandas or Arrow, or of a dict of Series."""
     holders = table.values() if isinstance(table, Mapping) else [table]
-    return [text for holder in holders for text in _metadata_of(holder)]
+    return [text for holder in holders for text in _metadata_texts(holder)]
 
 
-def _metadata_of(table: Any) -> list[str]:
+def _metadata_texts(table: Any) -> list[str]:
     if is_of(table, "pandas", "DataFrame", "Series"):
         return [str(table.attrs.get(KEY))]
     if is_of(table, "pyarrow", "Table", "RecordBatch", "RecordBatchReader"):
@@ -53,12 +53,12 @@ def version_read(texts: Iterable[str], store: Store) -> int | None:
     stamps = {found for text in texts for found in _STAMP.findall(text)}
     for location, version, seal in sorted(stamps, key=lambda stamp: int(stamp[1])):
         is_here = folder_of(unquote(location, errors="surrogateescape")) == folder
-        if is_here and _may_have(store, int(version), seal):
+        if is_here and _may_be_this_dataset(store, int(version), seal):
             return int(version)
     return None
 
 
-def _may_have(store: Store, version: int, seal: str) -> bool:
+def _may_be_this_dataset(store: Store, version: int, seal: str) -> bool:
     """False if the stamp is of another dataset, such as one at the same path of another bucket."""
     try:
         return read_manifest(store, version).seal == seal

@@ -32,7 +32,7 @@ _KEYS = set("name kind dtype shape width layout item fields rows nulls entries s
 
 
 def to_json(column: ColumnType, with_spark: bool = True) -> Any:
-    """A type that is not known yet is `null`."""
+    """Encodes a type for a manifest. One that is not known yet is `null`."""
     spec: Json = {"kind": column.kind, "rows": column.rows, "nulls": column.nulls}
     match column.logical:
         case Unknown():
@@ -89,23 +89,23 @@ class Unified(NamedTuple):
 
 
 def unified(old: ColumnType, new: ColumnType) -> Unified:
-    """Where one of the tables has no value yet, it takes the other's type."""
+    """Gives each column that has no value yet in one table the type that it has in the other."""
     second = with_adopted_fields(new, old)
     first = with_adopted_fields(old, second)
     return Unified(first, second, any(a.rows and a != b for a, b in ((old, first), (new, second))))
 
 
 def aligned(old: ColumnType, added: ColumnType, merges: bool) -> Unified:
-    """In a merge, each also gains the columns that only the other has."""
+    """Unifies the two types. In a merge, each also gains the columns that only the other has."""
     old, added, is_retyped = unified(old, added)
     if merges:
-        _check_no_twins(old, added)
+        _check_no_case_clash(old, added)
         old, added = with_all_columns(old, added), with_all_columns(added, old)
     return Unified(old, added, is_retyped)
 
 
-def _check_no_twins(old: ColumnType, added: ColumnType) -> None:
-    """Spark and SQL could not tell such columns apart."""
+def _check_no_case_clash(old: ColumnType, added: ColumnType) -> None:
+    """Refuses a new column named like an old one but for case, as Spark would confuse them."""
     folded = {name.casefold(): name for name in old.fields}
     for name in added.fields.keys() - old.fields.keys():
         if name.casefold() in folded:
@@ -144,7 +144,7 @@ def _without_nulls(column: ColumnType) -> ColumnType:
 
 
 def with_nulls_of(column: ColumnType, found: ColumnType | None) -> ColumnType:
-    """With the nulls that were counted in its rows, where it has any rows."""
+    """Gives the column the null count of `found`, the type that its rows were seen to have."""
     if found is None or not nulls_within(found):
         return _without_nulls(column)
     return replace(column, counts=replace(column.counts, nulls=found.nulls))
@@ -179,10 +179,7 @@ def recounted(table: ColumnType, shards: Sequence[Shard]) -> ColumnType:
 
 
 def widened(table: ColumnType, given: ColumnType) -> tuple[ColumnType, bool]:
-    """With the columns that an update brings, as null so far, and whether one is retyped.
-
-    Raises if they do not fit those that are there.
-    """
+    """Adds an update's columns as nulls, and says if one is retyped. Raises if they do not fit."""
     old, new, is_retyped = aligned(table, given, merges=True)
     merge(old, new)
     return spark_fields.appended(old, spark_fields.of(given)), is_retyped
@@ -194,25 +191,25 @@ def exchanged(table: ColumnType, gone: ColumnType, come: ColumnType) -> ColumnTy
     for name, column in fields.items():
         if (less := gone.fields.get(name)) or gone.rows > come.rows:
             less = less or _all_null(column, gone.rows)  # a column that came after they were read
-            column = _less_nulls(column, less)
+            column = _subtract_nulls(column, less)
             counts = column.rows - less.rows, column.nulls, max(column.entries - less.entries, 0)
             column = replace(column, counts=Counts(*counts))
         fields[name] = merge(column, come.fields.get(name, UNKNOWN), keep_layout=True)
     return replace(with_fields(table, fields), counts=Counts(table.rows - gone.rows + come.rows))
 
 
-def _less_nulls(column: ColumnType, less: ColumnType) -> ColumnType:
-    """The rows that lie deeper stay counted, so that no item or field seems to have no value."""
+def _subtract_nulls(column: ColumnType, less: ColumnType) -> ColumnType:
+    """Subtracts the null counts of `less`. Row counts stay, so that no field seems valueless."""
     if column.item and less.item:
-        column = replace(column, logical=ListOf(_less_nulls(column.item, less.item)))
+        column = replace(column, logical=ListOf(_subtract_nulls(column.item, less.item)))
     elif column.fields and column.fields.keys() == less.fields.keys():
-        fields = {name: _less_nulls(c, less.fields[name]) for name, c in column.fields.items()}
+        fields = {name: _subtract_nulls(c, less.fields[name]) for name, c in column.fields.items()}
         column = with_fields(column, fields)
     return replace(column, counts=replace(column.counts, nulls=max(column.nulls - less.nulls, 0)))
 
 
 def with_rows(table: ColumnType, rows: int, never_null: Collection[str] = ()) -> ColumnType:
-    """For some of the rows. Entries keep their share, and counts of nulls become upper bounds."""
+    """Scales the type to some of its rows. Entries keep their share; nulls become upper bounds."""
     columns = {}
     for name, column in table.fields.items():
         nulls = 0 if name in never_null else min(column.nulls, rows)

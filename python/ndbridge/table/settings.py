@@ -55,7 +55,7 @@ class WriteSettings:
 
     @property
     def keeps_rows(self) -> bool:
-        """Whether this adds to what is there."""
+        """True if the write builds on the dataset's rows, as an append or a replace does."""
         return self.mode in ("append", "replace")
 
     @property

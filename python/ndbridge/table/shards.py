@@ -31,7 +31,7 @@ class File(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Shard:
-    """Two are equal if their entries are, in every key."""
+    """One shard's entry in a manifest. Two are equal if their entries are, in every key."""
 
     rows: int
     partition: Key
@@ -39,13 +39,13 @@ class Shard:
     entry: Json = field(repr=False)  # as it was read, with keys of later releases
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Shard) and self._text == other._text
+        return isinstance(other, Shard) and self._canonical_json == other._canonical_json
 
     def __hash__(self) -> int:
-        return hash(self._text)
+        return hash(self._canonical_json)
 
     @cached_property
-    def _text(self) -> str:
+    def _canonical_json(self) -> str:
         return json.dumps(self.entry, sort_keys=True)
 
     @property
@@ -95,5 +95,5 @@ def inner_path(entry: Json) -> str:
 
 
 def key_order(key: Key) -> list[tuple[bool, Any]]:
-    """Sorts a null before any value."""
+    """The sort key of a partition, which puts a null before any value."""
     return [(value is not None, value) for value in key]

@@ -57,7 +57,7 @@ def _with_clocks(column: ColumnType, spark_type: Any) -> ColumnType:
 
 def feature_names(column: ColumnType) -> dict[int, str]:
     """The names in Spark's `ml_attr`, by position."""
-    attributes = _attributes(lookup(column.spark, "metadata", "ml_attr"))
+    attributes = _attributes_by_position(lookup(column.spark, "metadata", "ml_attr"))
     return {i: a["name"] for i, a in attributes.items() if type(a.get("name")) is str}
 
 
@@ -67,6 +67,7 @@ def all_feature_names(column: ColumnType) -> list[str | None]:
 
 
 def labels(column: ColumnType) -> list[str]:
+    """The text that each number of a `StringIndexer` stands for."""
     return list(items_of(lookup(column.spark, "metadata", "ml_attr"), "vals"))
 
 
@@ -90,19 +91,16 @@ def appended(
         with about(f"column {name!r}"):
             merge(column, _with_clocks(column, lookup(field, "type")))  # which compares clocks
         if column.spark is None:
-            fields[name] = _as_stored(field, column) if has_names(field) else None
+            fields[name] = _with_stored_type(field, column) if has_names(field) else None
             continue
         fields[name] = _copy_sharing_metadata(column.spark)
         with about(f"column {name!r}"):
-            _extend(fields[name], field, rows_stay and column.nulls < column.rows)
+            _extend_names(fields[name], field, rows_stay and column.nulls < column.rows)
     return attach(old, fields)
 
 
 def check_names_are_kept(old: ColumnType, added: ColumnType) -> None:
-    """Refuses rows from Spark that lack the labels or feature names of the column that they join.
-
-    Rows from elsewhere cannot have any, so they join with a warning.
-    """
+    """Refuses Spark rows that lost a column's labels or feature names; warns for other rows."""
     for name, column in added.fields.items():
         if name not in old.fields or column.nulls >= column.rows:
             continue
@@ -128,15 +126,12 @@ def _has_lost_names(old: Any, added: Any) -> bool:
     fields = {lookup(field, "name"): field for field in items_of(added, "fields")}
     pairs = [(old.get(key), added.get(key)) for key in _CHILDREN]
     pairs += [(field, fields.get(lookup(field, "name"))) for field in items_of(old, "fields")]
-    is_lost = _names_any(before) and not _names_any(after)
+    is_lost = _has_name_or_label(before) and not _has_name_or_label(after)
     return is_lost or any(_has_lost_names(*pair) for pair in pairs)
 
 
 def padded_length(column: ColumnType) -> int:
-    """The n of a column that Spark knows as char(n), whose trailing spaces do not count; or 0.
-
-    It raises for a column with a collation, since only Spark can tell which texts are equal there.
-    """
+    """The n of a char(n) column, or 0. Raises for a collation, which only Spark can apply."""
     metadata = lookup(column.spark, "metadata") or {}
     collations = [*(metadata.get("__COLLATIONS") or {}).values()]
     collations += str(lookup(column.spark, "type")).split(" collate ")[1:]
@@ -155,16 +150,16 @@ def has_names(field: Any) -> bool:
     if not isinstance(field, dict):
         return False
     children = [*map(field.get, _CHILDREN), *items_of(field, "fields")]
-    return _names_any(lookup(field, "metadata", "ml_attr")) or any(map(has_names, children))
+    return _has_name_or_label(lookup(field, "metadata", "ml_attr")) or any(map(has_names, children))
 
 
-def _names_any(ml_attr: Any) -> bool:
-    named = ("name" in a or "vals" in a or BLANKED in a for a in _placed(ml_attr))
+def _has_name_or_label(ml_attr: Any) -> bool:
+    named = ("name" in a or "vals" in a or BLANKED in a for a in _indexed_attributes(ml_attr))
     return bool(items_of(ml_attr, "vals")) or any(named)
 
 
-def _as_stored(field: Any, column: ColumnType) -> Json:
-    """An append may have converted the numbers that the field describes."""
+def _with_stored_type(field: Any, column: ColumnType) -> Json:
+    """Gives the field the column's number type, since an append may have converted the numbers."""
     is_number = column.kind == "dense" and not column.shape
     return dict(field, type=_NUMBERS.get(column.dtype, field["type"])) if is_number else field
 
@@ -175,31 +170,28 @@ def _copy_sharing_metadata(field: Any) -> Any:
     return list(map(_copy_sharing_metadata, field)) if isinstance(field, list) else field
 
 
-def _extend(old: Any, added: Any, is_bound: bool) -> None:
-    """Walks two fields, or two types, side by side, and changes the first.
-
-    Metadata may be large and shared, so it is replaced and never changed.
-    """
+def _extend_names(old: Any, added: Any, is_bound: bool) -> None:
+    """Adds the names in `added` to `old`. It replaces metadata, which may be shared."""
     if isinstance(old, dict) and isinstance(added, dict):
         before, after = (lookup(field, "metadata", "ml_attr") for field in (old, added))
-        if is_bound and before != after and _names_any(before):
+        if is_bound and before != after and _has_name_or_label(before):
             _extend_attributes(extended := deepcopy(before), after)
             after = extended
-        if _names_any(after):
+        if _has_name_or_label(after):
             old["metadata"] = {**old.get("metadata", {}), "ml_attr": after}
         for key in _CHILDREN:
-            _extend(old.get(key), added.get(key), is_bound)
+            _extend_names(old.get(key), added.get(key), is_bound)
         fields = {lookup(field, "name"): field for field in items_of(added, "fields")}
         for field in items_of(old, "fields"):
             with about(f"column {lookup(field, 'name')!r}"):
-                _extend(field, fields.get(lookup(field, "name")), is_bound)
+                _extend_names(field, fields.get(lookup(field, "name")), is_bound)
     elif old != added and all(kind in _MOMENTS for kind in (old, added)):
         raise SchemaError(f"expected {old}, found {added}; cast it")
 
 
 def _extend_attributes(old: Json, added: Any) -> None:
     _extend_labels(old, added)
-    before = _attributes(old)
+    before = _attributes_by_position(old)
     for group in _GROUPS:
         for found in items_of(lookup(added, "attrs"), group):
             if (position := lookup(found, "idx")) not in before:
@@ -218,7 +210,7 @@ def _extend_attributes(old: Json, added: Any) -> None:
 
 
 def _extend_labels(old: Json, added: Any) -> None:
-    """A blank label goes with any other, and takes its text from rows that bring one."""
+    """Adds further labels to `old`, and fills its blank ones. Raises if two texts disagree."""
     labels, others = items_of(old, "vals"), items_of(added, "vals")
     ours, theirs = set(items_of(old, BLANKED)), set(items_of(added, BLANKED))
     for number, (expected, found) in enumerate(zip(labels, others, strict=False)):
@@ -239,12 +231,12 @@ def _extend_labels(old: Json, added: Any) -> None:
         old[BLANKED] = sorted(blanks)
 
 
-def _attributes(ml_attr: Any) -> dict[int, Json]:
-    placed = {attribute["idx"]: attribute for attribute in _placed(ml_attr)}
+def _attributes_by_position(ml_attr: Any) -> dict[int, Json]:
+    placed = {attribute["idx"]: attribute for attribute in _indexed_attributes(ml_attr)}
     return {position: placed[position] for position in sorted(placed)}
 
 
-def _placed(ml_attr: Any) -> Iterator[Json]:
+def _indexed_attributes(ml_attr: Any) -> Iterator[Json]:
     groups = [items_of(lookup(ml_attr, "attrs"), kind) for kind in _GROUPS]
     return (a for group in groups for a in group if type(a) is dict and type(a.get("idx")) is int)
 

@@ -21,8 +21,8 @@ _LONGEST_NAME = 256
 _NUMBER = re.compile(r"\s*[+-]?\d*\s*")
 
 
-def number_of(store: Store, version: Any) -> int:
-    """Of a version that a caller gives by its number or by a tag."""
+def resolve_version(store: Store, version: Any) -> int:
+    """Gives the version number for a number or a tag."""
     if isinstance(version, str) and not _NUMBER.fullmatch(version):
         return find_manifest(store, None).tagged(version)
     return whole_number("version", version, 1)
@@ -36,11 +36,11 @@ def tag(store: Store, name: Any, version: Any, settings: WriteSettings) -> Manif
         )
     check_names([name])
     current = find_manifest(store, None)
-    number = current.version if version is None else number_of(store, version)
+    number = current.version if version is None else resolve_version(store, version)
     if current.tags.get(name) == number:
         return current
     conflicts.check(Tag(name, number), current)
-    with _kept(store, number) as (_, freeing):
+    with _kept_from_vacuum(store, number) as (_, freeing):
         return Commit(store, settings).change(current, lambda _: Tag(name, number, freeing))
 
 
@@ -52,7 +52,7 @@ def untag(store: Store, name: Any, settings: WriteSettings) -> Manifest:
 
 def restore(store: Store, version: Any, undo_deletes: bool, settings: WriteSettings) -> Manifest:
     current = find_manifest(store, None)
-    with _kept(store, number_of(store, version)) as (source, freeing):
+    with _kept_from_vacuum(store, resolve_version(store, version)) as (source, freeing):
         if not undo_deletes:
             _check_undoes_no_erasure(source.version, current)
         operation = Restore(source, current.version, freeing)
@@ -77,8 +77,8 @@ def _deleted_rows(commit: Json) -> bool:
 
 
 @contextmanager
-def _kept(store: Store, version: int) -> Iterator[tuple[Manifest, str | None]]:
-    """The version, which no vacuum will now free, and the claim of any that was under way."""
+def _kept_from_vacuum(store: Store, version: int) -> Iterator[tuple[Manifest, str | None]]:
+    """Keeps vacuums off a version. Yields it, and the claim of any vacuum already under way."""
     with claims.claimed(store, version, "keep"):
         freeing = (
             c.path for c in claims.among(store.list(MANIFESTS), "free") if c.version >= version

@@ -76,7 +76,7 @@ def vacuum(
         survey.spare(kept)
         survey.look(complete_listing(store), -math.inf)  # at tags and restores that have ended
         for version in survey.expired:  # first, so that no manifest is left that lists what is gone
-            _expire(store, version)
+            _replace_with_tombstone(store, version)
         for name in sorted(old - survey.needed, reverse=True):  # scratch files after shards
             store.delete(name)
         ended = [claim for claim in keeps if not markers.is_fresh(claim.entry)]
@@ -111,13 +111,13 @@ def _old_files(store: Store, cutoff: float) -> set[str]:
     return old if shards <= old else old & shards
 
 
-def _expire(store: Store, version: int, tries: int = 10) -> None:
+def _replace_with_tombstone(store: Store, version: int, tries: int = 10) -> None:
     try:
         store.replace(manifest_path(version), tombstone(version))
     except NotFoundError:  # another vacuum has deleted the scratch file
         if tries == 1:
             raise
-        _expire(store, version, tries - 1)
+        _replace_with_tombstone(store, version, tries - 1)
 
 
 class _Survey:
@@ -129,18 +129,18 @@ class _Survey:
 
     @property
     def expired(self) -> list[int]:
-        """A short history costs nothing, and the first release can go on reading it."""
+        """The versions whose manifests go. None without a log, for the first release to read on."""
         return sorted(self.superseded) if self._has_log else []
 
     def look(self, listing: Mapping[str, Entry], cutoff: float) -> None:
-        """At the versions that are new to it. Those that outlived `cutoff` stay, tags and all."""
+        """Surveys the versions not yet seen. Those that outlived `cutoff` stay, with their tags."""
         versions = versions_in(listing)
         ends = [*(entry.modified for entry in versions.values()), math.inf][1:]
         for (version, entry), ended in zip(versions.items(), ends, strict=True):
             is_freed = entry.size == len(tombstone(version))  # no manifest is so small
             if version <= self._newest or (is_freed and ended != math.inf):
                 continue
-            manifest = self._keep(version) if ended > cutoff else self._read(version)
+            manifest = self._keep_files(version) if ended > cutoff else self._try_read(version)
             if manifest is None and ended == math.inf:
                 if max(versions_in(newer := complete_listing(self._store))) == version:
                     read_manifest(self._store, version)  # which raises
@@ -155,16 +155,16 @@ class _Survey:
     def spare(self, versions: Iterable[int]) -> None:
         for version in self.superseded.intersection(versions):
             self.superseded.remove(version)
-            self._keep(version)
+            self._keep_files(version)
 
-    def _keep(self, version: int) -> Manifest | None:
+    def _keep_files(self, version: int) -> Manifest | None:
         with self._unless_freed(version):
-            if manifest := self._read(version):
+            if manifest := self._try_read(version):
                 self.needed |= _files_of(manifest, self.needed)
             return manifest
         return None
 
-    def _read(self, version: int) -> Manifest | None:
+    def _try_read(self, version: int) -> Manifest | None:
         with self._unless_freed(version):
             manifest = read_manifest(self._store, version)
             with about(self._store.location):
@@ -174,7 +174,7 @@ class _Survey:
 
     @contextmanager
     def _unless_freed(self, version: int) -> Iterator[None]:
-        """A lost file is no fault if another vacuum came first."""
+        """Swallows the error for a lost or damaged file if another vacuum freed the version."""
         try:
             yield
         except (NotFoundError, DamagedError):
@@ -183,7 +183,7 @@ class _Survey:
 
 
 def _files_of(manifest: Manifest, known: set[str]) -> set[str]:
-    """It leaves out the shards in log files that are known."""
+    """The paths that a version needs, without the shards in log files that are `known`."""
     unseen = [file for file in manifest.older_shards if inner_path(file) not in known]
     entries = [entry for file in unseen for entry in manifest.log.read(file)]
     shards = map(Shard.from_json, entries + manifest.document["shards"])

@@ -8,10 +8,7 @@ from ..errors import InvalidError
 
 
 def listed(value: Any) -> Any:
-    """An iterator, an Arrow array or a frame of one column as a list, and anything else as it is.
-
-    To iterate over a frame would give the names of its columns.
-    """
+    """Makes a list of an iterator, an Arrow array or a frame's one column; leaves all else."""
     if (names := _column_names(value)) is not None:
         if len(names) != 1:
             raise InvalidError(f"a frame in a filter must have one column, found {names!r:.200}")

@@ -26,7 +26,7 @@ def manifest_path(version: int) -> str:
 
 
 def tombstone(version: int) -> bytes:
-    """Takes the place of an expired manifest, so that no slow writer can have its number."""
+    """The bytes that replace an expired manifest, so that no slow writer can take its number."""
     return log.sealed(features.declare(["log"]) | {"version": version, "expired": True})
 
 
@@ -36,20 +36,17 @@ def versions_in(listing: Mapping[str, Entry]) -> dict[int, Entry]:
 
 
 def latest_version(store: Store) -> int | None:
-    """Finds the highest version, and raises if a commit has left word of a higher one.
-
-    A long history is too slow to list, so this searches on from a hint where there is one.
-    """
-    path, told = HINT, _number_in(store, HINT)
-    if told and _exists(store, told):
+    """Finds the highest version, from a hint as listing is slow. Raises if a later is lost."""
+    path, told = HINT, _read_hint(store, HINT)
+    if told and _version_exists(store, told):
         return _last_from(store, told)
     listing = store.list(MANIFESTS)
     listed = max(versions_in(listing), default=0)
     if not told and (_WITNESS.rpartition("/")[2] in listing or not listing):
-        path, told = _WITNESS, _number_in(store, _WITNESS)
+        path, told = _WITNESS, _read_hint(store, _WITNESS)
     if not told or told <= listed:
         return listed or None
-    if _exists(store, told):  # it was committed after the listing
+    if _version_exists(store, told):  # it was committed after the listing
         return _last_from(store, told)
     raise DamagedError(
         f"{store.location}/{manifest_path(told)} is missing, though {path} says that version "
@@ -63,7 +60,7 @@ def complete_listing(store: Store) -> dict[str, Entry]:
     listing = store.list(MANIFESTS)
     listed = versions_in(listing)
     for version in range(current, 0, -1):
-        if version not in listed and (version == current or _exists(store, version)):
+        if version not in listed and (version == current or _version_exists(store, version)):
             raise StoreError(
                 f"the listing of {store.location}/{MANIFESTS} lacks version {version}, so it "
                 "cannot be trusted; try again"
@@ -71,21 +68,21 @@ def complete_listing(store: Store) -> dict[str, Entry]:
     return listing
 
 
-def _exists(store: Store, version: int) -> bool:
+def _version_exists(store: Store, version: int) -> bool:
     return store.size(manifest_path(version)) is not None
 
 
 def _last_from(store: Store, found: int) -> int:
     """Finds the highest version by asking for single manifests after this one."""
     step = 1
-    while _exists(store, found + step):
+    while _version_exists(store, found + step):
         found, step = found + step, 2 * step
     while step := step // 2:
-        found += step * _exists(store, found + step)
+        found += step * _version_exists(store, found + step)
     return found
 
 
-def _number_in(store: Store, path: str) -> int | None:
+def _read_hint(store: Store, path: str) -> int | None:
     with suppress(NotFoundError, DamagedError):  # it may change while it is read
         source = store.open(path)
         text = source.read(0, min(source.size, 21)).tobytes()
@@ -94,6 +91,7 @@ def _number_in(store: Store, path: str) -> int | None:
 
 
 def leave_hint(store: Store, manifest: Manifest) -> None:
+    """Records the latest version's number, from which readers start their search."""
     if manifest.version > 1:
         with suppress(StoreError):  # an old hint, or none, only makes the search longer
             store.replace(HINT if manifest.uses("log") else _WITNESS, b"%020d" % manifest.version)
@@ -139,7 +137,7 @@ def current_manifest(store: Store, files: log.Log | None = None) -> Manifest | N
 def whole_manifest(
     store: Store, version: int, files: log.Log | None = None, seal: str | None = None
 ) -> Manifest:
-    """Raises if the version was vacuumed, or if it is not the one with this `seal`."""
+    """Reads a version's manifest. Raises if it was vacuumed, or does not have this `seal`."""
     manifest = read_manifest(store, version, files)
     if seal not in (None, manifest.seal):
         raise NotFoundError(
@@ -147,7 +145,7 @@ def whole_manifest(
             "dataset was deleted and made anew; open it again"
         )
     # Without a log, a vacuum leaves the manifest of a version whose shards it deletes.
-    if not manifest.uses("log") and _exists(store, version + 1):
+    if not manifest.uses("log") and _version_exists(store, version + 1):
         present = {f"{SHARDS}/{name}" for name in store.list(SHARDS)}
         for path in (path for shard in manifest.listed_shards() for path in shard.files):
             if path not in present and store.size(path) is None:

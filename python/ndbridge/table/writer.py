@@ -40,18 +40,16 @@ class Job:
         return self.prefix + uuid.uuid4().hex[len(self.prefix) :]
 
     def put(self, tables: list[Struct]) -> Json:
-        """Writes them as one file, and returns its entry."""
+        """Writes the tables as one file, and returns its entry."""
         table, compression = Joined([*tables]), self.settings.compression or "none"
-        path, encoded = (
-            f"{SHARDS}/{self.name()}.safetensors",
-            Encoded(table, compression=compression),
-        )
+        path = f"{SHARDS}/{self.name()}.safetensors"
+        encoded = Encoded(table, compression=compression)
         self.store.put(path, encoded.blocks())
         entry = {"path": path, "rows": table.rows, "bytes": encoded.size, "crc32": encoded.crc32}
         return entry | ({"raw_bytes": encoded.raw_size} if compression == "zstd" else {})
 
     def for_columns(self, names: Collection[str]) -> "Job":
-        """A merge may lack some of the dataset's columns, and so leaves out their options."""
+        """The job without the options for the dataset's columns that a merge's data lacks."""
         asked = self.settings.conversion
         absent = self.expected.fields.keys() - names if self.settings.merges else ()
         wanted = asked.columns.difference(absent)
@@ -114,8 +112,8 @@ class ShardWriter:
         self.known_type = job.expected  # of the dataset's rows and these together
 
     def add(self, table: Struct, *, borrowed: bool = False) -> None:
-        """A `borrowed` table may change once this returns, so what is held back is copied."""
-        table = self._admitted(table)
+        """Adds rows and writes full shards. It copies what it keeps of a `borrowed` table."""
+        table = self._fit_and_count(table)
         start = 0
         while table.size(start, table.rows) + self._pending_bytes > self._shard_bytes:
             stop = start + self._rows_that_fit(table, start)
@@ -134,8 +132,8 @@ class ShardWriter:
         self._flush()
         return self._written
 
-    def _admitted(self, table: Struct) -> Struct:
-        """Counts the table, in the types of the rows before it, or refuses it."""
+    def _fit_and_count(self, table: Struct) -> Struct:
+        """Fits the table to the types of earlier rows and counts it in, or refuses it."""
         job, written = self._job, self._written
         names = job.settings.partition_by or ()
         table = fitted(partitions.with_typed_keys(table, names, self.known_type), self.known_type)
@@ -157,15 +155,15 @@ class ShardWriter:
         return rows if self._pending else max(rows, 1)
 
     def _flush(self) -> None:
-        """All that is pending is written, so memory is bounded however many partitions it holds."""
+        """Writes all pending rows, so that memory is bounded however many partitions they span."""
         names = self._job.settings.partition_by or ()
         for key, tables in partitions.grouped(self._pending, names) if self._pending else ():
             self._keys.add(key)
             partitions.check_count(self._keys)
-            self._put(key, tables)
+            self._write_shard(key, tables)
         self._pending, self._pending_bytes = [], 0
 
-    def _put(self, key: Key, tables: list[Struct]) -> None:
+    def _write_shard(self, key: Key, tables: list[Struct]) -> None:
         entry = self._job.put(tables)
         if key:
             nulls = schema.null_counts(reduce(merge, map(type_of, tables)))

@@ -12,7 +12,7 @@ _SLOTS = 255
 
 
 class SharedEpoch:
-    """Lies in shared memory, where workers that persist see it change."""
+    """An epoch number in shared memory, where workers that persist see it change."""
 
     def __init__(self, epoch: int) -> None:
         # The first row has the epoch. Each other has a worker's latest pass, and that one's epoch.
@@ -28,10 +28,7 @@ class SharedEpoch:
         return int(self._cells.numpy()[0, 0])
 
     def of_next_pass(self, worker: int) -> int:
-        """The same in all workers of a loader, whenever `set` is called.
-
-        They begin with the epoch that they were started in. Later, the first to come decides.
-        """
+        """The next pass's epoch, which all workers share: inherited, or later the earliest's."""
         self._passes += 1
         if self._passes == 1:
             return self._inherited

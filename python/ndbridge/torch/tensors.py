@@ -15,42 +15,42 @@ _FEW_BUFFERS = 8
 
 
 def to_tensors(batch: dict[str, Any], jagged: bool, in_worker: bool) -> Any:
-    """Text, decimals, `Masked` and other lists stay as they are, as PyTorch has no such types."""
+    """Converts a batch to tensors. Text, decimals, `Masked` and other lists stay as they are."""
     arrays: list[Array] = []
-    _collect(batch, jagged, arrays)
+    _collect_arrays(batch, jagged, arrays)
     is_wide = in_worker and len(arrays) > _FEW_BUFFERS
-    return _build(batch, jagged, _packed(arrays) if is_wide else map(_tensor, arrays))
+    return _with_tensors(batch, jagged, _packed(arrays) if is_wide else map(_tensor, arrays))
 
 
-def _collect(value: Any, jagged: bool, arrays: list[Array]) -> None:
-    """In the order in which `_build` takes their tensors."""
+def _collect_arrays(value: Any, jagged: bool, arrays: list[Array]) -> None:
+    """Adds the arrays in a value to `arrays`, in the order in which `_with_tensors` takes them."""
     if _is_numbers(value):
         arrays.append(value)
     elif isinstance(value, dict):
         for field in value.values():
-            _collect(field, jagged, arrays)
+            _collect_arrays(field, jagged, arrays)
     elif is_sparse(value):
         arrays += np.stack([row_of_each(value.indptr), value.indices]), value.data
-    elif jagged and isinstance(value, Ragged) and (items := list(_items(value.values))):
+    elif jagged and isinstance(value, Ragged) and (items := list(_numeric_leaves(value.values))):
         arrays += value.offsets, *items
 
 
-def _build(value: Any, jagged: bool, tensors: Iterator[Any]) -> Any:
+def _with_tensors(value: Any, jagged: bool, tensors: Iterator[Any]) -> Any:
     if _is_numbers(value):
         return next(tensors)
     if isinstance(value, dict):
-        return {name: _build(field, jagged, tensors) for name, field in value.items()}
+        return {name: _with_tensors(field, jagged, tensors) for name, field in value.items()}
     if is_sparse(value):
         return torch.sparse_coo_tensor(
             next(tensors), next(tensors), value.shape, is_coalesced=True, check_invariants=False
         )
-    if jagged and isinstance(value, Ragged) and list(_items(value.values)):
+    if jagged and isinstance(value, Ragged) and list(_numeric_leaves(value.values)):
         return _jagged(value, value.values, next(tensors), tensors)
     return value
 
 
 def _jagged(lists: Ragged, items: Any, offsets: Any, tensors: Iterator[Any]) -> Any:
-    """The fields of a struct share their offsets, without which PyTorch would not combine them."""
+    """Builds nested tensors. A struct's fields share offsets, or PyTorch would not combine them."""
     if isinstance(items, dict):
         return {name: _jagged(lists, field, offsets, tensors) for name, field in items.items()}
     if not _is_numbers(items):
@@ -62,12 +62,12 @@ def _jagged(lists: Ragged, items: Any, offsets: Any, tensors: Iterator[Any]) -> 
     )
 
 
-def _items(values: Any) -> Iterator[Array]:
+def _numeric_leaves(values: Any) -> Iterator[Array]:
     if _is_numbers(values):
         yield values
     elif isinstance(values, dict):
         for field in values.values():
-            yield from _items(field)
+            yield from _numeric_leaves(field)
 
 
 def _is_numbers(value: Any) -> bool:

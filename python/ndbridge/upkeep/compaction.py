@@ -27,7 +27,7 @@ class _Lack(NamedTuple):
 
 def compact(store: Store, settings: WriteSettings, runner: Runner) -> Manifest:
     manifest = find_manifest(store, None)
-    runs = _worthwhile(_runs(manifest.shards(), settings), settings.compression)
+    runs = _worth_rewriting(_runs(manifest.shards(), settings), settings.compression)
     tasks = (
         {"runs": [[shard.entry for shard in run] for run in some], **sizes([*chain(*some)])}
         for some in grouped(runs, lambda run: sizes(run)["bytes"])
@@ -49,14 +49,14 @@ def compact(store: Store, settings: WriteSettings, runner: Runner) -> Manifest:
 
 
 def join_runs(sources: Sequence[Source], settings: Json, task: Json) -> Json:
-    """Cuts a run where joining would write out wide nulls for a column that some shards lack."""
+    """Joins each run of shards, but cuts it where that would write out wide columns of nulls."""
     (source,), swaps = sources, []
     for entries in task["runs"]:
         run = list(map(Shard.from_json, entries))
-        lacks = {shard: _lack(source, shard) for shard in run}
+        lacks = {shard: _absent_columns(source, shard) for shard in run}
         wide = {shard: lack.names if lack.is_wide else set() for shard, lack in lacks.items()}
         parts = (list(part) for _, part in groupby(run, wide.get))
-        for part in _worthwhile(parts, settings["compression"]):
+        for part in _worth_rewriting(parts, settings["compression"]):
             absent = set.intersection(*(lacks[shard].names for shard in part))
             stored, job = without(source.schema, absent), rewrites.job_of(source.store, settings)
             tables = (table for shard in part for table in source.open(shard).stream(stored))
@@ -65,7 +65,7 @@ def join_runs(sources: Sequence[Source], settings: Json, task: Json) -> Json:
 
 
 def _runs(shards: list[Shard], settings: WriteSettings) -> list[list[Shard]]:
-    """The neighbours in one partition that together fit a shard."""
+    """Groups the neighbouring shards of each partition into runs that fit one shard."""
     runs: list[list[Shard]] = []
     for _, neighbours in groupby(shards, lambda shard: shard.partition):
         room = -1
@@ -78,12 +78,12 @@ def _runs(shards: list[Shard], settings: WriteSettings) -> list[list[Shard]]:
     return runs
 
 
-def _lack(source: Source, shard: Shard) -> _Lack:
+def _absent_columns(source: Source, shard: Shard) -> _Lack:
     reader, row_bytes = source.open(shard), shard.decoded_bytes / max(shard.rows, 1)
     return _Lack(reader.absent, reader.absent_row_bytes > max(row_bytes, 64))
 
 
-def _worthwhile(runs: Iterable[list[Shard]], compression: str | None) -> list[list[Shard]]:
+def _worth_rewriting(runs: Iterable[list[Shard]], compression: str | None) -> list[list[Shard]]:
     def is_as_asked(shard: Shard) -> bool:
         kind = "zstd" if shard.is_compressed else "none"
         return len(shard.parts) == 1 and compression in (None, kind)

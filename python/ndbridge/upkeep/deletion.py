@@ -71,6 +71,7 @@ class _Search:
         return self._scopes[key]
 
     def matched(self, manifest: Manifest, is_old: bool = False) -> list[Shard]:
+        """The shards of a version that hold a matching row."""
         scope, shards = self.scope(manifest, is_old), manifest.listed_shards()
         known = self._has_match.setdefault(scope.conditions, {})
         left = {shard: scope.left(shard.partition) for shard in shards if shard not in known}
@@ -125,7 +126,7 @@ class _Erasure:
 
         def holds_any(version: int) -> bool:
             if version not in self._tagged:
-                tagged = _version(manifest, version)
+                tagged = _version_unless_freed(manifest, version)
                 if tagged is None or self._search.matched(tagged, is_old=True):
                     return tagged is not None
                 self._tagged[version] = tagged
@@ -141,7 +142,7 @@ class _Erasure:
 
     def reaches_older_versions(self, manifest: Manifest) -> bool:
         """Whether a restore could bring a match back. It notes the labels of the rows it finds."""
-        for older in _restorable(manifest):
+        for older in _restorable_versions(manifest):
             if matched := self._search.matched(older, is_old=True):
                 texts = labels.texts_of(older.described_schema)
                 found = self._find_labels(older, matched if texts else [], texts, is_old=True)
@@ -172,12 +173,13 @@ class _Erasure:
         among: Collection[Label],
         is_old: bool = False,
     ) -> list[tuple[set[Label], set[Label]]]:
+        """For each shard, the labels `among` these that its matching rows use, and its others."""
         scope, parse = self._search.scope(manifest, is_old), deletion_tasks.parse_labels
         plan = deletion_tasks.plan(deletion_tasks.find_labels, manifest, scope, shards, among)
         return [(parse(go), parse(stay)) for go, stay in self._search.run(plan, shards).values()]
 
 
-def _restorable(manifest: Manifest) -> Iterator[Manifest]:
+def _restorable_versions(manifest: Manifest) -> Iterator[Manifest]:
     """The older versions that a plain restore can reach, and that may have further rows."""
     commits = list(manifest.history(skip_damage=True))
     start = max((commit["version"] for commit in commits if commit.get("erases")), default=1)
@@ -185,12 +187,12 @@ def _restorable(manifest: Manifest) -> Iterator[Manifest]:
     tagged, has_expired = set(manifest.tags.values()), False
     for version in sorted(before | tagged, reverse=True):
         if version >= start and (version in tagged or not has_expired):
-            older = _version(manifest, version)
+            older = _version_unless_freed(manifest, version)
             has_expired = has_expired or older is None
             yield from [older] if older else []
 
 
-def _version(manifest: Manifest, version: int) -> Manifest | None:
+def _version_unless_freed(manifest: Manifest, version: int) -> Manifest | None:
     """Another version of the same dataset, or None if a vacuum has freed it."""
     try:
         return whole_manifest(manifest.log.store, version, manifest.log)

@@ -15,18 +15,15 @@ _RSTRIP: Callable[[Array, str], Array] = np.frompyfunc(str.rstrip, 2, 1)
 
 
 class KeyIndex:
-    """A key with a null, a NaN or a missing time in it matches nothing.
-
-    In the `padded` columns, trailing spaces do not count.
-    """
+    """Finds rows by key. Nulls, NaNs and NaTs match nothing; `padded` columns ignore end spaces."""
 
     def __init__(self, keys: Struct, padded: Collection[str] = ()) -> None:
         self._padded = padded
-        rows = np.flatnonzero(_are_whole(keys))
+        rows = np.flatnonzero(_rows_with_full_key(keys))
         self._levels: dict[str, tuple[_Distinct, _Distinct]] = {}
         codes = np.zeros(len(rows), np.int64)
         for name, column in keys.take(rows).fields.items():
-            values = _Distinct(self._values(name, column))
+            values = _Distinct(self._comparable_values(name, column))
             pairs = _Distinct(codes * values.count + values.codes) if self._levels else values
             self._levels[name], codes = (values, pairs), pairs.codes
         self._row_of = np.full(len(rows) + 1, -1)  # the last stands for no code
@@ -36,14 +33,14 @@ class KeyIndex:
 
     def find(self, keys: Struct) -> Array:
         """For each of these keys its row, or -1."""
-        is_found, codes = _are_whole(keys), np.zeros(keys.rows, np.int64)
+        is_found, codes = _rows_with_full_key(keys), np.zeros(keys.rows, np.int64)
         for name, (values, pairs) in self._levels.items():
-            own = values.find(self._values(name, keys.fields[name]))
+            own = values.find(self._comparable_values(name, keys.fields[name]))
             codes = own if pairs is values else pairs.find(codes * values.count + own)
             is_found &= (own >= 0) & (codes >= 0)
         return self._row_of.take(np.where(is_found, codes, -1))
 
-    def _values(self, name: str, column: Node) -> Array:
+    def _comparable_values(self, name: str, column: Node) -> Array:
         values = comparable(column)
         return _RSTRIP(values, " ") if name in self._padded else values
 
@@ -69,7 +66,7 @@ class _Distinct:
         return np.where(self._sorted[places] == values, places, -1)
 
 
-def _are_whole(keys: Struct) -> Array:
+def _rows_with_full_key(keys: Struct) -> Array:
     flags = np.ones(keys.rows, bool)
     for column in keys.fields.values():
         flags &= present_rows(column)
@@ -79,16 +76,16 @@ def _are_whole(keys: Struct) -> Array:
 
 
 def repeated_key(keys: Struct, row: int) -> InvalidError:
-    return InvalidError(f"the key {_shown(keys, row)} is in more than one row of the data")
+    return InvalidError(f"the key {_key_as_text(keys, row)} is in more than one row of the data")
 
 
 def unmatched_key(keys: Struct, row: int) -> InvalidError:
     return InvalidError(
-        f"the key {_shown(keys, row)} matches no row that was searched; "
+        f"the key {_key_as_text(keys, row)} matches no row that was searched; "
         'unmatched="ignore" skips such keys'
     )
 
 
-def _shown(keys: Struct, row: int) -> str:
+def _key_as_text(keys: Struct, row: int) -> str:
     items = to_items(keys.slice(row, row + 1))[0]
     return ", ".join(f"{name}={value!s:.80}" for name, value in items.items())

@@ -14,7 +14,7 @@ _ROOM = 512 << 20  # for what the tasks under way hold together, unless one alon
 
 
 def on_threads(plan: Plan) -> Iterator[tuple[Json, Json]]:
-    """A failure is raised once the tasks under way have ended, so that none writes after it."""
+    """Runs the tasks on threads. A failure waits for those under way, so none writes after it."""
     work: Callable[[Json], Json] = partial(plan.work, plan.sources, plan.settings)
     threads = min(CORES, _ROOM // (STREAM_BYTES + plan.held_bytes + plan.result_bytes))
     is_small = plan.bytes <= 2 * STREAM_BYTES and not any(s.store.is_remote for s in plan.sources)

@@ -25,7 +25,7 @@ LARGEST_FILE = 512 << 20
 
 
 def apply(source: Source, shard: Shard, patches: Iterator[Patch], job: Job) -> Json:
-    """There must be a patch, and the rows of all must rise. The schema has the new columns."""
+    """Writes one or more patches, of rising rows, to a shard. `source` has the new columns."""
     first, reader = next(patches), source.open(shard)
     names, row_bytes = list(first[1].fields), first[1].size(0, first[1].rows) // first[1].rows
     is_cut = row_bytes * shard.rows > max(LARGEST_FILE, shard.decoded_bytes)
@@ -41,11 +41,11 @@ def apply(source: Source, shard: Shard, patches: Iterator[Patch], job: Job) -> J
     def tables() -> Iterator[Struct]:
         nonlocal gone, come
         step = 1 + STREAM_BYTES // (1 + row_bytes + int(read_bytes))
-        for start, stop, (rows, values) in _steps(chain([first], patches), shard.rows, step):
+        for start, stop, (rows, values) in _patch_steps(chain([first], patches), shard.rows, step):
             merge(only(source.schema, names), type_of(values))  # which refuses another width
             table = conform_table(reader.read(start, stop, wanted), columns, keep_layout=True)
             old = table.only(names)
-            new = _patched(old, rows - start, values)
+            new = _with_rows_replaced(old, rows - start, values)
             gone, come = merge(gone, type_of(old)), merge(come, type_of(new))
             yield Struct(table.fields | new.fields, table.rows)
 
@@ -53,7 +53,7 @@ def apply(source: Source, shard: Shard, patches: Iterator[Patch], job: Job) -> J
         shards = rewrites.written(job, tables(), absent)
     else:
         file = job.put(list(tables()))
-        shards = (_with_file(shard, file, come, list(source.schema.fields)),)
+        shards = (_with_column_file(shard, file, come, list(source.schema.fields)),)
     return rewrites.result_of([Swap((shard,), shards)], gone, come)
 
 
@@ -62,7 +62,9 @@ def _holds_text(column: ColumnType) -> bool:
     return column.kind in ("text", "bytes") or any(map(_holds_text, inner))
 
 
-def _steps(patches: Iterator[Patch], count: int, step: int) -> Iterator[tuple[int, int, Patch]]:
+def _patch_steps(
+    patches: Iterator[Patch], count: int, step: int
+) -> Iterator[tuple[int, int, Patch]]:
     """Ranges that cover all the rows, each with the part of a patch that falls into it."""
     done = 0
     for rows, values in patches:
@@ -75,7 +77,7 @@ def _steps(patches: Iterator[Patch], count: int, step: int) -> Iterator[tuple[in
         yield start, min(start + step, count), nothing
 
 
-def _patched(old: Struct, rows: Array, values: Struct) -> Struct:
+def _with_rows_replaced(old: Struct, rows: Array, values: Struct) -> Struct:
     if len(rows) in (0, old.rows):
         return values if len(rows) else old
     order = np.arange(old.rows)
@@ -83,7 +85,7 @@ def _patched(old: Struct, rows: Array, values: Struct) -> Struct:
     return concat([old, values]).take(order)
 
 
-def _with_file(shard: Shard, file: Json, new: ColumnType, columns: Sequence[str]) -> Shard:
+def _with_column_file(shard: Shard, file: Json, new: ColumnType, columns: Sequence[str]) -> Shard:
     older = [
         entry | {"names": names}
         for entry in shard.entry.get("column_files", ())

@@ -22,10 +22,7 @@ Work = Callable[[Sequence[Source], Json, Json], Json]
 
 @dataclass(frozen=True)
 class Plan:
-    """Settings, tasks and results are JSON, which may hold arrays.
-
-    Each task tells the `rows` and `bytes` that it reads. They are made only as they are run.
-    """
+    """Tasks, made as they run, that each tell their `rows` and `bytes`. All is JSON with arrays."""
 
     work: Work
     sources: Sequence[Source]
@@ -43,6 +40,7 @@ Runner = Callable[[Plan], Iterable[tuple[Json, Json]]]
 
 
 def results(plan: Plan, runner: Runner) -> Iterator[Json]:
+    """Runs the plan, reports its progress, and yields each task's result."""
     return (result for _, result in track(runner(plan), lambda done: done[0]["rows"], plan.rows))
 
 
@@ -51,7 +49,7 @@ def sizes(shards: Sequence[Shard]) -> Json:
 
 
 def grouped(items: Sequence[T], bytes_of: Callable[[T], int]) -> Iterator[list[T]]:
-    """Neighbours that make a task. No runner has a say, so that all round a sum alike."""
+    """Groups neighbours into tasks. No runner has a say, so that all round a sum alike."""
     costs = [bytes_of(item) + _OPENING_BYTES for item in items]
     limit = min(_TASK_BYTES, sum(costs) // _LEAST_TASKS)
     first = cost = 0

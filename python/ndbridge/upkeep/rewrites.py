@@ -21,11 +21,11 @@ from .plans import Plan, Runner, results
 
 
 class _NoChangeError(Exception):
-    """Only the tasks could tell."""
+    """Abandons a commit whose tasks found nothing to change."""
 
 
 def commit(manifest: Manifest, settings: WriteSettings, work: Callable[[Job], Rewrite]) -> Manifest:
-    """Unless the work changes nothing. A lost attempt's shards are left to vacuum."""
+    """Commits the work unless it changes nothing. A lost attempt's shards are left to vacuum."""
 
     def changing(job: Job) -> Rewrite:
         done = work(job)
@@ -42,38 +42,38 @@ def commit(manifest: Manifest, settings: WriteSettings, work: Callable[[Job], Re
 
 
 def run(operation: Rewrite, plan: Plan, runner: Runner, job: Job) -> Rewrite:
-    """Each result must be what `result_of` gives."""
+    """Runs the plan, whose tasks each return a `result_of`, and adds their swaps to `operation`."""
     return combined(operation, results(for_job(plan, job), runner) if plan.bytes else ())
 
 
 def for_job(plan: Plan, job: Job) -> Plan:
     """The plan, whose tasks then write their files as part of this job."""
     needs_zstd = plan.needs_zstd or job.settings.compression == "zstd"
-    return replace(plan, settings=plan.settings | {"job": told(job)}, needs_zstd=needs_zstd)
+    return replace(plan, settings=plan.settings | {"job": job_to_json(job)}, needs_zstd=needs_zstd)
 
 
-def told(job: Job) -> Json:
-    """What tasks need to write files."""
+def job_to_json(job: Job) -> Json:
+    """Encodes what tasks need of a job to write files."""
     return {"prefix": job.prefix, "marker": job.marker, "settings": job.settings.to_json()}
 
 
 def job_of(store: Store, settings: Json) -> Job:
-    """For a task. Each attempt's files get names of their own."""
+    """Rebuilds the job within a task. Each attempt's files get names of their own."""
     job = settings["job"]
     options = WriteSettings.parse(**job["settings"])
     return Job(store, options, job["prefix"], job["marker"], UNKNOWN)
 
 
 def written(job: Job, tables: Iterable[Struct], absent: Collection[str]) -> tuple[Shard, ...]:
-    """Shards of these rows, which lack the `absent` columns as the old ones did."""
+    """Writes these rows as shards, which lack the `absent` columns as the old ones did."""
     writer = ShardWriter(job)
     for table in tables:
         check_cancelled()
         writer.add(table)
-    return tuple(_lacking(shard, absent) for shard in writer.finish().shards)
+    return tuple(_with_absent_as_nulls(shard, absent) for shard in writer.finish().shards)
 
 
-def _lacking(shard: Shard, absent: Collection[str]) -> Shard:
+def _with_absent_as_nulls(shard: Shard, absent: Collection[str]) -> Shard:
     if not shard.partition:
         return shard
     nulls = shard.entry["nulls"] | {name: [shard.rows, 0] for name in sorted(absent)}
@@ -91,6 +91,7 @@ def result_of(
 
 
 def combined(operation: Rewrite, found: Iterable[Json]) -> Rewrite:
+    """Adds the swaps and the counts in the tasks' results to the operation."""
     swaps, gone, come = [], UNKNOWN, UNKNOWN
     for result in found:
         swaps += [Swap(*(tuple(map(Shard.from_json, s)) for s in swap)) for swap in result["swaps"]]

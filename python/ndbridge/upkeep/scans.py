@@ -33,6 +33,7 @@ class Piece(NamedTuple):
         return self.kept.rows if self.repeats is None else int(self.repeats.sum())
 
     def whole(self) -> "Piece":
+        """The piece with every row of its shard, once."""
         return Piece(self.source, self.number, self.shard, Span(range(self.shard.rows)))
 
     def to_json(self) -> Json:

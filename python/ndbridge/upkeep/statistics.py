@@ -22,7 +22,7 @@ from .sources import Source
 
 
 class _Sum:
-    """Rows of one shape. Those of a list have the shape of the first."""
+    """The moments of rows of one shape. For a list, the first row sets the shape."""
 
     def __init__(self, shape: Sequence[int] | None) -> None:
         self.shape = None if shape is None else tuple(shape)
@@ -67,17 +67,18 @@ def statistics(rows: Rows, view: View, name: str, runner: Runner) -> Statistics:
 
 
 def gather(sources: Sequence[Source], settings: Json, task: Json) -> Json:
+    """The task that sums up the moments of one column in some shards."""
     columns, total = schema.from_json(settings["columns"]), _Sum(settings["shape"])
     (name,) = columns.fields
     view = View(Conversion(settings["dtypes"], {}, {}), settings["fill"], [])
     for table in scans.tables(sources, task, columns):
-        if (node := _numbers(view.values(name, table.fields[name]))).rows:
+        if (node := _non_null_numbers(view.values(name, table.fields[name]))).rows:
             total.expect((node.width or 0,) if isinstance(node, Sparse) else node.values.shape[1:])
             total.moments.add(node)
     return {"shape": total.shape, "zeros": total.moments.zeros, "parts": total.moments.parts}
 
 
-def _numbers(node: Node) -> Dense | Sparse:
+def _non_null_numbers(node: Node) -> Dense | Sparse:
     node = without_nulls(node)
     node = stack(node) if isinstance(node, List) else node
     assert isinstance(node, Dense | Sparse)

@@ -24,13 +24,13 @@ _ARRAY = "\ud800array"  # no column's name holds a lone surrogate
 
 
 def shared(plan: Plan) -> str:
-    """What all the tasks are told."""
+    """Encodes what all the tasks of a plan have in common."""
     sources = [source.to_json() for source in plan.sources]
     return dump({"work": plan.work.__name__, "sources": sources, "settings": plan.settings})
 
 
 def worker(shared: str) -> Callable[[str], str]:
-    """The function from a task to its result."""
+    """Makes the function that turns an encoded task into its encoded result."""
     plan = parse(shared)
     work, sources = _WORK[plan["work"]], list(map(Source.from_json, plan["sources"]))
     return lambda task: dump(work(sources, plan["settings"], parse(task)))

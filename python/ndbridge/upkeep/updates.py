@@ -71,7 +71,7 @@ class Update:
         return replace(job, settings=settings, expected=self.manifest.described_schema)
 
     def changed(self, names: Collection[str]) -> list[str]:
-        """Those of the data's columns that it sets."""
+        """Picks the data's columns that the update sets. Raises if none, or a partition column."""
         with about("the data"):
             check_columns(self.key, names)
         changed = [name for name in names if name not in self.key and not is_unnamed(name)]
@@ -85,7 +85,7 @@ class Update:
         return changed
 
     def operation(self, found: ColumnType, missing_times: Iterable[Place] = ()) -> Rewrite:
-        """For data of this type. It has no swaps yet."""
+        """Builds the update's operation for data of this type, without its swaps yet."""
         given = schema.settled(only(found, self.changed(found.fields)), {})
         stored = self.manifest.described_schema
         return replace(
@@ -102,12 +102,12 @@ class Update:
 
 
 def from_tables(update: Update, tables: Tables, fields: Mapping[str, Json], job: Job) -> Rewrite:
-    """Only the keys of the data are held in memory. The rest waits in a scratch dataset."""
-    data, written = _spooled(update, tables, fields)
+    """Updates from local tables. Their keys stay in memory, and the rest in a scratch dataset."""
+    data, written = _spool_data(update, tables, fields)
     operation = update.operation(written.schema, written.missing_times)
     spark_fields.check_names_are_kept(update.manifest.described_schema, operation.given)
     source, names = update.source(operation), list(operation.given.fields)
-    pairs = _matched(update, source, data)
+    pairs = _match_rows(update, source, data)
 
     def patches_of(rows: Array, data_rows: Array) -> Iterator[Patch]:
         for start in range(0, len(rows), step := data.rows_per_read):
@@ -119,11 +119,11 @@ def from_tables(update: Update, tables: Tables, fields: Mapping[str, Json], job:
         return patches.apply(source, update.shards[number], patches_of(*pairs[number]), job)
 
     held = max((data.row_bytes * update.shards[number].rows for number in pairs), default=0)
-    done = _for_each(update, source, pairs, write, min(held, patches.LARGEST_FILE))
+    done = _run_on_shards(update, source, pairs, write, min(held, patches.LARGEST_FILE))
     return rewrites.combined(operation, done)
 
 
-def _spooled(update: Update, tables: Tables, fields: Mapping[str, Json]) -> tuple[Rows, Written]:
+def _spool_data(update: Update, tables: Tables, fields: Mapping[str, Json]) -> tuple[Rows, Written]:
     store, written = ScratchStore(), Written()
 
     def write(job: Job) -> Written:
@@ -135,7 +135,7 @@ def _spooled(update: Update, tables: Tables, fields: Mapping[str, Json]) -> tupl
     return Rows([Reader(store, Commit(store, WriteSettings()).run(write), UNVERIFIED)]), written
 
 
-def _matched(update: Update, source: Source, data: Rows) -> dict[int, tuple[Array, Array]]:
+def _match_rows(update: Update, source: Source, data: Rows) -> dict[int, tuple[Array, Array]]:
     """By the number of a shard: its rows that have a match, and their rows in the data."""
     keys = data.read(0, data.rows, update.key)
     index, columns = KeyIndex(keys, update.padded), only(source.schema, update.key)
@@ -146,7 +146,7 @@ def _matched(update: Update, source: Source, data: Rows) -> dict[int, tuple[Arra
         rows = np.flatnonzero(found >= 0)
         return {"number": number, "pair": (rows, found[rows])}
 
-    found = _for_each(update, source, range(len(update.shards) if data.rows else 0), search)
+    found = _run_on_shards(update, source, range(len(update.shards) if data.rows else 0), search)
     pairs = {result["number"]: result["pair"] for result in found if len(result["pair"][0])}
     is_unmatched = np.full(data.rows, not update.skips_unmatched)
     for _, data_rows in pairs.values():
@@ -156,7 +156,7 @@ def _matched(update: Update, source: Source, data: Rows) -> dict[int, tuple[Arra
     return pairs
 
 
-def _for_each(
+def _run_on_shards(
     update: Update,
     source: Source,
     numbers: Collection[int],
