@@ -107,7 +107,9 @@ def test_the_languages_agree_on_every_pair_of_types(scala, tmp_path):
                     view = nb.open(tmp_path / f"{source} {value}", dtypes={"x": target})
                     expected = specs.describe(view["x"], None)
                 except nb.Error:
-                    with pytest.raises(nb.Error):
+                    with pytest.raises(
+                        nb.Error, match=r"cannot cast|does not fit|no whole|would lose|would be"
+                    ):
                         scala.ask("cast", tmp_path / "x", dtype=target)
                     continue
                 found = scala.ask("cast", tmp_path / "x", dtype=target)

@@ -154,7 +154,7 @@ def test_padding():
         with pytest.raises(nb.Error, match=r"needs scipy 1\.15"):
             sparse.padded()
     for options in ({"length": 1}, {"value": 0.5}, {"value": 300}):
-        with pytest.raises(nb.Error):
+        with pytest.raises(nb.Error, match=r"length|whole|does not fit"):
             numbers.padded(**options)
 
 

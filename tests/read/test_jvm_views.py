@@ -81,7 +81,7 @@ def test_the_same_values(tmp_path, scala, column, view):
 )
 def test_the_same_refusals(tmp_path, scala, column, view):
     nb.write({"x": column}, tmp_path)
-    with pytest.raises(nb.Error):
+    with pytest.raises(nb.Error, match="'x'"):
         nb.open(tmp_path, **options(view))["x"]
     with pytest.raises(nb.Error, match="column 'x'"):
         scala.read(tmp_path, view=options(view))

@@ -47,7 +47,7 @@ def test_rows(tmp_path):
         (lambda: ds.take([100_000]), IndexError),
         (lambda: ds.take([True]), TypeError),
     ):
-        with pytest.raises(nb.Error) as caught:
+        with pytest.raises(nb.Error, match=r"row|column") as caught:
             misuse()
         assert isinstance(caught.value, builtin)
 
@@ -72,7 +72,7 @@ def test_fill(path):
     assert ds["sparse"].toarray().tolist() == [[0, 0], [7, 7], [2, 0]]
     assert [row.tolist() for row in ds["lists"]] == [[1, 0], [], [3, 4]]
     for fill in ({"lists": 0.5}, {"holes": "x"}, {"text": 0}):
-        with pytest.raises(nb.Error):
+        with pytest.raises(nb.Error, match=r"cannot fill|no whole"):
             nb.open(path, fill=fill)[next(iter(fill))]
 
 
@@ -170,7 +170,7 @@ def test_sparse_half_floats_are_widened_for_scipy(tmp_path):
     ],
 )
 def test_bad_options_fail_on_open(path, options):
-    with pytest.raises(nb.Error):
+    with pytest.raises(nb.Error, match=r"column|must|expected|element type"):
         nb.open(path, **options)
 
 

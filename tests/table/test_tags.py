@@ -76,7 +76,7 @@ def test_a_tag_is_not_moved_silently(path):
 @pytest.mark.parametrize("name", ["", " ", "7", "-1", 7, None, "x" * 257, "\ud800"])
 def test_a_name_that_cannot_be_a_tag(tmp_path, name):
     nb.write({"n": [1]}, tmp_path)
-    with pytest.raises(nb.Error):
+    with pytest.raises(nb.Error, match=r"a tag must be|surrogate|Unicode"):
         nb.tag(tmp_path, name)
 
 

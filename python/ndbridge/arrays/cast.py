@@ -51,7 +51,7 @@ def cast(node: Node, dtype: str) -> Node:
             return Joined([cast(part, dtype) for part in parts])
         case Reshaped(item, shape):
             converted = cast(item, dtype)
-            assert isinstance(converted, Sparse)
+            assert isinstance(converted, Sparse | Text)
             return Reshaped(converted, shape)
 
 

@@ -40,7 +40,10 @@ def delete(
         return Commit(store, settings).change(source, lambda _: retention)
     erasure = _Erasure(search, keep_tagged)
     erasure.check_tags(source)
-    if not (search.matched(source) or erasure.reaches_older_versions(source)):
+    is_matched = bool(search.matched(source))
+    if not is_matched or labels.texts_of(source.described_schema):
+        is_matched |= erasure.search_older_versions(source)
+    if not is_matched:
         return source
     work = erasure.operation
     return Commit(store, settings).change(source, lambda job: work(job, source), catch_up=work)
@@ -57,7 +60,8 @@ class _Search:
 
     def scope(self, manifest: Manifest, is_old: bool = False) -> Scope:
         """Parses the filters for a version. In an old one, a filter that does not fit holds."""
-        types = [(name, c.kind, c.dtype) for name, c in manifest.schema.fields.items()]
+        columns = manifest.described_schema.fields.items()  # Spark's field tells how text compares
+        types = [(n, c.kind, c.dtype, c.kind == "text" and str(c.spark)) for n, c in columns]
         if (key := (*types, *manifest.partition_by)) not in self._scopes:
             try:
                 conditions = filters.parse(self._wanted, manifest)
@@ -98,7 +102,7 @@ class _Erasure:
         self._going: dict[Shard, set[Label]] = {}  # the labels that its matching rows use
         self._staying: dict[Shard, set[Label]] = {}  # those that its other rows use
         self._sought: dict[Shard, Collection[Label]] = {}  # and those that it was searched for
-        self._of_older_rows: dict[Label, str] = {}
+        self._of_older_rows: set[tuple[Label, str]] = set()  # the labels that those use
 
     def operation(self, job: Job, manifest: Manifest) -> Rewrite:
         """Does the work that this version still needs, and gives the operation that commits it."""
@@ -140,15 +144,18 @@ class _Erasure:
                 "keep_tagged=True to leave those versions as they are"
             )
 
-    def reaches_older_versions(self, manifest: Manifest) -> bool:
+    def search_older_versions(self, manifest: Manifest) -> bool:
         """Whether a restore could bring a match back. It notes the labels of the rows it finds."""
+        searched: set[Shard] = set()
         for older in _restorable_versions(manifest):
-            if matched := self._search.matched(older, is_old=True):
-                texts = labels.texts_of(older.described_schema)
-                found = self._find_labels(older, matched if texts else [], texts, is_old=True)
-                self._of_older_rows = {label: texts[label] for go, _ in found for label in go}
-                return True
-        return False
+            matched = [s for s in self._search.matched(older, is_old=True) if s not in searched]
+            searched.update(matched)
+            texts = labels.texts_of(older.described_schema)
+            found = self._find_labels(older, matched if texts else [], texts, is_old=True)
+            self._of_older_rows |= {(label, texts[label]) for going, _ in found for label in going}
+            if searched and not texts:
+                break
+        return bool(searched)
 
     def _labels_to_blank(self, manifest: Manifest, matched: list[Shard]) -> frozenset[Label]:
         """The labels that matching rows use, and no other row does."""
@@ -157,7 +164,7 @@ class _Erasure:
         new = [shard for shard in matched if shard not in self._going]
         for shard, used in zip(new, self._find_labels(manifest, new, texts), strict=True):
             (self._going[shard], self._staying[shard]), self._sought[shard] = used, texts
-        going = {label for label, text in self._of_older_rows.items() if texts.get(label) == text}
+        going = {label for label, text in self._of_older_rows if texts.get(label) == text}
         going = going.union(*map(self._going.__getitem__, matched)) & texts.keys()
         going = going.difference(*map(self._staying.__getitem__, matched))
         shards, sought = manifest.listed_shards() if going else [], frozenset(going)

@@ -81,7 +81,8 @@ def drop_rows(sources: Sequence[Source], settings: Json, task: Json) -> Json:
     """Writes each shard anew without its matching rows."""
     (source,), job = sources, rewrites.job_of(sources[0].store, settings)
 
-    def rewritten(shard: Shard, conditions: list[Condition]) -> Json:
+    def rewritten(shard: Shard, conditions: list[Condition] | None) -> Json:
+        assert conditions, "only a shard of which some rows match is rewritten"
         reader, gone = source.open(shard), UNKNOWN
         absent = reader.absent
 
@@ -98,7 +99,7 @@ def drop_rows(sources: Sequence[Source], settings: Json, task: Json) -> Json:
         swap = Swap((shard,), rewrites.written(job, staying(), absent))
         return rewrites.result_of([swap], gone)
 
-    return {"shards": [rewritten(shard, left or []) for shard, left in _shards_of(settings, task)]}
+    return {"shards": [rewritten(*pair) for pair in _shards_of(settings, task)]}
 
 
 def _shards_of(settings: Json, task: Json) -> Iterator[tuple[Shard, list[Condition] | None]]:

@@ -150,7 +150,8 @@ class NdData private[ndbridge] (
   def unmasked(): NdData = mapKeepingMetadata(Nulls.inner)
 
   /** Where each row of a list or a vector column starts in `values`, and where the last ends. */
-  def offsets(): LongNdArray = mapNode(node => Dense.flat(DType.Int64, listsOrVectors(node).offsets)).longs()
+  def offsets(): LongNdArray =
+    mapNode(node => Dense.flat(DType.Int64, listsOrVectors(node).offsets)).longs()
 
   /** A copy of the column index of each of a vector column's `values`. */
   def indices(): LongNdArray =
@@ -484,8 +485,9 @@ object NdData {
   private[ndbridge] def metadataOf(value: Any): SparkMetadata = value match {
     case data: NdData => data.metadata
     case _ =>
-      val columns = mapEntries(value).toVector.flatten.collect { case (name: String, data: NdData) =>
-        name -> data.metadata
+      val columns = mapEntries(value).toVector.flatten.collect {
+        case (name: String, data: NdData) =>
+          name -> data.metadata
       }
       new SparkMetadata(None, columns.flatMap { case (name, of) => of.own.map(name -> _) }.toMap)
   }

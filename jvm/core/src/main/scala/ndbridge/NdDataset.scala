@@ -7,7 +7,16 @@ import scala.annotation.{nowarn, varargs}
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.{Carrier, JavaLists}
-import ndbridge.internal.arrays.{ColumnType, Inferred, Moments, Node, SparkMetadata, Struct, Trees, UntypedColumns}
+import ndbridge.internal.arrays.{
+  ColumnType,
+  Inferred,
+  Moments,
+  Node,
+  SparkMetadata,
+  Struct,
+  Trees,
+  UntypedColumns
+}
 import ndbridge.internal.epochs.BatchSettings
 import ndbridge.internal.read._
 import ndbridge.internal.stores.{Locate, Store, StoreSettings}
@@ -160,7 +169,8 @@ final class NdDataset private[ndbridge] (
     val draw = Option(key).map(_ -> seed)
     val parts = Split(source, fractions, seed, Option(key)).map(subsetOfFlags(_, draw))
     if (
-      key == null && distinctVersions.exists(r => r.manifest.partitionBy.nonEmpty || r.manifest.version > 1)
+      key == null && distinctVersions
+        .exists(r => r.manifest.partitionBy.nonEmpty || r.manifest.version > 1)
     )
       warn(
         "a split with no key goes by row numbers, and this dataset is partitioned or has several " +
@@ -325,7 +335,11 @@ object NdDataset {
       operator: String,
       values: Any*
   ): NdDataset =
-    deleteWhere(Locate(path, options.storage.store), options, Condition.of(column, operator, values))
+    deleteWhere(
+      Locate(path, options.storage.store),
+      options,
+      Condition.of(column, operator, values)
+    )
 
   /** Drops the partitions for which this holds, with the default options. */
   @varargs def delete(path: String, column: String, operator: String, values: Any*): NdDataset =
@@ -333,7 +347,11 @@ object NdDataset {
 
   /** Drops the partitions for which this holds, with the default options. */
   @varargs def delete(path: Path, column: String, operator: String, values: Any*): NdDataset =
-    deleteWhere(Locate(path, StoreSettings()), new WriteOptions, Condition.of(column, operator, values))
+    deleteWhere(
+      Locate(path, StoreSettings()),
+      new WriteOptions,
+      Condition.of(column, operator, values)
+    )
 
   /** Frees the shards and metadata of superseded versions and failed writes, and returns their paths
     * within the dataset. A tagged version stays.
@@ -402,9 +420,12 @@ object NdDataset {
       def add(table: Struct, metadata: SparkMetadata): Unit = {
         val conversion = job.conversionFor(table.names)
         fields.add(metadata.after(conversion))
-        writer.add(conversion.applyToNew(writer.knownType.fold(table)(UntypedColumns.typed(table, _))))
+        writer.add(
+          conversion.applyToNew(writer.knownType.fold(table)(UntypedColumns.typed(table, _)))
+        )
       }
-      var empty = Option.empty[(Struct, SparkMetadata)] // goes last, since it may not show its types
+      var empty =
+        Option.empty[(Struct, SparkMetadata)] // goes last, since it may not show its types
       foreachTable(batches) { batch =>
         val (table, metadata) = (Trees.table(NdData.toNode(batch)), NdData.metadataOf(batch))
         if (table.fields.isEmpty) invalid("a dataset needs at least one column")

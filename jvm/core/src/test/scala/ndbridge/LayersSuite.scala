@@ -26,7 +26,9 @@ class LayersSuite extends munit.FunSuite {
 
   test("an internal package uses only those listed before it") {
     assertEquals(uses.map(use => packageOf(use._1)).toSet, layers.toSet + "ndbridge")
-    val upward = uses.filter { case (user, used) => layerOf(user) >= 0 && layerOf(user) < layerOf(used) }
+    val upward = uses.filter { case (user, used) =>
+      layerOf(user) >= 0 && layerOf(user) < layerOf(used)
+    }
     assertEquals(upward, Vector.empty)
   }
 

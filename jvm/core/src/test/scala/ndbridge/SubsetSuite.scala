@@ -113,7 +113,10 @@ class SubsetSuite extends munit.FunSuite {
   test("a split is restored from its counts") {
     val (dataset, halves) = (days(), Array(0.5, 0.5))
     def restored(recipe: Recipe => Recipe) =
-      NdDataset.restored(recipe(Recipe.Opened(dataset.path, ReadSettings(), dataset.reader.manifest.seal)), ReadView())
+      NdDataset.restored(
+        recipe(Recipe.Opened(dataset.path, ReadSettings(), dataset.reader.manifest.seal)),
+        ReadView()
+      )
     val file = Files.createTempFile("ndbridge", ".ser")
     peer.Serialized.write(file.toString, dataset.split(halves, 3).get(1))
     assert(new String(Files.readAllBytes(file), "ISO-8859-1").contains("Flags$Drawn"))

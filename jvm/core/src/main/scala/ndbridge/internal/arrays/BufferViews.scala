@@ -10,12 +10,13 @@ import org.tensorflow.ndarray.impl.buffer.AbstractDataBuffer
   * copies in bulk. Several pieces, and types that Java lacks, go through a layout.
   */
 object BufferViews {
-  def doubleView(data: Bytes): DoubleDataBuffer = viewOf(data, b => DataBuffers.of(b.asDoubleBuffer))(
-    new Layout[java.lang.Double](8) with DoubleDataLayout[Raw] {
-      def readDouble(raw: Raw, at: Long) = java.lang.Double.longBitsToDouble(read(raw, at))
-      def writeDouble(raw: Raw, value: Double, at: Long): Unit = refuseWrite
-    }.applyTo(_)
-  )
+  def doubleView(data: Bytes): DoubleDataBuffer =
+    viewOf(data, b => DataBuffers.of(b.asDoubleBuffer))(
+      new Layout[java.lang.Double](8) with DoubleDataLayout[Raw] {
+        def readDouble(raw: Raw, at: Long) = java.lang.Double.longBitsToDouble(read(raw, at))
+        def writeDouble(raw: Raw, value: Double, at: Long): Unit = refuseWrite
+      }.applyTo(_)
+    )
 
   def floatView(data: Bytes, dtype: DType): FloatDataBuffer = {
     val layout = new Layout[java.lang.Float](dtype.size) with FloatDataLayout[Raw] {

@@ -111,7 +111,8 @@ object Cast {
     if (JDouble.isInfinite(value) || value != Math.rint(value))
       invalid(s"the value $value is no whole $to")
     else if (value < -half || value >= 2 * half) tooLarge(value, to)
-    else if (value >= half) checkedInteger((value - half).toLong + Long.MinValue, unsigned = true, to)
+    else if (value >= half)
+      checkedInteger((value - half).toLong + Long.MinValue, unsigned = true, to)
     else checkedInteger(value.toLong, unsigned = false, to)
   }
 

@@ -20,9 +20,14 @@ object Concat {
         Nullable(apply(nodes.map(Nulls.inner)), Bytes.concat(nodes.map(Nulls.valid)))
       case first: Sparse =>
         val all = as[Sparse]
-        first.copy(concatOffsets(all), concatDense(all.map(_.indices)), concatDense(all.map(_.values)))
+        first.copy(
+          concatOffsets(all),
+          concatDense(all.map(_.indices)),
+          concatDense(all.map(_.values))
+        )
       case _: Dense => concatDense(as[Dense])
-      case text: Text => Text(text.content, concatOffsets(as[Text]), Bytes.concat(as[Text].map(_.data)))
+      case text: Text =>
+        Text(text.content, concatOffsets(as[Text]), Bytes.concat(as[Text].map(_.data)))
       case _: Lists => Lists(concatOffsets(as[Lists]), apply(as[Lists].map(_.item)))
       case _: Struct => tables(as[Struct])
       case _: Dict | _: Sequence | _: Reshaped =>

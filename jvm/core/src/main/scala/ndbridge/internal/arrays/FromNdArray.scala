@@ -186,7 +186,8 @@ object FromNdArray {
 object FromSparseNdArray {
   def apply(array: SparseNdArray[_, _], axes: Vector[Long], dtype: DType): Sparse =
     // A slice has no coordinates, and another default is not zero: both must be read in full.
-    if (array.getIndices == null || !FromNdArray.hasZeroDefault(array)) scanForNonzeros(array, axes, dtype)
+    if (array.getIndices == null || !FromNdArray.hasZeroDefault(array))
+      scanForNonzeros(array, axes, dtype)
     else {
       val coordinates = FromNdArray.dense(array.getIndices)
       val values = FromNdArray.dense(array.getValues.asInstanceOf[NdArray[_]])
@@ -218,7 +219,11 @@ object FromSparseNdArray {
     fromPlaces(rising, values.take(Selection.of(order)), axes)
   }
 
-  private def scanForNonzeros(array: SparseNdArray[_, _], axes: Vector[Long], dtype: DType): Sparse = {
+  private def scanForNonzeros(
+      array: SparseNdArray[_, _],
+      axes: Vector[Long],
+      dtype: DType
+  ): Sparse = {
     val (places, values) = (new BytesBuilder, new BytesBuilder)
     var place = 0L
     for (element <- FromNdArray.elements(array)) {

@@ -75,7 +75,8 @@ object Gather {
     nodes.head match {
       case _: Dense => denseTaker(as[Dense], mayWait)
       case first: Sparse =>
-        val (indices, values) = (denseTaker(as[Sparse].map(_.indices)), denseTaker(as[Sparse].map(_.values)))
+        val (indices, values) =
+          (denseTaker(as[Sparse].map(_.indices)), denseTaker(as[Sparse].map(_.values)))
         under((at, parts, runs) => first.copy(at, indices(parts, runs), values(parts, runs)))
       case first: Text =>
         val texts = as[Text].toArray

@@ -37,7 +37,9 @@ final case class Conversion(
 
   /** Converts rows to be written, after giving columns with no value their declared types. */
   def applyToNew(table: Struct): Struct =
-    apply(table.mapFields((name, node) => dtypes.get(name).fold(node)(UntypedColumns.declared(node, _))))
+    apply(
+      table.mapFields((name, node) => dtypes.get(name).fold(node)(UntypedColumns.declared(node, _)))
+    )
 
   def apply(table: Struct): Struct = {
     (dtypes.keys ++ layouts.keys ++ shapes.keys).foreach(table(_)) // refuses unknown names

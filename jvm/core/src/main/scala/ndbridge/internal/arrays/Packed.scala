@@ -85,7 +85,8 @@ final class Packed(
     }
   }
 
-  private def doubleBits(word: Int) = JDouble.doubleToRawLongBits(JFloat.intBitsToFloat(word).toDouble)
+  private def doubleBits(word: Int) =
+    JDouble.doubleToRawLongBits(JFloat.intBitsToFloat(word).toDouble)
 }
 
 object Packed {

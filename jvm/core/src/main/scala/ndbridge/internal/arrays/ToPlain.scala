@@ -51,7 +51,9 @@ object ToPlain {
   }
 
   // By way of a small block, since an element may lie in two pieces of the bytes.
-  private def copyElements[E: ClassTag](dense: Dense)(get: (ByteBuffer, Array[E], Int, Int) => Any) = {
+  private def copyElements[E: ClassTag](
+      dense: Dense
+  )(get: (ByteBuffer, Array[E], Int, Int) => Any) = {
     val (out, size) = (new Array[E](dense.count.toInt), dense.dtype.size)
     val block = Heap.allocate(math.min(dense.data.size, BlockBytes.toLong).toInt)
     for (at <- 0 until out.length by BlockBytes / size) {

@@ -17,6 +17,7 @@ final case class Stored(
 }
 
 object Stored {
+
   /** Checks a file's description of its arrays, and gives the root one, with no data read yet. */
   def apply(file: TensorFile): Stored = {
     def plain = file.tensors.map { tensor =>
@@ -44,7 +45,9 @@ private final class Decoder(file: TensorFile) {
       case "bytes" => decodeCodedText(spec, decodeText(spec, TextKind.Binary))
       case "list" =>
         val items = item
-        decodeRuns(spec, items.rows)((offsets, first, last) => Lists(offsets, items.read(first, last)))
+        decodeRuns(spec, items.rows)((offsets, first, last) =>
+          Lists(offsets, items.read(first, last))
+        )
       case "struct" => decodeStruct(Json.count(spec, "rows"), fields)
       case "dict" =>
         val all = fields
@@ -107,7 +110,10 @@ private final class Decoder(file: TensorFile) {
     found
   }
 
-  private def decodeRuns(spec: JsonNode, items: Option[Long])(build: (Bytes, Long, Long) => Node) = {
+  private def decodeRuns(
+      spec: JsonNode,
+      items: Option[Long]
+  )(build: (Bytes, Long, Long) => Node) = {
     val bounds = flatTensor(spec, "offsets", DType.Int64)
     val rows = bounds.shape.head - 1
     val total = items
@@ -126,7 +132,9 @@ private final class Decoder(file: TensorFile) {
 
   private def decodeText(spec: JsonNode, kind: TextKind): Stored = {
     val data = flatTensor(spec, "data", DType.UInt8)
-    decodeRuns(spec, Some(data.size))((offsets, from, to) => Text(kind, offsets, data.rows(from, to)))
+    decodeRuns(spec, Some(data.size))((offsets, from, to) =>
+      Text(kind, offsets, data.rows(from, to))
+    )
   }
 
   private def decodeDense(spec: JsonNode): Stored = {

@@ -78,7 +78,12 @@ final class EncodedTensor(stored: Tensor, spec: JsonNode, space: Space)
         val elements = new Packed(words, width, size, table, isFloat32, space)
         for (number <- share) {
           decode(number, words, 0, zstd)
-          elements.widen(0, wantedCount(number), out, (startOf(number) - startOf(piece.head)).toInt * size)
+          elements.widen(
+            0,
+            wantedCount(number),
+            out,
+            (startOf(number) - startOf(piece.head)).toInt * size
+          )
         }
       }
       out
@@ -109,7 +114,13 @@ final class EncodedTensor(stored: Tensor, spec: JsonNode, space: Space)
         val whole = space.recent((key, number, width), chunk.count.toLong * width) {
           unpack(Packed.words(width, chunk.count), 0)
         }
-        System.arraycopy(whole, (startOf(number) - number * step).toInt, words, at, wantedCount(number))
+        System.arraycopy(
+          whole,
+          (startOf(number) - number * step).toInt,
+          words,
+          at,
+          wantedCount(number)
+        )
       }
     }
   }

@@ -100,7 +100,11 @@ object Json {
     expected
   }
 
-  private def checkedField(document: JsonNode, key: String, kind: String)(is: JsonNode => Boolean) = {
+  private def checkedField(
+      document: JsonNode,
+      key: String,
+      kind: String
+  )(is: JsonNode => Boolean) = {
     val value = document.path(key)
     if (is(value)) value
     else damaged(s"expected '$key' to be $kind, found ${value.toString.take(60)}")
@@ -120,7 +124,8 @@ object Json {
 
   def text(document: JsonNode, key: String): String =
     checkedField(document, key, "a string")(_.isTextual).asText
-  def child(document: JsonNode, key: String): JsonNode = checkedField(document, key, "an object")(_.isObject)
+  def child(document: JsonNode, key: String): JsonNode =
+    checkedField(document, key, "an object")(_.isObject)
   def list(document: JsonNode, key: String): Vector[JsonNode] =
     items(checkedField(document, key, "a list")(_.isArray))
 

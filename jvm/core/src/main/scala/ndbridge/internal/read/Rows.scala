@@ -47,7 +47,9 @@ abstract class Rows {
 
   /** The rows at `picks` among the ranges, in that order. None is picked twice. */
   def load(ranges: RowRanges, picks: Array[Long], columns: Seq[String]): Loaded =
-    storedRangesOf(ranges).filterNot(_ => isMostlyUnwanted(picks.length.toLong, ranges.rows)) match {
+    storedRangesOf(ranges).filterNot(_ =>
+      isMostlyUnwanted(picks.length.toLong, ranges.rows)
+    ) match {
       case Some(runs) => new Loaded(stored(runs, columns), picks, schema.select(columns))
       case None =>
         val (all, ranks) = (ranges.numbers, new Array[Int](ranges.rows.toInt))
@@ -145,7 +147,11 @@ abstract class Rows {
   }
 
   /** Copies of the rows at these sorted places, which stay packed. */
-  private def copyRowsAt(tables: Vector[Struct], places: Array[Long], space: Space): Vector[Struct] = {
+  private def copyRowsAt(
+      tables: Vector[Struct],
+      places: Array[Long],
+      space: Space
+  ): Vector[Struct] = {
     def before(place: Long) = if (place <= places(0)) 0 else Bytes.floor(places, place - 1) + 1
     Parallel.map(tables.zip(tables.scanLeft(0L)(_ + _.rows)), isWorthIt = true) {
       case (table, first) =>

@@ -73,7 +73,8 @@ final class ShardReader(
     Struct(fields, stop - start)
   }
 
-  private def allNull(column: String, rows: Long): Node = UntypedColumns.allNull(schema(column), rows)
+  private def allNull(column: String, rows: Long): Node =
+    UntypedColumns.allNull(schema(column), rows)
 
   /** All rows, or those that are `kept`, in tables of bounded size. */
   def stream(columns: Seq[String], kept: Option[BitSet] = None): Iterator[Struct] =

@@ -31,7 +31,11 @@ object ErasedLabels {
         }
         for (shard <- shards; rows <- readColumn(shard, name, store))
           for ((path, places) <- unused.groupBy(_._1._1))
-            removeUsedLabels(rows, path, mutable.LongMap(places.toSeq.map(p => p._1._2 -> p._2): _*))
+            removeUsedLabels(
+              rows,
+              path,
+              mutable.LongMap(places.toSeq.map(p => p._1._2 -> p._2): _*)
+            )
         val field = SparkFields.of(column).deepCopy[JsonNode]
         for ((place, attribute, isOneHot) <- attributes(field); numbers <- unused.get(place))
           blankLabels(attribute, numbers.toSet, isOneHot)

@@ -26,7 +26,8 @@ object Literals {
       case (TextOf(TextKind.Utf8), text: String) => place(Words(text), column)
       case (TextOf(TextKind.Utf8), _) => misfit
       case (DenseOf(dtype, Seq()), _) =>
-        Try(if (dtype.isTime) placeTime(value, dtype) else placeNumber(value, dtype)).getOrElse(misfit)
+        Try(if (dtype.isTime) placeTime(value, dtype) else placeNumber(value, dtype))
+          .getOrElse(misfit)
       case _ => mismatch(s"only text, numbers and times can be compared, found $column")
     }
   }

@@ -61,7 +61,8 @@ final class Log(val store: Store) {
     if (recent.size <= MostInline) (older, recent)
     else if (older.lastOption.exists(last => isShort(last) && isIntact(last)))
       spill(older.init, read(older.last) ++ recent, job, summary)
-    else (older ++ cutToFit(recent).map(items => write(items, job, summary(items): _*)), Vector.empty)
+    else
+      (older ++ cutToFit(recent).map(items => write(items, job, summary(items): _*)), Vector.empty)
   }
 }
 

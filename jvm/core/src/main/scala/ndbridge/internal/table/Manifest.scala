@@ -127,6 +127,7 @@ final class Manifest(val document: ObjectNode, val log: Log, storedSeal: Option[
 }
 
 object Manifest {
+
   /** Parses a commit of the history into its public form. */
   def revision(commit: JsonNode): Revision = {
     val (number, rows) = (Json.count(commit, "version"), Json.count(commit, "rows"))

@@ -39,7 +39,8 @@ object MissingTimes {
     val inner = holder.path(key)
     (inner.path("type").asText, place) match {
       case ("array", _) => markNullable(inner, "elementType", "containsNull", place)
-      case ("map", part :: rest) => markNullable(inner, s"${part}Type", s"${part}ContainsNull", rest)
+      case ("map", part :: rest) =>
+        markNullable(inner, s"${part}Type", s"${part}ContainsNull", rest)
       case ("struct", name :: rest) =>
         for (field <- Json.items(inner.path("fields")) if field.path("name").asText == name)
           markNullable(field, "type", "nullable", rest)

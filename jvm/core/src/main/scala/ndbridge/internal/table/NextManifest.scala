@@ -68,7 +68,8 @@ final class NextManifest(job: Job, operation: Write, current: Option[Manifest], 
     val found = Schema.withViews(operation.schema, asked.layouts)
     val table = staying.fold(found) { old =>
       for (last <- base) asked = asked.only(found.names.diff(old.names).toSet).over(last.conversion)
-      if (found.names.toSet != old.names.toSet) useFeature(Features.Merge) // any other is refused below
+      if (found.names.toSet != old.names.toSet)
+        useFeature(Features.Merge) // any other is refused below
       val both = job.aligned(old, ErasedLabels.leftOut(found, old, added, log.store))
       val merged = SparkFields.appended(both.old, both.added).merge(both.added, keepView = true)
       SparkFields.checkNamesAreKept(both.old, found)
@@ -89,7 +90,11 @@ final class NextManifest(job: Job, operation: Write, current: Option[Manifest], 
       shard.updated("nulls" -> nulls, "columns" -> table.fields.size)
     }
 
-  private def appendToHistory(commitId: String, table: ColumnType, touched: Seq[Value.Key]): Unit = {
+  private def appendToHistory(
+      commitId: String,
+      table: ColumnType,
+      touched: Seq[Value.Key]
+  ): Unit = {
     val version = current.fold(1L)(_.version + 1)
     val now = Instant.now.truncatedTo(ChronoUnit.SECONDS).toString
     var commit = Json.obj("version" -> version, "commit_id" -> commitId, "mode" -> operation.mode)

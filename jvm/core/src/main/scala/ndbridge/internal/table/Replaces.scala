@@ -37,7 +37,7 @@ object Replaces {
       }
       val text = Json.obj("" -> filters).get("").toString
       "name these partitions in WriteOptions.replaceWhere, or give Spark the option " +
-        s"replace_where='$text' in place of partitionOverwriteMode"
+        s"replace_where=$text in place of partitionOverwriteMode"
     }
   }
 }

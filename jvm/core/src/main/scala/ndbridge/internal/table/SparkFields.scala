@@ -115,7 +115,9 @@ object SparkFields {
   private def hasLostNames(old: JsonNode, added: JsonNode): Boolean =
     old.isObject && added.isObject && {
       val fields = fieldsOf(added)
-      hasNameOrLabel(old.at("/metadata/ml_attr")) && !hasNameOrLabel(added.at("/metadata/ml_attr")) ||
+      hasNameOrLabel(old.at("/metadata/ml_attr")) && !hasNameOrLabel(
+        added.at("/metadata/ml_attr")
+      ) ||
       Children.exists(key => hasLostNames(old.path(key), added.path(key))) ||
       fieldsOf(old).exists { case (name, field) => fields.get(name).exists(hasLostNames(field, _)) }
     }
@@ -125,7 +127,8 @@ object SparkFields {
     case field: ObjectNode if added.isObject =>
       val (before, after) = (old.at("/metadata/ml_attr"), added.at("/metadata/ml_attr"))
       if (isBound && hasNameOrLabel(before)) extendAttributes(before, after)
-      else if (hasNameOrLabel(after)) field.withObject("/metadata").replace("ml_attr", after.deepCopy())
+      else if (hasNameOrLabel(after))
+        field.withObject("/metadata").replace("ml_attr", after.deepCopy())
       for (key <- Children) extend(old.path(key), added.path(key), isBound)
       val fields = fieldsOf(added)
       for ((name, field) <- fieldsOf(old); other <- fields.get(name))

@@ -3,6 +3,7 @@ package ndbridge.internal.table
 import java.time.Duration
 
 import scala.collection.mutable
+import scala.util.Try
 
 import ndbridge.DamagedException
 import ndbridge.internal.Errors._
@@ -13,7 +14,7 @@ import ndbridge.internal.stores.{Entry, Store}
 object Vacuum {
   def apply(store: Store, grace: Duration, dryRun: Boolean): Vector[String] = {
     if (grace.isNegative) invalid(s"the grace period cannot be negative, found $grace")
-    val cutoff = System.currentTimeMillis - grace.toMillis
+    val cutoff = System.currentTimeMillis - Try(grace.toMillis).getOrElse(Long.MaxValue)
     val old = oldFiles(store, cutoff)
     val listing = Versions.completeListing(store)
     val stale = Claims.among(listing, "free").filter(_.entry.modified <= cutoff)
@@ -24,7 +25,8 @@ object Vacuum {
     else
       Claims.freeing(store, first.highest, stale) { kept =>
         // Once more, for the tags and restores that have begun or ended since.
-        val plan = planVacuum(store, cutoff, old, version => version <= first.highest && !kept(version))
+        val plan =
+          planVacuum(store, cutoff, old, version => version <= first.highest && !kept(version))
         plan.expired.foreach(expire(store, _)) // first, so that no manifest lists what is gone
         plan.unused.foreach(store.delete)
         plan.paths

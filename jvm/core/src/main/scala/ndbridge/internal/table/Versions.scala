@@ -87,7 +87,8 @@ object Versions {
       grows: Boolean = true
   ): Long =
     if (step == 0) found
-    else if (!exists(store, found + step)) searchForLastVersion(store, found, step / 2, grows = false)
+    else if (!exists(store, found + step))
+      searchForLastVersion(store, found, step / 2, grows = false)
     else searchForLastVersion(store, found + step, if (grows) 2 * step else step / 2, grows)
 
   /** Finds the highest version, and throws if a commit has left word of a higher one. A long history

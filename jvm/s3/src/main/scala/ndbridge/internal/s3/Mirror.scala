@@ -49,7 +49,11 @@ private final class Copy(size: Long, taken: AtomicLong) {
       while (at < stop) {
         val (end, done) = Option(parts.floorEntry(at)).map(_.getValue).filter(at < _._1).getOrElse {
           val next = Option(parts.higherEntry(at)).fold(stop)(_.getKey)
-          startDownload(at, Seq(stop, next, at + PartBytes, (at / MapBytes + 1) * MapBytes).min, fetch)
+          startDownload(
+            at,
+            Seq(stop, next, at + PartBytes, (at / MapBytes + 1) * MapBytes).min,
+            fetch
+          )
         }
         awaited :+= done
         at = end

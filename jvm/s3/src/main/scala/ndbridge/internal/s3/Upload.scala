@@ -26,7 +26,9 @@ final class Upload(requests: Requests, bucket: String, key: String, data: Bytes)
     if (data.size <= ShortBytes) requests(action)(put)
     else if (data.size > partBytes || !requests.once(put))
       try uploadInParts()
-      catch { case _: NotFoundException => uploadInParts() } // it had ended, and that answer was lost
+      catch {
+        case _: NotFoundException => uploadInParts()
+      } // it had ended, and that answer was lost
   }
 
   /** Uploads unless the key exists. What exists may be our first try, if its answer was lost. */

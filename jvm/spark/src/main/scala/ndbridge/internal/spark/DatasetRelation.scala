@@ -33,7 +33,8 @@ final class DatasetRelation(
         invalid(s"row_numbers must name a new column, found ${quoted(name)}")
       stored.add(name, LongType, nullable = false)
   }
-  val schema: StructType = if (numbered) withNumberedFields(named).asInstanceOf[StructType] else named
+  val schema: StructType =
+    if (numbered) withNumberedFields(named).asInstanceOf[StructType] else named
   def get: Seq[Any] = Seq(toString, manifest.seal, settings.conditions.toString, kept, schema)
   override def sizeInBytes: Long = shards.map(_.shard.decodedBytes).sum
   override def toString: String =
@@ -78,7 +79,8 @@ final class DatasetRelation(
 
   private def withNumberedFields(sparkType: DataType): DataType = sparkType match {
     case array: ArrayType => array.copy(withNumberedFields(array.elementType))
-    case map: MapType => map.copy(withNumberedFields(map.keyType), withNumberedFields(map.valueType))
+    case map: MapType =>
+      map.copy(withNumberedFields(map.keyType), withNumberedFields(map.valueType))
     case struct: StructType =>
       StructType(struct.zipWithIndex.map { case (field, number) =>
         field.copy(s"c$number", withNumberedFields(field.dataType))

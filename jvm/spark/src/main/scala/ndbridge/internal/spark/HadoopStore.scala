@@ -76,12 +76,16 @@ final class HadoopStore(fs: FileSystem, root: Path) extends Store {
     try {
       put(scratch, data)
       // Hadoop says false for most failures, and only one of them means that a rival won.
-      fs.rename(resolve(scratch), resolve(path)) || (if (fs.exists(resolve(path))) false
-                                           else throw new IOException("the rename was refused"))
+      fs.rename(
+        resolve(scratch),
+        resolve(path)
+      ) || (if (fs.exists(resolve(path))) false
+            else throw new IOException("the rename was refused"))
     } finally Try(delete(scratch))
   }
 
-  def delete(path: String): Unit = storage(s"delete $location/$path")(fs.delete(resolve(path), false))
+  def delete(path: String): Unit =
+    storage(s"delete $location/$path")(fs.delete(resolve(path), false))
 
   def sync(folder: String): Unit = ()
 

@@ -91,7 +91,10 @@ object Schemas {
 
   private def storableType(json: JsonNode): JsonNode = {
     def within(keys: String*) =
-      Json.updated(json.asInstanceOf[ObjectNode], keys.map(k => k -> storableType(json.path(k))): _*)
+      Json.updated(
+        json.asInstanceOf[ObjectNode],
+        keys.map(k => k -> storableType(json.path(k))): _*
+      )
     (if (json.isObject) json.path("type") else json).asText match {
       case name if name.startsWith("char(") || name.startsWith("varchar(") =>
         TextNode.valueOf("string")
