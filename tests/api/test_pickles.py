@@ -18,8 +18,8 @@ VALUES = """{"ragged": nb.Ragged([0, 2], [7, 8]), "masked": nb.Masked([1.5, 0], 
 
 
 def assert_values(found):
-    assert (found["ragged"].offsets.tolist(), found["ragged"].values.tolist()) == ([0, 2], [7, 8])
-    assert (found["masked"].values[0], found["masked"].valid.tolist()) == (1.5, [True, False])
+    assert (list(found["ragged"].offsets), list(found["ragged"].values)) == ([0, 2], [7, 8])
+    assert (found["masked"].values[0], list(found["masked"].valid)) == (1.5, [True, False])
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -67,7 +67,8 @@ def test_a_models_file_loads_though_its_dataset_is_gone(tmp_path):
 @pytest.mark.parametrize("release", RELEASES)
 def test_serialized_arrays_and_batches_of_a_release_load(scala, release):
     expected = json.loads((SERIALIZED / release / "expected.json").read_bytes())
-    expected["batch"].pop()  # the position, which a batch no longer tells
+    if isinstance(expected["batch"], list):
+        expected["batch"].pop()  # the position, which a batch no longer tells
     for name in ("data", "batch"):
         (*files,) = (SERIALIZED / release).glob(f"{name}.*")
         assert files and all(scala.ask("deserialize", file) == expected[name] for file in files)

@@ -51,7 +51,8 @@ def test_order_ranks_and_resuming(side, tmp_path):
             "epoch": rng.randrange(3),
             "window": rng.choice([1, 7, 200, 2**20]),
         }
-        order = list(range(n)) if seed is None else order_from_the_specification(n, **shuffle)
+        shuffle = {} if seed is None else shuffle
+        order = order_from_the_specification(n, **shuffle) if shuffle else list(range(n))
         assert sorted(order) == list(range(n))
 
         size, world = rng.randint(5, 40), rng.randint(1, 4)
@@ -94,7 +95,7 @@ def test_rows_of_every_length(tmp_path, shard_bytes):
 @pytest.mark.parametrize("seed", [None, 5])
 def test_resuming_does_not_read_what_it_skips(side, tmp_path, seed):
     numbered(tmp_path, 64, shard_rows=2)
-    options = {"batch_size": 8, "seed": seed, "window": 8}
+    options = {"batch_size": 8, "seed": seed, "window": seed and 8}
     whole = side.batches(tmp_path, **options)
     wanted = {row // 2 for batch in whole[5:] for row in batch}
     for number, shard in enumerate(json.loads(manifest_file(tmp_path).read_text())["shards"]):

@@ -10,7 +10,7 @@ import pytest
 import ndbridge as nb
 from support.sides import ROOT, PythonSide
 
-pytestmark = pytest.mark.filterwarnings("ignore:a split with no key", "ignore:epoch= and window=")
+pytestmark = pytest.mark.filterwarnings("ignore:a split with no key")
 
 FROZEN = ROOT / "tests" / "frozen"
 ROWS = 60
@@ -117,7 +117,7 @@ def test_several_datasets_have_a_checkpoint_but_no_source_rows(side, paths):
     ("options", "window", "has_bytes"),
     [
         ({}, None, False),
-        ({"window": 9, "streams": 6}, None, False),
+        ({"streams": 6}, None, False),
         ({"seed": -(2**63), "epoch": 2}, 2**20, False),
         ({"seed": 0, "window": 9}, 9, False),
         ({"seed": 7, "streams": 6, "epoch": 1}, None, True),

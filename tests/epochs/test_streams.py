@@ -34,6 +34,7 @@ def test_order_ranks_and_resuming(side, tmp_path):
             options["window"] = rng.choice([7, 200, 2**20])
         order = streams_from_the_specification(n, streams, **options)
         assert sorted(order) == list(range(n))
+        options = options if case % 4 else {}
 
         world = rng.choice([w for w in (1, 2, 3, 4) if streams % w == 0])
         size, start = rng.randint(5, 40), rng.choice([0, rng.randint(0, n)])

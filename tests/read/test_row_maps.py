@@ -163,6 +163,7 @@ def scale():
     side.close()
 
 
+@pytest.mark.jvm
 @pytest.mark.parametrize(
     ("steps", "bits_for_a_row"),
     [
