@@ -64,7 +64,7 @@ def _is_group(feature: Any) -> bool:
 
 
 def _array_or_list(feature: Any) -> Any:
-    """Rasa's own loader gives numbers as Python objects; a run of them becomes an array."""
+    """Converts a run of Python numbers, as Rasa's own loader gives them, to an array."""
     if _is_group(feature):
         items = list(np.asarray(feature)) if isinstance(feature, np.ndarray) else feature
         if len(items) and np.isscalar(items[0]):
@@ -130,7 +130,7 @@ class _Reader:
         self._used: set[str] = set()
 
     def saved_feature(self, entry: Json) -> Json:
-        """One entry in the layout of Rasa's `save_features`."""
+        """Reads one entry in the layout of Rasa's `save_features`."""
         key = entry["safetensors_key"]
         features = self._sparse(key, entry["shape"]) if entry["is_sparse"] else self._tensor(key)
         described = {name: entry[name] for name in ("data_type", "attribute", "origin")}
@@ -147,7 +147,7 @@ class _Reader:
         return features
 
     def _node(self, node: Json, dimensions: int) -> tuple[Any, bool]:
-        """Also says whether it is an array that Rasa stored as one tensor for each row."""
+        """Reads a feature, and tells whether Rasa stored it as one tensor for each row."""
         if node["type"] == "sparse":
             return self._sparse(node["key"], node["shape"]), False
         if node["type"] in ("dense", "list"):

@@ -53,13 +53,15 @@ def serialize(data: Any, content_type: str, *, labels: Any = None) -> bytes:
         body = serializers.serialize(np.eye(2), "text/libsvm", labels=[1, 0])
         ```
     """
-    media_type, parameters = _parse(content_type)
+    media_type, parameters = _parse_content_type(content_type)
     if media_type == "file-path/raw-bytes":
         data = data.get("data") if isinstance(data, Mapping) else data
         with storage_errors(f"read {data!r:.200}"):
             data = Path(data).read_bytes() if isinstance(data, str | Path) else data
     was_read = hasattr(data, "read")
     data = data.read() if was_read else data
+    if labels is not None and isinstance(data, bytes | bytearray | memoryview | str):
+        raise InvalidError("bytes, strings and files are sent unchanged, so they take no labels")
     if isinstance(data, bytes | bytearray | memoryview):
         return bytes(data)
     if isinstance(data, str) and (was_read or media_type not in (_JSON, _NDBRIDGE)):
@@ -93,15 +95,15 @@ def deserialize(body: Any, content_type: str, *, into: str | None = None, dtype:
     check_choice("into", into or "bytes", _INTO)
     if into == "stream":
         return body, content_type
-    media_type, parameters = _parse(content_type)
+    media_type, parameters = _parse_content_type(content_type)
     data = body.read() if hasattr(body, "read") else body
     charset = "utf-8" if isinstance(data, str) else parameters.get("charset")
     data = data.encode() if isinstance(data, str) else bytes(data)
-    with inputs.reading("the payload"), _without_options(media_type):
+    with inputs.reading("the payload"), _advise_content_type(media_type):
         if into == "bytes":
             return data
         if into == "text" or media_type == "text/plain":
-            return data.decode(charset or "utf-8")
+            return _read_text(data, charset)
         value = _decode(data, media_type, parameters, charset, dtype and name_of(dtype))
     return _convert_into(into or ("torch" if media_type == "tensor/pt" else None), value, dtype)
 
@@ -127,9 +129,9 @@ class Serializer:
     """
 
     def __init__(self, content_type: str = _NDBRIDGE) -> None:
-        _parse(content_type)
+        _parse_content_type(content_type)
         self.content_type = self.CONTENT_TYPE = content_type
-        _register(Serializer, "serializers", "BaseSerializer")
+        _register_with_sagemaker(Serializer, "serializers", "BaseSerializer")
 
     def serialize(self, data: Any) -> bytes:
         """Makes a body.
@@ -168,7 +170,7 @@ class Deserializer:
         check_choice("into", into or "bytes", _INTO)
         self.accept = self.ACCEPT = (accept,) if isinstance(accept, str) else tuple(accept)
         self._into, self._dtype = into, dtype
-        _register(Deserializer, "deserializers", "BaseDeserializer")
+        _register_with_sagemaker(Deserializer, "deserializers", "BaseDeserializer")
 
     def deserialize(self, stream: Any, content_type: str | None = None) -> Any:
         """Reads a body, and closes its stream unless `into` is `"stream"`.
@@ -186,13 +188,13 @@ class Deserializer:
             return deserialize(stream, content_type, into=self._into, dtype=self._dtype)
 
 
-def _register(ours: type, module: str, base: str) -> None:
-    """SageMaker 3 takes only instances of its base classes, so ours register as subclasses."""
+def _register_with_sagemaker(ours: type, module: str, base: str) -> None:
+    """Registers our class as a subclass of SageMaker's, since SageMaker 3 takes no other."""
     with suppress(ImportError):
         getattr(importlib.import_module(f"sagemaker.core.{module}.base"), base).register(ours)
 
 
-def _parse(content_type: str) -> tuple[str, dict[str, str]]:
+def _parse_content_type(content_type: str) -> tuple[str, dict[str, str]]:
     if not isinstance(content_type, str) or "/" not in content_type:
         raise InvalidError(f'expected a content type such as "text/csv", found {content_type!r}')
     message = Message()
@@ -217,6 +219,8 @@ def _encode(given: Any, media_type: str, parameters: dict[str, str], labels: Any
             f"{media_type} takes bytes, a string or a file, found {type(given).__name__}"
         )
     if known.name == "csv" and isinstance(data, list) and set(map(type, data)) <= {str}:
+        if data and labels is not None:
+            raise InvalidError("a list of strings is sent as finished lines, so it takes no labels")
         return "\n".join(data).encode()  # each string is a finished line
     stream, node = io.BytesIO(), payloads.for_format(known.name, data, labels)
     header = parameters.get("header") == "present"
@@ -231,7 +235,7 @@ def _decode(
     data: bytes, media_type: str, parameters: dict[str, str], charset: str | None, dtype: str | None
 ) -> Any:
     if media_type == _JSON or media_type in _JSON_LINES:
-        text = data.decode(charset or json.detect_encoding(data), "surrogatepass")
+        text = _read_text(data, charset)
         return json.loads(text) if media_type == _JSON else payloads.json_lines(text)
     known = registry.by_content_type(media_type)
     if known is None:
@@ -261,15 +265,21 @@ def _decode(
     return to_python(node)
 
 
+def _read_text(data: bytes, charset: str | None) -> str:
+    with inputs.open_text(inputs.from_bytes(data), charset) as stream:
+        return stream.read()
+
+
 @contextmanager
-def _without_options(media_type: str) -> Iterator[None]:
-    """A codec's advice names the options of `convert`. Here there is only the content type."""
+def _advise_content_type(media_type: str) -> Iterator[None]:
+    """Replaces an error's advice on the options of `convert` with advice on the content type."""
     try:
         yield
     except Error as error:
         cause, _, advice = str(error).rpartition("; ")
         while cause and OPTION.search(advice):
             hint = '; a header needs "text/csv; header=present"' * (media_type == "text/csv")
+            hint = "; name its charset in the content type" if "encoding=" in advice else hint
             error.args = (cause + hint,)
             cause, _, advice = cause.rpartition("; ")
         raise

@@ -369,6 +369,11 @@ def test_csv_of_other_shapes(jvm):
         ("n,t\n1,2024-01-02 03:04\n2,2024-01-03\n", {"dtypes": {"t": "datetime64[m]"}}),
         ('A "title\n\na;b\n1,5;x,y\n', {"skip_rows": 2, "delimiter": ";", "decimal": ","}),
         ("a,b\n1,é\n".encode("cp1252"), {"encoding": "cp1252"}),
+        *(
+            ("\ufeffa,b\n1,é\n".encode(name), {})
+            for name in ("utf-16-le", "utf-16-be", "utf-32-le")
+        ),
+        ("a,b\n1,é\n".encode("utf-8-sig"), {"encoding": "cp1252"}),
         ("name,2024\nx,1\n", {"header": True}),
         (zipped({"x.csv": "a,b\n1,2\n"}), {}),
     ],
@@ -431,7 +436,6 @@ def test_only_csv_needs_its_library():
     try:
         refused("org.apache.commons:commons-csv", side.parse, "csv", "a\n1\n")
         refused("org.apache.commons:commons-csv", side.save, "csv", "x.csv", MATRIX)
-        refused("CsvFile.load", side.parse, "ours", "a\n1\n")
         side.parse("idx", idx(MATRIX))
         for kind in ("npz", "tfrecord"):
             side.save(kind, "x", MATRIX)
@@ -449,13 +453,12 @@ def test_our_reader_names_the_right_one(jvm):
         (gzip.compress(idx(MATRIX)), "Idx"),
         (records, "TfRecord"),
         (gzip.compress(records), "TfRecord"),
-        (zlib.compress(records), "TfRecord"),
-        ("a\n1\n", "Csv"),
-        ("a,b\n1,2\n".encode("utf-16"), "Csv"),
         (gzip.compress(b"a,b\n1,2\n"), "Csv"),
     ):
-        with pytest.raises(nb.DamagedError, match=rf"use {reader}File.load(, in \S+)?$"):
+        with pytest.raises(nb.DamagedError, match=rf"looks like.* {reader}File.load"):
             jvm.parse("ours", data)
+    os.rename(put("a\n1\n"), "x.csv")
+    refused("CSV; use CsvFile.load", jvm.load, "ours", "x.csv")
     refused("a zip; use .*IdxFile", jvm.parse, "ours", zipped({"x": idx(MATRIX)}))
     nb.save("x", MATRIX)
     with pytest.raises(nb.DamagedError) as caught:

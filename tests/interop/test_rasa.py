@@ -77,12 +77,12 @@ def test_scala_reads_nested_features(scala, tmp_path):
 
 
 def test_bad_input(tmp_path):
-    for features in (
-        {"a": [1]},
-        {"a": {"b": [np.array(["x"])]}},
-        {"a": {"b": [np.ones(1), np.ones((1, 1))]}},
+    for features, message in (
+        ({"a": [1]}, "a dict of dicts of lists"),
+        ({"a": {"b": [np.array(["x"])]}}, "Rasa holds numbers"),
+        ({"a": {"b": [np.ones(1), np.ones((1, 1))]}}, "one number of dimensions"),
     ):
-        with pytest.raises(nb.Error):
+        with pytest.raises(nb.Error, match=message):
             again(features, tmp_path)
     with pytest.raises(nb.Error, match="does not describe"):
         rasa.load(FOLDER / "dense_1d.st", FOLDER / "dense_2d_metadata.json")

@@ -30,8 +30,7 @@ def read(tmp_path):
         PLAIN,
         PLAIN.encode("utf-8-sig"),
         PLAIN.encode("utf-16"),
-        PLAIN.encode("utf-16-be"),
-        PLAIN.encode("utf-16-le"),
+        ("\ufeff" + PLAIN).encode("utf-16-be"),
         PLAIN.encode("utf-32"),
         '# a,"b","c\n' + PLAIN,
         PLAIN.replace("\n", "\r\n"),
@@ -147,7 +146,8 @@ def test_values(read, text, expected):
             {"columns": ["y"]},
             {"y": [2, 3, 4]},
         ),
-        (PLAIN.encode("cp1252"), "line 2.*encoding=", {"encoding": "cp1252"}, TABLE),
+        (PLAIN.encode("cp1252"), "not text in utf-8.*encoding=", {"encoding": "cp1252"}, TABLE),
+        (PLAIN.encode("utf-16-le"), "encoding=", {"encoding": "utf-16-le"}, TABLE),
         (
             "中,x\n1,2\n".encode("utf-16-be"),
             "encoding=",
@@ -170,11 +170,12 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message,
         ("x.csv", "a\n1e999\n", "line 2"),
         ("x.csv", "a,a\n1,2\n", "used twice"),
         ("x.csv", "", "no rows"),
-        ("x.txt", "# note\ncat 2:2.5\n", "line 2: expected a numeric label, found 'cat'"),
-        ("x.txt", "1 1:1\n1 5:1 2:1\n", "line 2: indices must rise"),
-        ("x.txt", "1 1:1\n1 2:x\n", "line 2: expected a value"),
-        ("x.txt", "1 1:1\n1 2\n", "line 2: expected index:value"),
-        ("x.txt", '{"a": 1}', "format="),
+        ("x.libsvm", "# note\ncat 2:2.5\n", "line 2: expected a numeric label, found 'cat'"),
+        ("x.libsvm", "1 1:1\n1 5:1 2:1\n", "line 2: indices must rise"),
+        ("x.libsvm", "1 1:1\n1 2:x\n", "line 2: expected a value"),
+        ("x.libsvm", "1 1:1\n1 2\n", "line 2: expected index:value"),
+        ("x.json", '{"a": 1}', "no known magic number or extension; give format="),
+        ("x.TXT", "1 1:1\n0 2:1\n", 'may be LibSVM; give format="libsvm"'),
     ],
 )
 def test_errors_name_the_line(read, name, text, message):
@@ -191,7 +192,7 @@ def test_chunk_boundaries_change_nothing(read, monkeypatch):
     text = "n,t\n" + "".join(f'{n},"é\n{n}"\r\n' for n in range(200)) + "0.5,x"
     monkeypatch.setattr(strings, "CHUNK_BYTES", 61)
     assert read(text) == {"n": [*range(200), 0.5], "t": [*(f"é\n{n}" for n in range(200)), "x"]}
-    assert read("1 1:1\n" * 50 + "2 3:5", "x.txt")["features"][-2:] == [[1, 0, 0], [0, 0, 5]]
+    assert read("1 1:1\n" * 50 + "2 3:5", "x.libsvm")["features"][-2:] == [[1, 0, 0], [0, 0, 5]]
 
 
 def test_text_stays_text_in_a_spreadsheet(read, tmp_path):
@@ -270,8 +271,8 @@ def test_a_line_past_the_limit(read, name):
 def test_an_option_of_another_format_is_not_passed_over(read):
     with pytest.raises(nb.Error, match="weights= has no effect on reading csv"):
         read(PLAIN, weights=True)
-    with pytest.warns(UserWarning, match="header= has no effect on reading libsvm"):
-        read("1 1:1", "x.txt", header=True)
+    with pytest.raises(nb.Error, match="header= has no effect on reading libsvm"):
+        read("1 1:1", "x.libsvm", header=True)
 
 
 def test_a_caller_with_no_options_is_sent_to_convert(tmp_path):
@@ -283,23 +284,28 @@ def test_a_caller_with_no_options_is_sent_to_convert(tmp_path):
 def test_libsvm_with_weights(read):
     text = "1:0.5 2:7\n0 1:1\n"
     with pytest.raises(nb.Error, match=r"line 1 may start with label:weight.*weights="):
-        read(text, "x.txt")
+        read(text, "x.libsvm")
     weighted = {"features": [[0, 7], [1, 0]], "label": [1, 0], "weight": [0.5, 1]}
-    assert read(text, "x.txt", weights=True) == weighted
-    assert read(text, "x.txt", weights=False)["features"] == [[0.5, 7], [1, 0]]
+    assert read(text, "x.libsvm", weights=True) == weighted
+    assert read(text, "x.libsvm", weights=False)["features"] == [[0.5, 7], [1, 0]]
 
 
 def test_libsvm(read):
     text = "# head\r\n+1 qid:7 3:2.5 \t 4:0 # note\r\n\r\n-1 qid:8\r\n".encode("utf-16")
-    assert read(text, "x.txt") == {
+    assert read(text, "x.libsvm") == {
         "features": [[0, 0, 2.5, 0], [0] * 4],
         "label": [1, -1],
         "qid": [7, 8],
     }
-    assert read("1,0 0:1\n 1:2\n", "x.txt") == {"features": [[1, 0], [0, 2]], "label": [[1, 0], []]}
-    assert read("1 1:1\n", "x.txt", index_base=0, shapes={"features": 3})["features"] == [[0, 1, 0]]
+    assert read("1,0 0:1\n 1:2\n", "x.libsvm") == {
+        "features": [[1, 0], [0, 2]],
+        "label": [[1, 0], []],
+    }
+    assert read("1 1:1\n", "x.libsvm", index_base=0, shapes={"features": 3})["features"] == [
+        [0, 1, 0]
+    ]
     with pytest.raises(nb.Error, match="line 1: index 9 is outside 1 to 3"):
-        read("1 9:1\n", "x.txt", shapes={"features": 3})
+        read("1 9:1\n", "x.libsvm", shapes={"features": 3})
 
 
 def test_scikit_learn_reads_ours_and_we_read_its(read, tmp_path):
@@ -313,7 +319,7 @@ def test_scikit_learn_reads_ours_and_we_read_its(read, tmp_path):
     features, labels = load_svmlight_file(tmp_path / "x.libsvm", zero_based=False)
     assert listed({"features": features, "label": labels}) == listed(table)
     dump_svmlight_file(np.eye(2), [3, 4], str(tmp_path / "theirs"), comment="by scikit-learn")
-    assert read((tmp_path / "theirs").read_bytes(), "x") == {
+    assert read((tmp_path / "theirs").read_bytes(), "x", format="libsvm") == {
         "features": [[1, 0], [0, 1]],
         "label": [3, 4],
     }

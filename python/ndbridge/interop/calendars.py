@@ -1,4 +1,4 @@
-"""Spark 2, and later ones in their legacy mode, count days before 1582 in the Julian calendar."""
+"""Corrects dates in Spark's legacy calendar, which is Julian before 1582."""
 
 from collections.abc import Mapping
 
@@ -14,7 +14,7 @@ _FIRST_GREGORIAN_DAY = np.datetime64("1582-10-15").astype(np.int64)
 _FIRST_SURE_TIME = np.datetime64("1900-01-01")
 
 
-def corrected(table: Struct, metadata: Mapping[bytes, bytes]) -> Struct:
+def correct_calendar(table: Struct, metadata: Mapping[bytes, bytes]) -> Struct:
     """Gives dates the day that Spark shows for a Parquet file with this metadata."""
     version = metadata.get(_PREFIX + b"version", b"2" if SPARK_SCHEMA in metadata else b"none")
     old_dates = version.startswith((b"1", b"2")) or _PREFIX + b"legacyDateTime" in metadata
@@ -32,8 +32,8 @@ def corrected(table: Struct, metadata: Mapping[bytes, bytes]) -> Struct:
     return table.map_fields(lambda _, node: correct(node)) if old_times else table
 
 
-def refuse_early(table: Struct) -> Struct:
-    """For rows of which it is not known how they were written."""
+def refuse_julian_times(table: Struct) -> Struct:
+    """Refuses times before 1582, for rows whose calendar is unknown."""
 
     def check(node: Node) -> Node:
         if isinstance(node, Dense) and node.dtype.startswith("datetime"):
@@ -52,7 +52,7 @@ def _refuse_before(limit: np.datetime64, node: Dense, verb: str) -> None:
 
 
 def _from_julian(days: Array) -> Array:
-    """Counts from the first of March of the year 0, so that a leap day ends its year."""
+    """Converts days in the Julian calendar. Its years start in March, to end in the leap day."""
     year, quarter_days = np.divmod(4 * (days + 719_470) + 3, 1461)
     month, fifths = np.divmod(5 * (quarter_days // 4) + 2, 153)
     first = ((year - 1970) * 12 + month + 2).astype("datetime64[M]").astype("datetime64[D]")

@@ -3,12 +3,12 @@
 from ..format.sources import Source, map_file
 from ..format.tensors import TensorFile
 from . import inputs
-from .codec import CHUNK_BYTES, Input, Options
+from .codec import CHUNK_BYTES, Input
 from .sources import files_of, is_delta
 
 
 def has_checksums(path: str) -> bool:
-    """Whether checksums that we check cover the values of a file, or of all in a folder."""
+    """Tells whether reading verifies the values of a file, or of every file in a folder."""
     with inputs.reading(path):
         return not is_delta(path) and all(map(_has_checksums, files_of(path)[0]))
 
@@ -19,7 +19,7 @@ def _has_checksums(source: Input) -> bool:
             while stream.read(CHUNK_BYTES):
                 pass
             return True
-        name = inputs.detect(source, Options()).name
+        name = inputs.format_of(source).name
         if name != "safetensors":
             return name in ("npz", "tfrecord")
         data = map_file(source.path) if source.path else stream.read()

@@ -12,7 +12,6 @@ read_parts(sources: list[Input], options: Options) -> list[Content]
 
 import itertools
 import re
-import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
@@ -31,9 +30,17 @@ from ..errors import Error, InvalidError, UnsupportedError, about
 from ..format.documents import Json
 
 CHUNK_BYTES = 4 << 20
-_NOT_FOR_USERS = ("verify", "keep_layout", "compression", "columns", "elsewhere", "exact", "index")
-_FOR_ANY_FORMAT = ("dtypes", "shapes", "escape_formulas")
-_ONLY_WARNED_OF = "delimiter decimal header skip_rows blank_lines nulls encoding index_base raw"
+_NOT_FOR_USERS = (
+    "verify",
+    "keep_layout",
+    "compression",
+    "columns",
+    "elsewhere",
+    "exact",
+    "index",
+    "to_csv",
+)
+_FOR_ANY_FORMAT = ("dtypes", "shapes")
 OPTION = re.compile(r"\b([a-z_]+)=")  # in a message
 
 
@@ -77,6 +84,7 @@ class Options:
     elsewhere: tuple[str, ...] = ()  # columns that come from the names of folders
     index: tuple[str, ...] = ()  # an unnamed pandas index is read only under one of these names
     exact: bool = False  # a program wrote the text, so it has no titles, comments or filler rows
+    to_csv: bool = False  # the destination is CSV, which obeys `escape_formulas`
 
     @staticmethod
     def parse(**given: Any) -> "Options":
@@ -91,7 +99,7 @@ class Options:
         check_choice("blank_lines", options.blank_lines or "skip", ("skip", "null"))
         if options.escape not in (None, '"', "\\"):
             raise InvalidError(f"escape must be a quote or a backslash, found {options.escape!r}")
-        for name in ("comments", "weights"):
+        for name in ("header", "comments", "weights", "escape_formulas", "raw"):
             if getattr(options, name) not in (None, True, False):
                 raise InvalidError(f"{name} must be True or False, found {given[name]!r}")
         whole_number("skip_rows", options.skip_rows or 0, 0)
@@ -102,28 +110,26 @@ class Options:
             raise InvalidError(f"{options.encoding!r} is no known encoding") from None
         return replace(options, nulls=tuple(column_names(options.nulls)))
 
-    def check_use(self, used: Collection[str], source: str) -> None:
-        """Programs may pass the older options for any format, so those are only warned of."""
+    def refuse_unused(self, used: Collection[str], source: str) -> None:
+        """Raises if an option was given that is not among those which this source obeys."""
+        allowed = *used, *_FOR_ANY_FORMAT, *_NOT_FOR_USERS, *["escape_formulas"] * self.to_csv
         for option in fields(self):
-            if option.name in (*used, *_FOR_ANY_FORMAT, *_NOT_FOR_USERS):
-                continue
-            if getattr(self, option.name) != option.default:
-                message = f"{option.name}= has no effect on reading {source}"
-                if option.name not in _ONLY_WARNED_OF.split():
-                    raise InvalidError(message)
-                warnings.warn(message, stacklevel=2)
+            if option.name not in allowed and getattr(self, option.name) != option.default:
+                raise InvalidError(
+                    f"{option.name}= has no effect on reading {source}; leave it out"
+                )
 
     def wants(self, column: str) -> bool:
         return self.columns is None or column in self.columns
 
     def check_columns(self, present: Iterable[str]) -> None:
-        """Before any is left out, so that the error can name them all."""
+        """Raises if a wanted column is not among those present, and lists them."""
         check_columns(self.columns or (), dict.fromkeys([*present, *self.elsewhere]))
 
 
 @contextmanager
 def without_options() -> Iterator[None]:
-    """For the callers that take none of the options which an error may name."""
+    """Points to `convert` in any error that names an option, for callers that take none."""
     try:
         yield
     except Error as error:
@@ -149,7 +155,7 @@ class Content:
 
 
 def as_table(node: Node) -> Struct:
-    """An array without a name is the column `features`."""
+    """Converts a node to a table. An array without a name becomes the column `features`."""
     if isinstance(node, Struct):
         return node
     columns = node.fields if isinstance(node, Dict) else {"features": node}
@@ -167,7 +173,7 @@ def without_nulls(node: Node) -> Node:
 
 
 def as_matrix(columns: Mapping[str, Node]) -> Dense:
-    """Columns of single numbers side by side, in a type that holds them all exactly."""
+    """Stacks columns of single numbers into a matrix, of a type that holds them all exactly."""
     numbers = []
     for name, column in columns.items():
         with about(f"column {name!r}"):
@@ -182,7 +188,7 @@ def as_matrix(columns: Mapping[str, Node]) -> Dense:
 
 
 def features_and_label(table: Struct, options: Options) -> tuple[Node, Node | None]:
-    """Parts a table for LibSVM and RecordIO. Columns of single numbers become one matrix."""
+    """Splits a table into features and a label. Columns of single numbers become one matrix."""
     no_features = {"label", *leftovers(table.fields, options.index)}
     others = {name: column for name, column in table.fields.items() if name not in no_features}
     label = table.fields.get("label")

@@ -47,7 +47,7 @@ def convert(
     If the destination cannot hold a value, that is an error, unless an option asks for the change.
 
     Args:
-        source: A local or remote path. Its format is found from its content and its extension.
+        source: A local or remote path. Its magic number or its extension gives its format.
         destination: Its format is found from its extension. One with no extension is a dataset.
         format: The format of the source, where it cannot be found.
         to: The format of the destination.
@@ -59,8 +59,7 @@ def convert(
         fill: As for `open`.
         storage_options: As for `open`.
         compression: `"zstd"` compresses a dataset or a file of ours. Any other format refuses it.
-        **options: Those below. One that the source's format has no use for is warned of, except
-            that `escape`, `comments` and `weights` are then refused.
+        **options: Those below. One that the source's format has no use for is refused.
 
     Other Args:
         delimiter (str): The character between the cells of CSV. A space stands for any run of
@@ -70,7 +69,7 @@ def convert(
             above the data, as `np.savetxt` writes them.
         escape (str): What comes before a quote within quotes: another quote, or a backslash.
         comments (bool): Whether a line that starts with `#` is a comment, and not a row.
-        encoding (str): One of Python's encodings, such as `"cp1252"`.
+        encoding (str): One of Python's encodings, such as `"cp1252"`. A byte-order mark wins.
         skip_rows (int): The number of lines above the table.
         blank_lines (str): `"skip"` drops every row of only delimiters, and `"null"` keeps them all.
             In a file of one column, this is about blank lines.
@@ -114,14 +113,15 @@ def convert(
         raise InvalidError(
             f"compression= is for datasets and our own files, not {target_format.name}"
         )
-    parsed = replace(parsed, keep_layout=target_format is None or target_format.name == "parquet")
+    kind = target_format.name if target_format else "dataset"
+    parsed = replace(parsed, keep_layout=kind in ("dataset", "parquet"), to_csv=kind == "csv")
     names, fillers = None if columns is None else column_names(columns), by_column("fill", fill)
     named = *(names or ()), *fillers, *conversion.dtypes, *conversion.layouts, *conversion.shapes
     parsed = replace(parsed, columns=None if names is None else named, index=named)
 
     def changed(content: Content) -> Content:
-        parts = (_change(part, names, fillers, conversion) for part in content.parts)
-        return replace(content, parts=_consistent(parts))
+        parts = (_convert_columns(part, names, fillers, conversion) for part in content.parts)
+        return replace(content, parts=_check_same_type(parts))
 
     if target_format is None:
         # Appends inherit these. To apply them again, after `changed`, changes nothing.
@@ -149,12 +149,12 @@ def convert(
             compression=compression or "none",
             index=named,
         )
-        with replacing(target) as file, _compressed(file, target) as stream:
+        with replacing(target) as file, _gzip_if_named(file, target) as stream:
             target_format.codec().write(stream, content, writing)
 
 
 def _destination_format(path: str, name: str | None) -> registry.Format | None:
-    """None for a dataset."""
+    """Gives the format to write, or None for a dataset."""
     if name == "dataset":
         return None
     known = registry.by_name(name) if name else registry.by_extension(path)
@@ -174,13 +174,13 @@ def _may_write(path: str, mode: str) -> bool:
     return mode == "overwrite" or not os.path.exists(path)
 
 
-def _compressed(file: BinaryIO, path: str) -> Any:
+def _gzip_if_named(file: BinaryIO, path: str) -> Any:
     if not path.lower().endswith(".gz"):
         return nullcontext(file)
     return gzip.GzipFile(filename="", mode="wb", compresslevel=6, fileobj=file, mtime=0)
 
 
-def _change(
+def _convert_columns(
     part: Node, names: list[str] | None, fill: dict[str, Any], conversion: Conversion
 ) -> Node:
     fields = part.fields if isinstance(part, Struct | Dict) else {"features": part}
@@ -195,8 +195,8 @@ def _change(
     return replace(part, fields=kept) if isinstance(part, Struct | Dict) else kept["features"]
 
 
-def _consistent(parts: Iterator[Node]) -> Iterator[Node]:
-    """Raises if a later part does not go with the first, as in a file whose rows change type."""
+def _check_same_type(parts: Iterator[Node]) -> Iterator[Node]:
+    """Passes the parts on, and raises if one's type does not go with those before it."""
     first = next(parts)
     yield first
     expected = UNKNOWN

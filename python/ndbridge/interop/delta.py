@@ -22,7 +22,7 @@ from ..stores.store import Store
 from . import calendars, inputs
 from .codec import CHUNK_BYTES, Content, Options
 
-_IN_FULL = re.compile(r"/|[a-z][a-z0-9]*:/")
+_ABSOLUTE_PATH = re.compile(r"/|[a-z][a-z0-9]*:/")
 
 
 def read(store: Store, options: Options) -> Content:
@@ -30,7 +30,7 @@ def read(store: Store, options: Options) -> Content:
 
 
 def size_of(store: Store) -> int:
-    return sum(size for *_, size in _added(_open(store)))
+    return sum(size for *_, size in _live_files(_open(store)))
 
 
 def _open(store: Store) -> Any:
@@ -46,7 +46,9 @@ def _open(store: Store) -> Any:
     assert isinstance(url, Url)
     if url.scheme in ("s3", "s3a"):
         options = aws.with_fixed_keys(options)
-    return deltalake.DeltaTable(f"{url.root}/{quote(url.key)}", storage_options=_as_text(options))
+    return deltalake.DeltaTable(
+        f"{url.root}/{quote(url.key)}", storage_options=_flatten_options(options)
+    )
 
 
 def _tables(store: Store, options: Options) -> Iterator[Struct]:
@@ -60,12 +62,14 @@ def _tables(store: Store, options: Options) -> Iterator[Struct]:
         try:
             files = table.to_pyarrow_dataset()
         except deltalake.exceptions.DeltaProtocolError:  # deletion vectors, or renamed columns
-            _check_within_reach(store, table)
+            _refuse_other_buckets(store, table)
             stream = pa.RecordBatchReader.from_stream(table.scan(columns=names))
             # This reader does not tell how each file was written.
-            yield from map(calendars.refuse_early, tables_from_batches(stream, stream.schema))
+            yield from map(
+                calendars.refuse_julian_times, tables_from_batches(stream, stream.schema)
+            )
         else:
-            yield from _in_order(store, files, table, names)
+            yield from _read_oldest_first(store, files, table, names)
     except deltalake.exceptions.DeltaError as error:
         cause = str(error).partition("\n")[0]
         if "'udt'" in cause:
@@ -76,12 +80,12 @@ def _tables(store: Store, options: Options) -> Iterator[Struct]:
         raise DamagedError(f"deltalake cannot read this table: {cause}") from None
 
 
-def _check_within_reach(store: Store, table: Any) -> None:
-    """The reader of `scan` knows only the table's own bucket."""
+def _refuse_other_buckets(store: Store, table: Any) -> None:
+    """Refuses a table with files in another bucket, which `scan` cannot reach."""
     for path in {
-        posixpath.join(posixpath.dirname(unquote(path)), "_") for path, *_ in _added(table)
+        posixpath.join(posixpath.dirname(unquote(path)), "_") for path, *_ in _live_files(table)
     }:
-        other = _place_of(path, store)[0]
+        other = _locate_file(path, store)[0]
         if store.is_remote and other.location.split("/")[2] != store.location.split("/")[2]:
             raise UnsupportedError(
                 "deltalake cannot read a shallow clone from another bucket that has deletion "
@@ -89,15 +93,15 @@ def _check_within_reach(store: Store, table: Any) -> None:
             )
 
 
-def _in_order(store: Store, files: Any, table: Any, names: list[str]) -> Iterator[Struct]:
-    """File by file, from the oldest."""
-    added = {unquote(path): entry for path, *entry in _added(table)}
+def _read_oldest_first(store: Store, files: Any, table: Any, names: list[str]) -> Iterator[Struct]:
+    """Reads the table's files one by one, from the oldest."""
+    added = {unquote(path): entry for path, *entry in _live_files(table)}
     schema = pa.schema(map(files.schema.field, names))
     yield from tables_from_batches([], schema)
     # Nanoseconds, the default for Spark's old timestamps, end in the year 2262.
     parquet = ParquetFileFormat(coerce_int96_timestamp_unit="us")
     for listed in sorted(files.get_fragments(), key=lambda f: (added[f.path][0], f.path)):
-        source = inputs.from_store(*_place_of(listed.path, store), added[listed.path][1])
+        source = inputs.from_store(*_locate_file(listed.path, store), added[listed.path][1])
         with inputs.reading(listed.path), source.open() as stream:
             opened = pa.OSFile(source.path) if source.path else stream
             file = parquet.make_fragment(opened, partition_expression=listed.partition_expression)
@@ -107,22 +111,22 @@ def _in_order(store: Store, files: Any, table: Any, names: list[str]) -> Iterato
             check_schema(file.physical_schema, names.__contains__)
             batches = file.to_batches(files.schema, names, batch_size=rows, batch_readahead=1)
             for found in tables_from_batches(batches, schema):
-                yield calendars.corrected(found, about.metadata or {})
+                yield calendars.correct_calendar(found, about.metadata or {})
 
 
-def _added(table: Any) -> Iterator[tuple[str, int, int]]:
+def _live_files(table: Any) -> Iterator[tuple[str, int, int]]:
     actions = pa.table(table.get_add_actions()).select(["path", "modification_time", "size_bytes"])
     return zip(*(column.to_pylist() for column in actions.columns), strict=True)
 
 
-def _place_of(path: str, store: Store) -> tuple[Store, str]:
-    """A shallow clone names the files of its source in full."""
-    if not _IN_FULL.match(path):
+def _locate_file(path: str, store: Store) -> tuple[Store, str]:
+    """Gives a file's store and its path there. A shallow clone's files are in another store."""
+    if not _ABSOLUTE_PATH.match(path):
         return store, path
     folder, name = posixpath.split(path)
     place = parse(quote(folder, "/:") if folder.startswith("file:") else folder)
     own = parse(store.location)
-    if _kind_of(place) != _kind_of(own):
+    if _store_kind(place) != _store_kind(own):
         raise UnsupportedError(
             f"this is a shallow clone with files in another kind of store, at {place}; "
             "convert its source, or read it in Spark and export that DataFrame"
@@ -130,17 +134,17 @@ def _place_of(path: str, store: Store) -> tuple[Store, str]:
     return open_store(str(place), store.settings().get("storage_options")), name
 
 
-def _kind_of(place: Url | str) -> str:
-    """Stores of one kind take the same `storage_options`."""
+def _store_kind(place: Url | str) -> str:
+    """Names the kind of a store. Those of one kind take the same `storage_options`."""
     return place.scheme.rstrip("as") if isinstance(place, Url) else "local"
 
 
-def _as_text(options: Mapping[str, Any]) -> dict[str, str]:
-    """deltalake has obstore's names for its options, but takes only one level of text."""
+def _flatten_options(options: Mapping[str, Any]) -> dict[str, str]:
+    """Flattens obstore's options to one level of text, as deltalake takes them."""
     flat: dict[str, str] = {}
     for name, value in options.items():
         if isinstance(value, Mapping):
-            flat |= _as_text(value)
+            flat |= _flatten_options(value)
         else:
             flat[name] = str(value).lower() if isinstance(value, bool) else str(value)
     return flat

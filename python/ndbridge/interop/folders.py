@@ -48,11 +48,13 @@ class Part:
 
 
 def parts_of(store: Store) -> list[Part]:
-    """In the order of their numbers, without markers and hidden files."""
+    """Lists a folder's data files in the order of their numbers."""
     _refuse_tables_with_a_log(store)
     parts = list(_walk(store, ""))
     if log := store.list(_STREAM_LOG):  # a batch that failed leaves files which it does not list
-        listed = {name for batch in log if batch[0].isdigit() for name in _listed(store, batch)}
+        listed = {
+            name for batch in log if batch[0].isdigit() for name in _files_in_batch(store, batch)
+        }
         parts = [part for part in parts if posixpath.basename(part.path) in listed]
     if not parts:
         raise InvalidError("expected a dataset, or a folder with files of rows in it")
@@ -64,7 +66,9 @@ def parts_of(store: Store) -> list[Part]:
 
 def _walk(store: Store, folder: str) -> Iterator[Part]:
     entries = store.list(folder)
-    for name in sorted(entries.keys() - _uncommitted(store, folder, entries), key=_by_numbers):
+    for name in sorted(
+        entries.keys() - _uncommitted_files(store, folder, entries), key=_natural_sort_key
+    ):
         path = posixpath.join(folder, name)
         if _HIDDEN.fullmatch(name):
             continue
@@ -76,8 +80,8 @@ def _walk(store: Store, folder: str) -> Iterator[Part]:
             raise InvalidError(f"expected files and key=value folders, found the folder {path}")
 
 
-def _uncommitted(store: Store, folder: str, names: Collection[str]) -> set[str]:
-    """Databricks leaves the files of failed jobs and tasks, and those that it overwrote.
+def _uncommitted_files(store: Store, folder: str, names: Collection[str]) -> set[str]:
+    """Names the files that Databricks left of failed jobs, failed tasks and overwritten runs.
 
     A file has its job's number in its name. Vacuum removes the markers of old jobs, whose files
     all count. A `_committed_` marker that is still empty commits nothing.
@@ -86,7 +90,7 @@ def _uncommitted(store: Store, folder: str, names: Collection[str]) -> set[str]:
     removed: set[str] = set()
     for marker in filter(None, map(_JOB_MARKER.fullmatch, names)):
         files, path = added.setdefault(marker[2], set()), posixpath.join(folder, marker[0])
-        if marker[1] == "committed" and (text := _bytes_of(store, path)):
+        if marker[1] == "committed" and (text := _read_file(store, path)):
             try:
                 changes = json.loads(text)
                 files.update(changes["added"])
@@ -97,23 +101,23 @@ def _uncommitted(store: Store, folder: str, names: Collection[str]) -> set[str]:
     return removed | {name for name, job in jobs.items() if name not in added.get(job, [name])}
 
 
-def _bytes_of(store: Store, path: str) -> bytes:
+def _read_file(store: Store, path: str) -> bytes:
     size = store.size(path)
     return store.open(path, size).read(0, size).tobytes() if size else b""
 
 
-def _by_numbers(name: str) -> tuple[list[str | int], str]:
+def _natural_sort_key(name: str) -> tuple[list[str | int], str]:
     pieces = re.split(r"([0-9]+)", name)
     return [int(piece) if number % 2 else piece for number, piece in enumerate(pieces)], name
 
 
-def _listed(store: Store, batch: str) -> Iterator[str]:
-    for line in _bytes_of(store, f"{_STREAM_LOG}/{batch}").splitlines()[1:]:
+def _files_in_batch(store: Store, batch: str) -> Iterator[str]:
+    for line in _read_file(store, f"{_STREAM_LOG}/{batch}").splitlines()[1:]:
         yield unquote(posixpath.basename(json.loads(line).get("path", "")))
 
 
 def _refuse_tables_with_a_log(store: Store) -> None:
-    """Their folders also hold deleted rows, and so does a folder within one."""
+    """Refuses a folder in a Delta, Iceberg or Hudi table, since it also holds deleted rows."""
     while True:
         names = store.list("")
         if DELTA_LOG in names:
@@ -139,13 +143,15 @@ def _refuse_tables_with_a_log(store: Store) -> None:
 
 
 def partition_columns(parts: list[Part], dtypes: Mapping[str, str]) -> Struct:
-    """One row for each part."""
+    """Makes a table of the keys and values in the names of folders, with a row for each part."""
     partitions = [part.partition for part in parts]
     check_names(list(partitions[0]))
     columns = {}
     for name in partitions[0]:
         with about(f"column {name!r}"):
-            columns[name] = _column([keys[name] for keys in partitions], dtypes.get(name, ""))
+            columns[name] = _parse_partition_values(
+                [keys[name] for keys in partitions], dtypes.get(name, "")
+            )
     return Struct(columns, len(parts))
 
 
@@ -153,8 +159,8 @@ def _parse_time(text: str) -> Any:
     return np.datetime64(text, "us")
 
 
-def _column(texts: list[str], asked: str) -> Node:
-    """Unless asked for, a type must spell every value as the folder does, so 007 stays text."""
+def _parse_partition_values(texts: list[str], asked: str) -> Node:
+    """Parses values as the type asked for, or one that spells them alike, so 007 stays text."""
     values: dict[str, Any] = {text: text for text in texts if text != _NULL}
     for parse, spell in () if asked == "text" else _SPELLINGS:
         with suppress(ValueError):

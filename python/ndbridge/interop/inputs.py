@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import re
 import zipfile
@@ -9,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from typing import BinaryIO, cast
+from typing import BinaryIO, TextIO, cast
 
 from ..arrays.depth import within_depth
 from ..errors import (
@@ -25,7 +26,7 @@ from ..stores.remote import RemoteStore
 from ..stores.store import Store
 from ..stores.streams import open_stream
 from . import registry
-from .codec import Input, Options
+from .codec import Input
 from .registry import Format
 
 _HEAD_BYTES = 1 << 16
@@ -34,9 +35,7 @@ _OTHER_PACKING = re.compile(  # bzip2, zstd, xz and LZ4
     rb"BZh\d1AY&SY|\x28\xb5\x2f\xfd|\xfd7zXZ\0|\x04\x22\x4d\x18"
 )
 _LEFT_BY_MACOS = re.compile(r"^__MACOSX/|\.DS_Store$")
-_LIBSVM_LINE = re.compile(
-    r"^[ \t]*[^\s#:\"]*(:[-+.\w]+)?([ \t]+\w+:[-+.\w]+)+[ \t]*(#.*)?\r?$", re.MULTILINE
-)
+_WITH_BYTE_ORDER_MARK = ("utf-8-sig", "utf-16", "utf-32")
 
 
 @contextmanager
@@ -59,7 +58,7 @@ def from_bytes(data: bytes) -> Input:
 
 
 def from_path(path: str, part: str = "") -> Input:
-    return _unpacked(Input(path, lambda: open(path, "rb"), os.path.getsize(path), path, part))
+    return _unpack(Input(path, lambda: open(path, "rb"), os.path.getsize(path), path, part))
 
 
 def from_store(store: Store, part: str, size: int) -> Input:
@@ -67,19 +66,19 @@ def from_store(store: Store, part: str, size: int) -> Input:
     with reading(part):
         if not isinstance(store, RemoteStore):
             return from_path(name, part)
-        return _unpacked(Input(name, lambda: open_stream(store, part, size), size, None, part))
+        return _unpack(Input(name, lambda: open_stream(store, part, size), size, None, part))
 
 
-def _unpacked(source: Input) -> Input:
-    if (head := _head(source)).startswith(b"PK\x03\x04"):
-        head = _head(source := _unzipped(source))
+def _unpack(source: Input) -> Input:
+    if (head := _first_bytes(source)).startswith(b"PK\x03\x04"):
+        head = _first_bytes(source := _zip_member(source))
     packed, source = source, replace(source, path=None, is_packed=True)
     if head.startswith(b"\x1f\x8b\x08"):
         name = packed.name.removesuffix(".gz")
-        return replace(source, name=name, open=lambda: _gunzipped(packed))
+        return replace(source, name=name, open=lambda: _open_gzip(packed))
     if _is_zlib(head):
         name = re.sub(r"\.(deflate|zlib|zz|z)$", "", packed.name)
-        return replace(source, name=name, open=lambda: _inflated(packed))
+        return replace(source, name=name, open=lambda: _open_zlib(packed))
     if _OTHER_PACKING.match(head) or (
         packed.name.endswith((".snappy", ".lz4")) and head.startswith(b"\0")  # Hadoop's blocks
     ):
@@ -87,26 +86,26 @@ def _unpacked(source: Input) -> Input:
     return packed
 
 
-def _gunzipped(packed: Input) -> BinaryIO:
+def _open_gzip(packed: Input) -> BinaryIO:
     stream = gzip.GzipFile(fileobj=(inner := packed.open()))
     stream.myfileobj = inner  # type: ignore[assignment]  # closing gzip then closes the file
     return cast(BinaryIO, stream)
 
 
 def _is_zlib(head: bytes) -> bool:
-    """Its two bytes of header could as well start a text or a length, so this tries it."""
+    """Tells whether the bytes inflate. zlib's two magic bytes may also start a TFRecord."""
     inflater = zlib.decompressobj()
     with suppress(zlib.error):
         return len(inflater.decompress(head, _HEAD_BYTES)) > _LEAST_INFLATED or inflater.eof
     return False
 
 
-def _inflated(packed: Input) -> BinaryIO:
+def _open_zlib(packed: Input) -> BinaryIO:
     stream = require("pyarrow", "formats").CompressedInputStream(packed.open(), "gzip")
     return cast(BinaryIO, io.BufferedReader(stream))
 
 
-def _unzipped(source: Input) -> Input:
+def _zip_member(source: Input) -> Input:
     def member() -> BinaryIO:
         with zipfile.ZipFile(source.path or source.open()) as archive:
             return cast(BinaryIO, archive.open(names[0]))
@@ -122,45 +121,43 @@ def _unzipped(source: Input) -> Input:
     return replace(source, name=f"{source.name}/{names[0]}", open=member, path=None, is_packed=True)
 
 
-def _head(source: Input) -> bytes:
+def _first_bytes(source: Input, count: int = _HEAD_BYTES) -> bytes:
     with source.open() as stream:
-        return stream.read(_HEAD_BYTES)
+        return stream.read(count)
 
 
-def detect_all(sources: list[Input], options: Options) -> Format:
-    """Looks at the largest file with each extension, since a small part may show too little."""
+@contextmanager
+def open_text(source: Input, encoding: str | None) -> Iterator[TextIO]:
+    """Opens a file in the encoding of its byte-order mark, or else in `encoding` or UTF-8."""
+    marked = json.detect_encoding(_first_bytes(source, 4))
+    encoding = marked if marked in _WITH_BYTE_ORDER_MARK else encoding or "utf-8"
+    try:
+        with io.TextIOWrapper(source.open(), encoding, newline="") as stream:
+            yield stream
+    except UnicodeError as error:
+        raise InvalidError(
+            f'it is not text in {encoding} ({error}); give encoding=, such as "cp1252"'
+        ) from None
+
+
+def common_format(sources: list[Input]) -> Format:
+    """Gives the one format of some files, judged by the largest with each extension."""
     samples = {registry.by_extension(s.name): s for s in sorted(sources, key=lambda s: s.size)}
     found = {}
     for source in samples.values():
         with reading(source.part):
-            found[detect(source, options)] = source.part
+            found[format_of(source)] = source.part
     if len(found) > 1:
         kinds = " and ".join(f"{part} is {known.name}" for known, part in found.items())
         raise InvalidError(f"the files in a folder must be of one format, but {kinds}")
     return next(iter(found))
 
 
-def detect(source: Input, options: Options) -> Format:
-    """Goes by a magic number first, then by the extension, and last by how the content looks."""
-    head = _head(source)
-    named = registry.by_extension(source.name)
-    for known in registry.FORMATS:
-        if known.magic and head.startswith(known.magic) and b"\0" in head[:200]:
-            return known
-    return named or registry.by_name(_by_looks(head, options))
-
-
-def _by_looks(head: bytes, options: Options) -> str:
-    # These three have no magic number, but start with a small length or with a type and a rank.
-    if head[4:9] == b"\0\0\0\0{":
-        return "safetensors"
-    if head[:2] == b"\0\0" and head[2:3] in b"\x08\x09\x0b\x0c\x0d\x0e" and head[3:4] > b"\0":
-        return "idx"
-    if head[4:8] == b"\0\0\0\0":
-        return "tfrecord"
-    text = head.replace(b"\0", b"").decode("ascii", "ignore").replace("\r", "\n")
-    if re.search(r"[\x01-\x08\x0e-\x19]|\A\s*[\[{<]", text) and not options.delimiter:
-        raise InvalidError("its format is unknown; name it with format=")
-    lines = [line for line in text.split("\n") if line.strip()[:1] not in ("", "#")]
-    has_pairs = any(map(_LIBSVM_LINE.match, lines[:100]))
-    return "libsvm" if has_pairs and not options.delimiter else "csv"
+def format_of(source: Input) -> Format:
+    """Gives a file's format by its magic number, or else by its extension."""
+    known = registry.by_extension(source.name)
+    if not known or known.name != "tfrecord":  # it starts with a length, which may look like magic
+        known = registry.by_magic(_first_bytes(source, 16)) or known
+    if not known:
+        raise InvalidError("it has no known magic number or extension; give format=")
+    return known

@@ -1,4 +1,4 @@
-"""Parquet's old timestamps have nanoseconds and any year. No type of 64 bits has both."""
+"""Chooses a unit for Parquet's INT96 timestamps, which hold more than any 64-bit type."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from .calendars import SPARK_SCHEMA
 
 
 def unit_for(opened_in: Callable[[str], Any], wants: Callable[[str], bool]) -> str:
-    """Microseconds, unless the file has finer digits, and nanoseconds hold all of its times."""
+    """Chooses microseconds, unless the file has finer digits and nanoseconds hold its times."""
     coarse = opened_in("us")
     is_old = any(column.physical_type == "INT96" for column in coarse.schema)
     if not is_old or SPARK_SCHEMA in (coarse.metadata.metadata or {}):  # Spark has no finer ones

@@ -41,7 +41,7 @@ class _Chunk:
     weights: Strings = None
 
     def numbers(self, strings: Strings, offsets: Array, dtype: str | None, what: str) -> Dense:
-        """Parses to the type asked for where going through float64 could change a value."""
+        """Parses numbers as float64, or as the type asked for if float64 could change them."""
         whole = dtype in INTEGERS and not matches(strings, r".*[.eE].*").any()
         dtype = dtype if dtype and (whole or dtype == "float32") else "float64"
         lines = self.lines[row_of_each(offsets)]
@@ -51,7 +51,7 @@ class _Chunk:
 
 @dataclass
 class _Layout:
-    """What depends on all the rows of all parts."""
+    """The range of indices and the kinds of labels, as found in all the parts."""
 
     low: int = 1
     high: int = -1
@@ -60,7 +60,7 @@ class _Layout:
 
 
 def read_parts(sources: list[Input], options: Options) -> list[Content]:
-    """Reads everything twice."""
+    """Reads files as one table, in two passes, since any row may widen the vectors."""
     layout = _Layout()
     for source in sources:
         with reading(source.part):
@@ -114,13 +114,15 @@ def _chunks(source: Input, options: Options) -> Iterator[_Chunk]:
         kept = flags(pc.not_equal(lines, "")) & (numbers > (options.skip_rows or 0))
         if kept.any():
             empty = False
-            yield _with_weights(pc.filter(lines, kept), numbers[kept], options.weights)
+            yield _split_weighted_lines(pc.filter(lines, kept), numbers[kept], options.weights)
     if empty:
-        yield _with_weights(pa.array([], pa.string()), np.zeros(0, np.int64), options.weights)
+        yield _split_weighted_lines(
+            pa.array([], pa.string()), np.zeros(0, np.int64), options.weights
+        )
 
 
-def _with_weights(lines: Strings, numbers: Array, weighted: bool | None) -> _Chunk:
-    """XGBoost's `label:weight` looks like the first entry of a row that has no label."""
+def _split_weighted_lines(lines: Strings, numbers: Array, weighted: bool | None) -> _Chunk:
+    """Splits lines that may start with XGBoost's `label:weight`, which looks like an entry."""
     if weighted is None and (unclear := matches(lines, r"[-+.\d]+:.*")).any():
         raise InvalidError(
             f"line {numbers[unclear][0]} may start with label:weight, or have no label; "
@@ -173,10 +175,14 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
         rows = features if isinstance(features, Sparse) else arrange(features, "sparse", None)
         assert isinstance(rows, Sparse)
         indices = format_numbers(rows.indices.astype(np.int64) + base, "int64")
-        pairs = pc.binary_join_element_wise(indices, _text(Dense(rows.values, rows.dtype)), ":")
-        parts = [_labels(label or Dense(np.zeros(table.rows, np.int8), "int8"))]
+        pairs = pc.binary_join_element_wise(
+            indices, _format_column(Dense(rows.values, rows.dtype)), ":"
+        )
+        parts = [_format_labels(label or Dense(np.zeros(table.rows, np.int8), "int8"))]
         if query:
-            parts.append(pc.binary_join_element_wise("qid", _text(without_nulls(query)), ":"))
+            parts.append(
+                pc.binary_join_element_wise("qid", _format_column(without_nulls(query)), ":")
+            )
         lines = pc.binary_join_element_wise(*parts, join_runs(rows.offsets, pairs, " "), " ")
         lines = pc.ascii_rtrim(lines, " ")
         if flags(pc.equal(lines, "")).any():
@@ -186,13 +192,13 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
         write_lines(stream, lines)
 
 
-def _labels(node: Node) -> Strings:
+def _format_labels(node: Node) -> Strings:
     if isinstance(node, List):
-        return join_runs(node.offsets, _text(without_nulls(node.item)), ",")
-    return _text(node)
+        return join_runs(node.offsets, _format_column(without_nulls(node.item)), ",")
+    return _format_column(node)
 
 
-def _text(node: Node) -> Strings:
+def _format_column(node: Node) -> Strings:
     match node:
         case Dense(values, dtype) if values.ndim == 1 and dtype in NUMERIC:
             return format_numbers(values.view(np.uint8) if dtype == "bool" else values, dtype)

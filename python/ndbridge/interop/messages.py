@@ -1,4 +1,4 @@
-"""The protobuf messages of TFRecord and RecordIO, and the way from their lists to nodes."""
+"""The protobuf messages of TFRecord and RecordIO, and their conversion to nodes."""
 
 from operator import attrgetter
 from typing import Any
@@ -83,7 +83,7 @@ CLASSES = _classes()
 
 
 def merged(messages: list[Message]) -> Message:
-    """One message with the elements of all. They are copied in C, and not as Python objects."""
+    """Merges messages into one. Their elements are copied in C, and not as Python objects."""
     whole = type(messages[0])() if messages else CLASSES["Float32"]()
     for message in messages:
         whole.MergeFrom(message)
@@ -92,13 +92,13 @@ def merged(messages: list[Message]) -> Message:
 
 
 def offsets(messages: list[Message], field: str) -> Array:
-    """Where each message's part of a repeated field starts in the merged message."""
+    """Gives where each message's part of a repeated field starts in the merged message."""
     lengths = map(len, map(attrgetter(field), messages))
     return offsets_of(np.fromiter(lengths, np.int64, len(messages)))
 
 
 def numbers(message: Message, dtype: str) -> Array:
-    """Its `values`. Floats are taken as bytes, since Python's floats would alter some NaNs."""
+    """Gives a message's `values`. Floats are copied as bytes, which keeps the bits of NaNs."""
     if not dtype.startswith("float"):
         return np.array(message.values, dtype)
     packed = CLASSES["Packed"].FromString(message.SerializeToString())
@@ -106,7 +106,7 @@ def numbers(message: Message, dtype: str) -> Array:
 
 
 def as_lists(messages: list[Message], dtype: str) -> List:
-    """A column with each message's `values` as a row."""
+    """Makes a column with each message's `values` as a row."""
     whole, bounds = merged(messages), offsets(messages, "values")
     if dtype == "bytes":
         return List(bounds, text.from_objects(whole.values[:], "bytes"))

@@ -28,7 +28,7 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
 
 
 class _Streamed:
-    """Hides the file descriptor. numpy would use it directly, and so bypass gzip."""
+    """A stream without its file descriptor, which numpy would use to bypass gzip."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self.read, self.write = stream.read, stream.write

@@ -25,13 +25,13 @@ from ..errors import DamagedError, SchemaError
 from ..format.documents import Json
 from ..table.spark_fields import attach
 from . import int96
-from .calendars import SPARK_SCHEMA, corrected
+from .calendars import SPARK_SCHEMA, correct_calendar
 from .codec import CHUNK_BYTES, Content, Input, Options
 from .inputs import reading
 
 
 def read_parts(sources: list[Input], options: Options) -> list[Content]:
-    """Reads every footer first, since parts may differ in their columns, their order and types."""
+    """Reads files as one table. All footers come first, since columns and types may differ."""
     columns: dict[str, Any] = {}
     spark_fields: dict[str, Json | None] = {}
     files = []
@@ -40,7 +40,7 @@ def read_parts(sources: list[Input], options: Options) -> list[Content]:
             unit = int96.unit_for(partial(_open, stream), options.wants)
             file = _open(stream, unit)
             ranges = pandas_index.ranges(file.schema_arrow, file.metadata.num_rows)
-            check_schema(_as_written(file), lambda n: options.wants(n) and not is_unnamed(n))
+            check_schema(_stored_schema(file), lambda n: options.wants(n) and not is_unnamed(n))
             files.append((source, unit, file.schema_arrow, ranges, _spark_fields(file)))
     index = {n for _, _, own, ranges, _ in files for n in (*ranges, *stored_levels(own))}
     unwanted = pandas_index.leftovers(index, options.index)
@@ -76,8 +76,8 @@ def _open(stream: BinaryIO, int96_unit: str) -> Any:
     )
 
 
-def _as_written(file: Any) -> Any:
-    """Older pyarrow drops an extension type within a map from the schema that it gives."""
+def _stored_schema(file: Any) -> Any:
+    """Reads the Arrow schema in the metadata. Older pyarrow's own drops extensions in maps."""
     stored = (file.metadata.metadata or {}).get(b"ARROW:schema")
     return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))) if stored else pa.schema([])
 
@@ -88,7 +88,7 @@ def _spark_fields(file: Any) -> dict[str, Json]:
 
 
 def _common_type(name: str, known: Any, found: Any) -> Any:
-    """A type is only widened, and a value that the wider one would change is refused later."""
+    """Widens two types to one. A value that it would change is refused later."""
     if known == found:
         return known
     plain = [k.value_type if pa.types.is_dictionary(k) else k for k in (known, found)]
@@ -113,14 +113,14 @@ def _tables(
             found = dict(zip(batch.schema.names, batch.columns, strict=True))
             for name, steps in ranges.items():
                 found[name] = pa.array(steps.start + steps.step * (start + np.arange(len(batch))))
-            arrays = [_conformed(found.get(field.name), field, len(batch)) for field in schema]
+            arrays = [_cast_to_field(found.get(field.name), field, len(batch)) for field in schema]
             columns = table_from_arrow(pa.record_batch(arrays, schema.names), {"fields": fields})
-            yield corrected(Struct(columns.fields, len(batch)), metadata)
+            yield correct_calendar(Struct(columns.fields, len(batch)), metadata)
             start += len(batch)
 
 
 def _batches(file: Any, names: list[str]) -> Iterator[Any]:
-    """Goes by the row groups, since some writers leave a wrong count of rows in the footer."""
+    """Reads batches, and checks their rows against the row groups. A footer's count may err."""
     groups = [file.metadata.row_group(n) for n in range(file.metadata.num_row_groups)]
     rows, found = sum(group.num_rows for group in groups), 0
     if not rows:
@@ -138,7 +138,7 @@ def _batches(file: Any, names: list[str]) -> Iterator[Any]:
         raise DamagedError(f"its row groups should hold {rows:,} rows, but hold {found:,}")
 
 
-def _conformed(column: Any, field: Any, rows: int) -> Any:
+def _cast_to_field(column: Any, field: Any, rows: int) -> Any:
     if column is None:
         return pa.nulls(rows, field.type)
     try:
@@ -150,7 +150,7 @@ def _conformed(column: Any, field: Any, rows: int) -> Any:
 
 
 def write(stream: BinaryIO, content: Content, options: Options) -> None:
-    """In Spark's types, so that Spark reads it, vectors included."""
+    """Writes Parquet in Spark's types, so that Spark reads it, vectors included."""
     tables = content.tables()
     first = next(tables)
     schema = _all_nullable(spark_types.spark_schema(attach(type_of(first), content.spark_fields)))
@@ -168,7 +168,7 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
 
 
 def _all_nullable(spark_type: Any) -> Any:
-    """As Spark reads Parquet anyway; and later rows may hold the nulls that the first lack."""
+    """Makes a Spark type nullable at every depth, since later rows may bring nulls."""
     if isinstance(spark_type, list):
         return list(map(_all_nullable, spark_type))
     if not isinstance(spark_type, dict) or spark_type["type"] == "udt":

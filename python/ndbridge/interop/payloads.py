@@ -61,13 +61,13 @@ def _from_torch(tensor: Any) -> Any:
 
 
 def as_array(value: Any) -> Node:
-    """Nested lists of equal length become dense, as numpy makes them."""
+    """Converts a value to a node. Nested lists of equal length become dense, as in numpy."""
     node = to_node(value)
     return stack(node) if isinstance(node, List) else node
 
 
 def as_rows(value: Any) -> Node:
-    """A table, or a matrix. One dimension is one row, as an endpoint expects."""
+    """Converts a value to a table or a matrix. One dimension becomes one row."""
     if is_table(value):
         return to_table(value)
     if isinstance(value, list | tuple) and not value:
@@ -96,7 +96,7 @@ def dense_everywhere(node: Node) -> Node:
 
 
 def to_json(value: Any) -> str:
-    """As Python writes it, and so as SageMaker does: NaN and Infinity are bare words."""
+    """Encodes a value as JSON. NaN and Infinity are bare words, as in SageMaker."""
     return json.dumps(value, default=_jsonable)
 
 
@@ -120,7 +120,7 @@ def _jsonable(value: Any) -> Any:
 
 
 def json_body(data: Any, is_frame: bool, as_lines: bool) -> str:
-    """A frame becomes a list of its rows. As lines, a dict is one line."""
+    """Encodes data as JSON or JSON Lines. A frame is a list of rows, and a dict is one line."""
     if is_frame:
         data = list(zip(*map(to_items, to_table(data).fields.values()), strict=True))
     if not as_lines:
@@ -161,7 +161,7 @@ def for_format(name: str, data: Any, labels: Any) -> Node:
 
 
 def from_csv(node: Node) -> Any:
-    """Rows without a header: a matrix, masked where cells are empty; or lists, if there is text."""
+    """Converts rows with no header to a matrix, masked where empty, or with text to lists."""
     if not isinstance(node, Struct):
         return to_python(node)
     columns = {name: split_nulls(column)[0] for name, column in node.fields.items()}

@@ -21,7 +21,7 @@ from ..errors import DamagedError, InvalidError, UnsupportedError
 from .codec import Content, Input, Options, features_and_label
 from .messages import Message, as_lists, merged, numbers, offsets
 from .records import MALFORMED, Chunk, Frames, chunks, refuse
-from .wire import Rows
+from .wire import EncodedRows
 
 _MAGIC = 0xCED7230A
 _LENGTH_BITS = 29
@@ -34,7 +34,7 @@ def read(source: Input, options: Options) -> Content:
 
 
 def _next_record(frames: Frames) -> bytes | None:
-    """The parts of a split record are joined as they are, as Amazon's own reader does."""
+    """Reads the next record, and joins the parts of a split one as Amazon's reader does."""
     start, parts = frames.position, list[bytes]()
     while header := frames.read(8, start, may_end=not parts):
         magic, word = struct.unpack("<II", header)
@@ -120,13 +120,13 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
         if records.lengths.max() >> _LENGTH_BITS:
             raise InvalidError("a row takes over 512 MiB, the most that a frame can hold")
         gaps = offsets_of(-records.lengths % 4)
-        magic = Rows.constant(struct.pack("<I", _MAGIC), table.rows)
-        frames = magic + Rows.each(records.lengths.astype(np.uint32)) + records
-        frames += Rows.of(gaps, np.zeros(gaps[-1], np.uint8))
+        magic = EncodedRows.constant(struct.pack("<I", _MAGIC), table.rows)
+        frames = magic + EncodedRows.each(records.lengths.astype(np.uint32)) + records
+        frames += EncodedRows.of(gaps, np.zeros(gaps[-1], np.uint8))
         stream.write(frames.joined().data.data)
 
 
-def _encode(node: Node) -> Rows:
+def _encode(node: Node) -> EncodedRows:
     rows = node.rows
     if isinstance(node, Sparse):
         bounds, shape = node.offsets, [node.width or 0]
@@ -138,9 +138,11 @@ def _encode(node: Node) -> Rows:
         raise UnsupportedError(f"RecordIO has no {node.dtype}; cast it with dtypes=")
     dtype = node.dtype if node.dtype in _TENSORS else "float32" if node.dtype in FLOATS else "int32"
     values: Array = cast_exactly(node.values.reshape(-1), node.dtype, dtype)
-    tensor = (Rows.varints if dtype == "int32" else Rows.of)(bounds, values).packed(1)
+    tensor = (EncodedRows.varints if dtype == "int32" else EncodedRows.of)(bounds, values).packed(1)
     if isinstance(node, Sparse):
-        tensor += Rows.varints(bounds, node.indices).packed(2)
+        tensor += EncodedRows.varints(bounds, node.indices).packed(2)
     if shape:
-        tensor += Rows.varints(even_offsets(rows, len(shape)), np.tile(shape, rows)).packed(3)
+        tensor += EncodedRows.varints(even_offsets(rows, len(shape)), np.tile(shape, rows)).packed(
+            3
+        )
     return tensor.field(_TENSORS[dtype])

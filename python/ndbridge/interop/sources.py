@@ -27,7 +27,7 @@ StorageOptions = Mapping[str, Any] | None
 def open_dataset(
     source: PathLike, storage_options: StorageOptions = None, surely: bool = False
 ) -> Rows | None:
-    """None if the path is a file, or a folder of something else."""
+    """Opens the dataset at a path. Gives None for a file, or a folder of something else."""
     path = checked_path(source)
     if not (surely or "://" in path or os.path.isdir(os.path.join(path, MANIFESTS))):
         return None
@@ -44,17 +44,17 @@ def read_content(
 ) -> Content:
     path = checked_path(source)
     if reader := open_dataset(path, storage_options, format == "dataset"):
-        options.check_use((), "a dataset")
-        return _of_dataset(reader, options.keep_layout)
+        options.refuse_unused((), "a dataset")
+        return _read_dataset(reader, options.keep_layout)
     with inputs.reading(path):
         if not format and is_delta(path, storage_options):
             require("pyarrow", "delta")
             from . import delta
 
-            options.check_use((), "a Delta table")
+            options.refuse_unused((), "a Delta table")
             content = delta.read(open_store(path, storage_options), options)
         else:
-            content = _of_files(*files_of(path, storage_options), format, options)
+            content = _read_files(*files_of(path, storage_options), format, options)
 
     def parts() -> Iterator[Node]:
         with inputs.reading(path):
@@ -66,8 +66,8 @@ def read_content(
 def files_of(
     path: str, storage_options: StorageOptions = None
 ) -> tuple[list[Input], list[folders.Part]]:
-    """The second list is empty for a single file."""
-    if store := _folder(path, storage_options):
+    """Lists the files at a path, and their entries as parts if the path is a folder."""
+    if store := _open_folder(path, storage_options):
         parts = folders.parts_of(store)
         return [inputs.from_store(store, part.path, part.size) for part in parts], parts
     if "://" not in path:
@@ -77,7 +77,7 @@ def files_of(
 
 
 def size_of(path: str) -> int:
-    """Of a file, or of the files in a folder that hold its rows."""
+    """Counts the bytes of a file, or of the files in a folder that hold its rows."""
     if is_delta(path):
         from . import delta
 
@@ -86,11 +86,11 @@ def size_of(path: str) -> int:
 
 
 def is_delta(path: str, storage_options: StorageOptions = None) -> bool:
-    store = _folder(path, storage_options)
+    store = _open_folder(path, storage_options)
     return store is not None and folders.DELTA_LOG in store.list("")
 
 
-def _folder(path: str, storage_options: StorageOptions) -> Store | None:
+def _open_folder(path: str, storage_options: StorageOptions) -> Store | None:
     if "://" not in path and not os.path.isdir(path):
         return None
     store = open_store(path, storage_options)
@@ -98,11 +98,11 @@ def _folder(path: str, storage_options: StorageOptions) -> Store | None:
 
 
 def _size_of_file(store: Store) -> int:
-    """Zero for a folder, or a whole bucket."""
+    """Gives the size of a remote file, or zero for a folder or a whole bucket."""
     return (store.location.count("/") > 2 and store.size("")) or 0
 
 
-def _of_dataset(reader: Rows, keep_layout: bool) -> Content:
+def _read_dataset(reader: Rows, keep_layout: bool) -> Content:
     schema = reader.described_schema
     tables = reader.stream(list(schema.fields)) if reader.rows else [empty(schema)]
     fields = {name: c.spark for name, c in schema.fields.items() if c.spark}
@@ -110,11 +110,11 @@ def _of_dataset(reader: Rows, keep_layout: bool) -> Content:
     return Content(parts, fields, stamps=reader.stamps)
 
 
-def _of_files(
+def _read_files(
     files: list[Input], parts: list[folders.Part], format: str | None, options: Options
 ) -> Content:
-    known = registry.by_name(format) if format else inputs.detect_all(files, options)
-    options.check_use(known.options, known.name)
+    known = registry.by_name(format) if format else inputs.common_format(files)
+    options.refuse_unused(known.options, known.name)
     if not parts:
         return known.read(files[0], options)
     if not hasattr(known.codec(), "read_parts"):
@@ -128,13 +128,17 @@ def _of_files(
         for number, (file, content) in enumerate(zip(files, contents, strict=True)):
             with inputs.reading(file.part):
                 for node in content.parts:
-                    yield _with_keys(as_table(node), keys, number) if keys.fields else node
+                    yield (
+                        _add_partition_columns(as_table(node), keys, number)
+                        if keys.fields
+                        else node
+                    )
 
     return replace(contents[0], parts=tables())
 
 
-def _with_keys(table: Struct, keys: Struct, part: int) -> Struct:
-    """Some writers keep a partition's column in its files too."""
+def _add_partition_columns(table: Struct, keys: Struct, part: int) -> Struct:
+    """Adds a part's partition columns to a table, except those that its file holds too."""
     added = keys.take(np.full(table.rows, part)).fields
     return Struct(
         table.fields | {n: c for n, c in added.items() if n not in table.fields}, table.rows

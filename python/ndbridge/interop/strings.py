@@ -1,7 +1,5 @@
 """Text files as Arrow arrays of lines, and numbers to and from text."""
 
-import io
-import json
 from bisect import bisect_left
 from collections.abc import Callable, Generator
 from typing import Any, BinaryIO
@@ -14,52 +12,51 @@ from ..arrays.cast import cast_values
 from ..arrays.dtypes import Array
 from ..errors import InvalidError
 from .codec import CHUNK_BYTES, Input
+from .inputs import open_text
 
 Strings = Any  # an Arrow array of strings
 MAX_LINE = 64 << 20
 
 
-def read_lines(source: Input, encoding: str | None) -> Generator[tuple[int, Strings], None, None]:
-    """Chunks of lines, each with the number of its first. A line keeps its ending."""
-    with source.open() as head:  # the standard library knows the marks of UTF-8, -16 and -32
-        codec = encoding or json.detect_encoding(head.read(4))
-    number, text = 1, ""
-    with io.TextIOWrapper(source.open(), codec, "surrogateescape", newline="") as stream:
-        try:
-            while text := stream.read(CHUNK_BYTES) + stream.readline(MAX_LINE + 1):
-                if len(text) > MAX_LINE and len(text) - _last_line(text) > MAX_LINE:
-                    number += text.count("\n", 0, -1)
-                    raise InvalidError(
-                        f"line {number} is longer than the limit of {MAX_LINE:,} characters"
-                    )
-                if not encoding and "\n\0" in text:  # the wrong codec, though it raised nothing
-                    raise UnicodeError
-                lines = _split(text.removeprefix("\ufeff") if number == 1 else text)
-                yield number, lines
-                number += len(lines)
-        except UnicodeError as error:
-            if isinstance(error, UnicodeEncodeError):  # `_split` met an escaped byte
-                number += text.count("\n", 0, error.start)
-            raise InvalidError(
-                f'line {number} is not {codec}; give encoding=, such as "cp1252" or "utf-16-le"'
-            ) from None
+def read_text(source: Input, encoding: str | None, scale: int = 1) -> Generator[str, None, None]:
+    """Gives blocks of whole lines: a small one first, and then `scale` chunks at a time."""
+    with open_text(source, encoding) as stream:
+        size = CHUNK_BYTES // 16
+        while text := stream.read(size) + stream.readline(MAX_LINE + 1):
+            yield text
+            size = CHUNK_BYTES * scale
 
 
-def _last_line(text: str) -> int:
-    return 1 + max(text.rfind(end, 0, -2) for end in "\r\n")
+def read_lines(
+    source: Input, encoding: str | None, scale: int = 1
+) -> Generator[tuple[int, Strings], None, None]:
+    """Gives chunks of lines with their endings, and the number of each chunk's first line."""
+    number = 1
+    for text in read_text(source, encoding, scale):
+        if number == 1 and not encoding and ("\0" in text[:2] or "\n\0" in text):
+            raise InvalidError('it is not text in utf-8; give encoding=, such as "utf-16-le"')
+        text = text.removesuffix("\x1a")  # DOS ends a file with it
+        data = np.frombuffer((text + "\n" * (text[-1:] not in ("\n", "\r"))).encode(), np.uint8)
+        ends = data == ord("\n")
+        if "\r" in text:
+            ends |= (data == ord("\r")) & ~np.append(ends[1:], False)
+        offsets = np.append(0, np.flatnonzero(ends) + 1).astype(np.int32)
+        if len(data) - offsets[-2] > MAX_LINE:
+            number += len(offsets) - 2
+            raise InvalidError(f"line {number} is longer than the limit of {MAX_LINE:,} bytes")
+        buffers = pa.py_buffer(offsets), pa.py_buffer(data)
+        yield number, pa.StringArray.from_buffers(len(offsets) - 1, *buffers)
+        number += len(offsets) - 1
 
 
-def _split(text: str) -> Strings:
-    text = text.removesuffix("\x1a")  # DOS ends a file with it
-    data = np.frombuffer((text if text.endswith(("\n", "\r")) else text + "\n").encode(), np.uint8)
-    ends = data == ord("\n")
-    ends |= (data == ord("\r")) & ~np.append(ends[1:], False)
-    offsets = np.append(0, np.flatnonzero(ends) + 1).astype(np.int32)
-    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+def may_contain(strings: Strings, *pieces: bytes) -> bool:
+    """Searches all the strings' bytes at once. It may say yes wrongly, but never no."""
+    data = bytes(strings.buffers()[2] or b"")
+    return any(piece in data for piece in pieces)
 
 
 def flags(booleans: Any) -> Array:
-    """Arrow's booleans as numpy's, with False for null."""
+    """Converts Arrow's booleans to numpy's, with False for null."""
     return np.asarray(booleans.fill_null(False).to_numpy(zero_copy_only=False))
 
 
@@ -68,7 +65,7 @@ def matches(strings: Strings, pattern: str) -> Array:
 
 
 def parse_numbers(strings: Strings, dtype: Any, line_of: Callable[[int], int], what: str) -> Any:
-    """An Arrow array of that type, or an error that names the first line that has no such value."""
+    """Casts strings to an Arrow type. An error names the line of the first that does not fit."""
 
     def fails(count: int) -> bool:
         try:
@@ -96,7 +93,7 @@ def parse_numbers(strings: Strings, dtype: Any, line_of: Callable[[int], int], w
 
 
 def format_numbers(values: Array, dtype: str) -> Strings:
-    """The shortest text that gives the same value back. A whole float keeps its point."""
+    """Formats numbers as the shortest text that reads back the same. Floats keep their point."""
     if dtype in ("float16", "bfloat16"):
         values = cast_values(values, dtype, "float32")
     strings = pa.array(values).cast(pa.string())
@@ -113,7 +110,7 @@ def join_runs(offsets: Array, strings: Strings, separator: str) -> Strings:
 
 
 def join_all(strings: Strings, separator: str) -> Any:
-    """One Arrow scalar."""
+    """Joins all the strings into one Arrow scalar."""
     return join_runs(np.array([0, len(strings)]), strings, separator)[0]
 
 

@@ -21,7 +21,7 @@ from .codec import Content, Input, Options, without_nulls
 from .inputs import reading
 from .messages import CLASSES, Message, as_lists, offsets
 from .records import MALFORMED, Chunk, Frames, chunks, refuse
-from .wire import Rows
+from .wire import EncodedRows
 
 _KINDS = {"bytes": 1, "float32": 2, "int64": 3}  # the field numbers in a Feature
 _crc32c = require("google_crc32c", "formats").value
@@ -29,7 +29,7 @@ _crc32c = require("google_crc32c", "formats").value
 
 @dataclass(frozen=True)
 class _Feature:
-    """What all the records say of one name."""
+    """The type and layout of one feature, as found in all the records."""
 
     kind: str | None = None
     single: bool = True  # each record that has it has one value
@@ -53,7 +53,7 @@ def _next_record(frames: Frames) -> bytes | None:
 
 
 def read_parts(sources: list[Input], options: Options) -> list[Content]:
-    """Reads everything twice: there is no schema, and any record may bring a new feature."""
+    """Reads files as one table, in two passes, since any record may bring a new feature."""
     if options.raw:
         return [Content(map(Chunk.raw_table, chunks(s, _next_record))) for s in sources]
     features: dict[str, _Feature] = {}
@@ -90,7 +90,7 @@ def _find_features(chunk: Chunk, features: dict[str, _Feature], options: Options
 
 
 def _is_example(data: bytes) -> bool:
-    """Protobuf sets aside the fields that a message should not have, at any depth."""
+    """Tells whether the bytes are an Example, with no unknown field at any depth."""
     message = CLASSES["Entries"].FromString(data)
     size = message.ByteSize()
     message.DiscardUnknownFields()
@@ -98,7 +98,7 @@ def _is_example(data: bytes) -> bool:
 
 
 def _values(maps: list[Message], name: str, steps: bool) -> tuple[list[Message], Array]:
-    """The Feature messages of that name, and each record's offset among them."""
+    """Gives the Feature messages of that name, and each record's offset among them."""
     found = [named[name] for named in maps]  # a map gives an empty message for an absent name
     if not steps:
         return found, even_offsets(len(found), 1)
@@ -134,7 +134,7 @@ def _table(chunk: Chunk, features: dict[str, _Feature], options: Options) -> Str
 
 def write(stream: BinaryIO, content: Content, options: Options) -> None:
     for table in content.tables():
-        entries: dict[str, Rows] = {}
+        entries: dict[str, EncodedRows] = {}
         for name, column in table.fields.items():
             with about(f"column {name!r}"):
                 inner, valid = split_nulls(column)
@@ -146,19 +146,19 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
                     entries[key] = (feature if valid is None else feature.only(valid)).entry(key, 1)
         if table.rows:
             records = reduce(add, entries.values()).field(1).joined()
-            lengths = Rows.each(np.diff(records.offsets))
+            lengths = EncodedRows.each(np.diff(records.offsets))
             header = lengths + _checksums(lengths.joined())
-            frames = header + Rows.of(records.offsets, records.data) + _checksums(records)
+            frames = header + EncodedRows.of(records.offsets, records.data) + _checksums(records)
             stream.write(frames.joined().data.data)
 
 
-def _checksums(rows: Text) -> Rows:
+def _checksums(rows: Text) -> EncodedRows:
     checksums = np.fromiter(map(_crc32c, text.to_objects(rows)), np.int64, rows.rows)
-    return Rows.each(_masked_crc(checksums).astype(np.uint32))
+    return EncodedRows.each(_masked_crc(checksums).astype(np.uint32))
 
 
 def _as_features(name: str, node: Node) -> dict[str, List]:
-    """A sparse column becomes what `tf.io.SparseFeature` reads, and its width."""
+    """Converts a column to features. A sparse one gives its indices, values and width."""
     match node:
         case Sparse():
             widths = Dense(np.full(node.rows, node.width or 0), "int64")
@@ -176,11 +176,11 @@ def _as_features(name: str, node: Node) -> dict[str, List]:
             return {name: List(even_offsets(node.rows, 1), node)}
 
 
-def _encode(lists: List) -> Rows:
+def _encode(lists: List) -> EncodedRows:
     match items := without_nulls(lists.item):
         case Text():
-            each = Rows.of(items.offsets, items.data).field(1).joined()
-            return Rows.of(each.offsets[lists.offsets], each.data).field(_KINDS["bytes"])
+            each = EncodedRows.of(items.offsets, items.data).field(1).joined()
+            return EncodedRows.of(each.offsets[lists.offsets], each.data).field(_KINDS["bytes"])
         case Dense() if items.values.ndim == 1:
             if items.dtype == "float64" or items.dtype not in NUMERIC:
                 raise InvalidError(
@@ -188,7 +188,7 @@ def _encode(lists: List) -> Rows:
                 )
             kind = "float32" if items.dtype in FLOATS else "int64"
             values = cast_exactly(items.values, items.dtype, kind)
-            encode = Rows.of if kind == "float32" else Rows.varints
+            encode = EncodedRows.of if kind == "float32" else EncodedRows.varints
             return encode(lists.offsets, values).packed(1).field(_KINDS[kind])
         case _:
             raise UnsupportedError(

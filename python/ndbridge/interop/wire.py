@@ -20,60 +20,60 @@ _EMPTY = pa.scalar(b"", pa.large_binary())
 
 
 @dataclass(frozen=True)
-class Rows:
+class EncodedRows:
     """Bytes for each row, in pieces that are joined only once, at the end."""
 
     pieces: list[Any]
     lengths: Array
 
     @staticmethod
-    def of(offsets: Array, data: Array) -> "Rows":
-        """Row i holds the bytes of the elements in its run."""
+    def of(offsets: Array, data: Array) -> "EncodedRows":
+        """Makes a row of the bytes of each run of elements."""
         bounds = offsets * data.itemsize
         raw = np.ascontiguousarray(data).view(np.uint8)
         buffers = [None, pa.py_buffer(bounds), pa.py_buffer(raw)]
         piece = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
-        return Rows([piece], np.diff(bounds))
+        return EncodedRows([piece], np.diff(bounds))
 
     @staticmethod
-    def each(values: Array) -> "Rows":
-        return Rows.of(even_offsets(len(values), 1), values)
+    def each(values: Array) -> "EncodedRows":
+        return EncodedRows.of(even_offsets(len(values), 1), values)
 
     @staticmethod
-    def constant(data: bytes, rows: int) -> "Rows":
-        return Rows([pa.scalar(data, pa.large_binary())], np.full(rows, len(data)))
+    def constant(data: bytes, rows: int) -> "EncodedRows":
+        return EncodedRows([pa.scalar(data, pa.large_binary())], np.full(rows, len(data)))
 
     @staticmethod
-    def varints(offsets: Array, values: Array) -> "Rows":
+    def varints(offsets: Array, values: Array) -> "EncodedRows":
         rest = values.astype(np.int64, copy=False).view(np.uint64)
         most = max(1, -(-int(rest.max(initial=0)).bit_length() // 7))
         shifted = rest[:, None] >> np.arange(0, 7 * most, 7, dtype=np.uint64)
         used = shifted > 0
         used[:, 0] = True
         data = (shifted.astype(np.uint8) & 0x7F) | (shifted > 0x7F).view(np.uint8) << 7
-        return Rows.of(offsets_of(used.sum(axis=1))[offsets], data[used])
+        return EncodedRows.of(offsets_of(used.sum(axis=1))[offsets], data[used])
 
-    def __add__(self, other: "Rows") -> "Rows":
-        return Rows(self.pieces + other.pieces, self.lengths + other.lengths)
+    def __add__(self, other: "EncodedRows") -> "EncodedRows":
+        return EncodedRows(self.pieces + other.pieces, self.lengths + other.lengths)
 
-    def field(self, number: int) -> "Rows":
+    def field(self, number: int) -> "EncodedRows":
         rows = len(self.lengths)
-        tag = Rows.constant(bytes([number << 3 | _LENGTH_DELIMITED]), rows)
-        return tag + Rows.varints(even_offsets(rows, 1), self.lengths) + self
+        tag = EncodedRows.constant(bytes([number << 3 | _LENGTH_DELIMITED]), rows)
+        return tag + EncodedRows.varints(even_offsets(rows, 1), self.lengths) + self
 
-    def entry(self, key: str, number: int) -> "Rows":
-        """As the value under `key` in the map with that field number."""
-        keys = Rows.constant(key.encode(), len(self.lengths))
+    def entry(self, key: str, number: int) -> "EncodedRows":
+        """Wraps each row as the value under `key` in the map with that field number."""
+        keys = EncodedRows.constant(key.encode(), len(self.lengths))
         return (keys.field(1) + self.field(2)).field(number)
 
-    def only(self, kept: Array) -> "Rows":
-        """With no bytes in the other rows."""
+    def only(self, kept: Array) -> "EncodedRows":
+        """Empties the rows that are not kept."""
         if kept.all():
             return self
-        return Rows([pc.if_else(kept, self._array(), _EMPTY)], self.lengths * kept)
+        return EncodedRows([pc.if_else(kept, self._array(), _EMPTY)], self.lengths * kept)
 
-    def packed(self, number: int) -> "Rows":
-        """As a packed repeated field, which is left out where it is empty."""
+    def packed(self, number: int) -> "EncodedRows":
+        """Wraps each row as a packed repeated field, which is left out where it is empty."""
         return self.field(number).only(self.lengths > 0)
 
     def joined(self) -> Text:

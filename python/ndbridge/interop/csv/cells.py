@@ -1,135 +1,131 @@
-"""Reads a file as chunks of text cells, without its blank lines and comments."""
+"""Drops comments and blank rows, and has Arrow split the other records into cells."""
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from ...arrays.dtypes import Array
 from ...errors import InvalidError
-from ..codec import Input, Options
-from ..strings import MAX_LINE, Strings, matches, read_lines
+from ..codec import Input
+from ..strings import Strings, join_all, matches, may_contain
 from .dialect import Dialect
-from .escapes import in_pattern
-from .tokenizer import COMMENT, is_padded, split_cells, split_records, without_padding
-
-Records = tuple[Strings, Array]  # with the number of the line at which each starts
+from .patterns import COMMENTS, QUOTED, separators
+from .records import double_quotes, read_records
 
 
-@dataclass(frozen=True)
-class Cells:
-    """Row after row in one array, so that the work does not grow with the number of columns."""
+class Cells(NamedTuple):
+    """A chunk of rows as text. An empty cell with no quotes is null."""
 
-    lines: Array  # the number of the line at which each row starts
-    strings: Strings
-    width: int
+    lines: Array  # the line at which each row starts
+    columns: list[Strings]
 
-    def of_columns(self, columns: Array) -> "Cells":
-        """The number -1 gives a column of nulls."""
-        if np.array_equal(columns, np.arange(self.width)):
-            return self
-        places = np.arange(len(self.lines))[:, None] * self.width + columns
-        absent = np.broadcast_to(columns < 0, places.shape)
-        taken = self.strings.take(pa.array(places.ravel(), mask=absent.ravel()))
-        return Cells(self.lines, taken, len(columns))
+    def stacked(self, columns: Array) -> Strings:
+        """Puts some columns end to end, so that one call can work on them all."""
+        return pa.concat_arrays([self.columns[column] for column in columns.tolist()])
 
 
-def read_cells(
-    source: Input, dialect: Dialect, options: Options, warns: bool = False
-) -> Iterator[Cells]:
-    delimiter, width = dialect.delimiter, len(dialect.names)
-    rows = _rows(source, dialect, options)
-    keeps_all = options.blank_lines == "null" or (dialect.has_no_filler and not options.blank_lines)
-    if width > 1 and not keeps_all and not options.exact:
-        rows = _without_filler(rows, delimiter, options.blank_lines == "skip", warns)
-    for records, lines in rows:
-        if delimiter == " " or (not dialect.is_exact and is_padded(records, delimiter, width)):
-            records = without_padding(records, delimiter)
-        cells, offsets = split_cells(records, delimiter)
-        if len(offsets) != len(lines) + 1:
-            raise InvalidError(f"from line {lines[0]}: quotes or line ends do not pair up")
-        for row in np.flatnonzero((widths := np.diff(offsets)) != width)[:1]:
-            advice = "delimiter=" + " and escape=" * ('\\"' in records[row].as_py())
-            raise InvalidError(
-                f"line {lines[row]}: expected {width} cells, found {widths[row]}; see {advice}"
-            )
-        yield Cells(lines, cells, width)
+def read_cells(source: Input, dialect: Dialect, names: list[str], warns: bool) -> Iterator[Cells]:
+    """Gives chunks of the named columns. One that the file lacks is all null."""
+    convert = pyarrow.csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()),
+        include_columns=names,
+        include_missing_columns=True,
+        null_values=[""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=False,
+        check_utf8=False,
+    )
+    for records, lines in _data_records(source, dialect, warns):
+        if len(lines):
+            yield Cells(lines, _split_cells(records, lines, dialect, convert))
 
 
-def _rows(source: Input, dialect: Dialect, options: Options) -> Iterator[Records]:
-    width = len(dialect.names)
+def _split_cells(records: Strings, lines: Array, dialect: Dialect, convert: Any) -> list[Strings]:
+    def refuse(row: Any) -> str:
+        advice = "delimiter=" + " and escape=" * ('\\"' in row.text)
+        found = f"expected {row.expected_columns} cells, found {row.actual_columns}"
+        errors.append(f"line {lines[min(row.number - 2, len(lines) - 1)]}: {found}; see {advice}")
+        return "error"
+
+    errors = [f"from line {lines[0]}: quotes or line ends do not pair up"]
+    # Arrow would drop a U+FEFF at the very start, so a line that it skips comes first.
+    data = b"\n" + join_all(records, "").as_buffer()
+    read = pyarrow.csv.ReadOptions(
+        use_threads=False, block_size=len(data) + 1, skip_rows=1, column_names=dialect.names
+    )
+    parse = pyarrow.csv.ParseOptions(
+        delimiter=dialect.options.delimiter,
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+        invalid_row_handler=refuse,
+    )
+    with suppress(pa.ArrowInvalid):
+        table = pyarrow.csv.read_csv(pa.BufferReader(data), read, parse, convert)
+        if len(table) == len(lines):
+            return list(table.combine_chunks().to_batches()[0].columns)
+    raise InvalidError(errors[-1])
+
+
+def _data_records(source: Input, dialect: Dialect, warns: bool) -> Iterator[tuple[Strings, Array]]:
+    """Gives the records that are rows. Empty ones wait until a later row shows that they count."""
+    options, width = dialect.options, len(dialect.names)
+    ends, waiting = separators(options.delimiter), list[tuple[Strings, Array]]()
     # Between tabs there are empty cells, so a line of tabs is not blank.
-    blank_record = r"[ \r\n]*" if dialect.delimiter == "\t" and width > 1 else r"\s*"
-    first_blank = 0
-    for records, lines in _records(source, dialect, options):
-        blank = matches(records, blank_record)
-        kept = ~blank & ~_are_comments(records, lines, dialect)
-        if width == 1 and options.blank_lines == "null":
-            kept |= blank
-        elif width == 1 and not options.blank_lines:
-            first_blank = first_blank or int(lines[blank][0] if blank.any() else 0)
-            if first_blank and (lines[kept] > first_blank).any():
+    blank = r"[ \r\n]*" if options.delimiter == "\t" and width > 1 else r"\s*"
+    for records, lines in read_records(source, options, scale=min(1 + width // 1000, 4)):
+        records, empty = double_quotes(records, options.escape), np.zeros(len(lines), bool)
+        if matches(records, rf"[\s{ends}]*(?:#(?s:.*))?").any():
+            is_blank, empty = matches(records, blank), matches(records, rf"[\s{ends}]*")
+            skipped = is_blank & (width > 1) | _find_comments(records, lines, dialect)
+            if options.blank_lines == "skip":
+                skipped |= is_blank if options.exact else empty
+            records = pc.if_else(is_blank, pc.ascii_ltrim(records, " \t"), records)
+            records, lines, empty = pc.filter(records, ~skipped), lines[~skipped], empty[~skipped]
+        if dialect.is_padded:
+            records = _strip_padding(records, ends, options.delimiter == " ")
+        end = len(lines) if options.blank_lines else np.flatnonzero(~empty).max(initial=-1) + 1
+        if end:
+            gaps = waiting[0][1] if waiting else lines[:end][empty[:end]]
+            if width == 1 and len(gaps) and not options.blank_lines:
                 raise InvalidError(
-                    f'line {first_blank} may be an empty cell; give blank_lines="null" or "skip"'
+                    f'line {gaps[0]} may be an empty cell; give blank_lines="null" or "skip"'
                 )
-        if kept.any():
-            yield pc.filter(pc.if_else(blank, "\n", records), kept), lines[kept]
+            yield from [*waiting, (records[:end], lines[:end])]
+            waiting.clear()
+        waiting += [(records[end:], lines[end:])] if end < len(lines) else []
+    if waiting and warns and width > 1:
+        message = f"the rows from line {waiting[0][1][0]} on are empty, and are left out"
+        warnings.warn(f'{message}; blank_lines="null" keeps them', stacklevel=2)
 
 
-def _records(source: Input, dialect: Dialect, options: Options) -> Iterator[Records]:
-    """Chunks of whole records. A record may span chunks of lines."""
-    unfinished, start = pa.array([], pa.string()), dialect.first_line
-    for first, chunk in read_lines(source, options.encoding):
-        lines = pa.concat_arrays([unfinished, chunk[max(0, dialect.first_line - first) :]])
-        records, starts = split_records(
-            lines, dialect.delimiter, dialect.escape, dialect.comments is not False
-        )
-        yield records, start + starts[:-1]
-        unfinished, start = lines[starts[-1] :], start + starts[-1]
-        if unfinished.nbytes > MAX_LINE:
-            raise InvalidError(f"line {start}: a quote is not closed within {MAX_LINE:,} bytes")
-    if len(unfinished):
-        raise InvalidError(f"line {start}: a quote is never closed")
-
-
-def _are_comments(records: Strings, lines: Array, dialect: Dialect) -> Array:
-    marked = matches(records, r"(?s)\s*#.*") & (dialect.comments is not False)
-    if dialect.comments or not marked.any():
+def _find_comments(records: Strings, lines: Array, dialect: Dialect) -> Array:
+    """Marks the comments, and refuses one that could as well be a row."""
+    marked = matches(records, COMMENTS[dialect.options.comments])
+    if dialect.options.comments is not None:
         return marked
-    if dialect.delimiter == " ":
-        records = without_padding(records, " ")
-    spare = pc.count_substring(records, dialect.delimiter).to_numpy() + 1 - len(dialect.names)
-    like_a_comment = matches(records, COMMENT)
-    fits = (spare == 0) | ((spare > 0) & matches(records, '(?s).*".*'))
-    if not dialect.starts_with_numbers and (unclear := like_a_comment & fits).any():
+    ends = separators(dialect.options.delimiter)
+    gap = f"[{ends}]{'+' * (dialect.options.delimiter == ' ')}"
+    spare = pc.count_substring_regex(records, gap).to_numpy() + 1 - len(dialect.names)
+    unclear = marked & ((spare == 0) | ((spare > 0) & matches(records, '(?s).*".*')))
+    if unclear.any() and not dialect.starts_with_numbers:
         raise InvalidError(
             f"line {lines[unclear][0]} starts with # and may be a comment or a row; "
             "give comments=True or False"
         )
-    return np.asarray(marked & ((spare < 0) | like_a_comment))
+    return np.asarray(marked | (matches(records, COMMENTS[True]) & (spare < 0)))
 
 
-def _without_filler(
-    rows: Iterator[Records], delimiter: str, everywhere: bool, warns: bool
-) -> Iterator[Records]:
-    """A spreadsheet saves rows of only delimiters below its table, as far as it was ever used."""
-    held: list[Records] = []
-    for records, lines in rows:
-        filled = ~matches(records, rf"[\s{in_pattern(delimiter)}]*")
-        if filled.any():
-            yield from held
-            end = len(filled) - filled[::-1].argmax()
-            kept = filled if everywhere else np.arange(len(filled)) < end
-            yield pc.filter(records, kept), lines[kept]
-            records, lines, held = records[end:], lines[end:], []
-        if len(lines) and not everywhere:
-            held.append((records, lines))
-    if held and warns:
-        warnings.warn(
-            f"the rows from line {held[0][1][0]} on are empty, and are left out; "
-            'blank_lines="null" keeps them',
-            stacklevel=2,
-        )
+def _strip_padding(records: Strings, ends: str, is_spaced: bool) -> Strings:
+    """Removes the blanks after each delimiter, which Arrow would count as part of a cell."""
+    if not is_spaced:
+        return pc.replace_substring_regex(records, f"([{ends}]|^) *({QUOTED})?", r"\1\2")
+    records = pc.ascii_trim_whitespace(records)
+    if may_contain(records, b"  ", b"\t"):
+        records = pc.replace_substring_regex(records, f"({QUOTED}|[^ \t]+)(?:[ \t]+|$)", r"\1 ")
+    return pc.binary_join_element_wise(pc.ascii_rtrim(records, " "), "", "\n")

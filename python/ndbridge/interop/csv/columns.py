@@ -1,6 +1,8 @@
-"""Finds each column's type from all its cells, and then parses them."""
+"""Finds each column's type from all its cells, and converts the cells to it."""
 
 import warnings
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -8,20 +10,19 @@ import pyarrow.compute as pc
 
 from ...arrays.dtypes import Array, decimal_digits, is_time
 from ...arrays.nodes import Dense, List, Node, with_nulls
-from ...arrays.nulls import spread
 from ...arrow.from_spark import from_arrow
 from ...errors import InvalidError
 from ..codec import Options
-from ..strings import Strings, flags, matches, parse_numbers
+from ..strings import Strings, flags, matches, may_contain, parse_numbers
 from .cells import Cells
-from .dialect import Dialect
-from .spellings import BOOLEAN, FORMULA, MISSING, NUMBER, THIN_SPACE
+from .patterns import BOOLEAN, FORMULA, MISSING, NUMBER, THIN_SPACE
 
 Examples = dict[int, tuple[int, str]]  # by column: the line and text of its first such cell
+_ENOUGH_WORDS = 1000  # to take a column of mostly words for text, without reading on
 
 
-class Survey:
-    """`observe` sees every chunk of cells, and `dtype` then decides. Counts are by column."""
+class TypeCounts:
+    """Counts the kinds of cells in each column. Arrow's own inference would make 007 a 7."""
 
     def __init__(self, width: int) -> None:
         counts = np.zeros((10, width), np.int64)
@@ -31,43 +32,55 @@ class Survey:
         self._words: Examples = {}
         self._rounded: Examples = {}  # integers that are too long for float64
 
-    def observe(self, chunk: Cells, dialect: Dialect, options: Options) -> None:
-        cells, valid = _present(chunk.strings, dialect, options)
-        places = np.flatnonzero(valid)
+    def add(self, chunk: Cells, options: Options) -> None:
+        words = self.cells - self._numbers
+        is_text = words - self._booleans - self._lists > np.maximum(self._numbers, _ENOUGH_WORDS)
+        for group in (words == 0, (words > 0) & ~is_text):  # apart, so that numbers go quickly
+            if group.any():
+                self._add_columns(chunk, np.flatnonzero(group), options)
 
-        def count(where: Array) -> Array:
-            return np.bincount(where % chunk.width, minlength=chunk.width)
+    def _add_columns(self, chunk: Cells, columns: Array, options: Options) -> None:
+        def count(totals: Array, marked: Array) -> None:
+            totals[columns] += np.count_nonzero(marked.reshape(-1, rows), axis=1)
 
-        def note(examples: Examples, where: Array) -> None:
-            columns, firsts = np.unique(where % chunk.width, return_index=True)
-            new = ~np.isin(columns, list(examples))
-            for column, place in zip(columns[new].tolist(), where[firsts[new]], strict=True):
-                text = chunk.strings[place].as_py().strip()
-                examples[column] = chunk.lines[place // chunk.width], text
+        def note(examples: Examples, marked: Array) -> None:
+            for i in np.flatnonzero((table := marked.reshape(-1, rows)).any(axis=1)):
+                cell = chunk.columns[columns[i]][row := int(table[i].argmax())].as_py()
+                examples.setdefault(columns[i], (chunk.lines[row], cell.strip()))
 
-        is_number = matches(cells, NUMBER)
-        self.cells += (present := count(places))
-        self.nulls += len(chunk.lines) - present
-        self._numbers += count(places[is_number])
-        if not is_number.all():
-            words, where = pc.filter(cells, ~is_number), places[~is_number]
-            note(self._words, where)
-            self._booleans += count(where[matches(words, BOOLEAN)])
-            self._lists += count(where[matches(words, rf"{NUMBER}( +{NUMBER})+")])
-        is_integer = matches(cells, r"[-+]?\d+") & ~flags(pc.equal(cells, "-0"))
-        integers, where = pc.filter(cells, is_integer), places[is_integer]
-        negative, digits = flags(pc.starts_with(integers, "-")), pc.ascii_ltrim(integers, "+-0")
-        self._integers += count(where)
-        self._zero_padded += count(where[matches(integers, r"0\d+")])
-        self._negative += count(where[negative])
-        if (is_long := _above(digits, 2**53)).any():
-            note(self._rounded, where[is_long])
-            past = np.where(negative, _above(digits, 2**63), _above(digits, 2**63 - 1))
-            self._past_int64 += count(where[past])
-            self._past_uint64 += count(where[_above(digits, 2**64 - 1)])
+        rows, cells = len(chunk.lines), chunk.stacked(columns)
+        has_words = columns[0] in self._words
+        if has_words or _try_cast(cells, pa.float64(), options) is None:
+            cells = _normalize(cells, options)
+            has_words = has_words or _try_cast(cells, pa.float64(), Options()) is None
+        is_number = present = flags(cells.is_valid())
+        if has_words:
+            is_number = matches(cells, NUMBER)
+            note(self._words, present & ~is_number)
+            count(self._booleans, is_boolean := matches(cells, BOOLEAN))
+            if (present & ~is_number & ~is_boolean).any():
+                count(self._lists, matches(cells, rf"{NUMBER}( +{NUMBER})+"))
+        count(self.cells, present)
+        count(self.nulls, ~present)
+        count(self._numbers, is_number)
+        digits = pc.ascii_ltrim(cells, "+-") if may_contain(cells, b"-", b"+") else cells
+        if not (is_integer := flags(pc.ascii_is_decimal(digits)) & is_number).any():
+            return
+        lengths = pc.binary_length(digits).fill_null(0).to_numpy()
+        negative, zero = flags(pc.starts_with(cells, "-")), flags(pc.starts_with(digits, "0"))
+        is_integer &= ~(negative & zero & (lengths == 1))  # only a float keeps the sign of -0
+        count(self._integers, is_integer)
+        count(self._zero_padded, is_integer & zero & ~negative & (lengths > 1))
+        count(self._negative, is_integer & negative)
+        if (is_integer & (lengths >= len(str(2**53)))).any():
+            digits = pc.ascii_ltrim(digits, "0")
+            note(self._rounded, is_integer & _exceed(digits, 2**53))
+            past = np.where(negative, _exceed(digits, 2**63), _exceed(digits, 2**63 - 1))
+            count(self._past_int64, is_integer & past)
+            count(self._past_uint64, is_integer & _exceed(digits, 2**64 - 1))
 
     def dtype(self, column: int, asked: str) -> str:
-        """An element type, "text", or "list" for cells that hold several numbers."""
+        """Chooses an element type, "text", or "list" for cells that hold several numbers."""
         cells, numbers, word = self.cells[column], self._numbers[column], self._words.get(column)
         if asked and (asked in ("text", "float32") or is_time(asked) or decimal_digits(asked)):
             return asked
@@ -95,64 +108,75 @@ class Survey:
         return "float64"
 
 
-def _above(digits: Strings, limit: int) -> Array:
-    spare = pc.binary_length(digits).to_numpy() - len(str(limit))
+def _exceed(digits: Strings, limit: int) -> Array:
+    spare = pc.binary_length(digits).fill_null(0).to_numpy() - len(str(limit))
     return np.asarray((spare > 0) | ((spare == 0) & flags(pc.greater(digits, str(limit)))))
 
 
-def parse(chunk: Cells, dtype: str, dialect: Dialect, options: Options) -> Node:
-    """All the cells as one column."""
-    strings = chunk.strings
+def convert_columns(chunk: Cells, columns: Array, dtype: str, options: Options) -> Node:
+    """Converts columns of one type, and gives them end to end."""
+    cells, lines = chunk.stacked(columns), chunk.lines
     if dtype == "text":
-        if dialect.has_marked_formulas and flags(pc.starts_with(strings, "'")).any():
-            if matches(strings, r"'[-=+@][^']*'").any():
-                warnings.warn(
-                    "a text in single quotes loses the first, which is taken for our mark on a "
-                    "formula; escape_formulas=False keeps it",
-                    stacklevel=2,
-                )
-            strings = pc.replace_substring_regex(strings, f"^'({FORMULA})", r"\1")
-        named = pc.is_in(strings, pa.array(list(options.nulls), pa.string()))
-        return from_arrow(pc.if_else(named, None, strings), None)
-    cells, valid = _present(strings, dialect, options)
-    node = _values(cells, np.repeat(chunk.lines, chunk.width)[valid], dtype)
-    return node if valid.all() else with_nulls(spread(node, valid), valid)
-
-
-def _present(strings: Strings, dialect: Dialect, options: Options) -> tuple[Strings, Array]:
-    """The cells that are not missing, spelled as Arrow parses numbers."""
-    cells = pc.utf8_trim_whitespace(strings)
-    valid = ~flags(pc.is_in(cells, pa.array([None, *MISSING, *options.nulls])))
-    cells = pc.filter(cells, valid)
-    mark = dialect.decimal
-    other = "," if mark == "." else "."
-    if not pc.all(pc.string_is_ascii(cells)).as_py():
-        cells = _ungrouped(pc.replace_substring(cells, "\u2212", "-"), THIN_SPACE, mark)
-    if flags(pc.match_substring(cells, other)).any():
-        cells = _ungrouped(cells, f"[{other}]", mark) if dialect.grouped else cells
-        # Any other point among decimal commas becomes a look-alike, so that it fails to parse.
-        cells = pc.replace_substring(cells, ".", "\u2024") if mark == "," else cells
-    return pc.replace_substring(cells, ",", ".") if mark == "," else cells, valid
-
-
-def _ungrouped(cells: Strings, separator: str, mark: str) -> Strings:
-    grouped = matches(cells, rf"[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?")
-    if not grouped.any():
-        return cells
-    return pc.if_else(grouped, pc.replace_substring_regex(cells, separator, ""), cells)
-
-
-def _values(cells: Strings, lines: Array, dtype: str) -> Node:
+        return from_arrow(_as_text(cells, options), None)
+    if dtype != "list" and not is_time(dtype):
+        digits = decimal_digits(dtype)
+        kind = pa.decimal128(*digits) if digits else pa.from_numpy_dtype(dtype)
+        if (numbers := _try_cast(cells, kind, options)) is None:
+            cells = _normalize(cells, options)
+            numbers = parse_numbers(cells, kind, lambda i: lines[i % len(lines)], dtype)
+        return from_arrow(numbers, None)
+    cells = _normalize(cells, options)
     if dtype == "list":
         words = pc.ascii_split_whitespace(cells)
-        offsets = words.offsets.to_numpy().astype(np.int64)
-        line_of_each = np.repeat(lines, np.diff(offsets))
-        return List(offsets, _values(words.flatten(), line_of_each, "float64"))
-    if is_time(dtype):
+        rows = pc.list_parent_indices(words).to_numpy() % max(len(lines), 1)
+        numbers = parse_numbers(words.flatten(), pa.float64(), lambda i: lines[rows[i]], "float64")
+        node: Node = List(words.offsets.to_numpy().astype(np.int64), from_arrow(numbers, None))
+    else:
         try:
-            return Dense(cells.to_numpy(zero_copy_only=False).astype(dtype).view(np.int64), dtype)
+            times = cells.fill_null("1970").to_numpy(zero_copy_only=False).astype(dtype)
         except ValueError as error:
             raise InvalidError(f"from line {lines[0]}: expected ISO 8601 times: {error}") from None
-    digits = decimal_digits(dtype)
-    arrow_type = pa.decimal128(*digits) if digits else pa.from_numpy_dtype(dtype)
-    return from_arrow(parse_numbers(cells, arrow_type, lines.__getitem__, dtype), None)
+        node = Dense(times.view(np.int64), dtype)
+    return with_nulls(node, flags(cells.is_valid()) if cells.null_count else None)
+
+
+def _as_text(cells: Strings, options: Options) -> Strings:
+    """Removes the apostrophe that we put before a formula, and applies `nulls`."""
+    if options.escape_formulas and flags(pc.starts_with(cells, "'")).any():
+        if matches(cells, r"'[-=+@][^']*'").any():
+            message = "a text in single quotes loses the first, which is taken for our mark"
+            warnings.warn(f"{message} on a formula; escape_formulas=False keeps it", stacklevel=2)
+        cells = pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
+    if options.nulls:
+        return pc.if_else(pc.is_in(cells, pa.array(options.nulls)), None, cells)
+    return cells
+
+
+def _try_cast(cells: Strings, kind: Any, options: Options) -> Any:
+    """Casts cells that are all spelled as Arrow expects and finite, or else gives None."""
+    with suppress(pa.ArrowInvalid):
+        if options.decimal != "," and not options.nulls:
+            numbers = cells.cast(kind)
+            if not pa.types.is_floating(kind) or not pc.any(pc.is_inf(numbers)).as_py():
+                return numbers
+    return None
+
+
+def _normalize(cells: Strings, options: Options) -> Strings:
+    """Respells numbers as Arrow parses them, and makes missing values null."""
+    cells = pc.utf8_trim_whitespace(cells)
+    cells = pc.if_else(pc.is_in(cells, pa.array([*MISSING, *options.nulls])), None, cells)
+    mark, other = ",." if options.decimal == "," else ".,"
+    if may_contain(cells, b"\xc2", b"\xe2"):  # how these characters start in UTF-8
+        cells = _ungroup(pc.replace_substring(cells, "\u2212", "-"), THIN_SPACE, mark)
+    if options.decimal and may_contain(cells, other.encode()):
+        cells = _ungroup(cells, f"[{other}]", mark)
+        # Any other point among decimal commas becomes a look-alike, so that it fails to parse.
+        cells = pc.replace_substring(cells, ".", "\u2024") if mark == "," else cells
+    return pc.replace_substring(cells, ",", ".") if mark == "," else cells
+
+
+def _ungroup(cells: Strings, separator: str, mark: str) -> Strings:
+    """Removes the separator from the numbers in which it groups thousands."""
+    grouped = matches(cells, rf"[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?")
+    return pc.if_else(grouped, pc.replace_substring_regex(cells, separator, ""), cells)

@@ -1,90 +1,93 @@
-"""Tells titles, headers and data apart, at the top of a file."""
+"""Tells titles, headers and data apart among the first rows of a file."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
 
 from ...errors import InvalidError
 from ..codec import Options
-from .sample import Row, usual_width
-from .spellings import MISSING, all_match, has_number, is_number
+from .patterns import MISSING, is_number
 
 
-def votes(rows: list[Row], options: Options) -> set[bool]:
-    """A column of numbers votes for a header if a word tops it, and against if a number does."""
-    missing = {*MISSING, *options.nulls}
+class Row(NamedTuple):
+    line: int
+    next_line: int  # a quoted cell may span lines
+    cells: list[str]
+    text: str
+
+
+def usual_width(rows: list[Row]) -> int:
+    """Gives the commonest number of cells. In a tie the last row wins, since titles come first."""
+    widths = Counter(len(row.cells) for row in [r for r in rows if r.text[0] != "#"][::-1] or rows)
+    return max(widths, key=widths.__getitem__, default=0)
+
+
+def header_votes(rows: list[Row], options: Options) -> set[bool]:
+    """Gives True for each column of numbers with a word on top, and False for a number on top."""
+    missing, votes = {*MISSING, *options.nulls}, set()
     alike = (row.cells for row in rows if len(row.cells) == len(rows[0].cells))
-    found = set()
     for top, *below in zip(*alike, strict=True):
-        cells = [cell for cell in below if cell not in missing]
-        if top not in missing and (is_number(top) or 2 * sum(map(is_number, cells)) > len(cells)):
-            found.add(not is_number(top))
-    return found
+        numbers = [bool(is_number(cell)) for cell in below if cell not in missing]
+        if top not in missing and (is_number(top) or 2 * sum(numbers) > len(numbers)):
+            votes.add(not is_number(top))
+    return votes
 
 
 def has_header(rows: list[Row], options: Options) -> bool:
-    first, found = rows[0].cells, votes(rows, options)
+    first, votes = rows[0].cells, header_votes(rows, options)
     names = list(filter(None, first))
-    numbered = len(first) > 2 and names == list(map(str, range(len(names))))
-    if numbered and any("." in cell for row in rows[1:] for cell in row.cells):
-        found.add(True)  # pandas names unnamed columns 0, 1, 2, ...
-    if len(found) != 1 and not {*MISSING, *options.nulls}.issuperset(first):
+    is_numbered = len(first) > 2 and names == list(map(str, range(len(names))))
+    if is_numbered and any("." in row.text for row in rows[1:]):
+        votes.add(True)  # pandas names unnamed columns 0, 1, 2, ...
+    if len(votes) != 1 and not {*MISSING, *options.nulls}.issuperset(first):
         raise InvalidError(
             f"line {rows[0].line} may be a header or data: {first[:6]}; give header="
         )
-    return found == {True}
+    return votes == {True}
 
 
-def with_row_names(rows: list[Row], options: Options) -> list[Row] | None:
-    """R writes a name before each row, and none for that column. None if this is not the case."""
-    width = usual_width(rows)
-    start = next(number for number, row in enumerate(rows) if len(row.cells) == width)
-    above, first = rows[start - 1], rows[start]
-    if options.header is False or len(above.cells) != width - 1 or above.next_line != first.line:
-        return None
-    if votes(rows[start:], options) != {False}:
-        return None
-    if options.header or above.text[0] == first.text[0] == '"':
-        return [above._replace(cells=["", *above.cells]), *rows[start:]]
-    if width > 2 or not is_number(first.cells[0]):
+def drop_titles(rows: list[Row], options: Options) -> list[Row]:
+    """Drops the rows above the table. A header that lacks a cell for R's row names gets one."""
+    width, count = usual_width(rows), 0
+    while len(rows[count].cells) != width or _is_padded_title(rows[count:], count, options):
+        count += 1
+    if not count:
+        return rows
+    above, first = rows[count - 1 : count + 1]
+    tops_data = above.next_line == first.line and any(map(is_number, first.cells))
+    may_be_names = tops_data and len(above.cells) == width - 1 and options.header is not False
+    may_be_names = may_be_names and header_votes(rows[count:], options) == {False}
+    if may_be_names and (options.header or above.text[0] == first.text[0] == '"'):
+        return [above._replace(cells=["", *above.cells]), *rows[count:]]
+    if options.skip_rows is not None:
+        return rows
+    has_decimal_comma = re.fullmatch(r"-?\d+,\s*\d+\s*", first.text)
+    is_odd = len(above.cells) != width and (len(above.cells) > 1 or has_decimal_comma)
+    is_odd = is_odd or (may_be_names and not is_number(first.cells[0]))
+    if (tops_data and is_odd) or any(all(map(is_number, row.cells)) for row in rows[:count]):
         raise InvalidError(
-            f"line {above.line} has {width - 1} cell(s), and the rows below have {width}; give "
-            "skip_rows= if it is a title, or header=True if it names all but the first column"
+            f"line {above.line} has {len(above.cells)} cell(s), and the rows below have {width}; "
+            "give skip_rows= if it is a title, header=True if it names all but the first column, "
+            "or else delimiter="
         )
-    return None
+    return rows[count:]
 
 
-def below_title(rows: list[Row], options: Options) -> list[Row]:
-    width = usual_width(rows)
-    titles = 0
-    while len(rows[titles].cells) != width or _is_padded_title(rows, titles, options):
-        titles += 1
-    if titles:
-        above, first = rows[titles - 1], rows[titles]
-        right_above_data = has_number(first.cells) and first.line == above.line + 1
-        decimal_commas = width == 2 and all_match(r"-?\d+", first.cells)
-        is_odd = len(above.cells) != width and (len(above.cells) > 1 or decimal_commas)
-        if (right_above_data and is_odd) or any(
-            all(map(is_number, r.cells)) for r in rows[:titles]
-        ):
-            raise InvalidError(
-                f"line {above.line} has {len(above.cells)} cell(s), and the rows below have "
-                f"{width}; give skip_rows= if it is a title, or else delimiter="
-            )
-    return rows[titles:]
-
-
-def _is_padded_title(rows: list[Row], number: int, options: Options) -> bool:
-    """A spreadsheet pads a title with empty cells, so it is known by what is under it."""
-    cells, width = rows[number].cells, len(rows[number].cells)
+def _is_padded_title(rows: list[Row], titles_above: int, options: Options) -> bool:
+    """Tells whether the first row is a title that a spreadsheet filled up with empty cells."""
+    cells, width = rows[0].cells, len(rows[0].cells)
     filled = sum(map(bool, cells))
-    if filled > width // 2 or has_number(cells):
+    if filled > width // 2 or any(map(is_number, cells)):
         return False
-    below = [row.cells for row in rows[number + 1 :] if len(row.cells) == width]
-    fuller = [row for row in below[:5] if sum(map(bool, row)) > max(filled, width // 2)]
-    if any(not has_number(row) for row in fuller) and any(map(has_number, below)):
-        return True
-    is_first_only = not any(cells[1:]) and bool(filled or number)
+    below = [row.cells for row in rows[1:] if len(row.cells) == width]
+    fuller = [row for row in below[:5] if sum(map(bool, row)) > width // 2]
+    if any(not any(map(is_number, row)) for row in fuller):  # the real header
+        return any(is_number(cell) for row in below for cell in row)
+    is_first_only = not any(cells[1:]) and bool(filled or titles_above)
     if options.header or not is_first_only or not fuller or not is_number(fuller[0][0]):
         return False
     if width == 2 and filled and options.header is None and below[0] is fuller[0]:
         raise InvalidError(
-            f"line {rows[number].line} may be a title, or a header that lacks a name; give header="
+            f"line {rows[0].line} may be a title, or a header that lacks a name; give header="
         )
     return True

@@ -30,7 +30,7 @@ final class CsvOptions private (private[ndbridge] val settings: CsvSettings) {
     settings.copy(givenHeader = Some(header))
   )
 
-  /** One of Java's names, such as "windows-1252" or "UTF-16"; by default "UTF-8". */
+  /** One of Java's names, such as "windows-1252"; by default "UTF-8". A byte-order mark wins. */
   def encoding(name: String): CsvOptions = {
     val charset = Try(Charset.forName(name)).getOrElse(invalid(s"${quoted(name)} is no encoding"))
     new CsvOptions(settings.copy(encoding = charset))

@@ -136,7 +136,7 @@ object NdFile {
     try NdData.read(source, subject, verify)
     catch {
       case error: DamagedException =>
-        Signatures.advice(source).foreach(advice => error.message += s". $advice")
+        Signatures.suggestReader(source, subject).foreach(advice => error.message += s". $advice")
         throw error
     }
 

@@ -7,7 +7,7 @@ import java.util.zip.{CRC32, CheckedInputStream, ZipEntry, ZipFile}
 import ndbridge.internal.Errors._
 import ndbridge.internal.format.Disk.using
 
-/** The files in a zip. `ZipFile` itself checks neither their sizes nor their checksums. */
+/** Reads the files in a zip, and checks their sizes and checksums, which `ZipFile` does not. */
 final class Archive(zip: ZipFile) {
   val files: Vector[ZipEntry] = {
     val all =
@@ -19,7 +19,7 @@ final class Archive(zip: ZipFile) {
     Vector.tabulate(all.size)(all.get).filterNot(e => e.isDirectory || isLeftByMacOs(e.getName))
   }
 
-  /** The file of that name, or else the only one. */
+  /** Finds the file of that name, or the only file if no name is given. */
   def choose(name: Option[String]): ZipEntry = {
     def found = s"${files.size} files, ${listed(files.take(20).map(_.getName))}"
     name match {
@@ -37,7 +37,7 @@ final class Archive(zip: ZipFile) {
     Input.checkSize("unpacking it", file.getSize.toDouble)
     def wrongSize() = damaged(s"it does not have the ${file.getSize} bytes that the zip claims")
     using(new CheckedInputStream(zip.getInputStream(file), new CRC32)) { checked =>
-      val counted = new Counted(checked, total => if (total > file.getSize) wrongSize())
+      val counted = new CountingStream(checked, total => if (total > file.getSize) wrongSize())
       val result = body(counted)
       Input.blocks(counted, Long.MaxValue)((_, _) => ())
       if (counted.total != file.getSize) wrongSize()

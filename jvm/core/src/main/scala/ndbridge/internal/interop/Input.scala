@@ -31,7 +31,7 @@ final class Input private (file: Path) {
 
 object Input {
 
-  /** What one load may hold. The rest of the heap is for its copies, and for the caller. */
+  /** The bytes that one load may hold. The rest of the heap is for its copies, and for the caller. */
   val MaxBytes: Long = Runtime.getRuntime.maxMemory / 3
 
   def checkSize(what: => String, bytes: Double): Unit = if (bytes > MaxBytes)
@@ -43,24 +43,24 @@ object Input {
   def load(path: Path)(read: Input => Node): NdData = storage(s"read $path") {
     about(path.toString) {
       if (path.getFileSystem == FileSystems.getDefault && Files.isRegularFile(path))
-        local(path, read)
-      else using(Files.newInputStream(path))(copied(_, read))
+        loadLocal(path, read)
+      else using(Files.newInputStream(path))(loadCopy(_, read))
     }
   }
 
   def load(stream: InputStream)(read: Input => Node): NdData =
-    storage("read the stream")(copied(stream, read))
+    storage("read the stream")(loadCopy(stream, read))
 
-  // A zip is read from its end, and CSV is read twice.
-  private def copied(stream: InputStream, read: Input => Node): NdData = {
+  // Reads from a temporary copy, since a zip is read from its end, and CSV is read twice.
+  private def loadCopy(stream: InputStream, read: Input => Node): NdData = {
     val file = Files.createTempFile("ndbridge-", "")
     try {
       using(Files.newOutputStream(file))(out => blocks(stream, Long.MaxValue)(out.write(_, 0, _)))
-      local(file, read)
+      loadLocal(file, read)
     } finally Files.delete(file)
   }
 
-  private def local(file: Path, read: Input => Node): NdData =
+  private def loadLocal(file: Path, read: Input => Node): NdData =
     try NdData.wrap(read(new Input(file)))
     catch {
       case _: EOFException => damaged("it is cut short")
@@ -68,7 +68,7 @@ object Input {
         damaged(s"it is damaged, or of another format: ${cause.getMessage}")
     }
 
-  /** Up to `count` bytes. The result grows as they come, since a damaged count may be huge. */
+  /** Reads up to `count` bytes. The buffer grows in steps, since a damaged count may be huge. */
   def take(stream: InputStream, count: Long): Bytes = {
     val out = new BytesBuilder
     blocks(stream, count)(out.append(_, 0, _))
@@ -81,12 +81,13 @@ object Input {
     finally stream.reset()
   }
 
-  /** Undoes gzip or zlib, up to the limit. */
+  /** Decompresses gzip or zlib, up to `MaxBytes`. */
   def inflated(stream: BufferedInputStream): BufferedInputStream = {
     val packed =
-      if (Signatures.isGzip(peek(stream, 3))) new WholeGzip(new Counted(stream, _ => ()))
+      if (Signatures.isGzip(peek(stream, 3)))
+        new StrictGzipStream(new CountingStream(stream, _ => ()))
       else new InflaterInputStream(stream)
-    buffered(new Counted(packed, total => checkSize("unpacking it", total.toDouble)) {
+    buffered(new CountingStream(packed, total => checkSize("unpacking it", total.toDouble)) {
       override def close(): Unit = packed.close()
     })
   }
@@ -104,8 +105,8 @@ object Input {
   }
 }
 
-/** Shows `check` the number of bytes so far, after each read. Closing it leaves `stream` open. */
-class Counted(stream: InputStream, check: Long => Unit) extends InputStream {
+/** A stream that passes its count of bytes to `check` after each read. It never closes `stream`. */
+class CountingStream(stream: InputStream, check: Long => Unit) extends InputStream {
   var total = 0L
 
   override def available(): Int = stream.available()
@@ -121,8 +122,9 @@ class Counted(stream: InputStream, check: Long => Unit) extends InputStream {
   }
 }
 
-/** Java takes a later member of a gzip file whose header is damaged for the end of the file. */
-private final class WholeGzip(source: Counted) extends GZIPInputStream(source, 1 << 16) {
+/** A gzip stream that refuses a damaged later member, which Java takes for the end of the file. */
+private final class StrictGzipStream(source: CountingStream)
+    extends GZIPInputStream(source, 1 << 16) {
   private val TrailerBytes = 8
   private var filled = 0L
 

@@ -41,7 +41,7 @@ object Npy {
     }
   }
 
-  /** Version 1.0: little-endian, row-major, and padded to 64 bytes. */
+  /** Encodes an array as npy 1.0: little-endian, row-major, and padded to 64 bytes. */
   def write(array: Dense): Bytes = {
     val code =
       codeOf(array.dtype).getOrElse(unsupported(s"npy has no ${array.dtype}; cast it first"))

@@ -11,7 +11,7 @@ import ndbridge.internal.arrays._
 object NpyText {
   private val Code = """([US])(\d{1,8})""".r
 
-  /** A type that never leaves `Npy`. */
+  /** Gives a placeholder type for a text code such as `U5`, for use within `Npy` only. */
   def dtypeOf(code: String): Option[DType] = Some(code).collect {
     case Code(kind, length) if length.toInt > 0 =>
       DType(code, length.toInt * (if (kind == "U") 4 else 1), "")

@@ -23,7 +23,7 @@ object Npz {
     else arrays
   }
 
-  /** Refuses what it cannot write before anything is written. */
+  /** Checks that npz can hold the node, and then gives the function that writes it. */
   def writer(node: Node): OutputStream => Unit = {
     val arrays = node match {
       case named: Named if ScipyMatrix.isIn(named) =>
@@ -37,23 +37,25 @@ object Npz {
         name.contains("\u0000") || name.contains("..") || name.startsWith("/") || name.length > 9999
       )
         invalid(s"${quoted(name.take(60))} is no safe name for a file in a zip")
-      s"$name.npy" -> inColumn(name)(Npy.write(plain(array)))
+      s"$name.npy" -> inColumn(name)(Npy.write(toDense(array)))
     }
     stream =>
       Disk.using(new ZipOutputStream(stream)) { zip =>
         for ((name, data) <- files) {
           // As `save_npz` and `savez` do, this deflates a matrix and stores named arrays.
-          zip.putNextEntry(if (matrix.isEmpty) stored(name, data) else new ZipEntry(name))
+          zip.putNextEntry(
+            if (matrix.isEmpty) uncompressedEntry(name, data) else new ZipEntry(name)
+          )
           Disk.write(data, zip)
         }
       }
   }
 
-  private def plain(node: Node): Dense = node match {
+  private def toDense(node: Node): Dense = node match {
     case dense: Dense => dense
     case text: Text => NpyText.encode(text, Vector(text.rows))
     case Reshaped(text: Text, shape) => NpyText.encode(text, shape)
-    case nullable: Nullable if nullable.nulls == 0 => plain(nullable.inner)
+    case nullable: Nullable if nullable.nulls == 0 => toDense(nullable.inner)
     case _: Nullable => invalid("npz has no nulls; NdFile holds anything")
     case _ =>
       unsupported(
@@ -62,7 +64,7 @@ object Npz {
       )
   }
 
-  private def stored(name: String, data: Bytes): ZipEntry = {
+  private def uncompressedEntry(name: String, data: Bytes): ZipEntry = {
     val (entry, checksum) = (new ZipEntry(name), new CRC32)
     data.buffers.foreach(checksum.update(_))
     entry.setMethod(ZipEntry.STORED)

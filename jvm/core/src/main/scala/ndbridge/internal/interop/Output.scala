@@ -10,7 +10,7 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Named, Struct, Trees}
 import ndbridge.internal.format.Disk
 
-/** Where a file of another format goes. `write` may close the stream that it gets. */
+/** Saves a file of another format to a path or a stream. `write` may close the stream that it gets. */
 object Output {
 
   /** Replaces the file in one step. */
@@ -18,7 +18,7 @@ object Output {
     Disk.using(keptOpen(Channels.newOutputStream(channel)))(write)
   }
 
-  /** The same, through gzip if the name ends in .gz. */
+  /** Replaces the file in one step, through gzip if its name ends in .gz. */
   def saveAsNamed(path: Path)(write: OutputStream => Unit): Unit = save(path) { out =>
     if (!path.toString.endsWith(".gz")) write(out)
     else Disk.using(new BufferedOutputStream(new GZIPOutputStream(out)))(write)
@@ -27,7 +27,7 @@ object Output {
   def save(stream: OutputStream)(write: OutputStream => Unit): Unit =
     storage("write to the stream")(Disk.using(keptOpen(stream))(write))
 
-  /** An array without a name is the column `features`. */
+  /** Converts a value to a table. An array without a name becomes the column `features`. */
   def table(value: Any): Struct = NdData.toNode(value) match {
     case named: Named if named.fields.isEmpty => invalid("the table has no columns")
     case named: Named => Trees.table(named)

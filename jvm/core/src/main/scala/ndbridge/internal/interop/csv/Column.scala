@@ -17,7 +17,7 @@ final class Column(val name: String, asked: Option[String], settings: CsvSetting
 
   def observe(raw: String, line: Long): Unit = {
     if (raw != null) textBytes += raw.length
-    val cell = present(raw)
+    val cell = normalized(raw)
     if (cell != null) {
       cells += 1
       if (isInteger(cell)) observeInteger(cell, line)
@@ -31,13 +31,13 @@ final class Column(val name: String, asked: Option[String], settings: CsvSetting
     }
   }
 
-  /** About what the column will take. */
+  /** Estimates the bytes that the column will take. */
   def size(rows: Long): Double = 9.0 * rows + (if (dtype.isEmpty) textBytes else 0)
 
   private val wanted = asked.filter(_ != "text").map(DType.named)
   private val times = wanted.filter(_.isTime).map(new Times(_))
 
-  /** What the cells are parsed as, before a cast to the type asked for. None is text. */
+  /** The type that the cells are parsed as, before any cast, or None for text. */
   private lazy val dtype: Option[DType] = {
     val isWhole = cells > 0 && integers == cells
     if (asked.contains("text") || times.nonEmpty) times.map(_.dtype)
@@ -57,15 +57,15 @@ final class Column(val name: String, asked: Option[String], settings: CsvSetting
     }
   }
 
-  def add(raw: String, unmarked: String => String): Unit = dtype match {
+  def add(raw: String, unescapeFormula: String => String): Unit = dtype match {
     case None =>
       val isPresent = raw != null && !settings.nulls(raw)
-      val bytes = if (isPresent) Text.utf8(unmarked(raw)) else Array.emptyByteArray
+      val bytes = if (isPresent) Text.utf8(unescapeFormula(raw)) else Array.emptyByteArray
       offsets.long(data.size)
       data.append(bytes, 0, bytes.length)
       valid.integer(if (isPresent) 1 else 0, 1)
     case Some(to) =>
-      val cell = present(raw)
+      val cell = normalized(raw)
       if (cell == null) data.zeros(to.size.toLong) else parse(cell, to)
       valid.integer(if (cell == null) 0 else 1, 1)
   }
@@ -79,8 +79,8 @@ final class Column(val name: String, asked: Option[String], settings: CsvSetting
     if (masked.nulls == 0) values else masked
   }
 
-  /** The cell with a decimal point, or null if it is missing. */
-  private def present(raw: String): String = {
+  /** Trims the cell and makes its decimal mark a point. Gives null if it is missing. */
+  private def normalized(raw: String): String = {
     val cell = if (raw == null) "" else raw.trim
     if (Spellings.Missing(cell) || settings.nulls(cell)) null
     else if (settings.decimal == '.' || times.nonEmpty) cell

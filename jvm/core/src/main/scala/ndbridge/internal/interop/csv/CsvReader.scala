@@ -9,8 +9,8 @@ import ndbridge.internal.interop.Input
 object CsvReader {
   def read(input: Input, settings: CsvSettings): Node = {
     var count = 0L
-    val columns = Rows.read(input, settings) { rows =>
-      val all = named(rows, settings)
+    val columns = CsvRows.read(input, settings) { rows =>
+      val all = createColumns(rows, settings)
       val leftOut = rows.foreach { row =>
         count += 1
         Input.checkSize("the table", 9.0 * count * all.length)
@@ -21,15 +21,15 @@ object CsvReader {
       val endsInDelimiter = all.length > 1 && isUnnamed && count > 0 && all.last.isEmpty
       if (endsInDelimiter) all.init else all
     }
-    def copies(column: Column) = if (vectorOf(column.name, settings) == column.name) 1 else 2
+    def copies(column: Column) = if (vectorName(column.name, settings) == column.name) 1 else 2
     Input.checkSize("the table", columns.map(c => copies(c) * inColumn(c.name)(c.size(count))).sum)
-    Rows.read(input, settings) { rows =>
-      val unmarked = rows.unmarked _
+    CsvRows.read(input, settings) { rows =>
+      val unescapeFormula = rows.unescapeFormula _
       rows.foreach { row =>
         var i = 0
         try
           while (i < columns.length) {
-            columns(i).add(row(i), unmarked)
+            columns(i).add(row(i), unescapeFormula)
             i += 1
           }
         catch {
@@ -38,10 +38,10 @@ object CsvReader {
         }
       }
     }
-    assembled(columns.toVector.map(c => c.name -> inColumn(c.name)(c.result())), settings)
+    assembleTable(columns.toVector.map(c => c.name -> inColumn(c.name)(c.result())), settings)
   }
 
-  private def named(rows: Rows, settings: CsvSettings): Array[Column] = {
+  private def createColumns(rows: CsvRows, settings: CsvSettings): Array[Column] = {
     val first = rows.first.toVector.map(cell => if (cell == null) "" else cell)
     Input.checkSize(s"${first.size} columns", 2048.0 * first.size)
     def shown = s"line ${rows.line}, ${listed(first.take(6).map(_.take(60)))},"
@@ -56,35 +56,35 @@ object CsvReader {
         invalid(s"$shown has a number, so it may be data or names; give CsvOptions.header")
     }
     val names = first.zipWithIndex.map { case (cell, i) =>
-      if (settings.header && cell.nonEmpty) rows.name(cell) else s"c$i"
+      if (settings.header && cell.nonEmpty) rows.columnName(cell) else s"c$i"
     }
     for (name <- names.diff(names.distinct).headOption)
       invalid(s"$shown has the name ${quoted(name)} twice; rename one, or see CsvOptions.header")
-    val known = (names.map(vectorOf(_, settings)) ++ names).distinct
+    val known = (names.map(vectorName(_, settings)) ++ names).distinct
     for (name <- settings.dtypes.keySet -- known) noColumn(name, known.take(50))
     names.toArray.map { name =>
-      val asked = settings.dtypes.get(name).orElse(settings.dtypes.get(vectorOf(name, settings)))
+      val asked = settings.dtypes.get(name).orElse(settings.dtypes.get(vectorName(name, settings)))
       new Column(name, asked, settings)
     }
   }
 
-  /** `x[0]`, `x[1]`, ... make up the vector `x`, and the columns under no header `features`. */
-  private def vectorOf(name: String, settings: CsvSettings): String =
+  /** Names a column's vector: `x` for `x[0]`, and `features` if there is no header. */
+  private def vectorName(name: String, settings: CsvSettings): String =
     if (settings.header) name.replaceFirst("""\[\d+\]\z""", "") else "features"
 
-  private def assembled(columns: Vector[(String, Node)], settings: CsvSettings): Node = {
+  private def assembleTable(columns: Vector[(String, Node)], settings: CsvSettings): Node = {
     val vectors =
-      columns.groupBy(column => vectorOf(column._1, settings)).flatMap { case (vector, members) =>
+      columns.groupBy(column => vectorName(column._1, settings)).flatMap { case (vector, members) =>
         val numbers = members.zipWithIndex.collect {
           case ((name, dense: Dense), i)
               if dense.dtype.isNumeric && (!settings.header || name == s"$vector[$i]") =>
             dense
         }
         if (numbers.size < members.size) None
-        else Some(vector -> inColumn(vector)(sideBySide(numbers)))
+        else Some(vector -> inColumn(vector)(stackColumns(numbers)))
       }
     val fields = columns.flatMap { case (name, node) =>
-      val vector = vectorOf(name, settings)
+      val vector = vectorName(name, settings)
       if (!vectors.contains(vector)) Some(name -> node)
       else Some(vector -> vectors(vector)).filter(_ => name == s"$vector[0]")
     }
@@ -92,7 +92,7 @@ object CsvReader {
     else Trees.table(Trees.dict(fields))
   }
 
-  private def sideBySide(columns: Vector[Dense]): Dense = {
+  private def stackColumns(columns: Vector[Dense]): Dense = {
     val dtype = columns.map(_.dtype).distinct match {
       case Seq(only) => only
       case several =>

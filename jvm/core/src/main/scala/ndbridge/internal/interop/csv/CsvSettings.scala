@@ -4,7 +4,7 @@ import java.nio.charset.{Charset, StandardCharsets}
 
 import ndbridge.internal.Errors._
 
-/** What `CsvOptions` holds. A default is doubted if the file speaks against it. */
+/** The values of `CsvOptions`. One that was not given is checked against the file. */
 final case class CsvSettings(
     givenDelimiter: Option[Char] = None,
     givenHeader: Option[Boolean] = None,

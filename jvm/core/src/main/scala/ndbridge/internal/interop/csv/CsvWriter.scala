@@ -21,7 +21,7 @@ final class CsvWriter(table: Struct, settings: CsvSettings) {
   private val format = CSVFormat.RFC4180.builder.setQuoteMode(QuoteMode.ALL).build
   private val line = new Line
 
-  /** A column's names, and what adds its element of some number to the line. */
+  /** A column's header names, its validity, and a function that prints one of its elements. */
   private class Cells(val names: Seq[String], val valid: Bytes, val add: Long => Unit) {
     val width: Long = names.size.toLong
   }
@@ -90,7 +90,7 @@ final class CsvWriter(table: Struct, settings: CsvSettings) {
     case _ => false
   }
 
-  private def quote(text: String): Unit = format.print(Spellings.marked(text), line, true)
+  private def quote(text: String): Unit = format.print(Spellings.escapeFormula(text), line, true)
 
   private def element(dense: Dense, column: Node): Long => Unit = {
     val (dtype, data) = (dense.dtype, dense.data)

@@ -2,7 +2,7 @@ package ndbridge.internal.interop.csv
 
 import java.util.regex.Pattern
 
-/** How cells spell numbers, formulas and what is missing. */
+/** Patterns for the numbers, formulas and missing values in cells. */
 object Spellings {
   val Missing: Set[String] = Set("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "\\N")
 
@@ -19,8 +19,9 @@ object Spellings {
   def isBoolean(cell: String): Boolean =
     cell.equalsIgnoreCase("true") || cell.equalsIgnoreCase("false")
 
-  /** Puts a mark before text that a spreadsheet would run. */
-  def marked(text: String): String = if (Formula.matcher(text).lookingAt) "'" + text else text
-  def unmarked(text: String): String =
+  /** Puts an apostrophe before text that a spreadsheet would run. */
+  def escapeFormula(text: String): String =
+    if (Formula.matcher(text).lookingAt) "'" + text else text
+  def unescapeFormula(text: String): String =
     if (text.startsWith("'") && Formula.matcher(text).lookingAt) text.substring(1) else text
 }

@@ -6,7 +6,7 @@ import java.time.format.DateTimeFormatter.ISO_LOCAL_DATE_TIME
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.DType
 
-/** Dates and times in cells: ISO 8601, with no zone. */
+/** Parses and formats dates and times as ISO 8601, with no zone. */
 final class Times(asked: DType) {
 
   /** The nearest type that java.time can count in. Callers cast to it and from it. */

@@ -1,22 +1,22 @@
 package ndbridge.internal.interop.csv
 
 import java.io.{BufferedReader, IOException, InputStream, InputStreamReader, UncheckedIOException}
-import java.nio.charset.CharacterCodingException
+import java.nio.charset.{CharacterCodingException, Charset}
 
 import ndbridge.internal.Errors._
-import ndbridge.internal.interop.{Counted, Input}
+import ndbridge.internal.interop.{CountingStream, Input}
 import org.apache.commons.csv.{CSVFormat, CSVRecord, QuoteMode}
 
 /** One pass over a file's rows, which are equally wide. An empty cell with no quotes is null. */
-final class Rows private (stream: InputStream, settings: CsvSettings) {
+final class CsvRows private (stream: InputStream, settings: CsvSettings) {
   private var rowStart = 0L
   private var linesRead = 0L
-  private val counted = new Counted(
+  private val counted = new CountingStream(
     stream,
     total =>
-      if (total - rowStart > Rows.MaxBytes)
+      if (total - rowStart > CsvRows.MaxBytes)
         invalid(
-          s"line ${linesRead + 1} starts a row that is over the limit of ${Rows.MaxBytes} bytes, " +
+          s"line ${linesRead + 1} starts a row that is over the limit of ${CsvRows.MaxBytes} bytes, " +
             "which is a hundredth of the heap; a quote may not be closed"
         )
   )
@@ -27,7 +27,7 @@ final class Rows private (stream: InputStream, settings: CsvSettings) {
   text.mark(1)
   if (text.read() != 0xfeff) text.reset()
   while (linesRead < settings.skipRows.getOrElse(0) && text.readLine() != null)
-    passed(linesRead + 1)
+    advanceTo(linesRead + 1)
   private val skipped = linesRead
 
   private val head = {
@@ -35,9 +35,9 @@ final class Rows private (stream: InputStream, settings: CsvSettings) {
     text.mark(chars.capacity + 1)
     while (chars.hasRemaining && text.read(chars) >= 0) {}
     text.reset()
-    new Head(new String(chars.array, 0, chars.position()), chars.hasRemaining, settings)
+    new CsvSample(new String(chars.array, 0, chars.position()), chars.hasRemaining, settings)
   }
-  head.check()
+  head.checkLayout()
 
   private val parser = CSVFormat.RFC4180.builder
     .setDelimiter(settings.delimiter)
@@ -58,10 +58,12 @@ final class Rows private (stream: InputStream, settings: CsvSettings) {
     .getOrElse(invalid("it has no rows"))
   private val firstLine = line
 
-  def name(cell: String): String = if (head.isOurs) unmarked(cell) else cell.trim
-  def unmarked(text: String): String = if (head.isOurs) Spellings.unmarked(text) else text
+  def columnName(cell: String): String =
+    if (head.isQuotedAsOurs) unescapeFormula(cell) else cell.trim
+  def unescapeFormula(text: String): String =
+    if (head.isQuotedAsOurs) Spellings.unescapeFormula(text) else text
 
-  /** Gives the rows of data. The result is the number of empty rows at the end that it left out. */
+  /** Passes each row of data to `use`, and counts the empty rows at the end that it left out. */
   def foreach(use: Array[String] => Unit): Long = {
     val (width, empty) = (first.length, new Array[String](first.length))
     var (held, blankLine) = (0L, 0L)
@@ -74,7 +76,7 @@ final class Rows private (stream: InputStream, settings: CsvSettings) {
       if (isBlank(row)) {
         if (width == 1 && settings.nulls("")) use(empty)
         else if (width == 1 && blankLine == 0) blankLine = line
-      } else if (row.length != width) uneven(row)
+      } else if (row.length != width) refuseUnevenRow(row)
       else if (blankLine > 0)
         invalid(
           s"line $blankLine is blank, which in a file of one column may be a missing value; " +
@@ -87,15 +89,17 @@ final class Rows private (stream: InputStream, settings: CsvSettings) {
       }
       row = next()
     }
-    if (head.isOurs && settings.header) release()
+    if (head.isQuotedAsOurs && settings.header) release()
     held
   }
 
-  // Where it is ours, spaces alone have quotes, and are text.
+  // Spaces alone are blank, except in our own files, where they have quotes and are text.
   private def isBlank(row: Array[String]) =
-    row.length == 1 && (row(0) == null || !head.isOurs && row(0).nonEmpty && row(0).trim.isEmpty)
+    row.length == 1 && (row(0) == null || !head.isQuotedAsOurs && row(0).nonEmpty && row(
+      0
+    ).trim.isEmpty)
 
-  private def uneven(row: Array[String]): Nothing = {
+  private def refuseUnevenRow(row: Array[String]): Nothing = {
     val commas =
       if (settings.delimiter == ',' && row.length > first.length) " A decimal comma needs quotes."
       else ""
@@ -110,36 +114,46 @@ final class Rows private (stream: InputStream, settings: CsvSettings) {
     val record: CSVRecord =
       try if (records.hasNext) records.next() else null
       catch {
-        case failure: UncheckedIOException if Rows.isFromParser(failure.getCause) =>
+        case failure: UncheckedIOException if CsvRows.isFromParser(failure.getCause) =>
           damaged(
             s"line $line: a quote is never closed, or text follows it; a quote within quotes " +
               "must be doubled, and not follow a backslash. Else see CsvOptions.delimiter"
           )
         case failure: UncheckedIOException => throw failure.getCause
       }
-    passed(skipped + parser.getCurrentLineNumber)
+    advanceTo(skipped + parser.getCurrentLineNumber)
     if (record == null) null else record.values
   }
 
-  private def passed(lines: Long): Unit = {
+  private def advanceTo(lines: Long): Unit = {
     linesRead = lines
     rowStart = counted.total
   }
 }
 
-object Rows {
+object CsvRows {
 
-  /** The parser makes an object of each cell, so a row can take thirty times its size. */
+  /** The limit of a row's size. The parser's objects can take thirty times as much. */
   private val MaxBytes = math.min(Runtime.getRuntime.maxMemory / 100, 1L << 30)
 
-  def read[A](input: Input, settings: CsvSettings)(use: Rows => A): A = input.unpacked(None) { in =>
-    try use(new Rows(in, settings))
-    catch { case _: CharacterCodingException => wrongEncoding(settings) }
+  private val ByteOrderMarks = Seq("UTF-32LE", "UTF-32BE", "UTF-16LE", "UTF-16BE", "UTF-8")
+    .map(Charset.forName)
+    .map(charset => charset -> 0xfeff.toChar.toString.getBytes(charset))
+
+  /** Opens the rows in the encoding of the file's byte-order mark, or else that of the options. */
+  def read[A](input: Input, options: CsvSettings)(use: CsvRows => A): A = input.unpacked(None) {
+    raw =>
+      val in = Input.buffered(raw)
+      val head = Input.peek(in, 4)
+      val marked = ByteOrderMarks.collectFirst { case (set, mark) if head.startsWith(mark) => set }
+      val settings = options.copy(encoding = marked.getOrElse(options.encoding))
+      try use(new CsvRows(in, settings))
+      catch { case _: CharacterCodingException => refuseEncoding(settings) }
   }
 
-  def wrongEncoding(settings: CsvSettings): Nothing = invalid(
+  def refuseEncoding(settings: CsvSettings): Nothing = invalid(
     s"it is not text in ${settings.encoding}; give CsvOptions.encoding, such as " +
-      "\"windows-1252\", \"UTF-16\" or \"UTF-16LE\""
+      "\"windows-1252\" or \"UTF-16LE\""
   )
 
   // The library gives bad quotes no class of their own.

@@ -2,8 +2,8 @@ package ndbridge.internal.interop.csv
 
 import ndbridge.internal.Errors._
 
-/** The start of a file's text, which shows what the parser hides: which cells have quotes. */
-final class Head(text: String, isWhole: Boolean, settings: CsvSettings) {
+/** The start of a file's text. It shows which cells have quotes, which the parser hides. */
+final class CsvSample(text: String, isWhole: Boolean, settings: CsvSettings) {
   private val delimiter = settings.delimiter
 
   // Each quoted cell becomes a 0. The last line may be cut, so it counts only if it is alone.
@@ -14,7 +14,7 @@ final class Head(text: String, isWhole: Boolean, settings: CsvSettings) {
   }
 
   /** Whether it is quoted as ndbridge quotes: every name and text, and no number. */
-  val isOurs: Boolean = !bare.contains("\r") && settings.skipRows.forall(_ == 0) &&
+  val isQuotedAsOurs: Boolean = !bare.contains("\r") && settings.skipRows.forall(_ == 0) &&
     (!settings.header || text.startsWith("\"") && !text.startsWith("\"\"" + delimiter)) &&
     lines
       .flatMap(_.split(delimiter))
@@ -26,9 +26,9 @@ final class Head(text: String, isWhole: Boolean, settings: CsvSettings) {
     cells.nonEmpty && cells.forall(_.startsWith(" "))
   }
 
-  /** Refuses what the parser would take for a table with the wrong columns. */
-  def check(): Unit = for (first <- lines.headOption) {
-    if (first.contains("\u0000")) Rows.wrongEncoding(settings)
+  /** Refuses a file whose delimiter or encoding is not the one in the settings. */
+  def checkLayout(): Unit = for (first <- lines.headOption) {
+    if (first.contains("\u0000")) CsvRows.refuseEncoding(settings)
     if (delimiter == ' ' && lines.exists(line => line.startsWith(" ") || line.contains("  ")))
       invalid("CsvOptions.delimiter is one space; Python's convert reads aligned columns")
     def isEven(cells: String => Int) = lines.forall(cells(_) == cells(first))
