@@ -225,10 +225,10 @@ def test_records_compressed_with_zlib(through, tmp_path):
     assert plain[:2] == b"\x78\x01"
     for level in (0, 1, 9):
         (tmp_path / "packed").write_bytes(zlib.compress(plain, level))
-        assert converted(tmp_path / "packed") == {"x": [bytes(358)] * 9}
+        assert converted(tmp_path / "packed", format="tfrecord") == {"x": [bytes(358)] * 9}
     (tmp_path / "packed").write_bytes(zlib.compress(plain)[:-6])
-    with pytest.raises(nb.DamagedError):
-        converted(tmp_path / "packed")
+    with pytest.raises(nb.DamagedError, match=r"damaged|cut short"):
+        converted(tmp_path / "packed", format="tfrecord")
 
 
 @pytest.mark.parametrize("kind", ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"])

@@ -7,7 +7,6 @@ import os
 import struct
 import subprocess
 import zipfile
-import zlib
 from decimal import Decimal
 
 import google_crc32c

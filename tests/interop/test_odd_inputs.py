@@ -70,7 +70,7 @@ def test_data_that_is_nested_too_deep(tmp_path, depth, wrap):
     for call in calls:
         with pytest.raises(nb.Error, match="100 levels"):
             call()
-    with pytest.raises(nb.Error, match="100 levels|one number of dimensions"):
+    with pytest.raises(nb.Error, match=r"100 levels|one number of dimensions"):
         rasa.save({"a": {"b": [deep]}}, tmp_path / "data", tmp_path / "metadata")
     with pytest.raises(nb.Error, match="element type"):
         nb.write({"x": [1]}, tmp_path / "d", dtypes={"x": deep})

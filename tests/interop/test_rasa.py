@@ -79,7 +79,7 @@ def test_scala_reads_nested_features(scala, tmp_path):
 def test_bad_input(tmp_path):
     for features, message in (
         ({"a": [1]}, "a dict of dicts of lists"),
-        ({"a": {"b": [np.array(["x"])]}}, "Rasa holds numbers"),
+        ({"a": {"b": [np.array(["x"])]}}, "not an element type"),
         ({"a": {"b": [np.ones(1), np.ones((1, 1))]}}, "one number of dimensions"),
     ):
         with pytest.raises(nb.Error, match=message):

@@ -174,6 +174,9 @@ def pickled():
         (lambda: serialize(ROWS, "application/json", labels=[1, 2]), "no place for labels"),
         (lambda: serialize({1, 2}, "application/json"), "cannot hold a set"),
         (lambda: serialize(ROWS, "image/png"), "takes bytes"),
+        (lambda: serialize(b"1,2", "text/csv", labels=[1]), "take no labels"),
+        (lambda: serialize(["1,2"], "text/csv", labels=[1]), "takes no labels"),
+        (lambda: deserialize(b"\xe9", "text/plain"), "not text in utf-8.*charset"),
         (lambda: Serializer("csv"), "content type"),
     ],
 )

@@ -76,6 +76,9 @@ def test_the_same_table(read, text):
             "zip,big,ok\n007,9007199254740993,TRUE\n",
             {"zip": ["007"], "big": [2**53 + 1], "ok": [True]},
         ),
+        ("a,b\n0x1F,-0\nx,1\n", {"a": ["0x1F", "x"], "b": [-0.0, 1]}),
+        ("n,t\n1,\ufeffa\n", {"n": [1], "t": ["\ufeffa"]}),
+        ('n, t\n1, a\n2,"b, c"\n', {"n": [1, 2], "t": ["a", "b, c"]}),
         ("a;b\n1.234,5;2\n", {"a": [1234.5], "b": [2]}),
         ("Sizes,,\n,,\n1,2,3\n4,5,6\n", [[1, 2, 3], [4, 5, 6]]),
         ("a,,3\nb,1,2\n", {"c0": ["a", "b"], "c1": [None, 1], "c2": [3, 2]}),
@@ -183,6 +186,23 @@ def test_errors_name_the_line(read, name, text, message):
         read(text, name)
 
 
+@pytest.mark.parametrize("name", ["x.txt", "0.part", "x.csv-00000-of-00002"])
+def test_extensions_of_csv(read, name):
+    assert read(PLAIN, name) == TABLE
+
+
+def test_a_byte_order_mark_wins(read):
+    assert read(PLAIN.encode("utf-8-sig"), encoding="cp1252") == TABLE
+
+
+def test_a_large_file_is_typed_by_its_last_row_and_errors_name_it(read):
+    rows = "n,code,t\n" + f"1,2,{'x' * 500}\n" * 10_000
+    found = read(rows + "0.5,007,y\n", columns=["n", "code"])
+    assert found == {"n": [1.0] * 10_000 + [0.5], "code": ["2"] * 10_000 + ["007"]}
+    with pytest.raises(nb.Error, match="line 10002: expected 3 cells, found 2"):
+        read(rows + "1,2\n")
+
+
 def test_an_unknown_encoding(read):
     with pytest.raises(nb.Error, match="no known encoding"):
         read(PLAIN, encoding="rot13")
@@ -273,6 +293,8 @@ def test_an_option_of_another_format_is_not_passed_over(read):
         read(PLAIN, weights=True)
     with pytest.raises(nb.Error, match="header= has no effect on reading libsvm"):
         read("1 1:1", "x.libsvm", header=True)
+    with pytest.raises(nb.Error, match="escape_formulas= has no effect on reading libsvm"):
+        read("1 1:1", "x.libsvm", escape_formulas=False)
 
 
 def test_a_caller_with_no_options_is_sent_to_convert(tmp_path):

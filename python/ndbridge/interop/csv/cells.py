@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ import pyarrow.csv
 
 from ...arrays.dtypes import Array
 from ...errors import InvalidError
-from ..codec import Input
+from ...runtime.threads import ahead
+from ..codec import CHUNK_BYTES, Input
 from ..strings import Strings, join_all, matches, may_contain
 from .dialect import Dialect
 from .patterns import COMMENTS, QUOTED, separators
@@ -41,12 +43,12 @@ def read_cells(source: Input, dialect: Dialect, names: list[str], warns: bool) -
         quoted_strings_can_be_null=False,
         check_utf8=False,
     )
-    for records, lines in _data_records(source, dialect, warns):
-        if len(lines):
-            yield Cells(lines, _split_cells(records, lines, dialect, convert))
+    chunks = _data_records(source, dialect, warns)
+    jobs = (partial(_split_cells, *chunk, dialect, convert) for chunk in chunks)
+    yield from ahead(jobs, 2) if source.size > CHUNK_BYTES else (job() for job in jobs)
 
 
-def _split_cells(records: Strings, lines: Array, dialect: Dialect, convert: Any) -> list[Strings]:
+def _split_cells(records: Strings, lines: Array, dialect: Dialect, convert: Any) -> Cells:
     def refuse(row: Any) -> str:
         advice = "delimiter=" + " and escape=" * ('\\"' in row.text)
         found = f"expected {row.expected_columns} cells, found {row.actual_columns}"
@@ -68,7 +70,7 @@ def _split_cells(records: Strings, lines: Array, dialect: Dialect, convert: Any)
     with suppress(pa.ArrowInvalid):
         table = pyarrow.csv.read_csv(pa.BufferReader(data), read, parse, convert)
         if len(table) == len(lines):
-            return list(table.combine_chunks().to_batches()[0].columns)
+            return Cells(lines, table.combine_chunks().to_batches()[0].columns)
     raise InvalidError(errors[-1])
 
 

@@ -67,10 +67,10 @@ class TypeCounts:
         if not (is_integer := flags(pc.ascii_is_decimal(digits)) & is_number).any():
             return
         lengths = pc.binary_length(digits).fill_null(0).to_numpy()
-        negative, zero = flags(pc.starts_with(cells, "-")), flags(pc.starts_with(digits, "0"))
-        is_integer &= ~(negative & zero & (lengths == 1))  # only a float keeps the sign of -0
+        negative, zero = flags(pc.starts_with(cells, "-")), flags(pc.starts_with(cells, "0"))
+        is_integer &= ~flags(pc.equal(cells, "-0"))  # only a float keeps the sign of -0
         count(self._integers, is_integer)
-        count(self._zero_padded, is_integer & zero & ~negative & (lengths > 1))
+        count(self._zero_padded, is_integer & zero & (lengths > 1))
         count(self._negative, is_integer & negative)
         if (is_integer & (lengths >= len(str(2**53)))).any():
             digits = pc.ascii_ltrim(digits, "0")

@@ -80,18 +80,21 @@ def find_dialect(source: Input, options: Options) -> Dialect | None:
         blank_lines=options.blank_lines or ("null" if keeps_empty else None),
         escape_formulas=bool(is_ours and options.escape_formulas and not from_program),
     )
-    bare = [re.sub(QUOTED, '"', row.text) for row in data]
-    is_padded = any(f'{found.delimiter} "' in text for text in bare) or (
-        len(names) > 1 and all(t.count(f"{found.delimiter} ") >= len(names) - 1 for t in bare)
-    )
     firsts = [bool(is_number(row.cells[0])) for row in data if row.cells[0] not in MISSING]
     return Dialect(
         found,
         [re.sub(f"^'({FORMULA})", r"\1", n) for n in names] if found.escape_formulas else names,
-        found.delimiter == " " or (is_padded and not from_program),
+        found.delimiter == " " or (not from_program and _is_padded(table, header, found.delimiter)),
         2 * sum(firsts) > len(firsts),
         from_program,
     )
+
+
+def _is_padded(rows: list[Row], header: bool, delimiter: str | None) -> bool:
+    """Tells whether the header or all the data look like `a, b`, or any row like `a, "b"`."""
+    bare = [re.sub(QUOTED, '"', row.text) for row in rows]
+    spaced = [text.count(f"{delimiter} ") >= len(rows[0].cells) - 1 > 0 for text in bare]
+    return (header and spaced[0]) or all(spaced[header:]) or f'{delimiter} "' in "".join(bare)
 
 
 def _first_lines(source: Input, options: Options) -> Strings:

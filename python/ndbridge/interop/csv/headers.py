@@ -77,7 +77,7 @@ def _is_padded_title(rows: list[Row], titles_above: int, options: Options) -> bo
     """Tells whether the first row is a title that a spreadsheet filled up with empty cells."""
     cells, width = rows[0].cells, len(rows[0].cells)
     filled = sum(map(bool, cells))
-    if filled > width // 2 or any(map(is_number, cells)):
+    if options.skip_rows is not None or filled > width // 2 or any(map(is_number, cells)):
         return False
     below = [row.cells for row in rows[1:] if len(row.cells) == width]
     fuller = [row for row in below[:5] if sum(map(bool, row)) > width // 2]

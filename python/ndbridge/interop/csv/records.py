@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ...arrays.dtypes import Array
 from ...errors import InvalidError
-from ..codec import Input, Options
+from ..codec import CHUNK_BYTES, Input, Options
 from ..strings import MAX_LINE, Strings, join_runs, matches, may_contain, read_lines, read_text
 from .patterns import COMMENTS, IN_QUOTES, separators
 
@@ -20,7 +20,12 @@ def split_records(lines: Strings, options: Options) -> tuple[Strings, Array]:
     inner, ends = f'(?:{IN_QUOTES[options.escape]}|"")*', separators(options.delimiter)
     closing = f'"(?:[^"{ends}][^{ends}]*)?[{ends}]'
     opening = f'(?: *(?:"{inner}{closing}|(?:[^ "{ends}][^{ends}]*)?[{ends}]))* *"{inner}'
-    if not may_contain(lines, b'"') or not (opens := matches(lines, opening)).any():
+    # Only the last quote can leave a cell open, and it is quicker to look at that one first.
+    last_may_open = rf'(?:^|[{ends} "\\])"[^"]*$'
+    may_open = (
+        may_contain(lines, b'"') and pc.any(pc.match_substring_regex(lines, last_may_open)).as_py()
+    )
+    if not may_open or not (opens := matches(lines, opening)).any():
         return lines, np.arange(len(lines) + 1)
     opens = opens & ~matches(lines, COMMENTS[options.comments])
     stays_open = matches(lines, f"{inner}(?:{closing}{opening})?")
@@ -50,8 +55,10 @@ def read_records(
 
 def find_escape(source: Input, options: Options, from_spark: bool) -> str:
     """Finds whether a quote or a backslash escapes quotes, by which makes all of them pair up."""
+    with source.open() as stream:
+        has_backslash = any(b"\\" in block for block in iter(lambda: stream.read(CHUNK_BYTES), b""))
     sign = "\\" if from_spark else '\\"'
-    if not any("\\" in text and sign in text for text in read_text(source, options.encoding)):
+    if not has_backslash or not any(sign in text for text in read_text(source, options.encoding)):
         return '"'
     ends = separators(options.delimiter) + "\r\n"
     for escape in '\\"' if from_spark else '"\\':
