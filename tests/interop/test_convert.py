@@ -74,8 +74,9 @@ def test_the_format_is_found_in_a_zip_or_with_no_extension(through, tmp_path, na
     with zipfile.ZipFile(tmp_path / "x.zip", "w") as archive:
         archive.write(tmp_path / "bare", "folder/bare")
         archive.writestr("__MACOSX/._bare", "")
+    options = {"format": name[2:]} if name in ("x.csv", "x.tfrecord") else {}  # they have no magic
     for source in ("bare", "x.zip"):
-        nb.convert(tmp_path / source, tmp_path / "found.safetensors", mode="overwrite")
+        nb.convert(tmp_path / source, tmp_path / "found.safetensors", mode="overwrite", **options)
         assert nb.dumps(nb.load(tmp_path / "found.safetensors")) == expected
 
 

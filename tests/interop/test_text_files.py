@@ -203,6 +203,12 @@ def test_a_large_file_is_typed_by_its_last_row_and_errors_name_it(read):
         read(rows + "1,2\n")
 
 
+def test_a_wide_file_with_quotes_and_nulls(read):
+    names = ",".join(f"x[{i}]" for i in range(2000))
+    text = f't,{names}\n"a,\n""b"{",1" * 2000}\n{",2" * 2000}\n'
+    assert read(text) == {"t": ['a,\n"b', None], "x": [[1] * 2000, [2] * 2000]}
+
+
 def test_an_unknown_encoding(read):
     with pytest.raises(nb.Error, match="no known encoding"):
         read(PLAIN, encoding="rot13")

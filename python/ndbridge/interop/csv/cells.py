@@ -9,69 +9,84 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow import csv
 
 from ...arrays.dtypes import Array
 from ...errors import InvalidError
 from ...runtime.threads import ahead
 from ..codec import CHUNK_BYTES, Input
-from ..strings import Strings, join_all, matches, may_contain
+from ..strings import Strings, flags, join_all, matches, may_contain
 from .dialect import Dialect
 from .patterns import COMMENTS, QUOTED, separators
 from .records import double_quotes, read_records
+
+_WIDE = 1000  # columns. Arrow takes kilobytes for each, so wider files are split as one column.
 
 
 class Cells(NamedTuple):
     """A chunk of rows as text. An empty cell with no quotes is null."""
 
     lines: Array  # the line at which each row starts
-    columns: list[Strings]
+    strings: Any  # a chunked array with one column after another
 
     def stacked(self, columns: Array) -> Strings:
         """Puts some columns end to end, so that one call can work on them all."""
-        return pa.concat_arrays([self.columns[column] for column in columns.tolist()])
+        runs, rows = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1), len(self.lines)
+        parts = [c for run in runs for c in self.strings[run[0] * rows :][: len(run) * rows].chunks]
+        return pa.chunked_array(parts, pa.string()).combine_chunks()
 
 
 def read_cells(source: Input, dialect: Dialect, names: list[str], warns: bool) -> Iterator[Cells]:
     """Gives chunks of the named columns. One that the file lacks is all null."""
-    convert = pyarrow.csv.ConvertOptions(
+    places = {name: place for place, name in enumerate(dialect.names)}
+    columns = np.array([places.get(name, -1) for name in names], np.int64)
+    chunks = _data_records(source, dialect, warns)
+    jobs = (partial(_split_cells, *chunk, dialect, columns) for chunk in chunks)
+    yield from ahead(jobs, 2) if source.size > CHUNK_BYTES else (job() for job in jobs)
+
+
+def _split_cells(records: Strings, lines: Array, dialect: Dialect, columns: Array) -> Cells:
+    mark, width, rows = dialect.options.delimiter or ",", len(dialect.names), len(lines)
+    if width <= _WIDE and (found := _parse(records, mark, width)) and len(found[0]) == rows:
+        found.append(pa.nulls(rows, pa.string()))
+        return Cells(lines, pa.chunked_array([found[c] for c in columns], pa.string()))
+    # Each cell becomes a row, with a second cell that is filled where the record ends. This also
+    # finds the record that has the wrong number of cells.
+    text = pc.replace_substring(pc.ascii_rtrim(records, "\r\n"), mark, f"{mark}\n")
+    found = _parse(pc.binary_join_element_wise(text, '""\n', mark), mark, 2)
+    if not found or len(ends := np.flatnonzero(flags(found[1].is_valid()))) != rows:
+        raise InvalidError(f"from line {lines[0]}: quotes or line ends do not pair up")
+    for row in np.flatnonzero((widths := np.diff(ends, prepend=-1)) != width)[:1]:
+        advice = "see delimiter=" + " and escape=" * ('\\"' in records[row].as_py())
+        raise InvalidError(
+            f"line {lines[row]}: expected {width} cells, found {widths[row]}; {advice}"
+        )
+    cells = found[0]
+    if may_contain(cells, b"\n"):
+        cells = pc.replace_substring(cells, f"{mark}\n", mark)
+    places = (columns[:, None] + np.arange(rows) * width).ravel()
+    return Cells(
+        lines, pa.chunked_array([cells.take(pa.array(places, mask=(columns < 0).repeat(rows)))])
+    )
+
+
+def _parse(records: Strings, delimiter: str, width: int) -> list[Strings] | None:
+    """Has Arrow split records into columns of text. Gives None if one has another width."""
+    # Arrow would drop a U+FEFF at the very start, so a line that it skips comes first.
+    data, names = b"\n" + join_all(records, "").as_buffer(), list(map(str, range(width)))
+    read = csv.ReadOptions(use_threads=False, block_size=len(data), skip_rows=1, column_names=names)
+    parse = csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False)
+    convert = csv.ConvertOptions(
         column_types=dict.fromkeys(names, pa.string()),
-        include_columns=names,
-        include_missing_columns=True,
         null_values=[""],
         strings_can_be_null=True,
         quoted_strings_can_be_null=False,
         check_utf8=False,
     )
-    chunks = _data_records(source, dialect, warns)
-    jobs = (partial(_split_cells, *chunk, dialect, convert) for chunk in chunks)
-    yield from ahead(jobs, 2) if source.size > CHUNK_BYTES else (job() for job in jobs)
-
-
-def _split_cells(records: Strings, lines: Array, dialect: Dialect, convert: Any) -> Cells:
-    def refuse(row: Any) -> str:
-        advice = "delimiter=" + " and escape=" * ('\\"' in row.text)
-        found = f"expected {row.expected_columns} cells, found {row.actual_columns}"
-        errors.append(f"line {lines[min(row.number - 2, len(lines) - 1)]}: {found}; see {advice}")
-        return "error"
-
-    errors = [f"from line {lines[0]}: quotes or line ends do not pair up"]
-    # Arrow would drop a U+FEFF at the very start, so a line that it skips comes first.
-    data = b"\n" + join_all(records, "").as_buffer()
-    read = pyarrow.csv.ReadOptions(
-        use_threads=False, block_size=len(data) + 1, skip_rows=1, column_names=dialect.names
-    )
-    parse = pyarrow.csv.ParseOptions(
-        delimiter=dialect.options.delimiter,
-        newlines_in_values=True,
-        ignore_empty_lines=False,
-        invalid_row_handler=refuse,
-    )
     with suppress(pa.ArrowInvalid):
-        table = pyarrow.csv.read_csv(pa.BufferReader(data), read, parse, convert)
-        if len(table) == len(lines):
-            return Cells(lines, table.combine_chunks().to_batches()[0].columns)
-    raise InvalidError(errors[-1])
+        table = csv.read_csv(pa.BufferReader(data), read, parse, convert)
+        return [column.chunk(0) for column in table.combine_chunks().columns]
+    return None
 
 
 def _data_records(source: Input, dialect: Dialect, warns: bool) -> Iterator[tuple[Strings, Array]]:
@@ -80,7 +95,8 @@ def _data_records(source: Input, dialect: Dialect, warns: bool) -> Iterator[tupl
     ends, waiting = separators(options.delimiter), list[tuple[Strings, Array]]()
     # Between tabs there are empty cells, so a line of tabs is not blank.
     blank = r"[ \r\n]*" if options.delimiter == "\t" and width > 1 else r"\s*"
-    for records, lines in read_records(source, options, scale=min(1 + width // 1000, 4)):
+    named = sum(name[-1] != "]" for name in dialect.names) if options.header else 0
+    for records, lines in read_records(source, options, scale=min(1 + named // _WIDE, 4)):
         records, empty = double_quotes(records, options.escape), np.zeros(len(lines), bool)
         if matches(records, rf"[\s{ends}]*(?:#(?s:.*))?").any():
             is_blank, empty = matches(records, blank), matches(records, rf"[\s{ends}]*")

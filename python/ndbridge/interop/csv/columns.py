@@ -15,7 +15,7 @@ from ...errors import InvalidError
 from ..codec import Options
 from ..strings import Strings, flags, matches, may_contain, parse_numbers
 from .cells import Cells
-from .patterns import BOOLEAN, FORMULA, MISSING, NUMBER, THIN_SPACE
+from .patterns import FORMULA, MISSING, NUMBER, THIN_SPACE
 
 Examples = dict[int, tuple[int, str]]  # by column: the line and text of its first such cell
 _ENOUGH_WORDS = 1000  # to take a column of mostly words for text, without reading on
@@ -45,7 +45,7 @@ class TypeCounts:
 
         def note(examples: Examples, marked: Array) -> None:
             for i in np.flatnonzero((table := marked.reshape(-1, rows)).any(axis=1)):
-                cell = chunk.columns[columns[i]][row := int(table[i].argmax())].as_py()
+                cell = chunk.strings[int(columns[i] * rows + (row := table[i].argmax()))].as_py()
                 examples.setdefault(columns[i], (chunk.lines[row], cell.strip()))
 
         rows, cells = len(chunk.lines), chunk.stacked(columns)
@@ -55,11 +55,13 @@ class TypeCounts:
             has_words = has_words or _try_cast(cells, pa.float64(), Options()) is None
         is_number = present = flags(cells.is_valid())
         if has_words:
-            is_number = matches(cells, NUMBER)
-            note(self._words, present & ~is_number)
-            count(self._booleans, is_boolean := matches(cells, BOOLEAN))
-            if (present & ~is_number & ~is_boolean).any():
+            is_boolean = flags(pc.is_in(pc.ascii_lower(cells), pa.array(["true", "false"])))
+            is_number = np.zeros_like(present)
+            if (present & ~is_boolean).any():
+                is_number = matches(cells, NUMBER)
                 count(self._lists, matches(cells, rf"{NUMBER}( +{NUMBER})+"))
+            count(self._booleans, is_boolean)
+            note(self._words, present & ~is_number)
         count(self.cells, present)
         count(self.nulls, ~present)
         count(self._numbers, is_number)

@@ -14,7 +14,7 @@ from .headers import Row, drop_titles, has_header, header_votes, usual_width
 from .patterns import COMMENTS, FORMULA, MISSING, NUMBER, QUOTED, THIN_SPACE, is_number, separators
 from .records import double_quotes, find_escape, split_records
 
-MAX_COLUMNS = 1 << 18
+MAX_COLUMNS = 1 << 21
 _SAMPLE_LINES, _SAMPLE_BYTES = 200, 1 << 18
 _OUR_CELL = rf"(?:{QUOTED}|[-\d][-+.:\w]*|nan|inf|NaT|true|false)?"  # we quote all but these
 
@@ -64,10 +64,8 @@ def find_dialect(source: Input, options: Options) -> Dialect | None:
         elif not header and any(map(is_number, above.cells[1:])):
             start = above.line  # it may be a row, which is judged with the others
     data, ends = table[header:], separators(found.delimiter)
-    is_ours = table[0].line == 1 and (not header or all(table[0].cells))
-    is_ours &= matches(
-        pa.array(r.text for r in table), f"{_OUR_CELL}([{ends}]{_OUR_CELL})*\n"
-    ).all()
+    texts, ours = pa.array(row.text for row in table), f"{_OUR_CELL}([{ends}]{_OUR_CELL})*\n"
+    is_ours = table[0].line == 1 and all(table[0].cells * header) and all(matches(texts, ours))
     names = [cell if header and cell else f"c{i}" for i, cell in enumerate(table[0].cells)]
     keeps_empty = len(names) > 1 and (
         from_program or (is_ours and header and table[0].text[0] == '"')
@@ -78,7 +76,7 @@ def find_dialect(source: Input, options: Options) -> Dialect | None:
         skip_rows=start - 1,
         decimal=options.decimal or _find_decimal_mark(data, found.delimiter),
         blank_lines=options.blank_lines or ("null" if keeps_empty else None),
-        escape_formulas=bool(is_ours and options.escape_formulas and not from_program),
+        escape_formulas=is_ours and options.escape_formulas and not from_program,
     )
     firsts = [bool(is_number(row.cells[0])) for row in data if row.cells[0] not in MISSING]
     return Dialect(

@@ -3,7 +3,6 @@
 import re
 
 NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf|infinity))"
-BOOLEAN = r"(?i:true|false)"
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "\\N")
 THIN_SPACE = "[\u00a0\u2009\u202f]"  # between thousands
 FORMULA = r"'*[-=+@\t\r]"  # the start of text that a spreadsheet would run
@@ -12,8 +11,8 @@ QUOTED = '"(?:[^"]|"")*"'
 IN_QUOTES: dict[str | None, str] = {'"': '[^"]|""', "\\": r'[^"\\]|\\(?s:.)'}
 COMMENTS = {None: r"\s*#(?:[\s#].*)?\s*", True: r"\s*#(?s:.*)", False: ""}
 
-_ANY_NUMBER = rf"{NUMBER}|{BOOLEAN}|[-+\u2212]?(?:[\d.,]|(?<=\d){THIN_SPACE})*\d(?:[eE][-+]?\d+)?"
-is_number = re.compile(_ANY_NUMBER).fullmatch  # in any spelling, or a boolean
+_LOCAL_NUMBER = rf"[-+\u2212]?(?:[\d.,]|(?<=\d){THIN_SPACE})*\d(?:[eE][-+]?\d+)?"
+is_number = re.compile(f"{NUMBER}|{_LOCAL_NUMBER}|(?i:true|false)").fullmatch  # booleans count
 
 
 def separators(delimiter: str | None) -> str:

@@ -94,7 +94,7 @@ class _TableBuilder:
     def tables(self, source: Input, dialect: Dialect) -> Iterator[Node]:
         """Gives at least one table. Numbers under no header give arrays instead."""
         chunks = read_cells(source, dialect, self._names, warns=False)
-        no_rows = Cells(np.zeros(0, int), [pa.array([], pa.string())] * len(self._names))
+        no_rows = Cells(np.zeros(0, int), pa.chunked_array([], pa.string()))
         yield self._table(next(chunks, no_rows), dialect.options)
         yield from (self._table(cells, dialect.options) for cells in chunks)
 
