@@ -1,4 +1,4 @@
-"""Times endpoint payloads, readers of protobuf records and ragged features against their peers."""
+"""Times endpoint payloads, CSV, readers of protobuf records and ragged features against their peers."""
 
 import argparse
 import importlib
@@ -16,6 +16,8 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 import safetensors.numpy
 import scipy.sparse as sp
 
@@ -51,6 +53,37 @@ def time_payloads(repeats: int) -> None:
             "ndbridge": partial(serialize, data, content_type),
         }
         report(f"20,000 x 100 float32 as {content_type}", race(rivals, repeats), ["SageMaker"])
+
+
+def time_csv(folder: Path, repeats: int) -> None:
+    """Converts files of about 50 MB to a dataset, beside Arrow's reader and a write."""
+    rng, rows = np.random.default_rng(0), 600_000
+    words = np.array(["alpha", "beta gamma", "delta, eps", "Zoë", "some longer remark here"])
+    tables: dict[str, dict[str, Any]] = {
+        "numbers": {f"x{i}": rng.normal(size=450_000).round(6) for i in range(8)}
+        | {f"n{i}": rng.integers(-(10**6), 10**6, 450_000) for i in range(6)},
+        "numbers, text and dates": {
+            "id": np.arange(rows),
+            "x": rng.normal(size=rows),
+            "text": rng.choice(words, rows),
+            "user": np.char.add("user", rng.integers(0, 10**6, rows).astype(str)),
+            "day": rng.integers(0, 20_000, rows).astype("datetime64[D]"),
+            "time": rng.integers(0, 10**9, rows).astype("datetime64[s]"),
+            "flag": rng.random(rows) < 0.5,
+            "some": pa.array(rng.integers(0, 99, rows), mask=rng.random(rows) < 0.1),
+        },
+        "2,000 columns": {f"x{i}": rng.normal(size=3000).round(6) for i in range(2000)},
+    }
+    source, target = folder / "table.csv", folder / "dataset"
+    rivals = {
+        "pyarrow": lambda: nb.write(
+            pyarrow.csv.read_csv(source).combine_chunks(), target, mode="overwrite"
+        ),
+        "ndbridge": lambda: nb.convert(source, target, mode="overwrite"),
+    }
+    for title, table in tables.items():
+        pyarrow.csv.write_csv(pa.table(table), source)
+        report(f"convert CSV of {title}", race(rivals, repeats), ["pyarrow"])
 
 
 def wire_reader(folder: Path) -> Any:
@@ -156,6 +189,7 @@ def main() -> None:
     print_machine()
     time_payloads(repeats)
     with tempfile.TemporaryDirectory() as folder:
+        time_csv(Path(folder), repeats)
         time_record_readers(Path(folder), repeats)
         for sparse in (False, True):
             time_sequences(Path(folder), sparse, repeats)
