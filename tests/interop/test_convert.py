@@ -74,8 +74,9 @@ def test_the_format_is_found_in_a_zip_or_with_no_extension(through, tmp_path, na
     with zipfile.ZipFile(tmp_path / "x.zip", "w") as archive:
         archive.write(tmp_path / "bare", "folder/bare")
         archive.writestr("__MACOSX/._bare", "")
+    options = {"format": name[2:]} if name in ("x.csv", "x.tfrecord") else {}  # they have no magic
     for source in ("bare", "x.zip"):
-        nb.convert(tmp_path / source, tmp_path / "found.safetensors", mode="overwrite")
+        nb.convert(tmp_path / source, tmp_path / "found.safetensors", mode="overwrite", **options)
         assert nb.dumps(nb.load(tmp_path / "found.safetensors")) == expected
 
 
@@ -225,10 +226,10 @@ def test_records_compressed_with_zlib(through, tmp_path):
     assert plain[:2] == b"\x78\x01"
     for level in (0, 1, 9):
         (tmp_path / "packed").write_bytes(zlib.compress(plain, level))
-        assert converted(tmp_path / "packed") == {"x": [bytes(358)] * 9}
+        assert converted(tmp_path / "packed", format="tfrecord") == {"x": [bytes(358)] * 9}
     (tmp_path / "packed").write_bytes(zlib.compress(plain)[:-6])
-    with pytest.raises(nb.DamagedError):
-        converted(tmp_path / "packed")
+    with pytest.raises(nb.DamagedError, match=r"damaged|cut short"):
+        converted(tmp_path / "packed", format="tfrecord")
 
 
 @pytest.mark.parametrize("kind", ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"])

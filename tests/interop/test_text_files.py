@@ -30,8 +30,7 @@ def read(tmp_path):
         PLAIN,
         PLAIN.encode("utf-8-sig"),
         PLAIN.encode("utf-16"),
-        PLAIN.encode("utf-16-be"),
-        PLAIN.encode("utf-16-le"),
+        ("\ufeff" + PLAIN).encode("utf-16-be"),
         PLAIN.encode("utf-32"),
         '# a,"b","c\n' + PLAIN,
         PLAIN.replace("\n", "\r\n"),
@@ -77,6 +76,9 @@ def test_the_same_table(read, text):
             "zip,big,ok\n007,9007199254740993,TRUE\n",
             {"zip": ["007"], "big": [2**53 + 1], "ok": [True]},
         ),
+        ("a,b\n0x1F,-0\nx,1\n", {"a": ["0x1F", "x"], "b": [-0.0, 1]}),
+        ("n,t\n1,\ufeffa\n", {"n": [1], "t": ["\ufeffa"]}),
+        ('n, t\n1, a\n2,"b, c"\n', {"n": [1, 2], "t": ["a", "b, c"]}),
         ("a;b\n1.234,5;2\n", {"a": [1234.5], "b": [2]}),
         ("Sizes,,\n,,\n1,2,3\n4,5,6\n", [[1, 2, 3], [4, 5, 6]]),
         ("a,,3\nb,1,2\n", {"c0": ["a", "b"], "c1": [None, 1], "c2": [3, 2]}),
@@ -147,7 +149,8 @@ def test_values(read, text, expected):
             {"columns": ["y"]},
             {"y": [2, 3, 4]},
         ),
-        (PLAIN.encode("cp1252"), "line 2.*encoding=", {"encoding": "cp1252"}, TABLE),
+        (PLAIN.encode("cp1252"), "not text in utf-8.*encoding=", {"encoding": "cp1252"}, TABLE),
+        (PLAIN.encode("utf-16-le"), "encoding=", {"encoding": "utf-16-le"}, TABLE),
         (
             "中,x\n1,2\n".encode("utf-16-be"),
             "encoding=",
@@ -170,16 +173,40 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message,
         ("x.csv", "a\n1e999\n", "line 2"),
         ("x.csv", "a,a\n1,2\n", "used twice"),
         ("x.csv", "", "no rows"),
-        ("x.txt", "# note\ncat 2:2.5\n", "line 2: expected a numeric label, found 'cat'"),
-        ("x.txt", "1 1:1\n1 5:1 2:1\n", "line 2: indices must rise"),
-        ("x.txt", "1 1:1\n1 2:x\n", "line 2: expected a value"),
-        ("x.txt", "1 1:1\n1 2\n", "line 2: expected index:value"),
-        ("x.txt", '{"a": 1}', "format="),
+        ("x.libsvm", "# note\ncat 2:2.5\n", "line 2: expected a numeric label, found 'cat'"),
+        ("x.libsvm", "1 1:1\n1 5:1 2:1\n", "line 2: indices must rise"),
+        ("x.libsvm", "1 1:1\n1 2:x\n", "line 2: expected a value"),
+        ("x.libsvm", "1 1:1\n1 2\n", "line 2: expected index:value"),
+        ("x.json", '{"a": 1}', "no known magic number or extension; give format="),
+        ("x.TXT", "1 1:1\n0 2:1\n", 'may be LibSVM; give format="libsvm"'),
     ],
 )
 def test_errors_name_the_line(read, name, text, message):
     with pytest.raises(nb.Error, match=message):
         read(text, name)
+
+
+@pytest.mark.parametrize("name", ["x.txt", "0.part", "x.csv-00000-of-00002"])
+def test_extensions_of_csv(read, name):
+    assert read(PLAIN, name) == TABLE
+
+
+def test_a_byte_order_mark_wins(read):
+    assert read(PLAIN.encode("utf-8-sig"), encoding="cp1252") == TABLE
+
+
+def test_a_large_file_is_typed_by_its_last_row_and_errors_name_it(read):
+    rows = "n,code,t\n" + f"1,2,{'x' * 500}\n" * 10_000
+    found = read(rows + "0.5,007,y\n", columns=["n", "code"])
+    assert found == {"n": [1.0] * 10_000 + [0.5], "code": ["2"] * 10_000 + ["007"]}
+    with pytest.raises(nb.Error, match="line 10002: expected 3 cells, found 2"):
+        read(rows + "1,2\n")
+
+
+def test_a_wide_file_with_quotes_and_nulls(read):
+    names = ",".join(f"x[{i}]" for i in range(2000))
+    text = f't,{names}\n"a,\n""b"{",1" * 2000}\n{",2" * 2000}\n'
+    assert read(text) == {"t": ['a,\n"b', None], "x": [[1] * 2000, [2] * 2000]}
 
 
 def test_an_unknown_encoding(read):
@@ -191,7 +218,7 @@ def test_chunk_boundaries_change_nothing(read, monkeypatch):
     text = "n,t\n" + "".join(f'{n},"é\n{n}"\r\n' for n in range(200)) + "0.5,x"
     monkeypatch.setattr(strings, "CHUNK_BYTES", 61)
     assert read(text) == {"n": [*range(200), 0.5], "t": [*(f"é\n{n}" for n in range(200)), "x"]}
-    assert read("1 1:1\n" * 50 + "2 3:5", "x.txt")["features"][-2:] == [[1, 0, 0], [0, 0, 5]]
+    assert read("1 1:1\n" * 50 + "2 3:5", "x.libsvm")["features"][-2:] == [[1, 0, 0], [0, 0, 5]]
 
 
 def test_text_stays_text_in_a_spreadsheet(read, tmp_path):
@@ -270,8 +297,10 @@ def test_a_line_past_the_limit(read, name):
 def test_an_option_of_another_format_is_not_passed_over(read):
     with pytest.raises(nb.Error, match="weights= has no effect on reading csv"):
         read(PLAIN, weights=True)
-    with pytest.warns(UserWarning, match="header= has no effect on reading libsvm"):
-        read("1 1:1", "x.txt", header=True)
+    with pytest.raises(nb.Error, match="header= has no effect on reading libsvm"):
+        read("1 1:1", "x.libsvm", header=True)
+    with pytest.raises(nb.Error, match="escape_formulas= has no effect on reading libsvm"):
+        read("1 1:1", "x.libsvm", escape_formulas=False)
 
 
 def test_a_caller_with_no_options_is_sent_to_convert(tmp_path):
@@ -283,23 +312,28 @@ def test_a_caller_with_no_options_is_sent_to_convert(tmp_path):
 def test_libsvm_with_weights(read):
     text = "1:0.5 2:7\n0 1:1\n"
     with pytest.raises(nb.Error, match=r"line 1 may start with label:weight.*weights="):
-        read(text, "x.txt")
+        read(text, "x.libsvm")
     weighted = {"features": [[0, 7], [1, 0]], "label": [1, 0], "weight": [0.5, 1]}
-    assert read(text, "x.txt", weights=True) == weighted
-    assert read(text, "x.txt", weights=False)["features"] == [[0.5, 7], [1, 0]]
+    assert read(text, "x.libsvm", weights=True) == weighted
+    assert read(text, "x.libsvm", weights=False)["features"] == [[0.5, 7], [1, 0]]
 
 
 def test_libsvm(read):
     text = "# head\r\n+1 qid:7 3:2.5 \t 4:0 # note\r\n\r\n-1 qid:8\r\n".encode("utf-16")
-    assert read(text, "x.txt") == {
+    assert read(text, "x.libsvm") == {
         "features": [[0, 0, 2.5, 0], [0] * 4],
         "label": [1, -1],
         "qid": [7, 8],
     }
-    assert read("1,0 0:1\n 1:2\n", "x.txt") == {"features": [[1, 0], [0, 2]], "label": [[1, 0], []]}
-    assert read("1 1:1\n", "x.txt", index_base=0, shapes={"features": 3})["features"] == [[0, 1, 0]]
+    assert read("1,0 0:1\n 1:2\n", "x.libsvm") == {
+        "features": [[1, 0], [0, 2]],
+        "label": [[1, 0], []],
+    }
+    assert read("1 1:1\n", "x.libsvm", index_base=0, shapes={"features": 3})["features"] == [
+        [0, 1, 0]
+    ]
     with pytest.raises(nb.Error, match="line 1: index 9 is outside 1 to 3"):
-        read("1 9:1\n", "x.txt", shapes={"features": 3})
+        read("1 9:1\n", "x.libsvm", shapes={"features": 3})
 
 
 def test_scikit_learn_reads_ours_and_we_read_its(read, tmp_path):
@@ -313,7 +347,7 @@ def test_scikit_learn_reads_ours_and_we_read_its(read, tmp_path):
     features, labels = load_svmlight_file(tmp_path / "x.libsvm", zero_based=False)
     assert listed({"features": features, "label": labels}) == listed(table)
     dump_svmlight_file(np.eye(2), [3, 4], str(tmp_path / "theirs"), comment="by scikit-learn")
-    assert read((tmp_path / "theirs").read_bytes(), "x") == {
+    assert read((tmp_path / "theirs").read_bytes(), "x", format="libsvm") == {
         "features": [[1, 0], [0, 1]],
         "label": [3, 4],
     }
