@@ -243,6 +243,7 @@ def test_floats_of_8_bits_load_as_float32(kind):
         assert list(map(repr, found.ravel())) == list(map(repr, expected))
 
 
+@pytest.mark.jvm
 def test_tensorflow_java_reads_our_examples(through, tmp_path):
     table = {
         "n": [2**53 + 1, None],

@@ -430,6 +430,7 @@ def test_csv_that_is_refused(jvm):
     assert sorted(os.listdir()) == ["file", "scala", "value"]
 
 
+@pytest.mark.jvm
 def test_only_csv_needs_its_library():
     side = Jvm(has_csv=False)
     try:

@@ -6,8 +6,7 @@ import java.nio.file.{Files, Path}
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, BytesBuilder}
-import ndbridge.internal.format.{Disk, Encoded, Source}
-import ndbridge.internal.interop.Signatures
+import ndbridge.internal.format.{Disk, Encoded, Signatures, Source}
 import ndbridge.internal.stores.{Locate, Store, StoreSettings}
 import org.tensorflow.ndarray.NdArray
 

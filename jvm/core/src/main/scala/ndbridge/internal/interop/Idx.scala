@@ -12,7 +12,7 @@ object Idx {
   private val dtypes =
     Map(8 -> UInt8, 9 -> Int8, 11 -> Int16, 12 -> Int32, 13 -> Float32, 14 -> Float64)
 
-  def dtypeOf(head: Array[Byte]): Option[DType] =
+  private def dtypeOf(head: Array[Byte]): Option[DType] =
     if (head.length < 4 || head(0) != 0 || head(1) != 0) None else dtypes.get(head(2).toInt)
 
   def read(stream: InputStream): Dense = {

@@ -8,6 +8,7 @@ import ndbridge.NdData
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, BytesBuilder, Node}
 import ndbridge.internal.format.Disk.using
+import ndbridge.internal.format.Signatures
 
 /** A local file of another format, which can be read more than once. */
 final class Input private (file: Path) {

@@ -4,18 +4,17 @@ import java.nio.charset.StandardCharsets.ISO_8859_1
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
-import ndbridge.internal.format.{Json, Source}
+import ndbridge.internal.format.{Json, Signatures, Source}
 
 /** numpy's .npy, for arrays of numbers, times and text. */
 object Npy {
-  val Magic: Array[Byte] = 0x93.toByte +: "NUMPY".getBytes(ISO_8859_1)
   private val Descr = """['"]descr['"]\s*:\s*['"]([<>|=]?)([^'"]*)['"]""".r.unanchored
   private val Fortran = """['"]fortran_order['"]\s*:\s*(True|False)""".r.unanchored
   private val Axes = """['"]shape['"]\s*:\s*\(([\d\sL,]{0,800})\)""".r.unanchored
 
   def read(source: Source): Node = {
     val start = source.read(0, math.min(12, source.size))
-    val hasMagic = start.size == 12 && start.toArray.startsWith(Magic)
+    val hasMagic = start.size == 12 && start.toArray.startsWith(Signatures.Npy)
     if (!hasMagic || start.byte(6) < 1 || start.byte(6) > 3)
       damaged("byte 0: expected the header of an npy file, of version 1 to 3")
     val (lengthType, from) = if (start.byte(6) == 1) (DType.UInt16, 10L) else (DType.UInt32, 12L)
@@ -49,7 +48,7 @@ object Npy {
     val text = s"{'descr': '<$code', 'fortran_order': False, 'shape': $shape, }"
     val header = (text + " " * Math.floorMod(-11 - text.length, 64) + "\n").getBytes(ISO_8859_1)
     val length = Bytes.tabulate(1, 2)(_ => header.length.toLong)
-    val magic = Bytes.wrap(Magic ++ Array[Byte](1, 0))
+    val magic = Bytes.wrap(Signatures.Npy ++ Array[Byte](1, 0))
     Bytes.concat(Seq(magic, length, Bytes.wrap(header), array.data))
   }
 

@@ -5,9 +5,9 @@ import java.nio.{ByteBuffer, ByteOrder}
 import java.util.zip.Checksum
 
 import ndbridge.internal.Errors._
-import ndbridge.internal.format.Disk
+import ndbridge.internal.format.{Disk, Signatures}
 
-/** TFRecord's readFrames: a length and its checksum, and then a record and its checksum. */
+/** TFRecord's frames: a length and its checksum, and then a record and its checksum. */
 object Records {
 
   /** The limit of a record's size. Parsing can make it ten times as large. */
@@ -16,7 +16,7 @@ object Records {
   // Found by name, since we compile against Java 8. TensorFlow needs Java 11, which has it.
   private lazy val crc32c = Class.forName("java.util.zip.CRC32C").getConstructor()
 
-  def isHeader(head: Array[Byte]): Boolean =
+  private def isHeader(head: Array[Byte]): Boolean =
     head.length >= 12 && littleEndian(head).getInt(8) == checksum(head, 8)
 
   def foreach(input: Input)(use: Array[Byte] => Unit): Unit = input.stored { stream =>

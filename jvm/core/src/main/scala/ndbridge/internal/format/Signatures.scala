@@ -1,9 +1,9 @@
-package ndbridge.internal.interop
-
-import ndbridge.internal.format.Source
+package ndbridge.internal.format
 
 /** Recognises other formats by their magic numbers. */
 object Signatures {
+  val Npy: Array[Byte] = "\u0093NUMPY".map(_.toByte).toArray
+
   def isGzip(head: Array[Byte]): Boolean = head.startsWith(Array[Byte](0x1f, 0x8b.toByte, 8))
   def isZip(head: Array[Byte]): Boolean =
     Seq(Array[Byte](80, 75, 3, 4), Array[Byte](80, 75, 5, 6)).exists(head.startsWith(_))
@@ -13,12 +13,15 @@ object Signatures {
   /** Names the reader for a file that is not ours, from its magic number or its extension. */
   def suggestReader(source: Source, name: String): Option[String] = {
     val head = source.read(0, math.min(source.size, 12)).toArray
+    val isIdx =
+      head.length > 3 && head.startsWith(Array[Byte](0, 0)) && 8 <= head(2) && head(2) <= 14
     val reader =
-      if (Records.isHeader(head)) Some("TFRecord; use TfRecordFile.load, in ndbridge-tensorflow")
-      else if (head.startsWith(Npy.Magic)) Some("npy; use NpyFile.load")
+      if (name.matches("(?is).*[.]tfrecords?"))
+        Some("TFRecord; use TfRecordFile.load, in ndbridge-tensorflow")
+      else if (head.startsWith(Npy)) Some("npy; use NpyFile.load")
       else if (isZip(head)) Some("a zip; use NpzFile.load, IdxFile.load or CsvFile.load")
       else if (isGzip(head)) Some("gzip; use IdxFile.load, CsvFile.load or TfRecordFile.load")
-      else if (Idx.dtypeOf(head).nonEmpty) Some("IDX; use IdxFile.load")
+      else if (isIdx) Some("IDX; use IdxFile.load")
       else Some("CSV; use CsvFile.load").filter(_ => name.matches("(?is).*[.][ct]sv"))
     reader.map("It looks like " + _)
   }
