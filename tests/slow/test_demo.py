@@ -25,7 +25,7 @@ def test_digits():
     assert accuracy() >= 0.93
 
 
-@pytest.mark.parametrize("name", ["wine.csv", "wine.txt"])
+@pytest.mark.parametrize("name", ["wine.csv", "wine.libsvm"])
 def test_the_demo_takes_a_file(tmp_path, name):
     features, classes = load_wine(return_X_y=True)
     if name.endswith("csv"):

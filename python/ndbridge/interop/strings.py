@@ -49,6 +49,13 @@ def read_lines(
         number += len(offsets) - 1
 
 
+def first_bytes(strings: Strings) -> Array:
+    """Gives the first byte of each string. None of them may be empty."""
+    _, offsets, data = strings.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(strings), 4 * strings.offset)
+    return np.frombuffer(data, np.uint8)[starts]
+
+
 def may_contain(strings: Strings, *pieces: bytes) -> bool:
     """Searches all the strings' bytes at once. It may say yes wrongly, but never no."""
     data = bytes(strings.buffers()[2] or b"")

@@ -15,7 +15,7 @@ from ...arrays.dtypes import Array
 from ...errors import InvalidError
 from ...runtime.threads import ahead
 from ..codec import CHUNK_BYTES, Input
-from ..strings import Strings, flags, join_all, matches, may_contain
+from ..strings import Strings, first_bytes, flags, join_all, matches, may_contain
 from .dialect import Dialect
 from .patterns import COMMENTS, QUOTED, separators
 from .records import double_quotes, read_records
@@ -95,10 +95,12 @@ def _data_records(source: Input, dialect: Dialect, warns: bool) -> Iterator[tupl
     ends, waiting = separators(options.delimiter), list[tuple[Strings, Array]]()
     # Between tabs there are empty cells, so a line of tabs is not blank.
     blank = r"[ \r\n]*" if options.delimiter == "\t" and width > 1 else r"\s*"
+    odd_starts = list(f"# \t\f\r\n{options.delimiter}".encode())  # of comments and empty rows
     named = sum(name[-1] != "]" for name in dialect.names) if options.header else 0
     for records, lines in read_records(source, options, scale=min(1 + named // _WIDE, 4)):
         records, empty = double_quotes(records, options.escape), np.zeros(len(lines), bool)
-        if matches(records, rf"[\s{ends}]*(?:#(?s:.*))?").any():
+        odd = records.filter(np.isin(first_bytes(records), odd_starts)) if len(lines) else records
+        if matches(odd, rf"[\s{ends}]*(?:#(?s:.*))?").any():
             is_blank, empty = matches(records, blank), matches(records, rf"[\s{ends}]*")
             skipped = is_blank & (width > 1) | _find_comments(records, lines, dialect)
             if options.blank_lines == "skip":

@@ -43,7 +43,8 @@ def read_records(
     """Gives chunks of the records after `skip_rows`, with the line at which each starts."""
     lines, start = pa.array([], pa.string()), 1 + (options.skip_rows or 0)
     for first, chunk in read_lines(source, options.encoding, scale):
-        lines = pa.concat_arrays([lines, chunk[max(0, start - first) :]])
+        rest = chunk[max(0, start - first) :]
+        lines = pa.concat_arrays([lines, rest]) if len(lines) else rest
         records, offsets = split_records(lines, options)
         yield records, start + offsets[:-1]
         lines, start = lines[offsets[-1] :], start + offsets[-1]
