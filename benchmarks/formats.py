@@ -1,4 +1,4 @@
-"""Times endpoint payloads, CSV, readers of protobuf records and ragged features against their peers."""
+"""Times endpoint payloads, CSV, protobuf readers and ragged features against their peers."""
 
 import argparse
 import importlib

@@ -99,7 +99,7 @@ def _data_records(source: Input, dialect: Dialect, warns: bool) -> Iterator[tupl
     named = sum(name[-1] != "]" for name in dialect.names) if options.header else 0
     for records, lines in read_records(source, options, scale=min(1 + named // _WIDE, 4)):
         records, empty = double_quotes(records, options.escape), np.zeros(len(lines), bool)
-        odd = records.filter(np.isin(first_bytes(records), odd_starts)) if len(lines) else records
+        odd = pc.filter(records, np.isin(first_bytes(records), odd_starts) if len(lines) else empty)
         if matches(odd, rf"[\s{ends}]*(?:#(?s:.*))?").any():
             is_blank, empty = matches(records, blank), matches(records, rf"[\s{ends}]*")
             skipped = is_blank & (width > 1) | _find_comments(records, lines, dialect)
