@@ -5,7 +5,6 @@ A feature is a numpy array, a sparse matrix, or a list of features.
 
 import json
 import uuid
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,7 +86,7 @@ def load(data_file: PathLike, metadata_file: PathLike) -> dict[str, Any]:
     """Loads Rasa's pair of files as `{outer: {inner: [feature, ...]}}`, in the stored types.
 
     The layout of Rasa's `save_features` gives `{key: [{"data_type", "attribute", "origin",
-    "features"}, ...]}`. It warns if Rasa let one feature overwrite another when it saved them.
+    "features"}, ...]}`.
 
     Args:
         data_file: The safetensors file.
@@ -95,7 +94,7 @@ def load(data_file: PathLike, metadata_file: PathLike) -> dict[str, Any]:
 
     Raises:
         StoreError: A file cannot be read.
-        DamagedError: The two files do not go together.
+        DamagedError: The two files do not go together, or Rasa let one feature overwrite another.
 
     Example:
         ```python
@@ -170,8 +169,9 @@ class _Reader:
 
     def _tensor(self, key: str) -> Array:
         if key in self._used:
-            warnings.warn(
-                f"two features share the tensor {key!r}: Rasa overwrote one", stacklevel=2
+            raise DamagedError(
+                f"two features share the tensor {key!r}, so Rasa overwrote one of them when it "
+                "saved; featurize again, and save with ndbridge.rasa.save"
             )
         self._used.add(key)
         return self._tensors[key]

@@ -34,7 +34,7 @@ pickle.dump(values | {{"train": held, "weights": ds["n"] / 2}}, open("model.pkl"
     in_release(release, script, tmp_path)
     assert_values(pickle.loads((tmp_path / "values.pkl").read_bytes()))
     monkeypatch.chdir(tmp_path)
-    exec(blocks(ROOT / "CHANGELOG.md", "py")[0], names := {})
+    exec(blocks(ROOT / "CHANGELOG.md", "py")[1], names := {})
     assert_values(names["saved"])
     assert names["saved"]["weights"].tolist() == [0.5, 1]
 

@@ -6,7 +6,7 @@ import random
 import re
 import threading
 import time
-from itertools import chain, islice
+from itertools import chain, islice, product
 
 import numpy as np
 import pytest
@@ -16,7 +16,7 @@ from sklearn.linear_model import SGDClassifier
 import ndbridge as nb
 from support import specs
 from support.forge import manifest_file
-from support.orders import dealt_out, order_from_the_specification
+from support.orders import dealt_out, order_from_the_specification, steps_from_the_specification
 from support.sides import ROOT, PythonSide
 
 pytestmark = pytest.mark.libraries
@@ -55,17 +55,41 @@ def test_order_ranks_and_resuming(side, tmp_path):
         order = order_from_the_specification(n, **shuffle) if shuffle else list(range(n))
         assert sorted(order) == list(range(n))
 
-        size, world = rng.randint(5, 40), rng.randint(1, 4)
+        size, world = rng.randint(5, 40), min(rng.randint(1, 4), max(n, 1))
         steps = dealt_out(side, path, world, batch_size=size, **shuffle)
         assert list(chain(*steps)) == order, case
         full = dealt_out(side, path, world, batch_size=size, drop_last=True, **shuffle)
-        assert full == [step for step in steps if len(step) == size * world]
+        assert list(chain(*full)) == order[: n - n % (size * world)]
 
         done = len(list(chain(*steps[: rng.randint(0, len(steps))])))
-        rest = dealt_out(
-            side, path, rng.randint(1, 4), batch_size=rng.randint(5, 40), start=done, **shuffle
-        )
+        world = min(rng.randint(1, 4), max(n - done, 1))
+        rest = dealt_out(side, path, world, batch_size=rng.randint(5, 40), start=done, **shuffle)
         assert list(chain(*rest)) == order[done:], case
+
+
+@pytest.mark.parametrize("streams", [None, 1, 12])
+def test_no_rank_gets_an_empty_batch_or_fewer_steps(side, tmp_path, streams):
+    numbered(tmp_path, 26)
+    order = list(chain(*side.batches(tmp_path, batch_size=26, streams=streams)))
+    for start, size, world in product(range(23), (1, 2, 5), (2, 3, 4)):
+        options = {"batch_size": size, "world_size": world, "start": start, "streams": streams}
+        steps = steps_from_the_specification(start, 26, size, world, streams)
+        for rank in range(world):
+            found = side.batches(tmp_path, rank=rank, **options)
+            assert found == [[order[p] for p in step[rank]] for step in steps] and all(found)
+    with pytest.raises(nb.Error, match=r"2 row.* left for 3 ranks"):
+        side.batches(tmp_path, batch_size=4, world_size=3, start=24, streams=streams)
+
+
+def test_a_second_pass_may_not_miss_the_same_rows(side, tmp_path):
+    point = iter(numbered(tmp_path, 25).batches(10, seed=7, start=10)).checkpoint()
+    for options in ({"resume": point}, {"start": 10}, {"drop_last": True}):
+        with pytest.raises(nb.Error, match=r"second pass.*epoch"):
+            side.passes(tmp_path, batch_size=10, seed=7, **options)
+    assert side.passes(tmp_path, batch_size=10, seed=7) == [25, 25]
+    assert side.passes(tmp_path, batch_size=5, seed=7, drop_last=True) == [25, 25]
+    assert side.passes(tmp_path, batch_size=10, drop_last=True) == [20, 20]
+    assert side.passes(tmp_path, batch_size=10, seed=7, drop_last=True, epoch=0) == [20, 20]
 
 
 def test_every_kind_of_column(side, tmp_path):

@@ -27,7 +27,7 @@ def test_the_order_is_the_specified_one_from_any_step_and_for_any_worker(tmp_pat
     options |= {"streams": 6 if case % 7 < 2 else None, "row_numbers": "row"}
     for rank in range(world):
         plain = ds.batches(size, rank=rank, window=seed and window, **options)._steps.settings
-        steps = [b["id"].tolist() for b in Batches(ds, Steps(plain, even=True))]
+        steps = [b["id"].tolist() for b in Batches(ds, plain, Steps(plain, even=True), True)]
         expected = buckets_from_the_specification(steps, lengths, len(ds), seed, epoch, window)
         own = options | {"rank": rank, "window": window, "bucket_by": "history"}
         running, points = iter(batches := ds.batches(size, **own)), []
@@ -41,7 +41,7 @@ def test_the_order_is_the_specified_one_from_any_step_and_for_any_worker(tmp_pat
         for step in {0, len(points) // 2, max(len(points) - 3, 0), len(points) - 2, -1}:
             rest = ds.batches(size, resume=points[step], columns=["id"], **own)
             assert [b["id"].tolist() for b in rest] == [*expected, None][step:][:-1]
-        worker = BatchIterator(ds._reader, ds._view, batches._steps, 1, 3)
+        worker = BatchIterator(ds._reader, ds._view, batches._steps, lambda: None, 1, 3)
         assert [b["id"].tolist() for b in worker] == expected[1::3]
 
 

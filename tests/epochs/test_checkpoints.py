@@ -1,16 +1,17 @@
-"""Checkpoints, source rows and the warnings of splits, alike in both languages."""
+"""Checkpoints and source rows, alike in both languages."""
 
 import json
-import re
 import shutil
 
 import numpy as np
 import pytest
 
 import ndbridge as nb
+from ndbridge.epochs import choice
+from support import resumes
+from support.orders import dealt_out
+from support.releases import in_release
 from support.sides import ROOT, PythonSide
-
-pytestmark = pytest.mark.filterwarnings("ignore:a split with no key")
 
 FROZEN = ROOT / "tests" / "frozen"
 ROWS = 60
@@ -71,7 +72,7 @@ SUBSETS = {
     "neighbouring partitions": {"steps": [day(1, 2)]},
     "opened with filters": {"filters": [["day", ">", 0], ["n", "!=", 33]]},
     "filter": {"steps": [["filter", [["n", ">", 14]]]]},
-    "split": {"steps": [half(key=None)]},
+    "split": {"steps": [half()]},
     "partitions of a split": {"steps": [half(), day(2)]},
     "split of partitions": {"steps": [day(0, 2), half()]},
     "slice": {"steps": [day(0, 2), ["slice", 15, 30]]},
@@ -161,6 +162,39 @@ def test_a_row_removed_overnight(writer, reader, tmp_path):
     assert rows_of(reader.checkpoints(tmp_path, version=1, **again)) == rows_of(batches[3:])
 
 
+@pytest.mark.parametrize("change", ["tag", "untag", "compact"])
+def test_a_commit_that_changes_no_row_does_not_stop_a_resume(side, tmp_path, change):
+    nb.write({"n": np.arange(ROWS)}, tmp_path, shard_bytes=100)
+    nb.tag(tmp_path, "old")
+    options = {"batch_size": 7, "seed": 7, "streams": 2}
+    batches = side.checkpoints(tmp_path, **options)
+    getattr(nb, change)(tmp_path, *{"tag": ["new"], "untag": ["old"], "compact": []}[change])
+    for version in (1, 3):
+        rest = side.checkpoints(tmp_path, version=version, resume=batches[2][1], **options)
+        assert rows_of(rest) == rows_of(batches[3:])
+    nb.update(tmp_path, {"n": [1], "label": [1]}, key="n")
+    with pytest.raises(nb.Error, match="cannot resume"):
+        side.checkpoints(tmp_path, resume=batches[2][1], **options)
+
+
+@pytest.mark.parametrize("saved", [{"window": 9}, {"streams": 4}, {"streams": 4, "window": 24}])
+def test_a_resume_takes_the_window_and_the_streams_from_its_checkpoint(side, paths, saved):
+    batches = side.checkpoints(paths["plain"], batch_size=6, seed=7, **saved)
+    options = {"batch_size": 2, "seed": 7, "resume": batches[0][1]}
+    rest = dealt_out(side, paths["plain"], 3, **options)  # which does not divide the streams
+    assert rest == [rows for rows, _ in batches[1:]]
+
+
+def test_checkpoints_of_the_last_release_resume_as_they_did(tmp_path, monkeypatch):
+    in_release("0.3.0", "from support.resumes import *\nsave()", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(choice, "_MOST_WINDOW_BYTES", 2000)  # as if the rows were large
+    saved = json.loads((tmp_path / "saved").read_text())
+    assert len(saved) == 6
+    for name, (point, steps) in saved.items():
+        assert resumes.steps_after(name, point) == steps and len(steps) > 5, name
+
+
 SAVED = {"path": "plain", "steps": [["slice", 0, 30]], "batch_size": 7, "seed": 7}
 
 
@@ -241,35 +275,3 @@ def test_frozen_checkpoints_resume(side, author):
     for case in cases:
         how = case["options"] | {"resume": case["checkpoint"]}
         assert rows_of(side.checkpoints(FROZEN / case["dataset"], **how)) == case["rest"]
-
-
-NO_KEY, AGAIN = "Give (a )?key", "already split by the key 'n' with the seed 7.*another seed"
-
-
-@pytest.mark.parametrize(
-    ("name", "steps", "message"),
-    [
-        ("plain", [half(key=None)], None),
-        ("plain", [half(key=None), half(key=None)], None),
-        ("appended", [half(key=None)], NO_KEY),
-        ("appended", [half()], None),
-        ("days", [day(1), half(key=None)], NO_KEY),
-        ("plain", [["concat", "appended"], half(key=None)], NO_KEY),
-        ("plain", [half(), half()], AGAIN),
-        ("plain", [half(), half(seed=8)], None),
-        ("plain", [half(), half(key="day")], None),
-        ("plain", [half(), half(seed=8), half()], AGAIN),
-        ("days", [half(), day(0, 1), ["slice", 0, 5], ["subset", [1, 0]], half()], AGAIN),
-        ("plain", [["between", "other", [half()]], half()], AGAIN),
-    ],
-)
-def test_the_warnings_of_a_split(side, paths, name, steps, message):
-    found = side.warnings(paths[name], located(steps, paths))
-    assert len(found) == (message is not None)
-    assert all(re.search(message, warning) for warning in found)
-
-
-def test_a_first_version_that_is_partitioned_warns_too(side, tmp_path):
-    nb.write({"n": [1, 2], "day": [1, 2]}, tmp_path, partition_by="day")
-    [warning] = side.warnings(tmp_path, [half(key=None)])
-    assert re.search(NO_KEY, warning)

@@ -75,10 +75,11 @@ def test_ranks_deal_one_order_and_resume_under_another_world_size(tmp_path):
     whole = ids_of(mixed, epoch=2, **options)
     assert len(whole) == len(mixed) == 970
     running = iter(mixed.batches(10, epoch=2, rank=1, world_size=3, **options))
-    assert [next(running)["id"].tolist() for _ in range(7)][-1] == whole[190:200]
+    assert set([next(running)["id"].tolist() for _ in range(7)][-1]) < set(whole[180:210])
     point = running.checkpoint()
     ranks = [numbers_in(mixed, 16, resume=point, rank=r, world_size=5, **options) for r in range(5)]
-    assert list(chain(*chain(*zip(*ranks, strict=True)))) == whole[210:]
+    steps = [sorted(chain(*step)) for step in zip(*ranks, strict=True)]
+    assert steps == [sorted(whole[start : start + 80]) for start in range(210, 970, 80)]
 
 
 def test_a_checkpoint_holds_the_shares(tmp_path):
@@ -115,10 +116,17 @@ def test_other_mistakes(tmp_path):
         "rows must be": lambda: nb.mix([a, b], halves, rows=0),
         "expected the columns": lambda: nb.mix([a, nb.write({"y": [1]}, tmp_path / "y")], halves),
         "no column 'y'": lambda: nb.mix([a, b], halves).batches(2, columns=["y"]),
+        "dataset 0 would never be drawn": lambda: nb.mix([a, b], [0.01, 0.99]),
         "no streams": lambda: nb.mix([a, b], halves).batches(2, streams=2),
         "one version": lambda: nb.mix([a, b], halves).batches(2, source_rows="row"),
     }.items():
         with pytest.raises(nb.Error, match=message):
             call()
-    with pytest.warns(UserWarning, match="dataset 0 is never drawn"):
-        assert set(ids_of(nb.mix([a, b], [0.01, 0.99]))) == {3, 4, 5, 6}
+
+
+@pytest.mark.parametrize(("size", "world"), [(4, 8), (1, 16), (2, 8), (8, 4), (3, 5)])
+def test_each_rank_gets_each_source_at_its_share(tmp_path, size, world):
+    mixed = nb.mix(sources(tmp_path, [15_000, 1000]), [15 / 16, 1 / 16])
+    ranks = [ids_of(mixed, size, seed=7, rank=rank, world_size=world) for rank in range(world)]
+    assert len(set(chain(*ranks))) == 16_000
+    assert all(abs(sum(n >= 15_000 for n in rank) * world / 1000 - 1) < 0.1 for rank in ranks)

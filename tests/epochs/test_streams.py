@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ndbridge as nb
-from support.orders import streams_from_the_specification
+from support.orders import steps_from_the_specification, streams_from_the_specification
 from support.sides import ROOT
 
 
@@ -36,14 +36,13 @@ def test_order_ranks_and_resuming(side, tmp_path):
         assert sorted(order) == list(range(n))
         options = options if case % 4 else {}
 
-        world = rng.choice([w for w in (1, 2, 3, 4) if streams % w == 0])
-        size, start = rng.randint(5, 40), rng.choice([0, rng.randint(0, n)])
+        world, size = rng.randint(1, 4), rng.randint(5, 40)
+        start = rng.choice([0, rng.randint(0, n)])
+        world = min(world, max(n - start, 1))
         options |= {"streams": streams, "world_size": world, "batch_size": size, "start": start}
+        steps = steps_from_the_specification(start, n, size, world, streams)
         for rank in range(world):
-            expected = [
-                [order[p] for p in range(first, min(first + size * world, n)) if p % world == rank]
-                for first in range(start, n, size * world)
-            ]
+            expected = [[order[p] for p in step[rank]] for step in steps]
             assert side.batches(path, rank=rank, **options) == expected, case
 
 
@@ -66,8 +65,7 @@ def test_data_sorted_by_label_is_mixed_as_well_as_in_the_default_order(
     assert spread(streams=streams) < 1.1 * spread()
 
 
-def test_the_world_size_must_divide_the_streams(side, tmp_path):
+def test_there_must_be_a_stream(side, tmp_path):
     nb.write({"n": [1, 2]}, tmp_path)
-    for streams in (0, 3):
-        with pytest.raises(nb.Error, match="streams"):
-            side.batches(tmp_path, batch_size=1, streams=streams, world_size=2)
+    with pytest.raises(nb.Error, match="streams"):
+        side.batches(tmp_path, batch_size=1, streams=0)

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.kernel
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
     folder = tmp_path_factory.mktemp("released")
-    in_release("0.2.0", "from support.epochs import *\nwrite()\nsave()", folder)
+    in_release("0.3.0", "from support.epochs import *\nwrite()\nsave()", folder)
     return folder
 
 

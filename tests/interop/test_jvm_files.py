@@ -451,7 +451,6 @@ def test_our_reader_names_the_right_one(jvm):
         (saved(np.savez, MATRIX), "Npz"),
         (idx(MATRIX), "Idx"),
         (gzip.compress(idx(MATRIX)), "Idx"),
-        (records, "TfRecord"),
         (gzip.compress(records), "TfRecord"),
         (gzip.compress(b"a,b\n1,2\n"), "Csv"),
     ):

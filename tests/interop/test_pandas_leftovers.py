@@ -143,5 +143,6 @@ def test_old_timestamps_keep_far_years_and_nanoseconds(tmp_path):
     assert converted(stored(at=far, all=[far, []])) == {"at": far, "all": [far, []]}
     fine = pa.array([[1, None], [2001]], pa.list_(pa.timestamp("ns")))
     assert nb.compare(stored(fine=fine), {"fine": fine})
-    with pytest.warns(UserWarning, match="lose their nanoseconds"):
-        assert converted(stored(at=far, fine=fine))["at"] == far
+    with pytest.raises(nb.Error, match="no one type holds them"):
+        converted(stored(at=far, fine=fine))
+    assert converted(stored(at=far, fine=fine), columns=["at"]) == {"at": far}

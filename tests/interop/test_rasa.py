@@ -48,7 +48,7 @@ def test_the_layout_of_save_features():
 
 
 def test_what_rasa_overwrote_is_reported():
-    with pytest.warns(UserWarning, match="Rasa overwrote one"):
+    with pytest.raises(nb.DamagedError, match="Rasa overwrote one"):
         load(CASES["key_collision"])
 
 

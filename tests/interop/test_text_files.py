@@ -259,13 +259,12 @@ def test_names_above_numbers_that_are_not_laid_out_as_they_are(read):
     assert read("# a, b\n1 2\n3 4\n", header=True) == {"a": [1, 3], "b": [2, 4]}
 
 
-def test_a_quote_that_is_taken_for_our_mark_is_warned_of(read):
-    with pytest.warns(UserWarning, match="escape_formulas=False"):
+def test_a_quote_that_may_be_our_mark_needs_the_option(read):
+    with pytest.raises(nb.Error, match="escape_formulas=True"):
         read(text := '"n","t"\n1,"\'-1\'"\n')
     assert read(text, escape_formulas=False)["t"] == ["'-1'"]
 
 
-@pytest.mark.filterwarnings("ignore:a text in single quotes")
 def test_any_text_of_ours_comes_back(read, tmp_path):
     rng = random.Random(0)
     for case in range(60):

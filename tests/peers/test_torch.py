@@ -2,6 +2,7 @@ import copy
 import resource
 import time
 import warnings
+from collections import Counter
 from contextlib import contextmanager
 from decimal import Decimal
 from itertools import islice, product
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
-from torch.testing._internal.distributed.fake_pg import FakeStore
+import torch.testing._internal.distributed.fake_pg  # which registers the backend "fake"
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
@@ -71,6 +72,36 @@ def test_set_epoch(ds, workers, persistent):
         assert (len(loaded), numbers(loaded)) == (len(expected), expected)
 
 
+class Wrapper(torch.utils.data.IterableDataset):
+    def __init__(self, batches):
+        self.batches = batches
+
+    def __iter__(self):
+        yield from self.batches
+
+
+@pytest.mark.parametrize("wrap", [lambda batches: batches, Wrapper])
+@pytest.mark.parametrize(("workers", "persistent"), [(0, False), (2, False), (2, True)])
+def test_each_finished_pass_moves_on_to_the_next_epoch(ds, workers, persistent, wrap):
+    point = Batches(ds, 10, seed=3, epoch=1).checkpoint_after(3)
+    batches = Batches(ds, 10, seed=3, resume=point)
+    loaded = loader(wrap(batches), workers, persistent_workers=persistent)
+    for epoch, start in ((1, 30), (2, 0), (3, 0)):
+        assert numbers(loaded) == numbers(ds.batches(10, seed=3, epoch=epoch, start=start))
+    assert batches.epoch == 4
+
+
+def test_an_epoch_that_is_set_or_unfinished_stays(ds):
+    fixed, peeked = Batches(ds, 10, seed=3, epoch=0), Batches(ds, 10, seed=3)
+    next(iter(peeked))
+    assert numbers(fixed) == numbers(fixed) == numbers(peeked) != numbers(peeked)
+
+
+def test_a_loader_may_not_deliver_out_of_order(ds):
+    with pytest.raises(nb.Error, match="in_order=False"):
+        numbers(loader(Wrapper(Batches(ds, 10)), 2, in_order=False))
+
+
 def test_a_copy_has_an_epoch_of_its_own_which_its_workers_see(ds):
     original = Batches(ds, 10, seed=3)
     batches = copy.deepcopy(original)
@@ -82,10 +113,9 @@ def test_a_copy_has_an_epoch_of_its_own_which_its_workers_see(ds):
 
 
 @contextmanager
-def group(rank, world_size):
-    torch.distributed.init_process_group(
-        "fake", store=FakeStore(), rank=rank, world_size=world_size
-    )
+def group(rank, world_size, store=None):
+    store = store or torch.distributed.HashStore()
+    torch.distributed.init_process_group("fake", store=store, rank=rank, world_size=world_size)
     try:
         yield
     finally:
@@ -99,8 +129,21 @@ def test_the_rank_comes_from_the_group_unless_it_is_given(ds):
         assert numbers(Batches(ds, 10, seed=3, drop_last=True)) == ours
         assert (numbers(loader(early, 2)), len(early)) == (ours, 5)
         assert numbers(Batches(ds, 10, rank=0, world_size=1)) == numbers(ds.batches(10))
-        with pytest.raises(nb.Error, match="multiple of the world_size 2"):
-            Batches(ds, 10, streams=3)
+
+
+def test_ranks_must_read_one_version(tmp_path, monkeypatch):
+    first, store = nb.write({"n": np.arange(9)}, tmp_path), torch.distributed.HashStore()
+    second = nb.write({"n": [9]}, tmp_path, mode="append")
+
+    def steps(dataset, rank, **options):
+        monkeypatch.setattr("ndbridge.torch.ranks._made", Counter())  # as in a new process
+        with group(rank, 3, store):
+            return len(Batches(dataset, 3, **options))
+
+    assert steps(first, 0) == steps(nb.open(tmp_path, version=1), 1) == 1  # rank 2 makes none
+    with pytest.raises(nb.Error, match=r"rank 1 reads version 2 .* another rank reads version 1"):
+        steps(second, 1)
+    assert steps(second, 1, world_size=3) == 1
 
 
 def test_a_spawned_worker_knows_the_subset_the_rank_and_the_epoch(ds):
@@ -127,10 +170,9 @@ def test_ranks_take_equally_many_steps_and_no_batch_is_empty(ds, streams):
 
 
 def test_fewer_rows_than_ranks(ds):
-    first, second = (Batches(ds.subset([5]), 4, rank=rank, world_size=2) for rank in range(2))
-    assert numbers(first) == [[5]]
-    with pytest.warns(UserWarning, match="fewer rows than ranks"):
-        assert (numbers(second), len(second)) == ([], 0)
+    for rank in range(2):
+        with pytest.raises(nb.Error, match="left for 2 ranks"):
+            Batches(ds.subset([5]), 4, rank=rank, world_size=2)
     assert numbers(Batches(ds.subset([]), 4)) == []
 
 
@@ -142,7 +184,7 @@ def test_a_resume_under_another_world_size(ds, streams):
 
     first = ranks(17, 2)  # whose last step borrows rows of the one before
     for steps in range(len(first[0]) + 1):
-        done = [batch for rank in first for batch in numbers(islice(rank, steps))]
+        done = [batch for rank in ranks(17, 2) for batch in numbers(islice(rank, steps))]
         place = {"resume": first[0].checkpoint_after(steps)}
         rest = [batch for rank in ranks(4, 3, **place) for batch in numbers(rank)]
         assert sorted(n for batch in done + rest for n in batch) == list(range(103))
@@ -273,10 +315,10 @@ def test_the_sources_of_rankers_under_ranks_and_workers(tmp_path, kind):
     rows = nb.write({"n": np.arange(90), "q": np.arange(90) // 2, "ids": lists}, tmp_path)
     halves = [rows.subset(slice(30)), rows.subset(slice(30, None))]
     source = {"mix": nb.mix(halves, [0.5, 0.5]), "groups": rows.groups("q"), "buckets": rows}[kind]
-    options = {"seed": 3, "row_numbers": "row"} | ({"bucket_by": "ids"} if source is rows else {})
+    options = {"seed": 3} | ({"bucket_by": "ids"} if source is rows else {})
 
     def taken(batches, workers):
-        return [batch["row"].tolist() for batch in loader(batches, workers)]
+        return [batch["q"].tolist() for batch in loader(batches, workers)]
 
     with group(rank=1, world_size=2):
         first = Batches(source, 5, epoch=1, **options)
@@ -398,5 +440,5 @@ torch.save({"train": nb.write({"n": [1]}, "d"), "weights": torch.ones(2)}, "mode
 """
     in_release("0.3.0", script, tmp_path)
     monkeypatch.chdir(tmp_path)
-    exec("".join(blocks(ROOT / "CHANGELOG.md", "py")[:2]), names := {})
+    exec("".join(blocks(ROOT / "CHANGELOG.md", "py")[1:3]), names := {})
     assert names["saved"]["weights"].tolist() == [1, 1]

@@ -12,9 +12,7 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 import ndbridge as nb
 from ndbridge.torch import Batches
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:::lightning", "ignore:::torch", "error:these batches cannot"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:::lightning", "ignore:::torch")
 STEPS = 4
 
 
@@ -130,9 +128,33 @@ def test_lightning_refuses_what_it_cannot_resume(ds, tmp_path):
             fit(DataLoader(batches, None), start)
 
 
-def test_lightning_without_a_loader_warns(ds):
-    with pytest.warns(UserWarning, match="cannot follow Lightning"):
-        fit(Batches(ds, 10, seed=3), max_epochs=1)
+@pytest.mark.parametrize("first", [2, 4])
+def test_a_second_resume_under_lightning_is_exact(ds, expected, tmp_path, first):
+    def run(start, folder):
+        saving = saver(tmp_path / folder, every_n_train_steps=1)
+        return fit(DataLoader(Batches(ds, 10, seed=3), None), start, saver=saving)
+
+    run(None, "a")
+    assert run(tmp_path / "a" / f"step={first}.ckpt", "b") == expected[first:]
+    for step in range(first + 1, 10):
+        assert run(tmp_path / "b" / f"step={step}.ckpt", str(step)) == expected[step:]
+
+
+class Wrapper(torch.utils.data.IterableDataset):
+    def __init__(self, batches):
+        self.batches = batches
+
+    def __iter__(self):
+        yield from self.batches
+
+
+def test_lightning_refuses_batches_that_cannot_follow_it(ds, monkeypatch):
+    for given in (Batches(ds, 10, seed=3), DataLoader(Wrapper(Batches(ds, 10, seed=3)), None)):
+        with pytest.raises(nb.Error, match="cannot follow Lightning"):
+            fit(given, max_epochs=1)
+    monkeypatch.setattr(lightning, "__version__", "2.4.0")
+    with pytest.raises(nb.Error, match=r"2\.5 or later"):
+        fit(DataLoader(Batches(ds, 10, seed=3), None))
 
 
 def test_a_trainer_begins_with_the_epoch_that_was_set(ds, expected):
@@ -147,10 +169,8 @@ def test_a_loader_that_accelerate_prepared_for_one_process(ds, expected):
     def prepared(**options):
         return Accelerator(cpu=True).prepare(DataLoader(Batches(ds, 10, seed=3, **options), None))
 
-    loader = prepared()
-    with pytest.warns(UserWarning, match="also after load_state"):
-        assert [batch["n"].tolist() for _ in range(3) for batch in loader] == expected
-    for wrong in (skip_first_batches(prepared(), 2), prepared(epoch=1)):
+    wrapped = Accelerator(cpu=True).prepare(DataLoader(Wrapper(Batches(ds, 10, seed=3)), None))
+    for wrong in (prepared(), wrapped, skip_first_batches(prepared(), 2), prepared(epoch=1)):
         with pytest.raises(nb.Error, match=r"prepare\(model, optimizer\)"):
             list(wrong)
     told = skip_first_batches(prepared(), 2)

@@ -79,7 +79,7 @@ def test_ranks_and_resume(ds, options, world):
 
 def test_the_default_window_counts_the_members(ds, monkeypatch):
     assert numbers_in(ds.groups("query"), 6, seed=7)[0] == [29, 132, 18, 48, 75, 35]
-    monkeypatch.setattr(choice, "DEFAULT_WINDOW", 300)
+    monkeypatch.setattr(choice, "MOST_WINDOW_ROWS", 300)
     found = list(chain(*numbers_in(ds.groups("query"), 9, seed=7)))
     assert found == order_from_the_specification(150, 7, 0, -(-300 * 150 // int(ROWS)))
 

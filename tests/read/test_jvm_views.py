@@ -55,8 +55,10 @@ def test_the_same_values(tmp_path, scala, column, view):
     found = scala.read(tmp_path / "a", view=options(view))
     assert found == specs.describe(expected[:], found)
     assert scala.batches(tmp_path / "a", view=options(view), batch_size=9, values=1)[0][1] == found
-    scala.ask("copy whole", tmp_path / "a", view=options(view), to=str(tmp_path / "b"))
+    scala.copy(tmp_path / "a", tmp_path / "b", view=options(view))
     assert nb.compare(tmp_path / "b", expected[:])
+    copy = nb.write(expected, tmp_path / "c")
+    assert nb.compare(copy, expected[:]) and copy.schema == nb.open(tmp_path / "b").schema
 
 
 @pytest.mark.parametrize(
@@ -92,3 +94,40 @@ def test_an_option_for_no_column_is_refused_on_opening(tmp_path, scala, view):
     nb.write({"y": [1]}, tmp_path)
     with pytest.raises(nb.Error, match="'x'"):
         scala.ask("history", tmp_path, view=options(view))
+
+
+@pytest.mark.parametrize("partition_by", [None, ["x"]])
+@pytest.mark.parametrize(
+    ("condition", "rows"),
+    [
+        (["=", 0], [1, 2]),
+        (["!=", 0], [0]),
+        (["<", 1], [1, 2]),
+        (["not in", [1]], [1, 2]),
+        (["is", None], [2]),
+        (["is not", None], [0, 1]),
+    ],
+)
+def test_filters_see_filled_values(side, tmp_path, partition_by, condition, rows):
+    nb.write({"n": [0, 1, 2], "x": [1, 0, None]}, tmp_path, partition_by=partition_by)
+    filters = [["x", *condition]]
+    for how in ({"filters": filters}, {"steps": [["filter", filters]]}):
+        found = side.read(tmp_path, view={"fill": {"x": 0}}, **how)
+        assert sorted(dict(found["fields"])["n"]["values"]) == rows
+
+
+def test_a_fill_need_only_fit_the_type_that_is_shown(side, tmp_path):
+    nb.write({"x": [1, None]}, tmp_path / "a")
+    side.copy(tmp_path / "a", tmp_path / "b", view=options({"fill": 35.5, "dtypes": "float32"}))
+    assert nb.open(tmp_path / "b")["x"].tolist() == [1, 35.5]
+    nb.write({"x": [1, 2]}, tmp_path / "no null yet")
+    with pytest.raises(nb.Error, match="'x'"):
+        side.partitions(tmp_path / "no null yet", view=options({"fill": 35.5}))
+
+
+@pytest.mark.parametrize("view", [{"fill": 0}, {"dtypes": "float32"}])
+def test_a_view_is_not_written_over_what_is_stored(side, tmp_path, view):
+    nb.write({"x": [0.1, None]}, tmp_path)
+    with pytest.raises(nb.Error, match="lose"):
+        side.copy(tmp_path, tmp_path, view=options(view), mode="overwrite")
+    assert side.copy(tmp_path, tmp_path, mode="overwrite") == 2

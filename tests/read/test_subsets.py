@@ -18,15 +18,15 @@ from support.sides import ROOT, PythonSide
 pytestmark = pytest.mark.libraries
 
 
-def part_of(x, seed):
-    """With the fractions 0.5, 0.25 and 0.25."""
-    return bisect_right([0.5, 0.75], (mix(mix(1, seed), x) >> 11) / 2**53)
+def drawn(x, seed):
+    return (mix(mix(1, seed), x) >> 11) / 2**53
 
 
 def random_steps(rng, path, rows):
     """Steps, and the stored rows that they leave. The column k is a row's number modulo 5."""
-    steps, kept = [], list(range(rows))
-    for name in rng.choices(["filter", "subset", "split", "concat"], k=rng.randint(1, 4)):
+    steps, kept, is_picked = [], list(range(rows)), False
+    names = rng.choices(["filter", "subset", "split", "concat"], k=rng.randint(1, 4))
+    for seed, name in enumerate(names, rng.randrange(9)):
         if name == "filter":
             steps.append([name, [["k", "!=", k := rng.randrange(5)]]])
             kept = [row for row in kept if row % 5 != k]
@@ -35,12 +35,16 @@ def random_steps(rng, path, rows):
             steps.append([name, chosen])
             kept = [kept[i] for i in chosen]
         elif name == "split":
-            seed, key, part = rng.randrange(9), rng.choice([None, "k"]), rng.randrange(3)
+            key, part = "k" if is_picked else rng.choice([None, "k"]), rng.randrange(3)
             steps.append([name, [0.5, 0.25, 0.25], seed, key, part])
-            kept = [r for i, r in enumerate(kept) if part_of(r % 5 if key else i, seed) == part]
+            draws = [drawn(row % 5 if key else i, seed) for i, row in enumerate(kept)]
+            kept = [
+                r for r, u in zip(kept, draws, strict=True) if bisect_right([0.5, 0.75], u) == part
+            ]
         else:
             steps.append([name, str(path)])
             kept = [*kept, *range(rows)]
+        is_picked |= name != "split"
     return steps, kept
 
 
@@ -78,7 +82,7 @@ def test_a_subset_is_copied_compared_and_pickled(tmp_path):
 
 def test_the_vectors_in_the_specification(side, tmp_path):
     vectors = re.findall(r"\| `(\[.*\])` \| ([\d ]+) \|", (ROOT / "FORMAT.md").read_text())
-    assert len(vectors) == 3
+    assert len(vectors) == 2
     for case, (keys, parts) in enumerate(vectors):
         keys, path = json.loads(keys), tmp_path / str(case)
         nb.write({"key": keys, "n": np.arange(len(keys))}, path)
@@ -100,7 +104,7 @@ def test_a_key_keeps_its_side_as_the_dataset_grows(tmp_path):
 
 def test_a_split_or_filter_pickles_small(tmp_path):
     ds = nb.write({"n": np.arange(200_000)}, tmp_path)
-    part = nb.concat([ds.filter([("n", ">", 9)]), ds.subset(slice(5, None))]).split([0.5, 0.5])[1]
+    part = nb.concat([ds.filter([("n", ">", 9)]), ds.subset(slice(5, None)).split([0.5, 0.5])[1]])
     assert len(data := pickle.dumps(part)) < 2000
     assert np.array_equal(pickle.loads(data)["n"], part["n"])
 

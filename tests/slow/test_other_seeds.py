@@ -4,9 +4,9 @@ import os
 import subprocess
 
 import pytest
-from table import test_state_machine
 
 from support.sides import ROOT
+from table import test_state_machine
 
 COMMIT = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True)
 FIRST = int(os.environ.get("NDBRIDGE_TEST_SEED", int(COMMIT[:8], 16)))

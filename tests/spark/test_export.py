@@ -284,13 +284,6 @@ def test_deep_nesting_works_or_is_refused_before_the_job(spark, engine, tmp_path
         nb.write(nested(spark, most + 1), tmp_path / "too", engine=engine)
 
 
-def test_to_spark_warns_of_view_options(spark, tmp_path):
-    nb.write({"n": [1, None]}, tmp_path)
-    with pytest.warns(UserWarning, match="fill="):
-        back = nb.open(tmp_path, fill={"n": 0}).to_spark(spark)
-    assert [row.n for row in back.collect()] == [1, None]
-
-
 def test_compression(spark, engine, tmp_path, scala):
     copies = F.broadcast(spark.range(100).select(F.col("id").alias("copy")))
     df = every_type(spark).crossJoin(copies).coalesce(1).localCheckpoint()

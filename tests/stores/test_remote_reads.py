@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 import time
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ import pytest
 import ndbridge as nb
 from ndbridge.stores import mirror
 from support import relays, servers
+from support.orders import order_from_the_specification
 
 ROWS = 40_000
 BYTES = ROWS * 2052
@@ -89,13 +89,21 @@ def test_the_cache_holds_at_most_its_bound_and_a_window(s3, space, cache_bytes):
     assert window / 2 < max(space() for _ in batches) <= cache_bytes + window < BYTES
 
 
-def test_with_streams_a_rank_fetches_only_its_share(s3):
+def test_a_rank_fetches_only_its_share(s3):
     rows = []
     for rank in range(8):
-        batches = opened(s3).batches(500, seed=0, streams=8, rank=rank, world_size=8)
+        batches = opened(s3).batches(500, seed=0, rank=rank, world_size=8)
         rows += [n for batch in batches for n in batch["n"].tolist()]
         assert sum(s3.served) < 1.25 / 8 * BYTES
     assert sorted(rows) == list(range(ROWS))
+
+
+def test_a_bare_start_is_refused_where_a_default_changes_the_order(s3):
+    options = {"seed": 0, "columns": ["n"], "start": 8, "world_size": 2}
+    with pytest.raises(nb.Error, match="window=1048576, streams=1"):
+        opened(s3).batches(4, **options)
+    first = next(iter(opened(s3).batches(4, window=2**20, streams=1, **options)))
+    assert first["n"].tolist() == order_from_the_specification(ROWS, 0, 0, 2**20)[8:12]
 
 
 def test_a_shuffled_read_joins_near_ranges(s3):
@@ -117,16 +125,6 @@ def test_threads_share_each_download(s3):
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(lambda _: ds["wide"][-1, 0], range(8))) == {(ROWS - 1) * 512}
     assert sum(s3.served) < 1.05 * BYTES
-
-
-def test_a_default_window_past_the_cache_is_warned_of_with_one_that_fits(s3):
-    ds = opened(s3, cache_bytes=20_000_000)
-    with pytest.warns(UserWarning, match=r"82 MB .* window=97\d\d, or streams="):
-        ds.batches(10, seed=0)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        for options in ({"window": 9700}, {"streams": 2}, {"columns": ["n"]}):
-            ds.batches(10, seed=0, **options)
 
 
 def size_of(folder):

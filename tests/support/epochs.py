@@ -95,7 +95,7 @@ def digests():
         fills = {"gap": -1, "maybe": "?", "nested": {"v": 0}, "late": 7}
         viewed = nb.open(path, fill=fills, dtypes={"x": "float32", "sparse": "float32"})
         shaped = nb.open(path, masked=NULLS, layouts={"sparse": "dense"}, shapes={"x": (6,)})
-        ranks = {"rank": 2, "world_size": 3, "start": 11, "row_numbers": "#"}
+        ranks = {"rank": 2, "world_size": 3, "start": 11, "drop_last": True, "row_numbers": "#"}
         epochs = {
             "stored": ds.batches(333),
             "shuffled": ds.batches(97, seed=1),
@@ -105,8 +105,8 @@ def digests():
             "a rank": ds.batches(83, seed=3, window=2000, **ranks),
             "streams": ds.batches(100, seed=4, streams=6, **ranks),
             "stored streams": ds.batches(300, streams=3, **ranks),
-            "filtered": ds.filter([("k", "=", 1)]).batches(16, seed=5, row_numbers="#"),
-            "split": nb.concat([ds, ds]).split([0.2, 0.8])[0].batches(300, seed=6),
+            "filtered": ds.filter([("k", "=", 1)]).batches(16, seed=5),
+            "split": nb.concat([ds, ds]).split([0.2, 0.8], key="n")[0].batches(300, seed=6),
             "viewed": viewed.batches(400, seed=7),
             "shaped": shaped.batches(900, seed=8, columns=["x", "sparse"]),
             "taken": [ds.take([3000, 5, 5, -1, 1500])],

@@ -1,6 +1,7 @@
 """The order of rows, written plainly from FORMAT.md."""
 
-from itertools import chain
+from itertools import chain, pairwise
+from unittest import mock
 
 import numpy as np
 
@@ -53,6 +54,24 @@ def streams_from_the_specification(n, c, seed, epoch, window):
     return [streams[p % c][p // c] for p in range(n)]
 
 
+def steps_from_the_specification(start, n, size, world, streams=None):
+    """For each step, the positions of each rank."""
+    bounds, has_own = [*range(start, n, size * world), n], streams and streams % world == 0
+    rest = (n - start) % (size * world)
+    is_shared = 0 < rest <= (world - 1) * (1 if has_own else size)
+    if 0 < rest < world:
+        bounds = sorted({*bounds[:-2], bounds[-2] - world, n})
+    steps = []
+    for first, stop in pairwise(bounds):
+        if has_own:
+            steps.append([[p for p in range(first, stop) if p % world == r] for r in range(world)])
+            continue
+        m = stop - first if is_shared else size * world
+        cuts = [min(first - -m * rank // world, stop) for rank in range(world + 1)]
+        steps.append([list(range(*ends)) for ends in pairwise(cuts)])
+    return steps
+
+
 def dealt_out(side, path, world_size, **options):
     """The rows of each step, over all ranks."""
     ranks = [
@@ -100,5 +119,12 @@ def buckets_from_the_specification(steps, lengths, rows, seed, epoch, window):
     return arranged
 
 
+def places_in_subsets():
+    """Lets `row_numbers` count within a subset, which tests of an order need and users do not."""
+    return mock.patch("ndbridge.read.numbering._check_kind")
+
+
 def numbers_in(source, batch_size, **options):
-    return [b["row"].tolist() for b in source.batches(batch_size, row_numbers="row", **options)]
+    with places_in_subsets():
+        batches = source.batches(batch_size, row_numbers="row", **options)
+    return [batch["row"].tolist() for batch in batches]

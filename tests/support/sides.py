@@ -4,12 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import warnings
 from datetime import date, timedelta
 from pathlib import Path
 
 import ndbridge as nb
 from support import specs
+from support.orders import places_in_subsets
 
 ROOT = Path(__file__).parent.parent.parent
 LOCAL_SPARK = ["-Dspark.master=local[1]", "-Dspark.ui.enabled=false"] + [
@@ -49,7 +49,8 @@ class PythonSide:
 
     def batches(self, path, values=None, steps=(), **options):
         """Each batch's row numbers; with a spec in `values`, pairs of those and its columns."""
-        batches = self._open(path, steps).batches(**options, row_numbers="#")
+        with places_in_subsets():
+            batches = self._open(path, steps).batches(**options, row_numbers="#")
         pairs = [(batch.pop("#").tolist(), batch) for batch in batches]
         assert len(pairs) == len(batches)
         return [[rows, specs.describe(b, values)] if values else rows for rows, b in pairs]
@@ -57,18 +58,25 @@ class PythonSide:
     def checkpoints(self, path, steps=(), version=None, filters=None, **options):
         """Each batch's row numbers, and the checkpoint after it."""
         dataset = self._open(path, steps, version=version, filters=filters)
-        batches = iter(dataset.batches(**options, row_numbers="#"))
+        with places_in_subsets():
+            batches = iter(dataset.batches(**options, row_numbers="#"))
         return [[batch["#"].tolist(), batches.checkpoint()] for batch in batches]
 
     def source_rows(self, path, steps=(), filters=None, **options):
         batches = self._open(path, steps, filters=filters).batches(**options, source_rows="#")
         return [row for batch in batches for row in batch["#"].tolist()]
 
-    def warnings(self, path, steps):
-        with warnings.catch_warnings(record=True) as found:
-            warnings.simplefilter("always")
-            self._open(path, steps)
-        return [str(warning.message) for warning in found]
+    def row_numbers(self, path, steps=(), **options):
+        batches = self._open(path, steps).batches(**options, row_numbers="#")
+        return [row for batch in batches for row in batch["#"].tolist()]
+
+    def passes(self, path, **options):
+        """The rows of each of two passes over the same batches."""
+        batches = self._open(path).batches(**options, source_rows="#")
+        return [sum(len(batch["#"]) for batch in batches) for _ in range(2)]
+
+    def copy(self, path, to, view=None, **options):
+        return nb.write(nb.open(path, **view or {}), to, **options).version
 
     def vacuum(self, path, seconds, dry_run=False):
         return nb.vacuum(path, grace=timedelta(seconds=seconds), dry_run=dry_run)
@@ -97,9 +105,11 @@ class PythonSide:
     def verify(self, path):
         nb.open(path).verify()
 
-    def _open(self, path, steps=(), **options):
+    def _open(self, path, steps=(), view=None, **options):
         """Each step is the name of a way to make a subset, and its arguments."""
-        dataset = nb.open(path, masked=list(nb.open(path, **options).schema), **options)
+        view = view or {}
+        masked = nb.open(path, **options).schema.keys() - view.get("fill", {})
+        dataset = nb.open(path, masked=masked, **view, **options)
         for name, first, *rest in steps:
             if name == "concat":
                 dataset = nb.concat([dataset, self._open(first)])
@@ -166,8 +176,14 @@ class ScalaSide:
     def source_rows(self, path, **options):
         return self.ask("source rows", path, **options)
 
-    def warnings(self, path, steps):
-        return self.ask("warnings", path, steps=steps)
+    def row_numbers(self, path, **options):
+        return self.ask("row numbers", path, **options)
+
+    def passes(self, path, **options):
+        return self.ask("passes", path, **options)
+
+    def copy(self, path, to, **options):
+        return self.ask("copy whole", path, to=str(to), **options)
 
     def vacuum(self, path, seconds, dry_run=False):
         return self.ask("vacuum", path, seconds=seconds, dry_run=dry_run)

@@ -4,9 +4,11 @@ import os
 import time
 from datetime import timedelta
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import scipy.sparse as sp
 
 import ndbridge as nb
 from ndbridge.stores.local import LocalStore
@@ -182,3 +184,10 @@ def test_series_are_not_paired_by_place(tmp_path):
 def test_arrow_metadata_that_is_no_text_does_no_harm(tmp_path):
     rows = pa.table({"n": [1]}, metadata={b"any": b"\xff"})
     assert [nb.write(rows, tmp_path, mode="overwrite").version for _ in range(2)] == [1, 2]
+
+
+def test_an_overwrite_keeps_the_layout_of_a_vector_of_the_same_width(side, tmp_path):
+    nb.write({"same": sp.csr_array(np.eye(2)), "wider": sp.csr_array(np.eye(2))}, tmp_path / "a")
+    nb.write({"same": np.ones((1, 2)), "wider": np.ones((1, 3))}, tmp_path / "b")
+    side.copy(tmp_path / "b", tmp_path / "a", mode="overwrite")
+    assert [sp.issparse(column) for column in nb.open(tmp_path / "a")[:].values()] == [True, False]

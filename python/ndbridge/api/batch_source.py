@@ -1,34 +1,55 @@
 """What a dataset and a mix have in common."""
 
+import operator
 from collections.abc import Iterable
 from functools import cached_property
 
 from ..arrays.options import check_columns, column_names
 from ..arrays.types import ColumnType
-from ..epochs.batches import BatchIterator, warn_of_a_large_window
+from ..epochs.batches import BatchIterator
 from ..epochs.checkpoints import resumed
+from ..epochs.choice import with_defaults
 from ..epochs.mixing import Shares
 from ..epochs.settings import BatchSettings
 from ..epochs.steps import Steps
 from ..errors import InvalidError, SchemaError
 from ..format.documents import Json
-from ..read import plain_rows
+from ..read import numbering, plain_rows
 from ..read.rows import Rows
-from ..read.source_rows import distinct_versions
 from ..read.view import View
 
 
 class Batches:
-    """What `Dataset.batches` gives. Its `len` is its steps, and it can be iterated again."""
+    """What `Dataset.batches` gives. Its `len` is its steps.
 
-    def __init__(self, source: "BatchSource", steps: Steps) -> None:
-        self._source, self._steps = source, steps
+    Each pass gives the same batches, so a second one is refused if the first left rows out by
+    chance: after `resume` or `start`, or with a seed and no `epoch` in a mix or under `drop_last`.
+    """
+
+    def __init__(
+        self, source: "BatchSource", asked: BatchSettings, steps: Steps, has_epoch: bool
+    ) -> None:
+        self._source, self._asked, self._steps, plan = source, asked, steps, steps.settings
+        drops = plan.drop_last and plan.rows % (plan.batch_size * plan.world_size)
+        skips = plan.mix and any(map(operator.lt, plan.mix.counts, plan.mix.sizes))
+        self._misses_rows = plan.start or (
+            plan.seed is not None and not has_epoch and (drops or skips)
+        )
+        self._is_finished = False
 
     def __len__(self) -> int:
         return len(self._steps)
 
     def __iter__(self) -> BatchIterator:
-        return BatchIterator(self._source._reader, self._source._view, self._steps)
+        if self._is_finished and self._misses_rows:
+            raise InvalidError(
+                "a second pass over these batches would miss the same rows as the first; call "
+                "batches(..., epoch=epoch) anew for each epoch, with resume= only in the first"
+            )
+        return BatchIterator(self._source._reader, self._source._view, self._steps, self._finish)
+
+    def _finish(self) -> None:
+        self._is_finished = True
 
 
 class BatchSource:
@@ -91,23 +112,24 @@ class BatchSource:
                 It needs a seed, unless this is a mix.
             rank: The number of this process in a distributed job.
             world_size: The number of processes. They deal batches from one order and take equally
-                many steps, so a last batch may be short or empty.
+                many steps. A last batch may be short, but is never empty.
             start: It begins after this many rows, counted over all ranks. Prefer `resume`, since
                 nothing checks this against the rows.
             drop_last: With True, a last step that is not full on every rank is left out.
-            window: About how many rows are shuffled together. Keep their bytes within the page
-                cache. The default is 2^20 rows. With `streams`, it is the rows that fit in 256 MiB,
-                but from 128 to 2^20 of them, shared among all ranks.
+            window: About how many rows are shuffled together. The default is the rows that fit in
+                512 MiB, and at most 2^20. With `streams`, it is those that fit in 256 MiB, shared
+                among all ranks.
             prefetch: How many batches, or groups of small ones, background threads keep ready. With
                 0, nothing is read ahead.
-            row_numbers: The name of an extra column with each row's place in this dataset or
-                subset.
-            streams: A multiple of `world_size`, up to 65,536. It gives another order, in which
-                [each rank reads only its share](training.md#train-from-a-bucket) of the bytes.
+            row_numbers: The name of an extra column with each row's place in this dataset, or in
+                these several datasets laid end to end. A subset of one takes `source_rows` instead.
+            streams: Up to 65,536. If `world_size` divides it, [each rank reads only its
+                share](training.md#train-from-a-bucket) of the bytes. For shuffled rows of a remote
+                dataset on several ranks, the default is `world_size`.
             resume: What `BatchIterator.checkpoint` gave. The epoch [goes on from
-                there](training.md#stop-and-resume), and finished windows are not read again.
+                there](training.md#stop-and-resume), with its `window` and `streams`.
             source_rows: The name of an extra column with each row's number in the whole stored
-                version, which is what Spark's `row_numbers` gives.
+                version.
             bucket_by: A column of lists. Rows of [like length](ranking.md#batches-of-like-length)
                 then share a batch.
 
@@ -148,24 +170,24 @@ class BatchSource:
             raise InvalidError(
                 "window= has no effect on rows in stored order; give seed=, or omit it"
             )
-        if resume is not None:
-            if start:
-                raise InvalidError("give resume= or start=, not both")
-            settings = resumed(self._reader, settings, resume)
-            if epoch not in (None, settings.epoch):
-                raise InvalidError(
-                    f"cannot resume: the checkpoint is of epoch {settings.epoch}, found "
-                    f"epoch={epoch}; give resume= only to that epoch"
-                )
-        warn_of_a_large_window(self._reader, settings)
-        return Batches(self, Steps(settings))
+        if resume is not None and start:
+            raise InvalidError("give resume= or start=, not both")
+        plan = self._planned(settings, resume)
+        if epoch not in (None, plan.epoch):
+            raise InvalidError(
+                f"cannot resume: the checkpoint is of epoch {plan.epoch}, found "
+                f"epoch={epoch}; give resume= only to that epoch"
+            )
+        return Batches(self, settings, Steps(plan), epoch is not None)
+
+    def _planned(self, asked: BatchSettings, resume: str | None) -> BatchSettings:
+        """Completes the caller's options, from a checkpoint or by the defaults."""
+        if resume is None:
+            return with_defaults(self._reader, asked)
+        return resumed(self._reader, asked, resume)
 
     def _check_column_options(self, settings: BatchSettings) -> None:
-        if settings.source_rows is not None and len(distinct_versions(self._reader.readers)) > 1:
-            raise InvalidError(
-                "source_rows= needs rows of one version of one dataset, since a number would not "
-                "say which it is of; use row_numbers=, or an id column"
-            )
+        numbering.check_for_batches(self._reader, settings.row_numbers, settings.source_rows)
         if (name := settings.bucket_by) is None:
             return
         if not isinstance(name, str):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, overload
 
 import numpy as np
@@ -20,11 +21,12 @@ from ..display.plots import plot
 from ..epochs.batches import Columns
 from ..epochs.settings import check_new_column
 from ..errors import InvalidError, UnsupportedError
-from ..read import subset
+from ..read import numbering, subset
 from ..read.groups import grouped
 from ..read.reader import Reader
 from ..read.splits import Split
 from ..spark.engines import runner
+from ..spark.shown_rows import Shown
 from ..spark.subsets import read_rows
 from ..table import history, spark_fields
 from ..table.filters import Filters
@@ -187,7 +189,7 @@ class Dataset(BatchSource):
         return self._show(self._reader.take(numbers_of(rows, len(self)), self._names(columns)))
 
     def filter(self, filters: Filters) -> "Dataset":
-        """Gives the subset of the rows whose stored values match.
+        """Gives the subset of the rows that match.
 
         It reads the columns of the filters once, unless they are partition columns.
 
@@ -199,7 +201,7 @@ class Dataset(BatchSource):
                 float32, and a date may be written as `"2026-03-03"`. Trailing spaces do not count
                 in a column that Spark knew as `char(n)`, and one with a collation is refused. A
                 null or a missing time matches none of them: ask for it with `("day", "is", None)`,
-                or for the other rows with `"is not"`.
+                or for the other rows with `"is not"`. Any other operator sees the value of `fill`.
 
         Raises:
             SchemaError: There is no such column.
@@ -210,7 +212,9 @@ class Dataset(BatchSource):
             some = ds.filter([("user", "in", [1, 2]), ("label", "=", 1)])
             ```
         """
-        conditions = parse_filters(filters, self._reader)
+        conditions = parse_filters(
+            filters, self._reader, partial(self._view.filler, self._reader.schema)
+        )
         return Dataset(subset.filtered(self._reader, conditions), self._view)
 
     def subset(self, rows: ArrayLike | slice) -> "Dataset":
@@ -240,14 +244,13 @@ class Dataset(BatchSource):
     ) -> list["Dataset"]:
         """Deals the rows into subsets by a hash, as Scala does.
 
-        It warns if there is no key and the dataset is partitioned or has several versions, and if a
-        part is split again by the same key and seed.
-
         Args:
             fractions: About the share of each part. They must add up to 1.
             seed: Another seed gives other parts.
-            key: A column of text, bytes, booleans, integers, floats or times. Rows with the same
-                key stay together, and keep their part whatever is appended, deleted or replaced.
+            key: A column of text, bytes, booleans, integers, dates or times in microseconds. Rows
+                with the same key stay together, and keep their part whatever is appended, deleted
+                or replaced. Without one, rows go by their numbers, which [must be
+                steady](training.md#split-the-rows).
 
         Raises:
             Error: The fractions are wrong, or the key is missing or of another type.
@@ -257,8 +260,7 @@ class Dataset(BatchSource):
             train, test = ds.split([0.8, 0.2], seed=7, key="user")
             ```
         """
-        how = Split.parse(fractions, seed, key, self._reader.schema)
-        how.warn_of_traps(self._reader)
+        how = Split.parse(fractions, seed, key, self._reader, self._view.conversion.dtypes)
         return [Dataset(part, self._view) for part in subset.split(self._reader, how)]
 
     def groups(self, key: str) -> "Dataset":
@@ -278,35 +280,45 @@ class Dataset(BatchSource):
         """
         return Dataset(grouped(self._reader, key), replace(self._view, group_key=key))
 
-    def to_spark(self, spark: Any, *, engine: str = "auto", row_numbers: str | None = None) -> Any:
-        """Gives the stored rows as a DataFrame, with the schema and the order that they left Spark
-        with.
+    def to_spark(
+        self,
+        spark: Any,
+        *,
+        engine: str = "auto",
+        row_numbers: str | None = None,
+        source_rows: str | None = None,
+    ) -> Any:
+        """Gives the rows as a DataFrame, with the schema and the order that they left Spark with.
 
-        It does not apply the view options of `open`, and warns if there are any.
+        The view options of `open` apply. A column in `masked` keeps its nulls.
 
         Args:
             spark: The session.
             engine: As for `write`.
-            row_numbers: The name of an extra column with each row's number in this dataset or
-                subset.
+            row_numbers: As for `batches`.
+            source_rows: As for `batches`. Either needs [numbers that cannot have
+                moved](training.md#take-predictions-back-to-spark).
 
         Raises:
             Error: A value does not fit its type in Spark, or these are groups.
 
         Example:
             ```python
-            frame = ds.to_spark(spark, row_numbers="row")
+            frame = ds.to_spark(spark, source_rows="row")
             ```
         """
         check_new_column("row_numbers", row_numbers, self.columns)
+        check_new_column("source_rows", source_rows, self.columns)
         if self._reader.members is not self._reader:
             raise UnsupportedError(
                 "groups do not go to Spark; call to_spark before groups, or write them first"
             )
-        self._view.warn_that_it_is_not_applied("to_spark gives")
+        numbering.check_for_spark(self._reader, row_numbers, source_rows)
         for reader in self._reader.readers:
             reader.afresh()  # Spark is told only a path and a version, which may be another's now
-        return read_rows(spark, self._reader, engine, row_numbers)
+        numbers = row_numbers if source_rows is None else source_rows
+        shown = Shown(self._view, numbers, counts_stored_rows=source_rows is not None)
+        return read_rows(spark, self._reader, engine, shown)
 
     def to_arrow(self, *, columns: Iterable[str] | None = None) -> Any:
         """Gives a `pyarrow.Table`, with [these types](python.md#pandas-arrow-polars-and-duckdb).

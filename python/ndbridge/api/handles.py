@@ -5,7 +5,6 @@ from dataclasses import asdict, astuple
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
-from ..arrays.options import Conversion
 from ..epochs.mixing import Shares
 from ..format.documents import Json
 from ..read import plain_rows
@@ -25,9 +24,7 @@ def _unpickle(handle: Json) -> BatchSource:
     source = object.__new__(Mix if handle["shares"] else Dataset)
     source._plain_rows = handle["rows"]
     source._shares = handle["shares"] and Shares(*handle["shares"])
-    source._view = View(
-        **handle["view"] | {"conversion": Conversion(**handle["view"]["conversion"])}
-    )
+    source._view = View.from_plain(handle["view"])
     return source
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ..format.files import PathLike
 from ..spark import engines
 from ..stores.locate import open_store
-from ..table import tags
+from ..table import spark_fields, tags
 from ..table.filters import Filters
 from ..table.settings import DEFAULT_SHARD_BYTES, WriteSettings
 from ..table.versions import find_manifest
@@ -104,7 +104,8 @@ def update(
     if engines.is_dataframe(data):
         work = partial(engines.update, asked, data)
     else:
-        work = partial(updates.from_tables, asked, *local_rows(data, set()))
+        tables, copied = local_rows(data, set())
+        work = partial(updates.from_tables, asked, tables, spark_fields.of(copied))
     settings = WriteSettings(single_writer=single_writer)
     return as_dataset(store, rewrites.commit(asked.manifest, settings, work))
 

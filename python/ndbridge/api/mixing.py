@@ -1,6 +1,5 @@
 """Batches that are drawn from several datasets in given shares."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 
 from ..arrays.options import shares_of, whole_number
@@ -33,7 +32,7 @@ def mix(datasets: Iterable[Dataset], shares: Sequence[float], *, rows: int | Non
     repeats before all have come.
 
     Args:
-        datasets: They must go together as for `concat`. `row_numbers` counts through them in turn.
+        datasets: They must go together as for `concat`.
         shares: One for each dataset, and together 1. They are exact to a row, and hold along the
             whole epoch.
         rows: The rows of an epoch. The default is as many as the datasets have together.
@@ -60,6 +59,8 @@ def mix(datasets: Iterable[Dataset], shares: Sequence[float], *, rows: int | Non
     drawn = Shares.of(sizes, fractions, total)
     for number, (share, count) in enumerate(zip(fractions, drawn.counts, strict=True)):
         if share and not count:
-            message = f"dataset {number} is never drawn: {share} of {total} rows rounds to none"
-            warnings.warn(message, stacklevel=2)
+            raise InvalidError(
+                f"dataset {number} would never be drawn, since {share} of {total} rows rounds to "
+                "none; give it a larger share, or give more rows="
+            )
     return Mix(concat(parts), drawn)

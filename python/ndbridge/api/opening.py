@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from ..arrays.inference import empty_table
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion
+from ..arrays.types import UNKNOWN, ColumnType
 from ..errors import InvalidError, UnsupportedError
 from ..format.files import PathLike, local_path
 from ..read import subset
@@ -27,7 +29,7 @@ from ..table.manifest import Manifest
 from ..table.settings import DEFAULT_SHARD_BYTES, WriteSettings
 from ..table.tags import resolve_version
 from ..table.versions import find_manifest
-from ..table.writer import Job
+from ..table.writer import Job, Written
 from .dataset import Dataset
 
 
@@ -48,8 +50,9 @@ def open(
 ) -> Dataset:
     """Opens one version of a dataset. It reads no rows, unless `filters` needs a column.
 
-    `dtypes`, `layouts`, `shapes`, `fill` and `masked` are the view options. They change how columns
-    are shown, and leave what is stored alone.
+    `dtypes`, `layouts`, `shapes`, `fill` and `masked` are the view options. They leave what is
+    stored alone, and change what batches, copies, Spark and statistics see. Filters see filled
+    values.
 
     Args:
         path: A folder, or [the URL](reliability.md#paths) of one in a bucket or on HDFS.
@@ -89,7 +92,8 @@ def open(
         raise InvalidError(f"cache_dir= has no effect on the local path {path}; omit it")
     settings = ReadSettings(verify, cache_bytes, cache_dir=folder, is_pinned=version is not None)
     reader = Reader(store, manifest, settings)
-    return Dataset(subset.filtered(Rows([reader]), parse_filters(filters, manifest)), view)
+    conditions = parse_filters(filters, manifest, partial(view.filler, manifest.schema))
+    return Dataset(subset.filtered(Rows([reader]), conditions), view)
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
@@ -215,28 +219,29 @@ def write(
         if engines.is_dataframe(data):
             return as_dataset(store, engines.write(data, store, settings, engine))
         stamps: set[str] = set()
-        tables, fields = local_rows(data, stamps)
-        commit = Commit(store, settings)
-        manifest = commit.run(lambda job: write_tables(job, tables(job), fields), lambda: stamps)
-        return as_dataset(store, manifest)
+        tables, copied = local_rows(data, stamps)
+
+        def write_shards(job: Job) -> Written:
+            return write_tables(job, tables(job), spark_fields.of(copied), copied)
+
+        return as_dataset(store, Commit(store, settings).run(write_shards, lambda: stamps))
 
 
 def local_rows(
     dataset: Any, stamps: set[str]
-) -> tuple[Callable[[Job], Iterable[Struct]], dict[str, Any]]:
-    """The tables of any data that is no Spark DataFrame, and the Spark fields that they keep.
+) -> tuple[Callable[[Job], Iterable[Struct]], ColumnType]:
+    """The tables of any data that is no Spark DataFrame, and their type if it is a dataset.
 
     It adds the stamps that they carry to `stamps`.
     """
     if not isinstance(dataset, Dataset):
-        return tables_of(dataset, stamps), {}
-    source = dataset._reader
-    stamps.update(source.stamps)
-    dataset._view.warn_that_it_is_not_applied("write copies")
+        return tables_of(dataset, stamps), UNKNOWN
+    source, view = dataset._reader, dataset._view
+    stamps.update(view.stamps(source))
     tables = source.stream(dataset.columns) if source.rows else [empty_table(source.schema)]
-    return lambda _: tables, spark_fields.of(source.described_schema)
+    return lambda _: map(view.copied, tables), view.copied_type(source)
 
 
 def as_dataset(store: Store, manifest: Manifest) -> Dataset:
     """Opens a version as a `Dataset` with the default options."""
-    return Dataset(Rows([Reader(store, manifest)]), View.parse(Conversion.parse()))
+    return Dataset(Rows([Reader(store, manifest)]), View.plain())

@@ -37,7 +37,7 @@ def in_full(node: Dense) -> Sparse:
     rows, width = node.values.shape
     indices = np.tile(np.arange(width if rows else 0, dtype=index_dtype(width)), rows)
     values = node.values.reshape(-1)
-    return Sparse(even_offsets(rows, width), indices, values, node.dtype, width, had_dense=True)
+    return Sparse(even_offsets(rows, width), indices, values, node.dtype, width, all_dense=True)
 
 
 def of_one_kind(nodes: Sequence[Any]) -> Sequence[Any]:
@@ -49,13 +49,15 @@ def of_one_kind(nodes: Sequence[Any]) -> Sequence[Any]:
         return [Nullable(split_nulls(node)[0], valid_rows(node)) for node in nodes]
     nodes = [in_full(node) if isinstance(node, Dense) else node for node in nodes]
     width = next((node.width for node in nodes if node.width is not None), None)
-    index, had_dense = index_dtype(width), any(node.had_dense for node in nodes)
+    index = index_dtype(width)
+    telling = [node for node in nodes if node.rows and node.width is not None] or nodes
+    all_dense = all(node.all_dense for node in telling)
     nodes = [
         n if n.indices.dtype == index else replace(n, indices=n.indices.astype(index))
         for n in nodes
     ]
-    is_alike = all((n.width, n.had_dense) == (width, had_dense) for n in nodes)
-    return nodes if is_alike else [replace(n, width=width, had_dense=had_dense) for n in nodes]
+    is_alike = all((n.width, n.all_dense) == (width, all_dense) for n in nodes)
+    return nodes if is_alike else [replace(n, width=width, all_dense=all_dense) for n in nodes]
 
 
 def _copy_together(nodes: Sequence[Any]) -> Node:
@@ -72,7 +74,7 @@ def _copy_together(nodes: Sequence[Any]) -> Node:
             return Dense(joined("values"), first.dtype, max(node.clock for node in nodes))
         case Sparse():
             parts = joined("offsets"), joined("indices"), joined("values")
-            return Sparse(*parts, first.dtype, first.width, first.had_dense)
+            return Sparse(*parts, first.dtype, first.width, first.all_dense)
         case Text():
             return Text(joined("offsets"), joined("data"), first.kind)
         case List():

@@ -81,7 +81,7 @@ class _Gatherer:
                     self._array_taker(nodes, "indices"),
                     self._array_taker(nodes, "values"),
                 )
-                form = first.dtype, first.width, first.had_dense
+                form = first.dtype, first.width, first.all_dense
                 return _run_taker(nodes, lambda r: Sparse(r.offsets, indices(r), values(r), *form))
             case Text() if coded := _as_coded_text(nodes):
                 return lambda rows: coded.take(rows.numbers)

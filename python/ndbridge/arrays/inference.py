@@ -25,6 +25,7 @@ from .nodes import (
     valid_rows,
 )
 from .types import (
+    UNKNOWN,
     ColumnType,
     Counts,
     DenseOf,
@@ -49,7 +50,7 @@ def type_of(node: Node) -> ColumnType:
             return replace(found, counts=replace(found.counts, nulls=nulls))
         case Sparse():
             counts = Counts(node.rows, entries=node.values.size)
-            layout = "dense" if node.had_dense else "sparse"
+            layout = "dense" if node.all_dense else "sparse"
             return ColumnType(VectorOf(node.dtype, node.width), counts, layout)
         case Dense(values, dtype) if is_vector(node):
             counts = Counts(node.rows, entries=values.size)
@@ -88,7 +89,7 @@ def merge(old: ColumnType, new: ColumnType, *, keep_layout: bool = False) -> Col
             logical = StructOf(merged)
         case DenseOf() | TextOf() | Unknown():
             pass
-    layout = old.layout if keep_layout or old.layout == "dense" else new.layout
+    layout = old.layout if keep_layout else _common_layout(old, new)
     check_same_clock(old.clock, new.clock)
     # Times that were stored with no clock get none later, since that would change what they mean.
     clock = old.clock if old.clock or (keep_layout and old.nulls < old.rows) else new.clock
@@ -107,17 +108,22 @@ def unequal_widths(expected: int | None, found: int | None) -> SchemaError:
     )
 
 
-def settle_layouts(column: ColumnType) -> ColumnType:
-    """Makes mostly empty vectors sparse by default, once the first commit's rows are counted."""
-    match column.logical:
-        case VectorOf(_, width) if 2 * column.entries < column.rows * (width or 0):
-            return replace(column, layout="sparse")
-        case ListOf(item):
-            return replace(column, logical=ListOf(settle_layouts(item)))
-        case StructOf(fields):
-            return with_fields(column, {name: settle_layouts(f) for name, f in fields.items()})
-        case VectorOf() | DenseOf() | TextOf() | Unknown():
-            return column
+def _common_layout(old: ColumnType, new: ColumnType) -> str:
+    """Dense only if all rows are. A side that has no vector has no say."""
+    sized = [column for column in (old, new) if column.width is not None] or [old]
+    telling = [column for column in sized if column.nulls < column.rows] or sized[:1]
+    return "sparse" if any(column.layout == "sparse" for column in telling) else telling[0].layout
+
+
+def with_layouts_of(column: ColumnType, other: ColumnType) -> ColumnType:
+    """Gives each vector the layout of the one in `other` that has the same name and width."""
+    if column.kind == other.kind == "vector":
+        is_alike = other.width is not None and column.width in (other.width, None)
+        return replace(column, layout=other.layout) if is_alike else column
+    if column.item and other.item:
+        return replace(column, logical=ListOf(with_layouts_of(column.item, other.item)))
+    fields = {n: with_layouts_of(c, other.fields.get(n, UNKNOWN)) for n, c in column.fields.items()}
+    return with_fields(column, fields) if fields else column
 
 
 def empty(column: ColumnType) -> Node:
@@ -147,7 +153,7 @@ def conform(node: Node, column: ColumnType, *, keep_layout: bool = False) -> Nod
         raise DamagedError("a shard holds nulls that the manifest does not count")
     match inner := as_column(inner):
         case Sparse():
-            inner = replace(inner, width=column.width, had_dense=column.layout == "dense")
+            inner = replace(inner, width=column.width, all_dense=column.layout == "dense")
             inner = densify(inner) if column.layout == "dense" and not keep_layout else inner
         case Dense() if column.layout == "sparse" and not keep_layout:
             inner = in_full(inner)

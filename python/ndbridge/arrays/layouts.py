@@ -85,7 +85,7 @@ def _sparsify(node: Dense | Sparse) -> Sparse:
         keep = (bits(node.values) != 0) | np.repeat(~full, lengths)
         offsets = offsets_of(keep)[node.offsets]
         node = replace(node, offsets=offsets, indices=node.indices[keep], values=node.values[keep])
-    return replace(node, had_dense=False)
+    return replace(node, all_dense=False)
 
 
 def to_list(node: Node) -> List:

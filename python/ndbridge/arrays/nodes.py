@@ -94,7 +94,7 @@ class Sparse(Runs):
     values: Array
     dtype: str
     width: int | None  # None if no row says
-    had_dense: bool = False  # some row arrived dense, which counts towards the default view
+    all_dense: bool = False  # every row arrived dense, so that is the default view
 
     def slice(self, start: int, stop: int) -> "Self":
         offsets, first, last = self._sliced_offsets(start, stop)

@@ -28,5 +28,4 @@ def from_vectors(vectors: Sequence[Any]) -> Dense | Sparse:
         return Dense(np.stack(values), "float64")
     offsets = offsets_of(np.fromiter(map(len, values), np.int64, len(values)))
     check_indices(offsets, columns := np.concatenate(indices), width, InvalidError)
-    had_dense = every_index is not None
-    return Sparse(offsets, columns, np.concatenate(values), "float64", width, had_dense)
+    return Sparse(offsets, columns, np.concatenate(values), "float64", width)

@@ -96,7 +96,7 @@ def _from_vector_structs(array: Any, ragged: bool) -> Node:
     if ragged:
         return _vectors_as_lists(offsets, columns, elements, widths)
     check_indices(offsets, columns, width or 0, InvalidError)
-    return Sparse(offsets, columns, elements, "float64", width, bool(is_dense.any()))
+    return Sparse(offsets, columns, elements, "float64", width)
 
 
 def _vector_indices(indices: Any, is_dense: Array, offsets: Array) -> Array:

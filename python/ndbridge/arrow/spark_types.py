@@ -233,3 +233,15 @@ def _allow_nulls(field: Json, column: ColumnType) -> Json:
             [_allow_nulls(f, column.fields[f["name"]]) for f in spark_type["fields"]]
         )
     return field | {"type": spark_type, "nullable": field["nullable"] or column.nulls > 0}
+
+
+def all_nullable(spark_type: Any) -> Any:
+    """Makes a Spark type nullable at every depth."""
+    if isinstance(spark_type, list):
+        return list(map(all_nullable, spark_type))
+    if not isinstance(spark_type, dict) or spark_type["type"] == "udt":
+        return spark_type
+    flags = ("nullable", "containsNull", "valueContainsNull")
+    return {
+        k: k in flags or (v if k == "metadata" else all_nullable(v)) for k, v in spark_type.items()
+    }

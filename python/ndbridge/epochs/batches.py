@@ -1,7 +1,6 @@
 """Deals an epoch's rows out in batches."""
 
 import math
-import warnings
 from collections.abc import Callable, Generator, Iterator
 from functools import cache, partial
 from typing import Any
@@ -17,9 +16,7 @@ from ..read.rows import Rows
 from ..read.view import View
 from ..runtime.threads import ahead
 from .checkpoints import checkpoint
-from .choice import goes_by_bytes, window_of
 from .cursor import Cursor
-from .order import WINDOW_BYTES
 from .settings import BatchSettings
 from .steps import Share, Steps
 
@@ -29,22 +26,32 @@ Columns = dict[str, Any]
 # processor's cache, but a table of many columns makes many calls.
 _GROUP_BYTES, _COLUMN_BYTES, _MOST_GROUP_BYTES = 4 << 20, 128 << 10, 24 << 20
 _GROUP_STEPS = 512
-_LEAST_WINDOW_BYTES = 4 << 20
 
 
 class BatchIterator(Iterator[Columns]):
     """One pass over `Batches`, which `iter` gives."""
 
     def __init__(
-        self, source: Rows, view: View, steps: Steps, first: int = 0, stride: int = 1
+        self,
+        source: Rows,
+        view: View,
+        steps: Steps,
+        at_end: Callable[[], None],
+        first: int = 0,
+        stride: int = 1,
     ) -> None:
         # A loader's worker takes the steps `first`, `first + stride` and so on.
         self._source, self._steps, self._next, self._stride = source, steps, first, stride
+        self._at_end, self._last = at_end, len(steps) - 1
         jobs = _batch_jobs(source, view, steps, range(first, len(steps), stride))
-        self._run_jobs = _run_jobs(jobs, steps.settings.prefetch)
+        self._batches = _run_jobs(jobs, steps.settings.prefetch)
 
     def __next__(self) -> Columns:
-        batch = next(self._run_jobs)
+        if self._last < 0:
+            self._at_end()
+        batch = next(self._batches)
+        if self._next == self._last:
+            self._at_end()
         self._next += self._stride
         return batch
 
@@ -65,7 +72,7 @@ class BatchIterator(Iterator[Columns]):
 
     def close(self) -> None:
         """Stops the work in the background, as dropping this iterator does."""
-        self._run_jobs.close()
+        self._batches.close()
 
 
 Job = Callable[[], Iterator[Columns]]
@@ -108,25 +115,6 @@ def _batch_jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Itera
 def _keep_freed_groups() -> None:
     """Frees one large block, so that glibc then reuses each group's memory without page faults."""
     np.empty(_MOST_GROUP_BYTES + _GROUP_BYTES, np.uint8)
-
-
-def warn_of_a_large_window(source: Rows, plan: BatchSettings) -> None:
-    """Warns if a default window is a large download. Shrinking it would change the order."""
-    rooms = [reader.settings.cache_bytes for reader in source.readers if reader.store.is_remote]
-    if not rooms or (plan.seed, plan.bucket_by) == (None, None) or plan.window:
-        return
-    if goes_by_bytes(source, plan):
-        return
-    row_bytes = _bytes_read_per_row(source.row_bytes, source, plan)
-    room = max(min(*rooms, WINDOW_BYTES), _LEAST_WINDOW_BYTES)
-    size = row_bytes * plan.rows // max(-(-plan.rows // window_of(source, plan)), 1)
-    if size > room:
-        other = ", or streams=" * (source.members is source and not (plan.mix or plan.bucket_by))
-        warnings.warn(
-            f"the first batch waits for a window of about {size / 1e6:,.0f} MB to download, "
-            f"whatever cache_bytes is; give window={max(room // row_bytes, 1)}{other}",
-            stacklevel=3,
-        )
 
 
 def _bytes_read_per_row(row_bytes: int, source: Rows, plan: BatchSettings) -> int:

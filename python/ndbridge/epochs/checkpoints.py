@@ -1,14 +1,17 @@
 """A place in an epoch, and all that its order depends on: see "Checkpoints" in FORMAT.md."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from ..arrays.options import whole_number
 from ..errors import InvalidError
 from ..format.documents import Json
 from ..read.groups import Groups
+from ..read.reader import Reader
 from ..read.rows import Rows
 from ..read.source_rows import distinct_versions
+from ..table.history import has_rows_of
 from .choice import goes_by_bytes, window_of
 from .settings import BatchSettings
 
@@ -23,10 +26,19 @@ def checkpoint(source: Rows, plan: BatchSettings, start: int) -> str:
     return json.dumps(place | _order_inputs(source, plan))
 
 
-def resumed(source: Rows, plan: BatchSettings, point: Any) -> BatchSettings:
+def resumed(source: Rows, asked: BatchSettings, point: Any) -> BatchSettings:
     """The settings at the checkpoint's place. Raises unless they give the order that it had."""
-    saved, found = _parse_checkpoint(point), _order_inputs(source, plan)
-    _check_versions(saved["datasets"], found["datasets"])
+    saved = _parse_checkpoint(point)
+    streams = asked.streams or saved["streams"]
+    plan = replace(
+        asked,
+        window=asked.window or saved["window"],
+        streams=None if asked.mix or (streams, saved["streams"]) == (1, None) else streams,
+        stream_bytes=saved["bytes"] and whole_number("the checkpoint's bytes", saved["bytes"], 1),
+        rotates=not isinstance(saved.get("buckets"), dict) or "rotates" in saved["buckets"],
+    )
+    _check_versions(saved["datasets"], distinct_versions(source.readers))
+    found = _order_inputs(source, plan)
     for key in ("seed", "streams", *_PYTHONS_KEYS, "rows", "subset", "window", "bytes"):
         if saved.get(key) != found.get(key):
             raise InvalidError(f"cannot resume: {_difference(key, saved.get(key), found.get(key))}")
@@ -38,16 +50,13 @@ def _order_inputs(source: Rows, plan: BatchSettings) -> Json:
     if plan.seed is not None or plan.bucket_by is not None:
         window = plan.window if by_bytes else window_of(source, plan)
     found: Json = {
-        "datasets": [
-            {"path": r.store.location, "version": r.manifest.version, "crc32": r.manifest.seal}
-            for r in distinct_versions(source.readers)
-        ],
+        "datasets": list(map(_described, distinct_versions(source.readers))),
         "rows": plan.rows,
         "subset": source.fingerprint,
         "seed": None if plan.seed is None else (plan.seed + 2**63) % 2**64 - 2**63,
         "window": window,
         "streams": plan.streams,
-        "bytes": source.decoded_bytes if by_bytes else None,
+        "bytes": plan.stream_bytes or source.decoded_bytes if by_bytes else None,
     }
     if isinstance(source, Groups):
         found["groups"] = source.key
@@ -57,6 +66,8 @@ def _order_inputs(source: Rows, plan: BatchSettings) -> Json:
         options = ("bucket_by", "batch_size", "world_size")
         found["buckets"] = {name: getattr(plan, name) for name in options}
         found["buckets"]["drop_last"] = bool(plan.drop_last)
+        if plan.mix and plan.rotates and plan.world_size > 1:
+            found["buckets"]["rotates"] = True
     return found
 
 
@@ -68,7 +79,8 @@ def _parse_checkpoint(point: Any) -> Json:
         if number != _FORMAT or unknown:
             raise InvalidError("this checkpoint needs a later release of ndbridge")
         versions = [(d["path"], d["version"], d["crc32"]) for d in saved["datasets"]]
-        if versions and saved.keys() >= _KEYS:
+        are_typed = {tuple(map(type, version)) for version in versions} == {(str, int, str)}
+        if are_typed and saved.keys() >= _KEYS:
             return dict(saved)
     except InvalidError:
         raise
@@ -77,9 +89,21 @@ def _parse_checkpoint(point: Any) -> Json:
     raise InvalidError(f"resume must be the text that checkpoint() gave, found {point!r:.100}")
 
 
-def _check_versions(saved: list[Json], found: list[Json]) -> None:
-    if [(d["version"], d["crc32"]) for d in saved] == [(d["version"], d["crc32"]) for d in found]:
+def _described(reader: Reader) -> Json:
+    manifest = reader.manifest
+    return {"path": reader.store.location, "version": manifest.version, "crc32": manifest.seal}
+
+
+def _has_same_rows(saved: Json, reader: Reader) -> bool:
+    if saved["version"] == reader.manifest.version:
+        return bool(saved["crc32"] == reader.manifest.seal)
+    return has_rows_of(reader.manifest, saved["version"], saved["crc32"], saved["path"])
+
+
+def _check_versions(saved: list[Json], readers: list[Reader]) -> None:
+    if len(saved) == len(readers) and all(map(_has_same_rows, saved, readers)):
         return
+    found = list(map(_described, readers))
     told, seen = (
         " and ".join(f"version {d['version']} of {d['path']!r:.200}" for d in side)
         for side in (saved, found)

@@ -100,7 +100,7 @@ def _fetch(
     source: Rows, plan: BatchSettings, window: Window, ours: Array | range
 ) -> tuple[Held, Array, Callable[[], Array]]:
     """Loads the rows at these positions of a window. Gives them, their places and their numbers."""
-    count, how = len(ours), (plan.columns, not plan.streams, plan.bucket_by)
+    count, how = len(ours), (plan.columns, not plan.deals_streams, plan.bucket_by)
 
     def picks() -> Array:
         found = window.picks()

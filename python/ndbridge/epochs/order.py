@@ -11,9 +11,9 @@ from ..arrays.dtypes import Array
 from ..arrays.runs import offsets_of, positions
 from ..read.hashing import hash_of, hashes, permutation
 
-DEFAULT_WINDOW = 1 << 20
-WINDOW_BYTES = 256 << 20
-_STRIPES = 128
+MOST_WINDOW_ROWS = 1 << 20
+_STREAMS_WINDOW_BYTES = 256 << 20
+STRIPES = 128
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class StoredOrder(Order):
 
 class ShuffledOrder(Order):
     def __init__(self, rows: int, seed: int, epoch: int, window: int) -> None:
-        self._blocks = _Blocks(rows, seed, epoch, window, min(_STRIPES, window))
+        self._blocks = _Blocks(rows, seed, epoch, window, min(STRIPES, window))
 
     def window_at(self, position: int) -> Window:
         blocks = self._blocks
@@ -109,10 +109,10 @@ class ShuffledStreams(Order):
         size: int,
     ) -> None:
         row_bytes = 1 << max(-(-size // max(rows, 1)) - 1, 0).bit_length()
-        window = window or min(max(WINDOW_BYTES // row_bytes, _STRIPES), DEFAULT_WINDOW)
+        window = window or min(max(_STREAMS_WINDOW_BYTES // row_bytes, STRIPES), MOST_WINDOW_ROWS)
         length, window = rows // streams, -(-window // streams)
-        stripes = max(min(window, length) * row_bytes >> 20, -(-_STRIPES // streams))
-        stripes = min(_STRIPES if size <= 32 << 20 else stripes, _STRIPES, window)
+        stripes = max(min(window, length) * row_bytes >> 20, -(-STRIPES // streams))
+        stripes = min(STRIPES if size <= 32 << 20 else stripes, STRIPES, window)
         self._rows, self._streams, self._ours = rows, streams, np.array(ours)
         self._blocks = blocks = _Blocks(length, seed, epoch, window, stripes)
         turns = hashes(hash_of(blocks.key, 2), np.arange(stripes, dtype=np.uint64)) >> np.uint64(33)

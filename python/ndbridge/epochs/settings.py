@@ -32,6 +32,8 @@ class BatchSettings:
     source_rows: str | None = None
     bucket_by: str | None = None
     mix: Shares | None = None
+    stream_bytes: int | None = None  # the D of FORMAT.md, if a checkpoint gives it
+    rotates: bool = True  # whether the ranks of a mix change places; not so in older buckets
 
     def __post_init__(self) -> None:
         check_new_column("row_numbers", self.row_numbers, self.columns)
@@ -44,15 +46,15 @@ class BatchSettings:
             check_number(self, "window", 1, MAX_WINDOW)
         if self.streams is not None:
             check_number(self, "streams", 1, MAX_STREAMS)
-            if self.streams % self.world_size:
-                raise InvalidError(
-                    f"streams must be a multiple of the world_size {self.world_size}, "
-                    f"found {self.streams}"
-                )
             if self.mix:
                 raise InvalidError("a mix has no streams=, since its shares hold over all ranks")
         if self.seed is not None:
             check_number(self, "seed", -(2**63), 2**64 - 1)
+
+    @property
+    def deals_streams(self) -> bool:
+        """True if each rank has streams of its own. Otherwise all take turns at the whole order."""
+        return self.streams is not None and self.streams % self.world_size == 0
 
     def at(self, epoch: int, start: int) -> "BatchSettings":
         """The same options, from another place."""

@@ -6,18 +6,32 @@ import numpy as np
 
 from ..arrays.dtypes import Array
 from ..arrays.runs import positions
+from ..errors import InvalidError
 from .settings import BatchSettings
+
+_TURN, _GOLDEN_TURN = 1 << 31, 1327217885
 
 
 @dataclass(frozen=True)
 class Steps:
-    """One rank's steps in an epoch. `even` shares a short last step so that each rank gets some."""
+    """One rank's steps in an epoch.
+
+    With `even`, the ranks share a short last step equally, as they do wherever one would get none.
+    """
 
     settings: BatchSettings
     even: bool = False
 
     def __post_init__(self) -> None:
-        if self.settings.bucket_by is not None:  # whose order depends on it
+        plan = self.settings
+        left, ranks = plan.rows - plan.start, plan.world_size
+        if 0 < left < ranks and not plan.drop_last:
+            raise InvalidError(
+                f"the epoch has {left} row(s) left for {ranks} ranks, so a rank would get no "
+                "batch; use fewer ranks, or give drop_last=True to leave those rows out"
+            )
+        before_last_rank = (ranks - 1) * (1 if plan.deals_streams else plan.batch_size)
+        if plan.bucket_by is not None or 0 < left % (plan.batch_size * ranks) <= before_last_rank:
             object.__setattr__(self, "even", True)
 
     def __len__(self) -> int:
@@ -39,13 +53,28 @@ class Steps:
         """This rank's range of positions in a step. With streams, other ranks' are not counted."""
         plan = self.settings
         start, stop, ranks = self.start_of(step), self.start_of(step + 1), plan.world_size
-        if plan.streams:
+        if plan.deals_streams:
             return -((plan.rank - start) // ranks), -((plan.rank - stop) // ranks)
+        place = int(self.places(np.array([step]))[0])
         if self.even:
             size = stop - start
-            return start - -size * plan.rank // ranks, start - -size * (plan.rank + 1) // ranks
-        first = start + plan.rank * plan.batch_size
+            return start - -size * place // ranks, start - -size * (place + 1) // ranks
+        first = start + place * plan.batch_size
         return min(first, stop), min(first + plan.batch_size, stop)
+
+    def places(self, steps: Array) -> Array:
+        """Which of each step's batches this rank takes.
+
+        A mix's sources take regular turns, so a fixed place might never meet a rare one. Its ranks
+        therefore move on by the golden ratio, which keeps step with no period.
+        """
+        plan = self.settings
+        if not (plan.mix and plan.rotates):
+            return np.full(len(steps), plan.rank)
+        stride = plan.batch_size * plan.world_size
+        earlier = plan.epoch * -(-plan.rows // stride) - (-plan.start // stride)
+        turns = (steps % _TURN + earlier % _TURN) * _GOLDEN_TURN % _TURN
+        return np.asarray((plan.rank + turns * plan.world_size // _TURN) % plan.world_size)
 
     @property
     def _borrows(self) -> bool:
@@ -61,7 +90,8 @@ class Share:
     def __init__(self, steps: Steps, numbers: range) -> None:
         self._steps, self._numbers, plan = steps, numbers, steps.settings
         self._first = steps.span(numbers[0])[0]
-        self._stride = plan.batch_size * numbers.step * (1 if plan.streams else plan.world_size)
+        ranks = 1 if plan.deals_streams else plan.world_size
+        self._stride = plan.batch_size * numbers.step * ranks
         # Only an epoch's last two steps may be of another size.
         self._regular = len(range(numbers.start, len(steps) - 2, numbers.step))
 
@@ -75,8 +105,13 @@ class Share:
         last = [self._steps.span(n) for n in self._numbers[max(start, self._regular) : stop]]
         firsts, sizes = np.zeros((2, len(regular) + len(last)), np.int64)
         if regular:
-            firsts[: len(regular)] = self._first + np.arange(start, regular.stop) * self._stride
-            sizes[: len(regular)] = self._steps.settings.batch_size
+            own, size = np.arange(start, regular.stop), self._steps.settings.batch_size
+            places = self._steps.places(
+                self._numbers.start + self._numbers.step * np.append(0, own)
+            )
+            moves = (places[1:] - places[0]) * size
+            firsts[: len(regular)] = self._first + own * self._stride + moves
+            sizes[: len(regular)] = size
         for place, (first, end) in enumerate(last, len(regular)):
             firsts[place], sizes[place] = first, end - first
         return firsts, sizes

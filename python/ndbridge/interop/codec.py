@@ -25,6 +25,7 @@ from ..arrays.dtypes import NUMERIC
 from ..arrays.nodes import Dense, Dict, Node, Nullable, Struct, as_column, is_column
 from ..arrays.options import check_choice, check_columns, column_names, whole_number
 from ..arrays.slices import small_slices
+from ..arrays.types import UNKNOWN, ColumnType
 from ..arrow.pandas_index import leftovers
 from ..errors import Error, InvalidError, UnsupportedError, about
 from ..format.documents import Json
@@ -69,7 +70,7 @@ class Options:
     encoding: str | None = None
     escape: str | None = None
     comments: bool | None = None
-    escape_formulas: bool = True
+    escape_formulas: bool | None = None
     index_base: int | None = None
     weights: bool | None = None
     raw: bool = False
@@ -146,6 +147,7 @@ class Content:
     spark_fields: Mapping[str, Json] = field(default_factory=dict)
     index: tuple[str, ...] = ()  # the columns that were a pandas index
     stamps: Collection[str] = ()  # of the dataset that the rows were read from
+    copied: ColumnType = field(default_factory=lambda: UNKNOWN)  # the type of that dataset
 
     def whole(self) -> Node:
         return concat(list(self.parts))

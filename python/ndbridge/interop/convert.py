@@ -134,7 +134,7 @@ def convert(
             content = changed(read_content(source, format, reading, source_options))
             stamps.extend(content.stamps)
             tables = (fit_index(table, content.index, job) for table in content.tables())
-            return write_tables(job, tables, content.spark_fields)
+            return write_tables(job, tables, content.spark_fields, content.copied)
 
         Commit(
             open_store(target, target_options), WriteSettings(mode, asked, compression=compression)

@@ -1,12 +1,12 @@
 """Chooses a unit for Parquet's INT96 timestamps, which hold more than any 64-bit type."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
 
 from ..arrays.dtypes import Array
+from ..errors import InvalidError
 from .calendars import SPARK_SCHEMA
 
 
@@ -26,12 +26,11 @@ def unit_for(opened_in: Callable[[str], Any], wants: Callable[[str], bool]) -> s
             is_finer |= bool((micros * 1000 != nanos).any())  # the two overflow alike
             is_far |= bool((abs(micros) >= 2**63 // 1000).any())
     if is_finer and is_far:
-        warnings.warn(
-            f"the times in {names} lose their nanoseconds, since some lie outside the years "
-            "1677 to 2262",
-            stacklevel=2,
+        raise InvalidError(
+            f"the times in {names} have nanoseconds, and some lie outside the years 1677 to 2262, "
+            "so no one type holds them; read such columns apart with columns=, or round them first"
         )
-    return "ns" if is_finer and not is_far else "us"
+    return "ns" if is_finer else "us"
 
 
 def _times(file: Any, names: list[str]) -> Iterator[Array]:

@@ -153,7 +153,9 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
     """Writes Parquet in Spark's types, so that Spark reads it, vectors included."""
     tables = content.tables()
     first = next(tables)
-    schema = _all_nullable(spark_types.spark_schema(attach(type_of(first), content.spark_fields)))
+    schema = spark_types.all_nullable(
+        spark_types.spark_schema(attach(type_of(first), content.spark_fields))
+    )
     arrow_schema = table_to_arrow(first.slice(0, 0), schema).schema
     metadata = {SPARK_SCHEMA: json.dumps(schema)}
     # Older pyarrow writes metadata only along with its own schema, which then repeats it.
@@ -165,15 +167,3 @@ def write(stream: BinaryIO, content: Content, options: Options) -> None:
             writer.add_key_value_metadata(metadata)
         for table in chain([first], tables):
             writer.write_batch(table_to_arrow(table, schema))
-
-
-def _all_nullable(spark_type: Any) -> Any:
-    """Makes a Spark type nullable at every depth, since later rows may bring nulls."""
-    if isinstance(spark_type, list):
-        return list(map(_all_nullable, spark_type))
-    if not isinstance(spark_type, dict) or spark_type["type"] == "udt":
-        return spark_type
-    flags = ("nullable", "containsNull", "valueContainsNull")
-    return {
-        k: k in flags or (v if k == "metadata" else _all_nullable(v)) for k, v in spark_type.items()
-    }

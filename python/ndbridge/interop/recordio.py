@@ -106,7 +106,7 @@ def _tensor(tensors: list[Message], dtype: str, places: Array) -> Node:
     indices[np.repeat(is_sparse, lengths)] = np.array(whole.keys, np.int64)
     outside = (indices < 0) | (indices >= width)
     refuse(np.repeat(places, lengths)[outside], f"has a key outside its {width} columns")
-    return replace(from_rows(bounds, indices, values, width), had_dense=not is_sparse.all())
+    return from_rows(bounds, indices, values, width)
 
 
 def write(stream: BinaryIO, content: Content, options: Options) -> None:

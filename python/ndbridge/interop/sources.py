@@ -107,7 +107,7 @@ def _read_dataset(reader: Rows, keep_layout: bool) -> Content:
     tables = reader.stream(list(schema.fields)) if reader.rows else [empty(schema)]
     fields = {name: c.spark for name, c in schema.fields.items() if c.spark}
     parts = (conform(table, schema, keep_layout=keep_layout) for table in tables)
-    return Content(parts, fields, stamps=reader.stamps)
+    return Content(parts, fields, stamps=reader.stamps, copied=schema)
 
 
 def _read_files(

@@ -17,7 +17,7 @@ from ..arrays.types import TEXTS, ColumnType, Counts, ListOf, with_fields
 from ..errors import InvalidError
 from .keys import check_key, codes_of
 from .row_maps import Range, RowMap, Stretches, joined_numbers
-from .rows import Draws, Held, Rows
+from .rows import Held, Lineage, Rows
 from .shard_reader import STREAM_BYTES
 
 _NULL = 0x5DEECE66D9E3779B  # the code of no number that anyone uses
@@ -28,15 +28,15 @@ class Groups(Rows):
 
     def __init__(self, members: Rows, key: str, offsets: Array) -> None:
         self._members, self.key, self.offsets = members, key, offsets
-        super().__init__(members.readers, members.chosen, None, members.draws)
+        super().__init__(members.readers, members.chosen, None, members.lineage)
         self.rows = len(offsets) - 1
         self.schema = self._as_lists(members.schema)
 
     def narrowed(
-        self, rows: RowMap, never_null: Collection[str] = (), draws: Draws = frozenset()
+        self, rows: RowMap, lineage: Lineage, never_null: Collection[str] = ()
     ) -> "Groups":
         runs = Stretches(*self._starts_and_lengths(joined_numbers(list(rows.walk()))))
-        return Groups(self.members.narrowed(runs, never_null, draws), self.key, runs.offsets)
+        return Groups(self.members.narrowed(runs, lineage, never_null), self.key, runs.offsets)
 
     @property
     def members(self) -> Rows:

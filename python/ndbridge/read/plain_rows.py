@@ -17,7 +17,7 @@ from .flag_maps import Bitmap, Hashed
 from .groups import Groups
 from .reader import Reader
 from .row_maps import Joined, Numbers, RowMap, Span, Stretches, Through
-from .rows import Rows
+from .rows import Lineage, Rows
 from .settings import ReadSettings
 
 _MAPS = {
@@ -30,8 +30,9 @@ def to_plain(source: Rows) -> Json:
     if isinstance(source, Groups):
         return to_plain(source.members) | {"groups": (source.key, dumps(source.offsets))}
     plain: Json = {"readers": list(map(_plain_reader, source.readers))}
+    plain |= {"is_picked": source.lineage.is_picked, "draws": sorted(source.lineage.draws)}
     if not source.is_whole:
-        plain["chosen"], plain["draws"] = _to_plain_arg(source.chosen), sorted(source.draws)
+        plain["chosen"] = _to_plain_arg(source.chosen)
         plain["types"] = schema.to_json(source.schema, with_spark=False)
         plain["fingerprint"] = vars(source).get("fingerprint")
     return plain
@@ -39,12 +40,13 @@ def to_plain(source: Rows) -> Json:
 
 def from_plain(plain: Json) -> Rows:
     """Opens the rows that `to_plain` described. It raises if their version is gone."""
-    source = Rows(readers := list(map(_from_plain_reader, plain["readers"])))
+    lineage = Lineage(plain["is_picked"], frozenset(plain["draws"]))
+    source = Rows(readers := list(map(_from_plain_reader, plain["readers"])), lineage=lineage)
     if "chosen" in plain:
         types = spark_fields.attach(
             schema.from_json(plain["types"]), spark_fields.of(source.schema)
         )
-        source = Rows(readers, _from_plain_arg(plain["chosen"]), types, frozenset(plain["draws"]))
+        source = Rows(readers, _from_plain_arg(plain["chosen"]), types, lineage)
         if plain["fingerprint"]:
             source.fingerprint = plain["fingerprint"]
     if "groups" in plain:

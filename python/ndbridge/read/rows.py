@@ -21,7 +21,21 @@ from .shard_reader import STREAM_BYTES
 from .source_rows import fingerprint, in_versions
 
 Gather = Callable[[Array], Struct]
-Draws = frozenset[tuple[str, int]]  # the key and the seed of each split that chose the rows
+
+
+class Lineage(NamedTuple):
+    """What a split must know of how rows were chosen."""
+
+    is_picked: bool = False  # by a filter, a list or a concat, so that their numbers may move
+    # For each key and seed that they were split by: from what and until what their keys drew.
+    draws: frozenset[tuple[str, int, int, int]] = frozenset()
+
+    @property
+    def picked(self) -> "Lineage":
+        return self._replace(is_picked=True)
+
+
+_WHOLE = Lineage()
 
 
 class Held(NamedTuple):
@@ -46,21 +60,19 @@ class Rows:
         readers: list[Reader],
         chosen: RowMap | None = None,
         types: ColumnType | None = None,
-        draws: Draws = frozenset(),
+        lineage: Lineage = _WHOLE,
     ) -> None:
-        self.readers, self.draws = readers, draws
+        self.readers, self.lineage = readers, lineage
         self.starts = offsets_of(np.array([reader.rows for reader in readers], np.int64))
         self.is_whole = chosen is None and len(readers) == 1
         self.chosen = chosen or Span(range(self.starts[-1]))
         self.schema, self.rows = types or readers[0].schema, self.chosen.rows
         self._counted: dict[str, ColumnType] = {}
 
-    def narrowed(
-        self, rows: RowMap, never_null: Collection[str] = (), draws: Draws = frozenset()
-    ) -> "Rows":
+    def narrowed(self, rows: RowMap, lineage: Lineage, never_null: Collection[str] = ()) -> "Rows":
         """The subset that a row map chooses from these rows."""
         types = schema.with_rows(self.schema, rows.rows, never_null)
-        return Rows(self.readers, through(rows, self.chosen), types, self.draws | draws)
+        return Rows(self.readers, through(rows, self.chosen), types, lineage)
 
     @property
     def members(self) -> "Rows":
@@ -68,8 +80,12 @@ class Rows:
         return self
 
     def source_rows(self, rows: Array) -> Node:
+        """The column that `source_rows` asks for."""
+        return Dense(self.source_numbers(rows), "int64")
+
+    def source_numbers(self, rows: Array) -> Array:
         """The numbers that these rows have in the whole version."""
-        return Dense(self._in_versions.take(rows), "int64")
+        return self._in_versions.take(rows)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -124,6 +140,14 @@ class Rows:
             return self.reader.decoded_bytes
         pairs = zip(self.readers, self.kept, strict=True)
         return sum(reader.shards[number].decoded_bytes for reader, kept in pairs for number in kept)
+
+    @property
+    def rows_of_shards(self) -> int:
+        """All the rows of the shards that `decoded_bytes` counts."""
+        if self.is_whole:
+            return self.rows
+        pairs = zip(self.readers, self.kept, strict=True)
+        return sum(reader.shards[number].rows for reader, kept in pairs for number in kept)
 
     @property
     def row_bytes(self) -> int:

@@ -14,25 +14,27 @@ from ..table.filters import Condition, Filter, columns_of, matching_rows, never_
 from .flag_maps import Bitmap, blank_planes, packed, set_bits
 from .groups import Groups
 from .row_maps import STEP, Joined, Numbers, Span
-from .rows import Rows
+from .rows import Lineage, Rows
 from .splits import Split
 
 
 def chosen(source: Rows, rows: Array | range) -> Rows:
     """The subset with these row numbers, which must be in range."""
-    return source.narrowed(Span(rows) if isinstance(rows, range) else Numbers(rows))
+    if isinstance(rows, range):
+        return source.narrowed(Span(rows), source.lineage)
+    return source.narrowed(Numbers(rows), source.lineage.picked)
 
 
 def flagged(source: Rows, mask: Array) -> Rows:
     steps = (mask[start : start + STEP] for start in range(0, len(mask), STEP))
-    return source.narrowed(Bitmap(packed(steps, source.rows), source.rows))
+    return source.narrowed(Bitmap(packed(steps, source.rows), source.rows), source.lineage.picked)
 
 
 def filtered(source: Rows, filters: Sequence[Condition]) -> Rows:
     if source.is_whole:
         names = source.reader.manifest.partition_by
-        if whole := [f for f in filters if isinstance(f, Filter) and f.column in names]:
-            source = Rows([source.reader.within(whole)])
+        if whole := [f for f in filters if isinstance(f, Filter) and f.is_about(names)]:
+            source = Rows([source.reader.within(whole)], lineage=source.lineage.picked)
         filters = [condition for condition in filters if condition not in whole]
     if not filters:
         return source
@@ -43,11 +45,11 @@ def filtered(source: Rows, filters: Sequence[Condition]) -> Rows:
         found = _matching_stored_rows(source, filters)
         if not source.is_whole:
             found = Bitmap(packed(map(found.has, source.chosen.walk()), source.rows), source.rows)
-    return source.narrowed(found, never_null(filters))
+    return source.narrowed(found, source.lineage.picked, never_null(filters))
 
 
 def split(source: Rows, how: Split) -> list[Rows]:
-    return [source.narrowed(part, draws=how.draws) for part in how.parts_of(source)]
+    return [source.narrowed(*part) for part in how.parts_of(source)]
 
 
 def joined(sources: Sequence[Rows]) -> Rows:
@@ -60,8 +62,8 @@ def joined(sources: Sequence[Rows]) -> Rows:
     firsts = offsets_of(np.array([source.starts[-1] for source in sources]))[:-1].tolist()
     types = reduce(partial(merge, keep_layout=True), (source.schema for source in sources))
     readers = [reader for source in sources for reader in source.readers]
-    draws = frozenset().union(*(source.draws for source in sources))
-    whole = Rows(readers, Joined([source.chosen for source in sources], firsts), types, draws)
+    lineage = Lineage(True, frozenset.intersection(*(s.lineage.draws for s in sources)))
+    whole = Rows(readers, Joined([source.chosen for source in sources], firsts), types, lineage)
     _ = whole.described_schema  # which refuses labels and features that mean something else
     return whole
 

@@ -1,7 +1,7 @@
 """The view options: how stored columns are shown in Python."""
 
-import warnings
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,13 +10,18 @@ from ..arrays.cast import cast
 from ..arrays.cutting import cut
 from ..arrays.dtypes import Array
 from ..arrays.fill import fill_nulls
-from ..arrays.inference import conform, empty_table
+from ..arrays.inference import conform, conform_table, empty_table, type_of, with_layouts_of
 from ..arrays.nodes import List, Node, Nullable, Struct, split_nulls, valid_rows
 from ..arrays.options import Conversion, by_column, check_columns, column_names
 from ..arrays.to_python import to_python
-from ..arrays.types import ColumnType, nulls_within
-from ..errors import InvalidError, about
+from ..arrays.types import TEXTS, ColumnType, nulls_within, only, with_fields
+from ..arrays.untyped_columns import all_null
+from ..errors import InvalidError, UnsupportedError, about
+from ..table import spark_fields
+from ..table.provenance import stamp_of
 from .rows import Rows
+
+_WIDEST_TRY = 1 << 16  # features of a vector whose fill is tried at once
 
 
 @dataclass(frozen=True)
@@ -27,18 +32,37 @@ class View:
     group_key: str | None = None  # in groups, the options apply to the members
 
     @staticmethod
+    def plain() -> "View":
+        """The view that changes nothing."""
+        return View(Conversion.parse(), {}, [])
+
+    @staticmethod
     def parse(conversion: Conversion, fill: Any = None, masked: Any = None) -> "View":
         if isinstance(masked, bool):
             raise InvalidError(f"masked= must name columns, found {masked}")
         names = [] if masked is None else column_names(masked)
         return View(conversion, by_column("fill", fill), names)
 
+    @staticmethod
+    def from_plain(plain: Mapping[str, Any]) -> "View":
+        """Makes the view that `asdict` has described."""
+        return View(**{**plain, "conversion": Conversion(**plain["conversion"])})
+
     def check(self, schema: ColumnType) -> None:
         """Refuses options that do not fit the schema, before any row is read."""
         check_columns([*self.fill, *self.masked], schema.fields)
-        table = empty_table(schema)
-        table.map_fields(lambda n, node: fill_nulls(node, self.fill.get(n)))
-        self.conversion.apply(table)
+        self.conversion.apply(empty_table(schema))
+        for name in self.fill:  # on a null, so that the first real one finds no fault
+            column = schema.fields[name]
+            is_tried = column.kind in ("dense", *TEXTS) or (column.width or math.inf) <= _WIDEST_TRY
+            with about(f"column {name!r}"):
+                self.values(name, all_null(column, int(is_tried)))
+
+    def filler(self, schema: ColumnType, name: str) -> Node | None:
+        """The one row that filters see in place of a column's nulls, if it has any."""
+        column = schema.fields[name]
+        is_filled = column.nulls and name in self.fill and name not in self.masked
+        return self._filled(name, all_null(column, 1)) if is_filled else None
 
     def schema_for(self, source: Rows, names: Iterable[str]) -> ColumnType:
         """The schema to show these columns by. Nulls are counted, since a subset may have none."""
@@ -66,20 +90,49 @@ class View:
         vectors = ((n, c) for n, c in schema.fields.items() if c.kind == "vector")
         return [n for n, c in vectors if layouts.get(n, c.layout) != "sparse" or n in shapes]
 
-    def warn_that_it_is_not_applied(self, action: str) -> None:
-        if self.conversion or self.fill:
-            warnings.warn(
-                f"{action} the stored values: it does not apply the dtypes=, layouts=, "
-                "shapes= or fill= of open; convert or fill the columns afterwards",
-                stacklevel=3,
-            )
+    def stamps(self, source: Rows) -> list[str]:
+        """The stamps of the rows, by which a write tells where they came from."""
+        viewed = source.readers if self.conversion or self.fill.keys() - self.masked else ()
+        return [*source.stamps, *(stamp_of(reader.manifest, "viewed") for reader in viewed)]
+
+    def copied(self, table: Struct) -> Struct:
+        """Applies the options to rows that are to be stored, where nulls and layouts may stay."""
+        return table.map_fields(self._copied_column)
+
+    def copied_type(self, source: Rows) -> ColumnType:
+        """The type of what `copied` gives. In a column that it changes, nulls are not counted."""
+        stored = source.described_schema
+        names = [name for name in stored.fields if self.changes(name)]
+        # A list that is shown dense has no width until a row says.
+        is_open = any(stored.fields[name].item for name in self.conversion.layouts)
+        rows = source.read(0, min(source.rows, 1000 * is_open), names)
+        found = type_of(self.copied(conform_table(rows, only(stored, names), keep_layout=True)))
+        kept = only(stored, [name for name in names if name not in self.conversion.layouts])
+        found = with_layouts_of(found, kept)
+        fields = spark_fields.converted(self.conversion, stored)
+        return with_fields(stored, {**stored.fields, **spark_fields.attach(found, fields).fields})
+
+    def _copied_column(self, name: str, node: Node) -> Node:
+        if self._is_grouped(name):
+            return node.map_children(partial(replace(self, group_key=None)._copied_column, name))
+        is_filled = name in self.fill and name not in self.masked
+        return self.conversion.apply_to(name, self._filled(name, node) if is_filled else node)
 
     def values(self, name: str, node: Node) -> Node:
         """Fills and casts a column, and keeps its layout."""
         if self._is_grouped(name):
             return node.map_children(partial(replace(self, group_key=None).values, name))
-        node = fill_nulls(node, self.fill[name]) if name in self.fill else node
+        node = self._filled(name, node) if name in self.fill else node
         return cast(node, self.conversion.dtypes[name]) if name in self.conversion.dtypes else node
+
+    def _filled(self, name: str, node: Node) -> Node:
+        """Fills a column in its stored type or, if the value does not fit that, as it is shown."""
+        try:
+            return fill_nulls(node, self.fill[name])
+        except (InvalidError, UnsupportedError):
+            if name not in self.conversion.dtypes:
+                raise
+        return fill_nulls(cast(node, self.conversion.dtypes[name]), self.fill[name])
 
     def apply_to_table(self, table: Struct, schema: ColumnType) -> Struct:
         return table.map_fields(lambda name, node: self.apply(name, node, schema.fields[name]))
@@ -110,7 +163,7 @@ class View:
         node = conform(node, column, keep_layout=chosen)
         valid = valid_rows(node) if name in self.masked else None
         if name in self.fill:
-            node = fill_nulls(node, self.fill[name])
+            node = self._filled(name, node)
         node = self.conversion.apply_to(name, node)
         return node if valid is None else Nullable(split_nulls(node)[0], valid)
 

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import reduce
-from itertools import accumulate
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
@@ -69,7 +68,7 @@ def obstacle(spark: Any, store: Store | None, path: str, compressed: bool) -> st
 
 def described(found: ColumnType, spark_schema: Json) -> ColumnType:
     """Attaches the fields of Spark's schema to a table's type."""
-    return spark_fields.attach(found, {f["name"]: f for f in spark_schema["fields"]})
+    return spark_fields.describe_export(found, {f["name"]: f for f in spark_schema["fields"]})
 
 
 def empty_table(spark_schema: Json, conversion: Conversion) -> Struct:
@@ -97,20 +96,21 @@ def collect(df: Any, conversion: Conversion) -> tuple[Struct, ColumnType]:
     return concat(tables) if len(tables) > 1 else copy(tables[0]), described(found, spark_schema)
 
 
-def read(spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None) -> Any:
+def read(spark: Any, reader: Reader, kept: Kept | None, shown: shown_rows.Shown) -> Any:
     kept = Rows([reader]).kept[0] if kept is None else kept
     shards = [reader.shards[number] for number in kept]
-    counts = [rows.rows for rows in kept.values()]
     settings = {
-        "spark": shown_rows.spark_schema(Rows([reader]), row_numbers),
+        "spark": shown.spark_schema(Rows([reader])),
         "store": reader.store.settings(),
         "schema": schema.to_json(reader.schema, with_spark=False),
         "columns": list(reader.schema.fields),
         "kept": shown_rows.bitmaps(reader, kept),
-        "row_numbers": row_numbers,
-        "first_rows": list(accumulate(counts, initial=0)),
+        "view": asdict(shown.view),
+        "row_numbers": shown.numbers,
+        "counts_stored_rows": shown.counts_stored_rows,
+        "first_rows": shown.first_rows(reader, kept),
         "verify": reader.settings.verify,
-        "stamps": Rows([reader]).stamps,
+        "stamps": shown.view.stamps(Rows([reader])),
     }
     return read_shards(spark, shards, settings)
 

@@ -34,6 +34,7 @@ from ..upkeep.plans import Plan, Runner
 from ..upkeep.updates import Update
 from . import hadoop, jvm_engine, names, streams
 from .shipping import is_connect, shares_disk
+from .shown_rows import Shown
 
 _log = logging.getLogger("ndbridge")
 
@@ -44,8 +45,8 @@ class Engine(Protocol):
     def write(self, df: Any, spark_schema: Json, job: Job) -> Written:
         """Has executors write shards. `spark_schema` is from `check_frame`, as asking is slow."""
 
-    def read(self, spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None) -> Any:
-        """Reads the `kept` rows. `row_numbers` names a last column, which counts them."""
+    def read(self, spark: Any, reader: Reader, kept: Kept | None, shown: Shown) -> Any:
+        """Reads the `kept` rows, or for None all."""
 
 
 class Access(NamedTuple):
@@ -112,14 +113,15 @@ def read(
     reader: Reader,
     engine: str,
     kept: Kept | None = None,
-    row_numbers: str | None = None,
+    shown: Shown | None = None,
 ) -> Any:
     check_engine_name(engine)
     _check_session(spark)
     compressed = reader.manifest.uses("zstd")
     access = Access(reader.store, manifest_path(reader.manifest.version), False, compressed)
     obstacle = _jar_obstacle(spark, reader.store, engine)
-    return _choose_engine(spark, access, engine, obstacle).read(spark, reader, kept, row_numbers)
+    chosen = _choose_engine(spark, access, engine, obstacle)
+    return chosen.read(spark, reader, kept, shown or Shown())
 
 
 def runner(spark: Any) -> Runner:

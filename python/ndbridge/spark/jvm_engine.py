@@ -71,17 +71,19 @@ def write(df: Any, spark_schema: Json, job: Job) -> Written:
         with suppress(StoreError):  # a writer need not be allowed to delete
             store.delete(reply)
     fields = {field["name"]: field for field in spark_schema["fields"]}
-    written.schema = spark_fields.attach(written.schema, fields)
+    written.schema = spark_fields.describe_export(written.schema, fields)
     return written
 
 
-def read(spark: Any, reader: Reader, kept: Kept | None, row_numbers: str | None) -> Any:
-    spark_schema = shown_rows.spark_schema(Rows([reader]), row_numbers)
+def read(spark: Any, reader: Reader, kept: Kept | None, shown: shown_rows.Shown) -> Any:
+    spark_schema, view = shown.spark_schema(Rows([reader])), shown.view_as_json()
     numbered = names.differ_only_in_case(spark_schema)
     options = {
         "version": reader.manifest.version,
         "verify": reader.settings.verify,
-        "row_numbers": row_numbers,
+        "row_numbers": shown.numbers,
+        "_source_rows": shown.counts_stored_rows,
+        "_view": view and view | {"schema": json.dumps(spark_schema)},
         "_numbered": numbered,
         "_latest": not reader.settings.is_pinned,
         "_seal": reader.manifest.seal,

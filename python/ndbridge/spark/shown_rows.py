@@ -2,20 +2,64 @@
 
 import base64
 import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
+from ..arrays.nodes import Dense, Dict, Node, Reshaped, Text
 from ..arrow import spark_types
+from ..arrow.from_frames import to_column
 from ..format.documents import Json
+from ..format.encode import Encoded
 from ..read.reader import Kept, Reader
 from ..read.row_maps import Numbers, RowMap
 from ..read.rows import Rows
+from ..read.view import View
 
 
-def spark_schema(reader: Rows, row_numbers: str | None) -> Json:
-    stored: Json = spark_types.spark_schema(reader.described_schema)
-    numbers: Json = {"name": row_numbers, "type": "long", "nullable": False, "metadata": {}}
-    return stored if row_numbers is None else stored | {"fields": [*stored["fields"], numbers]}
+@dataclass(frozen=True)
+class Shown:
+    """How stored rows are shown to Spark."""
+
+    view: View = field(default_factory=View.plain)
+    numbers: str | None = None  # the name of a last column, which counts the rows
+    counts_stored_rows: bool = False  # of the whole version, and not only those that are shown
+
+    def spark_schema(self, source: Rows) -> Json:
+        fields = [
+            spark_types.all_nullable(field) if self.view.changes(field["name"]) else field
+            for field in spark_types.spark_schema(self.view.copied_type(source))["fields"]
+        ]
+        if self.numbers is not None:
+            fields.append(spark_types.struct_field(self.numbers, "long", False))
+        return spark_types.struct(fields)
+
+    def first_rows(self, reader: Reader, kept: Kept) -> list[int]:
+        """The number with which each kept shard starts."""
+        if self.counts_stored_rows:
+            return list(Rows([reader]).source_numbers(reader.starts[list(kept)]).tolist())
+        return list(accumulate((rows.rows for rows in kept.values()), initial=0))
+
+    def view_as_json(self) -> Json | None:
+        """The options for the JVM, with each fill as the base64 of a file that holds it."""
+        view = self.view
+        fills = {name: _as_node(view.fill[name]) for name in view.fill.keys() - view.masked}
+        files = {n: base64.b64encode(Encoded(v).to_bytes()).decode() for n, v in fills.items()}
+        return asdict(view.conversion) | {"fill": files} if view.conversion or fills else None
+
+
+def _as_node(fill: Any) -> Node:
+    if isinstance(fill, Mapping):
+        return Dict({name: _as_node(value) for name, value in fill.items()})
+    if isinstance(fill, list | tuple) or np.ndim(fill):
+        return to_column(fill)
+    if isinstance(row := to_column([fill]), Text):
+        return Reshaped(row, ())
+    assert isinstance(row, Dense)
+    return replace(row, values=row.values.reshape(()))
 
 
 def bitmaps(reader: Reader, kept: Kept) -> dict[str, str]:

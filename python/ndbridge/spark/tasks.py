@@ -20,7 +20,9 @@ from ..arrow.to_arrow import table_to_arrow
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
+from ..read.row_maps import Span, as_array
 from ..read.shard_reader import ShardReader
+from ..read.view import View
 from ..stores.locate import open_store
 from ..table import schema
 from ..table.shards import Shard
@@ -74,15 +76,17 @@ def write_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
 def read_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
     """Yields the rows of the shards whose numbers come in."""
     store, types = open_store(**settings["store"]), schema.from_json(settings["schema"])
+    view = View.from_plain(settings["view"]) if "view" in settings else View.plain()
 
     def tables(number: int) -> Iterator[Struct]:
-        shard, row = Shard.from_json(settings["shards"][number]), settings["first_rows"][number]
+        shard, first = Shard.from_json(settings["shards"][number]), settings["first_rows"][number]
         kept = shown_rows.from_bitmap(settings["kept"].get(shard.path, ""))
         reader = ShardReader(store, shard, types, settings["verify"])
-        for table in reader.stream(only(types, settings["columns"]), kept):
+        counted, done = (settings.get("counts_stored_rows") and kept) or Span(range(shard.rows)), 0
+        for table in map(view.copied, reader.stream(only(types, settings["columns"]), kept)):
             if (name := settings["row_numbers"]) is not None:
-                numbers = Dense(np.arange(row, row := row + table.rows, dtype=np.int64), "int64")
-                table = Struct(table.fields | {name: numbers}, table.rows)
+                numbers = first + as_array(counted.between(done, done := done + table.rows))
+                table = Struct(table.fields | {name: Dense(numbers, "int64")}, table.rows)
             yield table
 
     for batch in batches:

@@ -44,7 +44,7 @@ def from_frame(update: Update, df: Any, spark_schema: Json, job: Job) -> Rewrite
     done = [json.loads(cell) for cell in cells]
     # Only the rows can show how wide the vectors of a new column are, and how sparse.
     found = reduce(merge, (schema.from_json(result["found"]) for result in done), found)
-    operation = update.operation(found)
+    operation = update.operation(spark_fields.describe_export(found, fields))
     spark_fields.check_names_are_kept(update.manifest.described_schema, operation.given)
     return rewrites.combined(operation, done)
 

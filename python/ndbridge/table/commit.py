@@ -112,6 +112,8 @@ def _warn_of_dropped_conversions(
     current: Manifest, settings: WriteSettings, found: ColumnType
 ) -> None:
     old, new = asdict(current.conversion.only(found.fields)), asdict(settings.conversion)
+    vectors = [name for name, column in found.fields.items() if column.kind == "vector"]
+    new["layouts"] |= {n: "dense" for n in vectors if old["layouts"].get(n) == "dense"}  # it stays
     for option in old:
         if lost := {name: v for name, v in old[option].items() if name not in new[option]}:
             warnings.warn(
@@ -175,9 +177,11 @@ class Commit:
         self, settings: WriteSettings, stamps: Callable[[], Iterable[str]]
     ) -> WriteSettings:
         """Makes `if_version` default to the version that the rows were read from."""
-        if not settings.drops_rows or settings.if_version is not None:
+        if not settings.drops_rows:
             return settings
-        return replace(settings, if_version=provenance.version_read(stamps(), self._store))
+        provenance.check_is_not_viewed(stamps(), self._store)
+        version = settings.if_version or provenance.version_read(stamps(), self._store)
+        return replace(settings, if_version=version)
 
     def _our_manifest_or(self, manifest: Manifest) -> Manifest:
         if (ours := self._find_our_commit(manifest)) and ours["version"] != manifest.version:

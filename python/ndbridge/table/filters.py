@@ -4,9 +4,9 @@ A null, or a missing time, matches only "is".
 """
 
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from ..arrays import decimals, text
 from ..arrays.cast import cast_values
 from ..arrays.dtypes import FLOATS, WIDE_DECIMAL, Array, is_time
+from ..arrays.inference import type_of
 from ..arrays.nodes import Dense, Node, Struct, Text, split_nulls, valid_rows
 from ..arrays.options import check_choice, check_columns
 from ..arrays.times import NOT_A_TIME
@@ -52,6 +53,7 @@ class Filter:
     column: str
     operator: str  # "in" or "not in"; an order, with one value; "is" or "is not", with none
     values: tuple[Any, ...]
+    or_null: bool = False  # whether nulls are shown as a value that passes
 
     def holds(self, value: Any) -> bool:
         """True if a partition's value passes this filter."""
@@ -85,7 +87,12 @@ class Filter:
             flags = np.fromiter(map(set(self.values).__contains__, found), bool, len(found))
         else:
             flags = np.isin(found, wanted)
-        return np.asarray(present & (~flags if self.operator == "not in" else flags))
+        flags = present & (~flags if self.operator == "not in" else flags)
+        return np.asarray(flags | ~valid_rows(column) if self.or_null else flags)
+
+    def is_about(self, partition_by: Collection[str]) -> bool:
+        """True if a partition's key decides it. No key tells a null from a missing time."""
+        return self.column in partition_by and not self.or_null
 
 
 @dataclass(frozen=True)
@@ -127,7 +134,10 @@ def never_null(conditions: Iterable[Condition]) -> set[str]:
     """The columns that have no null in the rows that match."""
     names: set[str] = set()
     for condition in conditions:
-        each = [{f.column for f in group if f.operator != "is"} for group in groups(condition)]
+        each = [
+            {f.column for f in group if f.operator != "is" and not f.or_null}
+            for group in groups(condition)
+        ]
         names |= set.intersection(*each)
     return names
 
@@ -139,9 +149,9 @@ def left_for_rows(
     left: list[Condition] = []
     for condition in conditions:
         still = tuple(
-            tuple(f for f in group if f.column not in partition)
+            tuple(f for f in group if not f.is_about(partition))
             for group in groups(condition)
-            if all(f.holds(partition[f.column]) for f in group if f.column in partition)
+            if all(f.holds(partition[f.column]) for f in group if f.is_about(partition))
         )
         if not still:
             return None
@@ -165,17 +175,29 @@ def groups(condition: Condition) -> tuple[tuple[Filter, ...], ...]:
     return condition.groups if isinstance(condition, Either) else ((condition,),)
 
 
-def parse(filters: Any, source: HasSchema) -> tuple[Condition, ...]:
+def parse(
+    filters: Any, source: HasSchema, filler: Callable[[str], Node | None] = lambda _: None
+) -> tuple[Condition, ...]:
+    """Parses a caller's filters. `filler` gives the row that is shown for a column's nulls."""
+
+    def one(name: str, sign: str, value: Any) -> Filter:
+        found = _filter_of(name, sign, value, source)
+        if sign in _ABOUT_NULLS or (row := filler(name)) is None:
+            return found
+        types = type_of(Struct({name: row}, 1))  # which differ if the fill fits only as shown
+        is_alike = types.fields[name] == source.schema.fields[name]
+        shown = found if is_alike else _filter_of(name, sign, value, Described(types, types))
+        return replace(found, or_null=bool(shown.rows(row)[0]))
+
+    filters = reusable(filters)
     if filters is None or _are_triples(filters):
-        return tuple(_filter_of(name, sign, value, source) for name, sign, value in filters or ())
+        return tuple(one(*triple) for triple in filters or ())
     if not (isinstance(filters, list | tuple) and all(_are_triples(g) and g for g in filters)):
         raise InvalidError(
             "filters must be a list of (column, operator, value), all of which are to hold, or a "
             f"list of such lists, any of which is to hold; found {filters!r:.200}"
         )
-    found = tuple(
-        tuple(_filter_of(n, sign, value, source) for n, sign, value in g) for g in filters
-    )
+    found = tuple(tuple(one(*triple) for triple in group) for group in filters)
     return found[0] if len(found) == 1 else (Either(found),)
 
 

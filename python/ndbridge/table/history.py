@@ -1,8 +1,10 @@
-"""The commits of a dataset, as users see them."""
+"""The commits of a dataset: as users see them, and what they did to its rows."""
 
 from ..format.documents import Json
 from . import partitions
 from .manifest import Manifest
+from .provenance import folder_of
+from .versions import ExpiredError, current_manifest, read_manifest
 
 
 def shown(manifest: Manifest) -> list[Json]:
@@ -33,6 +35,42 @@ def shown(manifest: Manifest) -> list[Json]:
             }
         )
     return found
+
+
+def has_steady_numbers(manifest: Manifest) -> bool:
+    """True if the table is unpartitioned, and no row has changed its number since an overwrite."""
+    if manifest.partition_by:
+        return False
+    first, last, is_steady = 1, {"version": 0, "rows": 0}, True
+    for commit in manifest.history(skip_damage=True):
+        if commit["mode"] == "overwrite" and "restored" not in commit:
+            first, is_steady = commit["version"], True
+        elif (
+            commit["version"] != last["version"] + 1
+            or commit.get("restored", first) < first
+            or (commit["mode"] == "delete" and commit["rows"] != last["rows"])
+        ):
+            is_steady = False
+        last = commit
+    return is_steady
+
+
+def has_rows_of(manifest: Manifest, version: int, seal: str, path: str) -> bool:
+    """True if another version is of this dataset, and no commit between the two changed a row."""
+    store, (low, high) = manifest.log.store, sorted((manifest.version, version))
+    newest = manifest if high == manifest.version else current_manifest(store)
+    commits = [c for c in newest.history(low - 1) if c["version"] <= high] if newest else []
+    if len(commits) <= high - low or any(map(_changes_rows, commits, commits[1:])):
+        return False
+    try:
+        return read_manifest(store, version).seal == seal
+    except ExpiredError:
+        return folder_of(path) == folder_of(store.location)
+
+
+def _changes_rows(before: Json, commit: Json) -> bool:
+    may_keep = commit["mode"] in ("tag", "untag", "compact", "append", "delete")
+    return not may_keep or commit["rows"] != before["rows"]
 
 
 def _shown_mode(commit: Json) -> str:

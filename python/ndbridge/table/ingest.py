@@ -6,10 +6,10 @@ from typing import Any
 from ..arrays.depth import check_nesting, within_depth
 from ..arrays.dtypes import INTEGERS
 from ..arrays.from_python import is_table
-from ..arrays.inference import type_of
+from ..arrays.inference import type_of, with_layouts_of
 from ..arrays.nodes import Struct
 from ..arrays.sparse import is_sparse
-from ..arrays.types import ColumnType
+from ..arrays.types import UNKNOWN, ColumnType
 from ..arrays.untyped_columns import all_null, typed
 from ..arrow.from_frames import to_table
 from ..arrow.pandas_index import is_unnamed
@@ -86,9 +86,14 @@ def _dtype_family(column: ColumnType) -> str:
 
 
 def write_tables(
-    job: Job, tables: Iterable[Struct], fields: Mapping[str, Json] | None = None
+    job: Job,
+    tables: Iterable[Struct],
+    fields: Mapping[str, Json] | None = None,
+    copied: ColumnType = UNKNOWN,
 ) -> Written:
-    """Converts the tables and writes them as shards. `fields` are the columns' Spark fields."""
+    """Converts the tables and writes them as shards. `fields` are the columns' Spark fields, and
+    `copied` is the type of the dataset that they are a copy of, whose layouts they keep.
+    """
     writer = ShardWriter(job)
     for table in tables:
         check_nesting(table)
@@ -97,5 +102,7 @@ def write_tables(
         conversion = job.for_columns(table.fields).settings.conversion
         writer.add(conversion.apply_to_new(typed(table, writer.known_type)), borrowed=True)
     written = writer.finish()
-    written.schema = written.schema and spark_fields.attach(written.schema, fields or {})
+    if written.schema:
+        described = spark_fields.describe_export(written.schema, fields or {})
+        written.schema = with_layouts_of(described, copied)
     return written

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from datetime import datetime, timezone
 
 from ..arrays.inference import merge
-from ..arrays.types import ColumnType
+from ..arrays.types import UNKNOWN, ColumnType
 from ..format import documents, features
 from ..format.documents import Json
 from . import labels, log, missing_times, partitions, schema, spark_fields
@@ -139,7 +139,8 @@ class NextManifest:
         """The schema of the rows that stay and the added ones together."""
         settings = self._job.settings
         asked = settings.conversion.remembered()
-        table = found = schema.settled(operation.schema, asked.layouts)
+        before = self._current.schema if self._current else UNKNOWN
+        table = found = schema.settled(operation.schema, asked.layouts, before)
         is_retyped = False
         if self._base and old:
             asked = asked.only(found.fields.keys() - old.fields.keys()).over(self._base.conversion)

@@ -11,20 +11,20 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from ..arrays.foreign import is_of
-from ..errors import NotFoundError
+from ..errors import InvalidError, NotFoundError
 from ..stores.store import Store
 from .manifest import Manifest
 from .versions import ExpiredError, read_manifest
 
 KEY = "ndbridge"  # under which pandas and Arrow carry stamps
-_STAMP = re.compile(r"ndbridge (\S+) latest version (\d+) \(([0-9a-f]{8})\)")
+_STAMP = re.compile(r"ndbridge (\S+) (latest|viewed) version (\d+) \(([0-9a-f]{8})\)")
 _SERVER = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://[^/]*")
 
 
-def stamp_of(manifest: Manifest) -> str:
-    """The stamp of rows that were read from this version because it was the latest."""
+def stamp_of(manifest: Manifest, kind: str = "latest") -> str:
+    """The stamp of rows that were read as the "latest" version, or "viewed" through options."""
     location = quote(os.fsencode(manifest.log.store.location), safe="/:")
-    return f"ndbridge {location} latest version {manifest.version} ({manifest.seal})"
+    return f"ndbridge {location} {kind} version {manifest.version} ({manifest.seal})"
 
 
 def carried_by(table: Any) -> list[str]:
@@ -47,11 +47,21 @@ def folder_of(location: str) -> str:
     return location[server.end() :] if server else os.path.realpath(location)
 
 
-def version_read(texts: Iterable[str], store: Store) -> int | None:
-    """The oldest version of this dataset that a stamp in the texts names."""
+def check_is_not_viewed(texts: Iterable[str], store: Store) -> None:
+    """Refuses rows that view options have changed, where they would replace the stored ones."""
+    if version_read(texts, store, "viewed"):
+        raise InvalidError(
+            f"these rows of {store.location} were opened with view options such as fill= or "
+            "dtypes=, so writing them over it would lose what is stored; write them to another "
+            "path, or open them without those options"
+        )
+
+
+def version_read(texts: Iterable[str], store: Store, kind: str = "latest") -> int | None:
+    """The oldest version of this dataset that a stamp of this kind names."""
     folder = folder_of(store.location)
-    stamps = {found for text in texts for found in _STAMP.findall(text)}
-    for location, version, seal in sorted(stamps, key=lambda stamp: int(stamp[1])):
+    stamps = {found for text in texts for found in _STAMP.findall(text) if found[1] == kind}
+    for location, _, version, seal in sorted(stamps, key=lambda stamp: int(stamp[2])):
         is_here = folder_of(unquote(location, errors="surrogateescape")) == folder
         if is_here and _may_be_this_dataset(store, int(version), seal):
             return int(version)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..arrays.clocks import INSTANT, WALL
 from ..arrays.dtypes import NUMERIC
-from ..arrays.inference import merge, settle_layouts
+from ..arrays.inference import merge, with_layouts_of
 from ..arrays.types import (
     UNKNOWN,
     ColumnType,
@@ -115,11 +115,12 @@ def _check_no_case_clash(old: ColumnType, added: ColumnType) -> None:
             )
 
 
-def settled(found: ColumnType, layouts: Mapping[str, str]) -> ColumnType:
-    """Gives each vector column its width and default view."""
+def settled(found: ColumnType, layouts: Mapping[str, str], old: ColumnType = UNKNOWN) -> ColumnType:
+    """Gives each vector its width, and the layout that was asked for or that it had in `old`."""
     fields = {}
     for name, column in found.fields.items():
-        column = settle_layouts(spark_fields.with_declared_width(column))
+        column = spark_fields.with_declared_width(column)
+        column = with_layouts_of(column, old.fields.get(name, UNKNOWN))
         chosen = column.kind == "vector" and layouts.get(name) in ("dense", "sparse")
         fields[name] = replace(column, layout=layouts[name]) if chosen else column
     return with_fields(found, fields)

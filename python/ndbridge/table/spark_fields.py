@@ -8,13 +8,16 @@ from dataclasses import replace
 from typing import Any
 
 from ..arrays.clocks import SPARK_CLOCKS, has_clock
+from ..arrays.dtypes import NUMERIC
 from ..arrays.inference import merge
+from ..arrays.options import Conversion
 from ..arrays.types import ColumnType, ListOf, VectorOf, with_fields
 from ..errors import SchemaError, about
 from ..format.documents import Json
 
 BLANKED = "blanked"  # in an attribute: the numbers whose labels were erased
 _CHILDREN = ("type", "elementType", "keyType", "valueType")
+_MOST_DENSE_FEATURES = 256
 _GROUPS = ("numeric", "nominal", "binary")
 _MOMENTS = ("date", "timestamp", "timestamp_ntz")  # between which a time zone would have to decide
 _NUMBERS = {"int8": "byte", "int16": "short", "int32": "integer", "int64": "long"}
@@ -32,6 +35,29 @@ def attach(table: ColumnType, fields: Mapping[str, Json | None]) -> ColumnType:
         for name, column in table.fields.items()
     }
     return with_fields(table, columns)
+
+
+def describe_export(table: ColumnType, fields: Mapping[str, Json | None]) -> ColumnType:
+    """Attaches the fields to rows that leave Spark, and lets them decide the vectors' layouts."""
+    columns = attach(table, fields).fields.items()
+    return with_fields(table, {name: _with_layouts(c, c.spark) for name, c in columns})
+
+
+def _with_layouts(column: ColumnType, field: Any) -> ColumnType:
+    """Makes assembled vectors dense. Spark picks a form for each row, so tables would differ."""
+    spark_type, ml_attr = lookup(field, "type"), lookup(field, "metadata", "ml_attr")
+    if column.item:
+        item = _with_layouts(column.item, {"type": lookup(spark_type, "elementType")})
+        return replace(column, logical=ListOf(item))
+    if column.fields:
+        own = {lookup(child, "name"): child for child in items_of(spark_type, "fields")}
+        return with_fields(
+            column, {n: _with_layouts(c, own.get(n)) for n, c in column.fields.items()}
+        )
+    width = with_declared_width(replace(column, spark=field)).width
+    binary = len(items_of(lookup(ml_attr, "attrs"), "binary"))
+    is_assembled = ml_attr is not None and binary < (width or 0) <= _MOST_DENSE_FEATURES
+    return replace(column, layout="dense") if is_assembled else column
 
 
 def with_field(column: ColumnType, field: Any) -> ColumnType:
@@ -69,6 +95,23 @@ def all_feature_names(column: ColumnType) -> list[str | None]:
 def labels(column: ColumnType) -> list[str]:
     """The text that each number of a `StringIndexer` stands for."""
     return list(items_of(lookup(column.spark, "metadata", "ml_attr"), "vals"))
+
+
+def converted(conversion: Conversion, table: ColumnType) -> dict[str, Any]:
+    """Each column's field once it is converted. Spark may be unable to read it as its old type, so
+    it keeps the field only for the sake of names or labels, and only as a vector or a number.
+    """
+    fields = of(table)
+    for name in conversion.columns & fields.keys():
+        field, dtype = fields[name], conversion.dtypes.get(name)
+        is_simple = isinstance(lookup(field, "type"), str)
+        is_reshaped = name in conversion.shapes or name in conversion.layouts
+        fits = (dtype is None or dtype in NUMERIC) and not (is_simple and is_reshaped)
+        if not fits or lookup(field, "metadata", "ml_attr") is None:
+            fields[name] = None
+        elif is_simple and dtype in _NUMBERS:
+            fields[name] = field | {"type": _NUMBERS[dtype]}
+    return fields
 
 
 def with_declared_width(column: ColumnType) -> ColumnType:

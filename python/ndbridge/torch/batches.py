@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,7 +20,8 @@ from .tensors import to_tensors
 class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
     """One rank's batches as tensors, for a `DataLoader` with `batch_size=None`.
 
-    A loader's workers take turns, so the batches are the same with any number of them.
+    A loader's workers take turns, so the batches are the same with any number of them. With a
+    seed, each finished pass moves on to the next epoch, unless `epoch` or `set_epoch` has set one.
 
     Args:
         dataset: A `Dataset` or a `Mix`.
@@ -52,7 +52,7 @@ class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
     @property
     def epoch(self) -> int:
         """The epoch of the next pass. After `resume`, a loop over the epochs starts here."""
-        return self._schedule.epoch.current
+        return self._schedule.epoch.next
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the order of the next pass. `resume` and `start` hold only for their own epoch.
@@ -86,8 +86,11 @@ class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
 
     def __len__(self) -> int:
         trainers.follow_lightning(self._schedule)
-        steps = self._schedule.steps()
-        return len(steps) - _rank_gets_no_rows(steps)
+        return len(self._schedule.steps())
+
+    def __getstate__(self) -> dict[str, Any]:
+        trainers.check_loader(self._schedule)  # which a spawned worker cannot see
+        return dict(vars(self))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         worker, schedule = torch.utils.data.get_worker_info(), self._schedule
@@ -96,9 +99,10 @@ class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
         if number == 1 and any(r.store.is_remote and not r.settings.cache_dir for r in readers):
             message = "each worker downloads the same rows; open the dataset with a cache_dir="
             warnings.warn(message, stacklevel=2)
-        # Within another dataset, the workers need not begin equally many passes.
-        agrees = worker and worker.dataset is self
-        steps = schedule.steps(schedule.epoch.of_next_pass(number) if agrees else None)
+        trainers.check_loader(schedule)
+        epoch = schedule.epoch.of_next_pass(number, worker.dataset is not self) if worker else None
+        steps = schedule.steps(epoch)
+        schedule.epoch.begin(steps.settings.epoch)
         skipped, schedule.skipped_steps = schedule.skipped_steps % max(len(steps), 1), 0
         convert = partial(to_tensors, jagged=self._jagged, in_worker=bool(worker))
         return _Iterator(schedule, steps, skipped + number, workers, convert)
@@ -120,15 +124,12 @@ class _Iterator(Iterator[dict[str, Any]]):
 
     def _begin(self, steps: Steps, first: int) -> None:
         self._steps, dataset = steps, self._schedule.dataset
-        self._is_empty = _rank_gets_no_rows(steps)
-        self._batches = BatchIterator(dataset._reader, dataset._view, steps, first, self._workers)
+        at_end = partial(self._schedule.epoch.finish, steps.settings.epoch)
+        self._batches = BatchIterator(
+            dataset._reader, dataset._view, steps, at_end, first, self._workers
+        )
 
     def __next__(self) -> dict[str, Any]:
-        if self._is_empty:
-            warnings.warn(
-                "there are fewer rows than ranks, so this rank takes no step", stacklevel=2
-            )
-            raise StopIteration
         return dict(self._convert(next(self._batches)))
 
     def state_dict(self) -> dict[str, Any]:
@@ -136,21 +137,19 @@ class _Iterator(Iterator[dict[str, Any]]):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         if "checkpoint" in state:
-            settings = self._schedule.resumed(self._steps.settings, state["checkpoint"])
+            settings = self._schedule.resumed(state["checkpoint"])
         else:  # as release 0.2.0 saved it
-            settings = self._steps.settings.at(state["epoch"], state["start"])
+            settings = self._schedule.started_at(state["epoch"], state["start"])
         if self._workers > 1 and state["rows_per_round"] != self._rows_per_round():
             raise InvalidError(
                 "a loader with several workers resumes only with the same batch size and world "
                 "size; to change them, give Batches the resume= that checkpoint_after gave"
             )
-        self._begin(replace(self._steps, settings=settings), 0)
+        self._schedule.epoch.resume(settings.epoch)
+        self._begin(Steps(settings, even=True), 0)
+        if not len(self._steps):  # a loader does not ask such an iterator for more
+            self._schedule.epoch.finish(settings.epoch)
 
     def _rows_per_round(self) -> int:
         """The rows that all ranks take while each worker makes one step."""
         return self._steps.settings.batch_size * self._steps.settings.world_size * self._workers
-
-
-def _rank_gets_no_rows(steps: Steps) -> bool:
-    """True if the epoch has one step, and this rank's share of it is empty."""
-    return len(steps) == 1 and not range(*steps.span(0))

@@ -1,6 +1,5 @@
 """Finds each column's type from all its cells, and converts the cells to it."""
 
-import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -144,10 +143,12 @@ def convert_columns(chunk: Cells, columns: Array, dtype: str, options: Options) 
 
 def _as_text(cells: Strings, options: Options) -> Strings:
     """Removes the apostrophe that we put before a formula, and applies `nulls`."""
-    if options.escape_formulas and flags(pc.starts_with(cells, "'")).any():
-        if matches(cells, r"'[-=+@][^']*'").any():
-            message = "a text in single quotes loses the first, which is taken for our mark"
-            warnings.warn(f"{message} on a formula; escape_formulas=False keeps it", stacklevel=2)
+    if options.escape_formulas is not False and flags(pc.starts_with(cells, "'")).any():
+        if options.escape_formulas is None and matches(cells, r"'[-=+@][^']*'").any():
+            raise InvalidError(
+                "a text in single quotes may start with our mark on a formula; "
+                "escape_formulas=True takes the first quote off, and False keeps it"
+            )
         cells = pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
     if options.nulls:
         return pc.if_else(pc.is_in(cells, pa.array(options.nulls)), None, cells)

@@ -76,12 +76,13 @@ def find_dialect(source: Input, options: Options) -> Dialect | None:
         skip_rows=start - 1,
         decimal=options.decimal or _find_decimal_mark(data, found.delimiter),
         blank_lines=options.blank_lines or ("null" if keeps_empty else None),
-        escape_formulas=is_ours and options.escape_formulas and not from_program,
+        escape_formulas=options.escape_formulas if is_ours and not from_program else False,
     )
     firsts = [bool(is_number(row.cells[0])) for row in data if row.cells[0] not in MISSING]
+    is_marked = found.escape_formulas is not False
     return Dialect(
         found,
-        [re.sub(f"^'({FORMULA})", r"\1", n) for n in names] if found.escape_formulas else names,
+        [re.sub(f"^'({FORMULA})", r"\1", n) for n in names] if is_marked else names,
         found.delimiter == " " or (not from_program and _is_padded(table, header, found.delimiter)),
         2 * sum(firsts) > len(firsts),
         from_program,

@@ -90,6 +90,6 @@ def _format_elements(node: Dense) -> Strings:
 
 
 def _quote(strings: Strings, options: Options) -> Strings:
-    if options.escape_formulas:  # a spreadsheet would run it; our reader takes the mark off again
+    if options.escape_formulas is not False:  # our reader takes the mark off again
         strings = pc.replace_substring_regex(strings, f"^({FORMULA})", r"'\1")
     return pc.binary_join_element_wise('"', pc.replace_substring(strings, '"', '""'), '"', "")

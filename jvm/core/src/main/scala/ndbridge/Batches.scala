@@ -28,9 +28,11 @@ final class Batch private[ndbridge] (
     val epoch: Long,
     fields: SparkMetadata,
     @transient private val point: () => Option[String],
-    @transient private val sourceRows: Bytes => Option[Bytes]
+    @transient private val sourceRows: Bytes => Option[Bytes],
+    @transient private val isOfSubset: Boolean
 ) extends NdData(table, "", fields) {
-  @nowarn("cat=unused") private def this() = this(null, null, 0, null, null, null) // for Kryo
+  @nowarn("cat=unused") private def this() =
+    this(null, null, 0, null, null, null, false) // for Kryo
 
   // Kryo goes by the order of the fields' names, and the batches that it has stored have a long here.
   @nowarn("cat=unused") private val filler = 0L
@@ -57,19 +59,24 @@ final class Batch private[ndbridge] (
       )
     )
 
-  /** Each row's place in what the batches are of. A filter or a subset counts only its own rows. */
-  def rowNumbers(): LongNdArray = numbered.longs()
+  /** Each row's place in the dataset, or in several datasets laid end to end.
+    *
+    * @throws NdbridgeException for a subset of one dataset, where it would join the wrong rows
+    */
+  def rowNumbers(): LongNdArray =
+    if (!self.isOfSubset) numbered.longs()
+    else Errors.invalid("rowNumbers would count within this subset; call sourceRowNumbers")
 
   private def int64Column(longs: Bytes) = NdData.wrap(Dense.flat(DType.Int64, longs))
   private def self = whole.asInstanceOf[Batch]
   private def checkpointText = self.point()
-  @transient private lazy val numbered = int64Column(self.numbers())
+  @transient private[ndbridge] lazy val numbered = int64Column(self.numbers())
   @transient private lazy val sourced = self.sourceRows(self.numbers()).map(int64Column)
 
   private[ndbridge] override def serialForm: AnyRef =
     new SerializedBatch(
       NdData.wrap(node),
-      numbered,
+      if (self.isOfSubset) null else numbered,
       epoch,
       checkpointText.orNull,
       sourced.orNull
@@ -86,11 +93,12 @@ private[ndbridge] object Batch {
   ): Batch =
     new Batch(
       Trees.table(table.node),
-      () => Layouts.stack(numbers.node).data,
+      () => Option(numbers).fold(Bytes.empty)(rows => Layouts.stack(rows.node).data),
       epoch,
       SparkMetadata.Unknown,
       () => point,
-      _ => sourced.map(rows => Layouts.stack(rows.node).data)
+      _ => sourced.map(rows => Layouts.stack(rows.node).data),
+      isOfSubset = numbers == null
     )
 }
 
@@ -104,11 +112,15 @@ private[ndbridge] object Batch {
   */
 final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: BatchSettings)
     extends java.lang.Iterable[Batch] {
-  private val asGiven = new Run(source, settings)
+  Errors.checkRange("start", settings.start, 0, source.rows)
+  @volatile private var isFinished = false
   // A checkpoint is checked only now, so that the options may come in any order.
   private lazy val run = {
     settings.checkAllHaveEffect()
-    settings.resume.fold(asGiven)(p => new Run(source, Checkpoints.resumed(source, settings, p)))
+    val resumed = settings.resume.map(Checkpoints.resumed(source, settings, _))
+    val planned = new Run(source, resumed.getOrElse(settings.withDefaults(source)))
+    planned.checkEachRankGetsRows()
+    planned
   }
 
   /** Reads only these columns; by default all.
@@ -127,9 +139,9 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
   /** The epoch to run, or to begin with; by default 0. Each is shuffled in its own way. */
   def epoch(epoch: Long): Batches = withSettings(settings.copy(epoch = epoch, isEpochGiven = true))
 
-  /** Goes on after a batch, in its epoch. `steps` and iterating throw unless the version, the
-    * subset, the seed, `window` and `streams` are as they were. The batch size and the world size
-    * may differ.
+  /** Goes on after a batch, in its epoch. `steps` and iterating throw unless the rows and the seed
+    * are as they were. `window` and `streams` come from the checkpoint, and the batch size and the
+    * world size may differ.
     *
     * @param checkpoint what `Batch.checkpoint` gave, or Python's `checkpoint`
     * @throws NdbridgeException if the text is no checkpoint, or one that only Python can resume
@@ -144,7 +156,7 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
     */
   def epochs(count: Long): Batches = withSettings(settings.copy(epochs = Some(count)))
 
-  /** Shares each epoch among ranks. All take equally many steps, so a last batch may be empty.
+  /** Shares each epoch among ranks. All take equally many steps, and no batch is empty.
     *
     * @param rank this one's number, from 0
     * @param worldSize how many there are; by default 1
@@ -162,13 +174,15 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
   /** Leaves out a last step that would not be full on every rank. */
   def dropLast(): Batches = withSettings(settings.copy(dropLast = true))
 
-  /** About how many rows are shuffled together; by default 1,048,576, or fewer with `streams`. */
+  /** About how many rows are shuffled together; by default those that fit in 512 MiB, and at
+    * most 1,048,576. With `streams`, it is those that fit in 256 MiB.
+    */
   def window(rows: Int): Batches = withSettings(settings.copy(window = Some(rows)))
 
-  /** Weaves the order from streams, so that a rank reads only its own share of the data. By default
-    * there are none.
+  /** Weaves the order from streams, so that a rank reads only its own share of the data. For shuffled
+    * rows of a remote dataset on several ranks, the default is the world size.
     *
-    * @param count from 1 to 65,536. The world size must divide it.
+    * @param count from 1 to 65,536. Unless the world size divides it, each rank reads all the data.
     */
   def streams(count: Int): Batches = withSettings(settings.copy(streams = Some(count)))
 
@@ -178,8 +192,20 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
   /** The number of batches in all the epochs, which is the same on every rank. */
   def steps: Long = run.steps
 
-  /** A new pass over the batches, which reads them as they are wanted. */
-  def iterator(): BatchIterator = new BatchIterator(source, view, run)
+  /** A new pass over the batches, which reads them as they are wanted.
+    *
+    * @throws NdbridgeException if a finished pass left rows out, as this one would again: after
+    *   `resume` or `start`, or shuffled under `dropLast` with no `epoch`
+    */
+  def iterator(): BatchIterator = {
+    if (isFinished && run.missesRows)
+      Errors.invalid(
+        "a second pass over these batches would miss the same rows as the first; call " +
+          "epochs(count) to run several epochs"
+      )
+    isFinished ||= run.steps == 0
+    new BatchIterator(source, view, run, () => isFinished = true)
+  }
 
   /** Runs `body` on each batch in turn. */
   def foreach[U](body: Batch => U): Unit = iterator().foreach(body)
@@ -219,10 +245,15 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
   * Threads may share it, and each batch then goes to one of them. They should use `foreach` or
   * `forEachRemaining`, since another thread may take the last batch between `hasNext` and `next`.
   */
-final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: Run)
-    extends scala.collection.AbstractIterator[Batch]
+final class BatchIterator private[ndbridge] (
+    source: Rows,
+    view: ReadView,
+    run: Run,
+    atEnd: () => Unit
+) extends scala.collection.AbstractIterator[Batch]
     with java.util.Iterator[Batch] {
   private val metadata = SparkMetadata.of(source.described).after(view.conversion)
+  private val isOfSubset = source.isSubsetOfOneTable
   private var cursor = Option.empty[Cursor] // of the thread that makes batches
   private var made = 0L // by that thread
   private val ahead = new java.util.ArrayDeque[Future[Vector[Try[Batch]]]]
@@ -266,6 +297,7 @@ final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: 
     if (ready.isEmpty)
       (if (run.settings.prefetch == 0) makeGroup() else nextPrefetchedGroup()).foreach(ready.add)
     taken += 1
+    if (taken == run.steps) atEnd()
     val batch = ready.remove().get
     if (handedOut == taken - 1) handedOut = taken
     batch
@@ -306,7 +338,8 @@ final class BatchIterator private[ndbridge] (source: Rows, view: ReadView, run: 
           epoch,
           metadata,
           point,
-          source.sourceRows.of(_)
+          source.sourceRows.of(_),
+          isOfSubset
         )
       )
     }

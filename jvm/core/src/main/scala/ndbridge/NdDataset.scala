@@ -131,7 +131,7 @@ final class NdDataset private[ndbridge] (
 
   /** The rows for which this holds, as with `OpenOptions.filter`. */
   @varargs def filter(column: String, operator: String, values: Any*): NdDataset = {
-    val condition = Condition.of(column, operator, values)
+    val condition = view.seeing(Condition.of(column, operator, values), source.schema)
     new NdDataset(source.filter(condition), Recipe.Matching(recipe, condition), view)
   }
 
@@ -160,28 +160,16 @@ final class NdDataset private[ndbridge] (
 
   /** Deals the rows at random into parts of about these fractions, which must add up to 1. Python
     * makes the same parts from the same seed.
+    *
+    * @throws NdbridgeException if the rows' numbers may move, which a key prevents
     */
   def split(fractions: Array[Double], seed: Long): java.util.List[NdDataset] =
     split(fractions, seed, null)
 
   /** Deals the rows so that all with one value in the column `key` go to one part, also in later versions. */
   def split(fractions: Array[Double], seed: Long, key: String): java.util.List[NdDataset] = {
-    val draw = Option(key).map(_ -> seed)
-    val parts = Split(source, fractions, seed, Option(key)).map(subsetOfFlags(_, draw))
-    if (
-      key == null && distinctVersions
-        .exists(r => r.manifest.partitionBy.nonEmpty || r.manifest.version > 1)
-    )
-      warn(
-        "a split with no key goes by row numbers, and this dataset is partitioned or has several " +
-          "versions: once its rows move, test rows land in training. Give a key, such as an id column"
-      )
-    if (recipe.draws(key -> seed))
-      warn(
-        s"these rows were already split by the key ${quoted(key)} with the seed $seed, so the new " +
-          "parts will be lopsided or empty; give another seed"
-      )
-    JavaLists.of(parts)
+    val parts = Split(source, recipe, view, fractions, seed, Option(key))
+    JavaLists.of(parts.map { case (flags, draw) => subsetOfFlags(flags, Some(draw)) })
   }
 
   /** The names that Spark gave the features of a vector column, with null for one that has none.
@@ -215,16 +203,17 @@ final class NdDataset private[ndbridge] (
     case all => invalid(s"a concat of ${all.size} datasets has no one path, version or history")
   }
 
-  /** The stamp of each version among these rows that was opened as the latest. */
+  /** The stamps of the rows, by which a write tells where they came from. */
   private[ndbridge] def stamps: String =
-    source.readers
-      .filter(_.settings.isUnpinned)
-      .map(r => Provenance.stampOf(r.manifest))
-      .mkString(", ")
+    source.readers.flatMap(r => view.stamps(r.manifest, r.settings)).mkString(", ")
+
+  /** The columns whose layout a copy keeps. */
+  private def keptLayouts: ColumnType =
+    source.schema.select(source.schema.names.filterNot(view.conversion.layouts.contains))
 
   protected def writeReplace(): AnyRef = new SerializedDataset(recipe, view)
 
-  private def subsetOfFlags(flags: Flags, draw: Option[(String, Long)]) =
+  private def subsetOfFlags(flags: Flags, draw: Option[Draw]) =
     new NdDataset(source.subset(FlagMap(flags, rows)), Recipe.Flagged(recipe, flags, draw), view)
 
   private def withViewApplied(table: Struct) = new NdData(view(table), "", metadata)
@@ -383,7 +372,7 @@ object NdDataset {
 
   private[ndbridge] def restored(recipe: Recipe, view: ReadView): NdDataset = recipe match {
     case Recipe.Opened(path, settings, seal) =>
-      opened(Rows.open(Locate(path, settings.store), settings, Some(seal)), settings, view)
+      opened(Rows.open(Locate(path, settings.store), settings, Some(seal), view), settings, view)
     case Recipe.Matching(of, test) =>
       restored(of, view).filter(test.column, test.operator, test.values: _*)
     case Recipe.Chosen(of, numbers) => restored(of, view).subset(numbers)
@@ -395,7 +384,7 @@ object NdDataset {
   private def opened(store: Store, options: OpenOptions): NdDataset = {
     val version = options.tag.map(Versions.tagged(store, _)).orElse(options.settings.version)
     val settings = options.settings.copy(version = version)
-    opened(Rows.open(store, settings, None), settings, options.view)
+    opened(Rows.open(store, settings, None, options.view), settings, options.view)
   }
 
   private def openCommitted(store: Store, manifest: Manifest, options: WriteOptions): NdDataset =
@@ -415,6 +404,7 @@ object NdDataset {
   }
 
   private[ndbridge] def write(store: Store, batches: AnyRef, options: WriteOptions): NdDataset = {
+    val copied = Some(batches).collect { case dataset: NdDataset => dataset }
     def shards(job: Job): Written = {
       val (writer, fields) = (new ShardWriter(store, job), new SparkFields.Collector)
       def add(table: Struct, metadata: SparkMetadata): Unit = {
@@ -433,9 +423,12 @@ object NdDataset {
       }
       empty.foreach((add _).tupled)
       val written = writer.finish()
-      written.copy(schema = Inferred(written.schema.toOption.map(fields.attachTo)))
+      val found = written.schema.toOption.map(fields.attachTo)
+      written.copy(schema =
+        Inferred(found.map(copied.map(_.keptLayouts).foldLeft(_)(_ withViewsOf _)))
+      )
     }
-    val stamps = Some(batches).collect { case dataset: NdDataset => dataset.stamps }
+    val stamps = copied.map(_.stamps)
     openCommitted(store, new Commit(store, options.settings).run(shards, stamps.mkString), options)
   }
 

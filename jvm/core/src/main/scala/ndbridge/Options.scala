@@ -146,6 +146,7 @@ final class OpenOptions private (
   def cacheBytes(bytes: Long): OpenOptions = reading(settings.copy(cacheBytes = bytes))
 
   /** Keeps only the rows for which this holds too. Values compare exactly, whatever their type.
+    * All operators but `is` and `is not` see the value of `fill` in place of a null.
     *
     * @param column one of text, numbers, booleans or times, or any column for `is` and `is not`
     * @param operator `=`, `!=`, `<`, `<=`, `>` or `>=` with one value, or `in` or `not in` with any

@@ -99,13 +99,14 @@ public class JavaUseTest {
     assertEquals(2, NdDataset.delete(folder.toString(), "day", "<", 3).version());
 
     var replace = new WriteOptions().mode(WriteMode.REPLACE);
+    var everyDay = replace.replaceWhere("day", ">", 0);
     var guarded = replace.replaceWhere("day", "<", 4).ifVersion(1);
     assertThrows(ConflictException.class, () -> NdDataset.write(folder, List.of(), guarded));
-    assertThrows(ConflictException.class, () -> NdDataset.write(folder, first, replace));
+    assertThrows(ConflictException.class, () -> NdDataset.write(folder, first, everyDay));
     NdDataset left = NdDataset.write(folder, List.of(), guarded.replaceWhere("day", ">", 2));
     assertEquals(List.of(Map.of("day", 4L)), left.partitions());
     NdDataset pinned = NdDataset.open(folder, new OpenOptions().version("unused").version(1));
-    assertEquals(4, NdDataset.write(folder, pinned, replace).rows());
+    assertEquals(4, NdDataset.write(folder, pinned, everyDay).rows());
     assertThrows(StoreException.class, () -> NdDataset.open(folder, new OpenOptions().version("v")));
   }
 

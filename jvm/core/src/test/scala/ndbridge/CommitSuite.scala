@@ -75,8 +75,12 @@ class CommitSuite extends munit.FunSuite {
 
   for (kind <- Seq("append", "replace", "merge"); fatal <- Seq(false, true))
     test(s"a failure at each storage operation, with partitions and a log: $kind, fatal = $fatal") {
-      val plain = new WriteOptions().mode(if (kind == "replace") kind else "append")
-      val options = (if (kind == "merge") plain.schemaMode(kind) else plain).commitId("job")
+      val plain = new WriteOptions().mode("append").commitId("job")
+      val options = kind match {
+        case "replace" => plain.mode(kind).replaceWhere("n", "in", 0, 1)
+        case "merge" => plain.schemaMode(kind)
+        case _ => plain
+      }
       val rows = table(0, 1) ++ table(5, 5).collect {
         case (_, more) if kind == "merge" => "m" -> more
       }
@@ -105,7 +109,7 @@ class CommitSuite extends munit.FunSuite {
       assert(reached.size >= 10)
     }
 
-  test("a vacuum that deletes a write's marker does not make the store look careless") {
+  test("an older vacuum that deletes a write's marker does not make the store look careless") {
     val folder = Files.createTempDirectory("ndbridge")
     NdDataset.write(folder, table(1))
     val (real, vacuums) = (new LocalStore(folder), Iterator(true) ++ Iterator.continually(false))
@@ -117,7 +121,9 @@ class CommitSuite extends munit.FunSuite {
         catch { case error: InvocationTargetException => throw error.getCause }
         finally
           if (method.getName == "putIfAbsent" && vacuums.next())
-            assertEquals(NdDataset.vacuum(folder, java.time.Duration.ZERO, false).size, 1)
+            Using.resource(Files.list(folder.resolve("manifests")))(
+              _.filter(_.toString.endsWith(".tmp")).forEach(Files.delete(_))
+            )
     )
     NdDataset.write(store.asInstanceOf[Store], table(2), new WriteOptions().mode("append"))
     assertEquals(read(folder), Seq(1L, 2L))

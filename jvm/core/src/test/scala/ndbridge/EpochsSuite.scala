@@ -34,7 +34,8 @@ class EpochsSuite extends munit.FunSuite {
   }
 
   test("resume goes with the other options in any order") {
-    val (point, rest) = (plain.epoch(2).iterator().next().checkpoint(), plain.epoch(2).start(5))
+    val point = plain.epoch(2).iterator().next().checkpoint()
+    def rest = plain.epoch(2).start(5)
     val options = Seq[Batches => Batches](_.resume(point), _.shuffled(7), _.window(8), _.epoch(2))
     for (order <- options.permutations; batches = Function.chain(order)(dataset.batches(5)))
       assertEquals((batches.steps, batches.map(numbers)), (rest.steps, rest.map(numbers)))
@@ -106,7 +107,7 @@ class EpochsSuite extends munit.FunSuite {
     def copies[A <: AnyRef](value: A) =
       Seq(byKryo(value), byKryo(byKryo(value)), revived[A](serialized(byKryo(value))))
     def seen(batch: Batch) = (batch.epoch, batch.checkpoint()) ->
-      Seq(batch.ints("n"), batch.rowNumbers(), batch.sourceRowNumbers())
+      Seq(batch.ints("n"), batch.sourceRowNumbers())
 
     val part = dataset.split(Array(0.5, 0.5), 7).get(1).filter("n", "!=", 3)
     val batch = part.batches(3).shuffled(1).epoch(2).iterator().next()
@@ -123,8 +124,10 @@ class EpochsSuite extends munit.FunSuite {
     intercept[NdbridgeException](batch.sourceRowNumbers())
   }
 
-  test("a part that was serialized still warns of the same split") {
+  test("a part that was serialized is split again as the original is") {
     val part = revived[NdDataset](serialized(dataset.split(Array(0.5, 0.5), 7, "n").get(0)))
-    assertEquals(peer.Peer.warningsOf(part.split(Array(0.5, 0.5), 7, "n")).size, 1)
+    def half(rows: NdDataset) = all(rows.split(Array(0.5, 0.5), 7, "n").get(1))
+    assertEquals(half(part), half(dataset.split(Array(0.5, 0.5), 7, "n").get(0)))
+    assert(half(part).nonEmpty)
   }
 }

@@ -32,9 +32,9 @@ class StreamsSuite extends munit.FunSuite {
     )
   }
 
-  for (count <- Seq(5L, 203L)) test(s"a run over $count rows resumes under another world size") {
-    val plain = dataset(count).batches(3).streams(12).window(50)
-    for (batches <- Seq(plain, plain.shuffled(1).epoch(2)); steps <- Seq(0, 1, 7)) {
+  for (count <- Seq(5L, 204L)) test(s"a run over $count rows resumes under another world size") {
+    val plain = dataset(count).batches(3).streams(12)
+    for (batches <- Seq(plain, plain.shuffled(1).window(50).epoch(2)); steps <- Seq(0, 1, 7)) {
       val stopped = (0 until 4).map(batches.rank(_, 4).start(1).iterator())
       val before =
         rows(batches.iterator()).take(1) ++ stopped.flatMap(rank => rows(rank.take(steps)))
@@ -45,10 +45,8 @@ class StreamsSuite extends munit.FunSuite {
     }
   }
 
-  test("the world size must divide streams") {
+  test("streams are from 1 to 65,536") {
     val batches = dataset(1).batches(1)
-    intercept[NdbridgeException](batches.streams(4).rank(0, 3))
-    intercept[NdbridgeException](batches.rank(0, 3).streams(4))
     for (count <- Seq(0, 65537)) intercept[NdbridgeException](batches.streams(count))
   }
 }

@@ -37,7 +37,7 @@ class SubsetSuite extends munit.FunSuite {
     for (batch <- joined.batches(7).shuffled(1).window(10))
       assertEquals(
         ids(batch),
-        StdArrays.array1dCopyOf(batch.rowNumbers()).toVector.map(n => expected(n.toInt))
+        StdArrays.array1dCopyOf(Places.of(batch)).toVector.map(n => expected(n.toInt))
       )
     assertEquals(odd("odd").longs().getLong(0), 51L) // which refuses a column that can hold nulls
     intercept[NdbridgeException](joined("odd").longs())
@@ -99,19 +99,18 @@ class SubsetSuite extends munit.FunSuite {
     }
     val whole = masked(longs((0L to 7) ++ Seq(-1L, 0L)), (0 to 9).map(_ < 9))
     assertEquals(parts(whole), "2 0 2 1 2 0 0 1 1 0")
-    assertEquals(parts(NdArrays.vectorOf(0.0, -0.0, 1.0, 2.5, -3.0, 1e300)), "2 2 1 1 2 1")
     assertEquals(
       parts(NdArrays.vectorOfObjects("", "a", "ab", "ba", "user 17", "é")),
       "2 0 1 2 2 2"
     )
     assertEquals(
-      ids(days().subset(10, 18).split(Array(0.5, 0.3, 0.2), 7).get(0)),
+      ids(write("id" -> longs(all)).subset(10, 18).split(Array(0.5, 0.3, 0.2), 7).get(0)),
       Seq(11L, 15L, 16L)
     )
   }
 
   test("a split is restored from its counts") {
-    val (dataset, halves) = (days(), Array(0.5, 0.5))
+    val (dataset, halves) = (write("id" -> longs(all)), Array(0.5, 0.5))
     def restored(recipe: Recipe => Recipe) =
       NdDataset.restored(
         recipe(Recipe.Opened(dataset.path, ReadSettings(), dataset.reader.manifest.seal)),

@@ -27,7 +27,7 @@ class WindowSuite extends munit.FunSuite {
     assert(stored(found.node) == stored(table.take(Selection.of(rows))))
   private def check(batches: Batches, table: Struct, original: Long => Long = identity) =
     batches.flatMap { batch =>
-      val rows = StdArrays.array1dCopyOf(batch.rowNumbers())
+      val rows = StdArrays.array1dCopyOf(Places.of(batch))
       same(batch, table, rows.map(original))
       rows.toVector
     }

@@ -80,7 +80,7 @@ object Peer {
         def longs(data: NdData) = StdArrays.array1dCopyOf(data.cast("int64").longs())
         val picks = request.get("rows").asScala.map(_.asLong).toArray
         val epoch = opened.batches(999).shuffled(1).window(2000).iterator()
-        val pairs = epoch.map(b => Array(StdArrays.array1dCopyOf(b.rowNumbers()), longs(b("n"))))
+        val pairs = epoch.map(b => Array(StdArrays.array1dCopyOf(Places.of(b)), longs(b("n"))))
         Array[Any](longs(opened("n")), longs(opened.take(picks)("n")), pairs.toArray)
       case "take" =>
         Specs.describe(dataset.take(request.get("rows").elements.asScala.map(_.asLong).toArray))
@@ -89,7 +89,8 @@ object Peer {
         val starts = (0L until source.rows by step).iterator
         val tables = starts.map(start => source.slice(start, math.min(start + step, source.rows)))
         NdDataset.write(request.get("to").asText, tables, writeOptions(request)).version
-      case "copy whole" => NdDataset.write(request.get("to").asText, dataset).version
+      case "copy whole" =>
+        NdDataset.write(request.get("to").asText, dataset, writeOptions(request)).version
       case "schema" =>
         dataset.schema.asScala.map { case (name, column) =>
           val form = Seq[Any](column.kind, column.dtype, column.shape.asArray, column.nullable)
@@ -118,13 +119,17 @@ object Peer {
       case "batches" => batches(dataset, request)
       case "checkpoints" =>
         planned(dataset, request).map { batch =>
-          Array[Any](StdArrays.array1dCopyOf(batch.rowNumbers()), batch.checkpoint())
+          Array[Any](StdArrays.array1dCopyOf(Places.of(batch)), batch.checkpoint())
         }.asJava
       case "source rows" =>
         planned(dataset, request)
           .flatMap(b => StdArrays.array1dCopyOf(b.sourceRowNumbers()).toSeq)
           .asJava
-      case "warnings" => warningsOf(dataset)
+      case "row numbers" =>
+        planned(dataset, request).flatMap(b => StdArrays.array1dCopyOf(b.rowNumbers()).toSeq).asJava
+      case "passes" =>
+        val plan = planned(dataset, request)
+        Array.fill(2)(plan.map(_.rows).sum)
       case "vacuum" =>
         val grace = java.time.Duration.ofSeconds(request.get("seconds").asLong)
         NdDataset.vacuum(path, grace, request.path("dry_run").asBoolean, writeOptions(request))
@@ -253,7 +258,7 @@ object Peer {
       .iterator()
       .take(limit)
       .map { batch =>
-        val numbers = StdArrays.array1dCopyOf(batch.rowNumbers())
+        val numbers = StdArrays.array1dCopyOf(Places.of(batch))
         if (request.has("values")) Array[Any](numbers, Specs.describe(batch)) else numbers
       }
       .toVector

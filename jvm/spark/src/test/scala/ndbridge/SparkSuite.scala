@@ -89,7 +89,8 @@ class SparkSuite extends munit.FunSuite {
     )
     val written = NdDataset.write(path, table, new WriteOptions().partitionBy("day"))
     val paths = written.reader.shards.map(_.path)
-    def read(name: String = "row") = spark.read.format("ndbridge").option("row_numbers", name)
+    def read(name: String = "row") =
+      spark.read.format("ndbridge").option("version", 1).option("row_numbers", name)
     def pairs(data: DataFrame) =
       data.select("row", "id").collect().toSeq.map(row => row.getLong(0) -> row.getLong(1))
     def keeping(first: String) =

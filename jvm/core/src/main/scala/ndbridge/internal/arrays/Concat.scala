@@ -42,9 +42,11 @@ object Concat {
       nodes.map(node => Nullable(Nulls.inner(node), Nulls.valid(node)))
     else if (nodes.exists(_.isInstanceOf[Sparse])) {
       val all = nodes.map(Layouts.asSparse)
-      val (width, hadDense) = (all.flatMap(_.width).headOption, all.exists(_.hadDense))
+      val width = all.flatMap(_.width).headOption
+      val telling = all.filter(n => n.rows > 0 && n.width.nonEmpty)
+      val allDense = (if (telling.isEmpty) all else telling).forall(_.allDense)
       val index = DType.ofIndices(width.getOrElse(0L))
-      all.map(n => Sparse(n.offsets, Cast.elements(n.indices, index), n.values, width, hadDense))
+      all.map(n => Sparse(n.offsets, Cast.elements(n.indices, index), n.values, width, allDense))
     } else nodes
 
   private def concatDense(nodes: Seq[Dense]): Dense = {

@@ -45,7 +45,7 @@ object Layouts {
     case Dense(dtype, Seq(rows, width), data) if dtype.isNumeric =>
       val index = DType.ofIndices(width)
       val indices = Dense.flat(index, Bytes.tabulate(rows * width, index.size)(_ % width))
-      Sparse(Runs.even(rows, width), indices, Dense.flat(dtype, data), Some(width), hadDense = true)
+      Sparse(Runs.even(rows, width), indices, Dense.flat(dtype, data), Some(width), allDense = true)
     case _ => unsupported("only numeric rows of one dimension can be sparse")
   }
 

@@ -97,13 +97,13 @@ object Runs {
   }
 }
 
-/** Sparse rows in CSR form. `hadDense`, that some row came dense, bears on the default view. */
+/** Sparse rows in CSR form. `allDense`, that every row came dense, makes that the default view. */
 final case class Sparse(
     offsets: Bytes,
     indices: Dense,
     values: Dense,
     width: Option[Long],
-    hadDense: Boolean = false
+    allDense: Boolean = false
 ) extends Runs {
   def kind: String = "sparse"
   def withOffsets(offsets: Bytes): Sparse = copy(offsets = offsets)
@@ -113,11 +113,11 @@ final case class Sparse(
     (offsets.long(stop) - offsets.long(start)) * (indices.dtype.size + values.dtype.size)
   override def slice(start: Long, stop: Long): Sparse = {
     val (cut, first, last) = span(start, stop)
-    Sparse(cut, indices.slice(first, last), values.slice(first, last), width, hadDense)
+    Sparse(cut, indices.slice(first, last), values.slice(first, last), width, allDense)
   }
   override def take(selection: Selection): Sparse = {
     val (taken, entries) = selection.through(offsets)
-    Sparse(taken, indices.take(entries), values.take(entries), width, hadDense)
+    Sparse(taken, indices.take(entries), values.take(entries), width, allDense)
   }
 
   /** What is wrong with the indices, if anything. */

@@ -1,6 +1,7 @@
 package ndbridge.internal.arrays
 
 import ndbridge.shaded.jackson.databind.JsonNode
+import ndbridge.shaded.jackson.databind.node.ObjectNode
 
 /** Spark's fields, found lazily. They travel with rows, so that copies keep names and labels. */
 final class SparkMetadata(ownField: => Option[JsonNode], byName: => Map[String, JsonNode]) {
@@ -13,19 +14,26 @@ final class SparkMetadata(ownField: => Option[JsonNode], byName: => Map[String, 
     */
   def after(conversion: Conversion): SparkMetadata = new SparkMetadata(
     None,
-    columns.filter { case (name, field) =>
-      val dtype = conversion.dtypes.get(name)
+    columns.flatMap { case (name, field) =>
+      val (dtype, isSimple) = (conversion.dtypes.get(name), field.path("type").isTextual)
       val isReshaped = conversion.shapes.contains(name) || conversion.layouts.contains(name)
-      val fits =
-        dtype
-          .forall(DType.find(_).exists(_.isNumeric)) && (field.path("type").isObject || !isReshaped)
-      (dtype.isEmpty && !isReshaped) || (fits && field.path("metadata").has("ml_attr"))
+      val fits = dtype.forall(DType.find(_).exists(_.isNumeric)) && !(isSimple && isReshaped)
+      if (dtype.isEmpty && !isReshaped) Some(name -> field)
+      else if (!fits || !field.path("metadata").has("ml_attr")) None
+      else Some(name -> dtype.filter(_ => isSimple).foldLeft(field)(SparkMetadata.withNumberType))
     }
   )
 }
 
 object SparkMetadata {
   val Unknown = new SparkMetadata(None, Map.empty)
+
+  private val Numbers = Map("int8" -> "byte", "int16" -> "short", "int32" -> "integer") ++
+    Map("int64" -> "long", "float32" -> "float", "float64" -> "double")
+
+  /** The field with Spark's type for these numbers, if it has one. */
+  def withNumberType(field: JsonNode, dtype: String): JsonNode =
+    Numbers.get(dtype).fold(field)(field.deepCopy[ObjectNode].put("type", _))
 
   def of(table: => ColumnType): SparkMetadata =
     new SparkMetadata(None, table.fields.flatMap(f => f._2.extras.spark.map(f._1 -> _)).toMap)

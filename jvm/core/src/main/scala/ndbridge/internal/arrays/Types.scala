@@ -56,6 +56,7 @@ final case class ColumnType(
   def apply(name: String): ColumnType = byName.getOrElse(name, noColumn(name, names))
   def find(name: String): Option[ColumnType] = byName.get(name)
   def item: Option[ColumnType] = Some(logical).collect { case ListOf(item) => item }
+  def width: Option[Long] = Some(logical).collect { case VectorOf(_, Known(width)) => width }
   def hasNulls: Boolean = counts.nulls > 0
 
   def select(columns: Seq[String]): ColumnType =
@@ -91,20 +92,25 @@ final case class ColumnType(
       case (_: VectorOf | _: DenseOf | _: TextOf | _: ListOf | _: StructOf, _) =>
         mismatch(s"expected $this, found $other; convert the column first")
     }
-    copy(merged, counts + other.counts, if (keepView || view == DenseView) view else other.view)
+    copy(merged, counts + other.counts, if (keepView) view else commonView(other))
+  }
+
+  /** Dense only if all rows are. A side that has no vector has no say. */
+  private def commonView(other: ColumnType): View = {
+    val sized = Seq(this, other).filter(_.width.nonEmpty)
+    val telling = sized.filter(column => column.counts.nulls < column.counts.rows)
+    if (telling.exists(_.view == SparseView)) SparseView else (telling ++ sized :+ this).head.view
   }
 
   def checkSameColumns(other: ColumnType): Unit = if (names.toSet != other.names.toSet)
     mismatch(s"expected the columns ${listed(names)}, found ${listed(other.names)}")
 
-  /** Chooses the default view, once all the rows of the first commit are counted. */
-  def withDefaultView: ColumnType = logical match {
-    case VectorOf(_, width) =>
-      val cells = BigInt(counts.rows) * width.toOption.getOrElse[Long](0)
-      if (BigInt(counts.entries) * 2 < cells) copy(view = SparseView) else this
-    case ListOf(item) => copy(ListOf(item.withDefaultView))
-    case _: StructOf => mapFields((_, field) => field.withDefaultView)
-    case _: DenseOf | _: TextOf => this
+  /** Gives each vector the view of the one in `other` that has the same name and width. */
+  def withViewsOf(other: ColumnType): ColumnType = logical match {
+    case _: VectorOf if other.width.exists(n => width.forall(_ == n)) => copy(view = other.view)
+    case ListOf(item) => copy(ListOf(other.item.fold(item)(item.withViewsOf)))
+    case _: StructOf => mapFields((name, field) => other.find(name).fold(field)(field.withViewsOf))
+    case _: VectorOf | _: DenseOf | _: TextOf => this
   }
 
   /** A column of this type with no rows. */
@@ -155,7 +161,7 @@ object ColumnType {
         val inner = of(nullable.inner)
         inner.copy(counts = inner.counts.copy(counts.rows, nullable.nulls))
       case sparse: Sparse =>
-        val view = if (sparse.hadDense) DenseView else SparseView
+        val view = if (sparse.allDense) DenseView else SparseView
         vector(sparse.values, Inferred(sparse.width), view)
       case dense: Dense if dense.isVector => vector(dense, Known(dense.shape(1)), DenseView)
       case dense: Dense => ColumnType(DenseOf(dense.dtype, dense.shape.tail), counts)

@@ -16,41 +16,67 @@ final class BatchPlan(source: Rows, val settings: BatchSettings) {
 
   private val ReadAheadBytes = 16L << 20
   private val stride = size.toLong * worldSize
-  val steps: Long = (rows - start + (if (dropLast) 0 else stride - 1)) / stride
+  private val dealsStreams = streams.exists(_ % worldSize == 0)
+  private val rest = if (dropLast) 0 else (rows - start) % stride
+  // Where a rank would get none of the last step, all share it, and borrow of the step before.
+  private val isEven = 0 < rest && rest <= (worldSize - 1L) * (if (dealsStreams) 1 else size)
+  private val borrows = isEven && rows - start > stride && rest < worldSize
+  val steps: Long = (rows - start) / stride + (if (rest == 0 || borrows && size == 1) 0 else 1)
+  private val regularSteps = if (isEven) math.max(steps - 2, 0) else steps
+
+  def checkEachRankGetsRows(): Unit = if (isEven && rows - start < worldSize)
+    Errors.invalid(
+      s"the epoch has $rest row(s) left for $worldSize ranks, so a rank would get no batch; use " +
+        "fewer ranks, or call dropLast() to leave those rows out"
+    )
+
+  /** Whether this epoch leaves out rows that another would have. */
+  def missesRows: Boolean = start > 0 ||
+    dropLast && settings.seed.nonEmpty && !settings.isEpochGiven && rows % stride != 0
 
   /** The rows that all ranks have taken after this many steps. */
-  def reached(step: Long): Long = math.min(rows, start + step * stride)
+  def reached(step: Long): Long =
+    if (step >= steps && !dropLast) rows
+    else start + step * stride - (if (borrows && size > 1 && step == steps - 1) worldSize else 0)
 
   /** The positions in `order` that a step takes. */
-  def span(step: Long): (Long, Long) =
-    if (streams.isEmpty) {
-      val first = start + step * stride + rank.toLong * size
-      (math.min(first, rows), math.min(first + size, rows))
-    } else (ownPositionsBefore(reached(step)), ownPositionsBefore(reached(step + 1)))
+  def span(step: Long): (Long, Long) = {
+    val (first, stop) = (reached(step), reached(step + 1))
+    def bound(rank: Long) =
+      if (isEven) first + ((stop - first) * rank + worldSize - 1) / worldSize
+      else math.min(first + rank * size, stop)
+    if (dealsStreams) (ownPositionsBefore(first), ownPositionsBefore(stop))
+    else (bound(rank.toLong), bound(rank + 1L))
+  }
 
   /** Counts this rank's positions before this one. Only differences of the result have meaning. */
   def takenBefore(position: Long): Long =
-    if (streams.nonEmpty) position
+    if (dealsStreams) position
     else {
-      val within = (position - start) % stride - rank.toLong * size
-      (position - start) / stride * size + math.max(0, math.min(within, size.toLong))
+      val regular = math.min(position - start, regularSteps * stride)
+      val within = math.max(0, math.min(regular % stride - rank.toLong * size, size.toLong))
+      (regularSteps until steps).map(span).foldLeft(regular / stride * size + within) {
+        case (sum, (first, stop)) => sum + math.max(0, math.min(position, stop) - first)
+      }
     }
 
   /** The window's picks that belong to this rank, from one of its positions on. */
   def picks(window: Window, position: Long): Array[Long] = {
     val count = (takenBefore(window.end) - takenBefore(position)).toInt
+    val from = (position - window.first).toInt
     if (count == window.picks.length) window.picks
+    else if (dealsStreams) Arrays.copyOfRange(window.picks, from, from + count)
     else {
       val own = new Array[Long](count)
-      var from = position - window.first
-      var at = 0
+      var (step, at) = (math.max((position - start) / stride - 1, 0), 0)
       while (at < count) {
-        val left =
-          if (streams.nonEmpty) count.toLong else size - (takenBefore(position) + at) % size
-        val length = math.min(left, (count - at).toLong).toInt
-        System.arraycopy(window.picks, from.toInt, own, at, length)
-        from += length + stride - size
+        val (first, stop) = span(step)
+        val begin = math.max(first, position)
+        val length = math.max(math.min(stop - begin, (count - at).toLong), 0).toInt
+        if (length > 0)
+          System.arraycopy(window.picks, (begin - window.first).toInt, own, at, length)
         at += length
+        step += 1
       }
       own
     }
@@ -58,24 +84,18 @@ final class BatchPlan(source: Rows, val settings: BatchSettings) {
 
   def order: Order = {
     def readAhead = math.max(size.toLong, ReadAheadBytes / source.rowBytes)
+    val share = if (dealsStreams) settings else settings.copy(rank = 0, worldSize = 1)
     (settings.seed.map(seed => hash(hash(0, seed), settings.epoch)), streams) match {
       case (None, None) => new StoredOrder(rows, readAhead)
-      case (None, Some(count)) => new StoredStreams(rows, count, settings, readAhead)
-      case (Some(key), Some(count)) => new ShuffledStreams(rows, count, settings, key, source.bytes)
+      case (None, Some(count)) => new StoredStreams(rows, count, share, readAhead)
+      case (Some(key), Some(count)) =>
+        new ShuffledStreams(rows, count, share, key, settings.streamBytes.getOrElse(source.bytes))
       case (Some(key), None) =>
-        if (settings.window.isEmpty) warnOfLargeWindow()
-        new ShuffledOrder(rows, key, settings.window.getOrElse(Order.DefaultWindow))
+        new ShuffledOrder(rows, key, settings.window.getOrElse(Order.MostWindowRows))
     }
   }
 
   private def ownPositionsBefore(position: Long) = (position - rank + worldSize - 1) / worldSize
-
-  private def warnOfLargeWindow(): Unit = for (fitting <- source.cachedRows)
-    if (fitting < math.min(rows, Order.DefaultWindow.toLong))
-      Errors.warn(
-        "the default window is larger than cacheBytes, and is fetched whole before its first " +
-          s"batch; use streams, or window(${math.max(fitting, 1)})"
-      )
 }
 
 /** The steps of one or more epochs, counted through. Only the first epoch begins at `start`. */
@@ -84,6 +104,12 @@ final class Run(source: Rows, val settings: BatchSettings) {
   private val whole = planOfLaterEpoch(1).steps
   private val epochs = settings.epochs.fold(1L)(_ - settings.epoch)
   val steps: Long = if (epochs < 1) 0 else first.steps + Math.multiplyExact(epochs - 1, whole)
+  def missesRows: Boolean = epochs == 1 && first.missesRows
+
+  def checkEachRankGetsRows(): Unit =
+    Seq(first, planOfLaterEpoch(1))
+      .take(math.min(epochs, 2).toInt)
+      .foreach(_.checkEachRankGetsRows())
 
   /** The epoch that a step is in, and its number there. */
   def locate(step: Long): (BatchPlan, Long) =
@@ -149,13 +175,12 @@ final class Cursor(source: Rows, val plan: BatchPlan) {
   /** Reads this step, and the next ones of its window that fit a group, up to `most` in all. */
   def take(step: Long, most: Int): Vector[Step] = {
     val (start, stop) = plan.span(step)
-    if (start < stop && !held.exists(start < _.end)) moveToNextWindow(step, start)
-    if (start == stop) Vector(new Step(source.read(0, 0, columns), Vector.empty))
-    else if (stop <= held.get.end) {
+    if (!held.exists(start < _.end)) moveToNextWindow(step, start)
+    if (stop <= held.get.end) {
       val rows = math.min(GroupRows, GroupBytes / held.get.loaded.rowBytes)
       val count = math.min(math.max(1, rows / (stop - start)), most.toLong)
       val spans = (step until math.min(step + count, plan.steps)).iterator.map(plan.span)
-      held.get.steps(spans.takeWhile(s => s._1 < s._2 && s._2 <= held.get.end).toVector)
+      held.get.steps(spans.takeWhile(_._2 <= held.get.end).toVector)
     } else {
       // No local variable may keep a window alive while the next is read.
       var parts = Vector.empty[Step]

@@ -5,6 +5,7 @@ import ndbridge.DamagedException
 import ndbridge.internal.Errors._
 import ndbridge.internal.format.Json
 import ndbridge.internal.read.Rows
+import ndbridge.internal.table.History
 
 /** A place in an epoch, and all that its order depends on: see "Checkpoints" in FORMAT.md. */
 object Checkpoints {
@@ -20,7 +21,7 @@ object Checkpoints {
         "crc32" -> r.manifest.seal
       )
     }
-    val window = settings.window.orElse(Some(Order.DefaultWindow).filter(_ => streams.isEmpty))
+    val window = settings.window.orElse(Some(Order.MostWindowRows).filter(_ => streams.isEmpty))
     val point = Json.obj(
       "checkpoint" -> 1,
       "epoch" -> settings.epoch,
@@ -31,7 +32,7 @@ object Checkpoints {
       "seed" -> seed,
       "streams" -> streams,
       "window" -> window.filter(_ => seed.nonEmpty),
-      "bytes" -> seed.flatMap(_ => streams).map(_ => source.bytes)
+      "bytes" -> seed.flatMap(_ => streams).map(_ => settings.streamBytes.getOrElse(source.bytes))
     )
     Json.dump(point)
   }
@@ -55,13 +56,25 @@ object Checkpoints {
     }
 
   /** The settings at the checkpoint's place. Throws unless they give the order that it had. */
-  def resumed(source: Rows, settings: BatchSettings, saved: JsonNode): BatchSettings =
+  def resumed(source: Rows, asked: BatchSettings, saved: JsonNode): BatchSettings =
     about("cannot resume") {
+      def number(key: String) = Some(saved.get(key)).filter(_.isIntegralNumber)
+      val streams = number("streams").map(_.asInt)
+      val settings = asked.copy(
+        window = asked.window.orElse(number("window").map(_.asInt)),
+        streams = asked.streams.filterNot(_ == 1 && streams.isEmpty).orElse(streams),
+        streamBytes = number("bytes").map(_.asLong).filter(_ > 0)
+      )
       val (epoch, found) = (saved.get("epoch").asLong, parse(write(source, settings, 0)))
       if (settings.isStartGiven) invalid("give resume or start, not both")
       if (settings.isEpochGiven && settings.epoch != epoch)
         invalid(s"the checkpoint is of epoch $epoch, found ${settings.epoch}; run on with epochs")
-      checkVersions(versions(saved), versions(found))
+      val (before, now) = (versions(saved), source.sourceRows.versions.map(_.manifest))
+      val areSame = before.corresponds(now) { (was, is) =>
+        if (was.number == is.version) was.seal == is.seal
+        else History.hasRowsOf(is, was.number, was.seal, was.path)
+      }
+      if (!areSame) refuseVersions(before, versions(found))
       for (key <- Compared; (was, is) = (saved.get(key), found.get(key)) if was != is) {
         val difference = s"$key ${shown(was)}, found ${shown(is)}"
         if (Seq("rows", "subset", "bytes").contains(key))
@@ -85,7 +98,7 @@ object Checkpoints {
     Version(Json.count(dataset, "version"), Json.text(dataset, "crc32"))(Json.text(dataset, "path"))
   }
 
-  private def checkVersions(saved: Seq[Version], found: Seq[Version]): Unit = if (saved != found) {
+  private def refuseVersions(saved: Seq[Version], found: Seq[Version]): Nothing = {
     val advice =
       if (saved.map(_.number) == found.map(_.number))
         ", which is another dataset or was made anew; open the one that it was made of"

@@ -4,7 +4,7 @@ import java.util.stream.LongStream
 
 import ndbridge.internal.arrays.Bytes
 import ndbridge.internal.read.Hashes.{hash, permutation}
-import ndbridge.internal.read.RowRanges
+import ndbridge.internal.read.{RowRanges, Rows}
 
 /** Part of an epoch, from position `first` until `end`. Each pick is an index into `rows`. */
 final class Window(val first: Long, val rows: RowRanges, val picks: Array[Long]) {
@@ -17,8 +17,15 @@ trait Order {
 }
 
 object Order {
-  val DefaultWindow: Int = 1 << 20
+  val MostWindowRows: Int = 1 << 20
   val Stripes = 128
+  private val MostWindowBytes = BigInt(512) << 20
+
+  def defaultWindow(source: Rows): Int = {
+    val fitting = MostWindowBytes * source.rowsOfShards / math.max(source.bytes, 1)
+    if (fitting >= math.min(source.rows, MostWindowRows.toLong)) MostWindowRows
+    else fitting.max(1).toInt
+  }
 }
 
 final class StoredOrder(rows: Long, readAhead: Long) extends Order {

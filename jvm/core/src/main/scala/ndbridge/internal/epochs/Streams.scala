@@ -51,7 +51,7 @@ final class ShuffledStreams(
 ) extends StreamOrder(rows, streams, settings) {
   private val blocks = {
     val rowBytes = Iterator.iterate(BigInt(1))(_ * 2).find(_ * math.max(rows, 1) >= bytes).get
-    val fitting = ((1 << 28) / rowBytes).max(128).min(Order.DefaultWindow).toInt
+    val fitting = ((1 << 28) / rowBytes).max(128).min(Order.MostWindowRows).toInt
     val window = (settings.window.getOrElse(fitting) + streams - 1L) / streams
     val worthRequests = (rowBytes * math.min(window, shortest)) >> 20
     val stripes =

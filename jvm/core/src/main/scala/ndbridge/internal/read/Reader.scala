@@ -21,15 +21,14 @@ final class Reader(val store: Store, val manifest: Manifest, val settings: ReadS
   private lazy val fileBytes = shards.map(_.bytes).sum
   private lazy val starts = shards.scanLeft(0L)(_ + _.rows).toArray
 
+  def rowsOfShards: Long = rows
   def readers: Vector[Reader] = Vector(this)
   def chosen: Option[RowMap] = None
   def described: ColumnType = manifest.described
 
   def filter(condition: Condition): Rows =
-    if (isPartitionedBy(condition.column)) partitions(condition)
+    if (condition.isAbout(manifest.partitionBy)) partitions(condition)
     else matching(Filter.of(condition, schema, described))
-
-  def isPartitionedBy(column: String): Boolean = manifest.partitionBy.contains(column)
 
   def partitions(condition: Condition): Reader =
     new Reader(store, manifest, settings.copy(conditions = settings.conditions :+ condition))

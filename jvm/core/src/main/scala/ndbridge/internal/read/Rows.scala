@@ -29,6 +29,9 @@ abstract class Rows {
   /** The decoded size of the shards that hold any of the rows. */
   def bytes: Long
 
+  /** All the rows of those shards. */
+  def rowsOfShards: Long
+
   /** Only the rows for which the condition holds. */
   def filter(condition: Condition): Rows
 
@@ -96,6 +99,10 @@ abstract class Rows {
   def map: RowMap = chosen.getOrElse(Span(0, rows))
   lazy val sourceRows = new SourceRows(readers, map)
 
+  /** Whether these are only some rows of one table, whose places in them mean nothing there. */
+  def isSubsetOfOneTable: Boolean = sourceRows.versions.size == 1 &&
+    (chosen.nonEmpty || readers.size > 1 || readers.head.settings.conditions.nonEmpty)
+
   def subset(choice: RowMap, narrowed: ColumnType = schema): Rows =
     new Subset(readers, Some(chosen.fold(choice)(RowMap.through(choice, _))), narrowed)
 
@@ -162,11 +169,13 @@ abstract class Rows {
 }
 
 object Rows {
-  def open(store: Store, settings: ReadSettings, seal: Option[String]): Rows = {
+  def open(store: Store, settings: ReadSettings, seal: Option[String], view: ReadView): Rows = {
     val manifest = Versions.find(store, settings.version, seal)
     // Refuses a bad one before any is applied.
     settings.conditions.foreach(Filter.of(_, manifest.schema, manifest.described))
-    val (whole, rest) = settings.conditions.partition(c => manifest.partitionBy.contains(c.column))
+    val (whole, rest) = settings.conditions
+      .map(view.seeing(_, manifest.schema))
+      .partition(_.isAbout(manifest.partitionBy))
     rest.foldLeft[Rows](new Reader(store, manifest, settings.copy(conditions = whole)))(_ filter _)
   }
 }

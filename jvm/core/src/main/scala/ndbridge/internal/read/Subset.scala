@@ -19,15 +19,17 @@ final class Subset(
   val rows: Long = chosen.fold(starts.last)(_.rows)
   lazy val described: ColumnType = readers.map(_.described).reduce(Subset.mergeTypes)
 
-  lazy val bytes: Long = {
+  private lazy val usedShards = {
     val used = new BitSet
     map.mark(shardStarts, used)
-    used.stream.mapToLong(shards(_).decodedBytes).sum
+    used.stream.toArray.toVector.map(shards)
   }
+  lazy val bytes: Long = usedShards.map(_.decodedBytes).sum
+  def rowsOfShards: Long = usedShards.map(_.rows).sum
 
   def filter(condition: Condition): Rows = {
     val filter = Filter.of(condition, schema, described)
-    if (!readers.forall(_.isPartitionedBy(filter.column))) matching(filter)
+    if (!readers.forall(r => condition.isAbout(r.manifest.partitionBy))) matching(filter)
     else if (chosen.isEmpty) {
       val kept = readers.map(_.partitions(condition))
       new Subset(kept, None, filter.narrowed(schema))

@@ -3,7 +3,7 @@ package ndbridge.internal.table
 import scala.annotation.tailrec
 import scala.util.{Random, Try}
 
-import ndbridge.{ConflictException, StoreException, WriteMode}
+import ndbridge.{ConflictException, Layout, StoreException, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, ColumnType, Conversion}
 import ndbridge.internal.format.{Disk, Features, Json, Writers}
@@ -40,8 +40,11 @@ final class Commit(store: Store, settings: WriteSettings) {
     if (settings.commitId.isEmpty) searched = version
     ourVersion(current.filter(needsNoWrite).map(warnOfSkippedWrite).getOrElse {
       searched = version
-      if (current.nonEmpty && settings.dropsRows && ifVersion.isEmpty)
-        ifVersion = Provenance.versionRead(stamps, log)
+      if (current.nonEmpty && settings.dropsRows) {
+        val text = stamps
+        Provenance.checkIsNotViewed(text, log)
+        ifVersion = ifVersion.orElse(Provenance.versionRead(text, log))
+      }
       checkIfVersionEarly(current)
       commit(current)(job => operationOf(job, write(job), current))
     })
@@ -162,8 +165,10 @@ final class Commit(store: Store, settings: WriteSettings) {
   /** Warns of conversions that an overwrite drops, since later writes would count on them. */
   private def warnOfWhatIsDropped(current: Manifest, found: ColumnType): Unit = {
     val (old, asked) = (current.conversion.only(found.find(_).nonEmpty), settings.conversion)
+    def staysDense(name: String) = old.layouts(name) == Layout.DENSE && found(name).width.nonEmpty
     val lost = (old.dtypes.keySet -- asked.dtypes.keys) ++
-      (old.layouts.keySet -- asked.layouts.keys) ++ (old.shapes.keySet -- asked.shapes.keys)
+      (old.layouts.keySet -- asked.layouts.keys)
+        .filterNot(staysDense) ++ (old.shapes.keySet -- asked.shapes.keys)
     if (lost.nonEmpty)
       warn(
         s"this overwrite drops the dtype, layout or shape of ${listed(lost)}, which appends have " +

@@ -4,8 +4,17 @@ import scala.util.Try
 
 import ndbridge.internal.Errors._
 
-/** A filter as a user gives it. */
-final case class Condition(column: String, operator: String, values: Seq[Any]) {
+/** A filter as a user gives it. `orNull` says that nulls are shown as a value that passes. */
+final case class Condition(
+    column: String,
+    operator: String,
+    values: Seq[Any],
+    orNull: Boolean = false
+) {
+
+  /** Whether a partition's key decides it. No key tells a null from a missing time. */
+  def isAbout(partitionBy: Seq[String]): Boolean = partitionBy.contains(column) && !orNull
+
   val sign: String = Map("=" -> "in", "==" -> "in", "!=" -> "not in").getOrElse(operator, operator)
   if (!Seq("in", "not in", "<", "<=", ">", ">=", "is", "is not").contains(sign))
     invalid(

@@ -9,7 +9,12 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
 
 /** A condition on a column. Nulls and NaT meet only "is". Floats are held as float64 bits. */
-final case class Filter(column: String, operator: String, values: Vector[Value]) {
+final case class Filter(
+    column: String,
+    operator: String,
+    values: Vector[Value],
+    orNull: Boolean = false
+) {
   private val (isOrder, isAboutNulls) = ("<>".contains(operator.head), operator.startsWith("is"))
   private val (below, above) = (operator.startsWith("<"), operator.startsWith(">"))
   private val (equal, isNegated) = (operator.endsWith("="), operator.contains("not"))
@@ -31,14 +36,21 @@ final case class Filter(column: String, operator: String, values: Vector[Value])
 
   /** The schema of the rows that pass. */
   def narrowed(schema: ColumnType): ColumnType = schema.mapFields { (name, field) =>
-    if (name != column || wantsNulls) field else field.copy(counts = field.counts.copy(nulls = 0))
+    if (name != column || wantsNulls || orNull) field
+    else field.copy(counts = field.counts.copy(nulls = 0))
   }
 
   def rows(node: Node): LongPredicate = {
     val present = Nulls.hasValue(node)
     if (wantsNulls) present.negate
     else if (isAboutNulls) present
-    else present.and(comparisonOn(Nulls.inner(node)))
+    else {
+      val passes = present.and(comparisonOn(Nulls.inner(node)))
+      node match {
+        case Nullable(_, valid) if orNull => passes.or(valid.byte(_) == 0)
+        case _ => passes
+      }
+    }
   }
 
   private def comparisonOn(node: Node): LongPredicate = node match {
@@ -86,7 +98,7 @@ object Filter {
         if (sign.endsWith("in")) Seq(padded, bare) else Seq(padded)
       case other => Seq(other)
     }
-    stored(Condition(column, sign, values), schema)
+    stored(Condition(column, sign, values), schema).copy(orNull = condition.orNull)
   }
 
   /** A filter with the same outcome, whose values the column can hold. Text goes by its bytes. */

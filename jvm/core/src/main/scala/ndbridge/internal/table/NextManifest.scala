@@ -65,7 +65,7 @@ final class NextManifest(job: Job, operation: Write, current: Option[Manifest], 
   /** The schema of the rows that stay and the added ones. It also records what they need. */
   private def mergedSchema(staying: Option[ColumnType]): ColumnType = {
     var asked = job.settings.conversion.remembered
-    val found = Schema.withViews(operation.schema, asked.layouts)
+    val found = Schema.withViews(operation.schema, asked.layouts, current.map(_.schema))
     val table = staying.fold(found) { old =>
       for (last <- base) asked = asked.only(found.names.diff(old.names).toSet).over(last.conversion)
       if (found.names.toSet != old.names.toSet)

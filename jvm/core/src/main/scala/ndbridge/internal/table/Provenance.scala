@@ -11,14 +11,14 @@ import ndbridge.internal.Errors._
   * stamp is text, and stands in a DataFrame's plan. provenance.py writes and reads the same text.
   */
 object Provenance {
-  private val Stamp = """ndbridge (\S+) latest version (\d+) \(([0-9a-f]{8})\)""".r
+  private val Stamp = """ndbridge (\S+) (latest|viewed) version (\d+) \(([0-9a-f]{8})\)""".r
   private val Server = """[A-Za-z][A-Za-z0-9+.-]*://[^/]*""".r
 
-  /** The stamp of rows that were read from this version because it was the latest. */
-  def stampOf(manifest: Manifest): String = {
+  /** The stamp of rows that were read as the "latest" version, or "viewed" through options. */
+  def stampOf(manifest: Manifest, kind: String = "latest"): String = {
     val encoded = URLEncoder.encode(manifest.log.store.location, "UTF-8")
     val location = encoded.replace("+", "%20").replace("%2F", "/").replace("%3A", ":")
-    s"ndbridge $location latest version ${manifest.version} (${manifest.seal})"
+    s"ndbridge $location $kind version ${manifest.version} (${manifest.seal})"
   }
 
   /** The part of a location that is the same however its server or its links are spelled. */
@@ -27,11 +27,21 @@ object Provenance {
     case None => Try(Paths.get(location).toRealPath().toString).getOrElse(location)
   }
 
-  /** The oldest version of the log's dataset that a stamp in the text names. */
-  def versionRead(text: String, log: Log): Option[Long] = {
+  /** Refuses rows that view options have changed, where they would replace the stored ones. */
+  def checkIsNotViewed(text: String, log: Log): Unit = if (
+    versionRead(text, log, "viewed").nonEmpty
+  )
+    invalid(
+      s"these rows of ${log.store.location} were opened with view options such as fill or dtype, " +
+        "so writing them over it would lose what is stored; write them to another path, or open " +
+        "them without those options"
+    )
+
+  /** The oldest version of the log's dataset that a stamp of this kind names. */
+  def versionRead(text: String, log: Log, kind: String = "latest"): Option[Long] = {
     val folder = folderOf(log.store.location)
     val stamps = Stamp.findAllMatchIn(text).map(_.subgroups).toVector.distinct.collect {
-      case List(location, version, seal)
+      case List(location, `kind`, version, seal)
           if Try(folderOf(URLDecoder.decode(location, "UTF-8"))).toOption.contains(folder) =>
         version.toLong -> seal
     }

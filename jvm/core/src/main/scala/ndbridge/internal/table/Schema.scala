@@ -79,17 +79,19 @@ object Schema {
     )
   }
 
-  /** Gives each vector column its width and default view. */
-  def withViews(found: ColumnType, layouts: Map[String, Layout]): ColumnType = found.mapFields {
-    case (name, column @ ColumnType(VectorOf(dtype, width), _, _, _)) =>
-      val features = SparkFields.of(column).at("/metadata/ml_attr/num_attrs")
-      val declared = Some(features).filter(Json.isCount(_, Long.MaxValue)).map(_.asLong)
-      val sized = column.copy(VectorOf(dtype, Inferred(width.toOption.orElse(declared))))
-      layouts.get(name) match {
-        case Some(Layout.DENSE) => sized.copy(view = DenseView)
-        case Some(Layout.SPARSE) => sized.copy(view = SparseView)
-        case Some(Layout.RAGGED) | None => sized.withDefaultView
+  /** Gives each vector its width, and the view that was asked for or that it had in `old`. */
+  def withViews(
+      found: ColumnType,
+      layouts: Map[String, Layout],
+      old: Option[ColumnType] = None
+  ): ColumnType = {
+    val sized = found.mapFields((_, column) => SparkFields.withDeclaredWidth(column))
+    old.fold(sized)(sized.withViewsOf).mapFields { (name, column) =>
+      (column.logical, layouts.get(name)) match {
+        case (_: VectorOf, Some(Layout.DENSE)) => column.copy(view = DenseView)
+        case (_: VectorOf, Some(Layout.SPARSE)) => column.copy(view = SparseView)
+        case _ => column
       }
-    case (_, column) => column.withDefaultView
+    }
   }
 }

@@ -14,8 +14,7 @@ object SparkFields {
   val Blanked = "blanked" // in an attribute: the numbers whose labels were erased
   private val Children = Seq("type", "elementType", "keyType", "valueType")
   private val Groups = Seq("numeric", "nominal", "binary")
-  private val Numbers = Map("int8" -> "byte", "int16" -> "short", "int32" -> "integer") ++
-    Map("int64" -> "long", "float32" -> "float", "float64" -> "double")
+  private val MostDenseFeatures = 256
 
   /** The column's Spark field, or a missing node if it has none. */
   def of(column: ColumnType): JsonNode = column.extras.spark.getOrElse(MissingNode.getInstance)
@@ -24,6 +23,39 @@ object SparkFields {
   def attach(column: ColumnType, field: Option[JsonNode]): ColumnType = {
     val timed = field.fold(column)(found => withClocks(column, found.path("type")))
     timed.copy(extras = timed.extras.copy(spark = field))
+  }
+
+  /** Attaches the field to rows that leave Spark, and lets it decide the vectors' views. */
+  def describeExport(column: ColumnType, field: Option[JsonNode]): ColumnType =
+    field.foldLeft(attach(column, field))((own, it) => withViews(own, it.path("type"), Some(it)))
+
+  /** Makes assembled vectors dense. Spark picks a form for each row, so tables would differ. */
+  private def withViews(
+      column: ColumnType,
+      sparkType: JsonNode,
+      field: Option[JsonNode]
+  ): ColumnType = column.logical match {
+    case ListOf(item) => column.copy(ListOf(withViews(item, sparkType.path("elementType"), None)))
+    case _: StructOf =>
+      val fields = fieldsOf(sparkType)
+      column.mapFields { (name, child) =>
+        fields.get(name).fold(child)(it => withViews(child, it.path("type"), Some(it)))
+      }
+    case _ =>
+      val width = withDeclaredWidth(attach(column, field)).width.getOrElse(0L)
+      val isAssembled = field.map(_.at("/metadata/ml_attr")).exists { mlAttr =>
+        mlAttr.isObject && mlAttr.at("/attrs/binary").size < width && width <= MostDenseFeatures
+      }
+      if (isAssembled) column.copy(view = DenseView) else column
+  }
+
+  /** Gives a vector that no row has shown the width that its field declares. */
+  def withDeclaredWidth(column: ColumnType): ColumnType = column.logical match {
+    case VectorOf(dtype, NotKnownYet) =>
+      val features = Some(of(column).at("/metadata/ml_attr/num_attrs"))
+      val declared = features.filter(Json.isCount(_, Long.MaxValue)).map(_.asLong)
+      column.copy(VectorOf(dtype, Inferred(declared)))
+    case _ => column
   }
 
   private def withClocks(column: ColumnType, sparkType: JsonNode): ColumnType = {
@@ -151,7 +183,7 @@ object SparkFields {
 
   /** The field with the column's number type, since an append may have converted its numbers. */
   private def withStoredType(field: JsonNode, column: ColumnType): JsonNode =
-    Numbers.get(column.toString).fold(field)(field.deepCopy[ObjectNode].put("type", _))
+    SparkMetadata.withNumberType(field, column.toString)
 
   private def attributes(mlAttr: JsonNode): Seq[(Long, JsonNode)] = (for {
     group <- Groups
@@ -219,6 +251,6 @@ object SparkFields {
     }
 
     def attachTo(table: ColumnType): ColumnType =
-      table.mapFields((name, column) => attach(column, fields.get(name)))
+      table.mapFields((name, column) => describeExport(column, fields.get(name)))
   }
 }

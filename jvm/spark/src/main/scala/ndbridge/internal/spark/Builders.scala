@@ -254,13 +254,13 @@ private abstract class VectorCellBuilder extends RunsBuilder {
 private final class VectorBuilder extends VectorCellBuilder {
   private val indices = new BytesBuilder
   private var width = -1
-  private var hadDense = false
+  private var hadSparse = false
   private var allDense = true
 
   protected def addVector(size: Int, columns: ArrayData, elements: ArrayData): Long = {
     if (width >= 0) ColumnType.sameWidth(width.toLong, size.toLong)
     width = size
-    if (columns == null) hadDense = true else becomeSparse()
+    if (columns != null) { hadSparse = true; becomeSparse() }
     if (columns == null && !allDense) addEveryIndex()
     if (columns != null && !UnsafeArrays.copyOut(columns, 4, indices))
       for (i <- 0 until columns.numElements()) indices.integer(columns.getInt(i).toLong, 4)
@@ -285,7 +285,8 @@ private final class VectorBuilder extends VectorCellBuilder {
     else {
       val columns = Dense.flat(DType.Int32, indices.result())
       val entries = Dense.flat(DType.Float64, values.result())
-      Sparse(offsets.result(), columns, entries, Some(width.toLong).filter(_ >= 0), hadDense)
+      val known = Some(width.toLong).filter(_ >= 0)
+      Sparse(offsets.result(), columns, entries, known, known.nonEmpty && !hadSparse)
     }
 }
 

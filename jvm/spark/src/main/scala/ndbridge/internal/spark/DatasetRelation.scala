@@ -4,42 +4,45 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.TaskErrors
 import ndbridge.internal.format.{Json, Space}
 import ndbridge.internal.read.{ReadSettings, ShardReader}
-import ndbridge.internal.table.{Filtered, Provenance, Schema, Versions}
+import ndbridge.internal.table.{Filtered, History, Schema, Versions}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{Row, SQLContext, sources}
 import org.apache.spark.sql.types._
 
-/** One version of a dataset, with a task for each shard or run of small ones.
-  *
-  * Spark refuses a source whose names differ only in case. For those, Python asks for fields that
-  * are `numbered`, and names them afterwards.
-  */
+/** One version of a dataset, with a task for each shard or run of small ones. */
 final class DatasetRelation(
     val sqlContext: SQLContext,
     location: Location,
     settings: ReadSettings,
-    seal: Option[String],
-    kept: Option[Map[String, String]],
     rowNumbers: Option[String],
-    numbered: Boolean
+    asked: PythonEngine.Asked
 ) extends KeyedRelation {
-  private val manifest = Versions.find(location.store, settings.version, seal)
+  import asked.numbered
+  private val manifest = Versions.find(location.store, settings.version, asked.seal)
+  if (rowNumbers.nonEmpty && settings.version.isEmpty && !History.hasSteadyNumbers(manifest))
+    invalid(
+      s"the rows of ${location.store.location} change their numbers from version to version; " +
+        "join by an id column, or give the option version that the trainer read"
+    )
   private val filtered = new Filtered(manifest, settings.conditions)
-  private val shards = ShardRows.of(filtered.shards, kept)
-  private val named = rowNumbers.foldLeft(Schemas.schemaOf(filtered.narrowed(manifest.described))) {
-    (stored, name) =>
+  private val shards = ShardRows.of(filtered.shards, asked.kept)
+  private val named = asked.schema.getOrElse {
+    rowNumbers.foldLeft(Schemas.schemaOf(filtered.narrowed(manifest.described))) { (stored, name) =>
       val isTaken = stored.names.exists(n => if (numbered) n == name else n.equalsIgnoreCase(name))
       if (name.isEmpty || isTaken)
         invalid(s"row_numbers must name a new column, found ${quoted(name)}")
       stored.add(name, LongType, nullable = false)
+    }
   }
   val schema: StructType =
     if (numbered) withNumberedFields(named).asInstanceOf[StructType] else named
-  def get: Seq[Any] = Seq(toString, manifest.seal, settings.conditions.toString, kept, schema)
+  def get: Seq[Any] =
+    Seq(toString, manifest.seal, settings.conditions.toString, asked.copy(seal = None), schema)
   override def sizeInBytes: Long = shards.map(_.shard.decodedBytes).sum
-  override def toString: String =
-    if (settings.isUnpinned) Provenance.stampOf(manifest)
-    else s"ndbridge ${location.store.location} version ${manifest.version}"
+  override def toString: String = asked.view.stamps(manifest, settings) match {
+    case Seq() => s"ndbridge ${location.store.location} version ${manifest.version}"
+    case stamps => stamps.mkString(", ")
+  }
 
   /** Reads the shards whose partitions may pass the filters. Spark checks the rows itself. */
   def buildScan(columns: Array[String], pushed: Array[sources.Filter]): RDD[Row] = {
@@ -47,22 +50,32 @@ final class DatasetRelation(
     // Locals, so that the closure does not capture `this`.
     val (place, verify, counter) =
       (location, settings.verify, rowNumbers.filter(selected.names.contains))
+    val (view, countsStoredRows) = (asked.view, asked.countsStoredRows)
     val types = Json.dump(Schema.toJson(filtered.narrowed(manifest.schema)))
-    val mayMatch = pushed.filter(_ => !numbered).map(new Pushdown(manifest).mayMatch)
-    val firsts =
-      shards.scanLeft(0L)((first, part) => if (counter.isEmpty) 0 else first + part.count)
+    val seesStoredKeys = !numbered && !manifest.partitionBy.exists(view.changes)
+    val mayMatch = pushed.filter(_ => seesStoredKeys).map(new Pushdown(manifest).mayMatch)
+    val firsts = if (counter.isEmpty) shards.map(_ => 0L) else firstRows
     val wanted = shards.zip(firsts).filter(part => mayMatch.forall(_(part._1.shard.partition)))
     val tasks = inTasks(wanted)(_._1.shard.decodedBytes)
     val rows = sqlContext.sparkContext.parallelize(tasks, tasks.size).flatMap { task =>
       val (store, stored) = (place.store, Schema.fromJson(Json.parse(types, "schema")))
       val tables = task.iterator.flatMap { case (part, first) =>
         val reader = new ShardReader(store, part.shard, stored, verify, new Space)
-        part.tables(reader, selected.map(_.name), counter.map(_ -> first))
+        part.tables(reader, selected.map(_.name), counter.map(_ -> first), countsStoredRows)
       }
-      TaskErrors.sendEach(tables.map(Cells.rows(_, selected))).flatten
+      TaskErrors.sendEach(tables.map(table => Cells.rows(view(table), selected))).flatten
     }
     rows.asInstanceOf[RDD[Row]] // which Spark takes as internal rows, given `needConversion`
   }
+
+  /** The number with which each shard starts. */
+  private def firstRows: Vector[Long] =
+    if (!asked.countsStoredRows) shards.scanLeft(0L)(_ + _.count)
+    else {
+      val all = new Filtered(manifest, Nil).shards
+      val starts = all.map(_.path).zip(all.scanLeft(0L)(_ + _.rows)).toMap
+      shards.map(part => starts(part.shard.path))
+    }
 
   /** Groups neighbours into tasks as Spark does files, where opening one counts as 4 MB. */
   private def inTasks[A](shards: Vector[A])(bytes: A => Long): Vector[Vector[A]] = {

@@ -1,15 +1,18 @@
 package ndbridge.internal.spark
 
 import java.nio.charset.StandardCharsets.UTF_8
+import java.util.Base64
 
 import scala.util.Try
 
 import ndbridge.internal.TaskErrors
 import ndbridge.internal.arrays.Bytes
 import ndbridge.internal.format.Json
+import ndbridge.internal.read.ReadView
 import ndbridge.internal.stores.Store
 import ndbridge.internal.table.{Condition, Job, Schema, Value, WriteSettings}
 import org.apache.spark.sql.DataFrame
+import org.apache.spark.sql.types.{DataType, StructType}
 
 /** The JVM's half of Python's jvm engine, which calls it through the data source's options that
   * start with an underscore. Python commits, since its client has a conditional put where Hadoop
@@ -33,9 +36,39 @@ object PythonEngine {
       Condition(filter.get(0).asText, filter.get(1).asText, Value.keyOf(filter.get(2)).flatten)
     }
 
-  /** The rows of a subset, as a bitmap for each shard that has any: see `ShardRows`. */
-  def kept(options: SourceOptions): Option[Map[String, String]] =
-    options.text("_kept").map(_ => options.byColumn("_kept")(_.textValue.trim))
+  /** What Python asks of a read beyond the documented options.
+    *
+    * @param kept the rows of a subset, as a bitmap for each shard that has any: see `ShardRows`
+    * @param numbered whether fields go by numbers, as Spark refuses names that differ only in case
+    * @param countsStoredRows whether row numbers are those of the whole version
+    * @param schema that of the rows as `view` shows them
+    */
+  final case class Asked(
+      seal: Option[String],
+      kept: Option[Map[String, String]],
+      numbered: Boolean,
+      countsStoredRows: Boolean,
+      view: ReadView,
+      schema: Option[StructType]
+  )
+
+  def asked(options: SourceOptions): Asked = {
+    val shown = options.text("_view").map(Json.parse(_, "view"))
+    val view = shown.fold(ReadView()) { json =>
+      val fills = Json.entries(json.get("fill")).map { case (name, file) =>
+        name -> Base64.getDecoder.decode(file.asText).toVector
+      }
+      ReadView(fills.toMap, Schema.conversionFromJson(json))
+    }
+    Asked(
+      options.text("_seal"),
+      options.text("_kept").map(_ => options.byColumn("_kept")(_.textValue.trim)),
+      options.flag("_numbered").contains(true),
+      options.flag("_source_rows").contains(true),
+      view,
+      shown.map(json => DataType.fromJson(Json.text(json, "schema")).asInstanceOf[StructType])
+    )
+  }
 
   /** Writes the shards, and lists them in the file `reply`, since a save returns nothing. */
   def write(data: DataFrame, location: Location, settings: WriteSettings, request: String): Unit =

@@ -51,16 +51,7 @@ object Relations {
     )
     val rowNumbers = options.text("row_numbers")
     if (location.file.isEmpty) {
-      val (kept, numbered) = (PythonEngine.kept(options), options.flag("_numbered").contains(true))
-      new DatasetRelation(
-        context,
-        location,
-        settings,
-        options.text("_seal"),
-        kept,
-        rowNumbers,
-        numbered
-      )
+      new DatasetRelation(context, location, settings, rowNumbers, PythonEngine.asked(options))
     } else if (options.text("version").nonEmpty || rowNumbers.nonEmpty)
       invalid("the options version and row_numbers are for datasets, and this is a single file")
     else new FileRelation(context, location, options.text("path").mkString, settings.verify)

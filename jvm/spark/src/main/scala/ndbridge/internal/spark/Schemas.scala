@@ -79,7 +79,7 @@ object Schemas {
   /** What attaches Spark's fields to the columns, as a manifest keeps them. */
   def describer(schema: StructType): ColumnType => ColumnType = {
     val fields = Json.namedFields(storableType(Json.parse(schema.json, "schema"))).toMap
-    _.mapFields((name, column) => SparkFields.attach(column, Some(fields(name))))
+    _.mapFields((name, column) => SparkFields.describeExport(column, Some(fields(name))))
   }
 
   /** The schema that a dataset was written with, or else the one that fits its types. */

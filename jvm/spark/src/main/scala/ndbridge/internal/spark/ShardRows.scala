@@ -2,6 +2,7 @@ package ndbridge.internal.spark
 
 import java.io.{ByteArrayInputStream, DataInputStream}
 import java.util.{Base64, BitSet}
+import java.util.stream.LongStream
 import java.util.zip.InflaterInputStream
 
 import scala.util.Try
@@ -16,18 +17,24 @@ import ndbridge.internal.table.Shard
 final case class ShardRows(shard: Shard, bitmap: String) {
   def count: Long = kept.fold(shard.rows)(_.cardinality.toLong)
 
-  /** Reads the rows. `numbered` names a column of row numbers to add, and gives the first. */
+  /** Reads the rows. `numbered` names a column of row numbers to add, and gives the first. With
+    * `countsAll`, the rows that are not kept have numbers too.
+    */
   def tables(
       reader: ShardReader,
       columns: Seq[String],
-      numbered: Option[(String, Long)]
+      numbered: Option[(String, Long)],
+      countsAll: Boolean
   ): Iterator[Struct] = {
     val tables = reader.stream(columns.filterNot(numbered.map(_._1).contains), kept)
     numbered.fold(tables) { case (name, first) =>
-      var next = first
+      val places = kept
+        .filter(_ => countsAll)
+        .fold(LongStream.range(0, shard.rows))(_.stream.asLongStream)
+        .iterator
       tables.map { table =>
-        val numbers = Dense.flat(DType.Int64, Bytes.tabulate(table.rows, 8)(next + _))
-        next += table.rows
+        val numbers =
+          Dense.flat(DType.Int64, Bytes.tabulate(table.rows, 8)(_ => first + places.nextLong()))
         table.copy(table.fields :+ (name -> numbers))
       }
     }

@@ -26,6 +26,8 @@ final class SourceOptions(all: Map[String, String], known: Seq[String]) extends 
       "_numbered",
       "_reach",
       "_seal",
+      "_source_rows",
+      "_view",
       "_writes"
     )
   for (
