@@ -19,7 +19,7 @@ def histories(path, lengths, **options):
 @pytest.mark.parametrize("case", range(24))
 def test_the_order_is_the_specified_one_from_any_step_and_for_any_worker(tmp_path, case):
     rng = np.random.default_rng(case)
-    lengths = rng.integers(0, 30, rng.choice([2, 61, 602]))
+    lengths = rng.integers(0, 30, rng.choice([3, 61, 602]))
     ds = histories(tmp_path, lengths, shard_bytes=9000, compression=["none", "zstd"][case % 2])
     size, world, window = int(rng.choice([1, 5, 20])), case % 3 + 1, int(rng.choice([70, 1000]))
     seed, epoch = (None, 0) if case % 4 == 0 else (case, 2)

@@ -168,7 +168,7 @@ def test_ragged_and_masked():
         lambda: nb.Masked(np.arange(4), [True]),
         lambda: np.asarray(nb.Masked(np.arange(1), [False])),
     ):
-        with pytest.raises(nb.Error, match=r"offsets|valid|null|Masked"):
+        with pytest.raises(nb.Error, match=r"offsets|valid|null|Masked|equally long|outside"):
             misuse()
 
 

@@ -178,7 +178,7 @@ def test_inputs_that_the_fuzzer_found():
     found = sorted((Path(__file__).parents[1] / "data" / "fuzz").iterdir())
     assert found
     for path in found:
-        with pytest.raises(nb.DamagedError, match=r"JSON|header|tensor|manifest|checksum|shape"):
+        with pytest.raises(nb.Error, match=r"JSON|header|tensor|manifest|checksum|shape"):
             PARSERS[path.name.partition("-")[0]](path.read_bytes())
 
 

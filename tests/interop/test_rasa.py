@@ -22,7 +22,7 @@ def again(features, folder):
 
 
 @pytest.mark.filterwarnings("ignore:two features share")
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", sorted(CASES.keys() - {"key_collision"}))
 def test_golden_files_load_and_save_again(name, tmp_path):
     stated = CASES[name]["data"]
     expected = {

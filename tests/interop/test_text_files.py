@@ -274,7 +274,7 @@ def test_any_text_of_ours_comes_back(read, tmp_path):
         table = {"t": [text[case % 2 :] for text in texts] + ["word", None], "n": [*range(9), None]}
         nb.write(table, tmp_path / "ds", mode="overwrite")
         nb.convert(tmp_path / "ds", tmp_path / "x.csv", mode="overwrite")
-        assert read((tmp_path / "x.csv").read_bytes()) == table, case
+        assert read((tmp_path / "x.csv").read_bytes(), escape_formulas=True) == table, case
 
 
 @pytest.mark.parametrize("named", [False, True])

@@ -143,7 +143,7 @@ def test_ranks_must_read_one_version(tmp_path, monkeypatch):
     assert steps(first, 0) == steps(nb.open(tmp_path, version=1), 1) == 1  # rank 2 makes none
     with pytest.raises(nb.Error, match=r"rank 1 reads version 2 .* another rank reads version 1"):
         steps(second, 1)
-    assert steps(second, 1, world_size=3) == 1
+    assert steps(second, 1, world_size=3) == 2
 
 
 def test_a_spawned_worker_knows_the_subset_the_rank_and_the_epoch(ds):

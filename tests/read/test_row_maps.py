@@ -11,6 +11,7 @@ import ndbridge as nb
 from ndbridge.read import flag_maps
 from support import specs
 from support.forge import edit_manifest
+from support.orders import places_in_subsets
 from support.sides import ScalaSide
 
 ROWS = 3 * flag_maps.BLOCK + 5
@@ -62,7 +63,8 @@ def derived(rng, whole, ds, rows):
             return nb.concat([other, ds, other]), np.concatenate([more, rows, more]), step
         case kind:
             fractions = rng.choice([[1], [0.8, 0.2], [0.3, 0, 0.5, 0.1, 0.1]])
-            part, seed = rng.randrange(len(fractions)), rng.randrange(9)
+            part, seed = rng.randrange(len(fractions)), rng.randrange(2**40)
+            kind = "key" if ds._reader.lineage.is_picked else kind
             key, codes = ("k", rows % 50) if kind == "key" else (None, np.arange(count))
             kept = rows[parts_by_the_specification(codes, fractions, seed) == part]
             step = ["split", fractions, seed, key, part]
@@ -77,7 +79,8 @@ def as_step(mask):
 def whole(tmp_path_factory):
     n = np.arange(ROWS)
     rows = {"n": n, "k": n % 50, "day": n // 1001}
-    return nb.write(rows, tmp_path_factory.mktemp("rows"), partition_by=["day"])
+    path = nb.write(rows, tmp_path_factory.mktemp("rows"), partition_by=["day"]).path
+    return nb.open(path, version=1)
 
 
 @pytest.mark.parametrize("seed", range(80))
@@ -94,10 +97,12 @@ def test_a_subset_has_the_rows_of_explicit_numbers(whole, scala, tmp_path, seed)
     assert np.array_equal(ds.take(picks)["n"], rows[picks])
     assert ds.to_arrow(columns=["n"])["n"].to_pylist() == rows.tolist()
     assert {key["day"] for key in ds.partitions} == set(rows // 1001)
-    for batch in ds.batches(999, seed=seed, window=2000, row_numbers="#"):
-        assert np.array_equal(batch["n"], rows[batch["#"]])
+    with places_in_subsets():
+        for batch in ds.batches(999, seed=seed, window=2000, row_numbers="#"):
+            assert np.array_equal(batch["n"], rows[batch["#"]])
 
-    read, taken, batches = scala.ask("numbers", whole.path, steps=steps, rows=picks.tolist())
+    asked = {"version": 1, "steps": steps, "rows": picks.tolist()}
+    read, taken, batches = scala.ask("numbers", whole.path, **asked)
     assert (read, taken) == (rows.tolist(), rows[picks].tolist())
     assert sum(len(places) for places, _ in batches) == len(rows)
     assert all(found == rows[places].tolist() for places, found in batches)
@@ -183,13 +188,13 @@ def test_what_a_subset_holds_in_scala(scale, tmp_path, steps, bits_for_a_row):
 def test_rows_past_two_to_the_31(scala, tmp_path):
     ds = repeated(tmp_path, 2**11 + 1)
     both = nb.concat([ds.subset(slice(3, None)), ds])
-    last = both.subset(slice(2**32, None)).split([0.5, 0.5])[1]
-    stored = np.arange(2**32, len(both))[
-        parts_by_the_specification(np.arange(2**21 - 3), [0.5, 0.5], 0) == 1
-    ]
+    last = both.subset(slice(2**32, None)).split([0.5, 0.5], key="n")[1]
+    stored = np.arange(2**32, len(both))
+    stored = stored[parts_by_the_specification((stored + 3) % 256, [0.5, 0.5], 0) == 1]
     assert np.array_equal(last["n"], (stored + 3) % 256)
     options = {"seed": 1, "window": 2**16, "start": 2**32, "row_numbers": "#"}
-    batch = next(iter(both.batches(100, **options)))
+    with places_in_subsets():
+        batch = next(iter(both.batches(100, **options)))
     assert batch["#"].max() > 2**31
     assert np.array_equal(batch["n"], (batch["#"] + 3) % 256)
 
@@ -198,6 +203,6 @@ def test_rows_past_two_to_the_31(scala, tmp_path):
     [[numbers, values]] = scala.batches(tmp_path, steps=steps, values=True, **order)
     assert numbers == batch["#"].tolist()
     assert values == specs.describe({"n": batch["n"]}, {"fields": [("n", None)]})
-    steps += [["slice", 2**32, len(both)], ["split", [0.5, 0.5], 0, None, 1]]
+    steps += [["slice", 2**32, len(both)], ["split", [0.5, 0.5], 0, "n", 1]]
     found = scala.read(tmp_path, steps=steps, start=len(last) - 50)
     assert found == specs.describe(last[-50:], {"fields": [("n", None)]})

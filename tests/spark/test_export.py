@@ -49,7 +49,7 @@ def test_every_type(spark, engine, tmp_path, scala):
     [
         ([DENSE, None, DENSE], 1, "dense float64[3]"),
         ([None, SPARSE, SPARSE], 3, "sparse float64[3]"),
-        ([DENSE, SPARSE], 5, "dense float64[3]"),
+        ([DENSE, SPARSE], 5, "sparse float64[3]"),
         ([DENSE, *[SPARSE] * 6], 2, "sparse float64[3]"),
         ([None, None], 2, "sparse float64[?]"),
         ([], 2, "sparse float64[?]"),

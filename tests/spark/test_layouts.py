@@ -39,4 +39,4 @@ def test_wide_or_binary_vectors_stay_sparse(spark, tmp_path, engine):
 def test_one_sparse_row_gives_each_row_as_spark_stored_it(spark, tmp_path, engine, partitions):
     rows = [(Vectors.dense(1, 0, 2),)] * 9 + [(Vectors.sparse(3, {1: 5}),)]
     df = spark.createDataFrame(rows, ["x"]).repartition(partitions).coalesce(2)
-    assert sorted(nb.write(df, tmp_path, engine=engine)["x"].getnnz(1)) == [1] + [3] * 9
+    assert sorted(np.diff(nb.write(df, tmp_path, engine=engine)["x"].indptr)) == [1] + [3] * 9

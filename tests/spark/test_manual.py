@@ -65,10 +65,10 @@ def test_the_examples_of_the_reference(spark, tmp_path, monkeypatch):
 def test_the_first_page_trains_in_both_languages(spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("".join(blocks(FIRST_PAGE, "python")), names := {})
-    rows, accuracy = nb.open("scores")["row"], names["accuracy"]()
+    rows, accuracy = nb.open("scores")["id"], names["accuracy"]()
     subprocess.run(java("manual", "Train"), check=True)
     scores = nb.open("scores")
-    assert scores.version == 2 and scores["row"].tolist() == rows.tolist()
+    assert scores.version == 2 and scores["id"].tolist() == rows.tolist()
     assert min(accuracy, names["accuracy"]()) > 0.8
 
 

@@ -20,7 +20,7 @@ def sql(spark, tmp_path):
         return sorted(map(tuple, rows), key=repr)
 
     nb.register(spark)
-    run(f"create database d location '{tmp_path / 'd'}'", "use d")
+    run("drop view if exists t", f"create database d location '{tmp_path / 'd'}'", "use d")
     yield run
     run("use default", "drop database d cascade", "drop view if exists v")
 

@@ -231,7 +231,12 @@ def test_mixes_groups_and_buckets_read_as_from_a_disk(s3, tmp_path):
 
     def epochs(ds):
         mixed = nb.mix(ds.split([0.1, 0.9]), [0.5, 0.5])
-        for source, more in ((mixed, {}), (ds.groups("q"), {}), (ds, {"bucket_by": "h"})):
+        for source, more in (
+            (mixed, {"streams": None}),
+            (ds.groups("q"), {}),
+            (ds, {"bucket_by": "h"}),
+        ):
+            more = {"streams": 2} | more  # which is the default only in a bucket
             batches = partial(source.batches, 50, seed=1, window=200, world_size=2, rank=1, **more)
             next(running := iter(batches()))
             yield list(batches(resume=running.checkpoint()))

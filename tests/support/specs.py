@@ -190,7 +190,7 @@ def describe(value, hint):
     if isinstance(value, nb.Ragged):
         return lists(value.offsets.tolist(), describe(value.values, hint["item"]))
     if isinstance(value, dict):
-        hints = dict(hint["fields"])
+        hints = dict(hint["fields"]) if hint else dict.fromkeys(value)
         return fields({name: describe(field, hints[name]) for name, field in value.items()})
     if isinstance(value, list):
         return sequence(*(describe(*pair) for pair in zip(value, hint["items"], strict=True)))

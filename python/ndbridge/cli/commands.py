@@ -191,7 +191,7 @@ def _as_json(text: str) -> Any:
 @option("--escape", help='What comes before a quote within quotes: " or \\.')
 @option("--comments/--no-comments", default=None, help="Whether lines with # are comments.")
 @option("--weights/--no-weights", default=None, help="Whether LibSVM starts with label:weight.")
-@option("--escape-formulas/--no-escape-formulas", default=True)
+@option("--escape-formulas/--no-escape-formulas", default=None)
 @option("--index-base", type=int)
 @option("--raw", is_flag=True, help="Read records as bytes.")
 @json_flag

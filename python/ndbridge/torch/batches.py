@@ -99,13 +99,21 @@ class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
         if number == 1 and any(r.store.is_remote and not r.settings.cache_dir for r in readers):
             message = "each worker downloads the same rows; open the dataset with a cache_dir="
             warnings.warn(message, stacklevel=2)
-        trainers.check_loader(schedule)
+        try:
+            trainers.check_loader(schedule)
+        except InvalidError as error:  # Lightning would hide one from `iter` behind its own
+            return _raising(error)
         epoch = schedule.epoch.of_next_pass(number, worker.dataset is not self) if worker else None
         steps = schedule.steps(epoch)
         schedule.epoch.begin(steps.settings.epoch)
         skipped, schedule.skipped_steps = schedule.skipped_steps % max(len(steps), 1), 0
         convert = partial(to_tensors, jagged=self._jagged, in_worker=bool(worker))
         return _Iterator(schedule, steps, skipped + number, workers, convert)
+
+
+def _raising(error: Exception) -> Iterator[dict[str, Any]]:
+    yield from ()
+    raise error
 
 
 class _Iterator(Iterator[dict[str, Any]]):

@@ -98,6 +98,7 @@ class _LightningRun:
         schedule.follows_lightning = True
         self._progress, self._has_begun = loop.epoch_loop.batch_progress, False
         self._has_own_state = hasattr(type(loader), "state_dict")
+        self._mend_saved_count()
         self._move_to_lightnings_place()
         self._length = len(schedule.steps())
 
@@ -113,11 +114,13 @@ class _LightningRun:
             return epochs.processed + (epochs.started > epochs.processed), 0
         return epochs.processed, taken
 
-    def _move_to_lightnings_place(self) -> None:
-        steps = self._progress.current
-        if not self._has_begun and steps.completed < steps.processed:  # saved as a step ended
+    def _mend_saved_count(self) -> None:
+        """Counts the epoch as started if the checkpoint was saved as one of its steps ended."""
+        if self._progress.current.completed < self._progress.current.processed:
             self._count_started_epochs(self._loop.epoch_progress.current.processed + 1)
             self._loop.restarting = True
+
+    def _move_to_lightnings_place(self) -> None:
         self._first, self._taken = self._lightnings_place()
         self._offset = max(self._schedule.chosen_epoch - self._first, 0)
         self._schedule.epoch.set(self._first + self._offset)

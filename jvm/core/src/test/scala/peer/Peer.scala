@@ -220,7 +220,9 @@ object Peer {
     case "slice" => dataset.subset(step.get(1).asLong, step.get(2).asLong)
     case "mask" => dataset.subset(step.get(1).asText.map(_ == '1').toArray)
     case "between" =>
-      val other = step.get(2).asScala.foldLeft(NdDataset.open(step.get(1).asText))(derived)
+      val path = step.get(1).asText
+      val pinned = NdDataset.open(path, new OpenOptions().version(NdDataset.open(path).version))
+      val other = step.get(2).asScala.foldLeft(pinned)(derived)
       NdDataset.concat(other, dataset, other)
     case "through" =>
       Serialized.write(step.get(1).asText, dataset)
