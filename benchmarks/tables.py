@@ -24,9 +24,9 @@ def labels(rng: Rng, rows: int, classes: int) -> Any:
     return rng.integers(0, classes, rows).astype(float)
 
 
-def clicks(rng: Rng) -> Columns:
+def clicks(rng: Rng, rows: int = 430_000) -> Columns:
     """26 categorical fields of 3 to 100,000 values, indexed by frequency and one-hot encoded."""
-    rows, sizes = 430_000, np.geomspace(3, 100_000, 26).astype(int)
+    sizes = np.geomspace(3, 100_000, 26).astype(int)
     starts = np.cumsum([0, *sizes])
     fields = [start + zipf(rng, rows, size) for start, size in zip(starts, sizes, strict=False)]
     indices = np.column_stack(fields).ravel()
@@ -60,21 +60,20 @@ def pixels(rng: Rng) -> Columns:
     return {"features": ink.reshape(-1, 784).astype(float), "label": labels(rng, 60_000, 10)}
 
 
-def item_ids(rng: Rng) -> Columns:
+def item_ids(rng: Rng, rows: int = 200_000) -> Columns:
     """Histories of about 50 items out of a million, whose ids say nothing of their popularity."""
-    offsets = np.cumsum([0, *rng.geometric(1 / 52, 200_000)])
+    offsets = np.cumsum([0, *rng.geometric(1 / 52, rows)])
     ids = rng.permutation(1_000_000)[zipf(rng, offsets[-1], 1_000_000)]
-    return {"user": np.arange(200_000), "items": nb.Ragged(offsets, ids)}
+    return {"user": np.arange(rows), "items": nb.Ragged(offsets, ids)}
 
 
-def embeddings(rng: Rng) -> Columns:
+def embeddings(rng: Rng, rows: int = 100_000) -> Columns:
     """float32 values in a vector of doubles."""
-    return {"features": rng.standard_normal((100_000, 128), np.float32).astype(float)}
+    return {"features": rng.standard_normal((rows, 128), np.float32).astype(float)}
 
 
-def scaled_columns(rng: Rng) -> Columns:
+def scaled_columns(rng: Rng, rows: int = 400_000) -> Columns:
     """30 flags, counts and amounts in cents, each scaled to a mean of 0 and a deviation of 1."""
-    rows = 400_000
     flags = [rng.random(rows) < share for share in np.linspace(0.02, 0.5, 10)]
     counts = [rng.poisson(mean, rows) for mean in np.geomspace(1, 200, 14)]
     amounts = [rng.lognormal(mean, 0.6, rows).round(2) for mean in np.linspace(1, 3, 6)]
@@ -82,22 +81,27 @@ def scaled_columns(rng: Rng) -> Columns:
     return {"features": (matrix - matrix.mean(0)) / matrix.std(0)}
 
 
-def repeated_strings(rng: Rng) -> Columns:
+def repeated_strings(rng: Rng, rows: int = 1_000_000) -> Columns:
     lengths = rng.integers(3, 12, 200).tolist()
     names = np.array([f"shop/{rng.bytes(length).hex()}" for length in lengths]).astype(object)
-    return {"category": names[zipf(rng, 3_000_000, len(names))]}
+    return {"category": names[zipf(rng, rows, len(names))]}
 
 
-def scalar_columns(rng: Rng) -> Columns:
-    """200 columns of flags, counts, codes and amounts in cents, each of its own."""
-    rows = 200_000
+def scalar_columns(rng: Rng, rows: int = 200_000, columns: int = 200) -> Columns:
+    """Flags, counts, codes and amounts in cents, each a column of its own."""
     kinds: list[Callable[[], Any]] = [
         lambda: (rng.random(rows) < rng.uniform(0.02, 0.5)).astype(float),
         lambda: rng.poisson(rng.uniform(1, 200), rows),
         lambda: zipf(rng, rows, int(rng.integers(3, 5000))).astype(np.int32),
         lambda: rng.lognormal(rng.uniform(1, 3), 0.6, rows).round(2),
     ]
-    return {f"c{number}": kinds[number % len(kinds)]() for number in range(200)}
+    return {f"c{number}": kinds[number % len(kinds)]() for number in range(columns)}
+
+
+def with_nulls(rng: Rng, rows: int, columns: int) -> Columns:
+    """Scalar columns, of which every third is null in a tenth of the rows."""
+    table = scalar_columns(rng, rows, columns)
+    return table | {n: nb.Masked(table[n], rng.random(rows) > 0.1) for n in list(table)[::3]}
 
 
 def mnist(_: Rng) -> Columns:

@@ -120,8 +120,13 @@ def call_kernel(data):
     """The input seeds arguments that are mostly sound, with a few numbers that are not."""
     import ndbridge as nb
     from ndbridge.arrays import kernel
-    from ndbridge.arrays.packed import DICTIONARY, Packed
+    from ndbridge.arrays.chunks import CHUNK
+    from ndbridge.arrays.early import Early
+    from ndbridge.arrays.nodes import Dense, Nullable
+    from ndbridge.arrays.packed import DICTIONARY, Packed, on_the_heap
+    from ndbridge.arrays.records import Records
     from ndbridge.arrays.selection import Selection
+    from ndbridge.format.encodings import Bits, Delta
 
     rng = np.random.default_rng(list(data[:64]))
 
@@ -153,19 +158,44 @@ def call_kernel(data):
     starts, parts = spoiled(firsts[homes] + rows), pick(None, *[spoiled(homes.astype("i4"))] * 3)
     runs = Selection(starts, None if lengths is None else spoiled(lengths), parts)
     offsets = spoiled(np.sort(rng.integers(0, sizes[0] + 1, pick(0, 1, 2, 30))))
-    planes = [
-        pick(None, np.ones(pick(*[len(rows)] * 9, 1), "u1")) for _ in range(pick(size, width))
+    words = rng.integers(0, pick(2, 256), (pick(1, 9, 400), size), "u1").view(f"u{size}")[:, 0]
+    file = spoiled(np.frombuffer((encoding := pick(Bits(), Delta())).encode(words), "u1"))
+    chunk = [
+        0,
+        len(file),
+        len(words),
+        size,
+        size * (encoding.name == "delta"),
+        mode,
+        pick(0, 2, 999),
     ]
+    chunks = spoiled([[*chunk, 0, len(words), 0, size]] * pick(1, 2)).view(CHUNK)[:, 0]
+
+    def from_records():
+        names = [f"c{n}" for n in range(pick(1, 3, 70))]
+        valid = [rng.random(rows) < 0.5 for rows in sizes]
+        nodes = [Nullable(Dense(part(len(flags), ()), dtype.name), flags) for flags in valid]
+        early = pick(
+            Early(),
+            Early({"c0": "float32"}, {"c0": 1}),
+            Early({}, dict.fromkeys(names, 0), {"": names}),
+        )
+        if mode < 2 and width < size and (mode or width < 4):  # else a spoiled word may be huge
+            Records(dict.fromkeys(names, nodes), early, on_the_heap).gather(starts)
+
     pieces = kernel.Pieces([part(rows, row_shape) for rows in sizes])
     for call in (
         lambda: pieces.gather(runs, np.empty((room, *row_shape), dtype)),
         lambda: kernel.rise(offsets, part(sizes[0], ()), pick(-1, 0, 100, 2**63 - 1)),
         lambda: kernel.find(spoiled(firsts)[: pick(0, 3, 3)].copy(), starts),
-        lambda: kernel.join(planes, np.empty(len(rows), f"u{size}")),
-        lambda: kernel.add_up(spoiled(rows.astype(f"u{size}")), pick(0, 2**64 - 1)),
+        lambda: kernel.measure(file, chunks.copy()),
+        lambda: kernel.decode(file, chunks, np.empty(words.nbytes - pick(0, 0, 1), "u1")),
+        lambda: kernel.under(offsets, starts),
+        lambda: kernel.number([(offsets, file), (None, words)], pick(0, 3, 1000)),
+        from_records,
         lambda: kernel.shuffle(int(rng.integers(0, 2**64, dtype="u8")), pick(0, 1, 513, 5000)),
     ):
-        with suppress(nb.DamagedError):
+        with suppress(nb.Error):
             call()
 
 

@@ -6,7 +6,7 @@ test [ARGS]   the everyday tests; with ARGS, only pytest, and sbt only if those 
 test-slow     real stores, Connect, races, failing executors, PyTorch, packaging, large data
 test-stacks   the oldest stack on Java 8, Fabric's on 11, and the newest on 21 (needs micromamba)
 test-kernel   the tests of the C kernel, under ASan and UBSan (needs Linux and gcc)
-bench NAME    compression, export, load, memory, history, update, formats or scaling;
+bench NAME    epochs, compression, export, load, memory, history, update, formats or scaling;
               each takes --help
 fuzz [SECS [TARGETS]]
               atheris on file and manifest, and under the sanitizers on kernel and shard
@@ -186,6 +186,7 @@ def test_kernel(*arguments: str) -> None:
 def bench(name: str = "", *arguments: str) -> None:
     script = ROOT / "benchmarks" / f"{name}.py"
     if name not in (
+        "epochs",
         "compression",
         "export",
         "load",
@@ -199,9 +200,9 @@ def bench(name: str = "", *arguments: str) -> None:
     need_kernel()
     if name == "formats":
         install_sagemaker()
-    elif name in ("compression", "export", "load"):
+    elif name in ("epochs", "compression", "export", "load"):
         sbt("stage", "s3a/writeClasspath")
-    if name in ("compression", "history", "update"):
+    if name in ("epochs", "compression", "history", "update"):
         install_table_peers()
     if name == "load":
         install_mosaic()

@@ -1,16 +1,20 @@
 """What a window holds, and that its batches are those of the last release."""
 
+import json
 import pickle
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import ndbridge as nb
 from ndbridge.arrays import kernel, loops, twin
+from ndbridge.arrays.packed import DICTIONARY, Packed, alike, unpacked
 from ndbridge.format import sources
 from ndbridge.read import loading, reader
 from support import epochs
+from support.forge import edit_manifest
 from support.releases import in_release
 
 pytestmark = pytest.mark.kernel
@@ -57,10 +61,68 @@ def test_a_batch_that_is_changed_affects_no_other(released):
                     spoil(batch)
 
 
-def test_each_distinct_string_is_made_once(tmp_path):
-    ds = nb.write({"city": ["Oslo", "Lima"] * 5000}, tmp_path, compression="zstd")
+@pytest.mark.parametrize("compression", ["none", "zstd"])
+def test_each_distinct_string_is_made_once(tmp_path, compression):
+    ds = nb.write({"city": ["Oslo", "Lima"] * 5000}, tmp_path, compression=compression)
     cities = [city for batch in ds.batches(10, seed=0) for city in batch["city"]]
     assert len(set(map(id, cities))) == 2
+
+
+@pytest.mark.parametrize(("window", "decoding"), [(None, 1), (3000, 2)])
+def test_rows_that_fit_are_kept_from_epoch_to_epoch(released, monkeypatch, window, decoding):
+    def decodes(ds, epoch):
+        with mock.patch.object(kernel, "decode", wraps=kernel.decode) as decode:
+            batches = ds.batches(500, seed=1, epoch=epoch, window=window)
+            found.setdefault(epoch, set()).add(tuple(map(epochs.digest, batches)))
+        return decode.called
+
+    found = {}
+    roomy, tight = (
+        nb.open(released / "zstd", masked=epochs.NULLS, cache_bytes=n) for n in (10**8, 9)
+    )
+    assert [decodes(roomy, epoch) for epoch in range(4)] == [epoch < decoding for epoch in range(4)]
+    assert all(decodes(tight, epoch) for epoch in range(4))
+    assert [len(digests) for digests in found.values()] == [1] * 4
+
+
+def test_a_cast_fails_only_for_a_value_that_is_shown(tmp_path):
+    columns = {name: np.arange(9000) % 300 for name in "abc"} | {
+        "x": np.arange(9000) // 8999 * 1e300
+    }
+    for compression in ("none", "zstd"):
+        nb.write(columns, path := tmp_path / compression, compression=compression)
+        for dtypes in ({"a": "uint8"}, {"x": "float32"}):
+            ds = nb.open(path, dtypes=dtypes)
+            (batch,) = ds.filter([("a", "<", 256)]).batches(9000, seed=0)
+            assert (batch["a"] == batch["b"]).all() and not batch["x"].any()
+            with pytest.raises(nb.Error, match="does not fit"):
+                list(ds.batches(9000, seed=0))
+
+
+def test_a_shard_that_differs_does_not_widen_its_column():
+    usual = Packed(np.zeros(1000, np.uint8), np.dtype("f8"), DICTIONARY, np.zeros(1, "u8"))
+    parts = alike([usual, np.array([0.5, 2.5])])
+    assert [part.words.itemsize for part in parts] == [1, 1]
+    assert unpacked(parts[1]).tolist() == [0.5, 2.5]
+
+
+def test_the_default_window_holds_512_mib(side, tmp_path):
+    nb.write({"x": np.zeros((1024, 1024), np.uint8)}, tmp_path)
+
+    def repeat(manifest):
+        manifest["shards"] *= 1000
+        for column in (manifest["schema"], *manifest["schema"]["fields"]):
+            column["rows"] *= 1000
+
+    edit_manifest(tmp_path, repeat)
+    (shard,) = tmp_path.glob("shards/*")
+    window = 2**29 * 1024 // shard.stat().st_size
+    options = {"batch_size": 5, "seed": 1, "start": 1_023_995}
+    [(_, point)] = side.checkpoints(tmp_path, window=window, **options)
+    assert json.loads(iter(nb.open(tmp_path).batches(5, seed=1)).checkpoint())["window"] == window
+    assert side.checkpoints(tmp_path, batch_size=5, seed=1, resume=point) == []
+    with pytest.raises(nb.Error, match=r"window.1048576"):
+        side.checkpoints(tmp_path, **options)
 
 
 @pytest.mark.parametrize(

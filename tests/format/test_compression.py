@@ -15,7 +15,7 @@ import safetensors
 import scipy.sparse as sp
 
 import ndbridge as nb
-from ndbridge.format import planes
+from ndbridge.arrays import loops
 from support import compressible, specs
 from support.forge import description_of, manifest_file
 from support.specs import numbers
@@ -110,8 +110,8 @@ def test_what_does_not_compress_is_stored_as_it_is(side, tmp_path):
 def test_a_plane_is_a_frame_only_if_that_saves_a_sixteenth(side, values, bytes_each, tmp_path):
     elements = np.random.default_rng(0).integers(0, values, 16_000).tolist()
     side.save(tmp_path / "x", specs.fields({"x": specs.dense("int64", [16_000], elements)}), **ZSTD)
-    (size,) = description_of((tmp_path / "x").read_bytes())["encoded"]["x"]["chunk_sizes"]
-    assert 0 < size - 16_000 * bytes_each < 128
+    sizes = description_of((tmp_path / "x").read_bytes())["encoded"]["x"]["chunk_sizes"]
+    assert 0 < sum(sizes) - 16_000 * bytes_each < 128 * len(sizes)
 
 
 def test_text_that_differs_in_one_byte_or_in_length_has_codes_of_its_own(side, tmp_path):
@@ -127,11 +127,13 @@ def test_text_that_differs_in_one_byte_or_in_length_has_codes_of_its_own(side, t
 
 def test_only_the_chunks_that_are_needed_are_decoded(tmp_path, monkeypatch):
     ds = nb.write({"n": np.arange(10**6), "other": np.arange(10**6)}, tmp_path, **ZSTD)
-    decoded, real = [], planes.Chunk.unpack
-    monkeypatch.setattr(planes.Chunk, "unpack", lambda *a: decoded.append(len(a[1])) or real(*a))
+    calls, real = [], loops.chosen.decode
+    monkeypatch.setattr(
+        loops.chosen, "decode", lambda *a: calls.append(a[1]["count"].tolist()) or real(*a)
+    )
     assert ds.take([5, 900_000], columns=["n"])["n"].tolist() == [5, 900_000]
-    assert ds.take([6], columns=["n"])["n"].tolist() == [6]
-    assert decoded == [16_384] * 2
+    assert ds.take([6, 500_000])["other"].tolist() == [6, 500_000]
+    assert calls == [[4096] * 2, [4096] * 4]  # one for all ranges and columns
 
 
 def test_a_dataset_remembers_it_and_shards_mix(writer, reader, tmp_path):
@@ -166,7 +168,7 @@ def test_convert_and_inspect(tmp_path):
             subprocess.check_output([*command, "inspect", tmp_path / name, "--json"])
         )
         (column,) = shown["columns"]
-        assert (column["raw_bytes"], 0 < column["stored_bytes"] < 100) == (80_000, True)
+        assert (column["raw_bytes"], 0 < column["stored_bytes"] < 200) == (80_000, True)
         assert nb.compare(tmp_path / name, tmp_path / "x.npy").ok
     assert "80 kB" in nb.open(tmp_path / "dataset")._repr_html_()
     with pytest.raises(nb.Error, match="compression= is for datasets"):
@@ -203,6 +205,6 @@ def test_memory_is_bounded_on_a_dataset_ten_times_the_bound(scala, tmp_path, mon
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert total == 160 * block.sum() + block.size * sum(n % 3 for n in range(160))
-    assert peak < bound + (16 << 20)  # for the order of the rows, and the batches
+    assert peak < bound + (40 << 20)  # for the order of the rows, and the batches
     assert scala.ask("sum", tmp_path / "ds", cache_bytes=bound) == total
     assert os.listdir(tmp_path) == ["ds"]

@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import warnings
 from contextlib import suppress
 
 import numpy as np
@@ -78,20 +77,21 @@ def run(s3, folder, program, steps):
     return statuses, [[[int(x * 2048) for x in json.loads(b)] for b in rank] for rank in lines]
 
 
-def test_workers_on_a_remote_dataset_ask_for_a_cache_dir(s3, tmp_path):
-    url = f"{s3.url}/numbers"
-    nb.write({"n": np.arange(100)}, url, storage_options=s3.options, shard_bytes=200)
-
-    def numbers(**options):
-        batches = Batches(nb.open(url, storage_options=s3.options, **options), 10)
-        with warnings.catch_warnings():  # which the workers inherit
-            warnings.filterwarnings("error", "each worker")
-            loader = DataLoader(batches, None, num_workers=2, multiprocessing_context="fork")
-            return [n for batch in loader for n in batch["n"].tolist()]
-
-    assert numbers(cache_dir=tmp_path) == list(range(100))
-    with pytest.raises(UserWarning, match="cache_dir="):
-        numbers()
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_workers_share_their_downloads_in_a_folder_that_goes(tmp_path, monkeypatch, context):
+    (left := tmp_path / "ndbridge-workers-killed").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr("tempfile.tempdir", None)
+    x = np.random.default_rng(0).random((20_000, 100))
+    with servers.moto() as s3:
+        ds = nb.write({"x": x}, f"{s3.url}/x", storage_options=s3.options)
+        s3.served.clear()
+        loader = DataLoader(
+            Batches(ds, 500, seed=0), None, num_workers=3, multiprocessing_context=context
+        )
+        assert sum(len(batch["x"]) for batch in loader) == len(x)
+        assert 0.8 < sum(s3.served) / x.nbytes < 1.2
+    assert not left.exists() and not list(tmp_path.glob("ndbridge-*"))
 
 
 @pytest.fixture(scope="module")

@@ -31,7 +31,9 @@ forks = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 @pytest.fixture(scope="module")
 def s3():
     with servers.moto() as server:
-        nb.write({"n": ROWS}, f"{server.url}/ds", storage_options=server.options)
+        nb.write(
+            {"n": ROWS}, f"{server.url}/ds", storage_options=server.options, compression="none"
+        )
         yield server
 
 
@@ -93,7 +95,8 @@ def test_an_outage_of_a_minute_does_not_end_an_epoch(relay, clock, failure):
 def test_an_upload_waits_too(s3, relay, clock):
     relay.fault = spoiling(3, lambda method, target, _: "partNumber" in target, lambda *_: None)
     rows = np.arange(1_500_000)
-    ds = nb.write({"n": rows}, f"{s3.url}/{uuid.uuid4()}", storage_options=relay.options)
+    url = f"{s3.url}/{uuid.uuid4()}"
+    ds = nb.write({"n": rows}, url, storage_options=relay.options, compression="none")
     assert (ds[-1:]["n"][0], relay.fault.left) == (rows[-1], 0)
 
 
@@ -237,7 +240,7 @@ def test_a_fork_while_another_thread_downloads_or_holds_the_lock(relay):
 
     reading = threading.Thread(target=lambda: ds["n"])
     reading.start()
-    waiting.wait()
+    assert waiting.wait(30)
     threading.Thread(target=hold).start()
     locked.wait()
     in_a_fork(lambda: np.testing.assert_array_equal(ds["n"], ROWS))

@@ -28,7 +28,8 @@ def s3():
     with servers.moto() as server:
         wide = np.arange(ROWS * 512, dtype=np.float32).reshape(ROWS, 512)
         columns = {"wide": wide, "n": np.arange(ROWS, dtype=np.int32)}
-        nb.write(columns, f"{server.url}/ds", storage_options=server.options, shard_bytes=21 << 20)
+        options = {"shard_bytes": 21 << 20, "compression": "none"}
+        nb.write(columns, f"{server.url}/ds", storage_options=server.options, **options)
         yield server
 
 
@@ -96,6 +97,20 @@ def test_a_rank_fetches_only_its_share(s3):
         rows += [n for batch in batches for n in batch["n"].tolist()]
         assert sum(s3.served) < 1.25 / 8 * BYTES
     assert sorted(rows) == list(range(ROWS))
+
+
+def test_a_new_dataset_in_a_bucket_is_compressed_and_shared_out(s3):
+    rng, url = np.random.default_rng(0), f"{s3.url}/default"
+    columns = {"ids": rng.integers(0, 200, (300_000, 60)), "n": np.arange(300_000)}
+    (shard, _) = nb.write(columns, url, storage_options=s3.options)._reader.reader.shards
+    assert shard.bytes < shard.decoded_bytes / 7
+    s3.served.clear()
+    rank = nb.open(url, storage_options=s3.options).batches(999, seed=0, world_size=4)
+    assert all(np.array_equal(batch["ids"], columns["ids"][batch["n"]]) for batch in rank)
+    assert sum(s3.served) < 0.4 * columns["ids"].size
+    for compression in ("none", None):
+        options = {"mode": "overwrite", "compression": compression, "storage_options": s3.options}
+        assert nb.write({"n": [1]}, url, **options)._reader.reader.manifest.compression == "none"
 
 
 def test_a_bare_start_is_refused_where_a_default_changes_the_order(s3):

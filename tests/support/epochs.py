@@ -95,6 +95,8 @@ def digests():
         fills = {"gap": -1, "maybe": "?", "nested": {"v": 0}, "late": 7}
         viewed = nb.open(path, fill=fills, dtypes={"x": "float32", "sparse": "float32"})
         shaped = nb.open(path, masked=NULLS, layouts={"sparse": "dense"}, shapes={"x": (6,)})
+        floats = dict.fromkeys(["k", "n", "flag", "gap", "ids"], "float32")
+        cast = nb.open(path, fill=fills, dtypes=floats | {"k": "int8"})
         ranks = {"rank": 2, "world_size": 3, "start": 11, "drop_last": True, "row_numbers": "#"}
         epochs = {
             "stored": ds.batches(333),
@@ -108,6 +110,8 @@ def digests():
             "filtered": ds.filter([("k", "=", 1)]).batches(16, seed=5),
             "split": nb.concat([ds, ds]).split([0.2, 0.8], key="n")[0].batches(300, seed=6),
             "viewed": viewed.batches(400, seed=7),
+            "cast": cast.batches(400, seed=7, window=1500),
+            "cast, stored": cast.batches(50),
             "shaped": shaped.batches(900, seed=8, columns=["x", "sparse"]),
             "taken": [ds.take([3000, 5, 5, -1, 1500])],
         }

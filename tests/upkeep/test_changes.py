@@ -142,7 +142,7 @@ def test_delete_rewrites_only_shards_with_a_match(path, side):
 def test_a_search_reads_only_the_filters_columns(tmp_path, monkeypatch):
     nb.write({"n": [1, 2], "x": np.ones((2, 3))}, tmp_path)
     read, names = ShardReader.read_packed, set()
-    monkeypatch.setattr(ShardReader, "read_packed", lambda *a: names.update(a[3]) or read(*a))
+    monkeypatch.setattr(ShardReader, "read_packed", lambda *a: names.update(a[2]) or read(*a))
     assert nb.delete(tmp_path, filters=[("n", "=", 3)]).version == 1 and names == {"n"}
 
 

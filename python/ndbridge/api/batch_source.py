@@ -94,7 +94,7 @@ class BatchSource:
         start: int = 0,
         drop_last: bool = False,
         window: int | None = None,
-        prefetch: int = 2,
+        prefetch: int | None = None,
         row_numbers: str | None = None,
         streams: int | None = None,
         resume: str | None = None,
@@ -119,8 +119,8 @@ class BatchSource:
             window: About how many rows are shuffled together. The default is the rows that fit in
                 512 MiB, and at most 2^20. With `streams`, it is those that fit in 256 MiB, shared
                 among all ranks.
-            prefetch: How many batches, or groups of small ones, background threads keep ready. With
-                0, nothing is read ahead.
+            prefetch: How many batches, or groups of small ones, background threads keep ready. The
+                default is one for each core, within 256 MiB. With 0, nothing is read ahead.
             row_numbers: The name of an extra column with each row's place in this dataset, or in
                 these several datasets laid end to end. A subset of one takes `source_rows` instead.
             streams: Up to 65,536. If `world_size` divides it, [each rank reads only its

@@ -61,7 +61,8 @@ def open(
         storage_options: [Credentials and settings](reliability.md#credentials-and-settings) for a
             remote store.
         cache_bytes: How much of a remote dataset is kept in the temporary folder, and of a
-            compressed one in memory, where it is at least 32 MiB. The default is 4 GiB.
+            compressed one in memory, where it is at least 32 MiB. Decoded rows that all fit are
+            kept between epochs. The default is 4 GiB.
         dtypes: As for `write`, but for the rows that are read.
         layouts: As for `write`, but for the rows that are read.
         shapes: As for `write`, but for the rows that are read.
@@ -171,7 +172,7 @@ def write(
         single_writer: True says that nobody else writes there, which allows a store that cannot
             keep two writers apart.
         compression: `"zstd"` or `"none"`. The default is that of the dataset's latest write, and
-            none for a new dataset.
+            for a new dataset `"zstd"` in a bucket or on HDFS, and `"none"` in a local folder.
         partition_by: The partition columns. Later writes inherit them. Only an overwrite can
             change them, and `[]` then ends the partitioning.
         schema_mode: With `"merge"` in place of `"strict"`, an append or a replace may bring new

@@ -5,7 +5,8 @@ have passed, and which would cost a small batch more than its data does.
 """
 
 from collections import deque
-from itertools import pairwise, repeat
+from collections.abc import Callable
+from itertools import pairwise, repeat, starmap
 from operator import setitem
 from typing import Any
 
@@ -49,10 +50,16 @@ def dicts(columns: dict[str, list[Any]], bounds: Array) -> list[dict[str, Any]]:
 
 def slices(values: Array, bounds: Array) -> list[Array]:
     """Splits an array at `bounds` into views."""
-    count = len(bounds) - 1
-    if count > 32 and (np.diff(bounds) == bounds[1]).all():  # numpy's loop is twice as fast
-        return list(values.reshape(count, bounds[1], *values.shape[1:]))
-    return [values[start:stop] for start, stop in pairwise(bounds.tolist())]
+    return slicer(bounds)(values)
+
+
+def slicer(bounds: Array) -> Callable[[Array], list[Array]]:
+    """Makes a function that splits any array at `bounds` into views."""
+    count, size = len(bounds) - 1, int(bounds[1])
+    if count > 4 and (np.diff(bounds) == size).all():  # numpy's loop is twice as fast
+        return lambda values: list(values.reshape(count, size, *values.shape[1:]))
+    spans = list(starmap(slice, pairwise(bounds.tolist())))
+    return lambda values: list(map(values.__getitem__, spans))
 
 
 def _split_offsets(offsets: Array, bounds: Array) -> list[Array]:

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from . import loops
+from ..errors import InvalidError
+from . import kernel, loops
 from .concat import concat, of_one_kind
 from .dtypes import Array
+from .early import Early, cast_packed
 from .nodes import (
     CodedText,
     Dense,
@@ -23,17 +25,38 @@ from .nodes import (
     index_dtype,
 )
 from .packed import Allocate, Packed, on_the_heap, unpacked
+from .records import Records, is_scalar
 from .runs import joined_offsets, offsets_of
 from .selection import Selection
 
 Take = Callable[[Selection], Any]
+_COLUMNS_WORTH_RECORDS = 3
 
 
 def gatherer(
-    tables: Sequence[Struct], allocate: Allocate = on_the_heap
+    tables: Sequence[Struct], allocate: Allocate = on_the_heap, early: Early | None = None
 ) -> Callable[[Array], Struct]:
-    """Makes a function that copies rows by their numbers, counted through all the tables."""
-    return _Gatherer(allocate).of_tables(tables)
+    """Makes a function that copies rows by their numbers, counted through all the tables.
+
+    `early` says that most of the rows will be gathered, so that it pays to prepare them.
+    """
+    names = list(tables[0].fields)
+    scalars = {n: [t.fields[n] for t in tables] for n in (names if early else ())}
+    scalars = {name: nodes for name, nodes in scalars.items() if all(map(is_scalar, nodes))}
+    if not early or loops.chosen is not kernel or len(scalars) < _COLUMNS_WORTH_RECORDS:
+        return _Gatherer(allocate, early).of_tables(tables)
+    try:
+        records = Records(scalars, early, allocate)
+    except InvalidError:  # the view then casts, and tells of the value if a batch has it
+        records = Records(scalars, Early(), allocate)
+    others = [name for name in names if name not in scalars]
+    take = _Gatherer(allocate, early).of_tables([table.only(others) for table in tables])
+
+    def gather(rows: Array) -> Struct:
+        found = records.gather(rows) | take(rows).fields
+        return Struct({name: found.pop(name) for name in names if name in found} | found, len(rows))
+
+    return gather
 
 
 def thinned(tables: Sequence[Struct], rows: Array, allocate: Allocate) -> Struct:
@@ -55,47 +78,50 @@ def unpacked_node(node: Node) -> Node:
 @dataclass
 class _Gatherer:
     allocate: Allocate
+    early: Early | None = None
     keeps_packed: bool = False
     _is_parted: bool = False  # whether any column is left in its pieces
 
     def of_tables(self, tables: Sequence[Struct]) -> Callable[[Array], Struct]:
         firsts = offsets_of(np.array([table.rows for table in tables], np.int64))[:-1]
-        take = self._node_taker(tables)
+        early = self.early or Early()
+        dtypes = {name: d for name, d in early.dtypes.items() if name not in early.fillers}
+        fields = {
+            n: self._node_taker([t.fields[n] for t in tables], dtypes.get(n))
+            for n in tables[0].fields
+        }
         is_parted = len(tables) > 1 and self._is_parted
 
         def gather(rows: Array) -> Struct:
             parts = loops.chosen.find(firsts, rows) if is_parted else None
-            return cast(Struct, take(Selection(rows, None, parts)))
+            chosen = Selection(rows, None, parts)
+            return Struct({name: take(chosen) for name, take in fields.items()}, len(rows))
 
         return gather
 
-    def _node_taker(self, nodes: Sequence[Any]) -> Take:
-        """Makes a function that takes selected rows from the pieces of one column."""
+    def _node_taker(self, nodes: Sequence[Any], wanted: str | None = None) -> Take:
+        """Makes a function that takes rows from the pieces of a column, as `wanted` if it can."""
         nodes = _unpack_to_one_kind(nodes)
         match first := as_column(nodes[0]):
             case Dense():
-                values = self._array_taker(nodes, "values")
-                return lambda rows: Dense(values(rows), first.dtype)
+                values, dtype = self._values_taker(nodes, wanted)
+                return lambda rows: Dense(values(rows), dtype)
             case Sparse():
-                indices, values = (
-                    self._array_taker(nodes, "indices"),
-                    self._array_taker(nodes, "values"),
-                )
-                form = first.dtype, first.width, first.all_dense
+                indices = self._array_taker([node.indices for node in nodes])
+                values, dtype = self._values_taker(nodes, wanted)
+                form = dtype, first.width, first.all_dense
                 return _run_taker(nodes, lambda r: Sparse(r.offsets, indices(r), values(r), *form))
-            case Text() if coded := _as_coded_text(nodes):
+            case Text() if coded := _as_coded_text(self._with_repeats_coded(nodes)):
                 return lambda rows: coded.take(rows.numbers)
             case Text():
-                data = self._array_taker(nodes, "data")
+                data = self._array_taker([node.data for node in nodes])
                 return _run_taker(nodes, lambda runs: Text(runs.offsets, data(runs), first.kind))
             case List():
-                items = self._node_taker([node.item for node in nodes])
+                items = self._node_taker([node.item for node in nodes], wanted)
                 return _run_taker(nodes, lambda runs: List(runs.offsets, items(runs)))
             case Nullable():
-                inner, valid = (
-                    self._node_taker([n.inner for n in nodes]),
-                    self._array_taker(nodes, "valid"),
-                )
+                inner = self._node_taker([node.inner for node in nodes], wanted)
+                valid = self._array_taker([node.valid for node in nodes])
                 return lambda rows: Nullable(inner(rows), valid(rows))
             case Struct():
                 fields = {
@@ -103,14 +129,35 @@ class _Gatherer:
                 }
                 return lambda rows: Struct({n: take(rows) for n, take in fields.items()}, rows.rows)
 
-    def _array_taker(self, nodes: Sequence[Any], attribute: str) -> Take:
-        parts, self._is_parted = [getattr(node, attribute) for node in nodes], True
+    def _values_taker(self, nodes: Sequence[Any], wanted: str | None) -> tuple[Take, str]:
+        parts, dtype = [node.values for node in nodes], nodes[0].dtype
+        if wanted and wanted != dtype and (cast := cast_packed(parts, dtype, wanted)):
+            return self._array_taker(cast), wanted
+        return self._array_taker(parts), dtype
+
+    def _array_taker(self, parts: Sequence[Any]) -> Take:
+        self._is_parted = True
         if not self.keeps_packed:
             return loops.taker(parts, self.allocate)
         if len(set(map(_packing_of, parts))) > 1 or not isinstance(parts[0], Packed):
             return loops.taker(parts, self.allocate, self.allocate)
         words = loops.taker([part.words for part in parts], self.allocate, self.allocate)
         return lambda rows: replace(parts[0], words=words(rows))
+
+    def _with_repeats_coded(self, nodes: Sequence[Text]) -> Sequence[Text]:
+        """Codes the pieces that spell out each row, if their rows repeat."""
+        plain = [node for node in nodes if not isinstance(node, CodedText)] if self.early else []
+        bounds = offsets_of(np.array([node.rows for node in plain], np.int64))
+        lists = [(node.offsets, node.data) for node in plain]
+        if not (lists and (numbered := loops.chosen.number(lists, int(bounds[-1]) // 4))):
+            return nodes
+        codes, firsts = numbered
+        pieces = zip(
+            plain, np.split(firsts, firsts.searchsorted(bounds[1:-1])), bounds, strict=False
+        )
+        entries = concat([node.take(own - first) for node, own, first in pieces if len(own)])
+        coded = dict(zip(plain, np.split(codes, bounds[1:-1]), strict=True))
+        return [CodedText(entries, coded[node]) if node in coded else node for node in nodes]
 
 
 def _packing_of(part: Array | Packed) -> object:
@@ -143,4 +190,4 @@ def _as_coded_text(nodes: Sequence[Text]) -> CodedText | None:
 def _run_taker(nodes: Sequence[Any], build: Callable[[Selection], Node]) -> Take:
     """Makes a function that finds the items of selected rows, and passes them to `build`."""
     offsets = nodes[0].offsets if len(nodes) == 1 else joined_offsets([n.offsets for n in nodes])
-    return lambda rows: build(rows.under(offsets))
+    return lambda rows: build(loops.under(rows, offsets))

@@ -17,8 +17,9 @@ LAYOUTS = ("dense", "sparse", "ragged")
 
 
 def check_dense_size(shape: tuple[int, ...], itemsize: int) -> None:
-    limit = int(os.environ.get("NDBRIDGE_MAX_DENSE_BYTES", 4 << 30))
-    size = math.prod(shape) * itemsize
+    if not (text := os.environ.get("NDBRIDGE_MAX_DENSE_BYTES", str(4 << 30))).isdecimal():
+        raise InvalidError(f"NDBRIDGE_MAX_DENSE_BYTES must be a number of bytes, found {text!r}")
+    size, limit = math.prod(shape) * itemsize, int(text)
     if size > limit:
         raise InvalidError(
             f"a dense array of shape {shape} would take {size:,} bytes, over the limit of "

@@ -18,6 +18,17 @@ def describe() -> str:
     return "kernel loaded" if chosen is kernel else f"kernel not loaded: {kernel.obstacle}"
 
 
+def under(rows: Selection, offsets: Array) -> Selection:
+    """Selects the items of these rows, in a column that has these offsets."""
+    starts, lengths, ends = chosen.under(offsets, rows.numbers)
+    parts = rows.parts
+    if parts is not None and rows.lengths is not None:
+        parts = parts.repeat(rows.lengths)
+    items = Selection(starts, lengths, parts)
+    items.offsets = ends
+    return items
+
+
 def taker(
     parts: Sequence[Any], allocate: Allocate = on_the_heap, into: Allocate = on_the_heap
 ) -> Callable[[Selection], Array]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import UnsupportedError, about
 from .dtypes import Array
-from .loops import taker
+from .loops import taker, under
 from .selection import Selection
 
 if TYPE_CHECKING:  # Python 3.10 has no typing.Self
@@ -102,7 +102,7 @@ class Sparse(Runs):
         return replace(self, offsets=offsets, indices=indices, values=values)
 
     def take(self, rows: Array) -> "Self":
-        runs = Selection(rows).under(self.offsets)
+        runs = under(Selection(rows), self.offsets)
         indices, values = taker([self.indices])(runs), taker([self.values])(runs)
         return replace(self, offsets=runs.offsets, indices=indices, values=values)
 
@@ -121,7 +121,7 @@ class Text(Runs):
         return Text(offsets, self.data[first:last], self.kind)
 
     def take(self, rows: Array) -> "Text":
-        runs = Selection(rows).under(self.offsets)
+        runs = under(Selection(rows), self.offsets)
         return Text(runs.offsets, taker([self.data])(runs), self.kind)
 
     def size(self, start: int, stop: int) -> int:
@@ -167,7 +167,7 @@ class List(Runs):
         return List(offsets, self.item.slice(first, last))
 
     def take(self, rows: Array) -> "List":
-        runs = Selection(rows).under(self.offsets)
+        runs = under(Selection(rows), self.offsets)
         return List(runs.offsets, self.item.take_runs(runs))
 
     def size(self, start: int, stop: int) -> int:

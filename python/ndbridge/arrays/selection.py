@@ -34,10 +34,3 @@ class Selection:
     def numbers(self) -> Array:
         """The row number of each selected row."""
         return self.starts if self.lengths is None else positions(self.starts, self.lengths)
-
-    def under(self, offsets: Array) -> "Selection":
-        """Selects the items of these rows, in a column that has these offsets."""
-        starts, parts = offsets.take(self.numbers), self.parts
-        if parts is not None and self.lengths is not None:
-            parts = parts.repeat(self.lengths)
-        return Selection(starts, offsets[1:].take(self.numbers) - starts, parts)

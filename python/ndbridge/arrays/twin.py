@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime import zstd
+from .chunks import BAD_CODE, BAD_FLOAT, BAD_PLANES, check
 from .dtypes import Array
-from .packed import Allocate, Packed, allocated, bytes_of, on_the_heap
+from .packed import DICTIONARY, FLOAT32, Allocate, Packed, allocated, bytes_of, on_the_heap
 from .runs import offsets_of, rise_within_rows
 from .selection import Selection
 
@@ -15,21 +17,48 @@ _SLAB = 1 << 18
 _LARGE_BLOCK_BYTES = 1 << 20
 
 
-def join(planes: Sequence[Array | None], out: Array) -> None:
-    """Fills `out` with words from a plane for each of their bytes."""
-    out[:] = 0 if planes[0] is None else planes[0]  # which clears the other planes too
-    columns = out.view(np.uint8).reshape(len(out), out.itemsize)
-    for k, plane in enumerate(planes):
-        if k and plane is not None:
-            columns[:, k] = plane
+def measure(file: Array, chunks: Array) -> None:
+    """Sets the `width` of each chunk to the fewest bytes that hold its words."""
+    for chunk in chunks:
+        used = [k for k, plane in enumerate(_planes_of(file, chunk)) if len(plane)]
+        chunk["width"] = 1 << max(used, default=0).bit_length()
 
 
-def add_up(words: Array, first: int) -> None:
-    """Turns the words of the encoding `delta` into their elements, in place."""
-    one = words.dtype.type(1)
-    steps = (words >> one) ^ -(words & one)
-    steps[:1] += words.dtype.type(first)
-    np.cumsum(steps, dtype=words.dtype, out=words)
+def decode(file: Array, chunks: Array, out: Array) -> None:
+    """Puts the wanted words of each chunk in their place in `out`."""
+    decoded: tuple[Any, Array] = None, np.zeros(0)
+    for chunk in chunks:
+        if decoded[0] != chunk["start"]:
+            decoded = chunk["start"], _words_of(file, chunk)
+        words = decoded[1][chunk["first"] : chunk["last"]]
+        out[chunk["place"] :][: words.nbytes] = bytes_of(words)
+        if chunk["mode"] == DICTIONARY and int(words.max()) >= chunk["entry_count"]:
+            check(BAD_CODE)
+        if chunk["mode"] == FLOAT32 and int((words & np.uint32(0x7FFFFFFF)).max()) > 0x7F800000:
+            check(BAD_FLOAT)
+
+
+def _planes_of(file: Array, chunk: Any) -> list[Array]:
+    data, at = file[chunk["start"] + chunk["head"] : chunk["stop"]], 4 * int(chunk["planes"])
+    sizes = data[:at].view("<u4").tolist() if len(data) >= at else []
+    if at + sum(sizes) != len(data) or max(sizes) > chunk["count"]:
+        check(BAD_PLANES)
+    return [data[at : (at := at + size)] for size in sizes]
+
+
+def _words_of(file: Array, chunk: Any) -> Array:
+    count, words = int(chunk["count"]), np.zeros(chunk["count"], f"u{chunk['width']}")
+    for k, plane in enumerate(_planes_of(file, chunk)):
+        if 0 < len(plane) < count:
+            plane = np.frombuffer(zstd.inflate(plane, count), np.uint8)
+        if len(plane):
+            bytes_of(words)[k :: words.itemsize] = plane
+    if chunk["head"]:
+        one = words.dtype.type(1)
+        steps = (words >> one) ^ -(words & one)
+        steps[:1] += file[chunk["start"] :][: chunk["head"]].view(words.dtype)
+        np.cumsum(steps, dtype=words.dtype, out=words)
+    return words
 
 
 def shuffle(key: int, count: int) -> None:
@@ -38,6 +67,17 @@ def shuffle(key: int, count: int) -> None:
 
 def find(firsts: Array, rows: Array) -> None:
     """Gives None: `Pieces` joins its parts here, and so need not know each row's piece."""
+
+
+def under(offsets: Array, rows: Array) -> tuple[Array, Array, Array]:
+    """Gives the first item and the length of each of these rows, and the offsets of those."""
+    starts = offsets.take(rows)
+    lengths = offsets[1:].take(rows) - starts
+    return starts, lengths, offsets_of(lengths)
+
+
+def number(lists: Sequence[tuple[Array | None, Array]], limit: int) -> None:
+    """Gives None, as for too many distinct items, so the caller takes each as it is."""
 
 
 def rise(offsets: Array, indices: Array | Packed, width: int) -> bool:

@@ -14,7 +14,7 @@ from ..arrays.runs import offsets_of
 from ..arrays.types import ColumnType
 from ..read.rows import Rows
 from ..read.view import View
-from ..runtime.threads import ahead
+from ..runtime.threads import CORES, ahead
 from .checkpoints import checkpoint
 from .cursor import Cursor
 from .settings import BatchSettings
@@ -24,8 +24,9 @@ Columns = dict[str, Any]
 
 # Small batches are gathered together, since each call has its cost. A group should stay in the
 # processor's cache, but a table of many columns makes many calls.
-_GROUP_BYTES, _COLUMN_BYTES, _MOST_GROUP_BYTES = 4 << 20, 128 << 10, 24 << 20
+_GROUP_BYTES, _COLUMN_BYTES, _MOST_GROUP_BYTES = 8 << 20, 128 << 10, 24 << 20
 _GROUP_STEPS = 512
+_READY_BYTES = 256 << 20  # past two groups, the most that is made ahead by default
 
 
 class BatchIterator(Iterator[Columns]):
@@ -43,8 +44,7 @@ class BatchIterator(Iterator[Columns]):
         # A loader's worker takes the steps `first`, `first + stride` and so on.
         self._source, self._steps, self._next, self._stride = source, steps, first, stride
         self._at_end, self._last = at_end, len(steps) - 1
-        jobs = _batch_jobs(source, view, steps, range(first, len(steps), stride))
-        self._batches = _run_jobs(jobs, steps.settings.prefetch)
+        self._batches = _batches(source, view, steps, range(first, len(steps), stride))
 
     def __next__(self) -> Columns:
         if self._last < 0:
@@ -75,29 +75,35 @@ class BatchIterator(Iterator[Columns]):
         self._batches.close()
 
 
-Job = Callable[[], Iterator[Columns]]
-
-
-def _run_jobs(jobs: Iterator[Job], prefetch: int) -> Generator[Columns, None, None]:
-    for group in ahead(jobs, prefetch) if prefetch else (job() for job in jobs):
+def _batches(
+    source: Rows, view: View, steps: Steps, numbers: range
+) -> Generator[Columns, None, None]:
+    plan = steps.settings
+    if not numbers:
+        return
+    room = min(max(_GROUP_BYTES, _COLUMN_BYTES * len(plan.columns)), _MOST_GROUP_BYTES)
+    batch_bytes = plan.batch_size * _bytes_read_per_row(source.stored_row_bytes, source, plan)
+    most = max(1, min(_GROUP_STEPS, room // batch_bytes))
+    depth = max(2, min(CORES, _READY_BYTES // (most * batch_bytes)))
+    if view.conversion.layouts or view.conversion.shapes:  # which may make rows far larger
+        most, depth = 1, 2
+    jobs = _group_jobs(source, view, plan, Share(steps, numbers), most)
+    depth = depth if plan.prefetch is None else plan.prefetch
+    for group in ahead(jobs, depth) if depth else (job() for job in jobs):
         yield from group
 
 
-def _batch_jobs(source: Rows, view: View, steps: Steps, numbers: range) -> Iterator[Job]:
-    if not numbers:
-        return
-    plan, share = steps.settings, Share(steps, numbers)
+def _group_jobs(
+    source: Rows, view: View, plan: BatchSettings, share: Share, most: int
+) -> Iterator[Callable[[], Iterator[Columns]]]:
+    """Yields the work of making each group of at most `most` batches."""
     schema = view.schema_for(source, plan.columns)
-    cursor = Cursor(source, plan, share)
-    room = min(max(_GROUP_BYTES, _COLUMN_BYTES * len(plan.columns)), _MOST_GROUP_BYTES)
-    row_bytes = _bytes_read_per_row(source.stored_row_bytes, source, plan)
-    most = max(1, min(_GROUP_STEPS, room // (plan.batch_size * row_bytes)))
-    if view.conversion.layouts or view.conversion.shapes:  # which may make rows far larger
-        most = 1
+    cursor = Cursor(source, plan, share, view.early(source.members.schema, plan.columns))
+    ready = view.ready_dtypes(schema)
 
     def show(gather: Callable[[], tuple[Struct, Struct]], bounds: Array) -> Iterator[Columns]:
         table, numbers = gather()
-        columns = view.cut(table, schema, bounds)
+        columns = view.cut(table, schema, bounds, ready)
         columns |= {name: cut(column, bounds) for name, column in numbers.fields.items()}
         return iter(dicts(columns, bounds))
 

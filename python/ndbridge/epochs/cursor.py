@@ -6,17 +6,17 @@ from functools import partial
 
 from ..arrays.concat import concat
 from ..arrays.dtypes import Array
+from ..arrays.early import Early
 from ..arrays.nodes import Dense, Node, Struct
 from ..read.row_maps import as_array
-from ..read.rows import Gather, Held, Rows
-from ..runtime.threads import CORES, Task
+from ..read.rows import Gather, Rows
+from ..runtime.threads import Task
 from .buckets import pool_at
 from .choice import order_of, window_of
-from .order import Order, Window
+from .order import Order
 from .settings import BatchSettings
 from .steps import Share
-
-_ROWS_WORTH_A_THREAD = 1 << 16
+from .windows import Windows
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,11 @@ class _Loaded:
 class Cursor:
     """Hands out the rows at the positions of a share, one after another."""
 
-    def __init__(self, source: Rows, plan: BatchSettings, share: Share) -> None:
+    def __init__(self, source: Rows, plan: BatchSettings, share: Share, early: Early) -> None:
         load = _load if plan.bucket_by is None else _load_pool
-        self._load = partial(load, source, order_of(source, plan), plan, share)
+        self._load = partial(load, Windows(source, plan, early), order_of(source, plan), share)
         self._empty_batch = partial(_empty_batch, source, plan)
-        self._looks_ahead = plan.prefetch > 0
+        self._looks_ahead = plan.prefetch != 0
         self._window: _Loaded | None = None
         self._next: Task[_Loaded] | None = None
         self._following, self._used = share.first_from(0), 0
@@ -74,47 +74,29 @@ class Cursor:
         return len(self._window.places) - self._used if self._window else 0
 
 
-def _load(source: Rows, order: Order, plan: BatchSettings, share: Share, position: int) -> _Loaded:
+def _load(windows: Windows, order: Order, share: Share, position: int) -> _Loaded:
     """Loads the share's rows of the window that holds this position."""
     window = order.window_at(position)
-    held, places, rows = _fetch(source, plan, window, share.within(position, window.end))
-    return _Loaded(places, held.gather, _numbers(source, plan, rows), share.first_from(window.end))
+    following = share.first_from(window.end)
+    held, places, rows = windows.fetch(
+        window, share.within(position, window.end), following is None
+    )
+    return _Loaded(places, held.gather, _numbers(windows.source, windows.plan, rows), following)
 
 
-def _load_pool(
-    source: Rows, order: Order, plan: BatchSettings, share: Share, position: int
-) -> _Loaded:
+def _load_pool(windows: Windows, order: Order, share: Share, position: int) -> _Loaded:
     """Loads the share's rows of a pool. It needs the lengths of all the rank's rows in it."""
+    source, plan = windows.source, windows.plan
     pool = pool_at(position, plan, window_of(source, plan))
     window, pooled = order.between(*pool.bounds), pool.positions
-    held, places, rows = _fetch(source, plan, window, pooled)
+    following = share.first_from(window.end)
+    held, places, rows = windows.fetch(window, pooled, following is None)
     assert held.lengths is not None
     chosen, ours = pool.arranged(held.lengths.take(places)), share.within(position, window.end)
     if len(ours) < len(pooled):
         chosen = chosen.take(pooled.searchsorted(as_array(ours)))
     numbers = _numbers(source, plan, lambda: rows().take(chosen))
-    return _Loaded(places.take(chosen), held.gather, numbers, share.first_from(window.end))
-
-
-def _fetch(
-    source: Rows, plan: BatchSettings, window: Window, ours: Array | range
-) -> tuple[Held, Array, Callable[[], Array]]:
-    """Loads the rows at these positions of a window. Gives them, their places and their numbers."""
-    count, how = len(ours), (plan.columns, not plan.deals_streams, plan.bucket_by)
-
-    def picks() -> Array:
-        found = window.picks()
-        if isinstance(ours, range):
-            return found[ours.start - window.first : ours.stop - window.first]
-        return found if count == len(found) else found.take(ours - window.first)
-
-    if 2 * count < window.rows:  # as for one of several ranks
-        numbers = window.row_numbers(picks())
-        held = source.load_rows(numbers, *how)
-        return held, held.all_places(count), lambda: numbers
-    sorting = Task(picks).result if CORES > 1 and count > _ROWS_WORTH_A_THREAD else picks
-    held, chosen = source.load(window.ranges, *how), sorting()
-    return held, held.places_of(chosen), partial(window.row_numbers, chosen)
+    return _Loaded(places.take(chosen), held.gather, numbers, following)
 
 
 def _empty_batch(source: Rows, plan: BatchSettings) -> tuple[Struct, Struct]:

@@ -26,7 +26,7 @@ class BatchSettings:
     start: int
     drop_last: bool
     window: int | None
-    prefetch: int
+    prefetch: int | None
     row_numbers: str | None
     streams: int | None
     source_rows: str | None = None
@@ -38,10 +38,12 @@ class BatchSettings:
     def __post_init__(self) -> None:
         check_new_column("row_numbers", self.row_numbers, self.columns)
         check_new_column("source_rows", self.source_rows, [*self.columns, self.row_numbers])
-        for name, low in (("world_size", 1), ("batch_size", 1), ("epoch", 0), ("prefetch", 0)):
+        for name, low in (("world_size", 1), ("batch_size", 1), ("epoch", 0)):
             check_number(self, name, low)
         check_number(self, "rank", 0, self.world_size - 1)
         check_number(self, "start", 0, self.rows)
+        if self.prefetch is not None:
+            check_number(self, "prefetch", 0)
         if self.window is not None:
             check_number(self, "window", 1, MAX_WINDOW)
         if self.streams is not None:

@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays.dtypes import Array
 from .encodings import MAX_ENTRIES, Bits, Delta, Dictionary, Float32, Unfit
 
-MAX_CHUNK_ELEMENTS = 1 << 16
+_LEAST_CHUNK_ELEMENTS, MAX_CHUNK_ELEMENTS = 1 << 12, 1 << 16
 _SMALLEST_BYTES = 512  # below this, describing an encoding costs more than it saves
 _SAMPLE_RUNS, _RUN_ELEMENTS = 4, 4096
 
@@ -49,15 +49,22 @@ class Compressed(NamedTuple):
     chunks: list[bytes]
 
 
-def compress(elements: Elements, code: str, rows: int, may_list: bool = True) -> Compressed | None:
-    """Encodes a tensor, or gives None if that gains too little. `may_list` allows a dictionary."""
+def compress(
+    elements: Elements, code: str, blocks: int, may_list: bool = True
+) -> Compressed | None:
+    """Encodes a tensor, or gives None if that gains too little. `may_list` allows a dictionary.
+
+    A shuffle reads it in so many `blocks`. Chunks are a quarter of one, so that little is wasted.
+    """
     raw = elements.count * elements.size
     if raw < _SMALLEST_BYTES:
         return None
     # A reader could map these bytes, and eight planes are slow to join, so a small gain is none.
     worthwhile = raw * (0.8 if elements.size == 8 else 0.9)
-    # A shuffle reads some thousand rows at a time, so a column of single values has small chunks.
-    step = MAX_CHUNK_ELEMENTS if elements.count > 4 * rows else MAX_CHUNK_ELEMENTS // 4
+    step = min(
+        max(1 << (elements.count // max(blocks, 1) // 4).bit_length() >> 1, _LEAST_CHUNK_ELEMENTS),
+        MAX_CHUNK_ELEMENTS,
+    )
     estimates = sorted(_estimate_encoded_sizes(elements, code, may_list), key=lambda pair: pair[0])
     rivals = [size for size, _ in estimates[1:]] + [worthwhile]
     for (estimate, encoding), rival in zip(estimates, rivals, strict=True):

@@ -1,11 +1,11 @@
 """Reads the tree of arrays in a file.
 
-Opening checks the tree against the header, and gives a `Stored` that reads any range of rows.
+Opening checks the tree against the header, and gives a `Stored` that reads any stretches of rows.
 Offsets and indices are checked as those rows are read. Their elements may still be packed.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import cast
 
@@ -17,27 +17,44 @@ from ..arrays.dtypes import NUMERIC, WIDE_DECIMAL, Array, storage
 from ..arrays.gather import unpacked_node
 from ..arrays.nodes import Node
 from ..arrays.packed import BITS, Packed, unpacked
-from ..arrays.runs import check_indices
+from ..arrays.runs import check_indices, offsets_of
 from ..errors import DamagedError
+from ..runtime import recent
 from ..runtime.ranges import Ranges
+from ..runtime.threads import on_cores
 from . import documents
 from .documents import Json, get
 from .repeats import MAX_ROW_BYTES, MAX_ROWS
 from .small_floats import widened
+from .spans import Spans
 from .tensor import Tensor
 from .tensors import TensorFile
 
+_INDICES_FOR_A_THREAD = 1 << 20
 _STRING_BYTES = 80  # what Python takes for one, beside its characters
 
 
 @dataclass(frozen=True)
 class Stored:
-    rows: int | None  # None if it is no column, and `read` then ignores its range
-    read: Callable[[int, int], Node]
+    rows: int | None  # None if it is no column, and `read` then ignores its spans
+    read: Callable[[Spans], Node]
     fields: dict[str, "Stored"] = field(default_factory=dict)
+    flat: tuple[str, Tensor, Tensor | None] | None = (
+        None  # a dense column's dtype, values and flags
+    )
 
     def whole(self) -> Node:
-        return unpacked_node(self.read(0, self.rows or 0))
+        return unpacked_node(self.read(Spans.one(0, self.rows or 0)))
+
+
+def read_fields(file: TensorFile, fields: Mapping[str, Stored], spans: Spans) -> dict[str, Node]:
+    """Reads the same rows of several columns, and the dense ones among them all at once."""
+    tensors = [t for stored in fields.values() for t in (stored.flat or ())[1:] if t]
+    parts, found = iter(file.read(tensors, spans) if tensors else ()), {}
+    for name, stored in fields.items():
+        node = nodes.Dense(next(parts), stored.flat[0]) if stored.flat else stored.read(spans)
+        found[name] = nodes.Nullable(node, next(parts)) if stored.flat and stored.flat[2] else node
+    return found
 
 
 def decode(file: TensorFile) -> Stored:
@@ -50,14 +67,22 @@ def decode(file: TensorFile) -> Stored:
     ]
     stored = _Decoder(file).node({"kind": "dict", "fields": fields}, 1)
 
-    def with_floats(start: int, stop: int) -> Node:
+    def with_floats(spans: Spans) -> Node:
         floats = {
-            name: nodes.Dense(widened(file.tensors[name].whole(), kind), "float32")
+            name: nodes.Dense(widened(file.whole(file.tensors[name]), kind), "float32")
             for name, kind in file.small_floats.items()
         }
-        return nodes.Dict({**cast(nodes.Dict, stored.read(start, stop)).fields, **floats})
+        return nodes.Dict({**cast(nodes.Dict, stored.read(spans)).fields, **floats})
 
     return replace(stored, read=with_floats)
+
+
+def _indices_rise(offsets: Array, indices: Array | Packed, width: int) -> bool:
+    step = 1 + _INDICES_FOR_A_THREAD * len(offsets) // max(len(indices), 1)
+    parts = [offsets[row : row + step + 1] for row in range(0, len(offsets), step)]
+    return all(
+        on_cores(lambda part: loops.chosen.rise(part, indices, width), parts, len(parts) // 2)
+    )
 
 
 class _Decoder:
@@ -89,7 +114,12 @@ class _Decoder:
         valid = self._find_flat_tensor(spec, "valid", "bool")
         if valid.shape != (stored.rows,) or kind == "sequence":
             raise DamagedError(f"tensor {valid.name!r} must have one flag for each row")
-        return Stored(stored.rows, lambda a, b: nodes.Nullable(stored.read(a, b), valid.rows(a, b)))
+        file, flat = self._file, stored.flat and (*stored.flat[:2], valid)
+
+        def read(spans: Spans) -> Node:
+            return nodes.Nullable(stored.read(spans), *file.read([valid], spans))
+
+        return Stored(stored.rows, read, flat=flat)
 
     def _find_tensor(self, spec: Json, key: str, *dtypes: str) -> Tensor:
         name = get(spec, key, str)
@@ -104,21 +134,28 @@ class _Decoder:
         return tensor
 
     def _open_runs(
-        self, spec: Json, total: int | None, build: Callable[[Array, int, int], Node]
+        self, spec: Json, total: int | None, build: Callable[[Array, Spans], Node]
     ) -> Stored:
-        """Makes a reader that checks the offsets of a range of rows, and passes them to `build`."""
+        """Makes a reader that checks rows' offsets, and gives `build` them and their items."""
         tensor = self._find_flat_tensor(spec, "offsets", "int64")
-        rows = tensor.shape[0] - 1
+        rows, file = tensor.shape[0] - 1, self._file
         if rows < 0 or total is None:
             raise DamagedError(f"tensor {tensor.name!r} is empty, or its items are no column")
 
-        def read(start: int, stop: int) -> Node:
-            offsets = tensor.rows(start, stop + 1)
-            first, last = int(offsets[0]), int(offsets[-1])
-            ends_fit = (start > 0 or first == 0) and (stop < rows or last == total)
+        def read(spans: Spans) -> Node:
+            starts, stops, count, eager = spans
+            (part,) = file.read([tensor], Spans(starts, stops + 1, count + len(starts), eager))
+            offsets, ends = unpacked(part), (stops - starts + 1).cumsum()
+            firsts, lasts = offsets.take(ends - (stops - starts + 1)), offsets.take(ends - 1)
+            first, last = int(firsts[0]), int(lasts[-1])
+            ends_fit = (starts[0] > 0 or first == 0) and (stops[-1] < rows or last == total)
             if not ends_fit or first < 0 or last > total or (offsets[1:] < offsets[:-1]).any():
                 raise DamagedError(f"the offsets in {tensor.name!r} must rise from 0 to {total}")
-            return build(offsets - first if first else offsets, first, last)
+            if len(starts) > 1:
+                offsets = offsets_of(np.delete(np.diff(offsets), ends[:-1] - 1))
+            elif first:
+                offsets = offsets - first
+            return build(offsets, Spans(firsts, lasts, int(offsets[-1]), eager))
 
         return Stored(rows, read)
 
@@ -128,14 +165,15 @@ class _Decoder:
         wide = storage(dtype) == WIDE_DECIMAL
         if wide and tensor.shape[-1:] != (2,):
             raise DamagedError(f"tensor {tensor.name!r} must end in an axis of 2 to hold {dtype}")
-        rows = tensor.shape[0] if len(tensor.shape) > wide else None
+        rows, file = tensor.shape[0] if len(tensor.shape) > wide else None, self._file
 
-        def read(start: int, stop: int) -> Node:
-            rows_of = tensor.rows if wide else tensor.packed_rows
-            values = tensor.whole() if rows is None else rows_of(start, stop)
-            return nodes.Dense(values.view(WIDE_DECIMAL)[..., 0] if wide else values, dtype)
+        def read(spans: Spans) -> Node:
+            values = file.whole(tensor) if rows is None else file.read([tensor], spans)[0]
+            return nodes.Dense(
+                unpacked(values).view(WIDE_DECIMAL)[..., 0] if wide else values, dtype
+            )
 
-        return Stored(rows, read)
+        return Stored(rows, read, flat=None if wide or rows is None else (dtype, tensor, None))
 
     def _open_sparse(self, spec: Json, _: int) -> Stored:
         dtype, width = documents.dtype(spec, NUMERIC), documents.width(spec)
@@ -143,35 +181,29 @@ class _Decoder:
         values = self._find_flat_tensor(spec, "values", dtype)
         if indices.shape != values.shape:
             raise DamagedError(f"tensors {indices.name!r} and {values.name!r} differ in length")
-        checked = Ranges()
+        checked, file = Ranges(), self._file
 
-        def build(offsets: Array, first: int, last: int) -> Node:
-            columns = indices.packed_rows(first, last)
+        def build(offsets: Array, entries: Spans) -> Node:
+            columns, elements = file.read([indices, values], entries)
+            first, last = int(entries.starts[0]), int(entries.stops[-1])
             if checked.gaps(first, last):
-                if not loops.chosen.rise(offsets, columns, width or 0):
+                if not _indices_rise(offsets, columns, width or 0):
                     check_indices(offsets, unpacked(columns), width or 0, DamagedError)
-                checked.add(first, last)
-            return nodes.Sparse(offsets, columns, values.packed_rows(first, last), dtype, width)
+                if last - first == entries.rows:
+                    checked.add(first, last)
+            return nodes.Sparse(offsets, columns, elements, dtype, width)
 
         return self._open_runs(spec, values.shape[0], build)
 
     def _open_text(self, spec: Json, _: int) -> Stored:
-        data, kind = self._find_flat_tensor(spec, "data", "uint8"), spec["kind"]
+        data, kind, file = self._find_flat_tensor(spec, "data", "uint8"), spec["kind"], self._file
         text = self._open_runs(
-            spec, data.shape[0], lambda o, a, b: nodes.Text(o, data.rows(a, b), kind)
+            spec, data.shape[0], lambda o, spans: nodes.Text(o, file.read([data], spans)[0], kind)
         )
-        return (
-            self._open_coded_text(spec, text)
-            if self._file.is_compressed and "codes" in spec
-            else text
-        )
+        return self._open_coded_text(spec, text) if file.is_compressed and "codes" in spec else text
 
     def _open_coded_text(self, spec: Json, entries: Stored) -> Stored:
-        codes, space, key = (
-            self._find_flat_tensor(spec, "codes", "int32"),
-            self._file.space,
-            object(),
-        )
+        codes, file, key = self._find_flat_tensor(spec, "codes", "int32"), self._file, object()
         most, entry_bytes = entries.rows or 0, self._find_flat_tensor(spec, "data", "uint8").size
         if most > MAX_ROWS or entry_bytes > most * MAX_ROW_BYTES:
             raise DamagedError(f"the entries of {codes.name!r} are over their limit")
@@ -180,13 +212,13 @@ class _Decoder:
             text = cast(nodes.Text, entries.whole())
             if np.diff(text.offsets).max(initial=0) > MAX_ROW_BYTES:
                 raise DamagedError(f"the entries of {codes.name!r} are over their limit")
-            return copy(text)
+            return recent.keep(key, copy(text), entry_bytes + _STRING_BYTES * most)
 
-        def read(start: int, stop: int) -> Node:
-            numbers = codes.packed_rows(start, stop)
+        def read(spans: Spans) -> Node:
+            (numbers,) = file.read([codes], spans)
             is_narrow = isinstance(numbers, Packed) and numbers.mode == BITS
             numbers = numbers.words if is_narrow else unpacked(numbers)
-            text = space.recent(key, checked_entries, entry_bytes + _STRING_BYTES * most)
+            text = recent.get(key) or checked_entries()
             if len(numbers) and not 0 <= numbers.min() <= numbers.max() < most:
                 raise DamagedError(f"a code in {codes.name!r} lies outside the {most} entries")
             return nodes.CodedText(text, numbers)
@@ -195,7 +227,7 @@ class _Decoder:
 
     def _open_list(self, spec: Json, depth: int) -> Stored:
         item = self.node(get(spec, "item", dict), depth)
-        return self._open_runs(spec, item.rows, lambda o, a, b: nodes.List(o, item.read(a, b)))
+        return self._open_runs(spec, item.rows, lambda o, spans: nodes.List(o, item.read(spans)))
 
     def _open_fields(self, spec: Json, depth: int) -> dict[str, Stored]:
         return {name: self.node(f, depth) for name, f in documents.named_fields(spec).items()}
@@ -204,9 +236,10 @@ class _Decoder:
         rows, fields = documents.count(spec, "rows"), self._open_fields(spec, depth)
         if any(child.rows != rows for child in fields.values()):
             raise DamagedError(f"every field of a struct must have its {rows} rows")
+        file = self._file
 
-        def read(start: int, stop: int) -> Node:
-            return nodes.Struct({n: f.read(start, stop) for n, f in fields.items()}, stop - start)
+        def read(spans: Spans) -> Node:
+            return nodes.Struct(read_fields(file, fields, spans), spans.rows)
 
         return Stored(rows, read, fields)
 
@@ -219,10 +252,10 @@ class _Decoder:
     def _open_sequence(self, spec: Json, depth: int) -> Stored:
         tensor = self._find_flat_tensor(spec, "which", "int32")
         parts = [self.node(part, depth) for part in get(spec, "parts", list)]
-        counts = [1 if part.rows is None else part.rows for part in parts]
+        counts, file = [1 if part.rows is None else part.rows for part in parts], self._file
 
-        def read(*_: int) -> Node:
-            which = tensor.whole()
+        def read(_: Spans) -> Node:
+            which = file.whole(tensor)
             in_range = ((which >= 0) & (which < len(parts))).all()
             if not in_range or np.bincount(which, minlength=len(parts)).tolist() != counts:
                 raise DamagedError(f"tensor {tensor.name!r} must use every row of every part once")
@@ -240,7 +273,7 @@ class _Decoder:
         if not fits or "valid" in inner:
             raise DamagedError(f"the {inner['kind']} array does not fill the shape {shape}")
 
-        def read(*_: int) -> Node:
+        def read(_: Spans) -> Node:
             flat = item.whole()
             assert isinstance(flat, nodes.Text | nodes.Sparse)
             return nodes.Reshaped(flat, shape)

@@ -26,6 +26,7 @@ from .tensors import HEADER_PREFIX, MAX_HEADER_BYTES
 
 _COPY_BYTES = 16 << 20
 _MAX_NAME = 1000
+_BLOCK_ROWS, _BLOCK_BYTES = 1 << 13, 4 << 20  # the most in one block of a default shuffle
 
 
 def check_compression(compression: Any) -> None:
@@ -98,7 +99,8 @@ class Encoded:
         return b"".join(self.blocks())
 
     def _build_header(self, root: Json, data_bytes: int, checksums: bool) -> bytes:
-        chunk_bytes = 1 << max(16, data_bytes.bit_length() - 18)  # keeps huge files' headers small
+        least = 14 if self._is_compressed else 16
+        chunk_bytes = 1 << max(least, data_bytes.bit_length() - 18)  # keeps huge headers small
         description = features.declare(["zstd"] if self._is_compressed else [])
         description |= {"root": root, "chunk_bytes": chunk_bytes}
         if self._is_compressed:
@@ -128,8 +130,12 @@ class Encoded:
     def _compressed(self, tensor: _Tensor, may_list: bool = True) -> list[_Tensor]:
         """Gives the tensors to store for this one: itself, or its chunks and any dictionary."""
         size = min(tensor.parts[0].itemsize, 8)
-        rows = tensor.shape[0] if len(tensor.shape) > 1 else self._rows
-        found = compress(Elements(tensor.blocks(), size), tensor.code, rows, may_list)
+        blocks = (
+            max(self._rows // _BLOCK_ROWS, self.raw_size // _BLOCK_BYTES)
+            if self._rows and may_list
+            else 0
+        )
+        found = compress(Elements(tensor.blocks(), size), tensor.code, blocks, may_list)
         if found is None:
             return [tensor]
         sizes = list(map(len, found.chunks))

@@ -3,12 +3,13 @@
 Elements come as unsigned integers of their size, so that every bit is kept.
 """
 
+import struct
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays.dtypes import Array
-from . import planes
+from ..runtime import zstd
 
 MAX_ENTRIES = 1 << 17
 
@@ -23,7 +24,7 @@ class Bits:
     name = "bits"
 
     def encode(self, elements: Array) -> bytes:
-        return planes.pack(elements)
+        return _as_planes(elements)
 
 
 class Float32(Bits):
@@ -36,7 +37,7 @@ class Float32(Bits):
             narrow = elements.view(np.float64).astype(np.float32)
             if (narrow != elements.view(np.float64)).any():
                 raise Unfit
-        return planes.pack(narrow.view(np.uint32))
+        return _as_planes(narrow.view(np.uint32))
 
 
 class Delta(Bits):
@@ -47,7 +48,7 @@ class Delta(Bits):
     def encode(self, elements: Array) -> bytes:
         steps = np.diff(elements, prepend=elements[:1]).view(f"i{elements.itemsize}")
         words = (steps << 1) ^ (steps >> 8 * steps.itemsize - 1)
-        return elements[:1].tobytes() + planes.pack(words.view(elements.dtype))
+        return elements[:1].tobytes() + _as_planes(words.view(elements.dtype))
 
 
 class Dictionary(Bits):
@@ -59,7 +60,7 @@ class Dictionary(Bits):
         self.entries = entries
 
     def encode(self, elements: Array) -> bytes:
-        return planes.pack(self.codes(elements))
+        return _as_planes(self.codes(elements))
 
     def codes(self, elements: Array) -> Array:
         # A binary search for each element is slow, so only those that lost their slot have one.
@@ -84,3 +85,20 @@ class Dictionary(Bits):
     def _sorted_entries(self) -> tuple[Array, Array]:
         places = self.entries.argsort()
         return self.entries.take(places), places
+
+
+def _as_planes(words: Array) -> bytes:
+    """Splits words into byte planes, and gives the planes' sizes and then their stored bytes."""
+    used = int(np.bitwise_or.reduce(words))
+    columns = words.view(np.uint8).reshape(len(words), words.itemsize)
+    planes = [
+        _compress_if_worthwhile(columns[:, k].tobytes()) if used >> 8 * k & 0xFF else b""
+        for k in range(words.itemsize)
+    ]
+    return struct.pack(f"<{len(planes)}I", *map(len, planes)) + b"".join(planes)
+
+
+def _compress_if_worthwhile(plane: bytes) -> bytes:
+    """Compresses a plane, unless that saves too little to be worth each reader's time."""
+    frame = zstd.compress(plane)
+    return frame if len(frame) < len(plane) - len(plane) // 16 else plane

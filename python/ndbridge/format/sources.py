@@ -37,6 +37,13 @@ class Source:
         """Gives a read-only view of a range of bytes, which keeps them alive."""
         return self._data[start:stop]
 
+    def fetch(self, starts: Array, stops: Array, eager: bool) -> None:
+        """Gets rising stretches ready. `eager` says that those between will be wanted soon."""
+
+    def read_fetched(self, starts: Array, stops: Array) -> tuple[Array, Array]:
+        """Gives bytes that hold stretches which are ready, and where each starts in those."""
+        return self._data, starts
+
     def forget(self, start: int, stop: int) -> None:
         """Has the next read of these bytes fetch them anew."""
 

@@ -1,116 +1,81 @@
-"""One tensor of a file, whose bytes are verified as they are read."""
+"""What a file's header says of one tensor."""
 
 import math
-from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Mapping
+from itertools import accumulate
 
-from ..arrays.dtypes import NUMERIC, Array, storage
+from ..arrays.dtypes import NUMERIC, storage
+from ..arrays.packed import BITS, DICTIONARY, FLOAT32
 from ..errors import DamagedError, UnsupportedError
-from ..runtime.ranges import Ranges
 from . import documents
-from .documents import Json, get
-from .sources import Source
-
-try:
-    from zlib_ng.zlib_ng import crc32_combine
-except ImportError:  # on an executor, perhaps
-    crc32_combine = None  # type: ignore[assignment,unused-ignore]
+from .compress import MAX_CHUNK_ELEMENTS
+from .documents import Json, count, get
+from .encodings import MAX_ENTRIES
 
 _CODES = "BOOL I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64"
 CODE_OF = dict(zip(NUMERIC, _CODES.split(), strict=True))
 _DTYPE_OF = {code: dtype for dtype, code in CODE_OF.items()}
+_MODES = {"bits": BITS, "delta": BITS, "dictionary": DICTIONARY, "float32": FLOAT32}
 
 
-class Tensor(ABC):
+class Tensor:
+    """A tensor's type and shape. `size` counts its decoded bytes."""
+
     stored_size: int
 
     def __init__(self, name: str, entry: Json) -> None:
         code = get(entry, "dtype", str)
         if code not in _DTYPE_OF:
             raise UnsupportedError(f"tensor {name!r} has the unsupported dtype {code!r:.20}")
-        self.name = name
-        self.dtype = _DTYPE_OF[code]
-        self.shape = documents.shape(entry)
-        self.size = math.prod(self.shape) * storage(self.dtype).itemsize
-
-    def whole(self) -> Array:
-        return self._elements(0, self.size).reshape(self.shape)
-
-    def rows(self, start: int, stop: int) -> Array:
-        row_bytes = self.size // max(self.shape[0], 1)
-        elements = self._elements(start * row_bytes, stop * row_bytes)
-        return elements.reshape(stop - start, *self.shape[1:])
-
-    def packed_rows(self, start: int, stop: int) -> Any:
-        """Reads a range of rows, as a `Packed` where that is smaller."""
-        return self.rows(start, stop)
-
-    def _elements(self, start: int, stop: int) -> Array:
-        data = self._bytes(start, stop)
-        if self.dtype == "bool" and data.max(initial=0) > 1:
-            return data.astype(bool)
-        return data.view(storage(self.dtype))
-
-    @abstractmethod
-    def _bytes(self, start: int, stop: int) -> Array: ...
+        self.name, self.dtype, self.shape = name, _DTYPE_OF[code], documents.shape(entry)
+        self.element, self.row_elements = storage(self.dtype), math.prod(self.shape[1:])
+        self.rows = self.shape[0] if self.shape else 1
+        self.size = self.rows * self.row_elements * self.element.itemsize
 
 
 class StoredTensor(Tensor):
     """A tensor as safetensors has it."""
 
-    def __init__(self, name: str, entry: Json, source: Source, data_start: int) -> None:
+    def __init__(self, name: str, entry: Json, data_start: int) -> None:
         super().__init__(name, entry)
-        self.stored_size = self.size
-        span = get(entry, "data_offsets", list)
-        if [type(n) for n in span] != [int, int] or span[1] - span[0] != self.size:
+        self.stored_size, span = self.size, get(entry, "data_offsets", list)
+        if list(map(type, span)) != [int, int] or span[1] - span[0] != self.size:
             raise DamagedError(f"tensor {name!r} needs {self.size} bytes, but spans {span!r:.60}")
         self.start: int = data_start + span[0]
-        self._source = source
-        self._checksums = ""
-        self._chunk_bytes = 0
-        self._verified = Ranges()
-
-    def expect_checksums(self, checksums: str, chunk_bytes: int, verify: bool) -> None:
-        if not chunk_bytes or len(checksums) != 8 * -(-self.size // chunk_bytes):
-            raise DamagedError(f"tensor {self.name!r} has the wrong number of checksums")
-        if verify:
-            self._checksums, self._chunk_bytes = checksums, chunk_bytes
-
-    def _bytes(self, start: int, stop: int) -> Array:
-        if self._checksums and start < stop:
-            chunks = start // self._chunk_bytes, -(-stop // self._chunk_bytes)
-            self._verified.cover(*chunks, self._verify)
-        return self._source.read(self.start + start, self.start + stop)
-
-    def _verify(self, first: int, last: int) -> None:
-        damaged = self._find_damaged_chunks(first, last)
-        if damaged and self._source.is_copy:  # perhaps only on their way here
-            damaged = self._find_damaged_chunks(damaged[0], damaged[-1] + 1)
-        if damaged:
-            raise DamagedError(f"tensor {self.name!r} fails its checksum: the file was damaged")
-
-    def _find_damaged_chunks(self, first: int, last: int) -> list[int]:
-        """Lists the chunks that fail their checksum, and has the source forget them."""
-        step, end = self._chunk_bytes, self.start + self.size
-        start = self.start + first * step
-        view = self._source.read(start, min(self.start + last * step, end)).data
-        if _matches_as_a_whole(view, self._checksums[8 * first : 8 * last], step):
-            return []
-        found = [documents.checksum(view[i : i + step]) for i in range(0, len(view), step)]
-        if "".join(found) == self._checksums[8 * first : 8 * last]:
-            return []
-        damaged = [n for n, f in enumerate(found, first) if f != self._checksums[8 * n : 8 * n + 8]]
-        for n in damaged:
-            self._source.forget(self.start + n * step, min(self.start + (n + 1) * step, end))
-        return damaged
 
 
-def _matches_as_a_whole(data: memoryview, checksums: str, chunk_bytes: int) -> bool:
-    """Checks all chunks in one CRC call, since threads queue for the GIL after each call."""
-    if crc32_combine is None or checksums.strip("0123456789abcdef"):
-        return False
-    expected = 0
-    for number, start in enumerate(range(0, len(data), chunk_bytes)):
-        checksum = int(checksums[8 * number : 8 * number + 8], 16)
-        expected = crc32_combine(expected, checksum, min(chunk_bytes, len(data) - start))
-    return documents.running_checksum(data, 0) == expected
+class EncodedTensor(Tensor):
+    """A tensor that is stored in chunks: see "Compression" in FORMAT.md.
+
+    It adds where each chunk starts, and where the last ends, to the file's `bounds`.
+    """
+
+    def __init__(self, stored: StoredTensor, spec: Json, bounds: list[int]) -> None:
+        super().__init__(stored.name, spec)
+        self.stored_size, self._spec = stored.size, spec
+        self.dictionary: Tensor | None = None
+        self.key = object()  # for caches, which must not keep the tensor
+        step, size = count(spec, "chunk_elements", MAX_CHUNK_ELEMENTS), self.element.itemsize
+        sizes, elements = get(spec, "chunk_sizes", list), self.size // size
+        fits = step and len(sizes) == -(-elements // step) and set(map(type, sizes)) <= {int}
+        if not fits or min(sizes, default=4) < 4:
+            raise DamagedError(f"tensor {self.name!r} has the wrong chunks for its shape")
+        if (stored.dtype, stored.shape) != ("uint8", (sum(sizes),)):
+            raise DamagedError(f"tensor {self.name!r} must be the bytes of its chunks")
+        name = get(spec, "encoding", str)
+        if name not in _MODES or (name == "float32" and self.dtype != "float64"):
+            raise DamagedError(f"tensor {self.name!r} cannot have the encoding {name!r:.60}")
+        self.mode = _MODES[name]
+        planes, head = size if self.mode == BITS else 4, size * (name == "delta")
+        self.form = len(bounds), step, elements, planes, head, self.mode, 0
+        bounds += accumulate(sizes, initial=stored.start)
+
+    def find_dictionary(self, tensors: Mapping[str, Tensor]) -> None:
+        if self.mode == DICTIONARY:
+            found = self.dictionary = tensors.get(get(self._spec, "dictionary", str))
+            is_chained = isinstance(found, EncodedTensor) and found.mode == DICTIONARY
+            fits = found and found.dtype == self.dtype and found.shape <= (MAX_ENTRIES,)
+            if not found or not fits or len(found.shape) != 1 or is_chained:
+                raise DamagedError(f"tensor {self.name!r} has no dictionary that fits it")
+            self.stored_size += found.stored_size
+            self.form = *self.form[:-1], found.rows

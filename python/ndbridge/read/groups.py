@@ -17,7 +17,7 @@ from ..arrays.types import TEXTS, ColumnType, Counts, ListOf, with_fields
 from ..errors import InvalidError
 from .keys import check_key, codes_of
 from .row_maps import Range, RowMap, Stretches, joined_numbers
-from .rows import Held, Lineage, Rows
+from .rows import Held, Lineage, Request, Rows
 from .shard_reader import STREAM_BYTES
 
 _NULL = 0x5DEECE66D9E3779B  # the code of no number that anyone uses
@@ -61,22 +61,14 @@ class Groups(Rows):
     def stored_row_bytes(self) -> int:
         return 1 + self.members.stored_row_bytes * self.members.rows // max(self.rows, 1)
 
-    def load(
-        self,
-        ranges: Sequence[Range],
-        names: Sequence[str],
-        eager: bool = False,
-        measured: str | None = None,
-    ) -> Held:
+    def load(self, ranges: Sequence[Range], request: Request) -> Held:
         inner = [(int(self.offsets[start]), int(self.offsets[stop])) for start, stop in ranges]
         lengths = joined_numbers([np.diff(self.offsets[a : b + 1]) for a, b in ranges])
-        return self._held_groups(self.members.load(inner, names, eager), lengths)
+        return self._held_groups(self.members.load(inner, request._replace(measured=None)), lengths)
 
-    def load_rows(
-        self, rows: Array, names: Sequence[str], eager: bool = False, measured: str | None = None
-    ) -> Held:
+    def load_rows(self, rows: Array, request: Request) -> Held:
         starts, lengths = self._starts_and_lengths(rows)
-        held = self.members.load_rows(positions(starts, lengths), names, eager)
+        held = self.members.load_rows(positions(starts, lengths), request._replace(measured=None))
         return self._held_groups(held, lengths)
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays.concat import concat, copy
 from ..arrays.dtypes import Array
 from ..arrays.gather import thinned
 from ..arrays.nodes import Struct
@@ -13,14 +12,16 @@ from ..arrays.runs import offsets_of
 from .row_maps import Range
 from .shard_reader import STREAM_BYTES, ShardReader
 
-_PAGE_BYTES = 2 << 20  # the most that one fault maps
 _GAP_BYTES = 256 << 10  # reading this much that is not wanted costs less than another read
 # If fewer than one in so many of the rows that were read are wanted, those are copied out.
 _THIN_IF_DECODED, _THIN_IF_MAPPED = 2, 16
 
 
 def load_shard_rows(
-    shard: ShardReader, rows: Array, read: Callable[[Sequence[Range]], list[Struct]], is_many: bool
+    shard: ShardReader,
+    rows: Array,
+    read: Callable[[Sequence[Range], bool], list[Struct]],
+    is_many: bool,
 ) -> tuple[list[Struct], Array]:
     """Tables that hold these rising rows, and each row's place in them.
 
@@ -30,26 +31,13 @@ def load_shard_rows(
     ranges, places = _covering(rows, row_bytes)
     sparseness = _THIN_IF_DECODED if shard.entry.is_compressed else _THIN_IF_MAPPED
     if not is_many or len(rows) * sparseness > places[-1]:
-        return copied_if_few(shard, read(ranges)) if is_many else read(ranges), places
+        return read(ranges, is_many), places
     pieces, turns = [], places // (1 + STREAM_BYTES // row_bytes)
     for start, stop in pairwise(np.flatnonzero(np.diff(turns, prepend=-1, append=-1)).tolist()):
         ranges, places = _covering(rows[start:stop], row_bytes)
-        pieces.append(thinned(read(ranges), places, shard.space.allocate))
+        pieces.append(thinned(read(ranges, False), places, shard.space.allocate))
         shard.release()
     return pieces, np.arange(len(rows))
-
-
-def copied_if_few(shard: ShardReader, tables: list[Struct]) -> list[Struct]:
-    """Copies a few rows out of a plain shard, since the system maps far more around them."""
-    rows, entry = sum(table.rows for table in tables), shard.entry
-    is_little = (
-        4 * rows < entry.rows and rows * entry.bytes < entry.rows * len(tables) * _PAGE_BYTES
-    )
-    if entry.is_compressed or not is_little:
-        return tables
-    copied = concat(tables) if len(tables) > 1 else copy(tables[0])
-    shard.release()
-    return [copied]
 
 
 def _covering(rows: Array, row_bytes: int) -> tuple[list[Range], Array]:

@@ -21,7 +21,7 @@ from ..table.filters import Condition, Filter, left_for_rows
 from ..table.manifest import Manifest
 from ..table.shards import Shard
 from ..table.versions import whole_manifest
-from .loading import copied_if_few, load_shard_rows
+from .loading import load_shard_rows
 from .open_shards import OpenShards
 from .row_maps import STEP, Range, RowMap, by_part
 from .settings import ReadSettings
@@ -45,15 +45,20 @@ class Reader:
         self.manifest = manifest
         self.settings = settings
         self.space = Space(settings.cache_bytes)
-        room, self._shared = settings.cache_bytes, None
+        self._shared: SharedCache | None = None
+        self._open = OpenShards(settings.cache_bytes)
         if settings.cache_dir:
-            self._shared = SharedCache(settings.cache_dir, settings.cache_bytes)
-            room = min(room, _OWN_CACHE_BYTES)
-        self._open = OpenShards(room)
+            self.share_downloads(settings.cache_dir)
         self.schema = manifest.schema
         if settings.filters:
             self.schema = schema.recounted(self.schema, self.shards)
         self.rows = self.schema.rows
+
+    def share_downloads(self, folder: str) -> None:
+        """Keeps later downloads in a folder that other processes see, unless it has one."""
+        if self._shared is None:
+            self._shared = SharedCache(folder, self.settings.cache_bytes)
+            self._open = OpenShards(min(self.settings.cache_bytes, _OWN_CACHE_BYTES))
 
     @cached_property
     def shards(self) -> list[Shard]:
@@ -86,9 +91,9 @@ class Reader:
         threads = self._threads_for_rows(sum(stop - start for start, stop in ranges))
 
         def read(number: int) -> list[Struct]:
-            ours = by_shard[number]
-            found = self._read_ranges(number, names, eager, threads // len(by_shard), ours)
-            return copied_if_few(self.shard(number), found) if self._is_scattered(ranges) else found
+            return self._read_ranges(
+                number, names, eager, by_shard[number], self._is_scattered(ranges)
+            )
 
         pieces = list(chain.from_iterable(side_by_side(read, list(by_shard), threads)))
         self._open.trim()
@@ -106,7 +111,7 @@ class Reader:
 
         def read(number: int) -> Found:
             ours = rows[bounds[number] : bounds[number + 1]] - self.starts[number]
-            ranges = partial(self._read_ranges, number, names, eager, threads // len(numbers))
+            ranges = partial(self._read_ranges, number, names, eager)
             found = load_shard_rows(self.shard(number), ours, ranges, is_many)
             self._open.trim()
             return found
@@ -114,13 +119,15 @@ class Reader:
         return side_by_side(read, numbers, threads)
 
     def _read_ranges(
-        self, number: int, names: Sequence[str], eager: bool, threads: int, ranges: Sequence[Range]
+        self,
+        number: int,
+        names: Sequence[str],
+        eager: bool,
+        ranges: Sequence[Range],
+        is_scattered: bool,
     ) -> list[Struct]:
-        shard = self.shard(number)
-        if self.store.is_remote:
-            eager = eager and self.decoded_bytes <= self.settings.cache_bytes
-            return shard.download(ranges, names, eager, threads)
-        return [shard.read_packed(start, stop, names) for start, stop in ranges]
+        eager = eager and self.decoded_bytes <= self.settings.cache_bytes
+        return self.shard(number).read_ranges(ranges, names, eager, is_scattered)
 
     def tables(self, columns: ColumnType, kept: Kept) -> Iterator[Struct]:
         for number, rows in kept.items():

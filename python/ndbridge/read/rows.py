@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays.concat import concat
 from ..arrays.dtypes import Array
+from ..arrays.early import Early
 from ..arrays.gather import gatherer, unpacked_node
 from ..arrays.inference import conform_table, empty_table, merge, type_of
 from ..arrays.nodes import Dense, List, Node, Struct, split_nulls
@@ -21,6 +22,7 @@ from .shard_reader import STREAM_BYTES
 from .source_rows import fingerprint, in_versions
 
 Gather = Callable[[Array], Struct]
+_THIN = 4
 
 
 class Lineage(NamedTuple):
@@ -36,6 +38,23 @@ class Lineage(NamedTuple):
 
 
 _WHOLE = Lineage()
+
+
+class Request(NamedTuple):
+    """What to load of some rows."""
+
+    names: Sequence[str]
+    eager: bool = False  # whether the rows between will be wanted soon
+    measured: str | None = None  # a column of lists whose lengths are wanted
+    early: Early | None = None  # if the rows are for batches
+
+    @property
+    def fetched(self) -> Sequence[str]:
+        return (
+            self.names
+            if self.measured in (None, *self.names)
+            else [*self.names, str(self.measured)]
+        )
 
 
 class Held(NamedTuple):
@@ -68,6 +87,9 @@ class Rows:
         self.chosen = chosen or Span(range(self.starts[-1]))
         self.schema, self.rows = types or readers[0].schema, self.chosen.rows
         self._counted: dict[str, ColumnType] = {}
+        self.last_pass: tuple[Request, Held | None] | None = (
+            None  # and all its rows, if they are kept
+        )
 
     def narrowed(self, rows: RowMap, lineage: Lineage, never_null: Collection[str] = ()) -> "Rows":
         """The subset that a row map chooses from these rows."""
@@ -157,30 +179,22 @@ class Rows:
     def rows_per_read(self) -> int:
         return 1 + STREAM_BYTES // self.row_bytes
 
-    def load(
-        self,
-        ranges: Sequence[Range],
-        names: Sequence[str],
-        eager: bool = False,
-        measured: str | None = None,
-    ) -> Held:
-        """Loads rising ranges of rows. `eager` says that those between will be wanted soon."""
+    def load(self, ranges: Sequence[Range], request: Request) -> Held:
+        """Loads rising ranges of rows."""
         found = [self.chosen.between(start, stop) for start, stop in ranges if start < stop]
         if (runs := self._as_rising_ranges(found)) is None:
-            return self._load_stored(joined_numbers(found), names, eager, measured)
-        return self._hold(self._fetch(runs, _plus(names, measured), eager), None, names, measured)
+            return self._load_stored(joined_numbers(found), request)
+        return self._hold(self._fetch(runs, request.fetched, request.eager), None, request)
 
-    def load_rows(
-        self, rows: Array, names: Sequence[str], eager: bool = False, measured: str | None = None
-    ) -> Held:
+    def load_rows(self, rows: Array, request: Request) -> Held:
         """Loads the rows with these numbers, in any order."""
-        return self._load_stored(self.chosen.take(rows), names, eager, measured)
+        return self._load_stored(self.chosen.take(rows), request)
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
         """Reads a range of rows. Consecutive rows of one plain shard are a view of it."""
         rows = self.chosen.between(start, stop) if start < stop else range(0)
         if (runs := self._as_rising_ranges([rows] if len(rows) else [])) is None:
-            held = self._load_stored(as_array(rows), names, False, None)
+            held = self._load_stored(as_array(rows), Request(names))
             return held.gather(held.all_places(len(rows)))
         return concat(self.pieces(runs, names))
 
@@ -190,7 +204,7 @@ class Rows:
         return [table.map_children(unpacked_node) for table in found]
 
     def take(self, rows: Array, names: Sequence[str]) -> Struct:
-        held = self.load_rows(rows, names)
+        held = self.load_rows(rows, Request(names))
         return held.gather(held.all_places(len(rows)))
 
     def stream(self, names: Sequence[str]) -> Iterator[Struct]:
@@ -209,31 +223,29 @@ class Rows:
         parts = by_part(stored, self.starts).items()
         return [p for n, ranges in parts for p in self.readers[n].fetch(ranges, names, eager)]
 
-    def _load_stored(
-        self, rows: Array, names: Sequence[str], eager: bool, measured: str | None
-    ) -> Held:
-        fetched = _plus(names, measured)
+    def _load_stored(self, rows: Array, request: Request) -> Held:
         order = None if (rows[1:] >= rows[:-1]).all() else rows.argsort()
         rising = rows if order is None else rows.take(order)
         pieces, places, done, held = [], np.empty(len(rows), np.int64), 0, 0
         bounds = rising.searchsorted(self.starts)
         for number in np.flatnonzero(np.diff(bounds)).tolist():
             ours = rising[bounds[number] : bounds[number + 1]] - self.starts[number]
-            for tables, found in self.readers[number].fetch_rows(ours, fetched, eager):
+            for tables, found in self.readers[number].fetch_rows(
+                ours, request.fetched, request.eager
+            ):
                 some = slice(done, done := done + len(found))
                 places[some if order is None else order[some]] = found + held
                 pieces += tables
                 held += sum(table.rows for table in tables)
-        return self._hold(pieces, places, names, measured)
+        is_thin = _THIN * len(rows) < held  # so that preparing all that is held would not pay
+        return self._hold(pieces, places, request._replace(early=None) if is_thin else request)
 
-    def _hold(
-        self, pieces: list[Struct], places: Array | None, names: Sequence[str], measured: str | None
-    ) -> Held:
-        pieces, lengths = pieces or [empty_table(only(self.schema, _plus(names, measured)))], None
-        if measured is not None:
+    def _hold(self, pieces: list[Struct], places: Array | None, request: Request) -> Held:
+        pieces, lengths = pieces or [empty_table(only(self.schema, request.fetched))], None
+        if (measured := request.measured) is not None:
             lengths = np.concatenate([_list_lengths(piece.fields[measured]) for piece in pieces])
-            pieces = [piece.only(names) for piece in pieces]
-        return Held(gatherer(pieces, self.reader.space.allocate), places, lengths)
+            pieces = [piece.only(request.names) for piece in pieces]
+        return Held(gatherer(pieces, self.reader.space.allocate, request.early), places, lengths)
 
     def _tables(self, columns: ColumnType) -> Iterator[Struct]:
         if self.chosen.rises:
@@ -244,10 +256,6 @@ class Rows:
         for start in range(0, self.rows, step):
             table = self.read(start, min(start + step, self.rows), list(columns.fields))
             yield conform_table(table, columns, keep_layout=True)
-
-
-def _plus(names: Sequence[str], other: str | None) -> Sequence[str]:
-    return names if other is None or other in names else [*names, other]
 
 
 def _list_lengths(column: Node) -> Array:

@@ -1,23 +1,25 @@
 """Reads the rows of one shard, and checks that it is what the manifest says."""
 
-import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice, pairwise, product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
+from ..arrays.concat import copy
 from ..arrays.dtypes import Array
 from ..arrays.gather import unpacked_node
 from ..arrays.inference import conform_table, merge, type_of
-from ..arrays.nodes import Node, Struct
-from ..arrays.types import ColumnType
+from ..arrays.nodes import Node, Struct, split_nulls
+from ..arrays.records import is_scalar
+from ..arrays.types import ColumnType, DenseOf
 from ..arrays.untyped_columns import all_null, typed_column
 from ..errors import DamagedError, InvalidError, UnsupportedError, about
 from ..format import sizes
-from ..format.decode import decode
+from ..format.decode import Stored, decode, read_fields
 from ..format.sources import Source
+from ..format.spans import Spans
 from ..format.tensors import TensorFile
 from ..runtime.space import Space
 from ..runtime.threads import side_by_side
@@ -25,12 +27,13 @@ from ..stores.shared_cache import SharedCache
 from ..stores.store import Store
 from ..table.filters import Condition, columns_of, matching_rows
 from ..table.shards import File, Shard
-from .row_maps import RowMap, Span, as_array
+from .row_maps import Range, RowMap, Span, as_array
 
 STREAM_BYTES = 16 << 20
-_GAP_BYTES = 64 << 10  # a checksum covers as much
-_EAGER_GAP_BYTES = 1 << 20
-_LEAST_THREADS = 4
+_HARDLY_COMPRESSED = 0.8
+_COLUMNS_AT_ONCE = 4
+_PAGE_BYTES = 2 << 20  # the most that one fault maps
+_SHORT_BYTES = 64 << 10  # of one column, which take less time to copy than to view
 _MOST_STREAMED_ROWS = 1 << 21  # since work on a narrow row may take many times its bytes
 
 
@@ -81,43 +84,51 @@ class ShardReader:
                 )
 
     def read(self, start: int, stop: int, names: Iterable[str]) -> Struct:
-        return self.read_packed(start, stop, names).map_children(unpacked_node)
+        return self.read_packed(Spans.one(start, stop), list(names)).map_children(unpacked_node)
 
-    def read_packed(self, start: int, stop: int, names: Iterable[str]) -> Struct:
-        """Reads rows whose elements may still be packed, and so serve only to be gathered from."""
-        return Struct({name: self._read_column(name, start, stop) for name in names}, stop - start)
-
-    def download(
-        self, ranges: Sequence[tuple[int, int]], names: Sequence[str], eager: bool, threads: int
+    def read_ranges(
+        self, ranges: Sequence[Range], names: Sequence[str], eager: bool, is_scattered: bool
     ) -> list[Struct]:
-        """Reads rising ranges side by side, and those that are near each other as one."""
+        """Reads rising ranges into one packed table, or if they are worth viewing, into one each.
 
-        def read(job: tuple[str, list[tuple[int, int]]]) -> list[Node]:
-            name, near = job
-            first = near[0][0]
-            node = self.read_packed(first, near[-1][1], [name]).fields[name]
-            return [node.slice(start - first, stop - first) for start, stop in near]
+        `is_scattered` says that the caller reads a little of many shards. The system would map far
+        more around those rows, so they are copied.
+        """
+        spans, entry = Spans.of(ranges, eager), self.entry
+        range_bytes = spans.rows * entry.bytes // (entry.rows * len(ranges))
+        if self.is_copy or entry.bytes < _HARDLY_COMPRESSED * entry.decoded_bytes:
+            return [self.read_packed(spans, names)]
+        if is_scattered and 4 * spans.rows < entry.rows and range_bytes < _PAGE_BYTES:
+            table = self.read_packed(spans, names)
+            table = table if len(ranges) > 1 or entry.is_compressed else copy(table)
+            self.release()
+            return [table]
+        if range_bytes < _SHORT_BYTES * len(names):
+            return [self.read_packed(spans, names)]
+        return [self.read_packed(Spans.one(*ends), names) for ends in ranges]
 
-        jobs = [(name, near) for name in names for near in self._near_ranges(name, ranges, eager)]
-        nodes = chain.from_iterable(side_by_side(read, jobs, max(threads, _LEAST_THREADS)))
-        columns = {name: list(islice(nodes, len(ranges))) for name in names}
-        return [
-            Struct({name: parts[number] for name, parts in columns.items()}, stop - start)
-            for number, (start, stop) in enumerate(ranges)
-        ]
+    def read_packed(self, spans: Spans, names: Sequence[str]) -> Struct:
+        """Reads rows whose elements may still be packed, and so serve only to be gathered from."""
+        turns: dict[tuple[_OpenFile, str | None], dict[str, Stored]] = {}
+        for name in names:
+            if file := self._file_of.get(name):
+                stored = file.stored.fields[name]
+                is_apart = self.is_copy and not stored.flat  # to download side by side
+                turns.setdefault((file, name if is_apart else None), {})[name] = stored
 
-    def _near_ranges(
-        self, name: str, ranges: Sequence[tuple[int, int]], eager: bool
-    ) -> list[list[tuple[int, int]]]:
-        row_bytes = self.column_bytes.get(name, [0, math.inf])[1] / max(self.entry.rows, 1)
-        groups = [[ranges[0]]]
-        for (_, end), (start, stop) in pairwise(ranges):
-            # At most five times what is wanted now, so that the first batch still comes soon.
-            most = min(_EAGER_GAP_BYTES, 4 * (stop - start) * row_bytes) if eager else 0
-            if (start - end) * row_bytes > max(most, _GAP_BYTES):
-                groups.append([])
-            groups[-1].append((start, stop))
-        return groups
+        def read(turn: tuple[_OpenFile, str | None]) -> dict[str, Node]:
+            with about(turn[0].name):
+                found = read_fields(turn[0].tensors, turns[turn], spans)
+                return {n: c if n in self._checked else self._typed(n, c) for n, c in found.items()}
+
+        parts = side_by_side(read, list(turns), _COLUMNS_AT_ONCE if self.is_copy else 1)
+        found, types = (
+            {name: node for part in parts for name, node in part.items()},
+            self._schema.fields,
+        )
+        return Struct(
+            {n: found.get(n) or all_null(types[n], spans.rows) for n in names}, spans.rows
+        )
 
     @cached_property
     def column_bytes(self) -> dict[str, Any]:
@@ -159,7 +170,7 @@ class ShardReader:
             ]
             for column, (start, stop) in product(stale, pairwise(self._stream_bounds())):
                 with about(file.name):
-                    unpacked_node(column.read(start, stop))
+                    unpacked_node(column.read(Spans.one(start, stop)))
                 self.release()
 
     def release(self) -> None:
@@ -183,7 +194,7 @@ class ShardReader:
     @property
     def absent_row_bytes(self) -> int:
         """The bytes that the nulls of the absent columns would take in a row."""
-        return sum(self._read_column(name, 0, 1).size(0, 1) for name in self.absent)
+        return sum(all_null(self._schema.fields[name], 1).size(0, 1) for name in self.absent)
 
     def _stream_bounds(self) -> list[int]:
         rows = self.entry.rows
@@ -191,22 +202,20 @@ class ShardReader:
         step = max(1, rows * STREAM_BYTES // max(self.entry.decoded_bytes + blanks, 1))
         return [*range(0, rows, min(step, _MOST_STREAMED_ROWS)), rows]
 
-    def _read_column(self, name: str, start: int, stop: int) -> Node:
-        column = self._schema.fields[name]
-        if (file := self._file_of.get(name)) is None:
-            return all_null(column, stop - start)
-        with about(file.name):
-            node = file.stored.fields[name].read(start, stop)
-            if name in self._checked or _has_type(node, column):
-                self._checked.add(name)
-                return node
-            node = typed_column(unpacked_node(node), column, if_empty=True)
-            if not _has_type(node, column):
-                raise DamagedError(f"column {name!r} is not the {column} of the manifest")
+    def _typed(self, name: str, node: Node) -> Node:
+        """Gives stored rows the type that the manifest has for their column."""
+        if _has_type(node, column := self._schema.fields[name]):
+            self._checked.add(name)
+            return node
+        node = typed_column(unpacked_node(node), column, if_empty=True)
+        if not _has_type(node, column):
+            raise DamagedError(f"column {name!r} is not the {column} of the manifest")
         return node
 
 
 def _has_type(node: Node, column: ColumnType) -> bool:
+    if is_scalar(node):  # of which a table may have thousands
+        return column.logical == DenseOf(getattr(split_nulls(node)[0], "dtype", ""), ())
     try:
         return merge(column, type_of(node), keep_layout=True) == column
     except (InvalidError, UnsupportedError):

@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any
 
 from ..arrays.cast import cast
-from ..arrays.cutting import cut
-from ..arrays.dtypes import Array
+from ..arrays.cutting import cut, slicer
+from ..arrays.dtypes import NUMERIC, Array
+from ..arrays.early import Early
 from ..arrays.fill import fill_nulls
 from ..arrays.inference import conform, conform_table, empty_table, type_of, with_layouts_of
-from ..arrays.nodes import List, Node, Nullable, Struct, split_nulls, valid_rows
+from ..arrays.nodes import Dense, List, Node, Nullable, Struct, split_nulls, valid_rows
 from ..arrays.options import Conversion, by_column, check_columns, column_names
 from ..arrays.to_python import to_python
 from ..arrays.types import TEXTS, ColumnType, nulls_within, only, with_fields
@@ -144,10 +145,43 @@ class View:
                 shown[name] = to_python(self.apply(name, node, schema.fields[name]))
         return shown
 
-    def cut(self, table: Struct, schema: ColumnType, bounds: Array) -> dict[str, list[Any]]:
+    def early(self, schema: ColumnType, names: Iterable[str]) -> Early:
+        """What a window may do to these stored columns before it gathers their rows."""
+        dtypes, fillers = {}, {}
+        for name in names:
+            column, dtype = schema.fields[name], self.conversion.dtypes.get(name)
+            if name in self.fill and nulls_within(column):
+                if name in self.masked or not _is_number(column) or dtype not in (None, *NUMERIC):
+                    continue
+                row: Any = replace(self, group_key=None).values(name, all_null(column, 1))
+                fillers[name] = int.from_bytes(row.values.tobytes(), "little")
+            while column.item:
+                column = column.item
+            if dtype in NUMERIC and column.dtype in NUMERIC:
+                dtypes[name] = str(dtype)
+        return Early(dtypes, fillers)
+
+    def ready_dtypes(self, schema: ColumnType) -> dict[str, str]:
+        """For columns of numbers, the type in which an array with no nulls needs no more work."""
+        others = {*self.masked, *self.conversion.layouts, *self.conversion.shapes}
+        found = {
+            name: self.conversion.dtypes.get(name, column.dtype)
+            for name, column in schema.fields.items()
+            if _is_number(column) and name not in others and (name in self.fill or not column.nulls)
+        }
+        return {
+            name: dtype for name, dtype in found.items() if dtype in NUMERIC and dtype != "bfloat16"
+        }
+
+    def cut(
+        self, table: Struct, schema: ColumnType, bounds: Array, ready: Mapping[str, str]
+    ) -> dict[str, list[Any]]:
         """For each column, what `show` gives of the rows between each two bounds."""
-        shown = {}
+        shown, slices = {}, slicer(bounds)
         for name, node in table.fields.items():
+            if isinstance(node, Dense) and node.dtype == ready.get(name):
+                shown[name] = slices(node.values)
+                continue
             with about(f"column {name!r}"):
                 shown[name] = cut(self.apply(name, node, schema.fields[name]), bounds)
         return shown
@@ -169,3 +203,7 @@ class View:
 
     def _is_grouped(self, name: str) -> bool:
         return self.group_key not in (None, name)
+
+
+def _is_number(column: ColumnType) -> bool:
+    return column.kind == "dense" and not column.shape and column.dtype in NUMERIC

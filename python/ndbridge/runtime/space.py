@@ -4,9 +4,8 @@ import mmap
 import os
 import tempfile
 import weakref
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,23 +14,41 @@ from ..errors import storage_errors
 from .locks import BOOKKEEPING
 
 Array = NDArray[Any]
-T = TypeVar("T")
 DEFAULT_CACHE_BYTES = 4 << 30
 _LEAST_BYTES = 32 << 20  # so that reading a little at a time never needs a file
 _FILE_BYTES = 64 << 20
+_REUSED_BYTES = 1 << 20  # smaller blocks are reused by malloc
+
+
+class Spares(list[Array]):
+    """Blocks that were given back. Using one again saves a page fault for each of its pages."""
+
+    def block_for(self, size: int) -> Array:
+        """Takes the best spare, or else frees as much as it allocates."""
+        fitting = [n for n, block in enumerate(self) if size <= len(block) <= size + size // 2]
+        if fitting:
+            return self.pop(min(fitting, key=lambda n: len(self[n])))
+        freed = 0
+        while self and freed < size:
+            freed += len(self.pop(0))
+        return np.empty(size + size // 32, np.uint8)  # the next window may be a little larger
 
 
 class Space:
-    """Allocates decoded bytes. A quarter of its bound, at most 32 MiB, caches shared chunks."""
+    """Allocates decoded bytes."""
 
     def __init__(self, cache_bytes: int = DEFAULT_CACHE_BYTES) -> None:
-        bound = max(cache_bytes, _LEAST_BYTES)
-        self._recent_room = min(bound // 4, _LEAST_BYTES)
-        self._room = bound - self._recent_room
-        self._recent: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._room = max(cache_bytes, _LEAST_BYTES)
         self._freed: list[int] = []  # a finalizer may run at any moment, so it takes no lock
+        self._spares: Callable[[], Spares | None] = lambda: None
         self._file_rest: Array = np.zeros(0, np.uint8)
         self._process = os.getpid()
+
+    def reuse_blocks(self) -> Spares:
+        """Has large blocks used again for as long as the caller keeps the result."""
+        if (spares := self._spares()) is None:
+            self._spares = weakref.ref(spares := Spares())
+        return spares
 
     def allocate(self, size: int) -> Array:
         with BOOKKEEPING:
@@ -39,32 +56,22 @@ class Space:
                 self._room += self._freed.pop()
             if size <= self._room:
                 self._room -= size
-                memory = np.empty(size, np.uint8)
-                weakref.finalize(memory, self._freed.append, size).atexit = False
+                spares = self._spares() if size >= _REUSED_BYTES else None
+                block = np.empty(size, np.uint8) if spares is None else spares.block_for(size)
+                memory = np.frombuffer(block.data, np.uint8, size)  # the base of all its views
+                weakref.finalize(memory, self._give_back, block, size).atexit = False
                 return memory
             # After a fork, the parent goes on to fill the rest of its file.
             if size > len(self._file_rest) or self._process != os.getpid():
-                self._file_rest, self._process = (
-                    _map_temporary_file(max(size, _FILE_BYTES)),
-                    os.getpid(),
-                )
+                self._file_rest = _map_temporary_file(max(size, _FILE_BYTES))
+                self._process = os.getpid()
             memory, self._file_rest = self._file_rest[:size], self._file_rest[size + -size % 64 :]
             return memory
 
-    def recent(self, key: Hashable, make: Callable[[], T], size: int | None = None) -> T:
-        """Gives the cached value of `key`, or calls `make` and caches it. Arrays need no `size`."""
-        with BOOKKEEPING:
-            if key in self._recent:
-                self._recent.move_to_end(key)
-                return cast(T, self._recent[key][0])
-        made: Any = make()
-        with BOOKKEEPING:
-            entry = made, made.nbytes if size is None else size
-            if (kept := self._recent.setdefault(key, entry)) is entry:
-                self._recent_room -= entry[1]
-            while self._recent_room < 0:
-                self._recent_room += self._recent.popitem(last=False)[1][1]
-        return cast(T, kept[0])
+    def _give_back(self, block: Array, size: int) -> None:
+        self._freed.append(size)
+        if size >= _REUSED_BYTES and (spares := self._spares()) is not None:
+            spares.append(block)
 
 
 def _map_temporary_file(size: int) -> Array:

@@ -6,6 +6,7 @@ of downloads under way, Ctrl-C would take minutes.
 
 import atexit
 import os
+import sys
 import threading
 import time
 import weakref
@@ -22,7 +23,7 @@ from .locks import BOOKKEEPING
 S = TypeVar("S")
 T = TypeVar("T")
 
-CORES = min(os.cpu_count() or 1, 8)
+CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 # The system may hand Ctrl-C to any thread, and then nothing wakes the main one to raise it.
 WAKE_SECONDS = 0.1
 _EXIT_SECONDS = 1  # for requests in flight, since native code may not survive the shutdown
@@ -32,10 +33,13 @@ _tasks: "weakref.WeakSet[Task[Any]]" = weakref.WeakSet()
 class Task(threading.Thread, Generic[T]):
     """A thread that starts at once. Cancelling it calls `wake`, and cancels its own tasks."""
 
-    def __init__(self, action: Callable[[], T], wake: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, action: Callable[[], T], wake: Callable[[], None] = lambda: None, cores: int = 0
+    ) -> None:
         super().__init__(name="ndbridge", daemon=True)
         self._actions, self._wake = [action], wake
         self._outcome: Future[T] = Future()
+        self.cores = cores or _own_cores()  # how many its work may keep busy
         self.flags: tuple[threading.Event, ...] = (*_cancel_flags(), threading.Event())
         with BOOKKEEPING:
             _tasks.add(self)
@@ -75,14 +79,20 @@ def side_by_side(action: Callable[[S], T], items: Sequence[S], threads: int) -> 
         work()
         return results
     tasks: list[Task[None]] = []
+    share = min(_own_cores(), -(-2 * _own_cores() // len(items)))  # twice, since items are unequal
     try:
-        tasks.extend(Task(work) for _ in range(min(threads, len(items))))
+        tasks.extend(Task(work, cores=share) for _ in range(min(threads, len(items))))
         for task in tasks:
             task.result()
     finally:
         for task in tasks:
             task.cancel()
     return results
+
+
+def on_cores(action: Callable[[S], T], items: Sequence[S], most: int) -> list[T]:
+    """Maps `action` over the items on at most `most` of the cores that are this thread's share."""
+    return side_by_side(action, items, min(most, _own_cores()))
 
 
 def ahead(jobs: Iterator[Callable[[], T]], depth: int) -> Generator[T, None, None]:
@@ -136,6 +146,11 @@ def _run_into_future(future: Future[T], action: Callable[[], T]) -> None:
         future.set_result(action())
     except BaseException as error:
         future.set_exception(error)
+
+
+def _own_cores() -> int:
+    thread = threading.current_thread()
+    return thread.cores if isinstance(thread, Task) else CORES
 
 
 def _cancel_flags() -> tuple[threading.Event, ...]:

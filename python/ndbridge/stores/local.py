@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays.dtypes import Array
+from ..arrays.runs import offsets_of
 from ..errors import storage_errors
 from ..format.sources import Source, is_worth_a_mapping, try_to_map
 from ..runtime.disk import Blocks, if_supported, move, new_file, sync_folder
@@ -121,6 +122,10 @@ class _Unmapped(Source):
 
     def read(self, start: int, stop: int) -> Array:
         return np.frombuffer(_read_range(self._path, start, stop), np.uint8)
+
+    def read_fetched(self, starts: Array, stops: Array) -> tuple[Array, Array]:
+        parts = list(map(self.read, starts.tolist(), stops.tolist()))
+        return np.concatenate(parts), offsets_of(stops - starts)[:-1]
 
 
 def _read_range(path: str, start: int, stop: int) -> bytes:

@@ -11,13 +11,15 @@ from typing import Any
 from ..arrays.dtypes import Array
 from ..errors import DamagedError, storage_errors
 from ..format.sources import Source, map_growing_file
+from ..format.spans import merged
 from ..runtime.locks import BOOKKEEPING
 from ..runtime.ranges import Ranges
 from ..runtime.threads import WAKE_SECONDS, check_cancelled, side_by_side
 from .shared_cache import CachedFile
 
 DOWNLOADS = 32  # at once in a process
-_PARTS_AT_ONCE = 4  # of one range
+_RANGES_AT_ONCE, _PARTS_AT_ONCE = 16, 4  # of one file, and of one range
+_GAP_BYTES, _EAGER_GAP_BYTES = 64 << 10, 1 << 20  # fetched, to save a request
 _FIRST_BYTES = 16 << 10  # a header's length and most headers, in one request
 _REQUEST_BYTES = 8 << 20
 _downloading = threading.Semaphore(DOWNLOADS)
@@ -66,6 +68,13 @@ class Mirror(Source):
                 self._release_claims(claims)
                 raise
         return super().read(start, stop)
+
+    def fetch(self, starts: Array, stops: Array, eager: bool) -> None:
+        # At most five times what is wanted now, so that the first batch still comes soon.
+        gaps = (4 * eager * (stops - starts)).clip(_GAP_BYTES, _EAGER_GAP_BYTES)
+        near = zip(*(ends.tolist() for ends in merged(starts, stops, gaps)), strict=True)
+        missing = [span for span in near if self._present.gaps(*span)]
+        side_by_side(lambda span: self.read(*span), missing, _RANGES_AT_ONCE)
 
     def forget(self, start: int, stop: int) -> None:
         if self._cached:

@@ -209,7 +209,8 @@ class Commit:
     def _inherit_settings(self, current: Manifest | None) -> WriteSettings:
         """Fills in the settings that the caller has left to the dataset."""
         settings = self._settings
-        compression = settings.compression or (current.compression if current else "none")
+        default = "zstd" if self._store.is_remote else "none"  # a local one can then be mapped
+        compression = settings.compression or (current.compression if current else default)
         settings = replace(settings, compression=compression)
         if current and settings.keeps_rows:
             if settings.partition_by not in (None, tuple(current.partition_by)):

@@ -15,6 +15,7 @@ from ..arrays.nulls import without_nulls
 from ..arrays.types import ColumnType
 from ..format.decode import decode
 from ..format.documents import Json
+from ..format.spans import Spans
 from ..format.tensors import TensorFile
 from ..stores.store import Store
 from . import spark_fields
@@ -159,5 +160,5 @@ def _read_column(shard: Shard, name: str, store: Store) -> Iterator[Struct]:
     column = decode(TensorFile(store.open(file.path), True)).fields[name]
     step = 1 + shard.rows * _READ_BYTES // shard.decoded_bytes
     for start in range(0, shard.rows, step):
-        node = unpacked_node(column.read(start, min(start + step, shard.rows)))
+        node = unpacked_node(column.read(Spans.one(start, min(start + step, shard.rows))))
         yield Struct({name: node}, node.rows)

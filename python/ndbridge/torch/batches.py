@@ -1,5 +1,6 @@
 """One rank's batches as an `IterableDataset`."""
 
+import uuid
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -13,6 +14,7 @@ from ..epochs.batches import BatchIterator
 from ..epochs.steps import Steps
 from ..errors import InvalidError, UnsupportedError
 from . import trainers
+from .downloads import share_downloads
 from .schedule import Schedule
 from .tensors import to_tensors
 
@@ -48,6 +50,7 @@ class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
             raise UnsupportedError(f"expected an ndbridge.Dataset, found {found}")
         check_choice("lists", lists, ("ragged", "jagged"))
         self._schedule, self._jagged = Schedule(dataset, batch_size, options), lists == "jagged"
+        self._name = uuid.uuid4().hex
 
     @property
     def epoch(self) -> int:
@@ -95,10 +98,8 @@ class Batches(torch.utils.data.IterableDataset):  # type: ignore[misc]
     def __iter__(self) -> Iterator[dict[str, Any]]:
         worker, schedule = torch.utils.data.get_worker_info(), self._schedule
         number, workers = (worker.id, worker.num_workers) if worker else (0, 1)
-        readers = schedule.dataset._reader.readers
-        if number == 1 and any(r.store.is_remote and not r.settings.cache_dir for r in readers):
-            message = "each worker downloads the same rows; open the dataset with a cache_dir="
-            warnings.warn(message, stacklevel=2)
+        if workers > 1:
+            share_downloads(schedule.dataset._reader.readers, self._name)
         try:
             trainers.check_loader(schedule)
         except InvalidError as error:  # Lightning would hide one from `iter` behind its own

@@ -3,23 +3,28 @@ package benchmarks
 import java.nio.{DoubleBuffer, FloatBuffer, IntBuffer, LongBuffer}
 import java.nio.file.{Path, Paths}
 
-import ndbridge.{NdData, NdDataset}
+import ndbridge.{NdData, NdDataset, OpenOptions}
 import org.tensorflow.ndarray.LongNdArray
 import org.tensorflow.ndarray.buffer.DataBuffers
 
-/** The Scala part of `./dev bench compression`: a first epoch of each folder that is named. */
+/** The Scala part of `./dev bench epochs`: a first epoch of a dataset, and of its Parquet. */
 object Epoch {
   def main(arguments: Array[String]): Unit = {
-    val rivals = arguments.toSeq.drop(2).map { name =>
-      val folder = Paths.get(arguments(0), name)
-      name -> (() => if (name.startsWith("Parquet")) parquet(folder) else shuffled(folder))
-    }
-    Timing.race(rivals, arguments(1).toInt)
+    val (ours, theirs, share) = (arguments(0), Paths.get(arguments(1)), arguments(3).toDouble)
+    val rivals = Seq("first" -> (() => shuffled(ours, share)), "Parquet" -> (() => parquet(theirs)))
+    Timing.race(rivals, arguments(2).toInt)
   }
 
-  private def shuffled(folder: Path): Unit =
-    for (batch <- NdDataset.open(folder).batches(Load.BatchSize).shuffled(0))
+  private def shuffled(path: String, share: Double): Unit = {
+    var options = new OpenOptions
+    NdDataset.open(path).schema.forEach { (name, column) =>
+      if (column.nullable) options = options.fill(name, 0)
+    }
+    val whole = NdDataset.open(path, options)
+    val dataset = if (share == 1) whole else whole.split(Array(share, 1 - share), 0).get(0)
+    for (batch <- dataset.batches(Load.BatchSize).shuffled(0))
       batch.names.forEach(name => use(batch(name)))
+  }
 
   // As on the other side, each value ends in a reused array of doubles, and text as its length.
   private val Most = 1 << 21

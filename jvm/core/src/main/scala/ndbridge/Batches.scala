@@ -319,7 +319,7 @@ final class BatchIterator private[ndbridge] (
     else {
       // A view may make a batch far larger than its rows are.
       val batches =
-        try readBatches(if (view.conversion.isEmpty) Int.MaxValue else 1)
+        try readBatches(if (view.keepsShapes) Int.MaxValue else 1)
         catch { case failure: Throwable => Vector(Failure(failure)) }
       made += batches.size
       batches
@@ -328,7 +328,7 @@ final class BatchIterator private[ndbridge] (
   private def readBatches(most: Int): Vector[Try[Batch]] = {
     val (plan, number) = run.locate(made)
     if (!cursor.exists(_.plan.settings == plan.settings)) cursor = Some(new Cursor(source, plan))
-    cursor.get.take(number, most).zipWithIndex.map { case (step, i) =>
+    Parallel.map(cursor.get.take(number, most).zipWithIndex, !view.isEmpty) { case (step, i) =>
       val (epoch, next) = (plan.settings.epoch, plan.reached(number + i + 1))
       val point = () => Some(Checkpoints.write(source, plan.settings, next))
       Try(

@@ -61,7 +61,9 @@ final class WriteOptions private (
   def compression(compression: String): WriteOptions =
     this.compression(Settings.compression(compression))
 
-  /** By default it is as the dataset has it, and `NONE` for a new dataset or a file. */
+  /** By default it is as the dataset has it. A new dataset has `ZSTD` in a bucket, and otherwise
+    * `NONE`, as a file has.
+    */
   def compression(compression: Compression): WriteOptions =
     writing(settings.copy(compression = Some(compression)))
 

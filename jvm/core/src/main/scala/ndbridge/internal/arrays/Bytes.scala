@@ -89,8 +89,9 @@ final class Bytes private (ready: Array[ByteBuffer], private var later: Deferred
       val piece = pieces(number)
       val from = (first * width - starts(number)).toInt
       var i = 0
-      if (width < 4 || (first + count) * width > starts(number + 1))
+      if (width == 2 || (first + count) * width > starts(number + 1))
         while (i < count) { out(at + i) = integer((first + i) * width, width); i += 1 }
+      else if (width == 1) while (i < count) { out(at + i) = piece.get(from + i).toLong; i += 1 }
       else if (width == 8) while (i < count) { out(at + i) = piece.getLong(from + 8 * i); i += 1 }
       else while (i < count) { out(at + i) = piece.getInt(from + 4 * i).toLong; i += 1 }
   }
@@ -197,6 +198,18 @@ object Bytes {
       data.load(number * Packed.Slab, count, width, slab, 0)
       body(slab, count)
     }
+  }
+
+  /** Makes integers of `to` bytes from those of `from`, which `change` alters a block at a time.
+    * It gets the block, the index of its first integer, and its length.
+    */
+  def mapSlabs(data: Bytes, from: Int, to: Int)(change: (Array[Long], Long, Int) => Unit): Bytes = {
+    val out = new BytesBuilder(data.size / from * to)
+    slabs(data, from) { (slab, count) =>
+      change(slab, out.size / to, count)
+      out.integers(slab, count, to)
+    }
+    out.result()
   }
 
   /** The index of the last element that is not above the value. */

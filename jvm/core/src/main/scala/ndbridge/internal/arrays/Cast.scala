@@ -1,6 +1,7 @@
 package ndbridge.internal.arrays
 
 import java.lang.{Double => JDouble}
+import java.lang.Float.floatToRawIntBits
 import java.math.{BigDecimal, RoundingMode}
 import java.time.LocalDate
 
@@ -66,7 +67,10 @@ object Cast {
       else if (from.isTime || to.isTime) {
         if (from == DType.Int64 || to == DType.Int64) node.data else each(timeConverter(from, to))
       } else if (from.isDecimal || to.isDecimal) castDecimals(node, to)
-      else if (from == DType.Int32 && to == DType.Int64) int32sToInt64s(node.data)
+      else if (from == DType.Int32 && to == DType.Int64)
+        Bytes.mapSlabs(node.data, 4, 8)((_, _, _) => ())
+      else if (to == DType.Float32 && Seq(DType.Float64, DType.Int64, DType.Int32).contains(from))
+        toFloat32(node)
       else if (from.isFloat && to.isFloat) each(bits => floatBits(Floats.decode(bits, from), to))
       else if (from.isFloat) each(bits => floatToInteger(Floats.decode(bits, from), to))
       else if (to.isFloat) each(integerToFloat(_, from.isUnsigned, to))
@@ -74,11 +78,21 @@ object Cast {
     Dense(to, node.shape, data)
   }
 
-  private def int32sToInt64s(ints: Bytes): Bytes = {
-    val out = new BytesBuilder(2 * ints.size)
-    Bytes.slabs(ints, 4)(out.integers(_, _, 8))
-    out.result()
-  }
+  /** The commonest cast of a trainer, in loops of its own. */
+  private def toFloat32(node: Dense): Bytes =
+    Bytes.mapSlabs(node.data, node.dtype.size, 4) { (slab, _, count) =>
+      var i = 0
+      if (node.dtype.isFloat) while (i < count) {
+        val value = JDouble.longBitsToDouble(slab(i))
+        slab(i) =
+          if (math.abs(value) <= Float.MaxValue) floatToRawIntBits(value.toFloat).toLong
+          else floatBits(value, DType.Float32)
+        i += 1
+      }
+      else if (node.dtype.size == 4)
+        while (i < count) { slab(i) = floatToRawIntBits(slab(i).toInt.toFloat).toLong; i += 1 }
+      else while (i < count) { slab(i) = floatToRawIntBits(slab(i).toFloat).toLong; i += 1 }
+    }
 
   private def tooLarge(value: Any, to: DType) = invalid(s"the value $value does not fit in $to")
 

@@ -9,7 +9,22 @@ import ndbridge.internal.Errors._
   * elements, and vectors throughout. Any other null list becomes empty.
   */
 object Fill {
-  def apply(node: Node, value: Option[Node]): Node = {
+  def apply(node: Node, value: Option[Node]): Node = (node, value) match {
+    case (masked @ Nullable(dense @ Dense(dtype, Seq(_), _), valid), Some(one @ Dense(_, Seq(), _)))
+        if dtype.size <= 8 && masked.nulls > 0 =>
+      val filler = Layouts.stack(row(dense, one)).data.integer(0, dtype.size)
+      dense.copy(data = Bytes.mapSlabs(dense.data, dtype.size, dtype.size) { (slab, first, count) =>
+        val flags = valid.slice(first, first + count).toArray
+        var i = 0
+        while (i < count) { // with no branch to mispredict
+          slab(i) = filler ^ (slab(i) ^ filler) & (flags(i) | -flags(i)) >> 31
+          i += 1
+        }
+      })
+    case _ => anyColumn(node, value)
+  }
+
+  private def anyColumn(node: Node, value: Option[Node]): Node = {
     val holes = Some(node).collect { case masked: Nullable if masked.nulls > 0 => masked.valid }
     def filled(column: Node, row: => Node) = holes.fold(column)(replaceNullRows(column, _, row))
     holes.fold(Nulls.inner(node))(valid => Nulls.blank(Nulls.masked(node, valid)).inner) match {

@@ -6,16 +6,19 @@ import ndbridge.internal.Errors._
 /** Moves a column between the dense, sparse and ragged layouts. */
 object Layouts {
   private val KeepSparse = "keep it sparse, read fewer rows"
+  private lazy val denseLimit = sys.env.get("NDBRIDGE_MAX_DENSE_BYTES").fold(4L << 30) { text =>
+    if (text.matches("[0-9]{1,18}")) text.toLong
+    else invalid(s"NDBRIDGE_MAX_DENSE_BYTES must be a number of bytes, found ${quoted(text)}")
+  }
 
   def shown(shape: Seq[Long]): String = shape.mkString("[", ", ", "]")
 
   def checkDenseSize(shape: Seq[Long], dtype: DType, advice: String = KeepSparse): Unit = {
-    val limit = sys.env.get("NDBRIDGE_MAX_DENSE_BYTES").fold(4L << 30)(_.toLong)
     val size = shape.map(BigInt(_)).product * dtype.size
-    if (size > limit)
+    if (size > denseLimit)
       invalid(
         s"a dense array of shape ${shown(shape)} would take $size bytes, over the limit of " +
-          s"$limit; $advice, or raise NDBRIDGE_MAX_DENSE_BYTES"
+          s"$denseLimit; $advice, or raise NDBRIDGE_MAX_DENSE_BYTES"
       )
   }
 

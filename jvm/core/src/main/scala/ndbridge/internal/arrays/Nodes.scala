@@ -268,7 +268,11 @@ final case class Nullable(inner: Node, valid: Bytes) extends Node {
 
   lazy val nulls: Long = {
     var count = 0L
-    Bytes.times(valid.size)(row => if (valid.byte(row) == 0) count += 1)
+    Bytes.slabs(valid, 1) { (flags, length) =>
+      var i, present = 0
+      while (i < length) { present += ((flags(i) | -flags(i)) >>> 63).toInt; i += 1 }
+      count += length - present
+    }
     count
   }
 

@@ -62,11 +62,13 @@ final class Packed(
     case w: Array[Int] if size == 4 && entries == null =>
       Packed.viewFrom(out, at).asIntBuffer.put(w, first, length)
     case _ =>
-      val slab = new Array[Long](math.min(length, Packed.Slab))
-      for (done <- 0 until length by Packed.Slab) {
+      val slab = Packed.slabs.get
+      var done = 0
+      while (done < length) {
         val some = math.min(Packed.Slab, length - done)
         load(first + done, some, slab, 0)
         Packed.store(slab, some, size, out, at + done * size)
+        done += some
       }
   }
 
@@ -93,6 +95,7 @@ object Packed {
 
   /** So many elements go through an array of longs at a time, which stays in the CPU's cache. */
   final val Slab = 1024
+  private val slabs = ThreadLocal.withInitial[Array[Long]](() => new Array[Long](Slab))
 
   def words(width: Int, count: Int): AnyRef = width match {
     case 1 => new Array[Byte](count)
@@ -103,7 +106,8 @@ object Packed {
 
   /** Whether words and entries are smaller than the elements, and the heap has room for them. */
   def fits(count: Long, width: Int, size: Int, entries: Array[Long], room: Room): Boolean = {
-    val bytes = count * width + (if (entries == null) 0 else 8L * entries.length)
+    // Entries count a quarter, since the ranges of a shard share them.
+    val bytes = count * width + (if (entries == null) 0 else 2L * entries.length)
     bytes < count * size && count * size <= (1 << 30) && room.reserve(bytes)
   }
 

@@ -60,6 +60,11 @@ final class SharedText(
 object SharedText {
   val MaxRows: Int = 1 << 30
 
+  object Coded {
+    def unapply(text: SharedText): Option[(Array[Phrase], Bytes)] =
+      text.codes.map(text.phrases -> _)
+  }
+
   /** Takes each run of a selection from the text that `parts` names, and keeps no other phrase. */
   final class Taker(texts: Array[Text]) {
     private val coded = texts.map(Some(_).collect { case t: SharedText if t.codes.nonEmpty => t })

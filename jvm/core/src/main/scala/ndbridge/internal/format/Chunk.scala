@@ -4,7 +4,7 @@ import java.lang.{Float => JFloat}
 
 import com.github.luben.zstd.{ZstdDecompressCtx, ZstdException}
 import ndbridge.internal.Errors._
-import ndbridge.internal.arrays.Bytes
+import ndbridge.internal.arrays.{Bytes, Packed}
 
 /** A stored chunk ("Compression" in FORMAT.md): `planes`, after `head` bytes for deltas only. */
 private final class Chunk(data: Bytes, val count: Int, planes: Int, head: Int) {
@@ -17,9 +17,8 @@ private final class Chunk(data: Bytes, val count: Int, planes: Int, head: Int) {
   val width: Int = math.max(1, 2 * Integer.highestOneBit(math.max(sizes.lastIndexWhere(_ > 0), 0)))
 
   /** Puts the words into an array of them, from `at` on. Deltas are added up. */
-  def unpack(out: AnyRef, at: Int, zstd: ZstdDecompressCtx): Unit = {
-    val scratch = Chunk.scratch.get
-    def plane(k: Int) = if (k < planes && sizes(k) > 0) readPlane(k, scratch, zstd) else Chunk.Zeros
+  def unpack(out: AnyRef, at: Int, scratch: Chunk.Scratch): Unit = {
+    def plane(k: Int) = if (k < planes && sizes(k) > 0) readPlane(k, scratch) else Chunk.Zeros
     val n = count
     var i = 0
     out match {
@@ -90,7 +89,7 @@ private final class Chunk(data: Bytes, val count: Int, planes: Int, head: Int) {
   }
 
   // zstd writes into the room that it is given, and refuses a frame that claims or yields more.
-  private def readPlane(k: Int, scratch: Chunk.Scratch, zstd: ZstdDecompressCtx): Plane = {
+  private def readPlane(k: Int, scratch: Chunk.Scratch): Plane = {
     def misfit(cause: String) = damaged(s"a zstd frame does not give its $count bytes: $cause")
     val (plane, size) = (scratch.planes(k % 4), sizes(k))
     val start = head + 4L * planes + sizes.take(k).sum
@@ -98,7 +97,7 @@ private final class Chunk(data: Bytes, val count: Int, planes: Int, head: Int) {
     val found =
       try
         if (size == count) size
-        else zstd.decompressByteArray(plane, 0, count, scratch.frame, 0, size)
+        else scratch.zstd.decompressByteArray(plane, 0, count, scratch.frame, 0, size)
       catch { case error: ZstdException => misfit(error.getMessage) }
     if (found == count) plane else misfit(s"it gives $found")
   }
@@ -106,11 +105,25 @@ private final class Chunk(data: Bytes, val count: Int, planes: Int, head: Int) {
 
 private object Chunk {
   private val Zeros = new Array[Byte](Planes.MaxWords)
-  private val scratch = ThreadLocal.withInitial[Scratch](() => new Scratch)
+  private val idle = new java.util.concurrent.ConcurrentLinkedDeque[Scratch]
 
-  private final class Scratch {
+  /** Lends buffers and a zstd context, which cost more to make than a short read does. */
+  def withScratch(body: Scratch => Unit): Unit = {
+    val scratch = Option(idle.poll()).getOrElse(new Scratch)
+    try body(scratch)
+    finally idle.push(scratch)
+  }
+
+  final class Scratch {
+    private val byWidth = new Array[AnyRef](9)
+    val zstd = new ZstdDecompressCtx
     val planes: Array[Array[Byte]] = Array.ofDim[Byte](4, Planes.MaxWords)
     val frame = new Array[Byte](Planes.MaxWords)
     val half = new Array[Int](Planes.MaxWords)
+
+    def words(width: Int): AnyRef = {
+      if (byWidth(width) == null) byWidth(width) = Packed.words(width, Planes.MaxWords)
+      byWidth(width)
+    }
   }
 }

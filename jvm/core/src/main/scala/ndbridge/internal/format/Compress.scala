@@ -9,8 +9,10 @@ final case class Compressed(encoding: Encoding, chunkElements: Int, chunks: Vect
   def bytes: Bytes = Bytes(chunks.map(ByteBuffer.wrap))
 }
 
-/** Chooses how to encode a tensor, from a sample of its elements, and encodes it. */
-final class Compress(tensor: Dense, rows: Long, mayList: Boolean) {
+/** Chooses how to encode a tensor, from a sample of its elements, and encodes it. A shuffle reads
+  * it in so many `blocks`.
+  */
+final class Compress(tensor: Dense, blocks: Long, mayList: Boolean) {
   private val SampleRuns = 4
   private val RunElements = 4096L
   private val (data, size) = (tensor.data, math.min(tensor.dtype.size, 8))
@@ -20,8 +22,13 @@ final class Compress(tensor: Dense, rows: Long, mayList: Boolean) {
   // A reader could map these bytes, and eight planes are slow to join, so a small gain is none.
   private val worthwhile = data.size * (if (size == 8) 0.8 else 0.9)
 
-  // A shuffle reads some thousand rows at a time, so a column of single values has small chunks.
-  private val step = if (count > 4 * rows) Planes.MaxWords else Planes.MaxWords / 4
+  // A quarter of a block, so that little is decoded in vain.
+  private val step =
+    java.lang.Long
+      .highestOneBit(count / blocks.max(1) / 4)
+      .max(4096)
+      .min(Planes.MaxWords.toLong)
+      .toInt
 
   /** The best encoding of the tensor, or None if it is better left as it is. */
   def result: Option[Compressed] =

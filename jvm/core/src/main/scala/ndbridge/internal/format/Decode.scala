@@ -75,7 +75,7 @@ private final class Decoder(file: TensorFile) {
       if (most > Repeats.MaxRows || textBytes > most * Repeats.MaxRowBytes) tooLarge
       val (key, space) = (new Object, file.space)
       val (content, heapBytes) = (TextKind.find(Json.text(spec, "kind")).get, textBytes + 48 * most)
-      def phrases = space.recent(key, heapBytes) {
+      def phrases = Recent(key, heapBytes) {
         val text = entries.whole.asInstanceOf[Text]
         Array.tabulate(most.toInt) { row =>
           if (text.length(row.toLong) > Repeats.MaxRowBytes) tooLarge else text.phrase(row.toLong)

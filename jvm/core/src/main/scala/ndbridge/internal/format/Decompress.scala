@@ -1,14 +1,13 @@
 package ndbridge.internal.format
 
 import ndbridge.shaded.jackson.databind.JsonNode
-import com.github.luben.zstd.ZstdDecompressCtx
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, DType, Packed, Parallel}
 
 /** Reads an encoded tensor, decoding only the chunks that a range of rows covers. */
 final class EncodedTensor(stored: Tensor, spec: JsonNode, space: Space)
     extends Tensor(stored.name, spec) {
-  private val ChunksForAThread = 8
+  private val ChunksForAThread = 16
   private val ChunksInAPiece = 256
   private val count = size / dtype.size
   private val step = Json.count(spec, "chunk_elements", Planes.MaxWords.toLong)
@@ -49,7 +48,7 @@ final class EncodedTensor(stored: Tensor, spec: JsonNode, space: Space)
   private final class Read(first: Long, end: Long) {
     private val size = dtype.size
     private val numbers = (first / step).toInt until ((end + step - 1) / step).toInt
-    private val table = entries.map(t => space.recent(key, 8 * t.shape.head)(readAsLongs(t))).orNull
+    private val table = entries.map(t => Recent(key, 8 * t.shape.head)(readAsLongs(t))).orNull
     private val chunks = {
       val base = starts(numbers.head)
       val data = stored.rows(base, starts(numbers.last + 1))
@@ -65,19 +64,19 @@ final class EncodedTensor(stored: Tensor, spec: JsonNode, space: Space)
 
     def packed: Bytes = {
       val words = Packed.words(width, (end - first).toInt)
-      inParallel(numbers) { (share, zstd) =>
-        for (number <- share) decode(number, words, (startOf(number) - first).toInt, zstd)
+      inParallel(numbers) { (share, scratch) =>
+        for (number <- share) decode(number, words, (startOf(number) - first).toInt, scratch)
       }
       Bytes.later(new Packed(words, width, size, table, isFloat32, space))
     }
 
     def widened: Bytes = Bytes(numbers.grouped(ChunksInAPiece).toVector.map { piece =>
       val out = space.allocate((startOf(piece.last + 1) - startOf(piece.head)).toInt * size)
-      inParallel(piece) { (share, zstd) =>
+      inParallel(piece) { (share, scratch) =>
         val words = Packed.words(width, math.min(step, end - first).toInt)
         val elements = new Packed(words, width, size, table, isFloat32, space)
         for (number <- share) {
-          decode(number, words, 0, zstd)
+          decode(number, words, 0, scratch)
           elements.widen(
             0,
             wantedCount(number),
@@ -94,26 +93,28 @@ final class EncodedTensor(stored: Tensor, spec: JsonNode, space: Space)
 
     private def inParallel(
         all: IndexedSeq[Int]
-    )(body: (Seq[Int], ZstdDecompressCtx) => Unit): Unit = {
+    )(body: (Seq[Int], Chunk.Scratch) => Unit): Unit = {
       val shares = all.grouped(ChunksForAThread).toVector
-      Parallel.times(shares.size)(i => Disk.using(new ZstdDecompressCtx)(body(shares(i), _)))
+      Parallel.times(shares.size)(i => Chunk.withScratch(body(shares(i), _)))
     }
 
     /** Puts the chunk's wanted words into the array. */
-    private def decode(number: Int, words: AnyRef, at: Int, zstd: ZstdDecompressCtx): Unit = {
+    private def decode(number: Int, words: AnyRef, at: Int, scratch: Chunk.Scratch): Unit = {
       val chunk = chunks(number - numbers.head)
       def unpack(out: AnyRef, at: Int): AnyRef = {
-        chunk.unpack(out, at, zstd)
+        chunk.unpack(out, at, scratch)
         if (isCoded && chunk.exceeds(out, at, table.length - 1))
           damaged(s"a code lies past the dictionary's ${table.length} entries")
         if (isFloat32 && chunk.hasNaN(out, at)) damaged("the encoding float32 cannot hold NaN")
         out
       }
       if (wantedCount(number) == chunk.count) unpack(words, at)
-      else { // the next read is likely to want the rest of it
-        val whole = space.recent((key, number, width), chunk.count.toLong * width) {
-          unpack(Packed.words(width, chunk.count), 0)
-        }
+      else {
+        def anew = unpack(Packed.words(width, chunk.count), 0)
+        // After a small read, the next is likely to want the rest of its chunk.
+        val whole =
+          if (2 * (end - first) > step) unpack(scratch.words(width), 0)
+          else Recent((key, number, width), chunk.count.toLong * width)(anew)
         System.arraycopy(
           whole,
           (startOf(number) - number * step).toInt,

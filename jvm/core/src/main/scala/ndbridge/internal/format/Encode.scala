@@ -34,8 +34,9 @@ final class Encoded(root: Node, compression: Compression = Compression.NONE) {
 
   private def buildHeader(): Array[Byte] = {
     val ends = aligned.scanLeft(0L)(_ + _._2.data.size)
+    val least = if (isCompressed) 14 else 16
     val chunkBytes =
-      1L << math.max(16, BigInt(ends.last).bitLength - 18) // keeps huge files' headers small
+      1L << math.max(least, BigInt(ends.last).bitLength - 18) // keeps huge headers small
     val checksums = aligned.map { case (name, tensor) =>
       name -> Tensor.checksums(tensor.data, chunkBytes)
     }
@@ -59,8 +60,9 @@ final class Encoded(root: Node, compression: Compression = Compression.NONE) {
 
   /** What is stored in a tensor's place: itself, or its chunks and any dictionary. */
   private def compressed(name: String, tensor: Dense, mayList: Boolean): Seq[(String, Dense)] = {
-    def rows = if (tensor.shape.size > 1) tensor.rows else if (root.isColumn) root.rows else 0
-    val made = if (isCompressed) new Compress(tensor, rows, mayList).result else None
+    // A block of a default shuffle has at most 2^13 rows and 4 MiB.
+    def blocks = if (root.isColumn && mayList) math.max(root.rows >> 13, rawSize >> 22) else 0
+    val made = if (isCompressed) new Compress(tensor, blocks, mayList).result else None
     made.fold(Seq(name -> tensor)) { case all @ Compressed(encoding, step, chunks) =>
       val typed = Json.obj("encoding" -> encoding.name, "dtype" -> tensor.dtype.code)
       val sizes = Seq("chunk_elements" -> step, "chunk_sizes" -> chunks.map(_.length))

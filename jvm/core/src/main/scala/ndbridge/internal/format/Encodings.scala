@@ -60,6 +60,7 @@ final class Dictionary(private var entries: Array[Long]) extends Encoding("dicti
   private var shift = 0
 
   def length: Int = used
+  def entry(code: Int): Long = entries(code)
   def toBytes(size: Int): Bytes = Bytes.tabulate(used.toLong, size)(i => entries(i.toInt))
 
   def encode(chunk: Planes, size: Int): Array[Byte] = {

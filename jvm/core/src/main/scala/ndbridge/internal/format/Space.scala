@@ -9,22 +9,18 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, Room}
 
 /** Where decoded bytes go: onto the heap up to a bound, and past it into temporary files. The JVM
-  * does not say when memory is dropped, so the bound holds for each read, from `renew` on. A quarter
-  * of it, or 32 MiB at most, keeps chunks that several reads share.
+  * does not say when memory is dropped, so the bound holds for each read, from `renew` on.
   */
 final class Space(cacheBytes: Long = Space.DefaultCacheBytes) extends Room {
   private val LeastBytes = 32L << 20 // so that reading a little at a time never needs a file
   private val bound = math.max(math.min(cacheBytes, Runtime.getRuntime.maxMemory / 4), LeastBytes)
-  private val recentBound = math.min(bound / 4, LeastBytes)
-  private val kept = new java.util.LinkedHashMap[Any, (AnyRef, Long)](16, 0.75f, true)
-  private var keptBytes = 0L
   private var taken = 0L
   private var fileRest = ByteBuffer.allocate(0)
 
   def renew(): Unit = synchronized { taken = 0 }
 
   override def reserve(bytes: Long): Boolean = synchronized {
-    val fits = taken + bytes <= bound - recentBound
+    val fits = taken + bytes <= bound
     if (fits) taken += bytes
     fits
   }
@@ -32,17 +28,6 @@ final class Space(cacheBytes: Long = Space.DefaultCacheBytes) extends Room {
   override def allocate(size: Int): ByteBuffer =
     if (reserve(size.toLong)) super.allocate(size)
     else allocateInTempFile(size).order(ByteOrder.LITTLE_ENDIAN)
-
-  /** Looks the key up in a small cache, or else runs `make`, whose result takes `bytes`. */
-  def recent[A <: AnyRef](key: Any, bytes: Long)(make: => A): A =
-    synchronized(Option(kept.get(key))).map(_._1.asInstanceOf[A]).getOrElse {
-      val made = make
-      synchronized {
-        if (kept.put(key, (made, bytes)) == null) keptBytes += bytes
-        while (keptBytes > recentBound) keptBytes -= kept.remove(kept.keySet.iterator.next())._2
-      }
-      made
-    }
 
   private def allocateInTempFile(size: Int): ByteBuffer = synchronized {
     if (fileRest.remaining < size) fileRest = mappedFile(math.max(size, 64 << 20))

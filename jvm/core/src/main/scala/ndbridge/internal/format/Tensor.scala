@@ -86,8 +86,13 @@ object Tensor {
   }
 
   private def normalizeBooleans(flags: Bytes): Bytes = {
-    var all = 0
-    Bytes.times(flags.size)(i => all |= flags.byte(i))
+    var all = 0L
+    Bytes.slabs(flags, 1) { (slab, count) =>
+      var i = 0
+      var bits = all
+      while (i < count) { bits |= slab(i); i += 1 }
+      all = bits
+    }
     if ((all & ~1) == 0) flags
     else Bytes.tabulate(flags.size, 1)(i => if (flags.byte(i) == 0) 0 else 1)
   }

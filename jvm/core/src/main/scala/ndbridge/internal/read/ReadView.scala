@@ -19,6 +19,7 @@ final case class ReadView(
     copy(fills + (column -> new Encoded(value).bytes.toArray.toVector))
 
   def isEmpty: Boolean = fills.isEmpty && conversion.isEmpty
+  def keepsShapes: Boolean = conversion.layouts.isEmpty && conversion.shapes.isEmpty
   def changes(column: String): Boolean =
     fills.contains(column) || !conversion.only(_ == column).isEmpty
 

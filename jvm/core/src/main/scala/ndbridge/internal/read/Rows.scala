@@ -53,7 +53,7 @@ abstract class Rows {
     storedRangesOf(ranges).filterNot(_ =>
       isMostlyUnwanted(picks.length.toLong, ranges.rows)
     ) match {
-      case Some(runs) => new Loaded(stored(runs, columns), picks, schema.select(columns))
+      case Some(runs) => new Loaded(stored(runs, columns), picks, schema.select(columns), newSpace)
       case None =>
         val (all, ranks) = (ranges.numbers, new Array[Int](ranges.rows.toInt))
         Bytes.times(picks.length.toLong)(i => ranks(picks(i.toInt).toInt) = 1)
@@ -64,7 +64,12 @@ abstract class Rows {
           count += 1
         }
         val (tables, places) = readScattered(map.take(Arrays.copyOf(all, count)), columns)
-        new Loaded(tables, mapped(picks)(pick => places(ranks(pick.toInt))), schema.select(columns))
+        new Loaded(
+          tables,
+          mapped(picks)(pick => places(ranks(pick.toInt))),
+          schema.select(columns),
+          newSpace
+        )
     }
 
   def read(start: Long, stop: Long, columns: Seq[String]): Struct = {
@@ -117,6 +122,8 @@ abstract class Rows {
     subset(FlagMap(flags, rows), filter.narrowed(schema))
   }
 
+  private def newSpace = new Space(readers.map(_.settings.cacheBytes).min)
+
   private def storedRangesOf(ranges: RowRanges): Option[RowRanges] =
     RowMap.allRuns(ranges.ranges)(range => map.runs(range._1, range._2)).map(RowRanges.joined)
 
@@ -136,7 +143,7 @@ abstract class Rows {
       (stored(ranges, columns), mapped(wanted)(ranges.placeOf))
     else {
       val (kept, space) =
-        (Vector.newBuilder[Struct], new Space(readers.map(_.settings.cacheBytes).min))
+        (Vector.newBuilder[Struct], newSpace)
       var at = 0
       while (at < sorted.length) {
         val last =
@@ -178,17 +185,4 @@ object Rows {
       .partition(_.isAbout(manifest.partitionBy))
     rest.foldLeft[Rows](new Reader(store, manifest, settings.copy(conditions = whole)))(_ filter _)
   }
-}
-
-/** Rows that were read: those at `places` in the tables. The others may hold nulls that a filter has
-  * ruled out, so only what is taken is given the `schema`.
-  */
-final class Loaded(tables: Vector[Struct], places: Array[Long], schema: ColumnType) {
-  private val gather = new Gather(tables, mayWait = true)
-
-  def rowBytes: Long = gather.rowBytes
-
-  /** A batch for each range of the places. */
-  def batches(ranges: Vector[(Int, Int)]): Vector[Struct] =
-    gather(ranges.map(r => Arrays.copyOfRange(places, r._1, r._2))).map(schema.conformTable)
 }

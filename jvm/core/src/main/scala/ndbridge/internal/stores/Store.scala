@@ -30,7 +30,10 @@ trait Store {
   /** Whether reads are slow requests, which fill a cache and gain by running side by side. */
   def isRemote: Boolean = false
 
-  /** Keeps that cache in its bound. About `bytes` will be read next, of `total` that may be. */
+  /** Whether it is a bucket or HDFS, where a new dataset is compressed by default. */
+  def isAcrossNetwork: Boolean = isRemote
+
+  /** Keeps the cache of a remote store in its bound. About `bytes` will be read next, of `total` that may be. */
   def makeRoom(bytes: Long, total: Long): Unit = ()
 
   /** What is directly in a folder, by name. A missing folder is empty. */

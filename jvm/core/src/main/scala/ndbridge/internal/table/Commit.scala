@@ -3,7 +3,7 @@ package ndbridge.internal.table
 import scala.annotation.tailrec
 import scala.util.{Random, Try}
 
-import ndbridge.{ConflictException, Layout, StoreException, WriteMode}
+import ndbridge.{Compression, ConflictException, Layout, StoreException, WriteMode}
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, ColumnType, Conversion}
 import ndbridge.internal.format.{Disk, Features, Json, Writers}
@@ -112,7 +112,9 @@ final class Commit(store: Store, settings: WriteSettings) {
       )
     settings.copy(
       conversion = settings.conversion.over(base.fold(Conversion())(_.conversion)),
-      compression = settings.compression.orElse(current.map(_.compression)),
+      compression = settings.compression
+        .orElse(current.map(_.compression))
+        .orElse(Some(Compression.ZSTD).filter(_ => store.isAcrossNetwork)),
       partitionBy = partitionBy
     )
   }

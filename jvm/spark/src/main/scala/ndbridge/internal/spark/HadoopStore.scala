@@ -14,6 +14,7 @@ import org.apache.hadoop.fs.{FSDataOutputStream, FileSystem, Path}
 /** A dataset on one of Hadoop's file systems, with the cluster's own credentials. */
 final class HadoopStore(fs: FileSystem, root: Path) extends Store {
   val location: String = root.toString
+  override def isAcrossNetwork: Boolean = fs.getUri.getScheme != "file"
 
   def list(folder: String): Map[String, Entry] = storage(s"list $location/$folder") {
     try
