@@ -24,7 +24,7 @@ import scipy.sparse as sp
 
 import ndbridge as nb
 import tables
-from timing import print_machine, race
+from timing import print_machine, race, report
 
 BUILD = Path(__file__).parent.parent / ".build"
 sys.path.insert(0, str(BUILD / "peers"))  # Vortex needs an older protobuf than the tests have
@@ -63,6 +63,7 @@ SUITES = {
         "40 scalars, an 80% split": Case("forty", _FORTY, share=0.8),
         "50 scalars with nulls": Case("fifty", _FIFTY),
     },
+    "stacked": {"50 scalars with nulls": Case("fifty", _FIFTY, is_stacked=True)},
     "one window": {
         name: Case(name, make, peers=("Parquet", "Vortex")) for name, make in tables.TABLES.items()
     },
@@ -134,6 +135,13 @@ def as_arrays(
             yield [cut(start, min(start + BATCH, len(part))) for cut in cutters]
 
 
+def as_matrices(part: Any) -> list[Any]:
+    """An Arrow table as batches of one float32 matrix."""
+    filled = (column.fill_null(0) if column.null_count else column for column in part.columns)
+    matrix = np.stack([column.to_numpy() for column in filled], axis=1, dtype=np.float32)
+    return [matrix[start : start + BATCH] for start in range(0, len(part), BATCH)]
+
+
 class Stored:
     """A case's table, written in each format unless the folder has it."""
 
@@ -161,6 +169,9 @@ class Stored:
                 writer.write_table(table)
 
     def opened(self, as_float32: bool = False) -> nb.Dataset:
+        if self.case.is_stacked:
+            stack = {"x": nb.open(self.path).columns}
+            return nb.open(self.path, stack=stack, fill={"x": 0}, dtypes={"x": "float32"})
         ds = nb.open(self.path, fill=self._fill, dtypes=self._float32 if as_float32 else None)
         return ds if self.case.share == 1 else ds.split([self.case.share, 1 - self.case.share])[0]
 
@@ -179,7 +190,11 @@ class Stored:
         if name.endswith("shuffled"):
             point = iter(self.opened().batches(BATCH, seed=0)).checkpoint()
             parts = shuffled(parts, json.loads(point)["window"])
-        drain(as_arrays(parts, self.like, as_float32))
+        drain(
+            map(as_matrices, parts)
+            if self.case.is_stacked
+            else as_arrays(parts, self.like, as_float32)
+        )
 
     def python(self, repeats: int) -> Figures:
         def best(name: str, as_float32: bool = False) -> Callable[[], None]:
@@ -196,12 +211,14 @@ class Stored:
             "first": lambda: epoch(self.opened()),
             "later": partial(epoch, kept),
         }
-        rivals |= {"float32": lambda: epoch(self.opened(True)), "astype": best("Parquet", True)}
+        if not self.case.is_stacked:
+            rivals |= {"float32": lambda: epoch(self.opened(True)), "astype": best("Parquet", True)}
         return race({**rivals, **{name: best(name) for name in self.case.peers}}, repeats)
 
     def scala(self, repeats: int) -> Figures:
         java = ["java", "-cp", (BUILD / "benchmarks.classpath").read_text(), "benchmarks.Epoch"]
         options = [str(self.path), str(self.folder / "Parquet"), str(repeats), str(self.case.share)]
+        options += ["stacked"] * self.case.is_stacked
         return dict(json.loads(subprocess.check_output([*java, *options]).splitlines()[-1]))
 
 
@@ -233,6 +250,22 @@ def show(title: str, rows: dict[str, int], figures: dict[str, Figures]) -> None:
     print(f"| geometric mean | | | {' | '.join(f'{mean:.2f}' for mean in means)} |", flush=True)
 
 
+def show_requests() -> None:
+    """Prints the time of `as_batch` for one row of 100 stacked columns, beside plain numpy's."""
+    columns = tables.with_nulls(np.random.default_rng(0), 1000, 100)
+    with tempfile.TemporaryDirectory() as folder:
+        row = nb.write(columns, folder)[0]
+        ds = nb.open(folder, stack={"x": list(row)}, fill={"x": 0}, dtypes={"x": "float32"})
+    request = {name: [None if value is None else value.item()] for name, value in row.items()}
+    rivals = {
+        "as_batch": lambda: ds.as_batch(request),
+        "numpy, unchecked": lambda: np.stack(
+            [np.array([v or 0], "f4") for (v,) in request.values()], 1
+        ),
+    }
+    report("one request", race(rivals, 1000), ["numpy, unchecked"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench epochs", description=__doc__)
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
@@ -244,6 +277,8 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="keeps the tables there for another run")
     options = parser.parse_args()
     print_machine()
+    if "stacked" in options.suites:
+        show_requests()
     with tempfile.TemporaryDirectory() as scratch:
         for suite in options.suites:
             cases = {n: c for n, c in SUITES[suite].items() if n in (options.tables or [n])}

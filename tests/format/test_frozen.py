@@ -105,3 +105,12 @@ def test_the_keys_clock_blanked_and_erases(side, tmp_path):
     assert ds.labels("label") == ["ann", "", "cy"]
     with pytest.raises(nb.Error, match="version 3 deleted rows"):
         nb.restore(copy, 2)
+
+
+def test_a_file_with_sparks_fields(side, scala, tmp_path):
+    """Scala saved what it collected of a DataFrame."""
+    file = V1.with_name("spark-fields") / "named.safetensors"
+    found = specs.build(side.load(file))
+    assert (found["id"].tolist(), found["v"].tolist()) == ([1, 2], [[1.0], [2.0]])
+    scala.ask("import", file, to=str(tmp_path))
+    assert nb.open(tmp_path).feature_names("v") == ["id"]

@@ -1,6 +1,5 @@
 """Rankers, from a real export of Spark's."""
 
-import os
 import re
 import signal
 import subprocess
@@ -9,19 +8,13 @@ import sys
 import pytest
 
 import ndbridge as nb
-from support.manual import blocks
+from support.manual import blocks, exported
 from support.sides import ROOT
 
 
 @pytest.fixture(scope="module")
 def searches(tmp_path_factory):
-    folder, python = tmp_path_factory.mktemp("ranking"), ROOT / ".venv" / "bin" / "python"
-    options = "--master local[2] --conf spark.ui.enabled=false pyspark-shell"
-    env = os.environ | {"PYSPARK_PYTHON": str(python), "PYSPARK_SUBMIT_ARGS": options}
-    env["PATH"] = f"{python.parent}{os.pathsep}{env['PATH']}"
-    export = [python, ROOT / "examples" / "export_searches.py", folder / "searches"]
-    subprocess.run(export, env=env, cwd=folder, check=True)
-    return folder / "searches"
+    return exported("searches", tmp_path_factory.mktemp("ranking"))
 
 
 def test_a_killed_ranker_goes_on_as_an_unbroken_one(searches, tmp_path):

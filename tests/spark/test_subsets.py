@@ -114,3 +114,19 @@ def test_source_rows_are_the_row_numbers_of_the_whole_version(spark, engine, tmp
     part = nb.open(tmp_path, filters=[("day", ">", 0)]).split([0.5, 0.5], key="id")[1]
     (batch,) = part.batches(600, seed=1, source_rows="row")
     assert [id_of[row] for row in batch["row"]] == batch["id"].tolist() and len(part) > 150
+
+
+def test_stacks_and_selections_go_to_spark(spark, engine, tmp_path):
+    columns = {"id": [0, 1, 2], "age": [30, None, 50], "pair": np.eye(3, 2), "note": list("abc")}
+    nb.write(columns | {"day": [1, 1, 2]}, tmp_path, partition_by=["day"])
+    view = {"stack": {"x": ["day", "age", "pair"]}, "dtypes": {"x": "float32"}}
+    ds = nb.open(tmp_path, fill={"age": 0.5}, **view)
+    unfilled = nb.open(tmp_path, **view).filter([("id", "!=", 1)])
+    for rows in (ds, ds.subset([2, 1]).select(["x", "id"]), ds.select(["note"]), unfilled):
+        frame = rows.to_spark(spark, engine=engine)
+        assert frame.columns == rows.columns
+        assert nb.compare(frame, rows, atol=1e-300).ok
+    frame = ds.to_spark(spark, engine=engine)
+    assert frame.schema["x"].metadata["ml_attr"]["attrs"]["numeric"][1]["name"] == "age"
+    assert np.array_equal(ds.as_batch(nb.open(tmp_path).to_spark(spark))["x"], ds["x"])
+    assert ds.statistics("x", spark=spark).max.tolist() == [2, 50, 1, 1]

@@ -43,14 +43,23 @@ class PythonSide:
     def take(self, path, rows, hint, steps=()):
         return specs.describe(self._open(path, steps).take(rows), hint)
 
-    def statistics(self, path, column, steps=()):
-        found = vars(self._open(path, steps).statistics(column))
+    def as_batch(self, path, spec, hint, view):
+        return specs.describe(nb.open(path, **view).as_batch(specs.build(spec)), hint)
+
+    def feature_names(self, path, column, view):
+        return nb.open(path, **view).feature_names(column)
+
+    def version(self, path, version):
+        return nb.open(path, version=version).version
+
+    def statistics(self, path, column, steps=(), view=None):
+        found = vars(self._open(path, steps, view).statistics(column))
         return {name: values.ravel().tolist() for name, values in found.items()}
 
-    def batches(self, path, values=None, steps=(), **options):
+    def batches(self, path, values=None, steps=(), view=None, **options):
         """Each batch's row numbers; with a spec in `values`, pairs of those and its columns."""
         with places_in_subsets():
-            batches = self._open(path, steps).batches(**options, row_numbers="#")
+            batches = self._open(path, steps, view).batches(**options, row_numbers="#")
         pairs = [(batch.pop("#").tolist(), batch) for batch in batches]
         assert len(pairs) == len(batches)
         return [[rows, specs.describe(b, values)] if values else rows for rows, b in pairs]
@@ -109,6 +118,7 @@ class PythonSide:
         """Each step is the name of a way to make a subset, and its arguments."""
         view = view or {}
         masked = nb.open(path, **options).schema.keys() - view.get("fill", {})
+        masked = masked.difference(*view.get("stack", {}).values())
         dataset = nb.open(path, masked=masked, **view, **options)
         for name, first, *rest in steps:
             if name == "concat":
@@ -163,8 +173,17 @@ class ScalaSide:
     def take(self, path, rows, hint, steps=()):
         return self.ask("take", path, rows=rows, steps=steps)
 
-    def statistics(self, path, column, steps=()):
-        found = self.ask("statistics", path, column=column, steps=steps)
+    def as_batch(self, path, spec, hint, view):
+        return self.ask("as batch", path, spec=spec, view=view)
+
+    def feature_names(self, path, column, view):
+        return self.ask("feature_names", path, column=column, view=view)
+
+    def version(self, path, version):
+        return self.ask("version", path, version=version)
+
+    def statistics(self, path, column, steps=(), view=None):
+        found = self.ask("statistics", path, column=column, steps=steps, view=view)
         return {name: list(map(float, values)) for name, values in found.items()}
 
     def batches(self, path, **options):

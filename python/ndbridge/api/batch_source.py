@@ -3,20 +3,22 @@
 import operator
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 from ..arrays.options import check_columns, column_names
 from ..arrays.types import ColumnType
-from ..epochs.batches import BatchIterator
+from ..epochs.batches import BatchIterator, Columns
 from ..epochs.checkpoints import resumed
 from ..epochs.choice import with_defaults
 from ..epochs.mixing import Shares
 from ..epochs.settings import BatchSettings
 from ..epochs.steps import Steps
-from ..errors import InvalidError, SchemaError
+from ..errors import InvalidError, NoColumnError, SchemaError
 from ..format.documents import Json
 from ..read import numbering, plain_rows
 from ..read.rows import Rows
 from ..read.view import View
+from .requests import Copied, Requests
 
 
 class Batches:
@@ -180,6 +182,33 @@ class BatchSource:
             )
         return Batches(self, settings, Steps(plan), epoch is not None)
 
+    def as_batch(self, data: Any) -> Columns:
+        """Gives [a request](training.md#score-a-request) the form of a batch. It reads no shard.
+
+        The values take the dataset's types as in an append, except that floats may be rounded. The
+        view options of `open` then apply.
+
+        Args:
+            data: Anything that `write` takes, with its columns in any order. A column that it
+                lacks, such as the label, is left out of the result.
+
+        Raises:
+            SchemaError: A column is unknown or does not fit, or a stack lacks some of its members.
+            Error: There is a null that no option covers.
+
+        Example:
+            ```python
+            batch = ds.as_batch({"features": [[35, 9.99]]})
+            ```
+        """
+        if isinstance(data, BatchSource):
+            data = Copied(data._view.copies(data._reader), data._view.copied_type(data._reader))
+        return self._requests.as_batch(data)
+
+    @cached_property
+    def _requests(self) -> Requests:
+        return Requests(self._reader, self._view)
+
     def _planned(self, asked: BatchSettings, resume: str | None) -> BatchSettings:
         """Completes the caller's options, from a checkpoint or by the defaults."""
         if resume is None:
@@ -203,5 +232,8 @@ class BatchSource:
     def _names(self, columns: Iterable[str] | None) -> list[str]:
         present = self._reader.schema.fields
         names = column_names(present if columns is None else columns)
+        for name, stack in self._reader.members.stacks.items():
+            for member in (n for n in names if n in stack.widths and n not in present):
+                raise NoColumnError(f"column {member!r} is shown only in the stack {name!r}")
         check_columns(names, present)
         return names

@@ -33,10 +33,13 @@ def compare(a: Any, b: Any, *, rtol: float = 0, atol: float = 0, key: str | None
         ```
     """
     with within_depth(), ExitStack() as stack:
-        return compare_sides(_side(a, stack), _side(b, stack), rtol, atol, key)
+        return compare_sides(_side(a, key, stack), _side(b, key, stack), rtol, atol, key)
 
 
-def _side(value: Any, stack: ExitStack) -> Side:
-    if isinstance(value, Dataset):
-        return of_reader(value._reader, value._view)
-    return open_side(value, stack)
+def _side(value: Any, key: str | None, stack: ExitStack) -> Side:
+    if not isinstance(value, Dataset):
+        return open_side(value, stack)
+    value._reader.check_stacks(value.columns)
+    members = of_reader(value._reader.unstacked).items()  # of which the key may be one
+    side = of_reader(value._reader, value._view)
+    return side | {name: column for name, column in members if name == key and key not in side}

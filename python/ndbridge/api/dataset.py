@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays.nodes import Struct
+from ..arrays.nodes import Node, Struct
 from ..arrays.options import check_columns, whole_number
 from ..arrays.row_numbers import chosen_by, mask_of, numbers_of
 from ..arrays.statistics import Statistics
@@ -25,6 +24,7 @@ from ..read import numbering, subset
 from ..read.groups import grouped
 from ..read.reader import Reader
 from ..read.splits import Split
+from ..read.stacked_rows import filler_of
 from ..spark.engines import runner
 from ..spark.shown_rows import Shown
 from ..spark.subsets import read_rows
@@ -78,7 +78,7 @@ class Dataset(BatchSource):
         return [partition["key"] for partition in summary.partitions_of(self._reader)]
 
     def feature_names(self, column: str) -> list[str | None]:
-        """Gives the names that Spark's `VectorAssembler` recorded, by position.
+        """Gives the names that Spark's `VectorAssembler` recorded, or a stack's members.
 
         Args:
             column: A column of vectors.
@@ -212,10 +212,33 @@ class Dataset(BatchSource):
             some = ds.filter([("user", "in", [1, 2]), ("label", "=", 1)])
             ```
         """
-        conditions = parse_filters(
-            filters, self._reader, partial(self._view.filler, self._reader.schema)
+        source, view = self._reader, self._view
+
+        def filler(name: str) -> Node | None:
+            return filler_of(source, name) or view.filler(source.unstacked.schema, name)
+
+        return Dataset(
+            subset.filtered(source, parse_filters(filters, source.unstacked, filler)), view
         )
-        return Dataset(subset.filtered(self._reader, conditions), self._view)
+
+    def select(self, columns: Iterable[str]) -> "Dataset":
+        """Gives the dataset of only these columns, with their feature names, labels and options.
+
+        Args:
+            columns: Their names, in the order in which they are wanted.
+
+        Raises:
+            SchemaError: There is no such column.
+
+        Example:
+            ```python
+            narrow = ds.select(["features", "label"])
+            ```
+        """
+        names = self._names(columns)
+        if not names or len(set(names)) < len(names):
+            raise InvalidError(f"select takes one or more columns, each once, found {names!r:.200}")
+        return Dataset(self._reader.only(names), self._view.only(set(names)))
 
     def subset(self, rows: ArrayLike | slice) -> "Dataset":
         """Gives the subset of chosen rows, in the order in which they are chosen.
@@ -260,7 +283,9 @@ class Dataset(BatchSource):
             train, test = ds.split([0.8, 0.2], seed=7, key="user")
             ```
         """
-        how = Split.parse(fractions, seed, key, self._reader, self._view.conversion.dtypes)
+        how = Split.parse(
+            fractions, seed, key, self._reader.unstacked, self._view.conversion.dtypes
+        )
         return [Dataset(part, self._view) for part in subset.split(self._reader, how)]
 
     def groups(self, key: str) -> "Dataset":
@@ -317,7 +342,8 @@ class Dataset(BatchSource):
         for reader in self._reader.readers:
             reader.afresh()  # Spark is told only a path and a version, which may be another's now
         numbers = row_numbers if source_rows is None else source_rows
-        shown = Shown(self._view, numbers, counts_stored_rows=source_rows is not None)
+        self._reader.check_stacks(self.columns)
+        shown = Shown.of(self._reader, self._view, numbers, source_rows is not None)
         return read_rows(spark, self._reader, engine, shown)
 
     def to_arrow(self, *, columns: Iterable[str] | None = None) -> Any:

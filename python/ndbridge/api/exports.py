@@ -18,6 +18,7 @@ def arrow_stream(source: Rows, view: View, names: list[str]) -> Any:
     pa = require("pyarrow", "formats")
     from ..arrow.plain import to_batch
 
+    source.check_stacks(names)
     view, types = view.masking(names), source.described_schema
     widths = [source.schema.fields[name].width for name in view.densified(source.schema)]
     step = max(1, _BATCH_ELEMENTS // (sum(filter(None, widths)) or 1))

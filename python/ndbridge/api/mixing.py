@@ -11,8 +11,8 @@ from .opening import concat
 
 
 class Mix(BatchSource):
-    """What `mix` gives. It has the `batches`, `columns` and `schema` of a `Dataset`, and its `len`
-    is the rows of an epoch.
+    """What `mix` gives. It has the `batches`, `as_batch`, `columns` and `schema` of a `Dataset`,
+    and its `len` is the rows of an epoch.
     """
 
     def __init__(self, whole: Dataset, shares: Shares) -> None:

@@ -2,19 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from typing import Any
 
-from ..arrays.inference import empty_table
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion
 from ..arrays.types import UNKNOWN, ColumnType
+from ..epochs import checkpoints
 from ..errors import InvalidError, UnsupportedError
 from ..format.files import PathLike, local_path
-from ..read import subset
+from ..read import stacks, subset
 from ..read.reader import Reader
 from ..read.rows import Rows
 from ..read.settings import ReadSettings
+from ..read.stacked_rows import with_stacks
 from ..read.view import View
 from ..runtime.space import DEFAULT_CACHE_BYTES
 from ..spark import engines, streams
@@ -23,7 +23,6 @@ from ..stores.store import Store
 from ..table import spark_fields
 from ..table.commit import Commit
 from ..table.filters import Filters
-from ..table.filters import parse as parse_filters
 from ..table.ingest import tables_of, write_tables
 from ..table.manifest import Manifest
 from ..table.settings import DEFAULT_SHARD_BYTES, WriteSettings
@@ -45,18 +44,20 @@ def open(
     shapes: Mapping[str, Any] | None = None,
     fill: Mapping[str, Any] | None = None,
     masked: Iterable[str] | None = None,
+    stack: Mapping[str, Iterable[str]] | None = None,
     filters: Filters | None = None,
     cache_dir: PathLike | None = None,
 ) -> Dataset:
     """Opens one version of a dataset. It reads no rows, unless `filters` needs a column.
 
-    `dtypes`, `layouts`, `shapes`, `fill` and `masked` are the view options. They leave what is
-    stored alone, and change what batches, copies, Spark and statistics see. Filters see filled
-    values.
+    `dtypes`, `layouts`, `shapes`, `fill`, `masked` and `stack` are the view options. They leave
+    what is stored alone, and change what batches, copies, Spark and statistics see. Filters see
+    filled values.
 
     Args:
         path: A folder, or [the URL](reliability.md#paths) of one in a bucket or on HDFS.
-        version: A number or a tag. The default is the current version.
+        version: A number, a tag, or a checkpoint, which stands for the version that it was taken
+            from. The default is the current version.
         verify: With False, the checksums of the data are skipped.
         storage_options: [Credentials and settings](reliability.md#credentials-and-settings) for a
             remote store.
@@ -69,6 +70,8 @@ def open(
         fill: [What to show for nulls](python.md#filling-nulls), by column.
         masked: The columns to read as `Masked`. A column that holds nulls must be named here or in
             `fill`.
+        stack: For each name, the columns to show as [one matrix](training.md#stack-the-columns) of
+            that name, in their place. `dtypes` and `fill` take the name, and `fill` a member's too.
         filters: The rows to keep, as for `Dataset.filter`.
         cache_dir: A folder in which the processes of a machine [share what they
             download](reliability.md#the-cache-and-worker-processes). `cache_bytes` then bounds it.
@@ -86,15 +89,20 @@ def open(
     """
     view = View.parse(Conversion.parse(dtypes, layouts, shapes), fill, masked)
     store = open_store(path, storage_options)
-    manifest = find_manifest(store, None if version is None else resolve_version(store, version))
-    view.check(manifest.schema)
+    if checkpoints.is_one(version):
+        manifest = checkpoints.manifest_of(store, version)
+    else:
+        manifest = find_manifest(
+            store, None if version is None else resolve_version(store, version)
+        )
+    matrices = stacks.parse(stack, manifest.schema, view)
+    view.check(stacks.stacked_type(manifest.schema, matrices))
     folder = None if cache_dir is None else os.path.abspath(local_path(cache_dir))
     if folder and not store.is_remote:
         raise InvalidError(f"cache_dir= has no effect on the local path {path}; omit it")
     settings = ReadSettings(verify, cache_bytes, cache_dir=folder, is_pinned=version is not None)
-    reader = Reader(store, manifest, settings)
-    conditions = parse_filters(filters, manifest, partial(view.filler, manifest.schema))
-    return Dataset(subset.filtered(Rows([reader]), conditions), view)
+    whole = Dataset(with_stacks(Rows([Reader(store, manifest, settings)]), matrices), view)
+    return whole if filters is None else whole.filter(filters)
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
@@ -125,7 +133,8 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
             "and masked="
         )
     for reader in rows.readers:
-        spark_fields.check_names_are_kept(rows.described_schema, reader.manifest.described_schema)
+        stored = rows.members.unstacked.described_schema
+        spark_fields.check_names_are_kept(stored, reader.manifest.described_schema)
     return Dataset(rows, parts[0]._view)
 
 
@@ -239,8 +248,8 @@ def local_rows(
         return tables_of(dataset, stamps), UNKNOWN
     source, view = dataset._reader, dataset._view
     stamps.update(view.stamps(source))
-    tables = source.stream(dataset.columns) if source.rows else [empty_table(source.schema)]
-    return lambda _: map(view.copied, tables), view.copied_type(source)
+    tables = view.copies(source)
+    return lambda _: tables, view.copied_type(source)
 
 
 def as_dataset(store: Store, manifest: Manifest) -> Dataset:

@@ -20,6 +20,10 @@ class Early:
     fillers: Mapping[str, int] = field(default_factory=dict)  # the bits to show for a null
     blocks: Mapping[str, Sequence[str]] = field(default_factory=dict)  # scalars to put in a matrix
 
+    def joined(self, other: "Early") -> "Early":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Early(*({**ours, **theirs} for ours, theirs in pairs))
+
 
 def cast_entries(entries: Array, source: str, target: str) -> Array:
     """Casts the entries of a dictionary, which are held as their bits."""

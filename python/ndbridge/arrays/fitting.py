@@ -1,5 +1,7 @@
 """Gives new rows the types of those that they join, where that changes no value."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..errors import Error, SchemaError
@@ -15,49 +17,72 @@ from .untyped_columns import is_open, typed_column
 _PLACEHOLDER = DenseOf("float64", ())  # the type that a column of only None is given
 
 
-def fitted(table: Struct, known: ColumnType) -> Struct:
-    """Converts columns to the known types where it can. Raises if that would change a value."""
+def fitted(table: Struct, known: ColumnType, *, rounds: bool = False) -> Struct:
+    """Converts columns to the known types where it can. Raises if that would change a value,
+    unless that is a float which `rounds` allows to be rounded.
+    """
 
     def fit(name: str, node: Node) -> Node:
         column = known.fields.get(name)
         if column is None or type_of(node).logical == column.logical:
             return node
-        return _fit_column(typed_column(node, column), column, name)
+        return _Fitter(name, rounds).column(typed_column(node, column), column)
 
     return table.map_fields(fit)
 
 
-def _fit_column(node: Node, known: ColumnType, name: str) -> Node:
-    if is_open(known) and known.logical == _PLACEHOLDER:
+@dataclass(frozen=True)
+class _Fitter:
+    name: str
+    rounds: bool
+
+    def column(self, node: Node, known: ColumnType) -> Node:
+        if is_open(known) and known.logical == _PLACEHOLDER:
+            return node
+        if isinstance(node, Nullable) and not isinstance(node.inner, Struct):
+            node = blank_nulls(node)
+        if isinstance(node, Nullable) and not (isinstance(node.inner, List) and known.dtype):
+            return node.map_children(lambda inner: self.column(inner, known))
+        if isinstance(node, Struct):
+            types = known.fields
+            return node.map_fields(lambda n, own: self.column(own, types[n]) if n in types else own)
+        if known.item and isinstance(node, Dense) and node.values.ndim > 1:
+            node = to_list(node)
+        if isinstance(node, List) and (item := known.item):
+            return node.map_children(lambda child: self.column(child, item))
+        if isinstance(node, List | Nullable) and (known.shape or known.width):
+            return self._lists_as_arrays(node, known)
+        if isinstance(node, Dense | Sparse) and _may_convert(node.dtype, known.dtype):
+            return self._cast_if_lossless(node, known)
         return node
-    if isinstance(node, Nullable) and not isinstance(node.inner, Struct):
-        node = blank_nulls(node)
-    if isinstance(node, Nullable) and not (isinstance(node.inner, List) and known.dtype):
-        return node.map_children(lambda inner: _fit_column(inner, known, name))
-    if isinstance(node, Struct):
-        return node.map_fields(
-            lambda n, field: (
-                _fit_column(field, known.fields[n], name) if n in known.fields else field
-            )
+
+    def _lists_as_arrays(self, node: Node, known: ColumnType) -> Node:
+        """Stacks even lists into the known vector or array type, since pandas has only lists."""
+        try:
+            even = arrange(node, "dense", None if node.rows else known.shape or (known.width,))
+        except Error:
+            return node
+        return self.column(even, known)
+
+    def _cast_if_lossless(self, node: Dense | Sparse, known: ColumnType) -> Node:
+        problem, advice = "", "overwrite the dataset to change its type"
+        try:
+            result = cast(node, known.dtype)
+            assert isinstance(result, Dense | Sparse)
+            if self.rounds and node.dtype in FLOATS:
+                return result
+            advice = f'dtypes={{"{self.name}": "{known.dtype}"}} allows that'
+            back = cast_values(result.values, known.dtype, node.dtype)
+            if np.array_equal(bits(back), bits(node.values)):
+                return result
+        except Error as error:
+            problem = f" ({error})"
+        if is_open(known):
+            return node
+        raise SchemaError(
+            f"expected {known.dtype}, found {node.dtype} with values that would change{problem}"
+            + f"; {advice}" * (not self.rounds)
         )
-    if known.item and isinstance(node, Dense) and node.values.ndim > 1:
-        node = to_list(node)
-    if isinstance(node, List) and (item := known.item):
-        return node.map_children(lambda child: _fit_column(child, item, name))
-    if isinstance(node, List | Nullable) and (known.shape or known.width):
-        return _fit_lists_as_arrays(node, known, name)
-    if isinstance(node, Dense | Sparse) and _may_convert(node.dtype, known.dtype):
-        return _cast_if_lossless(node, known, name)
-    return node
-
-
-def _fit_lists_as_arrays(node: Node, known: ColumnType, name: str) -> Node:
-    """Stacks even lists into the known vector or array type, since pandas has only lists."""
-    try:
-        even = arrange(node, "dense", None if node.rows else known.shape or (known.width,))
-    except Error:
-        return node
-    return _fit_column(even, known, name)
 
 
 def _may_convert(source: str, target: str) -> bool:
@@ -67,22 +92,3 @@ def _may_convert(source: str, target: str) -> bool:
         return source != target and source[:8] == target[:8]
     are_exact = all(dtype in INTEGERS or decimal_digits(dtype) for dtype in both)
     return are_exact or all(dtype in INTEGERS or dtype in FLOATS for dtype in both)
-
-
-def _cast_if_lossless(node: Dense | Sparse, known: ColumnType, name: str) -> Node:
-    problem, advice = "", "overwrite the dataset to change its type"
-    try:
-        result = cast(node, known.dtype)
-        assert isinstance(result, Dense | Sparse)
-        advice = f'dtypes={{"{name}": "{known.dtype}"}} allows that'
-        back = cast_values(result.values, known.dtype, node.dtype)
-        if np.array_equal(bits(back), bits(node.values)):
-            return result
-    except Error as error:
-        problem = f" ({error})"
-    if is_open(known):
-        return node
-    raise SchemaError(
-        f"expected {known.dtype}, found {node.dtype} with values that would change{problem}; "
-        + advice
-    )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays.dtypes import Array, is_time
-from ..arrays.nodes import Dense, List, Node, Sparse
+from ..arrays.nodes import Dense, List, Node, Sparse, split_nulls
 from ..arrays.nulls import without_nulls
 from ..arrays.statistics import Moments
 from ..arrays.to_python import to_python
@@ -74,7 +74,8 @@ def describe(source: Rows, view: View) -> Preview:
     columns = {name: _Figures(c, members[name]) for name, c in source.schema.fields.items()}
     for table in source.stream(list(columns)):
         for name, node in table.fields.items():
-            columns[name].add(view.values(name, node))
+            node = view.values(name, node)
+            columns[name].add(split_nulls(node)[0] if name in source.stacks else node)
     found = {name: column.result() for name, column in columns.items()}
     keys = ["type", "rows", "nulls", *_FIGURES]
     cells = [[name, *(_format_figure(facts[key]) for key in keys)] for name, facts in found.items()]

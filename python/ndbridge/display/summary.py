@@ -33,6 +33,8 @@ _MOST_ROWS = 10
 def of_dataset(source: Rows) -> Json:
     reader, manifest = source.reader, source.reader.manifest
     found, is_estimate = _column_sizes(reader)
+    if found:
+        found |= {name: sum(found[n] for n in own.widths) for name, own in source.stacks.items()}
     return {
         "path": reader.store.location,
         "version": manifest.version,

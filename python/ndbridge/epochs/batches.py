@@ -13,6 +13,7 @@ from ..arrays.nodes import Struct
 from ..arrays.runs import offsets_of
 from ..arrays.types import ColumnType
 from ..read.rows import Rows
+from ..read.stacks import stored_names
 from ..read.view import View
 from ..runtime.threads import CORES, ahead
 from .checkpoints import checkpoint
@@ -82,7 +83,7 @@ def _batches(
     if not numbers:
         return
     room = min(max(_GROUP_BYTES, _COLUMN_BYTES * len(plan.columns)), _MOST_GROUP_BYTES)
-    batch_bytes = plan.batch_size * _bytes_read_per_row(source.stored_row_bytes, source, plan)
+    batch_bytes = plan.batch_size * _bytes_read_per_row(source, plan)
     most = max(1, min(_GROUP_STEPS, room // batch_bytes))
     depth = max(2, min(CORES, _READY_BYTES // (most * batch_bytes)))
     if view.conversion.layouts or view.conversion.shapes:  # which may make rows far larger
@@ -123,9 +124,11 @@ def _keep_freed_groups() -> None:
     np.empty(_MOST_GROUP_BYTES + _GROUP_BYTES, np.uint8)
 
 
-def _bytes_read_per_row(row_bytes: int, source: Rows, plan: BatchSettings) -> int:
-    unread = (source.schema.fields[name] for name in source.schema.fields.keys() - plan.columns)
-    return max(row_bytes - sum(map(_least_bytes, unread)) // max(source.rows, 1), 1)
+def _bytes_read_per_row(source: Rows, plan: BatchSettings) -> int:
+    stored, wanted = source.reader.schema, stored_names(plan.columns, source.members.stacks)
+    unread = sum(_least_bytes(stored.fields[name]) for name in stored.fields.keys() - wanted)
+    members = source.members.rows / max(source.rows, 1)  # of a group
+    return max(source.stored_row_bytes - int(members * unread / max(stored.rows, 1)), 1)
 
 
 def _least_bytes(column: ColumnType) -> int:

@@ -1,17 +1,21 @@
 """A place in an epoch, and all that its order depends on: see "Checkpoints" in FORMAT.md."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from ..arrays.options import whole_number
-from ..errors import InvalidError
+from ..errors import InvalidError, NotFoundError
 from ..format.documents import Json
 from ..read.groups import Groups
 from ..read.reader import Reader
 from ..read.rows import Rows
 from ..read.source_rows import distinct_versions
+from ..stores.store import Store
 from ..table.history import has_rows_of
+from ..table.manifest import Manifest
+from ..table.versions import find_manifest
 from .choice import goes_by_bytes, window_of
 from .settings import BatchSettings
 
@@ -24,6 +28,26 @@ _PYTHONS_KEYS = ("groups", "mix", "buckets")
 def checkpoint(source: Rows, plan: BatchSettings, start: int) -> str:
     place = {"checkpoint": _FORMAT, "epoch": plan.epoch, "start": start}
     return json.dumps(place | _order_inputs(source, plan))
+
+
+def is_one(version: Any) -> bool:
+    """True if what was given for a version is a checkpoint, and no tag."""
+    return isinstance(version, str) and version.lstrip()[:1] == "{" and '"checkpoint"' in version
+
+
+def manifest_of(store: Store, point: Any) -> Manifest:
+    """Finds the version of this dataset, or of the one that it is a copy of, in a checkpoint."""
+    saved = _parse_checkpoint(point)["datasets"]
+    wanted = [d for d in saved if d["path"] == store.location] or saved
+    found: list[Manifest] = []
+    for dataset in wanted:
+        with suppress(*[NotFoundError] * (len(wanted) > 1)):
+            manifest = find_manifest(store, whole_number("its version", dataset["version"], 1))
+            found += [manifest] * (manifest.seal == dataset["crc32"])
+    if len(found) != 1:
+        advice = "open each by its number" if found else f"{store.location} is another dataset"
+        raise InvalidError(f"the checkpoint is of {_listed(saved)}; {advice}")
+    return found[0]
 
 
 def resumed(source: Rows, asked: BatchSettings, point: Any) -> BatchSettings:
@@ -86,7 +110,7 @@ def _parse_checkpoint(point: Any) -> Json:
         raise
     except (ValueError, TypeError, KeyError, RecursionError):
         pass
-    raise InvalidError(f"resume must be the text that checkpoint() gave, found {point!r:.100}")
+    raise InvalidError(f"expected the text that checkpoint() gave, found {point!r:.100}")
 
 
 def _described(reader: Reader) -> Json:
@@ -104,14 +128,15 @@ def _check_versions(saved: list[Json], readers: list[Reader]) -> None:
     if len(saved) == len(readers) and all(map(_has_same_rows, saved, readers)):
         return
     found = list(map(_described, readers))
-    told, seen = (
-        " and ".join(f"version {d['version']} of {d['path']!r:.200}" for d in side)
-        for side in (saved, found)
-    )
+    told, seen = _listed(saved), _listed(found)
     if [d["version"] for d in saved] == [d["version"] for d in found]:
         seen += ", which is another dataset or was made anew"
     calls = " and ".join(f"nb.open({d['path']!r:.200}, version={d['version']})" for d in saved)
     raise InvalidError(f"cannot resume: the checkpoint is of {told}, found {seen}; use {calls}")
+
+
+def _listed(datasets: list[Json]) -> str:
+    return " and ".join(f"version {d['version']} of {d['path']!r:.200}" for d in datasets)
 
 
 def _difference(key: str, saved: Any, found: Any) -> str:

@@ -38,6 +38,15 @@ class Groups(Rows):
         runs = Stretches(*self._starts_and_lengths(joined_numbers(list(rows.walk()))))
         return Groups(self.members.narrowed(runs, lineage, never_null), self.key, runs.offsets)
 
+    def only(self, names: Sequence[str]) -> "Groups":
+        return Groups(self.members.only(names), self.key, self.offsets)
+
+    @property
+    def unstacked(self) -> Rows:
+        return (
+            Groups(self.members.unstacked, self.key, self.offsets) if self.members.stacks else self
+        )
+
     @property
     def members(self) -> Rows:
         return self._members
@@ -74,7 +83,7 @@ class Groups(Rows):
     def read(self, start: int, stop: int, names: Sequence[str]) -> Struct:
         offsets = self.offsets[start : max(start, stop) + 1]
         table = self.members.read(int(offsets[0]), int(offsets[-1]), names)
-        return self._cut_into_groups(table, offsets - offsets[0])
+        return cut_into_groups(self.key, table, offsets - offsets[0])
 
     def _tables(self, columns: ColumnType) -> Iterator[Struct]:
         step = 1 + STREAM_BYTES // self.members.stored_row_bytes
@@ -93,32 +102,41 @@ class Groups(Rows):
         def gather(groups: Array) -> Struct:
             sizes = lengths.take(groups)
             places = members.places_of(positions(starts.take(groups), sizes))
-            return self._cut_into_groups(members.gather(places), offsets_of(sizes))
+            return cut_into_groups(self.key, members.gather(places), offsets_of(sizes))
 
         return Held(gather, None, lengths)
 
-    def _cut_into_groups(self, table: Struct, offsets: Array) -> Struct:
-        fields = {
-            name: column.take(offsets[:-1]) if name == self.key else List(offsets, column)
-            for name, column in table.fields.items()
-        }
-        return Struct(fields, len(offsets) - 1)
-
     def _as_lists(self, table: ColumnType) -> ColumnType:
-        counts, key = Counts(self.rows), table.fields[self.key]
+        counts = Counts(self.rows)
         fields = {
             name: ColumnType(ListOf(replace(column, spark=None)), counts)
             for name, column in table.fields.items()
         }
-        fields[self.key] = replace(key, counts=Counts(self.rows, min(key.nulls, self.rows)))
+        if key := table.fields.get(self.key):
+            fields[self.key] = replace(key, counts=Counts(self.rows, min(key.nulls, self.rows)))
         return replace(with_fields(table, fields), counts=counts)
+
+
+def cut_into_groups(key: str, table: Struct, offsets: Array) -> Struct:
+    fields = {
+        name: column.take(offsets[:-1]) if name == key else List(offsets, column)
+        for name, column in table.fields.items()
+    }
+    return Struct(fields, len(offsets) - 1)
+
+
+def runs_of(keys: Node) -> Array:
+    """The offsets of the runs of equal keys."""
+    codes = codes_of(keys, _NULL)
+    return np.flatnonzero(np.r_[True, codes[1:] != codes[:-1], True][: keys.rows + 1])
 
 
 def grouped(source: Rows, key: Any) -> Groups:
     """Groups runs of equal keys, reading the key once. Nulls are equal, and so are NaNs."""
     if isinstance(source, Groups):
         raise InvalidError(f"these rows are already groups, by the key {source.key!r}")
-    check_key(key, source.schema)
+    whole, source = source, source.unstacked
+    check_key(key, (whole if str(key) in whole.stacks else source).schema)
     starts, codes = [np.zeros(0, np.int64)], [np.zeros(0, np.uint64)]
     done, last, unchecked = 0, None, 0
     for table in source.stream([key]):
@@ -130,7 +148,7 @@ def grouped(source: Rows, key: Any) -> Groups:
         if done == source.rows or unchecked > 3 * len(codes[0]):  # so that a refusal comes soon
             starts, codes, unchecked = [np.concatenate(starts)], [np.concatenate(codes)], 0
             _refuse_repeats(source, key, starts[0], codes[0])
-    return Groups(source, key, np.append(starts[0], source.rows))
+    return Groups(whole, key, np.append(starts[0], source.rows))
 
 
 def _refuse_repeats(source: Rows, key: str, starts: Array, codes: Array) -> None:

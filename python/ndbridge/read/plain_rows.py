@@ -13,12 +13,14 @@ from ..stores.locate import open_store
 from ..table import schema, spark_fields
 from ..table.filters import Filter
 from ..table.versions import whole_manifest
+from . import stacks
 from .flag_maps import Bitmap, Hashed
 from .groups import Groups
 from .reader import Reader
 from .row_maps import Joined, Numbers, RowMap, Span, Stretches, Through
 from .rows import Lineage, Rows
 from .settings import ReadSettings
+from .stacked_rows import with_stacks
 
 _MAPS = {
     kind.__name__: kind for kind in (Bitmap, Hashed, Joined, Numbers, Span, Stretches, Through)
@@ -29,7 +31,10 @@ def to_plain(source: Rows) -> Json:
     """Describes the rows. A split or a filter carries its counts or bits, so nothing is scanned."""
     if isinstance(source, Groups):
         return to_plain(source.members) | {"groups": (source.key, dumps(source.offsets))}
+    if source.stacks:
+        return to_plain(source.unstacked) | {"stacks": stacks.to_plain(source.stacks)}
     plain: Json = {"readers": list(map(_plain_reader, source.readers))}
+    plain["columns"] = list(source.schema.fields)
     plain |= {"is_picked": source.lineage.is_picked, "draws": sorted(source.lineage.draws)}
     if not source.is_whole:
         plain["chosen"] = _to_plain_arg(source.chosen)
@@ -42,6 +47,7 @@ def from_plain(plain: Json) -> Rows:
     """Opens the rows that `to_plain` described. It raises if their version is gone."""
     lineage = Lineage(plain["is_picked"], frozenset(plain["draws"]))
     source = Rows(readers := list(map(_from_plain_reader, plain["readers"])), lineage=lineage)
+    source = source.only(plain["columns"])
     if "chosen" in plain:
         types = spark_fields.attach(
             schema.from_json(plain["types"]), spark_fields.of(source.schema)
@@ -49,6 +55,7 @@ def from_plain(plain: Json) -> Rows:
         source = Rows(readers, _from_plain_arg(plain["chosen"]), types, lineage)
         if plain["fingerprint"]:
             source.fingerprint = plain["fingerprint"]
+    source = with_stacks(source, stacks.from_plain(plain.get("stacks", {})))
     if "groups" in plain:
         return Groups(source, plain["groups"][0], loads(plain["groups"][1]))
     return source

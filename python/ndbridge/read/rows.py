@@ -1,8 +1,9 @@
 """What a `Dataset` reads from: all the rows of one version, or chosen rows of several."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, reduce
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,6 +75,8 @@ class Held(NamedTuple):
 class Rows:
     """The rows that `chosen` picks from all the readers, laid end to end. It copies no data."""
 
+    stacks: Mapping[str, Any] = MappingProxyType({})  # the `Stack` of each column that is one
+
     def __init__(
         self,
         readers: list[Reader],
@@ -87,14 +90,22 @@ class Rows:
         self.chosen = chosen or Span(range(self.starts[-1]))
         self.schema, self.rows = types or readers[0].schema, self.chosen.rows
         self._counted: dict[str, ColumnType] = {}
-        self.last_pass: tuple[Request, Held | None] | None = (
-            None  # and all its rows, if they are kept
-        )
+        self.last_pass: tuple[Request, Held | None] | None = None  # with its rows, if kept
 
     def narrowed(self, rows: RowMap, lineage: Lineage, never_null: Collection[str] = ()) -> "Rows":
         """The subset that a row map chooses from these rows."""
         types = schema.with_rows(self.schema, rows.rows, never_null)
         return Rows(self.readers, through(rows, self.chosen), types, lineage)
+
+    def only(self, names: Sequence[str]) -> "Rows":
+        """The same rows, with only these columns."""
+        chosen = None if self.is_whole else self.chosen
+        return Rows(self.readers, chosen, only(self.schema, names), self.lineage)
+
+    @property
+    def unstacked(self) -> "Rows":
+        """The same rows, with the members of any stack as columns of their own."""
+        return self
 
     @property
     def members(self) -> "Rows":
@@ -135,7 +146,9 @@ class Rows:
     @cached_property
     def described_schema(self) -> ColumnType:
         """The schema with Spark's fields, which may have to be read."""
-        first, *others = (reader.manifest.described_schema for reader in self.readers)
+        first, *others = (
+            only(r.manifest.described_schema, self.schema.fields) for r in self.readers
+        )
         for other in others:
             first = merge(spark_fields.appended(first, spark_fields.of(other)), other)
         return spark_fields.attach(self.schema, spark_fields.of(first))
@@ -206,6 +219,12 @@ class Rows:
     def take(self, rows: Array, names: Sequence[str]) -> Struct:
         held = self.load_rows(rows, Request(names))
         return held.gather(held.all_places(len(rows)))
+
+    def check_stacks(self, names: Iterable[str]) -> None:
+        """Raises if a stack among these columns has a null."""
+        stacks, types = self.members.stacks, self.members.schema.fields
+        if unsure := [name for name in names if name in stacks and types[name].nulls]:
+            self.counted(unsure)
 
     def stream(self, names: Sequence[str]) -> Iterator[Struct]:
         """All rows in tables of bounded size, with vectors as their shard has them."""

@@ -97,7 +97,10 @@ class ShardReader:
         spans, entry = Spans.of(ranges, eager), self.entry
         range_bytes = spans.rows * entry.bytes // (entry.rows * len(ranges))
         if self.is_copy or entry.bytes < _HARDLY_COMPRESSED * entry.decoded_bytes:
-            return [self.read_packed(spans, names)]
+            table = self.read_packed(spans, names)
+            if len(ranges) > 1 and not self.is_copy:  # a window, which is decoded by now
+                self.release()
+            return [table]
         if is_scattered and 4 * spans.rows < entry.rows and range_bytes < _PAGE_BYTES:
             table = self.read_packed(spans, names)
             table = table if len(ranges) > 1 or entry.is_compressed else copy(table)

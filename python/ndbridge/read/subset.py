@@ -16,6 +16,7 @@ from .groups import Groups
 from .row_maps import STEP, Joined, Numbers, Span
 from .rows import Lineage, Rows
 from .splits import Split
+from .stacked_rows import Stacked
 
 
 def chosen(source: Rows, rows: Array | range) -> Rows:
@@ -31,15 +32,19 @@ def flagged(source: Rows, mask: Array) -> Rows:
 
 
 def filtered(source: Rows, filters: Sequence[Condition]) -> Rows:
+    if source.stacks:
+        return Stacked(filtered(source.unstacked, filters), source.stacks)
     if source.is_whole:
         names = source.reader.manifest.partition_by
         if whole := [f for f in filters if isinstance(f, Filter) and f.is_about(names)]:
-            source = Rows([source.reader.within(whole)], lineage=source.lineage.picked)
+            found_rows = Rows([source.reader.within(whole)], lineage=source.lineage.picked)
+            source = found_rows.only(list(source.schema.fields))
         filters = [condition for condition in filters if condition not in whole]
     if not filters:
         return source
     if isinstance(source, Groups):
-        flags = (matching_rows(filters, keys) for keys in source.stream(columns_of(filters)))
+        tables = source.unstacked.stream(columns_of(filters))
+        flags = (matching_rows(filters, keys) for keys in tables)
         found = Bitmap(packed(flags, source.rows), source.rows)
     else:
         found = _matching_stored_rows(source, filters)
@@ -49,7 +54,7 @@ def filtered(source: Rows, filters: Sequence[Condition]) -> Rows:
 
 
 def split(source: Rows, how: Split) -> list[Rows]:
-    return [source.narrowed(*part) for part in how.parts_of(source)]
+    return [source.narrowed(*part) for part in how.parts_of(source.unstacked)]
 
 
 def joined(sources: Sequence[Rows]) -> Rows:
@@ -59,6 +64,12 @@ def joined(sources: Sequence[Rows]) -> Rows:
             raise InvalidError("groups go together only with other groups by the same key")
         offsets = joined_offsets([source.offsets for source in groups])
         return Groups(joined([source.members for source in groups]), groups[0].key, offsets)
+    if any(source.stacks for source in sources):
+        if len({repr(sorted(source.stacks.items())) for source in sources}) > 1:
+            raise InvalidError(
+                "the datasets must be opened with the same stack=, dtypes= and fill="
+            )
+        return Stacked(joined([source.unstacked for source in sources]), sources[0].stacks)
     firsts = offsets_of(np.array([source.starts[-1] for source in sources]))[:-1].tolist()
     types = reduce(partial(merge, keep_layout=True), (source.schema for source in sources))
     readers = [reader for source in sources for reader in source.readers]

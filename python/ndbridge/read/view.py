@@ -1,7 +1,7 @@
 """The view options: how stored columns are shown in Python."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -49,6 +49,11 @@ class View:
         """Makes the view that `asdict` has described."""
         return View(**{**plain, "conversion": Conversion(**plain["conversion"])})
 
+    @property
+    def ungrouped(self) -> "View":
+        """The view of the members of groups."""
+        return replace(self, group_key=None)
+
     def check(self, schema: ColumnType) -> None:
         """Refuses options that do not fit the schema, before any row is read."""
         check_columns([*self.fill, *self.masked], schema.fields)
@@ -74,12 +79,19 @@ class View:
     def changes(self, name: str) -> bool:
         """True if any option fills or converts this column."""
         conversion = self.conversion
-        return name in self.fill | conversion.dtypes | conversion.layouts | conversion.shapes
+        options = self.fill, conversion.dtypes, conversion.layouts, conversion.shapes
+        return any(name in option for option in options)
 
     def is_like(self, other: "View") -> bool:
         fills = [{name: repr(value) for name, value in v.fill.items()} for v in (self, other)]
         same = self.conversion == other.conversion and set(self.masked) == set(other.masked)
         return same and fills[0] == fills[1]
+
+    def only(self, names: Collection[str]) -> "View":
+        """The view with only the options for these columns."""
+        fill = {name: value for name, value in self.fill.items() if name in names}
+        masked = [name for name in self.masked if name in names]
+        return View(self.conversion.only(names), fill, masked, self.group_key)
 
     def masking(self, names: Iterable[str]) -> "View":
         """The view that also masks these unfilled columns, for outputs that can show nulls."""
@@ -93,8 +105,17 @@ class View:
 
     def stamps(self, source: Rows) -> list[str]:
         """The stamps of the rows, by which a write tells where they came from."""
-        viewed = source.readers if self.conversion or self.fill.keys() - self.masked else ()
+        is_viewed = self.conversion or self.fill.keys() - self.masked or source.members.stacks
+        viewed = source.readers if is_viewed else ()
         return [*source.stamps, *(stamp_of(reader.manifest, "viewed") for reader in viewed)]
+
+    def copies(self, source: Rows) -> Iterable[Struct]:
+        """All the rows, as at least one table, in the form that `copied` gives."""
+        names = list(source.schema.fields)
+        source.check_stacks(names)
+        return map(
+            self.copied, source.stream(names) if source.rows else [empty_table(source.schema)]
+        )
 
     def copied(self, table: Struct) -> Struct:
         """Applies the options to rows that are to be stored, where nulls and layouts may stay."""
@@ -115,14 +136,14 @@ class View:
 
     def _copied_column(self, name: str, node: Node) -> Node:
         if self._is_grouped(name):
-            return node.map_children(partial(replace(self, group_key=None)._copied_column, name))
+            return node.map_children(partial(self.ungrouped._copied_column, name))
         is_filled = name in self.fill and name not in self.masked
         return self.conversion.apply_to(name, self._filled(name, node) if is_filled else node)
 
     def values(self, name: str, node: Node) -> Node:
         """Fills and casts a column, and keeps its layout."""
         if self._is_grouped(name):
-            return node.map_children(partial(replace(self, group_key=None).values, name))
+            return node.map_children(partial(self.ungrouped.values, name))
         node = self._filled(name, node) if name in self.fill else node
         return cast(node, self.conversion.dtypes[name]) if name in self.conversion.dtypes else node
 
@@ -153,7 +174,7 @@ class View:
             if name in self.fill and nulls_within(column):
                 if name in self.masked or not _is_number(column) or dtype not in (None, *NUMERIC):
                     continue
-                row: Any = replace(self, group_key=None).values(name, all_null(column, 1))
+                row: Any = self.ungrouped.values(name, all_null(column, 1))
                 fillers[name] = int.from_bytes(row.values.tobytes(), "little")
             while column.item:
                 column = column.item
@@ -189,7 +210,7 @@ class View:
     def apply(self, name: str, node: Node, column: ColumnType) -> Node:
         """Applies every option to one column. Raises if it has nulls that none covers."""
         if self._is_grouped(name) and isinstance(node, List) and column.item:
-            members = replace(self, group_key=None).apply(name, node.item, column.item)
+            members = self.ungrouped.apply(name, node.item, column.item)
             return List(node.offsets, members)
         if (nulls := nulls_within(column)) and name not in self.fill and name not in self.masked:
             raise InvalidError(f"it holds {nulls} null(s); name it in masked= or in fill=")

@@ -22,6 +22,7 @@ from ..arrow.to_arrow import empty_batch, table_to_arrow
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
+from ..read import stacks
 from ..read.reader import Kept, Reader
 from ..read.rows import Rows
 from ..stores.store import Store
@@ -100,17 +101,18 @@ def read(spark: Any, reader: Reader, kept: Kept | None, shown: shown_rows.Shown)
     kept = Rows([reader]).kept[0] if kept is None else kept
     shards = [reader.shards[number] for number in kept]
     settings = {
-        "spark": shown.spark_schema(Rows([reader])),
+        "spark": shown.spark_schema(rows := shown.rows_of(reader)),
         "store": reader.store.settings(),
         "schema": schema.to_json(reader.schema, with_spark=False),
-        "columns": list(reader.schema.fields),
+        "columns": list(rows.unstacked.schema.fields),
+        "stacks": stacks.to_plain(shown.stacks),
         "kept": shown_rows.bitmaps(reader, kept),
         "view": asdict(shown.view),
         "row_numbers": shown.numbers,
         "counts_stored_rows": shown.counts_stored_rows,
         "first_rows": shown.first_rows(reader, kept),
         "verify": reader.settings.verify,
-        "stamps": shown.view.stamps(Rows([reader])),
+        "stamps": shown.view.stamps(rows),
     }
     return read_shards(spark, shards, settings)
 

@@ -13,7 +13,6 @@ from weakref import WeakKeyDictionary
 from ..errors import StoreError
 from ..format.documents import Json
 from ..read.reader import Kept, Reader
-from ..read.rows import Rows
 from ..stores.store import Store, new_scratch_path
 from ..table import schema, spark_fields
 from ..table.writer import Job, Written
@@ -76,7 +75,7 @@ def write(df: Any, spark_schema: Json, job: Job) -> Written:
 
 
 def read(spark: Any, reader: Reader, kept: Kept | None, shown: shown_rows.Shown) -> Any:
-    spark_schema, view = shown.spark_schema(Rows([reader])), shown.view_as_json()
+    spark_schema, view = shown.spark_schema(shown.rows_of(reader)), shown.view_as_json(reader)
     numbered = names.differ_only_in_case(spark_schema)
     options = {
         "version": reader.manifest.version,

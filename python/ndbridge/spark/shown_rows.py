@@ -17,6 +17,8 @@ from ..format.encode import Encoded
 from ..read.reader import Kept, Reader
 from ..read.row_maps import Numbers, RowMap
 from ..read.rows import Rows
+from ..read.stacked_rows import with_stacks
+from ..read.stacks import Stacks
 from ..read.view import View
 
 
@@ -27,6 +29,19 @@ class Shown:
     view: View = field(default_factory=View.plain)
     numbers: str | None = None  # the name of a last column, which counts the rows
     counts_stored_rows: bool = False  # of the whole version, and not only those that are shown
+    columns: list[str] | None = None  # that are read, which by default are all
+    stacks: Stacks = field(default_factory=dict)
+
+    @staticmethod
+    def of(source: Rows, view: View, numbers: str | None, counts_stored_rows: bool) -> "Shown":
+        columns = list(source.unstacked.schema.fields)
+        return Shown(view, numbers, counts_stored_rows, columns, source.stacks)
+
+    def rows_of(self, reader: Reader) -> Rows:
+        """All the reader's rows, with the columns that Spark gets."""
+        return with_stacks(
+            Rows([reader]).only(self.columns or [*reader.schema.fields]), self.stacks
+        )
 
     def spark_schema(self, source: Rows) -> Json:
         fields = [
@@ -43,12 +58,27 @@ class Shown:
             return list(Rows([reader]).source_numbers(reader.starts[list(kept)]).tolist())
         return list(accumulate((rows.rows for rows in kept.values()), initial=0))
 
-    def view_as_json(self) -> Json | None:
+    def view_as_json(self, reader: Reader) -> Json | None:
         """The options for the JVM, with each fill as the base64 of a file that holds it."""
         view = self.view
-        fills = {name: _as_node(view.fill[name]) for name in view.fill.keys() - view.masked}
-        files = {n: base64.b64encode(Encoded(v).to_bytes()).decode() for n, v in fills.items()}
-        return asdict(view.conversion) | {"fill": files} if view.conversion or fills else None
+        fills = _as_files({name: view.fill[name] for name in view.fill.keys() - view.masked})
+        stacks = {
+            name: {
+                "members": list(stack.widths),
+                "dtype": stack.dtype,
+                "fill": _as_files(stack.fill),
+            }
+            for name, stack in self.stacks.items()
+        }
+        is_all = self.columns in (None, list(reader.schema.fields))
+        if is_all and not (view.conversion or fills or stacks):
+            return None
+        return asdict(view.conversion) | {"fill": fills, "stacks": stacks}
+
+
+def _as_files(fills: Mapping[str, Any]) -> dict[str, str]:
+    files = {name: Encoded(_as_node(value)).to_bytes() for name, value in fills.items()}
+    return {name: base64.b64encode(file).decode() for name, file in files.items()}
 
 
 def _as_node(fill: Any) -> Node:

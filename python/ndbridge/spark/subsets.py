@@ -23,7 +23,7 @@ def read_rows(spark: Any, source: Rows, engine: str, shown: Shown) -> Any:
     *fields, last = replace(shown, numbers=shown.numbers or "").spark_schema(source)["fields"]
     numbers = {f["name"]: n for f, n in zip(fields, names.numbers(len(fields)), strict=True)}
     counts_stored_rows = shown.counts_stored_rows and source.chosen.rises
-    inner = Shown(shown.view, uuid.uuid4().hex, counts_stored_rows)
+    inner = replace(shown, numbers=uuid.uuid4().hex, counts_stored_rows=counts_stored_rows)
     df = _union(spark, source, engine, inner, numbers)
     if not source.chosen.rises:
         stored = as_array(source.chosen.between(0, source.rows))

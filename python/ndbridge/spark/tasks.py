@@ -20,6 +20,7 @@ from ..arrow.to_arrow import table_to_arrow
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
+from ..read import stacks
 from ..read.row_maps import Span, as_array
 from ..read.shard_reader import ShardReader
 from ..read.view import View
@@ -77,13 +78,16 @@ def read_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
     """Yields the rows of the shards whose numbers come in."""
     store, types = open_store(**settings["store"]), schema.from_json(settings["schema"])
     view = View.from_plain(settings["view"]) if "view" in settings else View.plain()
+    matrices = stacks.from_plain(settings.get("stacks", {}))
+    names = stacks.shown_names(settings["columns"], matrices)
 
     def tables(number: int) -> Iterator[Struct]:
         shard, first = Shard.from_json(settings["shards"][number]), settings["first_rows"][number]
         kept = shown_rows.from_bitmap(settings["kept"].get(shard.path, ""))
         reader = ShardReader(store, shard, types, settings["verify"])
         counted, done = (settings.get("counts_stored_rows") and kept) or Span(range(shard.rows)), 0
-        for table in map(view.copied, reader.stream(only(types, settings["columns"]), kept)):
+        for stored in reader.stream(only(types, settings["columns"]), kept):
+            table = view.copied(stacks.stacked(stored, names, matrices))
             if (name := settings["row_numbers"]) is not None:
                 numbers = first + as_array(counted.between(done, done := done + table.rows))
                 table = Struct(table.fields | {name: Dense(numbers, "int64")}, table.rows)

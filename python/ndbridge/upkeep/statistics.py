@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..arrays.dtypes import is_time
-from ..arrays.layouts import check_dense_size, stack
-from ..arrays.nodes import Dense, List, Node, Sparse
+from ..arrays.layouts import check_dense_size
+from ..arrays.layouts import stack as even_lists
+from ..arrays.nodes import Dense, List, Node, Sparse, split_nulls
 from ..arrays.nulls import without_nulls
 from ..arrays.options import Conversion
 from ..arrays.statistics import FEATURE_BYTES, Moments, Part, Statistics
-from ..arrays.types import with_fields
 from ..errors import InvalidError, SchemaError, about
 from ..format.documents import Json
+from ..read import stacks
 from ..read.rows import Rows
 from ..read.view import View
 from ..table import schema
@@ -43,7 +44,9 @@ def statistics(rows: Rows, view: View, name: str, runner: Runner) -> Statistics:
     while element.item:
         element = element.item
     settings = {
-        "columns": schema.to_json(with_fields(rows.schema, {name: stored}), with_spark=False),
+        "name": name,
+        "columns": schema.to_json(rows.only([name]).unstacked.schema, with_spark=False),
+        "stacks": stacks.to_plain(rows.only([name]).stacks),
         "dtypes": view.conversion.only([name]).dtypes,
         "fill": {name: view.fill[name]} if name in view.fill else {},
         "shape": shape,
@@ -69,10 +72,11 @@ def statistics(rows: Rows, view: View, name: str, runner: Runner) -> Statistics:
 def gather(sources: Sequence[Source], settings: Json, task: Json) -> Json:
     """The task that sums up the moments of one column in some shards."""
     columns, total = schema.from_json(settings["columns"]), _Sum(settings["shape"])
-    (name,) = columns.fields
+    name, stack = settings["name"], stacks.from_plain(settings["stacks"]).get(settings["name"])
     view = View(Conversion(settings["dtypes"], {}, {}), settings["fill"], [])
     for table in scans.tables(sources, task, columns):
-        if (node := _non_null_numbers(view.values(name, table.fields[name]))).rows:
+        node = split_nulls(stack.matrix(table))[0] if stack else table.fields[name]
+        if (node := _non_null_numbers(view.values(name, node))).rows:
             total.expect((node.width or 0,) if isinstance(node, Sparse) else node.values.shape[1:])
             total.moments.add(node)
     return {"shape": total.shape, "zeros": total.moments.zeros, "parts": total.moments.parts}
@@ -80,6 +84,6 @@ def gather(sources: Sequence[Source], settings: Json, task: Json) -> Json:
 
 def _non_null_numbers(node: Node) -> Dense | Sparse:
     node = without_nulls(node)
-    node = stack(node) if isinstance(node, List) else node
+    node = even_lists(node) if isinstance(node, List) else node
     assert isinstance(node, Dense | Sparse)
     return node

@@ -11,15 +11,17 @@ import org.tensorflow.ndarray.buffer.DataBuffers
 object Epoch {
   def main(arguments: Array[String]): Unit = {
     val (ours, theirs, share) = (arguments(0), Paths.get(arguments(1)), arguments(3).toDouble)
-    val rivals = Seq("first" -> (() => shuffled(ours, share)), "Parquet" -> (() => parquet(theirs)))
+    def first() = shuffled(ours, share, isStacked = arguments.length > 4)
+    val rivals = Seq("first" -> (() => first()), "Parquet" -> (() => parquet(theirs)))
     Timing.race(rivals, arguments(2).toInt)
   }
 
-  private def shuffled(path: String, share: Double): Unit = {
+  private def shuffled(path: String, share: Double, isStacked: Boolean): Unit = {
     var options = new OpenOptions
     NdDataset.open(path).schema.forEach { (name, column) =>
       if (column.nullable) options = options.fill(name, 0)
     }
+    if (isStacked) options = options.stack("x", NdDataset.open(path).names).dtype("x", "float32")
     val whole = NdDataset.open(path, options)
     val dataset = if (share == 1) whole else whole.split(Array(share, 1 - share), 0).get(0)
     for (batch <- dataset.batches(Load.BatchSize).shuffled(0))

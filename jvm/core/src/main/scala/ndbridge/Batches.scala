@@ -128,7 +128,7 @@ final class Batches private[ndbridge] (source: Rows, view: ReadView, settings: B
     * @throws SchemaException if there is no such column
     */
   @varargs def columns(names: String*): Batches =
-    withSettings(settings.copy(columns = source.schema.select(names.distinct).names))
+    withSettings(settings.copy(columns = source.schema.select(view.stored(names.distinct)).names))
 
   /** Shuffles the rows, which by default come in stored order.
     *
@@ -252,7 +252,7 @@ final class BatchIterator private[ndbridge] (
     atEnd: () => Unit
 ) extends scala.collection.AbstractIterator[Batch]
     with java.util.Iterator[Batch] {
-  private val metadata = SparkMetadata.of(source.described).after(view.conversion)
+  private val metadata = SparkMetadata.of(view.described(source.described)).after(view.conversion)
   private val isOfSubset = source.isSubsetOfOneTable
   private var cursor = Option.empty[Cursor] // of the thread that makes batches
   private var made = 0L // by that thread

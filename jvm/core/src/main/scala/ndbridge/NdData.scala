@@ -69,7 +69,7 @@ class NdData private[ndbridge] (
 
   /** The size of each axis, with rows first. A list's axis is `Shape.UNKNOWN_SIZE`.
     *
-    * @throws NdbridgeException for a dict
+    * @throws NdbridgeException for a dict that is not of equally long columns
     */
   def shape: Shape = named {
     def of(node: Node): Vector[Long] = Nulls.inner(node) match {
@@ -79,14 +79,14 @@ class NdData private[ndbridge] (
       case Lists(_, item) => Vector(node.rows, Shape.UNKNOWN_SIZE) ++ of(item).tail
       case _: Text | _: Named | _: Nullable | _: Sequence => Vector(node.rows)
     }
-    Shape.of(of(node): _*)
+    Shape.of(of(asRows(node)): _*)
   }
 
   /** The number of rows, or of a sequence's items.
     *
-    * @throws NdbridgeException for what has no rows, such as a single value or a dict
+    * @throws NdbridgeException for what has no rows, such as a single value or unequal columns
     */
-  def rows: Long = named(node.rows)
+  def rows: Long = named(asRows(node).rows)
 
   /** The names in a struct or a dict, in order.
     *
@@ -110,7 +110,8 @@ class NdData private[ndbridge] (
     * @param row counts from 0, and -1 is the last
     * @throws NdbridgeException if the row is out of range, or null
     */
-  def item(row: Long): NdData = mapNode { node =>
+  def item(row: Long): NdData = mapNode { whole =>
+    val node = asRows(whole)
     if (row < -node.rows || row >= node.rows)
       throw new NoRowException(s"row $row is outside the ${node.rows} rows")
     Trees.item(node, Math.floorMod(row, node.rows))
@@ -129,7 +130,7 @@ class NdData private[ndbridge] (
     column.slice(start, stop)
   }
 
-  /** A copy with other elements. Floats round to nearest even.
+  /** A copy with other elements, which keeps feature names. Floats round to nearest even.
     * {{{
     * val pixels = IdxFile.load("images.idx").cast("float32").floats() // 0 to 255
     * }}}
@@ -137,14 +138,15 @@ class NdData private[ndbridge] (
     * @param dtype the name of an [[ElementType]]
     * @throws NdbridgeException if a value would overflow or lose its fraction
     */
-  def cast(dtype: String): NdData = mapNode(Cast.named(_, dtype))
+  def cast(dtype: String): NdData =
+    new NdData(named(Cast.named(node, dtype)), subject, metadata.afterCast(dtype))
 
   /** The same as `cast(dtype.name)`. */
   def cast(dtype: ElementType): NdData = cast(dtype.name)
 
   /** Which rows are not null. */
   def valid(): BooleanNdArray =
-    mapNode(node => Dense.flat(DType.Bool, Nulls.valid(node))).booleans()
+    mapNode(node => Dense.flat(DType.Bool, Nulls.valid(asRows(node)))).booleans()
 
   /** The same column with no nulls marked. What a null row then holds means nothing. */
   def unmasked(): NdData = mapKeepingMetadata(Nulls.inner)
@@ -371,6 +373,8 @@ class NdData private[ndbridge] (
   private def mapKeepingMetadata(change: Node => Node): NdData =
     new NdData(named(change(node)), subject, metadata)
 
+  private def asRows(node: Node) = if (node.isInstanceOf[Dict]) Trees.table(node) else node
+
   private def asSparse[T, A <: NdArray[T], S](as: Primitive[T, A]): S =
     named(ToNdArray.sparse[T, A, S](node, as))
 
@@ -493,9 +497,11 @@ object NdData {
   }
 
   private[ndbridge] def read(source: Source, subject: String, verify: Boolean = true): NdData = {
-    def node = Stored(new TensorFile(source, verify)).whole
-    if (subject.isEmpty) wrap(node)
-    else new NdData(about(subject)(node), s"$subject: ", SparkMetadata.Unknown)
+    def data(prefix: String) = {
+      val file = new TensorFile(source, verify)
+      new NdData(Stored(file).whole, prefix, file.sparkFields)
+    }
+    if (subject.isEmpty) data("") else about(subject)(data(s"$subject: "))
   }
 
   private[ndbridge] def toNode(value: Any): Node = value match {
@@ -509,6 +515,11 @@ object NdData {
     case _ =>
       def found = if (value == null) "null" else value.getClass.getName
       mapEntries(value).map(dictOfEntries).orElse(FromPlain.single(value)).getOrElse {
+        if (found.matches("org.apache.spark.sql.*Dataset"))
+          unsupported(
+            "found a Spark DataFrame; export it with df.write.format(\"ndbridge\").save(path), " +
+              "or collect it with NdSpark.toArrays(df)"
+          )
         unsupported(
           s"expected an array, a string, a number, or a map or list of them, found $found"
         )

@@ -11,13 +11,12 @@ import ndbridge.internal.arrays.{
   ColumnType,
   Inferred,
   Moments,
-  Node,
   SparkMetadata,
   Struct,
   Trees,
   UntypedColumns
 }
-import ndbridge.internal.epochs.BatchSettings
+import ndbridge.internal.epochs.{BatchSettings, Checkpoints}
 import ndbridge.internal.read._
 import ndbridge.internal.stores.{Locate, Store, StoreSettings}
 import ndbridge.internal.table._
@@ -66,7 +65,9 @@ final class NdDataset private[ndbridge] (
   private def source: Rows = carrier.whole.ownSource
   private def recipe: Recipe = carrier.whole.ownRecipe
   private def view: ReadView = carrier.whole.ownView
-  @transient private lazy val metadata = SparkMetadata.of(source.described).after(view.conversion)
+  @transient private lazy val shown = view.shown(source.schema)
+  @transient private lazy val described = view.described(source.described)
+  @transient private lazy val metadata = SparkMetadata.of(described).after(view.conversion)
 
   /** The absolute path or URL. This, `version` and `history` throw for a `concat` of several datasets. */
   def path: String = reader.store.location
@@ -78,12 +79,12 @@ final class NdDataset private[ndbridge] (
   def rows: Long = source.rows
 
   /** The names of the columns, in order. */
-  def names: java.util.List[String] = JavaLists.of(source.schema.names)
+  def names: java.util.List[String] = JavaLists.of(shown.names)
 
-  /** Each column as it is stored, in order. */
+  /** Each column as it is stored, and each stack, in order. */
   def schema: java.util.Map[String, ColumnSchema] = {
     val columns = new java.util.LinkedHashMap[String, ColumnSchema]
-    for (name <- source.schema.names) columns.put(name, schemaOf(name))
+    for (name <- shown.names) columns.put(name, schemaOf(name))
     java.util.Collections.unmodifiableMap(columns)
   }
 
@@ -106,7 +107,8 @@ final class NdDataset private[ndbridge] (
   }
 
   /** A whole column, as a view of all its shards. A subset copies rows that are not consecutive. */
-  def get(column: String): NdData = withViewApplied(source.read(0, rows, Seq(column))).get(column)
+  def get(column: String): NdData =
+    withViewApplied(source.read(0, rows, view.stored(Seq(column)))).get(column)
 
   /** The same as `get`. */
   def apply(column: String): NdData = get(column)
@@ -114,20 +116,42 @@ final class NdDataset private[ndbridge] (
   /** The rows from `start` until `stop` as named columns, which are views or copies as with `get`. */
   def slice(start: Long, stop: Long): NdData = {
     checkRange(start, stop)
-    withViewApplied(source.read(start, stop, source.schema.names))
+    withViewApplied(source.read(start, stop, view.stored(shown.names)))
   }
 
   /** A copy of the rows with these numbers, in this order. -1 is the last row. */
   def take(rowNumbers: Array[Long]): NdData =
-    withViewApplied(source.take(resolveRows(rowNumbers), source.schema.names))
+    withViewApplied(source.take(resolveRows(rowNumbers), view.stored(shown.names)))
 
   /** A copy of these columns of the rows with these numbers. */
   @varargs def take(rowNumbers: Array[Long], column: String, more: String*): NdData =
-    withViewApplied(source.take(resolveRows(rowNumbers), (column +: more).distinct.toVector))
+    withViewApplied(source.take(resolveRows(rowNumbers), view.stored((column +: more).distinct)))
 
   /** One epoch in stored order. The methods of [[Batches]] shuffle it, share it out and resume it. */
   def batches(batchSize: Int): Batches =
-    new Batches(source, view, BatchSettings(batchSize, source.schema.names))
+    new Batches(source, view, BatchSettings(batchSize, view.stored(shown.names)))
+
+  /** Gives rows that are not stored, such as a request, the form that a batch of them would have. The
+    * values take the dataset's types as in an append, except that floats may be rounded, and the
+    * options of `open` then apply. It reads no shard.
+    *
+    * {{{val batch = dataset.asBatch(Map("features" -> Array(Array(35.0, 9.99))))}}}
+    *
+    * @param rows what `write` takes, or Spark's vectors in its columns, which may come in any order.
+    *   A column that it lacks, such as the label, is left out.
+    * @throws SchemaException if a column is unknown or does not fit, or a stack lacks some members
+    */
+  def asBatch(rows: AnyRef): NdData = {
+    val tables = Vector.newBuilder[Struct]
+    NdDataset.foreachTable(rows) { table =>
+      tables += Requests.asStored(
+        Trees.table(NdData.toNode(table)),
+        NdData.metadataOf(table),
+        source
+      )
+    }
+    withViewApplied(Requests.joined(tables.result(), source.schema, view))
+  }
 
   /** The rows for which this holds, as with `OpenOptions.filter`. */
   @varargs def filter(column: String, operator: String, values: Any*): NdDataset = {
@@ -172,18 +196,19 @@ final class NdDataset private[ndbridge] (
     JavaLists.of(parts.map { case (flags, draw) => subsetOfFlags(flags, Some(draw)) })
   }
 
-  /** The names that Spark gave the features of a vector column, with null for one that has none.
+  /** The names that Spark gave the features of a vector column, or a stack's members, with null for one that has none.
     * It is empty if none has a name.
     */
   def featureNames(column: String): java.util.List[String] = schemaOf(column).featureNames
 
   /** Reads a column of numbers or vectors once. What a sparse row leaves out counts as 0. */
   def statistics(column: String): Statistics = {
-    val plain = view.keepingLayout(source.schema(column))
-    def numbers(node: Node) = plain(Struct(Vector(column -> node), node.rows))(column)
-    val found = ColumnType.of(numbers(source.schema(column).empty))
+    val (stored, plain) = (view.stored(Seq(column)), view.keepingLayout(shown(column)))
+    def numbers(table: Struct) =
+      view.stacks.get(column).fold(plain(table)(column))(_.numbers(table))
+    val found = ColumnType.of(numbers(source.schema.select(stored).emptyTable))
     val moments = inColumn(column)(new Moments(found))
-    source.scan(column)((node, _) => moments.add(numbers(node)))
+    source.scan(stored)((table, _) => moments.add(numbers(table)))
     new Statistics(NdData.wrap(moments.result))
   }
 
@@ -195,7 +220,7 @@ final class NdDataset private[ndbridge] (
 
   override def toString: String = {
     val places = distinctVersions.map(r => s"${r.store.location}, version ${r.manifest.version}")
-    s"NdDataset(${places.mkString(" and ")}, $rows rows, ${source.schema})"
+    s"NdDataset(${places.mkString(" and ")}, $rows rows, $shown)"
   }
 
   private[ndbridge] def reader: Reader = distinctVersions match {
@@ -209,7 +234,7 @@ final class NdDataset private[ndbridge] (
 
   /** The columns whose layout a copy keeps. */
   private def keptLayouts: ColumnType =
-    source.schema.select(source.schema.names.filterNot(view.conversion.layouts.contains))
+    shown.select(shown.names.filterNot(view.conversion.layouts.contains))
 
   protected def writeReplace(): AnyRef = new SerializedDataset(recipe, view)
 
@@ -217,7 +242,7 @@ final class NdDataset private[ndbridge] (
     new NdDataset(source.subset(FlagMap(flags, rows)), Recipe.Flagged(recipe, flags, draw), view)
 
   private def withViewApplied(table: Struct) = new NdData(view(table), "", metadata)
-  private def schemaOf(name: String) = new ColumnSchema(source.schema(name), source.described(name))
+  private def schemaOf(name: String) = new ColumnSchema(shown(name), described(name))
 
   /** All rows in tables of bounded size. There is at least one. */
   private def tables: Iterator[NdData] = {
@@ -278,7 +303,7 @@ object NdDataset {
     val parts = datasets.toVector
     val rows = Subset.concat(parts.map(_.source))
     if (parts.exists(_.view != parts.head.view))
-      invalid("the datasets must be opened with the same fill, dtype, layout and shape")
+      invalid("the datasets must be opened with the same fill, dtype, layout, shape and stack")
     new NdDataset(rows, Recipe.Joined(parts.map(_.recipe)), parts.head.view)
   }
 
@@ -372,7 +397,9 @@ object NdDataset {
 
   private[ndbridge] def restored(recipe: Recipe, view: ReadView): NdDataset = recipe match {
     case Recipe.Opened(path, settings, seal) =>
-      opened(Rows.open(Locate(path, settings.store), settings, Some(seal), view), settings, view)
+      val store = Locate(path, settings.store)
+      val manifest = Versions.find(store, settings.version, Some(seal))
+      opened(Rows.open(store, manifest, settings, view), settings, view)
     case Recipe.Matching(of, test) =>
       restored(of, view).filter(test.column, test.operator, test.values: _*)
     case Recipe.Chosen(of, numbers) => restored(of, view).subset(numbers)
@@ -382,9 +409,13 @@ object NdDataset {
   }
 
   private def opened(store: Store, options: OpenOptions): NdDataset = {
-    val version = options.tag.map(Versions.tagged(store, _)).orElse(options.settings.version)
-    val settings = options.settings.copy(version = version)
-    opened(Rows.open(store, settings, None, options.view), settings, options.view)
+    val named = options.tag.map(tag =>
+      Checkpoints.versionOf(store, tag).getOrElse(Versions.tagged(store, tag))
+    )
+    val settings = options.settings.copy(version = named.orElse(options.settings.version))
+    val manifest = Versions.find(store, settings.version, None)
+    val view = options.view.stacking(options.stacks, manifest.schema)
+    opened(Rows.open(store, manifest, settings, view), settings, view)
   }
 
   private def openCommitted(store: Store, manifest: Manifest, options: WriteOptions): NdDataset =

@@ -164,5 +164,5 @@ object NdFile {
   private[ndbridge] def toPath(path: String): Path = Locate.toPath(path)
 
   private def encode(value: Any, compression: Compression): Bytes =
-    new Encoded(NdData.toNode(value), compression).bytes
+    new Encoded(NdData.toNode(value), compression, NdData.metadataOf(value)).bytes
 }

@@ -128,18 +128,34 @@ final class WriteOptions private (
 final class OpenOptions private (
     private[ndbridge] val settings: ReadSettings,
     private[ndbridge] val view: ReadView,
-    private[ndbridge] val tag: Option[String]
+    private[ndbridge] val tag: Option[String],
+    private[ndbridge] val stacks: Map[String, Vector[String]]
 ) {
 
   /** The defaults. */
-  def this() = this(ReadSettings(), ReadView(), None)
+  def this() = this(ReadSettings(), ReadView(), None, Map.empty)
 
   /** The version with this number. The first is 1, and the default is the latest. */
   def version(version: Long): OpenOptions =
-    new OpenOptions(settings.copy(version = Some(version)), view, None)
+    new OpenOptions(settings.copy(version = Some(version)), view, None, stacks)
 
-  /** The version that has this tag when the dataset is opened. */
-  def version(tag: String): OpenOptions = new OpenOptions(settings, view, Some(String.valueOf(tag)))
+  /** The version that has this tag when the dataset is opened, or that this checkpoint was taken from. */
+  def version(tag: String): OpenOptions =
+    new OpenOptions(settings, view, Some(String.valueOf(tag)), stacks)
+
+  /** Shows columns of numbers, booleans or dense vectors as one dense vector, in this order and in
+    * their place. `dtype` and `fill` take its name, and `fill` a member's too. With no `dtype`, it has
+    * the smallest type that holds every member exactly, or is refused. Filters and keys name members.
+    *
+    * {{{new OpenOptions().stack("dense", Seq("price", "age")).fill("dense", 0).dtype("dense", "float32")}}}
+    */
+  def stack(name: String, columns: scala.collection.Seq[String]): OpenOptions =
+    if (columns.isEmpty) invalid(s"the stack ${quoted(name)} needs at least one column")
+    else new OpenOptions(settings, view, tag, stacks + (name -> columns.toVector))
+
+  /** The same, for a Java list. */
+  def stack(name: String, columns: java.util.List[String]): OpenOptions =
+    stack(name, Vector.tabulate(columns.size)(columns.get))
 
   /** The heap that one read of compressed shards may take; by default 4 GiB, and never more than a
     * quarter of the heap. What is decoded beyond that goes into temporary files. It also bounds
@@ -178,7 +194,7 @@ final class OpenOptions private (
     * a map fills the fields of a struct. This comes before `dtype`, `layout` and `shape`.
     */
   def fill(column: String, value: Any): OpenOptions =
-    new OpenOptions(settings, view.filling(column, NdData.toNode(value)), tag)
+    new OpenOptions(settings, view.filling(column, NdData.toNode(value)), tag, stacks)
 
   /** Converts a column's elements to this type as they are read. */
   def dtype(column: String, dtype: ElementType): OpenOptions = this.dtype(column, dtype.name)
@@ -199,12 +215,13 @@ final class OpenOptions private (
   /** The store's settings and `verify`, which `NdFile.load` takes. It throws for any other. */
   private[ndbridge] def ofFile: (StoreSettings, Boolean) = {
     val plain = ReadSettings(verify = settings.verify, storageOptions = settings.storageOptions)
-    if (settings == plain && view == ReadView() && tag.isEmpty) (plain.store, plain.verify)
+    if (settings == plain && view == ReadView() && tag.isEmpty && stacks.isEmpty)
+      (plain.store, plain.verify)
     else
       invalid("NdFile.load takes only the options storageOption and verify; leave out the others")
   }
 
-  private def reading(next: ReadSettings) = new OpenOptions(next, view, tag)
+  private def reading(next: ReadSettings) = new OpenOptions(next, view, tag, stacks)
   private def converting(change: Conversion => Conversion) =
-    new OpenOptions(settings, view.copy(conversion = change(view.conversion)), tag)
+    new OpenOptions(settings, view.copy(conversion = change(view.conversion)), tag, stacks)
 }

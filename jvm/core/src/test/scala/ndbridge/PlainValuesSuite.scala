@@ -117,4 +117,13 @@ class PlainValuesSuite extends munit.FunSuite {
     val mixed = Map("x" -> Seq[Any](1, "a"))
     intercept[NdbridgeException](NdDataset.write(Files.createTempDirectory("ndbridge"), mixed))
   }
+
+  test("a map of equally long columns works as a batch does") {
+    val table =
+      NdData.of(Map[String, Any]("x" -> Array(Array(1, 2), Array(3, 4)), "y" -> Seq(5L, 6L)))
+    assertEquals((table.rows, table.shape.size, table.valid().size), (2L, 2L, 2L))
+    assertEquals(table.cast("float32").toFloatArray("y").toSeq, Seq(5f, 6f))
+    assertEquals(table.item(-1).toIntArray("x").toSeq, Seq(3, 4))
+    intercept[NdbridgeException](NdData.of(Map("x" -> Array(1), "y" -> Array(1, 2))).rows)
+  }
 }

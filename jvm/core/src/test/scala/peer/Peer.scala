@@ -75,6 +75,9 @@ object Peer {
         Specs.describe(
           opened.slice(request.path("start").asLong(0), request.path("stop").asLong(opened.rows))
         )
+      case "as batch" => Specs.describe(dataset.asBatch(Specs.build(request.get("spec"))))
+      case "import" => NdDataset.write(request.get("to").asText, NdFile.load(path)).version
+      case "version" => dataset.version
       case "numbers" =>
         val opened = dataset
         def longs(data: NdData) = StdArrays.array1dCopyOf(data.cast("int64").longs())
@@ -193,6 +196,7 @@ object Peer {
     def each(key: String)(set: (String, JsonNode) => OpenOptions): Unit =
       view.path(key).fields.forEachRemaining(entry => options = set(entry.getKey, entry.getValue))
     each("fill")((name, value) => options.fill(name, mapper.treeToValue(value, classOf[Object])))
+    each("stack")((name, value) => options.stack(name, value.asScala.map(_.asText).toSeq))
     each("dtypes")((name, value) => options.dtype(name, value.asText))
     each("layouts")((name, value) => options.layout(name, value.asText))
     each("shapes")((name, value) => options.shape(name, value.asScala.map(_.asLong).toSeq: _*))

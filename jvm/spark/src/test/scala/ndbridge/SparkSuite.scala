@@ -193,6 +193,39 @@ class SparkSuite extends munit.FunSuite {
     )
   }
 
+  test("feature names outlive a cast and a file") {
+    val data = new VectorAssembler().setInputCols(Array("id")).setOutputCol("v").transform(features)
+    val (arrays, file) = (NdSpark.toArrays(data), folder() + ".safetensors")
+    def names(frame: DataFrame) = frame.schema("v").metadata
+    for (
+      saved <- Seq[AnyRef](arrays, arrays.cast("float32"), Map("v" -> arrays("v").cast("float32")))
+    ) {
+      NdFile.save(file, saved)
+      assertEquals(names(NdSpark.toDataFrame(spark, NdFile.load(file))), names(data))
+      assertEquals(names(spark.read.format("ndbridge").load(file)), names(data))
+    }
+    NdFile.save(file, arrays("v"))
+    assertEquals(
+      NdDataset.write(folder(), Map("w" -> NdFile.load(file))).featureNames("w").get(0),
+      "id"
+    )
+  }
+
+  test("a request may hold Spark's vectors, and a stack goes to Spark") {
+    val path = folder()
+    features.write.format("ndbridge").save(path)
+    val batch = NdDataset.open(path).asBatch(Map("Features" -> rows.map(_._2)))
+    assertEquals(batch.toDoubleArray("Features").toSeq, Seq(1.0, 0, 2, 0, 5, 0))
+    val options = new OpenOptions().stack("x", Seq("Features", "id")).layout("Features", "dense")
+    val frame = NdSpark.toDataFrame(spark, NdDataset.open(path, options.dtype("x", "float32")))
+    assertEquals(frame.head().getAs[MlVector]("x"), Vectors.dense(1, 0, 2, 1))
+  }
+
+  test("a wrong kind of value gets the line to write") {
+    refused("df.write.format")(NdDataset.write(folder(), features))
+    refused("Map(\"features\" -> array)")(NdSpark.toDataFrame(spark, NdArrays.vectorOf(1.0)))
+  }
+
   test("NdArrays to a DataFrame, and on to Parquet and CSV") {
     val dense = StdArrays.ndCopyOf(Array(Array(1f, 2f), Array(3f, 4f)))
     val sparse = NdArrays.sparseOf(

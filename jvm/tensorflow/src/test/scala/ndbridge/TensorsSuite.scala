@@ -196,4 +196,16 @@ class TensorsSuite extends munit.FunSuite {
   test("the package holds only the API") {
     assertEquals(Classes.beside(Tensors.getClass), Set("BatchTensors", "Tensors", "TfRecordFile"))
   }
+
+  test("several columns are no tensor, but their stack is") {
+    val table = Map("a" -> Array(1f, 2f), "b" -> Array(3f, 4f))
+    assert(
+      intercept[NdbridgeException](Tensors.dense(table)).getMessage.contains("OpenOptions.stack")
+    )
+    val path = NdDataset.write(java.nio.file.Files.createTempDirectory("stack"), table).path
+    val dataset = NdDataset.open(path, new OpenOptions().stack("x", java.util.List.of("b", "a")))
+    val tensor = Tensors.dense(dataset.batches(2).iterator().next()("x"))
+    assertEquals(Tensors.toData(tensor).toFloatArray().toSeq, Seq(3f, 1f, 4f, 2f))
+    tensor.close()
+  }
 }

@@ -44,8 +44,7 @@ object Tensors {
     */
   def dense(value: Any): TType = {
     val data = asData(value)
-    val isText = !Nulls.inner(data.node).isInstanceOf[Named] && TextKind.find(data.dtype).nonEmpty
-    if (isText) TString.tensorOfBytes(data.binaries())
+    if (TextKind.find(data.dtype).nonEmpty) TString.tensorOfBytes(data.binaries())
     else data.named(of(ToNdArray.numbers(data.node)))
   }
 
@@ -129,9 +128,14 @@ object Tensors {
       NdData.wrap(Dense(dtype, axes, out.result()))
   }
 
-  private def asData(value: Any): NdData = value match {
-    case data: NdData => data
-    case _ => NdData.of(value)
+  private def asData(value: Any): NdData = {
+    val data = NdData.of(value)
+    for (several <- Some(Nulls.inner(data.node)).collect { case named: Named => named.names })
+      unsupported(
+        s"a tensor holds one array, found the columns ${listed(several)}; choose one, as in " +
+          "batch(name), or make one matrix of them with OpenOptions.stack"
+      )
+    Some(value).collect { case own: NdData => own }.getOrElse(data) // which names it in errors
   }
 
   private def of(node: Dense): TType = {

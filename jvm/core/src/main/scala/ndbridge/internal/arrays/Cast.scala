@@ -38,6 +38,9 @@ object Cast {
 
   /** Casts to the type with this name. "text" and "bytes" only confirm what is there. */
   def named(node: Node, to: String): Node = node match {
+    case Dict(fields) =>
+      Dict(fields.map(field => field._1 -> inColumn(field._1)(named(field._2, to))))
+    case Sequence(_, Seq(alike)) if alike.isColumn => named(alike, to)
     case _ if TextKind.find(to).isEmpty => apply(node, DType.named(to))
     case text: Text if text.content.name == to => text
     case _: Lists | _: Struct | _: Nullable => node.mapChildren(named(_, to))
@@ -69,8 +72,8 @@ object Cast {
       } else if (from.isDecimal || to.isDecimal) castDecimals(node, to)
       else if (from == DType.Int32 && to == DType.Int64)
         Bytes.mapSlabs(node.data, 4, 8)((_, _, _) => ())
-      else if (to == DType.Float32 && Seq(DType.Float64, DType.Int64, DType.Int32).contains(from))
-        toFloat32(node)
+      else if (hasLoop(from, to))
+        Bytes.mapSlabs(node.data, from.size, 4)((slab, _, count) => toFloat32(from, slab, count))
       else if (from.isFloat && to.isFloat) each(bits => floatBits(Floats.decode(bits, from), to))
       else if (from.isFloat) each(bits => floatToInteger(Floats.decode(bits, from), to))
       else if (to.isFloat) each(integerToFloat(_, from.isUnsigned, to))
@@ -78,21 +81,24 @@ object Cast {
     Dense(to, node.shape, data)
   }
 
-  /** The commonest cast of a trainer, in loops of its own. */
-  private def toFloat32(node: Dense): Bytes =
-    Bytes.mapSlabs(node.data, node.dtype.size, 4) { (slab, _, count) =>
-      var i = 0
-      if (node.dtype.isFloat) while (i < count) {
-        val value = JDouble.longBitsToDouble(slab(i))
-        slab(i) =
-          if (math.abs(value) <= Float.MaxValue) floatToRawIntBits(value.toFloat).toLong
-          else floatBits(value, DType.Float32)
-        i += 1
-      }
-      else if (node.dtype.size == 4)
-        while (i < count) { slab(i) = floatToRawIntBits(slab(i).toInt.toFloat).toLong; i += 1 }
-      else while (i < count) { slab(i) = floatToRawIntBits(slab(i).toFloat).toLong; i += 1 }
+  /** Whether this is a trainer's commonest cast, which `toFloat32` makes in loops of its own. */
+  def hasLoop(from: DType, to: DType): Boolean =
+    to == DType.Float32 && (from == DType.Float64 || from == DType.Int64 || from == DType.Int32)
+
+  /** Turns the bits of the first `count` elements into those of float32. */
+  def toFloat32(from: DType, slab: Array[Long], count: Int): Unit = {
+    var i = 0
+    if (from.isFloat) while (i < count) {
+      val value = JDouble.longBitsToDouble(slab(i))
+      slab(i) =
+        if (math.abs(value) <= Float.MaxValue) floatToRawIntBits(value.toFloat).toLong
+        else floatBits(value, DType.Float32)
+      i += 1
     }
+    else if (from.size == 4)
+      while (i < count) { slab(i) = floatToRawIntBits(slab(i).toInt.toFloat).toLong; i += 1 }
+    else while (i < count) { slab(i) = floatToRawIntBits(slab(i).toFloat).toLong; i += 1 }
+  }
 
   private def tooLarge(value: Any, to: DType) = invalid(s"the value $value does not fit in $to")
 

@@ -6,6 +6,7 @@ import ndbridge.internal.Errors._
 
 /** Copies the JVM's own arrays, strings and numbers, and lists of them, into nodes. */
 object FromPlain {
+  private val SparkVector = "org.apache.spark.ml(lib)?.linalg.(Dense|Sparse)Vector"
 
   /** Copies one string, boolean or number, or gives None for anything else. */
   def single(value: Any): Option[Node] =
@@ -27,6 +28,7 @@ object FromPlain {
       case Seq(kind) if kind.isArray => arraysAsLists(present.map(_.asInstanceOf[AnyRef]), kind)
       case Seq(_) if isSingle(present.head) =>
         Some(FromNdArray.objects(present, Vector(present.size.toLong), None))
+      case kinds if kinds.forall(_.getName.matches(SparkVector)) => Some(sparkVectors(present))
       case _ if present.forall(_.isInstanceOf[scala.collection.Seq[_]]) =>
         val rows = present.map(_.asInstanceOf[scala.collection.Seq[Any]])
         val offsets = Runs.ofLengths(rows.size.toLong)(i => rows(i.toInt).size.toLong)
@@ -50,6 +52,22 @@ object FromPlain {
     case _ if node.kind.startsWith(dtype) => node
     case _ => Cast(node, DType.named(dtype))
   }
+
+  /** By reflection, since the core does not depend on Spark. */
+  private def sparkVectors(vectors: Vector[Any]): Node = Concat(vectors.map { vector =>
+    def get(name: String) = vector.getClass.getMethod(name).invoke(vector)
+    val values = concatPrimitives(Vector(get("values")), classOf[Double])
+    val width = ColumnType.sameWidth(size(vectors.head), size(vector))
+    if (vector.getClass.getSimpleName == "DenseVector") values.copy(shape = Vector(1L, width))
+    else {
+      val indices = concatPrimitives(Vector(get("indices")), classOf[Int])
+      val row = Sparse(Runs.even(1, values.count), indices, values, Some(width))
+      row.fault.fold(row)(invalid)
+    }
+  })
+
+  private def size(vector: Any) =
+    vector.getClass.getMethod("size").invoke(vector).asInstanceOf[Int].toLong
 
   private def isSingle(value: Any): Boolean = value match {
     case _: String | _: Boolean | _: Number => true

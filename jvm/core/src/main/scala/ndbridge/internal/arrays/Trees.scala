@@ -32,7 +32,10 @@ object Trees {
     case Dict(fields) =>
       val columns = Struct(fields, rows).mapChildren(column(_))
       columns.copy(rows = commonLength(columns.fields.map(f => f._1 -> f._2.rows), rows))
-    case _ => unsupported(s"expected named columns, found a ${node.kind}")
+    case _ =>
+      unsupported(
+        s"""expected named columns, found one ${node.kind} array; name it, as in Map("features" -> array)"""
+      )
   }
 
   def commonLength(lengths: Seq[(String, Long)], ifNone: Long): Long = {

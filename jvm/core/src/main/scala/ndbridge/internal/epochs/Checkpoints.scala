@@ -1,11 +1,14 @@
 package ndbridge.internal.epochs
 
+import scala.util.Try
+
 import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.DamagedException
 import ndbridge.internal.Errors._
 import ndbridge.internal.format.Json
 import ndbridge.internal.read.Rows
-import ndbridge.internal.table.History
+import ndbridge.internal.stores.Store
+import ndbridge.internal.table.{History, Versions}
 
 /** A place in an epoch, and all that its order depends on: see "Checkpoints" in FORMAT.md. */
 object Checkpoints {
@@ -52,7 +55,25 @@ object Checkpoints {
     } catch {
       case _: DamagedException =>
         val found = Option(text).fold("null")(text => quoted(text.take(100)))
-        invalid(s"resume needs the text that checkpoint() gave, found $found")
+        invalid(s"expected the text that checkpoint() gave, found $found")
+    }
+
+  /** The version of this dataset, or of its original, in a checkpoint. None if the text is a tag. */
+  def versionOf(store: Store, text: String): Option[Long] =
+    Some(text).filter(_.trim.startsWith("{") && text.contains("\"checkpoint\"")).map { point =>
+      val saved = Try(versions(Json.parse(point, "checkpoint"))).getOrElse(versions(parse(point)))
+      val wanted = Some(saved.filter(_.path == store.location)).filter(_.nonEmpty).getOrElse(saved)
+      def isThere(version: Version) =
+        try Versions.find(store, Some(version.number), None).seal == version.seal
+        catch { case _: NotFoundException if wanted.size > 1 => false }
+      wanted.filter(isThere) match {
+        case Seq(only) => only.number
+        case found =>
+          val advice =
+            if (found.isEmpty) s"${store.location} is another dataset"
+            else "open each by its number"
+          invalid(s"the checkpoint is of ${saved.mkString(" and ")}; $advice")
+      }
     }
 
   /** The settings at the checkpoint's place. Throws unless they give the order that it had. */

@@ -10,7 +10,11 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.arrays._
 
 /** A tree of arrays laid out as a file. Unless it is compressed, `bytes` views the arrays. */
-final class Encoded(root: Node, compression: Compression = Compression.NONE) {
+final class Encoded(
+    root: Node,
+    compression: Compression = Compression.NONE,
+    fields: SparkMetadata = SparkMetadata.Unknown
+) {
   private val isCompressed = compression == Compression.ZSTD
   private val encodings = Json.obj()
   private var savedOnText = 0L
@@ -21,6 +25,12 @@ final class Encoded(root: Node, compression: Compression = Compression.NONE) {
     case _ => Set.empty
   }
   private val spec = describe(root, if (root.isInstanceOf[Named]) "" else "array", 1)
+  fields.own.foreach(spec.replace("spark", _))
+  for (
+    member <- Json.items(spec.path("fields"));
+    field <- fields.columns.get(member.get("name").asText)
+  )
+    member.asInstanceOf[ObjectNode].replace("spark", field)
 
   /** The bytes of its tensors, had they been stored as they are. */
   val rawSize: Long = tensors.map(_._2.data.size).sum + savedOnText

@@ -2,6 +2,7 @@ package ndbridge.internal.format
 
 import ndbridge.shaded.jackson.databind.JsonNode
 import ndbridge.internal.Errors._
+import ndbridge.internal.arrays.SparkMetadata
 
 /** The safetensors layer of a file. */
 final class TensorFile(val source: Source, verify: Boolean, val space: Space = new Space) {
@@ -19,6 +20,10 @@ final class TensorFile(val source: Source, verify: Boolean, val space: Space = n
   val description: Option[JsonNode] =
     if (isOurs) Some(Json.parse(Json.text(metadata, "ndbridge"), "description")) else None
   description.foreach(Features.check(_, Readers))
+
+  /** Spark's fields for the columns, as the JVM saves them. */
+  def sparkFields: SparkMetadata =
+    description.fold(SparkMetadata.Unknown)(found => SparkMetadata.ofFile(found.path("root")))
 
   private val stored =
     Json.entries(entries).map { case (name, entry) =>

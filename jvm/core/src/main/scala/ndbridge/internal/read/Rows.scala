@@ -6,7 +6,7 @@ import ndbridge.internal.arrays._
 import ndbridge.internal.format.Space
 import ndbridge.internal.read.RowMap.{mapped, tabulate}
 import ndbridge.internal.stores.Store
-import ndbridge.internal.table.{Condition, Filter, Versions}
+import ndbridge.internal.table.{Condition, Filter, Manifest}
 
 /** The rows of a dataset or of a subset: some or all of those of `readers`, laid end to end. */
 abstract class Rows {
@@ -88,17 +88,19 @@ abstract class Rows {
       schema.select(columns).conformTable(new Gather(tables, mayWait = false)(Vector(places)).head)
     }
 
-  /** Calls `body` with each bounded part of a column, and the number of its first row. */
-  def scan(column: String)(body: (Node, Long) => Unit): Unit = {
-    val perRow = schema(column).logical match {
-      case DenseOf(dtype, shape) => (shape.product * dtype.size + 8) * (rowBytes / storedRowBytes)
-      case VectorOf(dtype, Known(width)) if schema(column).view == DenseView =>
-        math.max(rowBytes, math.min(width, StreamBytes) * dtype.size)
-      case _ => rowBytes
+  /** Calls `body` with each bounded part of some columns, and the number of its first row. */
+  def scan(columns: Seq[String])(body: (Struct, Long) => Unit): Unit = {
+    val perRow = columns.map(schema(_)).map { column =>
+      column.logical match {
+        case DenseOf(dtype, shape) => (shape.product * dtype.size + 8) * (rowBytes / storedRowBytes)
+        case VectorOf(dtype, Known(width)) if column.view == DenseView =>
+          math.max(rowBytes, math.min(width, StreamBytes) * dtype.size)
+        case _ => rowBytes
+      }
     }
-    val step = math.max(1, StreamBytes / perRow)
+    val step = math.max(1, StreamBytes / perRow.sum)
     for (start <- 0L until rows by step)
-      body(read(start, math.min(start + step, rows), Seq(column))(column), start)
+      body(read(start, math.min(start + step, rows), columns), start)
   }
 
   def map: RowMap = chosen.getOrElse(Span(0, rows))
@@ -114,9 +116,9 @@ abstract class Rows {
   /** Filters by reading the column. */
   protected def matching(filter: Filter): Rows = {
     val flags = FlagMap.marked(rows) { give =>
-      scan(filter.column) { (node, first) =>
-        val holds = filter.rows(node)
-        Bytes.times(node.rows)(row => if (holds.test(row)) give(first + row, 1))
+      scan(Seq(filter.column)) { (table, first) =>
+        val holds = filter.rows(table(filter.column))
+        Bytes.times(table.rows)(row => if (holds.test(row)) give(first + row, 1))
       }
     }
     subset(FlagMap(flags, rows), filter.narrowed(schema))
@@ -176,8 +178,7 @@ abstract class Rows {
 }
 
 object Rows {
-  def open(store: Store, settings: ReadSettings, seal: Option[String], view: ReadView): Rows = {
-    val manifest = Versions.find(store, settings.version, seal)
+  def open(store: Store, manifest: Manifest, settings: ReadSettings, view: ReadView): Rows = {
     // Refuses a bad one before any is applied.
     settings.conditions.foreach(Filter.of(_, manifest.schema, manifest.described))
     val (whole, rest) = settings.conditions

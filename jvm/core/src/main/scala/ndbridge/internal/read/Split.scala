@@ -48,8 +48,8 @@ object Split {
         val dtype = inColumn(name)(keyType(source.schema(name), view.conversion.dtypes.get(name)))
         val (seen, size) = (new BitSet, (math.max(width, 1) + Buckets - 1) / Buckets)
         val planes = FlagMap.planes(rows, BigInt(lows.length - 1).bitLength) { give =>
-          source.scan(name) { (stored, first) =>
-            val keys = dtype.fold(stored)(Cast(stored, _))
+          source.scan(Seq(name)) { (table, first) =>
+            val keys = dtype.foldLeft(table(name))(Cast(_, _))
             Bytes.times(keys.rows) { row =>
               val found = draw(salt, keyOf(keys, row))
               seen.set(((found - whole.low) / size).toInt)

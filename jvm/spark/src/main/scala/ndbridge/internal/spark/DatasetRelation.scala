@@ -2,6 +2,7 @@ package ndbridge.internal.spark
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.TaskErrors
+import ndbridge.internal.arrays.{Nullable, Struct}
 import ndbridge.internal.format.{Json, Space}
 import ndbridge.internal.read.{ReadSettings, ShardReader}
 import ndbridge.internal.table.{Filtered, History, Schema, Versions}
@@ -61,9 +62,18 @@ final class DatasetRelation(
       val (store, stored) = (place.store, Schema.fromJson(Json.parse(types, "schema")))
       val tables = task.iterator.flatMap { case (part, first) =>
         val reader = new ShardReader(store, part.shard, stored, verify, new Space)
-        part.tables(reader, selected.map(_.name), counter.map(_ -> first), countsStoredRows)
+        part.tables(
+          reader,
+          view.stored(selected.map(_.name)),
+          counter.map(_ -> first),
+          countsStoredRows
+        )
       }
-      TaskErrors.sendEach(tables.map(table => Cells.rows(view(table), selected))).flatten
+      def unmasked(table: Struct) = table.mapFields { // as Python has counted a subset's nulls
+        case (name, masked: Nullable) if view.isStacked(name) && masked.nulls == 0 => masked.inner
+        case (_, node) => node
+      }
+      TaskErrors.sendEach(tables.map(table => Cells.rows(view(unmasked(table)), selected))).flatten
     }
     rows.asInstanceOf[RDD[Row]] // which Spark takes as internal rows, given `needConversion`
   }

@@ -4,6 +4,7 @@ import ndbridge.internal.Errors._
 import ndbridge.internal.TaskErrors
 import ndbridge.internal.arrays.{ColumnType, Struct, Trees}
 import ndbridge.internal.format.{Stored, TensorFile}
+import ndbridge.internal.table.SparkFields
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{Row, SQLContext}
 import org.apache.spark.sql.sources.Filter
@@ -20,7 +21,8 @@ final class FileRelation(
 
   // With no manifest, nothing counts the nulls.
   val schema: StructType = about(path) {
-    val found = Schemas.schemaOf(ColumnType.of(table.read(0, 0, table.names)))
+    val found =
+      Schemas.schemaOf(table.fields.attachTo(ColumnType.of(table.read(0, 0, table.names))))
     Columns.nullable(Schemas.checked(found))
   }
   def get: Seq[Any] = Seq(path, table.identity)
@@ -63,6 +65,7 @@ private final class FileTable(location: Location, verify: Boolean) {
 
   val names: Seq[String] = members.map(_._1)
   val rows: Long = Trees.commonLength(names.map(name => name -> columns(name).rows.get), 0)
+  def fields: SparkFields.Collector = new SparkFields.Collector().add(file.sparkFields)
   def bytes: Long = file.tensors.map(_.size).sum
   def identity: (String, Long) = (file.crc32, file.source.size)
 

@@ -5,8 +5,9 @@ import java.util.Base64
 
 import scala.util.Try
 
-import ndbridge.internal.TaskErrors
-import ndbridge.internal.arrays.Bytes
+import ndbridge.shaded.jackson.databind.JsonNode
+import ndbridge.internal.{TaskErrors, read}
+import ndbridge.internal.arrays.{Bytes, DType}
 import ndbridge.internal.format.Json
 import ndbridge.internal.read.ReadView
 import ndbridge.internal.stores.Store
@@ -55,10 +56,14 @@ object PythonEngine {
   def asked(options: SourceOptions): Asked = {
     val shown = options.text("_view").map(Json.parse(_, "view"))
     val view = shown.fold(ReadView()) { json =>
-      val fills = Json.entries(json.get("fill")).map { case (name, file) =>
+      def fills(of: JsonNode) = Json.entries(of.get("fill")).toMap.map { case (name, file) =>
         name -> Base64.getDecoder.decode(file.asText).toVector
       }
-      ReadView(fills.toMap, Schema.conversionFromJson(json))
+      val stacks = Json.entries(json.get("stacks")).map { case (name, stack) =>
+        val members = Json.list(stack, "members").map(_.asText)
+        name -> read.Stack(members, DType.named(Json.text(stack, "dtype")), fills(stack))
+      }
+      ReadView(fills(json), Schema.conversionFromJson(json), stacks.toMap)
     }
     Asked(
       options.text("_seal"),
