@@ -4,17 +4,17 @@ The names in `__all__` are public. The subpackages are not.
 """
 
 from .api.compare import compare
+from .api.converting import convert
 from .api.dataset import Dataset
 from .api.frames import to_numpy, to_spark
 from .api.handles import _unpickle  # noqa: F401
-from .api.maintenance import compact, delete, restore, tag, untag, update
+from .api.maintenance import compact, delete, drop_columns, restore, tag, untag, update
 from .api.mixing import mix
 from .api.opening import concat, open, write
 from .arrays.containers import Masked, Ragged
 from .check.round_trip import check_round_trip
 from .errors import ConflictError, DamagedError, Error, NewerFormatError, SchemaError, StoreError
 from .format.files import dumps, load, loads, save
-from .interop.convert import convert
 from .spark.engines import register
 from .table.vacuum import vacuum
 from .version import __version__
@@ -36,6 +36,7 @@ __all__ = [
     "concat",
     "convert",
     "delete",
+    "drop_columns",
     "dumps",
     "load",
     "loads",

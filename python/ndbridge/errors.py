@@ -1,9 +1,11 @@
 """Every error is an `Error`, and also the built-in exception that fits."""
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from types import ModuleType
+
+_MOST_NAMES = 20
 
 
 class Error(Exception):
@@ -75,6 +77,12 @@ class MissingExtraError(Error, ImportError):
 
 class EngineError(Error, RuntimeError):
     """The Spark engine that was asked for cannot run."""
+
+
+def a_few(names: Collection[object]) -> str:
+    """Lists names for a message. A table may have thousands."""
+    more = len(names) - _MOST_NAMES
+    return str(list(names)[:_MOST_NAMES]) + f" and {more:,} more" * (more > 0)
 
 
 @contextmanager

@@ -249,6 +249,7 @@ def _decode(
         escape='"',
         exact=True,
         weights=False,
+        index_base={"0": 0, "1": 1}.get(parameters.get("index_base", "")),
         skip_rows=0,
         blank_lines="skip",
         encoding=charset,
@@ -280,6 +281,7 @@ def _advise_content_type(media_type: str) -> Iterator[None]:
         while cause and OPTION.search(advice):
             hint = '; a header needs "text/csv; header=present"' * (media_type == "text/csv")
             hint = "; name its charset in the content type" if "encoding=" in advice else hint
+            hint = f'; send it as "{media_type}; index_base=0"' if "index_base=" in advice else hint
             error.args = (cause + hint,)
             cause, _, advice = cause.rpartition("; ")
         raise

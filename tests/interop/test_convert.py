@@ -277,7 +277,7 @@ def test_tensorflow_java_reads_our_examples(through, tmp_path):
 def test_row_formats_stream(tmp_path, name, monkeypatch):
     monkeypatch.setattr("ndbridge.interop.records.CHUNK_BYTES", 1 << 18)
     small_shards = partial(WriteSettings, shard_bytes=1 << 20)
-    monkeypatch.setattr("ndbridge.interop.convert.WriteSettings", small_shards)
+    monkeypatch.setattr("ndbridge.api.converting.WriteSettings", small_shards)
     values = np.arange(8_000_000, dtype=np.float32).reshape(-1, 1000)
     nb.write({"features": values}, tmp_path / "in")
     nb.convert(tmp_path / "in", tmp_path / name)

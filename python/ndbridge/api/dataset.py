@@ -63,7 +63,8 @@ class Dataset(BatchSource):
     @property
     def history(self) -> list[dict[str, Any]]:
         """For each commit up to this one: its `version`, `commit_id`, `mode`, `time` and `rows`,
-        the `partitions` that it touched, and the `tags` that name it.
+        the `partitions` that it touched, and the `tags` that name it. `changed_rows` counts the
+        rows that an update set or a delete dropped, and `columns` names those set or dropped.
         """
         return history.shown(self._origin.manifest)
 
@@ -196,16 +197,17 @@ class Dataset(BatchSource):
         Args:
             filters: A list of `(column, operator, value)`, all of which must hold, or a list of
                 such lists, of which any one must. The operators are `=`, `!=`, `<`, `<=`, `>`,
-                `>=`, `in` and `not in`. A frame of one column stands for its values. `("count",
-                ">", 1.5)` works on integers, a number is compared with a float32 column as a
-                float32, and a date may be written as `"2026-03-03"`. Trailing spaces do not count
-                in a column that Spark knew as `char(n)`, and one with a collation is refused. A
-                null or a missing time matches none of them: ask for it with `("day", "is", None)`,
-                or for the other rows with `"is not"`. Any other operator sees the value of `fill`.
+                `>=`, `in` and `not in`. `"user.id"` names a field of a struct, and a frame of one
+                column stands for its values. `("count", ">", 1.5)` works on integers, a number is
+                compared with a float32 column as a float32, and NaN equals NaN. A time may be ISO
+                8601 text, such as `"2026-03-03"`, with or without an offset. Trailing spaces do not
+                count in a column that Spark knew as `char(n)`, and one with a collation is refused.
+                A null or a missing time matches none of them. Ask for it with `("day", "is",
+                None)`, or for the others with `"is not"`. Other operators see the `fill`.
 
         Raises:
             SchemaError: There is no such column.
-            Error: The column is not of text, numbers or times, or the value does not fit it.
+            Error: The column is not of text, bytes, numbers or times, or the value does not fit.
 
         Example:
             ```python
@@ -214,8 +216,8 @@ class Dataset(BatchSource):
         """
         source, view = self._reader, self._view
 
-        def filler(name: str) -> Node | None:
-            return filler_of(source, name) or view.filler(source.unstacked.schema, name)
+        def filler(path: tuple[str, ...]) -> Node | None:
+            return filler_of(source, path[0]) or view.filler(source.unstacked.schema, path)
 
         return Dataset(
             subset.filtered(source, parse_filters(filters, source.unstacked, filler)), view
@@ -270,9 +272,10 @@ class Dataset(BatchSource):
         Args:
             fractions: About the share of each part. They must add up to 1.
             seed: Another seed gives other parts.
-            key: A column of text, bytes, booleans, integers, dates or times in microseconds. Rows
-                with the same key stay together, and keep their part whatever is appended, deleted
-                or replaced. Without one, rows go by their numbers, which [must be
+            key: A column or a field of text, bytes, booleans, whole numbers, dates or times in
+                microseconds. Rows with the same key stay together, and keep their part whatever is
+                appended, deleted or replaced.
+                Without one, rows go by their numbers, which [must be
                 steady](training.md#split-the-rows).
 
         Raises:
@@ -400,22 +403,31 @@ class Dataset(BatchSource):
         """
         return previews.head(self._reader, self._view, whole_number("rows", rows, 0))
 
-    def describe(self) -> dict[str, dict[str, Any]]:
-        """Reads every row, and gives the figures of each column as a dict that shows as tables.
+    def describe(self, *, by: str | None = None) -> dict[Any, dict[str, Any]]:
+        """Reads every row once, and gives each column's figures as a dict that shows as tables.
+
+        Args:
+            by: A column with up to 5,000 values, such as the day. The result then has the figures
+                below for each value, and shows [what has changed](checking.md#watch-for-drift).
 
         Returns:
             For each column, its `type`, `rows`, `nulls`, `mean`, `std`, `min` and `max`. Those of a
             vector or a list are over all its elements, and times have only the last two, which skip
-            NaT. A list
-            also has the same four figures of its `lengths`. A vector with feature names, and up to
-            2^22 features, also has `features`: a list with the `name` and the four figures of each.
+            NaT. Single numbers have `quartiles`, which come from a sample if the rows are many.
+            Text and labels have `commonest`, with counts that are exact up to 20,000 values. A list
+            has the four figures of its `lengths`. A vector with feature names has `features`, which
+            lists the `name` and the four figures of each, up to 2^22 of them, or 256 with `by`.
+
+        Raises:
+            Error: `by` is no column of single values, or has too many.
 
         Example:
             ```python
             oldest = ds.describe()["features"]["features"][0]["max"]
+            by_user = ds.describe(by="user")
             ```
         """
-        return describe(self._reader, self._view)
+        return describe(self._reader, self._view, by)
 
     def verify(self, *, spark: Any = None) -> None:
         """Reads this version's manifest, log files and shards anew, and checks every byte.
@@ -437,15 +449,16 @@ class Dataset(BatchSource):
         """
         verify(self._reader.members, runner(spark))
 
-    def plot(self, column: str) -> Any:
-        """Draws a column as a matplotlib figure, from up to 5,000 evenly spread rows.
+    def plot(self, column: str, *, by: str | None = None) -> Any:
+        """Draws a column and its nulls as a matplotlib figure.
 
-        Beside a histogram of the values, it shows each feature's spread for dense vectors and
-        equally long lists, and the pattern of entries for sparse vectors. Features go by their
-        names.
+        Text and labels get a bar for each of their commonest values. Numbers get a histogram of up
+        to 5,000 evenly spread rows. Beside it stands each feature's spread for dense vectors and
+        equally long lists, or the pattern of entries for sparse vectors.
 
         Args:
-            column: A column of numbers, vectors or lists of numbers.
+            column: A column of numbers, text, vectors, or lists of these.
+            by: As for `describe`. Its values then stand side by side, from all the rows.
 
         Raises:
             Error: There is no such column, or it is of another type.
@@ -453,9 +466,10 @@ class Dataset(BatchSource):
         Example:
             ```python
             ds.plot("features").savefig("features.png")
+            ds.plot("price", by="label")
             ```
         """
-        return plot(self._reader.members, *self._names([column]))
+        return plot(self._reader.members, self._view.ungrouped, self._names([column])[0], by)
 
     def _repr_html_(self) -> str:
         return "".join(table.html() for table in summary.tables_of_rows(self._reader))

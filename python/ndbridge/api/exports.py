@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ..arrays.inference import type_of
 from ..arrays.nodes import Struct
 from ..arrays.types import nulls_within
+from ..arrow.vector_marks import marks_for
 from ..errors import InvalidError, require
 from ..read.rows import Rows
 from ..read.view import View
@@ -28,7 +30,8 @@ def arrow_stream(source: Rows, view: View, names: list[str]) -> Any:
 
     # A list that is shown dense has no width until a row says.
     is_open = any(source.schema.fields[name].item for name in view.conversion.layouts)
-    schema = shown(source.read(0, min(source.rows, 1000 * is_open), names)).schema
+    first = source.read(0, min(source.rows, 1000 * is_open), names)
+    schema, marks = shown(first).schema, marks_for(type_of(view.apply_to_table(first, types)))
 
     def batches() -> Iterable[Any]:
         for table in source.stream(names):
@@ -39,7 +42,7 @@ def arrow_stream(source: Rows, view: View, names: list[str]) -> Any:
                 yield batch
 
     metadata = {provenance.KEY: ", ".join(source.stamps)} if source.stamps else {}
-    return pa.RecordBatchReader.from_batches(schema.with_metadata(metadata), batches())
+    return pa.RecordBatchReader.from_batches(schema.with_metadata(metadata | marks), batches())
 
 
 def to_pandas(source: Rows, view: View, names: list[str]) -> Any:
@@ -53,6 +56,5 @@ def to_pandas(source: Rows, view: View, names: list[str]) -> Any:
         else:
             columns[name] = column.to_pandas(date_as_object=False)
     frame = pandas.DataFrame(columns, index=pandas.RangeIndex(source.rows))
-    if source.stamps:
-        frame.attrs[provenance.KEY] = ", ".join(source.stamps)
+    frame.attrs = {k.decode(): v.decode() for k, v in (table.schema.metadata or {}).items()}
     return frame

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
+from ..arrays.options import column_names
 from ..format.files import PathLike
 from ..spark import engines
 from ..stores.locate import open_store
@@ -11,7 +12,7 @@ from ..table import spark_fields, tags
 from ..table.filters import Filters
 from ..table.settings import DEFAULT_SHARD_BYTES, WriteSettings
 from ..table.versions import find_manifest
-from ..upkeep import compaction, deletion, rewrites, updates
+from ..upkeep import compaction, deletion, dropping, rewrites, updates
 from .dataset import Dataset
 from .opening import as_dataset, local_rows
 
@@ -79,8 +80,8 @@ def update(
         path: The dataset's folder or URL.
         data: Anything that `write` takes, with the key and the columns to set. Its values are
             converted as those of an append are.
-        key: One column or several. A key with a null or a NaN in it matches nothing. If the data
-            has a partition column, that must be a part of the key.
+        key: One or several columns, or fields such as `"user.id"`. A key with a null or a NaN in it
+            matches nothing.
         filters: Filters on the partition columns, which limit the partitions that are searched.
         unmatched: `"error"` or `"ignore"`: what to do with a key that matches no row.
         storage_options: As for `open`.
@@ -92,7 +93,7 @@ def update(
     Raises:
         SchemaError: A column does not fit the dataset.
         ConflictError: Another commit wrote rows to the searched partitions meanwhile.
-        Error: A key is repeated in the data, or matches no row.
+        Error: A key is repeated in the data or matches no row, or a partition column would change.
 
     Example:
         ```python
@@ -108,6 +109,44 @@ def update(
         work = partial(updates.from_tables, asked, tables, spark_fields.of(copied))
     settings = WriteSettings(single_writer=single_writer)
     return as_dataset(store, rewrites.commit(asked.manifest, settings, work))
+
+
+def drop_columns(
+    path: PathLike,
+    columns: Iterable[str],
+    *,
+    storage_options: Mapping[str, Any] | None = None,
+    single_writer: bool = False,
+    spark: Any = None,
+) -> Dataset:
+    """Removes columns, in one commit. `vacuum` later takes their values off the disk.
+
+    A file that an update wrote for them alone just goes, and any other that holds them is written
+    anew. A tagged version keeps them. Their names are then free for columns of any type.
+
+    Args:
+        path: The dataset's folder or URL.
+        columns: Their names. None of them may be a partition column.
+        storage_options: As for `open`.
+        single_writer: As for `write`.
+        spark: A session, classic or Connect, whose executors then do the work in place of this
+            machine's threads. They need what the [arrow engine](spark.md#engines) needs.
+
+    Returns:
+        The new version.
+
+    Raises:
+        SchemaError: There is no such column.
+        Error: One is a partition column, or no column would be left.
+
+    Example:
+        ```python
+        assert "pages" not in nb.drop_columns("visits", ["pages"])
+        ```
+    """
+    store, names = open_store(path, storage_options), column_names(columns)
+    settings = WriteSettings(single_writer=single_writer)
+    return as_dataset(store, dropping.drop_columns(store, names, settings, engines.runner(spark)))
 
 
 def compact(

@@ -111,8 +111,8 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
     The result has no `path`, `version` or `history`, unless all its rows are of one version.
 
     Args:
-        datasets: Their columns must go together as in an append, and their view options must be the
-            same.
+        datasets: Their columns go together as in an append that merges, so a column is null where a
+            dataset lacks it, and numbers take the wider type. Their view options must be the same.
 
     Raises:
         SchemaError: The columns do not go together, or some have lost their labels.
@@ -127,15 +127,14 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
     if not parts or not all(isinstance(part, Dataset) for part in parts):
         raise UnsupportedError("concat takes a list of one or more datasets, as open gives them")
     rows = subset.joined([part._reader for part in parts])
-    if not all(parts[0]._view.is_like(part._view) for part in parts):
-        raise InvalidError(
-            "the datasets must be opened with the same dtypes=, layouts=, shapes=, fill= "
-            "and masked="
-        )
+    view, seen = parts[0]._view, set(parts[0].columns)
+    for part in parts[1:]:
+        view = view.joined(part._view, seen.intersection(part.columns))
+        seen.update(part.columns)
     for reader in rows.readers:
         stored = rows.members.unstacked.described_schema
         spark_fields.check_names_are_kept(stored, reader.manifest.described_schema)
-    return Dataset(rows, parts[0]._view)
+    return Dataset(rows, view)
 
 
 def write(

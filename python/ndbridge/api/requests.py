@@ -11,6 +11,7 @@ from ..arrays.cast import cast_values
 from ..arrays.concat import concat
 from ..arrays.depth import within_depth
 from ..arrays.dtypes import NUMERIC, Array
+from ..arrays.fields import node_at, path_of
 from ..arrays.fitting import fitted
 from ..arrays.inference import merge, type_of
 from ..arrays.nodes import Dense, Node, Nullable, Struct, split_nulls
@@ -82,10 +83,8 @@ class Requests:
         nodes = {name: self._shown(name, table, numbers) for name in self._names}
         shown = {name: node for name, node in nodes.items() if node is not None}
         if (key := self._view.group_key) is not None:
-            check_columns([key], table.fields)
-            shown = cut_into_groups(
-                key, Struct(shown, table.rows), runs_of(table.fields[key])
-            ).fields
+            keys = node_at(table, path_of(key, type_of(table)))
+            shown = cut_into_groups(key, Struct(shown, table.rows), runs_of(keys)).fields
         return {name: to_python(node) for name, node in shown.items()}
 
     def _tables(self, data: Any) -> Iterator[Struct]:

@@ -11,6 +11,7 @@ from .dtypes import FLOATS, NUMERIC, Array, decimal_digits, is_time, storage
 from .nodes import (
     Dense,
     Dict,
+    Gappy,
     Joined,
     List,
     Node,
@@ -37,6 +38,8 @@ def cast(node: Node, dtype: str) -> Node:
             raise UnsupportedError(f"cannot cast {node.dtype} to {dtype}")
         case Sparse() if dtype not in NUMERIC:
             raise UnsupportedError(f"cannot cast a sparse column to {dtype}")
+        case Gappy() if dtype not in FLOATS and not is_time(dtype):
+            return cast(node.with_nulls_for_gaps(), dtype)
         case Dense() | Sparse():
             return replace(node, values=cast_values(node.values, node.dtype, dtype), dtype=dtype)
         case Nullable():

@@ -9,8 +9,9 @@ from .cast import cast, cast_values
 from .dtypes import FLOATS, INTEGERS, bits, decimal_digits, is_time
 from .inference import type_of
 from .layouts import arrange, to_list
-from .nodes import Dense, List, Node, Nullable, Sparse, Struct
+from .nodes import Dense, Gappy, List, Node, Nullable, Sparse, Struct
 from .nulls import blank_nulls
+from .sparse_structs import as_sparse, is_sparse_struct
 from .types import ColumnType, DenseOf
 from .untyped_columns import is_open, typed_column
 
@@ -39,6 +40,12 @@ class _Fitter:
     def column(self, node: Node, known: ColumnType) -> Node:
         if is_open(known) and known.logical == _PLACEHOLDER:
             return node
+        if isinstance(node, Gappy) and known.dtype == "bool" and not is_open(known):
+            return cast(node, "bool")
+        if isinstance(node, Gappy) and _is_exact(known.dtype) and not is_open(known):
+            node = node.with_nulls_for_gaps()
+        if known.kind == "vector" and is_sparse_struct(node):
+            node = as_sparse(node)
         if isinstance(node, Nullable) and not isinstance(node.inner, Struct):
             node = blank_nulls(node)
         if isinstance(node, Nullable) and not (isinstance(node.inner, List) and known.dtype):
@@ -65,18 +72,21 @@ class _Fitter:
         return self.column(even, known)
 
     def _cast_if_lossless(self, node: Dense | Sparse, known: ColumnType) -> Node:
-        problem, advice = "", "overwrite the dataset to change its type"
+        problem, advice = "", "round or replace those values first"
         try:
             result = cast(node, known.dtype)
             assert isinstance(result, Dense | Sparse)
             if self.rounds and node.dtype in FLOATS:
                 return result
-            advice = f'dtypes={{"{self.name}": "{known.dtype}"}} allows that'
+            advice = (
+                f'cast them first, as dtypes={{"{self.name}": "{known.dtype}"}} does in a write'
+            )
             back = cast_values(result.values, known.dtype, node.dtype)
             if np.array_equal(bits(back), bits(node.values)):
                 return result
         except Error as error:
             problem = f" ({error})"
+            advice += ", or overwrite the dataset with a wider type" * ("not fit" in problem)
         if is_open(known):
             return node
         raise SchemaError(
@@ -90,5 +100,8 @@ def _may_convert(source: str, target: str) -> bool:
     both = source, target
     if source == target or all(map(is_time, both)):
         return source != target and source[:8] == target[:8]
-    are_exact = all(dtype in INTEGERS or decimal_digits(dtype) for dtype in both)
-    return are_exact or all(dtype in INTEGERS or dtype in FLOATS for dtype in both)
+    return all(_is_exact(dtype) or dtype in FLOATS for dtype in both)
+
+
+def _is_exact(dtype: str) -> bool:
+    return dtype in INTEGERS or bool(decimal_digits(dtype))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import DamagedError, SchemaError, UnsupportedError, about
+from ..errors import DamagedError, SchemaError, UnsupportedError, a_few, about
 from .clocks import check_same_clock, has_clock
 from .concat import in_full
 from .dtypes import storage
@@ -96,9 +96,13 @@ def merge(old: ColumnType, new: ColumnType, *, keep_layout: bool = False) -> Col
     return ColumnType(logical, old.counts + new.counts, layout, old.spark, old.extras, clock)
 
 
-def check_same_columns(old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+def check_same_columns(
+    old: Mapping[str, Any], new: Mapping[str, Any], advice: str = "give all rows the same ones"
+) -> None:
     if old.keys() != new.keys():
-        raise SchemaError(f"expected the columns {list(old)}, found {list(new)}")
+        sides = {"lack": [n for n in old if n not in new], "add": [n for n in new if n not in old]}
+        told = (f"{verb} the columns {a_few(names)}" for verb, names in sides.items() if names)
+        raise SchemaError(f"the new rows {' and '.join(told)}; {advice}")
 
 
 def unequal_widths(expected: int | None, found: int | None) -> SchemaError:

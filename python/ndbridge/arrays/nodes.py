@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import UnsupportedError, about
+from ..errors import InvalidError, UnsupportedError, about
 from .dtypes import Array
 from .loops import taker, under
 from .selection import Selection
@@ -70,6 +70,20 @@ class Dense(_Node):
 
     def size(self, start: int, stop: int) -> int:
         return self.values[start:stop].nbytes
+
+
+class Gappy(Dense):
+    """Floats from pandas, among which NaN may mark a gap in integers or booleans."""
+
+    def with_nulls_for_gaps(self) -> "Nullable":
+        valid = ~np.isnan(self.values)
+        values = np.where(valid, self.values, 0)
+        if np.abs(values).max() > 2 ** (np.finfo(self.dtype).nmant + 1) - 1:
+            raise InvalidError(
+                "pandas holds these whole numbers as floats because of a gap, and may have "
+                'rounded them; give the column the type "Int64" before the gap arises'
+            )
+        return Nullable(Dense(values, self.dtype), valid)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,16 +4,19 @@ import math
 import operator
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from numbers import Real
 from typing import Any
 
-from ..errors import InvalidError, NoColumnError, UnsupportedError, about
+from ..errors import InvalidError, NoColumnError, UnsupportedError, a_few, about
 from .cast import cast
 from .dtypes import name_of
 from .layouts import LAYOUTS, arrange
 from .nodes import Node, Struct
 from .types import TEXTS
 from .untyped_columns import declared
+
+_FEW = 20  # columns, which an error can list
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,9 @@ def column_names(names: str | Iterable[str]) -> list[str]:
 def check_columns(wanted: Iterable[str], present: Collection[str]) -> None:
     for name in wanted:
         if name not in present:
-            raise NoColumnError(f"there is no column {name!r}; the columns are {list(present)}")
+            near = get_close_matches(str(name), present, 3) if len(present) > _FEW else []
+            known = f"the nearest names are {near}" if near else f"the columns are {a_few(present)}"
+            raise NoColumnError(f"there is no column {name!r}; {known}")
 
 
 def check_choice(option: str, value: Any, choices: Collection[str]) -> None:
@@ -113,7 +118,7 @@ def shares_of(option: str, value: Any) -> tuple[float, ...]:
     """Checks that an option is a list of fractions that add up to 1, and gives them as floats."""
     shares = list(value) if isinstance(value, Iterable) and not isinstance(value, Mapping) else []
     are_shares = all(isinstance(share, Real) and float(share) >= 0 for share in shares)
-    if not are_shares or abs(math.fsum(shares) - 1) > 1e-9:
+    if not are_shares or abs(math.fsum(shares) - 1) > 1e-6:  # which leaves room for float32
         raise InvalidError(
             f"{option} must be numbers of zero or more that add up to 1, such as [0.8, 0.2], "
             f"found {value!r:.100}"

@@ -1,7 +1,7 @@
 """The count, mean, spread and range of each feature, gathered a part of the rows at a time."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,9 @@ class Moments:
     def __init__(self, width: int) -> None:
         self._width, self._held, self._is_joined = width, 0, False
         self.parts: list[Part] = []
-        self.zeros = 0  # the sparse rows: each is a zero in the features that it has no entry for
+        self.zeros: Any = (
+            0  # the sparse rows: each is a zero in the features that it has no entry for
+        )
 
     @np.errstate(all="ignore")
     def add(self, node: Dense | Sparse) -> None:
@@ -65,6 +67,25 @@ class Moments:
                 self.add_part(_summarize_sparse(node.indices, values, self._width))
             else:
                 self.add_part(_summarize_dense(values.reshape(node.rows, -1)))
+
+    @np.errstate(all="ignore")
+    def add_to_groups(self, values: Array, groups: Array | int, count: int) -> None:
+        """Adds rows of float64 features, where each of `count` groups has features of its own."""
+        features = values.shape[1]
+        if count * features > self._width:
+            self._widen(count * features)
+        if values.size and isinstance(groups, int):
+            own = groups * features + np.arange(features)
+            self.add_part(_summarize_dense(values)._replace(features=own))
+        elif values.size:
+            places = (np.asarray(groups)[:, None] * features + np.arange(features)).ravel()
+            part = _summarize_sparse(places, values.ravel(), self._width)
+            self.add_part(part._replace(entries=np.zeros_like(part.entries)))
+
+    def _widen(self, width: int) -> None:
+        more = _empty_part(width - self._width)
+        pairs = zip(self._merge_parts()[1:], more[1:], strict=True)
+        self.parts, self._width = [Part(None, *map(np.concatenate, pairs))], width
 
     def add_zeros(self, rows: int) -> None:
         self.zeros += rows

@@ -98,7 +98,8 @@ def adopted(column: ColumnType, other: ColumnType) -> ColumnType:
     is_alike = (column.kind, column.dtype, column.shape) == (other.kind, other.dtype, other.shape)
     if not is_open(column) or (is_alike and not column.fields):
         return column
-    return replace(_with_zero_counts(other), counts=Counts(column.rows, column.nulls))
+    counts = Counts(column.rows, column.nulls)
+    return replace(_with_zero_counts(other), counts=counts, extras=column.extras)
 
 
 def with_adopted_fields(table: ColumnType, other: ColumnType) -> ColumnType:

@@ -5,7 +5,6 @@ Their own way to numpy turns nulls into NaN.
 
 import importlib.util
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,10 @@ import numpy as np
 from ..arrays import from_python
 from ..arrays.cast import cast_exactly
 from ..arrays.clocks import INSTANT, WALL
-from ..arrays.dtypes import FLOATS, INTEGERS, Array
+from ..arrays.dtypes import FLOATS, INTEGERS, Array, name_of
 from ..arrays.foreign import is_of
 from ..arrays.layouts import arrange
-from ..arrays.nodes import Dense, List, Node, Nullable, split_nulls, with_nulls
+from ..arrays.nodes import Dense, Gappy, List, Node, Nullable, split_nulls, with_nulls
 from ..arrays.nulls import spread
 from ..errors import UnsupportedError, require
 
@@ -32,6 +31,8 @@ def from_frame_library(value: Any) -> Node | None:
             return _from_pandas_objects(value)
         if not isinstance(value.dtype, np.dtype):
             return _from_pandas(value.array)
+        if value.dtype.kind == "f" and value.dtype.isnative and value.hasnans:
+            return Gappy(value.to_numpy(), name_of(value.dtype))
         return _times_with_clock(value.to_numpy(), WALL) if value.dtype.kind == "M" else None
     if is_of(value, "pandas.api.extensions", "ExtensionArray"):
         return _from_pandas(value)
@@ -84,9 +85,11 @@ def _holds_only_elements(node: Node) -> bool:
 def _from_pandas_objects(column: Any) -> Node | None:
     """Converts an object column in which NaN or NaT mark nulls. None if it is not of that kind."""
     objects, valid = column.to_numpy(), ~np.asarray(column.isna())
-    if valid.all() or not valid.any() or isinstance(objects[valid.argmax()], Real):
+    if valid.all() or not valid.any():
         return None
-    return with_nulls(spread(to_column(objects[valid]), valid), valid)
+    present = to_column(objects[valid])
+    are_floats = isinstance(present, Dense) and present.dtype in FLOATS and present.values.ndim == 1
+    return None if are_floats else with_nulls(spread(present, valid), valid)
 
 
 def _from_pandas(array: Any) -> Node:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..arrays.dtypes import Array
 from ..arrays.nodes import Node
 from ..errors import InvalidError
 from .differences import Comparer
@@ -27,22 +28,29 @@ def compare_sides(
     if key is not None and not isinstance(key, str):
         raise InvalidError(f"key must be the name of one column, found {key!r:.100}")
     reports, matching = {}, None if key is None else Matching.by(key, a, b)
+    is_changed = np.zeros(len(matching.in_a) if matching else 0, bool)
     for name in a | b:
         if name not in a or name not in b:
             reports[name] = ColumnReport([f"only in {'a' if name in a else 'b'}"])
         elif matching is None:
             reports[name] = _compare_columns(a[name], b[name], rtol, atol)
         else:
-            found = _compare_columns(*matching.paired(a[name], b[name]), rtol, atol)
+            found = _compare_columns(*matching.paired(a[name], b[name]), rtol, atol, is_changed)
             if name == key:
                 found = replace(matching.unmatched, schema_differences=found.schema_differences)
             elif found.first_row is not None:
                 found = replace(found, first_row=int(matching.in_a[found.first_row]))
             reports[name] = found
-    return Report(reports)
+    if matching is None:
+        return Report(reports)
+    reports.setdefault(str(key), matching.unmatched)  # if it is a field
+    return Report(reports, matching.added, matching.removed, int(is_changed.sum()))
 
 
-def _compare_columns(a: Column, b: Column, rtol: float, atol: float) -> ColumnReport:
+def _compare_columns(
+    a: Column, b: Column, rtol: float, atol: float, is_changed: Array | None = None
+) -> ColumnReport:
+    """Compares two columns, and sets the flags of the rows that differ."""
     comparer = Comparer(rtol, atol)
     start = count = 0
     first = values = None
@@ -51,6 +59,8 @@ def _compare_columns(a: Column, b: Column, rtol: float, atol: float) -> ColumnRe
         if first is None and len(differing):
             row = int(differing[0])
             first, values = start + row, show_difference(x, y, row)
+        if is_changed is not None:
+            is_changed[start + differing] = True
         count += len(differing)
         start += rows
     schema = schema_differences(a, b, any_float=bool(rtol or atol))

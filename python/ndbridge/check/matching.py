@@ -9,10 +9,11 @@ from ..arrays import text
 from ..arrays.cast import cast_exactly
 from ..arrays.concat import concat
 from ..arrays.dtypes import Array, bits
+from ..arrays.fields import node_at, path_of
 from ..arrays.gather import gatherer
 from ..arrays.inference import empty
 from ..arrays.nodes import Dense, Node, Struct, Text, split_nulls
-from ..arrays.options import check_columns
+from ..arrays.types import ColumnType, Counts, StructOf
 from ..errors import InvalidError, SchemaError, about
 from .reports import ColumnReport
 from .rows import show_row
@@ -26,6 +27,8 @@ class Matching:
     in_a: Array  # the rows that have a partner, rising
     in_b: Array  # their partners
     unmatched: ColumnReport
+    added: int  # the rows that only b has
+    removed: int
 
     @staticmethod
     def by(key: str, a: Side, b: Side) -> "Matching":
@@ -51,22 +54,27 @@ class Matching:
             report = ColumnReport(
                 [], count, int(only_a[0]) if len(only_a) else None, (first_a, first_b)
             )
-        return Matching(np.flatnonzero(partners >= 0), partners[partners >= 0], report)
+        pairs = np.flatnonzero(partners >= 0), partners[partners >= 0]
+        return Matching(*pairs, report, len(only_b), len(only_a))
 
     def paired(self, a: Column, b: Column) -> tuple[Column, Column]:
         """Only the rows that have a partner, in the order of a."""
-        return (
-            replace(a, chunks=lambda: _take_in_chunks(a, self.in_a)),
-            replace(b, chunks=lambda: _take_in_chunks(b, self.in_b)),
-        )
+
+        def taken(column: Column, rows: Array) -> Column:
+            counted = replace(column.type, counts=Counts(len(rows)))
+            return replace(column, type=counted, chunks=lambda: _take_in_chunks(column, rows))
+
+        return taken(a, self.in_a), taken(b, self.in_b)
 
 
 def _read_key_column(side: Side, key: str) -> Dense | Text:
-    check_columns([key], side)
-    column = side[key]
+    name, *fields = path_of(key, ColumnType(StructOf({n: c.type for n, c in side.items()})))
+    column = side[name]
     if any(other.type.rows != column.type.rows for other in side.values()):
         raise InvalidError("the other columns must have as many rows as it has")
-    node, valid = split_nulls(concat(list(column.chunks()) or [empty(column.type)]))
+    node, valid = split_nulls(
+        node_at(concat([*column.chunks()] or [empty(column.type)]), (*fields,))
+    )
     if valid is not None and not valid.all():
         raise InvalidError("it holds a null, which matches nothing")
     if isinstance(node, Text) or (isinstance(node, Dense) and node.values.ndim == 1):

@@ -62,9 +62,15 @@ class Report(_Shown):
     Attributes:
         ok: Whether every column is equal.
         columns: A `ColumnReport` for each column, by name.
+        added_rows: How many rows only `b` has. This and the next two are None without a `key`.
+        removed_rows: How many only `a` has.
+        changed_rows: How many of those that both have differ in any column.
     """
 
     columns: dict[str, ColumnReport]
+    added_rows: int | None = None
+    removed_rows: int | None = None
+    changed_rows: int | None = None
 
     @property
     def ok(self) -> bool:
@@ -73,6 +79,11 @@ class Report(_Shown):
     def _tables(self, prefix: str = "") -> list[Table]:
         wrong, total = sum(not column.ok for column in self.columns.values()), len(self.columns)
         verdict = f"{wrong} of {total} columns differ" if wrong else "All columns agree"
+        if self.added_rows or self.removed_rows or self.changed_rows:
+            verdict = (
+                f"{self.added_rows:,} row(s) added, {self.removed_rows:,} removed and "
+                f"{self.changed_rows:,} changed"
+            )
         rows = [
             [name, *column._cells()]
             for name, column in self.columns.items()

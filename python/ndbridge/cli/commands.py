@@ -13,11 +13,13 @@ import click
 from click import argument, option
 
 from ..api.compare import compare
+from ..api.converting import convert
 from ..api.dataset import Dataset
-from ..api.maintenance import compact, delete, restore, tag, untag
+from ..api.maintenance import compact, delete, drop_columns, restore, tag, untag
 from ..api.opening import open as open_path
 from ..arrays import loops
 from ..arrays.concat import concat
+from ..arrays.fields import path_of, type_at
 from ..arrays.inference import empty
 from ..arrays.nodes import Node
 from ..arrays.to_python import to_items
@@ -28,7 +30,6 @@ from ..display import summary
 from ..errors import DamagedError, Error, InvalidError, NotFoundError
 from ..interop.checksums import has_checksums
 from ..interop.codec import OPTION, Options, without_options
-from ..interop.convert import convert
 from ..interop.sources import open_dataset, read_content
 from ..table.settings import DEFAULT_SHARD_BYTES
 from ..table.vacuum import vacuum
@@ -181,6 +182,8 @@ def _as_json(text: str) -> Any:
 @option("--fill", multiple=True, callback=_by_column(_as_number), metavar="COLUMN=0")
 @option("--fill-json", multiple=True, callback=_by_column(_as_json), metavar="COLUMN=[1,2]")
 @option("--compression", help="zstd or none, for a dataset or a file of ours.")
+@option("--partition-by", multiple=True, help="A partition column; repeatable. '' for none.")
+@option("--date-format", help="How CSV spells dates, such as %d/%m/%Y.")
 @option("--delimiter")
 @option("--decimal")
 @option("--header/--no-header", default=None)
@@ -198,6 +201,7 @@ def _as_json(text: str) -> Any:
 def convert_command(source: str, destination: str, as_json: bool, **options: Any) -> None:
     """Convert between ndbridge, npy, npz, IDX, CSV, LibSVM, TFRecord, RecordIO and Parquet."""
     options["columns"] = options["columns"] or None
+    options["partition_by"] = [*filter(None, names)] if (names := options["partition_by"]) else None
     options["fill"] |= options.pop("fill_json")
     if options["delimiter"] == "\\t":  # a tab is hard to type in a shell
         options["delimiter"] = "\t"
@@ -240,20 +244,36 @@ def delete_command(
     before = open_path(path)
 
     def value_of(column: str, sign: str, text: str) -> Any:
-        stored = before.schema.get(column)
-        is_text = stored and (stored.kind == "text" or stored.dtype.startswith("datetime"))
+        stored = type_at(table := before._reader.schema, path_of(column, table))
+        is_text = stored.kind == "text" or stored.dtype.startswith("datetime")
         try:
+            if stored.kind == "bytes" and not sign.startswith("is"):
+                is_many = sign.endswith("in")
+                return (
+                    list(map(bytes.fromhex, json.loads(text))) if is_many else bytes.fromhex(text)
+                )
             if is_text and not sign.endswith("in") and not sign.startswith("is"):
                 return text
-            is_exact = stored and stored.dtype.startswith("decimal")
+            is_exact = stored.dtype.startswith("decimal")
             return json.loads(text, parse_float=Decimal if is_exact else float)
-        except ValueError:
+        except (ValueError, TypeError):
             raise InvalidError(
-                f"--where takes a number, true, false, null or a JSON list, found {text!r}"
+                "--where takes a number, hex digits, true, false, null or a JSON list, found "
+                f"{text!r}"
             ) from None
 
     filters = [(column, sign, value_of(column, sign, text)) for column, sign, text in where]
     _show_change(before, delete(path, filters=filters, **options), as_json)
+
+
+@app.command("drop-columns")
+@argument("path")
+@argument("columns", nargs=-1, required=True)
+@single_writer_flag
+@json_flag
+def drop_columns_command(path: str, columns: list[str], as_json: bool, **options: Any) -> None:
+    """Remove columns."""
+    _show_change(open_path(path), drop_columns(path, columns, **options), as_json)
 
 
 @app.command("compact")

@@ -9,50 +9,76 @@ from ..arrays.cast import cast_values
 from ..arrays.dtypes import is_time
 from ..arrays.inference import conform
 from ..arrays.layouts import arrange, stack
-from ..arrays.nodes import Dense, List, Node, Nullable, Sparse, split_nulls
+from ..arrays.nodes import Dense, List, Node, Nullable, Sparse, split_nulls, valid_rows
 from ..arrays.nulls import blank, without_nulls
 from ..arrays.runs import row_of_each
-from ..arrays.types import ColumnType
+from ..arrays.types import TEXTS, ColumnType
 from ..check.tables import printable
 from ..errors import UnsupportedError, require
 from ..read.rows import Rows
-from ..table.spark_fields import feature_names
+from ..read.view import View
+from ..table.spark_fields import feature_names, labels
+from .figures import gather
+from .group_plots import draw_counts, draw_groups, draw_nulls, shortened
 
 _MOST_BINS = 200
 _LARGEST = 1e300  # beyond it, matplotlib's arithmetic overflows
-_MOST_NAMES, _NAME_LENGTH = 30, 20
+_MOST_NAMES = 30
 
 
-def plot(reader: Rows, name: str) -> Any:
-    """Draws a column as a figure. Of a large dataset, it takes evenly spread rows."""
+def plot(source: Rows, view: View, name: str, by: str | None) -> Any:
+    """Draws a column as a figure."""
     pyplot = require("matplotlib.pyplot", "plot")
-    count = min(reader.rows, 5000, max(1, reader.rows_per_read * 2))
-    rows = np.linspace(0, reader.rows - 1, count).astype(np.int64)
-    node, column = reader.take(rows, [name]).fields[name], reader.schema.fields[name]
-    values = _flat_floats(node)
-    table = _feature_matrix(node, column)
-    is_vector = table is not None or (column.kind == "vector" and bool(column.width) and count > 0)
-    names = feature_names(reader.described_schema.fields[name]) if is_vector else {}
-    size = 5 + 5 * is_vector, 4.5 if names else 3.5
-    figure, axes = pyplot.subplots(
-        1, 1 + is_vector, figsize=size, layout="constrained", squeeze=False
-    )
-    sample = f", {count:,} of {reader.rows:,} rows" if count < reader.rows else ""
-    figure.suptitle(printable(f"{name}: {column}{sample}"), parse_math=False)
-    if table is not None:
-        _draw_spread(axes[0, 0], table)
-    elif is_vector:
-        _draw_sparsity(axes[0, 0], node, column.width or 0, reader.rows)
-    if names:
-        _name_features(axes[0, 0], names)
-    finite = values[np.abs(values) < _LARGEST]
-    axes[0, -1].hist(finite, bins=50, range=_range_of(finite))
-    left_out = (
-        f" ({len(values) - len(finite):,} not finite, or huge)" if len(finite) < len(values) else ""
-    )
-    axes[0, -1].set(xlabel=f"stored values{left_out}", ylabel="count")
-    pyplot.close(figure)  # or a notebook would show it twice
+    column = leaf = source.described_schema.fields[name]
+    while leaf.item:
+        leaf = leaf.item
+    if leaf.kind == "struct" or is_time(leaf.dtype):
+        raise UnsupportedError("only numbers, text, vectors and lists of them can be plotted")
+    figure, title = pyplot.figure(layout="constrained"), f"{name}: {column}"
+    try:
+        if by is not None:
+            draw_groups(
+                figure, by, {v: c[name] for v, c in gather(source, view, [name], by).items()}
+            )
+        elif leaf.kind in TEXTS or labels(column):
+            draw_counts(figure, gather(source, view, [name], None)[None][name])
+        else:
+            title += _draw_numbers(figure, source, view, name)
+        figure.suptitle(printable(title), parse_math=False)
+    finally:
+        pyplot.close(figure)  # or a notebook would show it twice
     return figure
+
+
+def _draw_numbers(figure: Any, source: Rows, view: View, name: str) -> str:
+    """Draws evenly spread rows of a column, and says how many if those are not all."""
+    count = min(source.rows, 5000, max(1, source.rows_per_read * 2))
+    rows = np.linspace(0, source.rows - 1, count).astype(np.int64)
+    node, column = (
+        view.values(name, source.take(rows, [name]).fields[name]),
+        source.schema.fields[name],
+    )
+    nulls = count - int(valid_rows(node).sum())
+    node = split_nulls(node)[0] if name in source.stacks else node  # whose null members are NaN
+    values, table = _flat_floats(node), _feature_matrix(node, column)
+    is_vector = table is not None or (column.kind == "vector" and bool(column.width) and count > 0)
+    names = feature_names(source.described_schema.fields[name]) if is_vector else {}
+    widths = [5.0] * (1 + is_vector) + [1.3] * bool(nulls)
+    figure.set_size_inches(sum(widths), 4.5 if names else 3.5)
+    axes = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
+    if table is not None:
+        _draw_spread(axes[0], table)
+    elif is_vector:
+        _draw_sparsity(axes[0], node, column.width or 0, source.rows)
+    if names:
+        _name_features(axes[0], names)
+    finite, histogram = values[np.abs(values) < _LARGEST], axes[int(is_vector)]
+    histogram.hist(finite, bins=50, range=_range_of(finite))
+    left_out = f" ({len(values) - len(finite):,} not finite, or huge)" * (len(finite) < len(values))
+    histogram.set(xlabel=f"stored values{left_out}", ylabel="count")
+    if nulls:
+        draw_nulls(axes[-1], nulls / count)
+    return f", {count:,} of {source.rows:,} rows" * (count < source.rows)
 
 
 def _range_of(values: Any) -> tuple[float, float]:
@@ -71,9 +97,7 @@ def _name_features(axes: Any, names: dict[int, str]) -> None:
     for place in sorted(names):
         if place - chosen[-1] >= gap:
             chosen.append(place)
-    labels = (printable(names[place]) for place in chosen)
-    half = _NAME_LENGTH // 2  # one-hot features differ at the end of their names
-    short = [n if len(n) <= _NAME_LENGTH else f"{n[:half]}…{n[-half:]}" for n in labels]
+    short = [shortened(names[place]) for place in chosen]
     axes.set_xticks(chosen, short, rotation=90, fontsize=8, parse_math=False)
 
 
@@ -82,8 +106,7 @@ def _flat_floats(node: Node) -> Any:
         return _flat_floats(without_nulls(node))
     if isinstance(node, List):
         return _flat_floats(node.item)
-    if not isinstance(node, Dense | Sparse) or is_time(node.dtype):
-        raise UnsupportedError("only numbers, vectors and lists of numbers can be plotted")
+    assert isinstance(node, Dense | Sparse)
     return cast_values(node.values.reshape(-1), node.dtype, "float64")
 
 

@@ -20,8 +20,8 @@ _SHOWN_ITEMS = 4
 _LONG_FLOAT = re.compile(r"\d+\.\d{7,}(e[-+]\d+)?")
 
 
-class Preview(dict[str, Any]):
-    def __init__(self, content: dict[str, Any], *tables: Table) -> None:
+class Preview(dict[Any, Any]):
+    def __init__(self, content: dict[Any, Any], *tables: Table) -> None:
         super().__init__(content)
         self._tables = tables
 

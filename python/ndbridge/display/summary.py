@@ -161,7 +161,7 @@ def tables(summary: Json) -> list[Table]:
         return [Table(title + size, _HEADINGS, rows)]
     title += "version {version}, {rows:,} rows, {shards:,} shard(s), ".format_map(summary)
     size += ", with sizes estimated from some shards" * summary["sizes_are_estimates"]
-    found = [Table(title + size, _HEADINGS, rows)]
+    found = []
     if parts := summary["partitions"]:
         cells = [
             [*p["key"].values(), p["rows"], p["shards"], _size_text(p["bytes"])] for p in parts
@@ -169,18 +169,30 @@ def tables(summary: Json) -> list[Table]:
         heading = f"{len(parts):,} partition(s)" + ", of which the last" * (len(parts) > _MOST_ROWS)
         columns = [*summary["partition_by"], "rows", "shards", "size"]
         found.append(Table(heading, columns, cells[-_MOST_ROWS:]))
-    return [*found, history_table("Latest versions", summary["history"][-_MOST_ROWS:])]
+    found.append(history_table("Latest versions", summary["history"][-_MOST_ROWS:]))
+    if len(rows) <= _MOST_ROWS:
+        return [Table(title + size, _HEADINGS, rows), *found]
+    return [Table(title + size), *found, Table(f"{len(rows):,} columns", _HEADINGS, rows)]
 
 
 def history_table(title: str, commits: list[Json]) -> Table:
-    headings = ["version", "change", "time", "rows", "partitions", "tags", "commit_id"]
+    headings = ["version", "change", "time", "rows", "changed", "partitions", "tags", "commit_id"]
     return Table(title, headings, list(map(_commit_cells, commits)))
 
 
 def _commit_cells(commit: Json) -> list[object]:
     change = "create" if commit["version"] == 1 else commit["mode"]
     keys = _list_a_few(["/".join(map(str, key.values())) for key in commit["partitions"]])
-    told = [commit["time"], commit["rows"], keys, _list_a_few(commit["tags"]), commit["commit_id"]]
+    rows = [] if commit["changed_rows"] is None else [f"{commit['changed_rows']:,} row(s)"]
+    changed = " of ".join(filter(None, [*rows, _list_a_few(commit["columns"])]))
+    told = [
+        commit["time"],
+        commit["rows"],
+        changed,
+        keys,
+        _list_a_few(commit["tags"]),
+        commit["commit_id"],
+    ]
     return [commit["version"], change, *told]
 
 

@@ -12,6 +12,7 @@ from ..runtime.disk import replacing
 from ..runtime.paths import Url, parse
 from .decode import decode
 from .encode import Encoded, check_compression
+from .extensions import check_extension
 from .sources import Source, map_file
 from .tensors import TensorFile
 
@@ -29,7 +30,7 @@ def save(
     """Saves one array, or a tree of them, in a local file, which it replaces in one step.
 
     Args:
-        path: The file.
+        path: The file. Its name must not end as those of [another format](formats.md) do.
         obj: An array of any layout, a sparse array, a `Ragged`, a `Masked`, or dicts and lists of
             these. Nothing is pickled.
         durable: With False, it does not wait for the disk.
@@ -45,7 +46,7 @@ def save(
         nb.save("model.safetensors", {"weights": np.eye(3), "step": 7})
         ```
     """
-    name = local_path(path)
+    check_extension(name := local_path(path), "safetensors")
     encoded = _encode(obj, checksums, compression)
     with replacing(name, durable) as file:
         file.writelines(encoded.blocks())

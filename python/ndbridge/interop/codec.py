@@ -71,6 +71,7 @@ class Options:
     escape: str | None = None
     comments: bool | None = None
     escape_formulas: bool | None = None
+    date_format: str | None = None
     index_base: int | None = None
     weights: bool | None = None
     raw: bool = False
@@ -103,6 +104,10 @@ class Options:
         for name in ("header", "comments", "weights", "escape_formulas", "raw"):
             if getattr(options, name) not in (None, True, False):
                 raise InvalidError(f"{name} must be True or False, found {given[name]!r}")
+        if options.date_format is not None and "%d" not in str(options.date_format):
+            raise InvalidError(
+                f'date_format must be like "%d/%m/%Y", found {options.date_format!r}'
+            )
         whole_number("skip_rows", options.skip_rows or 0, 0)
         whole_number("index_base", options.index_base or 0, 0, 1)
         try:
@@ -148,6 +153,7 @@ class Content:
     index: tuple[str, ...] = ()  # the columns that were a pandas index
     stamps: Collection[str] = ()  # of the dataset that the rows were read from
     copied: ColumnType = field(default_factory=lambda: UNKNOWN)  # the type of that dataset
+    partition_by: tuple[str, ...] = ()  # of the source, in whose order the rows come
 
     def whole(self) -> Node:
         return concat(list(self.parts))

@@ -3,10 +3,12 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyarrow.dataset import ParquetFileFormat
 
 from ..arrays.nodes import Struct
@@ -19,14 +21,21 @@ from ..stores import aws
 from ..stores.locate import open_store
 from ..stores.remote import RemoteStore
 from ..stores.store import Store
-from . import calendars, inputs
+from ..table.partitions import few_enough
+from . import calendars, inputs, int96
 from .codec import CHUNK_BYTES, Content, Options
 
 _ABSOLUTE_PATH = re.compile(r"/|[a-z][a-z0-9]*:/")
 
 
 def read(store: Store, options: Options) -> Content:
-    return Content(_tables(store, options))
+    with _own_errors():
+        table = _open(store)
+        names = table.metadata().partition_columns
+        keys = (
+            [tuple(key.get(name) for name in names) for key in table.partitions()] if names else []
+        )
+    return Content(_tables(store, table, options), partition_by=few_enough(names, keys))
 
 
 def size_of(store: Store) -> int:
@@ -51,10 +60,9 @@ def _open(store: Store) -> Any:
     )
 
 
-def _tables(store: Store, options: Options) -> Iterator[Struct]:
+def _tables(store: Store, table: Any, options: Options) -> Iterator[Struct]:
     deltalake = require("deltalake", "delta")
-    try:
-        table = _open(store)
+    with _own_errors():
         present = [field.name for field in table.schema().fields]
         options.check_columns(present)
         unwanted = leftovers(present, options.index)
@@ -70,6 +78,13 @@ def _tables(store: Store, options: Options) -> Iterator[Struct]:
             )
         else:
             yield from _read_oldest_first(store, files, table, names)
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    deltalake = require("deltalake", "delta")
+    try:
+        yield
     except deltalake.exceptions.DeltaError as error:
         cause = str(error).partition("\n")[0]
         if "'udt'" in cause:
@@ -109,6 +124,9 @@ def _read_oldest_first(store: Store, files: Any, table: Any, names: list[str]) -
             size = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
             rows = min(max(CHUNK_BYTES * about.num_rows // max(size, 1), 1), 1 << 17)
             check_schema(file.physical_schema, names.__contains__)
+            int96.check_range(
+                pq.ParquetFile(opened, coerce_int96_timestamp_unit="ms"), names.__contains__
+            )
             batches = file.to_batches(files.schema, names, batch_size=rows, batch_readahead=1)
             for found in tables_from_batches(batches, schema):
                 yield calendars.correct_calendar(found, about.metadata or {})

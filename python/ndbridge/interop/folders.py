@@ -12,20 +12,23 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from ..arrays.cast import cast
 from ..arrays.dtypes import FLOATS, INTEGERS
 from ..arrays.from_python import check_names
 from ..arrays.nodes import Node, Struct
+from ..arrays.untyped_columns import declared
 from ..arrow.from_frames import to_column
 from ..errors import DamagedError, InvalidError, StoreError, UnsupportedError, about
 from ..stores.locate import open_store
 from ..stores.store import Store
 
 DELTA_LOG = "_delta_log"
+KEY_TYPES = "_partition_types.json"  # which `convert` leaves, since a name does not tell its type
 _STREAM_LOG = "_spark_metadata"
 _HIDDEN = re.compile(r"\..*|_[^=]*|.*(_\$folder\$|\._COPYING_)|Thumbs\.db|desktop\.ini", re.DOTALL)
 _JOB_MARKER = re.compile(r"_(started|committed)_(.+)")
 _JOB_OF_FILE = re.compile(r"-tid-([^-.]+)")
-_NULL = "__HIVE_DEFAULT_PARTITION__"
+NULL = "__HIVE_DEFAULT_PARTITION__"
 _MAX_DEPTH = 32
 _SPELLINGS: tuple[tuple[Callable[[str], Any], Callable[[Any], str]], ...] = (
     (int, lambda n: str(n) if -(2**63) <= n < 2**63 else ""),
@@ -155,13 +158,23 @@ def partition_columns(parts: list[Part], dtypes: Mapping[str, str]) -> Struct:
     return Struct(columns, len(parts))
 
 
+def recorded_dtypes(store: Store) -> dict[str, str]:
+    try:
+        return {
+            name: str(kind)
+            for name, kind in json.loads(_read_file(store, KEY_TYPES) or "{}").items()
+        }
+    except (ValueError, AttributeError):
+        raise DamagedError(f"{KEY_TYPES} should give the type of each partition column") from None
+
+
 def _parse_time(text: str) -> Any:
     return np.datetime64(text, "us")
 
 
 def _parse_partition_values(texts: list[str], asked: str) -> Node:
     """Parses values as the type asked for, or one that spells them alike, so 007 stays text."""
-    values: dict[str, Any] = {text: text for text in texts if text != _NULL}
+    values: dict[str, Any] = {text: text for text in texts if text != NULL}
     for parse, spell in () if asked == "text" else _SPELLINGS:
         with suppress(ValueError):
             if all(spell(parse(text)) == text for text in values):
@@ -174,4 +187,6 @@ def _parse_partition_values(texts: list[str], asked: str) -> Node:
                 values = {text: read(text) for text in values}
             except ValueError as error:
                 raise InvalidError(f"a folder's name is no {asked}: {error}") from None
-    return to_column([values.get(text) for text in texts])
+    node = to_column([values.get(text) for text in texts])
+    is_kept = asked in (*INTEGERS, "text", "bool", "datetime64[D]")
+    return cast(declared(node, asked), asked) if is_kept else node

@@ -14,6 +14,8 @@ def unit_for(opened_in: Callable[[str], Any], wants: Callable[[str], bool]) -> s
     """Chooses microseconds, unless the file has finer digits and nanoseconds hold its times."""
     coarse = opened_in("us")
     is_old = any(column.physical_type == "INT96" for column in coarse.schema)
+    if is_old:
+        check_range(opened_in("ms"), wants)
     if not is_old or SPARK_SCHEMA in (coarse.metadata.metadata or {}):  # Spark has no finer ones
         return "us"
     fine = opened_in("ns")
@@ -31,6 +33,19 @@ def unit_for(opened_in: Callable[[str], Any], wants: Callable[[str], bool]) -> s
             "so no one type holds them; read such columns apart with columns=, or round them first"
         )
     return "ns" if is_finer else "us"
+
+
+def check_range(in_milliseconds: Any, wants: Callable[[str], bool]) -> None:
+    """Refuses times that microseconds do not hold, which Arrow would wrap around."""
+    old = [column.path for column in in_milliseconds.schema if column.physical_type == "INT96"]
+    names = in_milliseconds.schema_arrow.names
+    names = [n for n in names if wants(n) and any(f"{path}.".startswith(f"{n}.") for path in old)]
+    for times in _times(in_milliseconds, names):
+        if times.dtype == "datetime64[ms]" and (abs(times.view("int64")) > 2**63 // 1000).any():
+            raise InvalidError(
+                f"an INT96 time in {names} is out of the range that can be read here; read the "
+                "file in Spark, and export that DataFrame"
+            )
 
 
 def _times(file: Any, names: list[str]) -> Iterator[Array]:

@@ -73,7 +73,12 @@ def read_parts(sources: list[Input], options: Options) -> list[Content]:
 
 
 def _tables(source: Input, options: Options, layout: _Layout) -> Iterator[Struct]:
-    base = layout.low if options.index_base is None else options.index_base
+    if layout.low == 0 and options.index_base is None:
+        raise InvalidError(
+            "it has an index 0, and a like file without one would be read with its features "
+            "shifted; give index_base=0 for all such files"
+        )
+    base = 1 if options.index_base is None else options.index_base
     shape = options.shapes.get("features")
     width = int(np.prod(shape)) if shape else max(layout.high + 1 - base, 0)
     for chunk in _chunks(source, options):

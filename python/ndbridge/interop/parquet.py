@@ -21,9 +21,9 @@ from ..arrow.extensions import check_schema
 from ..arrow.from_spark import table_from_arrow
 from ..arrow.pandas_index import is_unnamed, stored_levels
 from ..arrow.to_arrow import table_to_arrow
-from ..errors import DamagedError, SchemaError
+from ..errors import DamagedError, SchemaError, about
 from ..format.documents import Json
-from ..table.spark_fields import attach
+from ..table.spark_fields import attach, items_of, joined, lookup
 from . import int96
 from .calendars import SPARK_SCHEMA, correct_calendar
 from .codec import CHUNK_BYTES, Content, Input, Options
@@ -57,6 +57,9 @@ def read_parts(sources: list[Input], options: Options) -> list[Content]:
                 known = columns.setdefault(name, field.type)
                 if spark_fields.setdefault(name, found) is None or known != field.type:
                     spark_fields[name] = found if known == field.type else None
+                elif found and wants(name):
+                    with about(f"column {name!r}"):
+                        spark_fields[name] = joined(spark_fields[name], found)
                 if wants(name):
                     columns[name] = _common_type(name, known, field.type)
     options.check_columns(name for name in columns if name not in unwanted)
@@ -84,7 +87,22 @@ def _stored_schema(file: Any) -> Any:
 
 def _spark_fields(file: Any) -> dict[str, Json]:
     text = (file.metadata.metadata or {}).get(SPARK_SCHEMA)
-    return {field["name"]: field for field in json.loads(text)["fields"]} if text else {}
+    return (
+        {field["name"]: field for field in json.loads(text)["fields"]} if text else _classes(file)
+    )
+
+
+def _classes(file: Any) -> dict[str, Json]:
+    """Fields with labels, as Spark's `StringIndexer` makes them, for Hugging Face's class names."""
+    described = json.loads((file.metadata.metadata or {}).get(b"huggingface", "{}"))
+    fields = {}
+    for column in file.schema_arrow:
+        feature = lookup(described, "info", "features", column.name)
+        if lookup(feature, "_type") == "ClassLabel" and column.type == pa.int64():
+            labels = {"type": "nominal", "vals": list(map(str, items_of(feature, "names")))}
+            field = spark_types.struct_field(column.name, "long", True)
+            fields[column.name] = field | {"metadata": {"ml_attr": labels}}
+    return fields
 
 
 def _common_type(name: str, known: Any, found: Any) -> Any:

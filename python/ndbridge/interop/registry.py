@@ -7,13 +7,13 @@ from types import ModuleType
 from typing import cast
 
 from ..errors import InvalidError, require
+from ..format.extensions import format_named_by
 from .codec import Content, Input, Options
 
 
 @dataclass(frozen=True)
 class Format:
     name: str
-    extensions: tuple[str, ...]
     content_types: tuple[str, ...]
     magic: bytes | None = None  # a pattern for the first bytes
     options: tuple[str, ...] = ()  # those that reading it obeys
@@ -39,24 +39,15 @@ _CSV = (*_TEXT, "delimiter", "decimal", "header", "blank_lines", "nulls", "escap
 _LIBSVM = (*_TEXT, "index_base", "weights")
 
 FORMATS = (
-    Format("safetensors", (".safetensors", ".st"), ("application/x-ndbridge",), rb"....\0{4}\{"),
-    Format("npy", (".npy",), ("application/x-npy", "tensor/pt"), b"\x93NUMPY"),
-    Format("npz", (".npz",), ("application/x-npz",), rb"PK(\x03\x04|\x05\x06)"),
-    Format("idx", (".idx",), (), rb"\0\0[\x08\x09\x0b-\x0e][^\0]"),
-    Format(
-        "csv", (".csv", ".tsv", ".txt", ".part"), ("text/csv",), options=(*_CSV, "escape_formulas")
-    ),
-    Format(
-        "libsvm",
-        (".libsvm", ".svm", ".svmlight"),
-        ("text/libsvm", "text/x-libsvm"),
-        options=_LIBSVM,
-    ),
-    Format("tfrecord", (".tfrecord", ".tfrecords"), ("application/x-tfrecord",), options=("raw",)),
-    Format(
-        "recordio", (".pbr", ".rec", ".recordio"), (_RECORDIO_TYPE,), b"\x0a\x23\xd7\xce", ("raw",)
-    ),
-    Format("parquet", (".parquet",), ("application/x-parquet",), rb"PAR1[\0-\x08\x0e-\x1f]"),
+    Format("safetensors", ("application/x-ndbridge",), rb"....\0{4}\{"),
+    Format("npy", ("application/x-npy", "tensor/pt"), b"\x93NUMPY"),
+    Format("npz", ("application/x-npz",), rb"PK(\x03\x04|\x05\x06)"),
+    Format("idx", (), rb"\0\0[\x08\x09\x0b-\x0e][^\0]"),
+    Format("csv", ("text/csv",), options=(*_CSV, "escape_formulas", "date_format")),
+    Format("libsvm", ("text/libsvm", "text/x-libsvm"), options=_LIBSVM),
+    Format("tfrecord", ("application/x-tfrecord",), options=("raw",)),
+    Format("recordio", (_RECORDIO_TYPE,), b"\x0a\x23\xd7\xce", ("raw",)),
+    Format("parquet", ("application/x-parquet",), rb"PAR1[\0-\x08\x0e-\x1f]"),
 )
 
 
@@ -70,9 +61,8 @@ def by_name(name: str) -> Format:
 
 
 def by_extension(path: str) -> Format | None:
-    """Finds a format by a path's extension, which `.gz` or `-00000-of-00010` may follow."""
-    name = re.sub(r"(-\d+-of-\d+)?(\.gz)?$", "", path.lower())
-    return next((known for known in FORMATS if name.endswith(known.extensions)), None)
+    name = format_named_by(path)
+    return by_name(name) if name else None
 
 
 def by_magic(head: bytes) -> Format | None:

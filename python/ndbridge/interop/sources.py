@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays.inference import conform, empty
+from ..arrays.inference import conform_table, empty_table
 from ..arrays.nodes import Node, Struct, is_column
 from ..errors import InvalidError, require
 from ..format.files import PathLike, checked_path
@@ -15,8 +15,10 @@ from ..progress import track
 from ..read.reader import Reader
 from ..read.rows import Rows
 from ..read.settings import ReadSettings
+from ..read.view import View
 from ..stores.locate import open_store
 from ..stores.store import MANIFESTS, SHARDS, Store
+from ..table.partitions import few_enough
 from ..table.versions import find_manifest
 from . import folders, inputs, registry
 from .codec import Content, Input, Options, as_table
@@ -44,8 +46,7 @@ def read_content(
 ) -> Content:
     path = checked_path(source)
     if reader := open_dataset(path, storage_options, format == "dataset"):
-        options.refuse_unused((), "a dataset")
-        return _read_dataset(reader, options.keep_layout)
+        return read_dataset(reader, View.plain(), options)
     with inputs.reading(path):
         if not format and is_delta(path, storage_options):
             require("pyarrow", "delta")
@@ -54,7 +55,10 @@ def read_content(
             options.refuse_unused((), "a Delta table")
             content = delta.read(open_store(path, storage_options), options)
         else:
-            content = _read_files(*files_of(path, storage_options), format, options)
+            store = _open_folder(path, storage_options)
+            dtypes = {**(folders.recorded_dtypes(store) if store else {}), **options.dtypes}
+            files = files_of(path, storage_options)
+            content = _read_files(*files, format, replace(options, dtypes=dtypes))
 
     def parts() -> Iterator[Node]:
         with inputs.reading(path):
@@ -102,12 +106,20 @@ def _size_of_file(store: Store) -> int:
     return (store.location.count("/") > 2 and store.size("")) or 0
 
 
-def _read_dataset(reader: Rows, keep_layout: bool) -> Content:
-    schema = reader.described_schema
-    tables = reader.stream(list(schema.fields)) if reader.rows else [empty(schema)]
-    fields = {name: c.spark for name, c in schema.fields.items() if c.spark}
-    parts = (conform(table, schema, keep_layout=keep_layout) for table in tables)
-    return Content(parts, fields, stamps=reader.stamps, copied=schema)
+def read_dataset(source: Rows, view: View, options: Options) -> Content:
+    options.refuse_unused((), "a dataset")
+    options.check_columns(source.schema.fields)
+    names = list(filter(options.wants, source.schema.fields))
+    source, view = source.only(names), view.only(names)
+    source.check_stacks(names)
+    stored, copied = source.described_schema, view.copied_type(source)
+    tables = source.stream(names) if source.rows else [empty_table(stored)]
+    parts = (view.copied(conform_table(t, stored, keep_layout=options.keep_layout)) for t in tables)
+    fields = {name: column.spark for name, column in copied.fields.items() if column.spark}
+    keys = {shard.partition for reader in source.readers for shard in reader.shards}
+    kinds = {tuple(reader.manifest.partition_by) for reader in source.readers}
+    partition_by = few_enough(kinds.pop(), keys) if len(kinds) == 1 else ()
+    return Content(parts, fields, (), view.stamps(source), copied, partition_by)
 
 
 def _read_files(
@@ -134,7 +146,8 @@ def _read_files(
                         else node
                     )
 
-    return replace(contents[0], parts=tables())
+    names = few_enough(list(keys.fields), [list(part.partition.values()) for part in parts])
+    return replace(contents[0], parts=tables(), partition_by=names)
 
 
 def _add_partition_columns(table: Struct, keys: Struct, part: int) -> Struct:

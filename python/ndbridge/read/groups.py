@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..arrays.dtypes import Array
+from ..arrays.fields import node_at, type_at
 from ..arrays.inference import conform_table
 from ..arrays.nodes import List, Node, Struct
 from ..arrays.runs import offsets_of, positions
 from ..arrays.to_python import to_items
 from ..arrays.types import TEXTS, ColumnType, Counts, ListOf, with_fields
 from ..errors import InvalidError
-from .keys import check_key, codes_of
+from .keys import codes_of, key_path
 from .row_maps import Range, RowMap, Stretches, joined_numbers
 from .rows import Held, Lineage, Request, Rows
 from .shard_reader import STREAM_BYTES
@@ -136,11 +137,11 @@ def grouped(source: Rows, key: Any) -> Groups:
     if isinstance(source, Groups):
         raise InvalidError(f"these rows are already groups, by the key {source.key!r}")
     whole, source = source, source.unstacked
-    check_key(key, (whole if str(key) in whole.stacks else source).schema)
+    path = key_path(key, (whole if str(key) in whole.stacks else source).schema)
     starts, codes = [np.zeros(0, np.int64)], [np.zeros(0, np.uint64)]
     done, last, unchecked = 0, None, 0
-    for table in source.stream([key]):
-        some = codes_of(table.fields[key], _NULL)
+    for table in source.stream(path[:1]):
+        some = codes_of(node_at(table, path), _NULL)
         firsts = np.flatnonzero(np.append(last is None or some[0] != last, some[1:] != some[:-1]))
         starts.append(firsts + done)
         codes.append(some[firsts])
@@ -152,11 +153,11 @@ def grouped(source: Rows, key: Any) -> Groups:
 
 
 def _refuse_repeats(source: Rows, key: str, starts: Array, codes: Array) -> None:
-    ordered = np.sort(codes)
+    ordered, path = np.sort(codes), key_path(key, source.schema)
     for code in ordered[1:][ordered[1:] == ordered[:-1]]:
         rows = starts[codes == code][:2]
-        first, second = to_items(source.take(rows, [key]).fields[key])
-        if source.schema.fields[key].kind not in TEXTS or first == second:  # hashes may collide
+        first, second = to_items(node_at(source.take(rows, path[:1]), path))
+        if type_at(source.schema, path).kind not in TEXTS or first == second:  # hashes may collide
             raise InvalidError(
                 f"the key {key}={first!s:.80} comes in two runs, at the rows {rows[0]} and "
                 f"{rows[1]}. Export df.repartition({key!r}).sortWithinPartitions({key!r}), and "

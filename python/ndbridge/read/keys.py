@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays.cast import cast_values
-from ..arrays.dtypes import FLOATS, Array, decimal_digits
+from ..arrays.dtypes import FLOATS, WIDE_DECIMAL, Array
+from ..arrays.fields import Path, path_of, type_at
 from ..arrays.nodes import CodedText, Dense, Node, Text, split_nulls
-from ..arrays.options import check_columns
 from ..arrays.runs import positions
 from ..arrays.types import ColumnType
 from ..errors import InvalidError, SchemaError
@@ -17,16 +17,15 @@ from .hashing import hashes
 _NAN = np.uint64(0x7FF8 << 48)
 
 
-def check_key(key: Any, schema: ColumnType) -> None:
+def key_path(key: Any, schema: ColumnType) -> Path:
+    """Finds a key's column or field. Raises unless it holds single values."""
     if not isinstance(key, str):
         raise InvalidError(f"key must be the name of one column, found {key!r:.100}")
-    check_columns([key], schema.fields)
-    column = schema.fields[key]
-    is_single = holds_single_values(column) and not decimal_digits(column.dtype)
-    if not is_single and column.kind != "bytes":
+    if not holds_single_values(column := type_at(schema, path := path_of(key, schema))):
         raise SchemaError(
             f"the key {key!r} must hold text, bytes, numbers or times, found {column}"
         )
+    return path
 
 
 def codes_of(column: Node, null: int = 1 << 63) -> Array:
@@ -44,6 +43,10 @@ def codes_of(column: Node, null: int = 1 << 63) -> Array:
         if column.dtype in FLOATS:
             values = cast_values(column.values, column.dtype, "float64")
             codes = np.where(np.isnan(values), _NAN, values.view(np.uint64) * (values != 0))
+        elif column.values.dtype == WIDE_DECIMAL:
+            low, high = column.values["low"], column.values["high"]
+            is_huge = high != low.view(np.int64) >> 63
+            codes = low + hashes(0, high.view(np.uint64)) * is_huge
         else:
             codes = column.values.astype(np.uint64)
     return codes if valid is None else np.where(valid, codes, np.uint64(null))

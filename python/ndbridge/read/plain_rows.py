@@ -10,7 +10,7 @@ from ..format.documents import Json
 from ..format.files import dumps, loads
 from ..stores import secrets
 from ..stores.locate import open_store
-from ..table import schema, spark_fields
+from ..table import schema
 from ..table.filters import Filter
 from ..table.versions import whole_manifest
 from . import stacks
@@ -47,11 +47,10 @@ def from_plain(plain: Json) -> Rows:
     """Opens the rows that `to_plain` described. It raises if their version is gone."""
     lineage = Lineage(plain["is_picked"], frozenset(plain["draws"]))
     source = Rows(readers := list(map(_from_plain_reader, plain["readers"])), lineage=lineage)
-    source = source.only(plain["columns"])
-    if "chosen" in plain:
-        types = spark_fields.attach(
-            schema.from_json(plain["types"]), spark_fields.of(source.schema)
-        )
+    if "chosen" not in plain:
+        source = source.only(plain["columns"])
+    else:
+        types = schema.from_json(plain["types"])
         source = Rows(readers, _from_plain_arg(plain["chosen"]), types, lineage)
         if plain["fingerprint"]:
             source.fingerprint = plain["fingerprint"]

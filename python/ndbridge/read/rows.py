@@ -1,7 +1,7 @@
 """What a `Dataset` reads from: all the rows of one version, or chosen rows of several."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -17,12 +17,14 @@ from ..arrays.runs import offsets_of
 from ..arrays.types import UNKNOWN, ColumnType, only, with_fields
 from ..progress import track
 from ..table import provenance, schema, spark_fields
+from .adapting import adapted, tables_as, unlike_columns
 from .reader import Kept, Reader
 from .row_maps import Range, RowMap, Span, as_array, by_part, joined_numbers, through, within
 from .shard_reader import STREAM_BYTES
 from .source_rows import fingerprint, in_versions
 
 Gather = Callable[[Array], Struct]
+Adapt = Callable[[Struct], Struct]
 _THIN = 4
 
 
@@ -146,12 +148,26 @@ class Rows:
     @cached_property
     def described_schema(self) -> ColumnType:
         """The schema with Spark's fields, which may have to be read."""
-        first, *others = (
-            only(r.manifest.described_schema, self.schema.fields) for r in self.readers
-        )
-        for other in others:
-            first = merge(spark_fields.appended(first, spark_fields.of(other)), other)
-        return spark_fields.attach(self.schema, spark_fields.of(first))
+        first, *others = (spark_fields.of(r.manifest.described_schema) for r in self.readers)
+        alike = {name: field for name, field in first.items() if name not in self._unlike[0]}
+        table = spark_fields.attach(self.schema, alike)
+        return reduce(spark_fields.appended, [first, *others] if others else [], table)
+
+    @cached_property
+    def _unlike(self) -> list[set[str]]:
+        """For each reader, the columns that it lacks or has in another type."""
+        return [unlike_columns(reader.schema, self.schema) for reader in self.readers]
+
+    @property
+    def is_uniform(self) -> bool:
+        return not any(self._unlike)
+
+    def _adapting(self, number: int, names: Sequence[str]) -> tuple[Sequence[str], Adapt]:
+        """Which of these columns a reader has, and what makes them all out of its rows."""
+        if self._unlike[number].isdisjoint(names):
+            return names, lambda table: table
+        own = [name for name in names if name in self.readers[number].schema.fields]
+        return own, partial(adapted, wanted=only(self.schema, names))
 
     def counted(self, names: Collection[str]) -> ColumnType:
         """The schema, in which these columns have nulls only if the rows do. It may read them."""
@@ -239,22 +255,25 @@ class Rows:
         return runs if self.chosen.rises and len(runs) == len(found) else None
 
     def _fetch(self, stored: Sequence[Range], names: Sequence[str], eager: bool) -> list[Struct]:
-        parts = by_part(stored, self.starts).items()
-        return [p for n, ranges in parts for p in self.readers[n].fetch(ranges, names, eager)]
+        pieces: list[Struct] = []
+        for number, ranges in by_part(stored, self.starts).items():
+            own, adapt = self._adapting(number, names)
+            pieces += map(adapt, self.readers[number].fetch(ranges, own, eager))
+        return pieces
 
     def _load_stored(self, rows: Array, request: Request) -> Held:
         order = None if (rows[1:] >= rows[:-1]).all() else rows.argsort()
         rising = rows if order is None else rows.take(order)
-        pieces, places, done, held = [], np.empty(len(rows), np.int64), 0, 0
+        pieces: list[Struct] = []
+        places, done, held = np.empty(len(rows), np.int64), 0, 0
         bounds = rising.searchsorted(self.starts)
         for number in np.flatnonzero(np.diff(bounds)).tolist():
             ours = rising[bounds[number] : bounds[number + 1]] - self.starts[number]
-            for tables, found in self.readers[number].fetch_rows(
-                ours, request.fetched, request.eager
-            ):
+            own, adapt = self._adapting(number, request.fetched)
+            for tables, found in self.readers[number].fetch_rows(ours, own, request.eager):
                 some = slice(done, done := done + len(found))
                 places[some if order is None else order[some]] = found + held
-                pieces += tables
+                pieces += map(adapt, tables)
                 held += sum(table.rows for table in tables)
         is_thin = _THIN * len(rows) < held  # so that preparing all that is held would not pay
         return self._hold(pieces, places, request._replace(early=None) if is_thin else request)
@@ -269,7 +288,7 @@ class Rows:
     def _tables(self, columns: ColumnType) -> Iterator[Struct]:
         if self.chosen.rises:
             for reader, kept in zip(self.readers, self.kept, strict=True):
-                yield from reader.tables(columns, kept)
+                yield from tables_as(columns, reader.schema, partial(reader.tables, kept=kept))
             return
         step = 1 + STREAM_BYTES // self.stored_row_bytes
         for start in range(0, self.rows, step):

@@ -162,8 +162,13 @@ class ShardReader:
     def stored_beside(self, names: Collection[str]) -> set[str]:
         """Those of the columns that stay in some file if a new column file takes them over."""
         own, *others = self._files
-        staying = [own, *(file for file in others if set(file.entry.names) - set(names))]
+        staying = [own, *(file for file in others if set(file.entry.names).difference(names))]
         return {name for name in names if any(name in file.stored.fields for file in staying)}
+
+    @property
+    def stored_names(self) -> list[Collection[str]]:
+        """For each of its files, the columns that it holds, stale ones included."""
+        return [file.stored.fields.keys() for file in self._files]
 
     def check_stale(self) -> None:
         """Reads the columns that other files have taken the place of, which nothing else does."""

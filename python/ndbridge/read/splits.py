@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..arrays.cast import cast
-from ..arrays.dtypes import FLOATS, INTEGERS, Array, is_time
+from ..arrays.dtypes import FLOATS, INTEGERS, Array, decimal_digits, is_time
+from ..arrays.fields import node_at, type_at
 from ..arrays.options import shares_of, whole_number
 from ..errors import InvalidError, SchemaError
 from ..runtime.threads import CORES, side_by_side
 from .flag_maps import BLOCK, BLOCKS_AT_ONCE, Bitmap, Hashed, draws, packed
 from .hashing import hash_of
-from .keys import check_key, codes_of
+from .keys import codes_of, key_path
 from .numbering import is_steady
 from .row_maps import RowMap
 from .rows import Lineage, Rows
@@ -43,8 +44,9 @@ class Split:
         if key is None:
             _check_numbers_are_steady(source)
             return Split(shares, seed, None, None)
-        check_key(key, source.schema)
-        return Split(shares, seed, key, _key_dtype(key, source.schema.fields[key].dtype, dtypes))
+        path = key_path(key, source.schema)
+        shown = dtypes.get(path[0], "")
+        return Split(shares, seed, key, _key_dtype(key, type_at(source.schema, path).dtype, shown))
 
     def parts_of(self, source: Rows) -> list[tuple[RowMap, Lineage]]:
         salt, rows, lineage = hash_of(1, self.seed), source.rows, source.lineage
@@ -69,8 +71,9 @@ class Split:
         """Yields what each row's key draws. Raises if the draws leave a gap that is no chance."""
         assert self.key is not None
         seen, size = np.zeros(_BUCKETS, bool), -(-max(high - low, 1) // _BUCKETS)
-        for table in source.stream([self.key]):
-            keys = table.fields[self.key]
+        path = key_path(self.key, source.schema)
+        for table in source.stream(path[:1]):
+            keys = node_at(table, path)
             keys = cast(keys, self.key_dtype) if self.key_dtype else keys
             yield (found := draws(hash_of(1, self.seed), codes_of(keys)))
             seen[((found - low) // size).clip(0, _BUCKETS - 1)] = True
@@ -96,11 +99,12 @@ def _check_numbers_are_steady(source: Rows) -> None:
     )
 
 
-def _key_dtype(key: str, stored: str, dtypes: Mapping[str, str]) -> str | None:
+def _key_dtype(key: str, stored: str, shown: str) -> str | None:
     """The type that a key is hashed in, where the stored one would make its part depend on it."""
-    if stored not in FLOATS and (not is_time(stored) or stored.endswith(("[D]", "[us]"))):
+    has_fractions = stored in FLOATS or (decimal_digits(stored) or (0, 0))[1]
+    if not has_fractions and (not is_time(stored) or stored.endswith(("[D]", "[us]"))):
         return None
-    if (shown := dtypes.get(key, "")) in INTEGERS or shown.endswith("[us]"):
+    if shown in INTEGERS or shown.endswith("[us]"):
         return shown
     wanted = stored.partition("[")[0] + "[us]" if is_time(stored) else "int64"
     raise SchemaError(

@@ -15,11 +15,16 @@ from .settings import UNVERIFIED
 
 
 def spool(
-    tables: Iterable[Struct], fields: Mapping[str, Json] | None = None, store: Store | None = None
+    tables: Iterable[Struct],
+    fields: Mapping[str, Json] | None = None,
+    store: Store | None = None,
+    partition_by: tuple[str, ...] = (),
 ) -> Rows:
     """Writes the tables to `store`, or else to a temporary file, and opens them."""
     store = store or ScratchStore()
-    commit = Commit(store, WriteSettings(shard_bytes=SCRATCH_SHARD_BYTES))
+    commit = Commit(
+        store, WriteSettings(shard_bytes=SCRATCH_SHARD_BYTES, partition_by=partition_by)
+    )
     return Rows(
         [Reader(store, commit.run(lambda job: write_tables(job, tables, fields)), UNVERIFIED)]
     )

@@ -7,10 +7,10 @@ from functools import partial, reduce
 import numpy as np
 
 from ..arrays.dtypes import Array
-from ..arrays.inference import merge
 from ..arrays.runs import joined_offsets, offsets_of
 from ..errors import InvalidError
 from ..table.filters import Condition, Filter, columns_of, matching_rows, never_null
+from .adapting import joined_type
 from .flag_maps import Bitmap, blank_planes, packed, set_bits
 from .groups import Groups
 from .row_maps import STEP, Joined, Numbers, Span
@@ -42,7 +42,7 @@ def filtered(source: Rows, filters: Sequence[Condition]) -> Rows:
         filters = [condition for condition in filters if condition not in whole]
     if not filters:
         return source
-    if isinstance(source, Groups):
+    if isinstance(source, Groups) or not source.is_uniform:
         tables = source.unstacked.stream(columns_of(filters))
         flags = (matching_rows(filters, keys) for keys in tables)
         found = Bitmap(packed(flags, source.rows), source.rows)
@@ -58,7 +58,7 @@ def split(source: Rows, how: Split) -> list[Rows]:
 
 
 def joined(sources: Sequence[Rows]) -> Rows:
-    """Lays the sources end to end. Raises unless each could be appended to the first."""
+    """Lays the sources end to end. Raises unless each could be merged into the first."""
     if groups := [source for source in sources if isinstance(source, Groups)]:
         if len(groups) < len(sources) or len({source.key for source in groups}) > 1:
             raise InvalidError("groups go together only with other groups by the same key")
@@ -71,7 +71,7 @@ def joined(sources: Sequence[Rows]) -> Rows:
             )
         return Stacked(joined([source.unstacked for source in sources]), sources[0].stacks)
     firsts = offsets_of(np.array([source.starts[-1] for source in sources]))[:-1].tolist()
-    types = reduce(partial(merge, keep_layout=True), (source.schema for source in sources))
+    types = reduce(joined_type, (source.schema for source in sources))
     readers = [reader for source in sources for reader in source.readers]
     lineage = Lineage(True, frozenset.intersection(*(s.lineage.draws for s in sources)))
     whole = Rows(readers, Joined([source.chosen for source in sources], firsts), types, lineage)

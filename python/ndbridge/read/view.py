@@ -10,6 +10,7 @@ from ..arrays.cast import cast
 from ..arrays.cutting import cut, slicer
 from ..arrays.dtypes import NUMERIC, Array
 from ..arrays.early import Early
+from ..arrays.fields import Path, type_at
 from ..arrays.fill import fill_nulls
 from ..arrays.inference import conform, conform_table, empty_table, type_of, with_layouts_of
 from ..arrays.nodes import Dense, List, Node, Nullable, Struct, split_nulls, valid_rows
@@ -23,6 +24,7 @@ from ..table.provenance import stamp_of
 from .rows import Rows
 
 _WIDEST_TRY = 1 << 16  # features of a vector whose fill is tried at once
+_MATRIX_FIELDS = ["type", "numRows", "numCols", "colPtrs", "rowIndices", "values", "isTransposed"]
 
 
 @dataclass(frozen=True)
@@ -64,16 +66,20 @@ class View:
             with about(f"column {name!r}"):
                 self.values(name, all_null(column, int(is_tried)))
 
-    def filler(self, schema: ColumnType, name: str) -> Node | None:
-        """The one row that filters see in place of a column's nulls, if it has any."""
-        column = schema.fields[name]
-        is_filled = column.nulls and name in self.fill and name not in self.masked
-        return self._filled(name, all_null(column, 1)) if is_filled else None
+    def filler(self, schema: ColumnType, path: Path) -> Node | None:
+        """The one row that filters see for the nulls of a column or a field, if it has any."""
+        name, column = path[0], type_at(schema, path)
+        value = None if name in self.masked else self.fill.get(name)
+        for field in path[1:]:
+            value = value.get(field) if isinstance(value, Mapping) else value
+        if value is None or not column.nulls:
+            return None
+        return replace(self, fill={name: value})._filled(name, all_null(column, 1))
 
     def schema_for(self, source: Rows, names: Iterable[str]) -> ColumnType:
         """The schema to show these columns by. Nulls are counted, since a subset may have none."""
         bare = (name for name in names if name not in self.fill and name not in self.masked)
-        unsure = [name for name in bare if nulls_within(source.schema.fields[name])]
+        unsure = [name for name in bare if _nulls_to_cover(source.schema.fields[name])]
         return source.counted(unsure) if unsure else source.schema
 
     def changes(self, name: str) -> bool:
@@ -82,10 +88,18 @@ class View:
         options = self.fill, conversion.dtypes, conversion.layouts, conversion.shapes
         return any(name in option for option in options)
 
-    def is_like(self, other: "View") -> bool:
-        fills = [{name: repr(value) for name, value in v.fill.items()} for v in (self, other)]
-        same = self.conversion == other.conversion and set(self.masked) == set(other.masked)
-        return same and fills[0] == fills[1]
+    def joined(self, other: "View", common: Collection[str]) -> "View":
+        """The options of both. Raises unless they are the same for the columns that both have."""
+        ours, theirs = self.only(common), other.only(common)
+        fills = [{name: repr(value) for name, value in v.fill.items()} for v in (ours, theirs)]
+        same = ours.conversion == theirs.conversion and set(ours.masked) == set(theirs.masked)
+        if not same or fills[0] != fills[1]:
+            raise InvalidError(
+                "the datasets must be opened with the same dtypes=, layouts=, shapes=, fill= "
+                "and masked="
+            )
+        conversion, masked = self.conversion.over(other.conversion), {*self.masked, *other.masked}
+        return View(conversion, other.fill | self.fill, sorted(masked), self.group_key)
 
     def only(self, names: Collection[str]) -> "View":
         """The view with only the options for these columns."""
@@ -212,7 +226,7 @@ class View:
         if self._is_grouped(name) and isinstance(node, List) and column.item:
             members = self.ungrouped.apply(name, node.item, column.item)
             return List(node.offsets, members)
-        if (nulls := nulls_within(column)) and name not in self.fill and name not in self.masked:
+        if (nulls := _nulls_to_cover(column)) and name not in self.fill and name not in self.masked:
             raise InvalidError(f"it holds {nulls} null(s); name it in masked= or in fill=")
         chosen = column.kind == "vector" and name in self.conversion.layouts
         node = conform(node, column, keep_layout=chosen)
@@ -224,6 +238,14 @@ class View:
 
     def _is_grouped(self, name: str) -> bool:
         return self.group_key not in (None, name)
+
+
+def _nulls_to_cover(column: ColumnType) -> int:
+    """Counts a column's nulls, but for the parts that a dense matrix of Spark leaves out."""
+    if list(column.fields) == _MATRIX_FIELDS:
+        return column.nulls
+    children = [column.item] if column.item else column.fields.values()
+    return column.nulls + sum(map(_nulls_to_cover, children))
 
 
 def _is_number(column: ColumnType) -> bool:

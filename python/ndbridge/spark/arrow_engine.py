@@ -104,7 +104,7 @@ def read(spark: Any, reader: Reader, kept: Kept | None, shown: shown_rows.Shown)
         "spark": shown.spark_schema(rows := shown.rows_of(reader)),
         "store": reader.store.settings(),
         "schema": schema.to_json(reader.schema, with_spark=False),
-        "columns": list(rows.unstacked.schema.fields),
+        "columns": schema.to_json(rows.unstacked.schema, with_spark=False),
         "stacks": stacks.to_plain(shown.stacks),
         "kept": shown_rows.bitmaps(reader, kept),
         "view": asdict(shown.view),

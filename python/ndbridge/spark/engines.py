@@ -4,7 +4,8 @@ import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 from typing import Any, NamedTuple, Protocol
 
 from ..arrays.concat import copy
@@ -99,6 +100,11 @@ def write(df: Any, store: Store, settings: WriteSettings, engine: str) -> Manife
 
 def update(asked: Update, df: Any, job: Job) -> Rewrite:
     _check_is_bounded(df)
+    for name, path in asked.paths.items():
+        if name not in df.columns and path[0] in df.columns:
+            df = df.withColumn(
+                name, reduce(getitem, path[1:], df[f"`{path[0].replace('`', '``')}`"])
+            )
     data = _cast_void_columns(df, df.schema.jsonValue(), asked.manifest.described_schema)
     spark_schema = check_frame(data)
     is_compressed = job.settings.compression == "zstd" or asked.manifest.uses("zstd")
@@ -119,9 +125,10 @@ def read(
     _check_session(spark)
     compressed = reader.manifest.uses("zstd")
     access = Access(reader.store, manifest_path(reader.manifest.version), False, compressed)
-    obstacle = _jar_obstacle(spark, reader.store, engine)
-    chosen = _choose_engine(spark, access, engine, obstacle)
-    return chosen.read(spark, reader, kept, shown or Shown())
+    obstacle, shown = _jar_obstacle(spark, reader.store, engine), shown or Shown()
+    if not shown.rows_of(reader).unstacked.is_uniform:
+        obstacle = "it reads no datasets of unlike columns as one"
+    return _choose_engine(spark, access, engine, obstacle).read(spark, reader, kept, shown)
 
 
 def runner(spark: Any) -> Runner:

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..arrays.nodes import Dense, Dict, Node, Reshaped, Text
+from ..arrays.types import ColumnType, with_fields
 from ..arrow import spark_types
 from ..arrow.from_frames import to_column
 from ..format.documents import Json
 from ..format.encode import Encoded
+from ..read.adapting import unlike_columns
 from ..read.reader import Kept, Reader
 from ..read.row_maps import Numbers, RowMap
 from ..read.rows import Rows
@@ -29,19 +31,19 @@ class Shown:
     view: View = field(default_factory=View.plain)
     numbers: str | None = None  # the name of a last column, which counts the rows
     counts_stored_rows: bool = False  # of the whole version, and not only those that are shown
-    columns: list[str] | None = None  # that are read, which by default are all
+    types: ColumnType | None = None  # of the columns that are read, which by default are all
     stacks: Stacks = field(default_factory=dict)
 
     @staticmethod
     def of(source: Rows, view: View, numbers: str | None, counts_stored_rows: bool) -> "Shown":
-        columns = list(source.unstacked.schema.fields)
-        return Shown(view, numbers, counts_stored_rows, columns, source.stacks)
+        return Shown(view, numbers, counts_stored_rows, source.unstacked.schema, source.stacks)
 
     def rows_of(self, reader: Reader) -> Rows:
         """All the reader's rows, with the columns that Spark gets."""
-        return with_stacks(
-            Rows([reader]).only(self.columns or [*reader.schema.fields]), self.stacks
-        )
+        wanted, own = self.types or reader.schema, reader.schema
+        unlike = unlike_columns(own, wanted)
+        types = {n: column if n in unlike else own.fields[n] for n, column in wanted.fields.items()}
+        return with_stacks(Rows([reader], None, with_fields(own, types)), self.stacks)
 
     def spark_schema(self, source: Rows) -> Json:
         fields = [
@@ -70,7 +72,7 @@ class Shown:
             }
             for name, stack in self.stacks.items()
         }
-        is_all = self.columns in (None, list(reader.schema.fields))
+        is_all = not self.types or list(self.types.fields) == list(reader.schema.fields)
         if is_all and not (view.conversion or fills or stacks):
             return None
         return asdict(view.conversion) | {"fill": fills, "stacks": stacks}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -9,18 +10,20 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays.dtypes import Array
+from ..arrays.fields import node_at
 from ..arrays.fitting import fitted
 from ..arrays.inference import merge, type_of
 from ..arrays.nodes import Dense, Struct
 from ..arrays.options import Conversion
 from ..arrays.slices import small_slices
-from ..arrays.types import UNKNOWN, only
+from ..arrays.types import UNKNOWN
 from ..arrow.from_spark import table_from_arrow
 from ..arrow.to_arrow import table_to_arrow
 from ..format.documents import Json
 from ..format.encode import Encoded
 from ..format.files import read_bytes
 from ..read import stacks
+from ..read.adapting import tables_as
 from ..read.row_maps import Span, as_array
 from ..read.shard_reader import ShardReader
 from ..read.view import View
@@ -79,15 +82,18 @@ def read_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
     store, types = open_store(**settings["store"]), schema.from_json(settings["schema"])
     view = View.from_plain(settings["view"]) if "view" in settings else View.plain()
     matrices = stacks.from_plain(settings.get("stacks", {}))
-    names = stacks.shown_names(settings["columns"], matrices)
+    columns = schema.from_json(settings["columns"])
+    names = stacks.shown_names(columns.fields, matrices)
 
     def tables(number: int) -> Iterator[Struct]:
         shard, first = Shard.from_json(settings["shards"][number]), settings["first_rows"][number]
         kept = shown_rows.from_bitmap(settings["kept"].get(shard.path, ""))
         reader = ShardReader(store, shard, types, settings["verify"])
         counted, done = (settings.get("counts_stored_rows") and kept) or Span(range(shard.rows)), 0
-        for stored in reader.stream(only(types, settings["columns"]), kept):
+        for stored in tables_as(columns, types, partial(reader.stream, kept=kept)):
             table = view.copied(stacks.stacked(stored, names, matrices))
+            if paths := settings.get("paths"):  # of an update's key
+                table = Struct({n: node_at(table, path) for n, path in paths.items()}, table.rows)
             if (name := settings["row_numbers"]) is not None:
                 numbers = first + as_array(counted.between(done, done := done + table.rows))
                 table = Struct(table.fields | {name: Dense(numbers, "int64")}, table.rows)
@@ -107,12 +113,13 @@ def update_shards(batches: Iterable[Any], settings: Json) -> Iterator[Any]:
         for batch in filter(len, batches):
             *columns, places, repeats = batch.columns
             data = pa.record_batch(columns, batch.schema.names[:-2])
-            table = fitted(to_table(data, settings["spark"], conversion), fitting.expected)
+            table = to_table(data, settings["spark"], conversion)
             places, keys = places.to_numpy(), table.only(settings["key"])
             for row in np.flatnonzero(repeats.to_numpy(zero_copy_only=False))[:1]:
                 raise repeated_key(keys, row)
             if places[0] < 0:
                 raise unmatched_key(keys, 0)
+            table = fitted(table, fitting.expected)
             bounds = np.flatnonzero(np.diff(places >> ROW_BITS, prepend=-1, append=-1)).tolist()
             for start, stop in pairwise(bounds):
                 number = int(places[start]) >> ROW_BITS

@@ -1,6 +1,7 @@
 """An update from a DataFrame. Spark joins the keys, and executors write the column files."""
 
 import json
+import re
 from functools import reduce
 from typing import Any
 
@@ -21,12 +22,12 @@ from .tasks import ROW_BITS
 
 _FLOATS = ("float", "double")
 _TIMES = ("timestamp", "timestamp_ntz")
-_INTEGERS = ("byte", "short", "integer", "long", "decimal(20,0)")
+_NUMBER = re.compile(r"byte|short|integer|long|float|double|decimal\(\d+,\d+\)")
 
 
 def from_frame(update: Update, df: Any, spark_schema: Json, job: Job) -> Rewrite:
     fields = {field["name"]: field for field in spark_schema["fields"]}
-    changed = update.changed(fields)
+    changed = update.patched(fields)
     fitting = update.fitting(job).for_columns(fields)
     no_rows = arrow_engine.empty_table(spark_schema, fitting.settings.conversion)
     found = fitting.check(no_rows, fields)
@@ -55,9 +56,13 @@ def _joined(update: Update, df: Any, fields: dict[str, Json]) -> Any:
     data, stored = df.toDF(*numbers.values()), _stored_keys(update, df.sparkSession, fields)
     ours, theirs = [], []
     for place, name in enumerate(update.key):
-        kind = _key_type(name, update.manifest.described_schema.fields[name], fields[name]["type"])
+        kind = _key_type(name, update.key_types.fields[name], fields[name]["type"])
         is_padded = name in update.padded
-        ours.append(_comparable(data[numbers[name]], kind, is_padded).alias(f"k{place}"))
+        own = data[numbers[name]]
+        if kind != fields[name]["type"] and _is_number(kind) and kind not in _FLOATS:
+            fitted = functions.expr(f"try_cast({numbers[name]} as {kind})")
+            own = functions.when(fitted == own, fitted)  # any other value matches nothing
+        ours.append(_comparable(own, kind, is_padded).alias(f"k{place}"))
         theirs.append(_comparable(stored[f"c{place}"], kind, is_padded).alias(f"k{place}"))
     keys = [f"k{place}" for place in range(len(update.key))]
     data = data.select(*numbers.values(), *ours)
@@ -77,7 +82,7 @@ def _joined(update: Update, df: Any, fields: dict[str, Json]) -> Any:
 def _stored_keys(update: Update, spark: Any, fields: dict[str, Json]) -> Any:
     """Each stored row's key and place. Times of no recorded kind come as the kind of the data."""
     manifest = update.manifest
-    keys = spark_types.spark_schema(only(manifest.described_schema, update.key))
+    keys = spark_types.spark_schema(update.key_types)
     for field in keys["fields"]:
         if field["type"] in _TIMES and fields[field["name"]]["type"] in _TIMES:
             field["type"] = fields[field["name"]]["type"]
@@ -86,7 +91,10 @@ def _stored_keys(update: Update, spark: Any, fields: dict[str, Json]) -> Any:
         "spark": keys | {"fields": [*keys["fields"], place]},
         "store": manifest.log.store.settings(),
         "schema": schema.to_json(manifest.schema, with_spark=False),
-        "columns": update.key,
+        "columns": schema.to_json(
+            only(manifest.schema, (p[0] for p in update.paths.values())), False
+        ),
+        "paths": update.paths,
         "kept": {},
         "row_numbers": place["name"],
         "first_rows": [number << ROW_BITS for number in range(len(update.shards))],
@@ -97,13 +105,17 @@ def _stored_keys(update: Update, spark: Any, fields: dict[str, Json]) -> Any:
 
 
 def _key_type(name: str, column: ColumnType, found: Any) -> Any:
-    """The type in which a key is compared. Spark would join other pairs through a lossy cast."""
+    """The type in which a key is compared."""
     stored = spark_types.spark_field(name, column)["type"]
     stored = "float" if column.dtype == "float32" else stored  # which Spark may know as double
-    is_alike = any(stored in kinds and found in kinds for kinds in (_INTEGERS, _FLOATS, _TIMES))
+    is_alike = all(map(_is_number, (stored, found))) or (stored in _TIMES and found in _TIMES)
     if stored != found and not is_alike:
         raise SchemaError(f"the key {name!r}: expected {stored}, found {found}; cast it")
     return stored
+
+
+def _is_number(kind: Any) -> bool:
+    return isinstance(kind, str) and bool(_NUMBER.fullmatch(kind))
 
 
 def _comparable(column: Any, kind: Any, is_padded: bool) -> Any:

@@ -24,7 +24,7 @@ from ..stores.store import (
     Store,
     no_conditional_put,
 )
-from . import conflicts, markers, partitions, provenance, replaces, schema, spark_fields
+from . import conflicts, markers, partitions, provenance, puts, replaces, schema, spark_fields
 from .filters import Described, parse_on_partitions
 from .log import Log
 from .manifest import Manifest
@@ -259,6 +259,7 @@ class Commit:
                 markers.retire(self._store, marker, stays=not (last or current))
 
     def _discard_files(self, prefix: str) -> None:
+        puts.give_up(prefix)
         for folder in (SHARDS, LOG):
             for name in self._store.list(folder):
                 if name.startswith(prefix):

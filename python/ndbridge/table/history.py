@@ -16,6 +16,7 @@ def shown(manifest: Manifest) -> list[Json]:
     overwrites = [commit["version"] for commit in commits if commit["mode"] == "overwrite"]
     latest = partitions.dtypes_of(manifest.schema, manifest.partition_by)
     found, dtypes = [], {}
+    rows_after = {commit["version"]: commit["rows"] for commit in commits}
     for commit in commits:
         version = commit["version"]
         if version >= max(overwrites[-1:], default=1):
@@ -23,6 +24,9 @@ def shown(manifest: Manifest) -> list[Json]:
         elif version == 1 or commit["mode"] == "overwrite":
             dtypes = commit.get("partition_by", {})
         keys = [*commit.get("partitions", ()), *commit.get("changed", ())]
+        changed = commit.get("changed_rows")
+        if commit["mode"] == "delete" and version - 1 in rows_after:
+            changed = rows_after[version - 1] - commit["rows"]
         found.append(
             {
                 "version": version,
@@ -30,6 +34,8 @@ def shown(manifest: Manifest) -> list[Json]:
                 "mode": _shown_mode(commit),
                 "time": commit["time"],
                 "rows": commit["rows"],
+                "changed_rows": changed,
+                "columns": commit.get("columns", []),
                 "partitions": [partitions.shown(key, dtypes or _stand_ins(key)) for key in keys],
                 "tags": tags.get(version, []),
             }

@@ -14,6 +14,7 @@ from ..arrays.untyped_columns import all_null, typed
 from ..arrow.from_frames import to_table
 from ..arrow.pandas_index import is_unnamed
 from ..arrow.tables import index_names, is_frame, named_columns, tables_of_frame
+from ..arrow.vector_marks import restored
 from ..errors import InvalidError, UnsupportedError
 from ..format.documents import Json
 from . import provenance, spark_fields
@@ -28,7 +29,7 @@ def tables_of(data: Any, stamps: set[str]) -> Callable[[Job], Iterator[Struct]]:
     stamps.update(provenance.carried_by(data))
     if is_table(data):
         with within_depth():
-            table = to_table(named_columns(data))
+            table = restored(to_table(named_columns(data)), data)
 
         def whole(job: Job) -> Iterator[Struct]:
             if any(map(is_unnamed, kept_index(job))):
@@ -55,7 +56,7 @@ def tables_of(data: Any, stamps: set[str]) -> Callable[[Job], Iterator[Struct]]:
 def _tables_of_item(item: Any, job: Job) -> Iterator[Struct]:
     with within_depth():
         for table in tables_of_frame(item, kept_index(job)) if is_frame(item) else [to_table(item)]:
-            yield fit_index(table, index_names(item), job)
+            yield fit_index(restored(table, item), index_names(item), job)
 
 
 def kept_index(job: Job) -> tuple[str, ...]:

@@ -8,16 +8,20 @@ from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
 from ..arrays.cast import cast_values
 from ..arrays.dtypes import FLOATS, INTEGERS, decimal_digits, is_time
 from ..arrays.times import ATTOSECONDS, MONTHS, NOT_A_TIME, cast_time
-from ..arrays.types import ColumnType
+from ..arrays.types import TEXTS, ColumnType
 from ..errors import Error, InvalidError
 
-_DATE = re.compile(r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)((?<=:\d\d:\d\d)\.\d{1,9})?")
+_DATE = re.compile(
+    r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)((?<=:\d\d:\d\d)\.\d{1,9})?"
+    r"(?:(?<!-\d\d)(?:Z|([-+])([01]\d|2[0-3])(?::?([0-5]\d))?))?"
+)
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -32,10 +36,25 @@ def limits(column: ColumnType) -> tuple[float, float]:
     return (0, 1) if column.dtype == "bool" else (-math.inf, math.inf)
 
 
+def stored_at_once(values: Any, column: ColumnType) -> tuple[Any, ...] | None:
+    """Many integers or strings as a column of their kind stores them, or None for all else."""
+    is_array = getattr(getattr(values, "dtype", None), "kind", "") in ("i", "u", "U", "O")
+    values = values.tolist() if is_array else values
+    kinds, (low, high) = set(map(type, values)), limits(column)
+    if kinds == {int} and column.dtype in INTEGERS:
+        return tuple(filter(range(int(low), int(high) + 1).__contains__, values))
+    return tuple(values) if kinds == {str} and column.kind == "text" else None
+
+
 def neighbours(value: Any, column: ColumnType) -> tuple[Any, Any]:
     """The column's values next below and above `value`, or it twice. They may exceed `limits`."""
-    if column.kind == "text" and isinstance(value, str):
+    if column.kind == "text" and isinstance(value, str | UUID):
         return str(value), str(value)
+    if column.kind == "bytes" and isinstance(value, bytes | bytearray | UUID):
+        text = (value.bytes if isinstance(value, UUID) else value).decode("latin-1")
+        return text, text
+    if column.dtype in FLOATS and isinstance(value, Real | Decimal) and value != value:
+        return math.nan, math.nan
     value = value.to_numpy() if hasattr(value, "to_numpy") else value  # pandas' times
     if value is None or (isinstance(value, np.datetime64 | np.timedelta64) and np.isnat(value)):
         raise InvalidError(f'{value} matches no row; find nulls with (column, "is", None)')
@@ -43,7 +62,7 @@ def neighbours(value: Any, column: ColumnType) -> tuple[Any, Any]:
     if is_date and not _DATE.fullmatch(value):  # numpy would take 20260102 for a year
         raise InvalidError(f"write a date as 2026-01-31 or 2026-01-31T08:30, found {value!r:.60}")
     with suppress(Error, ValueError, TypeError, OverflowError):
-        if column.kind != "text":
+        if column.kind not in TEXTS:
             place = (_scale_time if is_time(column.dtype) else _scale_number)(value, column.dtype)
             if column.dtype in FLOATS:
                 return _floats_around(place, column.dtype)
@@ -104,7 +123,9 @@ def _count_and_unit(value: Any, family: str) -> tuple[Fraction, str]:
     if isinstance(value, timedelta) and family == "timedelta64":
         return Fraction(value // _MICROSECOND), "us"
     if isinstance(value, str) and family == "datetime64" and (match := _DATE.fullmatch(value)):
-        return int(np.datetime64(match[1], "s").astype(np.int64)) + Fraction(match[2] or 0), "s"
+        offset = 3600 * int(match[4] or 0) + 60 * int(match[5] or 0)
+        seconds = int(np.datetime64(match[1], "s").astype(np.int64)) + Fraction(match[2] or 0)
+        return seconds + (offset if match[3] == "-" else -offset), "s"
     if isinstance(value, datetime) and value.tzinfo:
         value = value.astimezone(timezone.utc).replace(tzinfo=None)
     value = np.datetime64(value) if isinstance(value, date) else value

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from datetime import datetime, timezone
 
 from ..arrays.inference import merge
-from ..arrays.types import UNKNOWN, ColumnType
+from ..arrays.types import UNKNOWN, ColumnType, without
 from ..format import documents, features
 from ..format.documents import Json
 from . import labels, log, missing_times, partitions, schema, spark_fields
@@ -97,6 +97,10 @@ class NextManifest:
         else:
             table = self._rewritten_schema(operation, base)
             self._record_extras |= {"erases": True} if operation.erases else {}
+            if names := [*operation.given.fields, *operation.removed]:
+                self._record_extras["columns"] = names
+            if operation.given:
+                self._record_extras["changed_rows"] = operation.matched_rows
             left = {shard.partition for shard in after}
             self._note_keys("partitions", (s.partition for s in before if s.partition not in left))
             if keys := [k for old, _ in operation.swaps if (k := old[0].partition) in left]:
@@ -119,10 +123,14 @@ class NextManifest:
             self._document["older_shards"] = kept
 
     def _rewritten_schema(self, operation: Rewrite, base: Manifest) -> ColumnType:
-        table = base.described_schema
+        table = without(base.described_schema, set(operation.removed))
+        if operation.removed and self._document.pop("conversion", None):
+            self._document["conversion"] = asdict(base.conversion.only(table.fields))
         if operation.given:
             given = labels.without_erased(operation.given, table, operation.added, self._job.store)
-            table, is_retyped = schema.widened(table, given)
+            values = {name: column.rows - column.nulls for name, column in table.fields.items()}
+            renewed = {n for n in given.fields if values.get(n, 0) <= operation.replaced.get(n, 0)}
+            table, is_retyped = schema.widened(table, given, renewed)
             needs = {
                 "retyped": is_retyped,
                 "merge": table.fields.keys() != base.schema.fields.keys(),
@@ -145,7 +153,7 @@ class NextManifest:
         if self._base and old:
             asked = asked.only(found.fields.keys() - old.fields.keys()).over(self._base.conversion)
             if found.fields.keys() != old.fields.keys():
-                self._use_feature("merge")  # any other append is refused below
+                self._use_feature("merge")  # or else it is refused below
             found = labels.without_erased(found, old, operation.added, self._job.store)
             old, new, is_retyped = schema.aligned(old, found, settings.merges)
             table = merge(spark_fields.appended(old, spark_fields.of(new)), new, keep_layout=True)
@@ -194,6 +202,8 @@ class NextManifest:
             if not reference or self._log.read(reference) != fields:
                 document["spark_fields"] = self._log.write(fields, name())
             document["schema"] = schema.to_json(table, with_spark=False)
+        else:
+            document.pop("spark_fields", None)  # whose columns were dropped
         self._use_feature("log")
 
 

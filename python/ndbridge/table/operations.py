@@ -1,6 +1,6 @@
 """What a commit does, as a value: what it read, and what it changes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
@@ -87,7 +87,7 @@ class Rewrite:
     mode: str  # as the history will tell it
     version: int  # that it read
     partition_by: tuple[str, ...]
-    schema: ColumnType  # of that version, with the columns that are `given`
+    schema: ColumnType  # of that version, with the columns that are `given`, and not `removed`
     swaps: tuple[Swap, ...] = ()
     # The partitions that this covers go whole, with what was appended to them in the meantime.
     dropped: Scope | None = None
@@ -99,6 +99,9 @@ class Rewrite:
     seen: frozenset[Shard] = frozenset()  # the shards of the version that it read
     erases: bool = False  # whether it deletes by other columns than those of the partitions
     blanked: frozenset[Label] = frozenset()  # the labels that only the deleted rows used
+    removed: tuple[str, ...] = ()  # the columns that it drops
+    matched_rows: int = 0  # of an update
+    replaced: Mapping[str, int] = field(default_factory=dict)  # by column: its values, nulls aside
 
     @staticmethod
     def of(mode: str, source: Manifest) -> "Rewrite":

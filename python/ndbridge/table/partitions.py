@@ -33,12 +33,22 @@ def check_columns(schema: ColumnType, names: Sequence[str]) -> None:
                 f"{list(schema.fields)}. Add it, or {_REPARTITION}"
             )
         column = schema.fields[name]
-        is_single = column.kind == "dense" and not column.shape
-        if column.kind != "text" and not (is_single and column.dtype in _KEY_DTYPES):
+        if not can_partition(column):
             raise SchemaError(
                 f"column {name!r}: a partition needs text, integers, booleans or dates, "
                 f"found {column}; derive such a column from it, or {_REPARTITION}"
             )
+
+
+def can_partition(column: ColumnType) -> bool:
+    is_single = column.kind == "dense" and not column.shape
+    return column.kind == "text" or (is_single and column.dtype in _KEY_DTYPES)
+
+
+def few_enough(names: Sequence[str], keys: Collection[Sequence[Any]]) -> tuple[str, ...]:
+    """As many of the first partition columns as leave few enough partitions for one write."""
+    counts = (len({tuple(key[:size]) for key in keys}) for size in range(1, len(names) + 1))
+    return tuple(names[: sum(count <= MAX_PARTITIONS for count in counts)])
 
 
 def with_typed_keys(table: Struct, names: Sequence[str], known: ColumnType) -> Struct:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..arrays.clocks import INSTANT, WALL
 from ..arrays.dtypes import NUMERIC
-from ..arrays.inference import merge, with_layouts_of
+from ..arrays.inference import check_same_columns, merge, with_layouts_of
 from ..arrays.types import (
     UNKNOWN,
     ColumnType,
@@ -19,6 +19,7 @@ from ..arrays.types import (
     Unknown,
     VectorOf,
     nulls_within,
+    only,
     with_fields,
 )
 from ..arrays.untyped_columns import with_adopted_fields
@@ -29,6 +30,8 @@ from . import spark_fields
 from .shards import Shard
 
 _KEYS = set("name kind dtype shape width layout item fields rows nulls entries spark clock".split())  # noqa: SIM905
+_LATE = "late"
+_MERGE_ADVICE = 'correct their names, or give schema_mode="merge" if that is meant'
 
 
 def to_json(column: ColumnType, with_spark: bool = True) -> Any:
@@ -96,12 +99,23 @@ def unified(old: ColumnType, new: ColumnType) -> Unified:
 
 
 def aligned(old: ColumnType, added: ColumnType, merges: bool) -> Unified:
-    """Unifies the two types. In a merge, each also gains the columns that only the other has."""
+    """Unifies the two types. In a merge, each also gains the columns that only the other has.
+
+    Otherwise `added` gains only the late ones, and any other difference is refused.
+    """
     old, added, is_retyped = unified(old, added)
     if merges:
         _check_no_case_clash(old, added)
         old, added = with_all_columns(old, added), with_all_columns(added, old)
+    elif old and added and old.fields.keys() != added.fields.keys():
+        added = with_all_columns(added, only(old, late_columns(old)))
+        check_same_columns(old.fields, added.fields, _MERGE_ADVICE)
     return Unified(old, added, is_retyped)
+
+
+def late_columns(table: ColumnType) -> list[str]:
+    """The columns that an update added, which new rows may therefore lack."""
+    return [name for name, column in table.fields.items() if column.extras.get(_LATE) is True]
 
 
 def _check_no_case_clash(old: ColumnType, added: ColumnType) -> None:
@@ -179,11 +193,21 @@ def recounted(table: ColumnType, shards: Sequence[Shard]) -> ColumnType:
     return with_rows(with_fields(table, columns), sum(shard.rows for shard in shards))
 
 
-def widened(table: ColumnType, given: ColumnType) -> tuple[ColumnType, bool]:
-    """Adds an update's columns as nulls, and says if one is retyped. Raises if they do not fit."""
+def widened(
+    table: ColumnType, given: ColumnType, renewed: Collection[str]
+) -> tuple[ColumnType, bool]:
+    """Adds an update's columns as nulls, and says if one is retyped. Raises if they do not fit.
+
+    No old value stays in the `renewed` columns, so their labels may change.
+    """
     old, new, is_retyped = aligned(table, given, merges=True)
     merge(old, new)
-    return spark_fields.appended(old, spark_fields.of(given)), is_retyped
+    fields = spark_fields.of(given)
+    old = spark_fields.appended(old, {n: f for n, f in fields.items() if n not in renewed})
+    old = spark_fields.appended(old, {n: fields[n] for n in renewed}, rows_stay=False)
+    added = (name for name in given.fields if name not in table.fields)
+    late = {name: replace(old.fields[name], extras={_LATE: True}) for name in added}
+    return with_fields(old, {**old.fields, **late}), is_retyped
 
 
 def exchanged(table: ColumnType, gone: ColumnType, come: ColumnType) -> ColumnType:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -68,6 +69,11 @@ class Shard:
     @cached_property
     def is_compressed(self) -> bool:
         return any(file.raw_bytes is not None for file in self.parts)
+
+    def nulls(self, columns: Sequence[str]) -> Json:
+        """A partition's shard's counts of nulls, with those of the columns that came since."""
+        later = {name: [self.rows, 0] for name in columns[self.entry["columns"] :]}
+        return dict(self.entry["nulls"]) | later
 
     @staticmethod
     def from_json(entry: Json) -> "Shard":

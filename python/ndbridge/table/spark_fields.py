@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -136,10 +136,15 @@ def appended(
         if column.spark is None:
             fields[name] = _with_stored_type(field, column) if has_names(field) else None
             continue
-        fields[name] = _copy_sharing_metadata(column.spark)
         with about(f"column {name!r}"):
-            _extend_names(fields[name], field, rows_stay and column.nulls < column.rows)
+            fields[name] = joined(column.spark, field, rows_stay and column.nulls < column.rows)
     return attach(old, fields)
+
+
+def joined(old: Any, added: Any, is_bound: bool = True) -> Any:
+    """The field `old` with the names of `added`. Raises if it `is_bound` to others."""
+    _extend_names(field := _copy_sharing_metadata(old), added, is_bound)
+    return field
 
 
 def check_names_are_kept(old: ColumnType, added: ColumnType) -> None:
@@ -173,8 +178,12 @@ def _has_lost_names(old: Any, added: Any) -> bool:
     return is_lost or any(_has_lost_names(*pair) for pair in pairs)
 
 
-def padded_length(column: ColumnType) -> int:
-    """The n of a char(n) column, or 0. Raises for a collation, which only Spark can apply."""
+def padded_length(table: ColumnType, path: Sequence[str]) -> int:
+    """The n of a char(n) column or field, or 0. Raises for a collation, which is Spark's own."""
+    column = table.fields[path[0]]
+    for name in path[1:]:
+        fields = (f for f in items_of(lookup(column.spark, "type"), "fields") if f["name"] == name)
+        column = replace(column.fields[name], spark=next(fields, None))
     metadata = lookup(column.spark, "metadata") or {}
     collations = [*(metadata.get("__COLLATIONS") or {}).values()]
     collations += str(lookup(column.spark, "type")).split(" collate ")[1:]

@@ -15,6 +15,10 @@ def listed(value: Any) -> Any:
         value = _collected(value) if hasattr(type(value), "sparkSession") else value[names[0]]
     if is_of(value, "pyarrow", "Array", "ChunkedArray"):
         return value.to_pylist()
+    if is_of(value, "pyarrow", "Scalar"):
+        return value.as_py()
+    if is_of(value, "polars", "Series"):
+        return value.to_list()
     return list(value) if isinstance(value, Iterator) else value
 
 

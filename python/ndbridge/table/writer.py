@@ -16,7 +16,7 @@ from ..format.documents import Json
 from ..format.encode import Encoded
 from ..stores.locate import open_store
 from ..stores.store import SHARDS, Store
-from . import missing_times, partitions, schema, spark_fields
+from . import missing_times, partitions, puts, schema, spark_fields
 from .manifest import Manifest
 from .missing_times import Place
 from .settings import WriteSettings
@@ -44,15 +44,18 @@ class Job:
         table, compression = Joined([*tables]), self.settings.compression or "none"
         path = f"{SHARDS}/{self.name()}.safetensors"
         encoded = Encoded(table, compression=compression)
-        self.store.put(path, encoded.blocks())
+        with puts.under_way(self.prefix):
+            self.store.put(path, encoded.blocks())
         entry = {"path": path, "rows": table.rows, "bytes": encoded.size, "crc32": encoded.crc32}
         return entry | ({"raw_bytes": encoded.raw_size} if compression == "zstd" else {})
 
     def for_columns(self, names: Collection[str]) -> "Job":
-        """The job without the options for the dataset's columns that a merge's data lacks."""
+        """The job without the options for columns that the data is allowed to lack, and lacks."""
         asked = self.settings.conversion
-        absent = self.expected.fields.keys() - names if self.settings.merges else ()
-        wanted = asked.columns.difference(absent)
+        optional = (
+            self.expected.fields if self.settings.merges else schema.late_columns(self.expected)
+        )
+        wanted = asked.columns - set(optional).difference(names)
         return replace(self, settings=replace(self.settings, conversion=asked.only(wanted)))
 
     def check(self, no_rows: Struct, fields: Mapping[str, Json]) -> ColumnType:

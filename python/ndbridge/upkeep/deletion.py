@@ -61,7 +61,10 @@ class _Search:
     def scope(self, manifest: Manifest, is_old: bool = False) -> Scope:
         """Parses the filters for a version. In an old one, a filter that does not fit holds."""
         columns = manifest.described_schema.fields.items()  # Spark's field tells how text compares
-        types = [(n, c.kind, c.dtype, c.kind == "text" and str(c.spark)) for n, c in columns]
+        types = [
+            (n, str(c) if c.fields else c.kind, c.dtype, c.kind == "text" and str(c.spark))
+            for n, c in columns
+        ]
         if (key := (*types, *manifest.partition_by)) not in self._scopes:
             try:
                 conditions = filters.parse(self._wanted, manifest)

@@ -33,7 +33,7 @@ def plan(
         for some in grouped(shards, lambda shard: shard.decoded_bytes)
     )
     conditions = [
-        [[(f.column, f.operator, f.values) for f in g] for g in filters.groups(c)]
+        [[(f.column, f.operator, f.values, f.fields) for f in g] for g in filters.groups(c)]
         for c in scope.conditions
     ]
     return Plan(
@@ -104,9 +104,15 @@ def drop_rows(sources: Sequence[Source], settings: Json, task: Json) -> Json:
 
 def _shards_of(settings: Json, task: Json) -> Iterator[tuple[Shard, list[Condition] | None]]:
     """Each shard of a task, with what its rows must meet to go, or None if none of them can."""
-    conditions = tuple(
-        Either(tuple(tuple(Filter(c, sign, tuple(v)) for c, sign, v in g) for g in groups))
-        for groups in settings["conditions"]
-    )
-    scope = Scope(settings["partition_by"], conditions)
+    if (scope := settings.get("scope")) is None:  # the tasks share it, and so what it prepares
+        conditions = tuple(
+            Either(tuple(tuple(map(_parse_filter, group)) for group in groups))
+            for groups in settings["conditions"]
+        )
+        scope = settings["scope"] = Scope(settings["partition_by"], conditions)
     return ((shard, scope.left(shard.partition)) for shard in map(Shard.from_json, task["shards"]))
+
+
+def _parse_filter(parts: Sequence[Any]) -> Filter:
+    column, sign, values, fields = parts
+    return Filter(column, sign, tuple(values), fields=tuple(fields))

@@ -5,11 +5,12 @@ from itertools import repeat
 
 import numpy as np
 
-from ..arrays.dtypes import Array
-from ..arrays.nodes import Node, Struct
+from ..arrays.dtypes import INTEGERS, NUMERIC, Array
+from ..arrays.inference import type_of
+from ..arrays.nodes import Dense, Node, Struct, split_nulls, valid_rows
 from ..arrays.to_python import to_items
 from ..errors import InvalidError
-from ..table.filters import comparable, present_rows
+from ..table.filters import comparable, places_in, present_rows
 
 _RSTRIP: Callable[[Array, str], Array] = np.frompyfunc(str.rstrip, 2, 1)
 
@@ -60,10 +61,7 @@ class _Distinct:
     def find(self, values: Array) -> Array:
         if values.dtype == object or not self.count:
             return np.fromiter(map(self._numbers.get, values, repeat(-1)), np.int64, len(values))
-        order = values.argsort()  # a search in order stays in the processor's cache
-        places = np.empty(len(values), np.int64)
-        places[order] = self._sorted.searchsorted(values[order]).clip(max=self.count - 1)
-        return np.where(self._sorted[places] == values, places, -1)
+        return places_in(self._sorted, values)
 
 
 def _rows_with_full_key(keys: Struct) -> Array:
@@ -73,6 +71,21 @@ def _rows_with_full_key(keys: Struct) -> Array:
         if "float" in getattr(getattr(column, "inner", column), "dtype", ""):
             flags &= ~np.isnan(comparable(column))
     return flags
+
+
+def may_be_stored(column: Node, dtype: str) -> Array:
+    """False for each number that a column of these integers cannot hold."""
+    inner = split_nulls(column)[0]
+    is_number = isinstance(inner, Dense) and inner.values.ndim == 1 and inner.dtype in NUMERIC
+    if dtype not in INTEGERS or not is_number or type_of(inner).dtype == "bool":
+        return np.ones(column.rows, bool)
+    values, limits = comparable(column), np.iinfo(dtype)
+    if values.dtype.kind == "f":
+        fits = (values >= limits.min) & (values < limits.max + 1.0) & (values == np.trunc(values))
+    else:
+        own = np.iinfo(values.dtype)
+        fits = (values >= max(limits.min, own.min)) & (values <= min(limits.max, own.max))
+    return np.asarray(fits | ~valid_rows(column))
 
 
 def repeated_key(keys: Struct, row: int) -> InvalidError:

@@ -1,5 +1,6 @@
 """Plans whose tasks write shards in the place of others, which one commit then swaps."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -92,9 +93,12 @@ def result_of(
 
 def combined(operation: Rewrite, found: Iterable[Json]) -> Rewrite:
     """Adds the swaps and the counts in the tasks' results to the operation."""
-    swaps, gone, come = [], UNKNOWN, UNKNOWN
+    swaps, gone, come, rows, replaced = [], UNKNOWN, UNKNOWN, 0, Counter[str]()
     for result in found:
+        rows += result.get("matched_rows", 0)
+        replaced.update(result.get("replaced", {}))
         swaps += [Swap(*(tuple(map(Shard.from_json, s)) for s in swap)) for swap in result["swaps"]]
         gone = merge(gone, schema.from_json(result["gone"]))
         come = merge(come, schema.from_json(result["come"]))
-    return replace(operation, swaps=tuple(swaps), gone=gone, come=come)
+    counts: Json = {"gone": gone, "come": come, "matched_rows": rows, "replaced": replaced}
+    return replace(operation, swaps=tuple(swaps), **counts)

@@ -1,6 +1,7 @@
 """Plans that read the rows of any subset once, shard by shard, in no promised order."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..arrays.dtypes import Array
 from ..arrays.nodes import Struct
 from ..arrays.types import ColumnType
 from ..format.documents import Json
+from ..read.adapting import tables_as
 from ..read.flag_maps import Bitmap, packed
 from ..read.row_maps import RowMap, Span, joined_numbers
 from ..read.rows import Rows
@@ -86,7 +88,8 @@ def tables(
     """A task's rows, in tables of bounded size. Without `columns`, they have all of them."""
     for piece in map(Piece.from_json, task["pieces"]):
         source, start = sources[piece.source], 0
-        for table in source.tables(piece.number, piece.shard, columns or source.schema, piece.kept):
+        read = partial(source.tables, piece.number, piece.shard, kept=piece.kept)
+        for table in tables_as(columns or source.schema, source.schema, read):
             check_cancelled()
             if piece.repeats is None:
                 yield table

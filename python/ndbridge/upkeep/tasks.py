@@ -13,12 +13,13 @@ from ..format.encode import Encoded
 from ..format.files import read_bytes
 from .compaction import join_runs
 from .deletion_tasks import drop_rows, find_labels, find_matches
+from .dropping import leave_out
 from .plans import Plan
 from .sources import Source
 from .statistics import gather
 from .verify import read_through
 
-_WORKS = drop_rows, find_labels, find_matches, gather, join_runs, read_through
+_WORKS = drop_rows, find_labels, find_matches, gather, join_runs, leave_out, read_through
 _WORK = {work.__name__: work for work in _WORKS}
 _ARRAY = "\ud800array"  # no column's name holds a lone surrogate
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..arrays.dtypes import FLOATS, Array
-from ..arrays.inference import conform_table
+from ..arrays.fields import node_at, path_of, type_at
+from ..arrays.inference import conform_table, type_of
 from ..arrays.nodes import Struct
 from ..arrays.options import Conversion, check_choice, check_columns, column_names
-from ..arrays.types import ColumnType, only
+from ..arrays.types import ColumnType, only, with_fields
 from ..arrow.pandas_index import is_unnamed
-from ..errors import InvalidError, SchemaError, about
+from ..errors import InvalidError, about
 from ..format.documents import Json
+from ..read.keys import key_path
 from ..read.reader import Reader
 from ..read.rows import Rows
 from ..read.settings import UNVERIFIED
@@ -27,7 +30,7 @@ from ..table.operations import Rewrite, Scope
 from ..table.settings import SCRATCH_SHARD_BYTES, WriteSettings
 from ..table.writer import Job, Written
 from . import patches, rewrites
-from .keys import KeyIndex, unmatched_key
+from .keys import KeyIndex, may_be_stored, unmatched_key
 from .local import on_threads
 from .patches import Patch
 from .plans import Plan, results, sizes
@@ -45,18 +48,15 @@ class Update:
         self.key = column_names(key)
         if not self.key or len(set(self.key)) < len(self.key):
             raise InvalidError(f"key must name one or more columns, each once, found {key!r}")
-        check_columns(self.key, manifest.schema.fields)
-        for name in self.key:
-            column = manifest.schema.fields[name]
-            if not filters.holds_single_values(column) and column.kind != "bytes":
-                raise SchemaError(
-                    f"the key {name!r} must be text, bytes, numbers or times, found {column}"
-                )
-        stored = manifest.described_schema.fields
+        self.paths = {name: key_path(name, manifest.schema) for name in self.key}
+        keys = {n: type_at(manifest.described_schema, path) for n, path in self.paths.items()}
+        self.key_types = with_fields(manifest.schema, keys)
         self.padded: list[str] = []  # the keys whose trailing spaces do not count
-        for name in self.key:
+        for name, path in self.paths.items():
             with about(f"the key {name!r}"):
-                self.padded += [name] if spark_fields.padded_length(stored[name]) else []
+                self.padded += [name] * bool(
+                    spark_fields.padded_length(manifest.described_schema, path)
+                )
         names = manifest.partition_by
         conditions = filters.parse_on_partitions("filters=", where, manifest, names)
         self._scope = Scope(names, conditions)
@@ -64,25 +64,32 @@ class Update:
 
     def fitting(self, job: Job) -> Job:
         """The job under which the data gets the dataset's types, as in an append that merges."""
-        keys = {name: self.manifest.schema.fields[name].dtype for name in self.key}
+        keys = {name: column.dtype for name, column in self.key_types.fields.items()}
         rounded = Conversion.parse({name: d for name, d in keys.items() if d in FLOATS})
         conversion = rounded.over(self.manifest.conversion)
         settings = WriteSettings("append", conversion, SCRATCH_SHARD_BYTES, schema_mode="merge")
-        return replace(job, settings=settings, expected=self.manifest.described_schema)
+        stored = self.manifest.described_schema
+        expected = with_fields(stored, {**stored.fields, **self.key_types.fields})
+        return replace(job, settings=settings, expected=expected)
+
+    def keys_of(self, table: Struct) -> Struct:
+        """The key's columns, from stored rows or from data, which may name a field as a column."""
+        types = type_of(table)
+        return Struct({name: node_at(table, path_of(name, types)) for name in self.key}, table.rows)
 
     def changed(self, names: Collection[str]) -> list[str]:
-        """Picks the data's columns that the update sets. Raises if none, or a partition column."""
+        """Picks the data's columns that the update sets. Raises if there is none."""
         with about("the data"):
             check_columns(self.key, names)
-        changed = [name for name in names if name not in self.key and not is_unnamed(name)]
-        for name in set(changed).intersection(self.manifest.partition_by):
-            raise InvalidError(
-                f"the partition column {name!r} cannot be changed; leave it out of the data, or "
-                "make it a part of the key"
-            )
+        fixed = {*self.key, *self.manifest.partition_by}
+        changed = [name for name in names if name not in fixed and not is_unnamed(name)]
         if not changed:
             raise InvalidError("the data has only the key, so there is no column to set")
         return changed
+
+    def patched(self, names: Collection[str]) -> list[str]:
+        """The columns of a patch, with those of the partitions, which are only checked."""
+        return [*self.changed(names), *(n for n in self.manifest.partition_by if n in names)]
 
     def operation(self, found: ColumnType, missing_times: Iterable[Place] = ()) -> Rewrite:
         """Builds the update's operation for data of this type, without its swaps yet."""
@@ -90,7 +97,7 @@ class Update:
         stored = self.manifest.described_schema
         return replace(
             Rewrite.of("update", self.manifest),
-            schema=schema.widened(stored, given)[0],
+            schema=schema.widened(stored, given, given.fields)[0],
             searched=self._scope,
             seen=frozenset(self.shards),
             given=given,
@@ -106,20 +113,45 @@ def from_tables(update: Update, tables: Tables, fields: Mapping[str, Json], job:
     data, written = _spool_data(update, tables, fields)
     operation = update.operation(written.schema, written.missing_times)
     spark_fields.check_names_are_kept(update.manifest.described_schema, operation.given)
-    source, names = update.source(operation), list(operation.given.fields)
-    pairs = _match_rows(update, source, data)
+    source, names = update.source(operation), update.patched(written.schema.fields)
+    keys = data.read(0, data.rows, update.key)
+    index = KeyIndex(keys, update.padded)
+    columns = only(source.schema, dict.fromkeys(path[0] for path in update.paths.values()))
 
-    def patches_of(rows: Array, data_rows: Array) -> Iterator[Patch]:
-        for start in range(0, len(rows), step := data.rows_per_read):
-            values = data.take(data_rows[start : start + step], names)
-            values = conform_table(values, only(data.schema, names), keep_layout=True)
-            yield rows[start : start + step], values
+    def matches(number: int) -> Iterator[tuple[Array, Array]]:
+        """A shard's rows that have a match, and their rows in the data, a stretch at a time."""
+        start = 0
+        for table in source.open(update.shards[number]).stream(columns):
+            rows = np.flatnonzero((found := index.find(update.keys_of(table))) >= 0)
+            yield from [(start + rows, found[rows])] if len(rows) else []
+            start += table.rows
+
+    def patches_of(number: int) -> Iterator[Patch]:
+        for rows, data_rows in matches(number):
+            for start in range(0, len(rows), step := data.rows_per_read):
+                values = data.take(data_rows[start : start + step], names)
+                values = conform_table(values, only(data.schema, names), keep_layout=True)
+                yield rows[start : start + step], values
+
+    # The matches are found twice, since a few keys may match more rows than memory holds.
+    is_unmatched = np.full(data.rows, not update.skips_unmatched)
+
+    def search(number: int) -> Json:
+        result = {}
+        for _, data_rows in matches(number):
+            is_unmatched[data_rows], result = False, {"number": number}
+        return result
+
+    found = _run_on_shards(update, source, range(len(update.shards) if data.rows else 0), search)
+    numbers = [result["number"] for result in found if result]
+    if is_unmatched.any():
+        raise unmatched_key(keys, int(is_unmatched.argmax()))
 
     def write(number: int) -> Json:
-        return patches.apply(source, update.shards[number], patches_of(*pairs[number]), job)
+        return patches.apply(source, update.shards[number], patches_of(number), job)
 
-    held = max((data.row_bytes * update.shards[number].rows for number in pairs), default=0)
-    done = _run_on_shards(update, source, pairs, write, min(held, patches.LARGEST_FILE))
+    held = max((data.row_bytes * update.shards[number].rows for number in numbers), default=0)
+    done = _run_on_shards(update, source, numbers, write, min(held, patches.LARGEST_FILE))
     return rewrites.combined(operation, done)
 
 
@@ -129,31 +161,22 @@ def _spool_data(update: Update, tables: Tables, fields: Mapping[str, Json]) -> t
     def write(job: Job) -> Written:
         nonlocal written
         job = update.fitting(job)
-        written = write_tables(job, tables(job), fields)
+        written = write_tables(job, map(partial(_with_keys, update), tables(job)), fields)
         return written
 
     return Rows([Reader(store, Commit(store, WriteSettings()).run(write), UNVERIFIED)]), written
 
 
-def _match_rows(update: Update, source: Source, data: Rows) -> dict[int, tuple[Array, Array]]:
-    """By the number of a shard: its rows that have a match, and their rows in the data."""
-    keys = data.read(0, data.rows, update.key)
-    index, columns = KeyIndex(keys, update.padded), only(source.schema, update.key)
-
-    def search(number: int) -> Json:
-        tables = source.open(update.shards[number]).stream(columns)
-        found = np.concatenate([np.zeros(0, np.int64), *map(index.find, tables)])
-        rows = np.flatnonzero(found >= 0)
-        return {"number": number, "pair": (rows, found[rows])}
-
-    found = _run_on_shards(update, source, range(len(update.shards) if data.rows else 0), search)
-    pairs = {result["number"]: result["pair"] for result in found if len(result["pair"][0])}
-    is_unmatched = np.full(data.rows, not update.skips_unmatched)
-    for _, data_rows in pairs.values():
-        is_unmatched[data_rows] = False
-    if is_unmatched.any():
-        raise unmatched_key(keys, int(is_unmatched.argmax()))
-    return pairs
+def _with_keys(update: Update, table: Struct) -> Struct:
+    """Gives each key a column. A row whose key the table's type cannot hold matches nothing."""
+    with about("the data"):
+        keys = update.keys_of(table)
+    table, fits = Struct(table.fields | keys.fields, table.rows), np.ones(table.rows, bool)
+    for name, column in keys.fields.items():
+        fits &= may_be_stored(column, update.key_types.fields[name].dtype)
+    if not (fits.all() or update.skips_unmatched):
+        raise unmatched_key(keys, int(fits.argmin()))
+    return table if fits.all() else table.take(np.flatnonzero(fits))
 
 
 def _run_on_shards(

@@ -1,5 +1,6 @@
 """Finds each column's type from all its cells, and converts the cells to it."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -14,10 +15,12 @@ from ...errors import InvalidError
 from ..codec import Options
 from ..strings import Strings, flags, matches, may_contain, parse_numbers
 from .cells import Cells
+from .dates import MAY_BE_DATE, Dates
 from .patterns import FORMULA, MISSING, NUMBER, THIN_SPACE
 
 Examples = dict[int, tuple[int, str]]  # by column: the line and text of its first such cell
 _ENOUGH_WORDS = 1000  # to take a column of mostly words for text, without reading on
+_ENOUGH_CODES, _FIRST_ROWS = 4, 8
 
 
 class TypeCounts:
@@ -30,13 +33,35 @@ class TypeCounts:
         self._past_int64, self._past_uint64 = counts[8:]
         self._words: Examples = {}
         self._rounded: Examples = {}  # integers that are too long for float64
+        self._codes: dict[int, set[str]] = {}  # a few of a column's cells that have a letter
+        self.dates: dict[int, Dates] = {}  # the columns that have had nothing else so far
+        self._are_blank = np.ones(width, bool)
 
     def add(self, chunk: Cells, options: Options) -> None:
         words = self.cells - self._numbers
         is_text = words - self._booleans - self._lists > np.maximum(self._numbers, _ENOUGH_WORDS)
+        if not options.exact:
+            self._add_dates(chunk, options)
         for group in (words == 0, (words > 0) & ~is_text):  # apart, so that numbers go quickly
             if group.any():
                 self._add_columns(chunk, np.flatnonzero(group), options)
+
+    def _add_dates(self, chunk: Cells, options: Options) -> None:
+        blank, rows = np.flatnonzero(self._are_blank), len(chunk.lines)
+        for some in (slice(_FIRST_ROWS), slice(None)):  # most columns show a value at once
+            if len(blank):
+                places = (np.arange(len(blank))[:, None] * rows + np.arange(rows)[some]).ravel()
+                cells = trimmed(chunk.stacked(blank).take(places), options, "NaT")
+                present = flags(cells.is_valid()).reshape(len(blank), -1).any(axis=1)
+                may_be = matches(cells, MAY_BE_DATE) & ~matches(cells, NUMBER)
+                found = may_be.reshape(len(blank), -1).any(axis=1) | bool(options.date_format)
+                self.dates |= {
+                    c: Dates(options.date_format) for c in blank[present & found].tolist()
+                }
+                self._are_blank[blank[present]], blank = False, blank[~present]
+        for column, dates in list(self.dates.items()):
+            if not dates.add(trimmed(chunk.stacked(np.array([column])), options, "NaT")):
+                del self.dates[column]
 
     def _add_columns(self, chunk: Cells, columns: Array, options: Options) -> None:
         def count(totals: Array, marked: Array) -> None:
@@ -61,6 +86,7 @@ class TypeCounts:
                 count(self._lists, matches(cells, rf"{NUMBER}( +{NUMBER})+"))
             count(self._booleans, is_boolean)
             note(self._words, present & ~is_number)
+            self._note_codes(cells, columns, (present & ~is_number & ~is_boolean).reshape(-1, rows))
         count(self.cells, present)
         count(self.nulls, ~present)
         count(self._numbers, is_number)
@@ -80,8 +106,22 @@ class TypeCounts:
             count(self._past_int64, is_integer & past)
             count(self._past_uint64, is_integer & _exceed(digits, 2**64 - 1))
 
+    def _note_codes(self, cells: Strings, columns: Array, is_word: Array) -> None:
+        for place in np.flatnonzero(is_word.any(axis=1)).tolist():
+            if len(codes := self._codes.setdefault(columns[place], set())) < _ENOUGH_CODES:
+                words = cells[place * is_word.shape[1] :][: is_word.shape[1]].filter(is_word[place])
+                lettered = words.filter(matches(words, r"(?s).*\pL.*")).unique()
+                codes.update(lettered[:_ENOUGH_CODES].to_pylist())
+
+    def _has_codes(self, column: int) -> bool:
+        """True if its words are too many to be marks of a missing value, or slips of the hand."""
+        codes = self._codes.get(column, ())
+        return len(codes) >= _ENOUGH_CODES or sum(bool(re.search(r"\d", c)) for c in codes) > 1
+
     def dtype(self, column: int, asked: str) -> str:
-        """Chooses an element type, "text", or "list" for cells that hold several numbers."""
+        """Chooses an element type, "text", "date", or "list" for cells with several numbers."""
+        if column in self.dates and (not asked or asked.startswith("datetime")):
+            return "date"
         cells, numbers, word = self.cells[column], self._numbers[column], self._words.get(column)
         if asked and (asked in ("text", "float32") or is_time(asked) or decimal_digits(asked)):
             return asked
@@ -89,7 +129,7 @@ class TypeCounts:
             return "bool"
         if self._lists[column] and self._lists[column] + numbers == cells:
             return "list"
-        if word and (asked or 2 * numbers >= cells):
+        if word and (asked or (2 * numbers >= cells and not self._has_codes(column))):
             raise InvalidError(
                 f"line {word[0]}: expected a number, found {word[1]!r:.60}; name a missing value "
                 'in nulls=; else see decimal=, or give the column the type "text" in dtypes='
@@ -165,10 +205,15 @@ def _try_cast(cells: Strings, kind: Any, options: Options) -> Any:
     return None
 
 
+def trimmed(cells: Strings, options: Options, *more: str) -> Strings:
+    """The cells without the blanks around them, and with nulls for missing values."""
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(cells, pa.array([*MISSING, *options.nulls, *more])), None, cells)
+
+
 def _normalize(cells: Strings, options: Options) -> Strings:
     """Respells numbers as Arrow parses them, and makes missing values null."""
-    cells = pc.utf8_trim_whitespace(cells)
-    cells = pc.if_else(pc.is_in(cells, pa.array([*MISSING, *options.nulls])), None, cells)
+    cells = trimmed(cells, options)
     mark, other = ",." if options.decimal == "," else ".,"
     if may_contain(cells, b"\xc2", b"\xe2"):  # how these characters start in UTF-8
         cells = _ungroup(pc.replace_substring(cells, "\u2212", "-"), THIN_SPACE, mark)

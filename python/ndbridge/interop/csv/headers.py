@@ -35,15 +35,26 @@ def header_votes(rows: list[Row], options: Options) -> set[bool]:
 
 def has_header(rows: list[Row], options: Options) -> bool:
     first, votes = rows[0].cells, header_votes(rows, options)
-    names = list(filter(None, first))
-    is_numbered = len(first) > 2 and names == list(map(str, range(len(names))))
-    if is_numbered and any("." in row.text for row in rows[1:]):
-        votes.add(True)  # pandas names unnamed columns 0, 1, 2, ...
+    if _may_number_the_columns(rows):
+        votes.add(True)
     if len(votes) != 1 and not {*MISSING, *options.nulls}.issuperset(first):
         raise InvalidError(
             f"line {rows[0].line} may be a header or data: {first[:6]}; give header="
         )
     return votes == {True}
+
+
+def _may_number_the_columns(rows: list[Row]) -> bool:
+    """True if the first row counts up: from 0 as in pandas, by years, or above fractions."""
+    names = list(filter(None, rows[0].cells))
+    if len(rows) < 2 or not names or not re.fullmatch("[0-9]{1,4}", names[0]):
+        return False
+    start, has_fractions = int(names[0]), any("." in row.text for row in rows[1:])
+    if names != list(map(str, range(start, start + len(names)))):
+        return False
+    if len(rows[0].cells) == 1:
+        return start == 0 and has_fractions
+    return start == 0 or (len(names) > 1 and (1900 <= start <= 2100 or has_fractions))
 
 
 def drop_titles(rows: list[Row], options: Options) -> list[Row]:

@@ -33,7 +33,9 @@ object CsvFile {
   /** Saves with a `delimiter`, a `header` or an `encoding`. Any other option is refused. */
   def save(path: Path, table: Any, options: CsvOptions): Unit =
     withLibrary(
-      Output.saveAsNamed(path)(new CsvWriter(Output.table(table), options.settings).write)
+      Output.saveAsNamed(path, "CsvFile")(
+        new CsvWriter(Output.table(table), options.settings).write
+      )
     )
 
   /** Saves with options, to a path that is given as text. */

@@ -21,7 +21,7 @@ import org.tensorflow.ndarray.NdArray
   */
 object NdFile {
 
-  /** Replaces the file in one step, and waits for the disk or the bucket. It logs a warning if the
+  /** Replaces the file in one step, and waits for the disk or the bucket. It throws if the
     * name ends as another format's does, such as `.npy`, which [[NpyFile]] writes.
     *
     * @param value whatever `NdData.of` takes
@@ -34,8 +34,8 @@ object NdFile {
     inBucket(path, settings) match {
       case Some(store) =>
         refuseDataset(store) // which an object of the same name would hide on some servers
+        Signatures.checkName(store.location, "NdFile")
         store.replace("", data)
-        warnOfName(store.location)
       case None => replace(Locate.checked(toPath(path), settings), data)
     }
   }
@@ -138,22 +138,9 @@ object NdFile {
       invalid(s"${store.location} is a dataset, and no file; use NdDataset")
 
   private def replace(path: Path, data: Bytes): Unit = {
+    Signatures.checkName(path.toString, "NdFile")
     Disk.replace(path, data)
-    warnOfName(path.toString)
   }
-
-  private val Writers = Seq(
-    "[.]npy" -> "use NpyFile.save",
-    "[.]npz" -> "use NpzFile.save",
-    "[.][ct]sv" -> "use CsvFile.save",
-    "[.]tfrecords?" -> "use TfRecordFile.save, in ndbridge-tensorflow",
-    "[.]idx|[.-]idx\\d-ubyte" -> "there is no writer, and IdxFile only loads",
-    "[.](parquet|libsvm|svm|svmlight|pbr|rec|recordio)" -> "use Python's ndbridge.convert"
-  )
-
-  private def warnOfName(path: String): Unit = for ((ending, advice) <- Writers)
-    if (path.matches(s"(?is).*($ending)([.]gz)?"))
-      warn(s"$path was saved as safetensors; for the format that its name suggests, $advice")
 
   private[ndbridge] def readAll(stream: InputStream): Bytes = storage("read the stream") {
     val (out, block) = (new BytesBuilder, new Array[Byte](1 << 16))

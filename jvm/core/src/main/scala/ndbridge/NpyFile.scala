@@ -5,7 +5,7 @@ import java.nio.file.Path
 
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Bytes, Dense}
-import ndbridge.internal.format.{Disk, Source}
+import ndbridge.internal.format.{Disk, Signatures, Source}
 import ndbridge.internal.interop.Npy
 
 /** Saves and loads one dense array as numpy's .npy.
@@ -22,7 +22,10 @@ object NpyFile {
     * @throws NdbridgeException for anything else, and for decimals and bfloat16
     * @throws StoreException if the file cannot be written
     */
-  def save(path: Path, value: Any): Unit = Disk.replace(path, encode(value))
+  def save(path: Path, value: Any): Unit = {
+    Signatures.checkName(path.toString, "NpyFile")
+    Disk.replace(path, encode(value))
+  }
 
   /** Saves to a path that is given as text. */
   def save(path: String, value: Any): Unit = save(NdFile.toPath(path), value)

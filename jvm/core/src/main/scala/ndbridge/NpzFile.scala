@@ -20,7 +20,8 @@ object NpzFile {
     * @throws NdbridgeException for what npz cannot hold, such as lists or nulls
     * @throws StoreException if the file cannot be written
     */
-  def save(path: Path, value: Any): Unit = Output.save(path)(Npz.writer(NdData.toNode(value)))
+  def save(path: Path, value: Any): Unit =
+    Output.save(path, "NpzFile")(Npz.writer(NdData.toNode(value)))
 
   /** Saves to a path that is given as text. */
   def save(path: String, value: Any): Unit = save(NdFile.toPath(path), value)

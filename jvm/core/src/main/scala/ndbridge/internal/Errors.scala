@@ -31,7 +31,10 @@ object Errors {
   def quoted(text: String): String =
     "'" + text.flatMap(c => if (c.isControl) f"\\x${c.toInt}%02x" else c.toString) + "'"
 
-  def listed(names: Iterable[String]): String = names.map(quoted).mkString("[", ", ", "]")
+  /** Lists names for a message. A table may have thousands. */
+  def listed(names: Iterable[String]): String =
+    names.take(20).map(quoted).mkString("[", ", ", "]") +
+      (if (names.size > 20) s" and ${names.size - 20} more" else "")
 
   def noColumn(name: String, all: Iterable[String]): Nothing =
     throw new NoColumnException(

@@ -24,7 +24,7 @@ object TfRecordFile {
     * @throws ndbridge.StoreException if the file cannot be written
     */
   def save(path: Path, table: Any): Unit =
-    Output.saveAsNamed(path)(ExampleWriter(Output.table(table)))
+    Output.saveAsNamed(path, "TfRecordFile")(ExampleWriter(Output.table(table)))
 
   /** Saves to a path that is given as text. */
   def save(path: String, table: Any): Unit = save(NdFile.toPath(path), table)

@@ -51,18 +51,20 @@ object Fitting {
 
   /** Whether the types are different numbers (a boolean is none), or different units of time. */
   private def mayConvert(from: DType, to: DType) = from != to && {
-    def both(test: DType => Boolean) =
-      Seq(from, to).forall(dtype => dtype.name.matches("u?int.*") || test(dtype))
-    from.isTimeLike(to) || both(_.isDecimal) || both(_.isFloat)
+    from.isTimeLike(to) || Seq(from, to).forall(dtype => !dtype.isTime && dtype != DType.Bool)
   }
 
   private def castLosslessly(values: Dense, to: DType, known: ColumnType): Dense = {
     val (from, result) = (values.dtype, Try(Cast.elements(values, to)))
     def isSame(back: Dense) = LongStream.range(0, values.count).allMatch { i =>
-      from.size > 8 || from.long(values.data, i) == from.long(back.data, i)
+      if (from.size > 8) from.big(values.data, i) == from.big(back.data, i)
+      else from.long(values.data, i) == from.long(back.data, i)
     }
     def advice = result.fold(
-      error => s" (${error.getMessage}); overwrite the dataset to change its type",
+      error =>
+        s" (${error.getMessage}); round or replace those values first" +
+          (if (error.getMessage.contains("not fit")) ", or overwrite the dataset with a wider type"
+           else ""),
       _ => s"; asking for the dtype $to allows that"
     )
     if (result.map(Cast.elements(_, from)).toOption.exists(isSame)) result.get

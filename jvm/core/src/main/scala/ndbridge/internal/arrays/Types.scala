@@ -102,8 +102,12 @@ final case class ColumnType(
     if (telling.exists(_.view == SparseView)) SparseView else (telling ++ sized :+ this).head.view
   }
 
-  def checkSameColumns(other: ColumnType): Unit = if (names.toSet != other.names.toSet)
-    mismatch(s"expected the columns ${listed(names)}, found ${listed(other.names)}")
+  def checkSameColumns(other: ColumnType, advice: String = "give all rows the same ones"): Unit = {
+    val told = Seq("lack" -> names.diff(other.names), "add" -> other.names.diff(names)).collect {
+      case (verb, some) if some.nonEmpty => s"$verb the columns ${listed(some)}"
+    }
+    if (told.nonEmpty) mismatch(s"the new rows ${told.mkString(" and ")}; $advice")
+  }
 
   /** Gives each vector the view of the one in `other` that has the same name and width. */
   def withViewsOf(other: ColumnType): ColumnType = logical match {

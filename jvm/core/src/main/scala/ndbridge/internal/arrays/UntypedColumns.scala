@@ -67,7 +67,9 @@ object UntypedColumns {
         adopted(column, other)
       case (VectorOf(a, _), VectorOf(b, _)) if a == b => column
       case (a, b) if a == b || !isOpen(column) => column
-      case _ => withZeroCounts(other).copy(counts = column.counts.copy(entries = 0))
+      case _ =>
+        val extras = other.extras.copy(unknown = column.extras.unknown)
+        withZeroCounts(other).copy(counts = column.counts.copy(entries = 0), extras = extras)
     }
 
   private def withZeroCounts(column: ColumnType): ColumnType = (column.logical match {

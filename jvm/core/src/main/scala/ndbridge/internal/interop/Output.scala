@@ -8,21 +8,25 @@ import java.util.zip.GZIPOutputStream
 import ndbridge.NdData
 import ndbridge.internal.Errors._
 import ndbridge.internal.arrays.{Named, Struct, Trees}
-import ndbridge.internal.format.Disk
+import ndbridge.internal.format.{Disk, Signatures}
 
 /** Saves a file of another format to a path or a stream. `write` may close the stream that it gets. */
 object Output {
 
   /** Replaces the file in one step. */
-  def save(path: Path)(write: OutputStream => Unit): Unit = Disk.replaceWith(path) { channel =>
-    Disk.using(keptOpen(Channels.newOutputStream(channel)))(write)
+  def save(path: Path, saver: String)(write: OutputStream => Unit): Unit = {
+    Signatures.checkName(path.toString, saver)
+    Disk.replaceWith(path)(channel =>
+      Disk.using(keptOpen(Channels.newOutputStream(channel)))(write)
+    )
   }
 
   /** Replaces the file in one step, through gzip if its name ends in .gz. */
-  def saveAsNamed(path: Path)(write: OutputStream => Unit): Unit = save(path) { out =>
-    if (!path.toString.endsWith(".gz")) write(out)
-    else Disk.using(new BufferedOutputStream(new GZIPOutputStream(out)))(write)
-  }
+  def saveAsNamed(path: Path, saver: String)(write: OutputStream => Unit): Unit =
+    save(path, saver) { out =>
+      if (!path.toString.endsWith(".gz")) write(out)
+      else Disk.using(new BufferedOutputStream(new GZIPOutputStream(out)))(write)
+    }
 
   def save(stream: OutputStream)(write: OutputStream => Unit): Unit =
     storage("write to the stream")(Disk.using(keptOpen(stream))(write))

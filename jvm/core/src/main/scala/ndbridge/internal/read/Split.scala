@@ -22,7 +22,7 @@ object Split {
       seed: Long,
       key: Option[String]
   ): Seq[(Flags, Draw)] = {
-    if (!fractions.forall(_ >= 0) || math.abs(fractions.sum - 1) > 1e-9)
+    if (!fractions.forall(_ >= 0) || math.abs(fractions.sum - 1) > 1e-6)
       invalid(
         "the fractions must not be negative, and must add up to 1, found " +
           fractions.mkString("[", ", ", "]")
@@ -90,8 +90,10 @@ object Split {
   private def keyType(column: ColumnType, shown: Option[String]): Option[DType] =
     column.logical match {
       case DenseOf(dtype, Seq())
-          if dtype.isFloat || dtype.isTime && !dtype.name.matches(".*\\[(D|us)]") =>
-        val wanted = if (dtype.isFloat) "int64" else dtype.name.takeWhile(_ != '[') + "[us]"
+          if dtype.isFloat || dtype.scale > 0 || dtype.isTime && !dtype.name.matches(
+            ".*\\[(D|us)]"
+          ) =>
+        val wanted = if (dtype.isTime) dtype.name.takeWhile(_ != '[') + "[us]" else "int64"
         shown
           .filter(_.matches("u?int\\d+|.*\\[us]"))
           .map(DType.named)
@@ -101,13 +103,16 @@ object Split {
                 s"open the dataset with the dtype ${quoted(wanted)} for it, or choose another key"
             )
           )
-      case DenseOf(dtype, Seq()) if !dtype.isDecimal => None
+      case DenseOf(_, Seq()) => None
       case _: TextOf => None
       case _ => mismatch(s"a key must be text, bytes, a number or a time, found $column")
     }
 
   private def keyOf(node: Node, row: Long): Long = node match {
     case Nullable(inner, valid) => if (valid.byte(row) == 0) Long.MinValue else keyOf(inner, row)
+    case Dense(dtype, _, data) if dtype.size > 8 =>
+      val (low, high) = (data.long(2 * row), data.long(2 * row + 1))
+      if (high == low >> 63) low else low + hash(0, high)
     case Dense(dtype, _, data) => dtype.long(data, row)
     case text: Text =>
       val first = text.offsets.long(row)

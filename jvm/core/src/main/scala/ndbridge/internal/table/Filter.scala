@@ -67,7 +67,7 @@ final case class Filter(
       val wanted = values.collect { case Whole(n) => sortable(n.toLong, wide) }.toArray.sorted
       row => {
         val bits = dtype.long(data, row)
-        if (dtype.isFloat && JDouble.isNaN(Floats.decode(bits, dtype))) isNegated
+        if (isOrder && dtype.isFloat && JDouble.isNaN(Floats.decode(bits, dtype))) false
         else if (isOrder) acceptsSign(java.lang.Long.compare(sortable(bits, dtype), wanted(0)))
         else (Arrays.binarySearch(wanted, sortable(bits, dtype)) >= 0) != isNegated
       }
@@ -108,6 +108,11 @@ object Filter {
     if (sign.startsWith("is")) Filter(column, sign, Vector.empty)
     else {
       val places = about(s"the filter on ${quoted(column)}")(values.map(Literals.place(_, found)))
+      if (
+        !sign.endsWith("in") && values
+          .exists(_.toString == "NaN") && found.logical != TextOf(TextKind.Utf8)
+      )
+        invalid("NaN is neither less nor greater than a number; find it with =")
       if (sign.endsWith("in")) Filter(column, sign, places.flatMap(_.exact).toVector)
       else
         (if (sign == "<=" || sign == ">") places.head.below else places.head.above) match {

@@ -38,7 +38,7 @@ object Literals {
     // Beside a narrower float, a number is rounded as a write would round it, unless it overflows.
     case asked: Number if dtype.isFloat && dtype.size < 8 && isFinite(rounded(asked, dtype)) =>
       placeBetweenFloats(rounded(asked, dtype), rounded(asked, dtype))
-    case double: Double if dtype.isFloat && !double.isNaN => placeBetweenFloats(double, double)
+    case double: Double if dtype.isFloat => placeBetweenFloats(double, double)
     case double: Double if double.isInfinite => Place(Left(double > 0), Left(double > 0))
     // Beside a decimal, 0.1 means what it spells.
     case double: Double if !dtype.isDecimal => placeNumber(new JBigDecimal(double), dtype)
@@ -100,6 +100,10 @@ object Literals {
       case at: LocalDateTime if isMoment => since(at.toEpochSecond(ZoneOffset.UTC), at.getNano)
       case at: Instant => placeTime(LocalDateTime.ofInstant(at, ZoneOffset.UTC), dtype)
       case date: LocalDate => placeTime(date.atStartOfDay, dtype)
+      case at: OffsetDateTime => placeTime(at.toInstant, dtype)
+      case at: ZonedDateTime => placeTime(at.toInstant, dtype)
+      case text: String if text.drop(16).exists("Z+-".contains(_)) =>
+        placeTime(OffsetDateTime.parse(text.replace(' ', 'T')), dtype)
       case text: String if text.length > 10 =>
         placeTime(LocalDateTime.parse(text.replace(' ', 'T')), dtype)
       case text: String => placeTime(LocalDate.parse(text), dtype)

@@ -11,6 +11,16 @@ import ndbridge.internal.arrays.{ColumnType, UntypedColumns}
 final case class Unified(old: ColumnType, added: ColumnType, isRetyped: Boolean) {
   def merged: ColumnType = old.merge(added)
 
+  /** Gives the added rows the columns that an update added. Throws if the two still differ. */
+  def withLateColumns: Unified = {
+    val whole = NullCounts.withAllColumns(added, old.select(Unified.late(old)))
+    old.checkSameColumns(
+      whole,
+      "correct their names, or give the schema mode \"merge\" if that is meant"
+    )
+    copy(added = whole)
+  }
+
   /** Gives each table the other's extra columns. Throws if two names differ only in case. */
   def withAllColumns: Unified = {
     val folded = old.names.map(name => name.toLowerCase(Locale.ROOT) -> name).toMap
@@ -23,6 +33,13 @@ final case class Unified(old: ColumnType, added: ColumnType, isRetyped: Boolean)
 }
 
 object Unified {
+
+  /** The columns that an update added, which new rows may therefore lack. */
+  def late(table: ColumnType): Vector[String] =
+    table.names.filter(
+      table(_).extras.unknown.exists(key => key._1 == "late" && key._2.booleanValue)
+    )
+
   def apply(old: ColumnType, added: ColumnType): Unified = {
     val second = UntypedColumns.adopted(added, old)
     val first = UntypedColumns.adopted(old, second)

@@ -48,9 +48,12 @@ object Written {
 final case class Job(settings: WriteSettings, prefix: String, expected: Option[ColumnType]) {
   def newName(): String = prefix + Disk.randomName().drop(prefix.length)
 
-  /** The conversion for these columns. A merge leaves out the options of those that it lacks. */
+  /** The conversion for these columns. It leaves out the options of those that the rows may lack. */
   def conversionFor(names: Seq[String]): Conversion = {
-    val absent = expected.filter(_ => settings.merges).toSeq.flatMap(_.names).diff(names).toSet
+    val absent = expected.toSeq
+      .flatMap(old => if (settings.merges) old.names else Unified.late(old))
+      .diff(names)
+      .toSet
     settings.conversion.only(!absent(_))
   }
 
@@ -67,7 +70,7 @@ final case class Job(settings: WriteSettings, prefix: String, expected: Option[C
 
   /** Unifies the old and added types. In a merge, each gains the columns of the other. */
   def aligned(old: ColumnType, added: ColumnType): Unified =
-    if (settings.merges) Unified(old, added).withAllColumns else Unified(old, added)
+    if (settings.merges) Unified(old, added).withAllColumns else Unified(old, added).withLateColumns
 }
 
 /** Cuts a stream of rows into shards. */

@@ -11,6 +11,7 @@ final class Column(val name: String, asked: Option[String], settings: CsvSetting
   private var cells, numbers, localNumbers, booleans, integers, textBytes = 0L
   private var isZeroPadded, isPastInt64, isPastUInt64 = false
   private var word, longInteger = Option.empty[(Long, String)] // the first, with its line
+  private var codes = Set.empty[String] // a few of the cells that have a letter
   private val (data, offsets, valid) = (new BytesBuilder, new BytesBuilder, new BytesBuilder)
 
   def isEmpty: Boolean = cells == 0
@@ -27,6 +28,7 @@ final class Column(val name: String, asked: Option[String], settings: CsvSetting
         if (word.isEmpty) word = Some(line -> raw.trim.take(60))
         if (Spellings.isBoolean(cell)) booleans += 1
         else if (Spellings.isLocalNumber(raw.trim)) localNumbers += 1
+        else if (codes.size < Column.EnoughCodes && cell.exists(_.isLetter)) codes += cell
       }
     }
   }
@@ -42,7 +44,9 @@ final class Column(val name: String, asked: Option[String], settings: CsvSetting
     val isWhole = cells > 0 && integers == cells
     if (asked.contains("text") || times.nonEmpty) times.map(_.dtype)
     else if (cells > 0 && booleans == cells) Some(DType.Bool)
-    else if (word.nonEmpty && (asked.nonEmpty || 2 * (numbers + localNumbers) >= cells)) notNumber()
+    else if (
+      word.nonEmpty && (asked.nonEmpty || 2 * (numbers + localNumbers) >= cells && !hasCodes)
+    ) notNumber()
     else if (word.nonEmpty || isWhole && isZeroPadded && asked.isEmpty) None // 007 is a code
     else if (isWhole && !isPastInt64) Some(DType.Int64)
     else if (wanted.nonEmpty)
@@ -56,6 +60,9 @@ final class Column(val name: String, asked: Option[String], settings: CsvSetting
       Some(DType.Float64)
     }
   }
+
+  /** Whether its words are too many to be marks of a missing value, or slips of the hand. */
+  private def hasCodes = codes.size >= Column.EnoughCodes || codes.count(_.exists(_.isDigit)) > 1
 
   def add(raw: String, unescapeFormula: String => String): Unit = dtype match {
     case None =>
@@ -146,6 +153,7 @@ final class Column(val name: String, asked: Option[String], settings: CsvSetting
 }
 
 private object Column {
+  val EnoughCodes = 4
   val MaxDigits = 400 // longer numbers would be slow to refuse
   val LastExact: BigInteger = BigInteger.ONE.shiftLeft(53)
 }
