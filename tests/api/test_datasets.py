@@ -44,7 +44,7 @@ def test_an_append_matches_columns_by_name(side, tmp_path):
     [
         (one_column(specs.dense("float64", [1, 2], [1, 1])), "column 'x': expected float32"),
         (one_column(specs.dense("float32", [1, 3])), "found widths 2 and 3"),
-        ([numbers(1)], r"expected the columns \['x'\], found \['n'\]"),
+        ([numbers(1)], r"lack the columns \['x'\] and add the columns \['n'\]; correct"),
         (
             one_column(specs.dense("float32", [9, 2])) + one_column(specs.text([1], ["a"])),
             "found text",

@@ -87,6 +87,7 @@ def test_all_that_was_released_is_still_there():
     now = {(owner, name): parameters for owner, name, parameters in map(parts, public_api())}
     released = (checkout("0.3.0") / "tests" / "data" / "public_api.txt").read_text()
     released = released.replace("BatchIterator.state_dict()\n", "").replace("epoch=0", "epoch=None")
+    released = released.replace("prefetch=2", "prefetch=None")
     for owner, name, parameters in map(parts, released.splitlines()):
         by_position = list(takewhile("*".__ne__, parameters))
         assert now[owner, name][: len(by_position)] == by_position, name

@@ -62,12 +62,12 @@ def test_an_append_converts_where_no_value_changes(side, tmp_path, given, stored
 @pytest.mark.parametrize(
     ("given", "dtype", "advice"),
     [
-        (one("datetime64[ms]", 1), "datetime64[D]", "overwrite"),
+        (one("datetime64[ms]", 1), "datetime64[D]", "round or replace"),
         (one("int64", 128), "int8", "overwrite"),
-        (one("float64", 1.5), "int64", "overwrite"),
-        (one("float64", -0.0), "int64", "allows that"),
-        (one("int64", 2**53 + 1), "float64", "allows that"),
-        (one("float64", 0.1), "float32", "allows that"),
+        (one("float64", 1.5), "int64", "round or replace"),
+        (one("float64", -0.0), "int64", "cast them first"),
+        (one("int64", 2**53 + 1), "float64", "cast them first"),
+        (one("float64", 0.1), "float32", "cast them first"),
         (one("int64", 1), "bool", "convert the column"),
         (one("int64", 1), "datetime64[D]", "convert the column"),
     ],
@@ -76,7 +76,7 @@ def test_it_changes_no_value_unasked(side, tmp_path, given, dtype, advice):
     write(side, tmp_path, one(dtype, 1))
     with pytest.raises(nb.SchemaError, match=advice):
         write(side, tmp_path, given)
-    if advice == "allows that":
+    if advice == "cast them first":
         assert write(side, tmp_path, given, dtypes={"x": dtype}) == 2
 
 

@@ -155,5 +155,8 @@ def test_names_and_values_stay_text(tmp_path):
     figure = ds.plot(name)
     figure.savefig(tmp_path / "x.png")  # would raise if the name were read as mathematics
     assert figure.axes[0].images[0].get_array().tolist() == np.eye(3).tolist()
-    with pytest.raises(nb.Error, match="only numbers"):
-        ds.plot("s")
+    for figure in (ds.plot("s"), ds.plot(name, by="s"), ds.plot("s", by="s")):
+        figure.savefig(tmp_path / "x.png")
+    for shown in (ds.describe(), ds.describe(by="s")):
+        assert "<script>" not in shown._repr_html_()
+        assert "\x1b" not in repr(shown) + shown._repr_html_()

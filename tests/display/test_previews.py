@@ -41,7 +41,7 @@ def test_describe_gives_the_range_of_times_and_the_lengths_of_lists(tmp_path):
     assert (facts["at"]["min"], facts["at"]["max"], facts["at"]["mean"]) == (*times[[2, 0]], None)
     assert facts["waits"]["max"] == times[0] - times[2]
     assert facts["ids"]["lengths"] == pytest.approx({"mean": 2, "std": 2**0.5, "min": 0, "max": 3})
-    for text in ("2025-01-01  2026-03-01T12:30", "424 days, 12:30:00", "lengths of lists"):
+    for text in ("2025-01-01 ", " 2026-03-01T12:30", "424 days, 12:30:00", "lengths of lists"):
         assert text in repr(facts)
 
 
@@ -56,4 +56,5 @@ def test_a_plot_takes_values_of_any_range(tmp_path, values):
 
 
 def test_describe_shows_whole_numbers_in_full(tmp_path):
-    assert "1234567  1234569" in repr(nb.write({"id": [1234567, 1234569]}, tmp_path).describe())
+    shown = repr(nb.write({"id": [1234567, 1234569]}, tmp_path).describe())
+    assert shown.split()[-5:] == ["1234567", "1234567.5", "1234568", "1234568.5", "1234569"]

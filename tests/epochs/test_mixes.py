@@ -114,7 +114,7 @@ def test_other_mistakes(tmp_path):
         "dataset 1 of the mix is empty": lambda: nb.mix([a, b.subset([])], halves),
         "list of one or more datasets": lambda: nb.mix(a, [1]),
         "rows must be": lambda: nb.mix([a, b], halves, rows=0),
-        "expected the columns": lambda: nb.mix([a, nb.write({"y": [1]}, tmp_path / "y")], halves),
+        "no column in common": lambda: nb.mix([a, nb.write({"y": [1]}, tmp_path / "y")], halves),
         "no column 'y'": lambda: nb.mix([a, b], halves).batches(2, columns=["y"]),
         "dataset 0 would never be drawn": lambda: nb.mix([a, b], [0.01, 0.99]),
         "no streams": lambda: nb.mix([a, b], halves).batches(2, streams=2),

@@ -110,7 +110,7 @@ def test_columns_are_matched_by_name_and_typed_by_all_parts(folder, tmp_path):
     assert converted(source / "p") == converted(source / "c") == expected
     assert converted(source / "p", columns=["note"]) == {"note": expected["note"]}
     folder({"l/a.libsvm": b"1 1:5\n", "l/b.libsvm": b"0 0:1 2:3\n"})
-    assert converted(source / "l")["features"] == [[0, 5, 0], [1, 0, 3]]
+    assert converted(source / "l", index_base=0)["features"] == [[0, 5, 0], [1, 0, 3]]
 
 
 def test_a_stream_s_folder_has_only_the_files_that_its_log_lists(folder):

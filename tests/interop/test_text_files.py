@@ -324,13 +324,15 @@ def test_libsvm(read):
         "label": [1, -1],
         "qid": [7, 8],
     }
-    assert read("1,0 0:1\n 1:2\n", "x.libsvm") == {
+    assert read("1,0 0:1\n 1:2\n", "x.libsvm", index_base=0) == {
         "features": [[1, 0], [0, 2]],
         "label": [[1, 0], []],
     }
     assert read("1 1:1\n", "x.libsvm", index_base=0, shapes={"features": 3})["features"] == [
         [0, 1, 0]
     ]
+    with pytest.raises(nb.Error, match="give index_base=0"):
+        read("1 1:1\n1 0:1\n", "x.libsvm")
     with pytest.raises(nb.Error, match="line 1: index 9 is outside 1 to 3"):
         read("1 9:1\n", "x.libsvm", shapes={"features": 3})
 
@@ -346,7 +348,7 @@ def test_scikit_learn_reads_ours_and_we_read_its(read, tmp_path):
     features, labels = load_svmlight_file(tmp_path / "x.libsvm", zero_based=False)
     assert listed({"features": features, "label": labels}) == listed(table)
     dump_svmlight_file(np.eye(2), [3, 4], str(tmp_path / "theirs"), comment="by scikit-learn")
-    assert read((tmp_path / "theirs").read_bytes(), "x", format="libsvm") == {
+    assert read((tmp_path / "theirs").read_bytes(), "x", format="libsvm", index_base=0) == {
         "features": [[1, 0], [0, 1]],
         "label": [3, 4],
     }

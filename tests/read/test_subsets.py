@@ -143,7 +143,7 @@ def test_bad_steps(side, tmp_path, step, message):
 
 def test_only_datasets_that_fit_are_concatenated(side, tmp_path):
     nb.write({"n": [1]}, tmp_path / "a")
-    for number, other in enumerate([{"n": [1.5]}, {"m": [1]}]):
+    for number, other in enumerate([{"n": ["1"]}, {"m": [1]}]):
         nb.write(other, path := tmp_path / str(number))
         with pytest.raises(nb.SchemaError):
             side.read(tmp_path / "a", steps=[["concat", str(path)]])

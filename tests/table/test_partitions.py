@@ -118,7 +118,7 @@ def test_a_filter_on_a_partition_opens_no_other_shard(side, tmp_path):
         (["day", "is", 1], "use = for a value"),
         (["day", "=", None], "null"),
         (["day", "<", [1, 2]], "takes one value"),
-        (["x", "=", 1], "only text, numbers and times"),
+        (["x", "=", 1], "only text, .*numbers and times"),
     ],
 )
 def test_a_bad_filter(side, tmp_path, condition, message):
@@ -176,7 +176,7 @@ def test_bad_writes_change_nothing(side, tmp_path):
         (table(n=[1]), {"mode": "overwrite", **BY_DAY}, "no column 'day'"),
         (table(day=range(10_001), n=range(10_001)), {"mode": "append"}, "10,000.*coarser"),
         (table(day=[1], n=[1]), {"mode": "append", "partition_by": ["n"]}, "only an overwrite"),
-        (table(day=[1]), {"mode": "append"}, "expected the columns"),
+        (table(day=[1]), {"mode": "append"}, "lack the columns"),
         (table(n=[1]), {"mode": "append", "schema_mode": "merge"}, "no column 'day'"),
         (flags, {"mode": "append", "schema_mode": "merge"}, "expected int64, found bool"),
         (table(day=[1], N=[1]), {"mode": "append", "schema_mode": "merge"}, "'N'.*'n'.*case"),

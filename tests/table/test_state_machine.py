@@ -31,6 +31,7 @@ class Version:
     is_whole: bool = True  # whether a vacuum had to keep all of its shards
     restored: int = 0
     erases: bool = False
+    late: frozenset = frozenset()  # the columns that an update added
 
 
 def as_table(rows, names):
@@ -64,7 +65,9 @@ class Machine:
         commit_id = commit_id or nb.open(self.path).history[-1]["commit_id"]
         days = set(days if is_partitioned else ())
         names = names or self.last.names
+        late = frozenset() if mode == "overwrite" else self.last.late.intersection(names)
         self.versions.append(Version(rows, names, is_partitioned, commit_id, mode, days, self.hour))
+        self.last.late = late
 
     def write(self, side, mode, rows, names, **options):
         commit_id = f"commit {len(self.versions)}"
@@ -82,7 +85,8 @@ class Machine:
     def add(self, side):
         """An append or a replace, with or without a merge."""
         mode = self.rng.choice(["append", "append", "replace"][: 2 + self.last.is_partitioned])
-        names, options = self.last.names, {}
+        lacking = self.rng.choice([(), self.last.late])
+        names, options = [name for name in self.last.names if name not in lacking], {}
         if self.rng.random() < 0.3:
             names, options = ["day", self.rng.choice("nabc")], {"schema_mode": "merge"}
         rows = self.new_rows(names)
@@ -166,7 +170,16 @@ class Machine:
         if name not in self.last.names or any(row.get("n") in given for row in self.last.rows):
             rows = [r | {name: given.get(r.get("n"), r.get(name))} for r in self.last.rows]
             rows = [{key: value for key, value in r.items() if value is not None} for r in rows]
-            self.commit("update", rows, names=list(dict.fromkeys([*self.last.names, name])))
+            added = {name}.difference(self.last.names)
+            self.commit("update", rows, names=[*self.last.names, *added])
+            self.last.late |= added
+
+    def drop_column(self, _):
+        if len(self.last.names) > 2:
+            name = self.rng.choice(self.last.names[2:])
+            nb.drop_columns(self.path, [name])
+            rows = [{key: value for key, value in r.items() if key != name} for r in self.last.rows]
+            self.commit("drop_columns", rows, names=[n for n in self.last.names if n != name])
 
     def revive(self, side, change):
         """Returns the version that it was done to. Meanwhile a vacuum may run, at some listing."""
@@ -210,7 +223,7 @@ class Machine:
             self.commit(
                 "restore", old.rows, [r["day"] for r in old.rows], old.names, old.is_partitioned
             )
-            self.last.restored = number
+            self.last.restored, self.last.late = number, old.late
 
     def compact(self, _):
         if nb.compact(self.path, **self.options()).version > len(self.versions):
@@ -223,7 +236,12 @@ class Machine:
             later = self.versions[last - 1]
             last = later.restored if later.restored > number else last - 1
             since += [later] * (later.restored <= number)
-        if ours.mode in ("delete", "update", "compact"):  # whose ids no caller chose
+        if ours.mode in (
+            "delete",
+            "update",
+            "compact",
+            "drop_columns",
+        ):  # whose ids no caller chose
             return
         options = {"mode": "append", "commit_id": ours.commit_id}
         removers = [v for v in since if v.mode in ("replace", "delete") and v.days & ours.days]
@@ -268,7 +286,7 @@ class Machine:
 
     STEPS = (*[add] * 9, overwrite, delete_days, compact, repeat_a_commit, fail_midway)
     STEPS += (delete_rows, update, update, tag_or_untag, tag_or_untag, restore, write_back)
-    STEPS += (yield_to_what_is_there, wait_an_hour, vacuum, vacuum)
+    STEPS += (yield_to_what_is_there, wait_an_hour, vacuum, vacuum, drop_column)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -276,7 +276,7 @@ def test_an_update_that_matches_nothing_only_adds_its_columns(path):
         ({"n": [1, None], "y": [1, 2]}, {}, "n=None matches no row"),
         ({"n": [1], "y": [1]}, {"filters": [("day", ">", 0)]}, "n=1 matches no row"),
         ({"n": [1], "y": [1]}, {"filters": [("n", ">", 0)]}, "not among the partition columns"),
-        ({"n": [1], "day": [2]}, {}, "partition column 'day' cannot be changed"),
+        ({"n": [1], "day": [2], "y": [1]}, {}, "partition column 'day' cannot be changed"),
         ({"n": [1]}, {}, "only the key"),
         ({"y": [1]}, {}, "the data: there is no column 'n'"),
         ({"n": ["1"], "y": [1]}, {}, "expected int64, found text"),

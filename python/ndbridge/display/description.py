@@ -110,4 +110,6 @@ def _format_figure(value: object) -> object:
         return value.item()
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
+    if isinstance(value, float) and 1e5 <= abs(value) < 1e15:
+        return f"{value:.1f}"
     return f"{value:.6g}" if isinstance(value, float) else value

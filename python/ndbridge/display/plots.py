@@ -21,7 +21,7 @@ from ..table.spark_fields import feature_names, labels
 from .figures import gather
 from .group_plots import draw_counts, draw_groups, draw_nulls, shortened
 
-_MOST_BINS = 200
+_BINS, _MOST_BINS = 50, 200  # of a histogram, and of each side of a sparse pattern
 _LARGEST = 1e300  # beyond it, matplotlib's arithmetic overflows
 _MOST_NAMES = 30
 
@@ -73,7 +73,7 @@ def _draw_numbers(figure: Any, source: Rows, view: View, name: str) -> str:
     if names:
         _name_features(axes[0], names)
     finite, histogram = values[np.abs(values) < _LARGEST], axes[int(is_vector)]
-    histogram.hist(finite, bins=50, range=_range_of(finite))
+    histogram.hist(finite, bins=_bin_edges(finite))
     left_out = f" ({len(values) - len(finite):,} not finite, or huge)" * (len(finite) < len(values))
     histogram.set(xlabel=f"stored values{left_out}", ylabel="count")
     if nulls:
@@ -81,14 +81,16 @@ def _draw_numbers(figure: Any, source: Rows, view: View, name: str) -> str:
     return f", {count:,} of {source.rows:,} rows" * (count < source.rows)
 
 
-def _range_of(values: Any) -> tuple[float, float]:
-    """The histogram's range, widened if its bins would be too narrow for numpy."""
+def _bin_edges(values: Any) -> Any:
+    """Whole numbers get bins of a whole width, since any others would show false peaks."""
     low, high = (values.min(), values.max()) if len(values) else (0, 0)
     size = max(abs(low), abs(high))
-    if high - low > max(size * 1e-9, 1 / _LARGEST):
-        return low, high
-    margin = max(size * 1e-6, 0.5)
-    return low - margin, high + margin
+    if size < 2**50 and not (values % 1).any():
+        step = (high - low) // _BINS + 1
+        return np.arange(low, high + step + 1, step) - 0.5
+    is_wide = high - low > max(size * 1e-9, 1 / _LARGEST)  # enough for numpy's bins
+    margin = 0 if is_wide else max(size * 1e-6, 0.5)
+    return np.linspace(low - margin, high + margin, _BINS + 1)
 
 
 def _name_features(axes: Any, names: dict[int, str]) -> None:

@@ -84,7 +84,10 @@ class Update:
         fixed = {*self.key, *self.manifest.partition_by}
         changed = [name for name in names if name not in fixed and not is_unnamed(name)]
         if not changed:
-            raise InvalidError("the data has only the key, so there is no column to set")
+            raise InvalidError(
+                "the data has only the key, or partition columns, which cannot be changed; so "
+                "there is no column to set"
+            )
         return changed
 
     def patched(self, names: Collection[str]) -> list[str]:

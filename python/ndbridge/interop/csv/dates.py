@@ -11,20 +11,7 @@ from ...arrays.nodes import Dense, Node, with_nulls
 from ...errors import InvalidError
 from ..strings import Strings, flags
 
-_MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
+_MONTHS = "january february march april may june july august september october november december"
 _PARTS = r"([0-9]{1,4}|[A-Za-z]{3,9})(?:st|nd|rd|th)?"
 _DATE = re.compile(rf"(?:[A-Za-z]{{3,9}}, )?{_PARTS}([-/.]|\.?,? ){_PARTS}([-/.]|\.?,? ){_PARTS}")
 MAY_BE_DATE = r"[A-Za-z0-9][-/., A-Za-z0-9]{4,40}"
@@ -36,9 +23,8 @@ class Dates:
 
     def __init__(self, given: str | None) -> None:
         self._given, self._orders = given, {_DAY_FIRST, _MONTH_FIRST}
-        self._unclear = self._short = (
-            ""  # a cell that the two orders read differently; a short year
-        )
+        self._unclear = ""  # a cell that the two orders read differently
+        self._short = ""  # a cell whose year has two digits
 
     def add(self, cells: Strings) -> bool:
         """Notes how the cells can be read. Gives False at the first that is no date."""
@@ -95,7 +81,7 @@ def _parse(cell: str, order: str) -> date | None:
         year, (month, day) = third, (first, second) if is_month_first else (second, first)
     else:
         return None
-    names = (str(n) for n, name in enumerate(_MONTHS, 1) if name.startswith(month.lower()))
+    names = (str(n) for n, name in enumerate(_MONTHS.split(), 1) if name.startswith(month.lower()))
     with suppress(ValueError):
         number = int(next(names, month))
         return (

@@ -54,7 +54,8 @@ def _may_number_the_columns(rows: list[Row]) -> bool:
         return False
     if len(rows[0].cells) == 1:
         return start == 0 and has_fractions
-    return start == 0 or (len(names) > 1 and (1900 <= start <= 2100 or has_fractions))
+    are_years = len(names) > 1 and 1900 <= start <= 2100
+    return start == 0 or are_years or (len(names) > 2 and has_fractions)
 
 
 def drop_titles(rows: list[Row], options: Options) -> list[Row]:
