@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import ndbridge as nb
-from support import specs
+from support import days, specs
 from support.sides import PythonSide
 
 pytestmark = pytest.mark.libraries
@@ -114,3 +114,17 @@ def test_a_file_with_sparks_fields(side, scala, tmp_path):
     assert (found["id"].tolist(), found["v"].tolist()) == ([1, 2], [[1.0], [2.0]])
     scala.ask("import", file, to=str(tmp_path))
     assert nb.open(tmp_path).feature_names("v") == ["id"]
+
+
+def test_the_keys_late_columns_and_changed_rows(side, tmp_path):
+    """An update added `clicked` and `e`, and `e` and `old` were dropped."""
+    folder = V1.with_name("late-dropped")
+    table = json.loads((folder / "expected.json").read_bytes())
+    copy = shutil.copytree(folder / "dataset", tmp_path / "copy")
+    assert side.read(copy, table) == table
+    assert [(c["mode"], c["columns"], c["changed_rows"]) for c in nb.open(copy).history[1:]] == [
+        ("update", ["clicked", "e"], 2),
+        ("drop_columns", ["e"], None),
+        ("drop_columns", ["old"], None),
+    ]
+    assert side.write(copy, [days.table(day=[3], n=[4])], mode="append") == 5
