@@ -181,3 +181,16 @@ def test_progress_shows_only_in_a_terminal(run, monkeypatch, capsys, terminal):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     nb.open("ds").verify()
     assert ("rows/s" in capsys.readouterr().err) == terminal
+
+
+def test_a_migration_an_erasure_by_bytes_and_a_dropped_column(run, tmp_path):
+    (tmp_path / "in.csv").write_text("day,n\n01/03/2026,1\n02/03/2026,2\n")
+    assert "--date-format" in run("convert", "in.csv", "days", status=2)
+    run("convert", "in.csv", "days", "--date-format", "%d/%m/%Y", "--partition-by", "day")
+    assert [str(key["day"]) for key in nb.open("days").partitions] == ["2026-03-01", "2026-03-02"]
+    nb.update("days", {"n": [1, 2], "user": [b"\x01\xff", b"\x02"]}, key="n")
+    run("delete", "days", "--where", "user", "=", "01ff")
+    run("drop-columns", "days", "user")
+    assert nb.open("days").to_arrow().to_pydict().keys() == {"day", "n"}
+    assert nb.open("days")["n"].tolist() == [2]
+    assert "1 row(s)" in run("history", "days")

@@ -98,6 +98,13 @@ def test_delete_gives_what_threads_give(spark, path, a_task_fails_once):
     assert after.schema["pair"].nulls == 9
 
 
+def test_columns_are_dropped_on_the_executors(spark, path, a_task_fails_once):
+    staying = nb.open(path).select(["day", "n", "pair"])
+    with no_shard_is_read_here():
+        after = nb.drop_columns(path, ["x"], spark=spark)
+    assert a_task_fails_once.exists() and nb.compare(after, staying).ok
+
+
 @pytest.mark.spark_version
 def test_update_joins_and_writes_on_the_executors(spark, path, a_task_fails_once):
     rows = [(n, n // 20, Vectors.sparse(500, {7: n}), Vectors.dense(n, 1), "a") for n in (38, 2, 9)]

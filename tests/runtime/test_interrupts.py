@@ -1,12 +1,15 @@
 """Ctrl-C ends a wait for background work, whichever thread the system hands it to."""
 
+import itertools
 import signal
 import threading
 import time
 
 import pytest
 
+import ndbridge as nb
 from ndbridge.runtime.threads import Task, ahead, side_by_side
+from ndbridge.stores.local import LocalStore
 from ndbridge.stores.mirror import Mirror
 
 
@@ -62,3 +65,33 @@ def test_a_signal_that_a_worker_receives_interrupts_the_caller(wait):
         wait(stall)
     interrupted.set()
     assert not gave_up.is_set()
+
+
+@pytest.mark.usefixtures("default_handler")
+@pytest.mark.parametrize(
+    "change",
+    [
+        nb.compact,
+        lambda path: nb.delete(path, filters=[("x", "=", 0)]),
+        lambda path: nb.drop_columns(path, ["x"]),
+        lambda path: nb.update(path, {"x": [0], "y": [1]}, key="x"),
+    ],
+)
+def test_an_interrupted_change_leaves_no_shard(tmp_path, monkeypatch, change):
+    for _ in range(2):
+        rows = {"day": [1, 1, 2, 2, 3, 3], "x": [0, 1] * 3}
+        nb.write(rows, tmp_path, mode="append", partition_by=["day"])
+    before, put, puts = {*tmp_path.glob("shards/*")}, LocalStore.put, itertools.count()
+
+    def interrupt_and_put_late(store, name, *arguments, **options):
+        if name.startswith("shards/") and store.location == str(tmp_path):
+            if next(puts) == 1:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.2)
+        return put(store, name, *arguments, **options)
+
+    monkeypatch.setattr(LocalStore, "put", interrupt_and_put_late)
+    with pytest.raises(KeyboardInterrupt):
+        change(tmp_path)
+    time.sleep(0.5)
+    assert ({*tmp_path.glob("shards/*")}, nb.open(tmp_path).version) == (before, 2)

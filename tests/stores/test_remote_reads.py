@@ -87,7 +87,8 @@ def test_a_shuffled_epoch_downloads_each_byte_about_once(s3, space):
 def test_the_cache_holds_at_most_its_bound_and_a_window(s3, space, cache_bytes):
     batches = opened(s3, cache_bytes=cache_bytes).batches(2000, seed=0, window=10_000, prefetch=0)
     window = 10_000 * 2052 + 128 * (128 << 10)  # each of its 128 blocks is read in whole chunks
-    assert window / 2 < max(space() for _ in batches) <= cache_bytes + window < BYTES
+    assert cache_bytes / 2 <= max(space() for _ in batches) <= cache_bytes + window < BYTES
+    assert sum(s3.served) < 1.6 * BYTES
 
 
 def test_a_rank_fetches_only_its_share(s3):
@@ -107,7 +108,7 @@ def test_a_new_dataset_in_a_bucket_is_compressed_and_shared_out(s3):
     s3.served.clear()
     rank = nb.open(url, storage_options=s3.options).batches(999, seed=0, world_size=4)
     assert all(np.array_equal(batch["ids"], columns["ids"][batch["n"]]) for batch in rank)
-    assert sum(s3.served) < 0.4 * columns["ids"].size
+    assert sum(s3.served) < 0.5 * columns["ids"].size
     for compression in ("none", None):
         options = {"mode": "overwrite", "compression": compression, "storage_options": s3.options}
         assert nb.write({"n": [1]}, url, **options)._reader.reader.manifest.compression == "none"

@@ -37,20 +37,18 @@ class NdFileSuite extends munit.FunSuite {
     assertEquals(NdFile.load(path).longs().getLong(), 1L)
   }
 
-  test("a name that suggests another format is warned of") {
+  test("a name that suggests another format is refused") {
     val folder = Files.createTempDirectory("ndbridge")
     val names = Seq("w.npy" -> "NpyFile", "W.NPZ" -> "NpzFile", "w.Csv" -> "CsvFile") ++
       Seq("w.tsv.gz" -> "CsvFile", "w.tfrecords" -> "TfRecordFile", "w.idx" -> "IdxFile") ++
       Seq("t10k-images-idx3-ubyte" -> "IdxFile", "w.parquet" -> "convert")
     for ((name, writer) <- names; path = folder.resolve(name)) {
-      val warnings = peer.Peer.warningsOf {
-        NdFile.save(path, grid)
-        NdFile.save(path.toString, grid, "float32")
-      }
-      assert(warnings.size == 2 && warnings.stream.allMatch(_.contains(writer)), warnings)
+      val error = intercept[NdbridgeException](NdFile.save(path, grid))
+      assert(error.getMessage.contains(writer) && !java.nio.file.Files.exists(path), name)
     }
     for (name <- Seq("w.safetensors", "npy", "w.npy.safetensors"))
-      assertEquals(peer.Peer.warningsOf(NdFile.save(folder.resolve(name), grid)).size, 0)
+      NdFile.save(folder.resolve(name), grid)
+    intercept[NdbridgeException](NpyFile.save(folder.resolve("w.csv"), grid))
   }
 
   test("an option that a call cannot obey is refused, and so is a bucket's URL as a Path") {

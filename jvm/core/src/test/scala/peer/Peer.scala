@@ -235,15 +235,6 @@ object Peer {
     case other => throw new IllegalArgumentException(other)
   }
 
-  def warningsOf(body: => Any): java.util.List[String] = {
-    val (logger, found) =
-      (java.util.logging.Logger.getLogger("ndbridge"), new java.util.ArrayList[String])
-    logger.setFilter(record => !found.add(record.getMessage))
-    try body
-    finally logger.setFilter(null)
-    found
-  }
-
   private def planned(dataset: NdDataset, request: JsonNode): Batches = {
     var plan = dataset.batches(request.get("batch_size").asInt)
     if (request.has("resume")) plan = plan.resume(request.get("resume").textValue)

@@ -1,7 +1,7 @@
 package ndbridge.internal.spark
 
 import ndbridge.internal.TaskErrors
-import ndbridge.internal.arrays.{ColumnType, Extras, Inferred, Known}
+import ndbridge.internal.arrays.{ColumnType, Inferred, Known}
 import ndbridge.internal.table.{Commit, Job, ShardWriter, WriteSettings, Written}
 import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.functions.col
@@ -37,7 +37,9 @@ object Export {
     // The type of an empty export. Finding it also refuses options that do not fit the schema.
     val noRows =
       job.check(new Tables(schema, settings.conversion).empty, describe)
-    val types = job.expected.map(_.mapFields((_, column) => column.copy(extras = Extras())))
+    val types = job.expected.map(
+      _.mapFields((_, column) => column.copy(extras = column.extras.copy(spark = None)))
+    )
     val expectation = Written(schema = Inferred(types)).toJson
     // Results are JSON: the driver cannot deserialize the classes of a jar that was added late.
     def results = data.queryExecution.toRdd.mapPartitions { rows =>
