@@ -47,6 +47,9 @@ val publishScratch = taskKey[Unit]("Puts the jar and its POM into the repository
 // tools/released.py builds its jars.
 val lastRelease = "0.3.0"
 
+// The two constructors are private to the package, which their bytecode cannot say.
+val notPublic = Seq("internal.*", "NdData.this", "NdDataset.this")
+
 // The changelog names these: overloads that only upcast, and a position that nothing checked.
 val removedSinceLastRelease = Seq(
   "Batch.nextStart",
@@ -73,7 +76,7 @@ val published = Seq(
   Compile / packageBin / packageOptions +=
     Package.ManifestAttributes("Automatic-Module-Name" -> s"ndbridge.${thisProject.value.id}"),
   Compile / packageDoc / publishArtifact := false, // it takes minutes, and the task `scaladoc` has it
-  mimaBinaryIssueFilters ++= ("internal.*" +: removedSinceLastRelease)
+  mimaBinaryIssueFilters ++= (notPublic ++ removedSinceLastRelease)
     .map(name => ProblemFilters.exclude[Problem](s"ndbridge.$name")),
   mimaPreviousClassfiles := {
     val folder = (ThisBuild / baseDirectory).value / ".build" / "releases" / lastRelease

@@ -408,7 +408,7 @@ class Dataset(BatchSource):
 
         Args:
             by: A column with up to 5,000 values, such as the day. The result then has the figures
-                below for each value, and shows [what has changed](checking.md#watch-for-drift).
+                below for each value, and shows [what has changed](daily-job.md#watch-for-drift).
 
         Returns:
             For each column, its `type`, `rows`, `nulls`, `mean`, `std`, `min` and `max`. Those of a

@@ -1,7 +1,7 @@
 package ndbridge.internal.format
 
 /** The process's one cache of decoded dictionaries and chunks, which several reads share. */
-private object Recent {
+private[format] object Recent {
   private val EntryBytes = 256 // what the JVM takes to keep one
   private val kept = new java.util.LinkedHashMap[Any, (AnyRef, Long)](16, 0.75f, true)
   private var room = math.min(Runtime.getRuntime.maxMemory / 8, 128L << 20)
