@@ -55,7 +55,8 @@ def a_task_fails_once(spark, monkeypatch, tmp_path_factory):
 
 def test_statistics_are_those_of_threads(spark, path, a_task_fails_once, monkeypatch):
     ds = nb.open(path, fill={"pair": np.array([np.nan, 3], "float32")}, dtypes={"x": "float32"})
-    mixed = nb.concat([ds.subset([39, 7, 7, 8]), ds.filter([("day", "=", 1)]).split([0.5, 0.5])[0]])
+    part = ds.filter([("day", "=", 1)]).split([0.5, 0.5], key="n")[0]
+    mixed = nb.concat([ds.subset([39, 7, 7, 8]), part])
     monkeypatch.setattr(arrow_engine, "_JOB_TASKS", 3)
     for rows, column in ((ds, "x"), (mixed, "pair"), (ds.subset([]), "n")):
         with no_shard_is_read_here():
@@ -126,7 +127,8 @@ def test_update_joins_and_writes_on_the_executors(spark, path, a_task_fails_once
     [
         ("(1), (99), (99)", "ignore", "n=99 is in more than one row"),
         ("(1), (99)", "error", "n=99 matches no row"),
-        ("(1.5)", "ignore", "cast it|expected int64"),
+        ("(1.5)", "error", "n=1.5 matches no row"),
+        ("('1')", "ignore", "cast it|expected int64"),
     ],
 )
 def test_update_refuses_what_it_does_here(spark, path, keys, unmatched, cause):

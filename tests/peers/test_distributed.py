@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 
 import ndbridge as nb
 from ndbridge.torch import Batches
-from support import servers
+from support import relays, servers
 from support.sides import ROOT
 
 ROWS = 1985  # 31 steps of 2 x 32 rows, and one row more, which one rank alone cannot be given
@@ -78,19 +78,26 @@ def run(s3, folder, program, steps):
 
 
 @pytest.mark.parametrize("context", ["fork", "spawn"])
-def test_workers_share_their_downloads_in_a_folder_that_goes(tmp_path, monkeypatch, context):
+def test_workers_share_their_downloads_in_a_folder_that_goes(s3, tmp_path, monkeypatch, context):
     (left := tmp_path / "ndbridge-workers-killed").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr("tempfile.tempdir", None)
     x = np.random.default_rng(0).random((20_000, 100))
-    with servers.moto() as s3:
-        ds = nb.write({"x": x}, f"{s3.url}/x", storage_options=s3.options)
-        s3.served.clear()
+    url, served = f"{s3.url}/{context}", []
+    nb.write({"x": x}, url, storage_options=s3.options)
+
+    def count(*request):
+        answer = relays.request(s3.port, *request)
+        served.append(len(answer[2]))
+        return answer
+
+    with relays.serving(count) as port:
+        ds = nb.open(url, storage_options=s3.options | {"endpoint": f"http://127.0.0.1:{port}"})
         loader = DataLoader(
             Batches(ds, 500, seed=0), None, num_workers=3, multiprocessing_context=context
         )
         assert sum(len(batch["x"]) for batch in loader) == len(x)
-        assert 0.8 < sum(s3.served) / x.nbytes < 1.2
+        assert 0.8 < sum(served) / x.nbytes < 1.2
     assert not left.exists() and not list(tmp_path.glob("ndbridge-*"))
 
 

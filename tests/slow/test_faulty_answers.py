@@ -114,7 +114,7 @@ def test_an_upload_in_parts_has_landed_when_it_returns(s3, jvm, tmp_path, langua
     nb.save(tmp_path / "file", {"n": values})
     for url, port in each_request(s3, fault):
         if language == "python":
-            ds = nb.write({"n": values}, url, **through(s3, port))
+            ds = nb.write({"n": values}, url, compression="none", **through(s3, port))
             assert np.array_equal(nb.open(ds.path, storage_options=s3.options)["n"], values)
         else:
             jvm.ask("upload", url, port, file=str(tmp_path / "file"))
@@ -136,7 +136,7 @@ def test_an_end_of_an_upload_that_never_happened_is_sent_again(s3, jvm, language
     nb.save(tmp_path / "file", rows)
     with serving(answer) as port:
         if language == "python":
-            nb.write(rows, url, **through(s3, port))
+            nb.write(rows, url, compression="none", **through(s3, port))
         else:
             jvm.ask("upload", url, port, file=str(tmp_path / "file"))
     assert len(ends) == 2 and any(name.startswith(f"end-{language}") for name in s3.names())

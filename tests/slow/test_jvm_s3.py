@@ -37,7 +37,9 @@ class Trainer(BucketSide):
 def s3():
     with servers.moto() as server:
         large = {"x": np.arange(ROWS, dtype="f8").repeat(ROW_BYTES // 8).reshape(ROWS, -1)}
-        nb.write(large, f"{server.url}/large", shard_bytes=4 << 20, storage_options=server.options)
+        plain = {"shard_bytes": 4 << 20, "compression": "none"}
+        for name, options in (("large", plain), ("packed", {})):
+            nb.write(large, f"{server.url}/{name}", storage_options=server.options, **options)
         small = {"x": np.arange(80_000.0).reshape(-1, 100), "day": np.arange(800) // 100}
         for name, compression in (("small", "none"), ("a b#%20", "zstd")):
             options = {"compression": compression, "storage_options": server.options}
@@ -75,6 +77,10 @@ def test_a_window_larger_than_the_heap(trainer, s3):
     assert trainer.ask("sum", "large") == sum(range(ROWS)) * ROW_BYTES // 8
     assert sum(s3.served) < 1.01 * SIZE
     assert not [name for name in os.listdir(trainer.folder) if name.startswith("ndbridge")]
+
+
+def test_a_compressed_window_larger_than_the_heap(fresh):
+    assert fresh.ask("sum", "packed") == sum(range(ROWS)) * ROW_BYTES // 8
 
 
 def test_compressed_partitions(trainer, s3):

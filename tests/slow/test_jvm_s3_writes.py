@@ -108,7 +108,8 @@ def test_racing_writers_and_vacuums_lose_and_repeat_no_row(jvm, s3, url, tmp_pat
 
     def editing():
         for n in turns[:5]:
-            rival.write(url, [table(300 + n, 400)], mode="replace", partition_by=["day"])
+            options = {"partition_by": ["day"], "replace_where": [["day", "in", [3, 4]]]}
+            rival.write(url, [table(300 + n, 400)], mode="replace", **options)
             rival.delete(url, [["day", "=", 4]])
 
     try:

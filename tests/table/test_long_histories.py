@@ -205,6 +205,7 @@ def test_wide_merges_into_many_partitions_stay_within_the_limit(reader, tmp_path
     assert set(tmp_path.glob("*/*")) == files
 
 
+@pytest.mark.jvm
 def test_a_log_file_past_the_limit_opens(path):
     class Roomy(ScalaSide):
         def command(self):
