@@ -4,13 +4,14 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 
 import ndbridge as nb
 from support.converted import listed
+
+pytestmark = pytest.mark.libraries
 
 
 def shown(ds):
@@ -106,9 +107,11 @@ def test_shares_may_be_rounded_to_float32(tmp_path):
     assert len(nb.mix([ds] * 3, weights / weights.sum())) == 15
 
 
-@pytest.mark.parametrize(
-    "frame_of", [nb.Dataset.to_arrow, nb.Dataset.to_pandas, lambda ds: pl.from_arrow(ds.to_arrow())]
-)
+def to_polars(ds):
+    return pytest.importorskip("polars").from_arrow(ds.to_arrow())
+
+
+@pytest.mark.parametrize("frame_of", [nb.Dataset.to_arrow, nb.Dataset.to_pandas, to_polars])
 def test_a_frame_can_be_written_back(tmp_path, frame_of):
     gaps = np.array([True, False])
     rows = {

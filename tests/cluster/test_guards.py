@@ -77,8 +77,9 @@ def test_appends_inside_foreach_batch_land_once(spark, tmp_path):
         stream.foreachBatch(append).start().awaitTermination()
 
     spark.range(2).write.parquet(f"{folder}/in")
-    with pytest.raises(Exception, match="mended"):
+    with pytest.raises(Exception, match="terminated with exception"):
         run()
+    assert len(nb.open(f"{folder}/d")) == 2 + 2 * is_classic
     (tmp_path / "mended").touch()
     run()
     assert sorted(nb.open(f"{folder}/d")["id"]) == [0, 1, *[10, 11] * is_classic, 20]

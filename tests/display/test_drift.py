@@ -7,6 +7,8 @@ import pytest
 import ndbridge as nb
 from ndbridge.display import figures, tallies
 
+pytestmark = pytest.mark.libraries
+
 DAYS, ROWS = 6, 2000
 
 

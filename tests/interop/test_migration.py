@@ -3,7 +3,6 @@
 import json
 from datetime import date
 
-import deltalake
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,15 +12,21 @@ import ndbridge as nb
 from support.converted import converted, listed
 from support.specs import numbers
 
+pytestmark = pytest.mark.libraries
+
 DAYS = [date(2026, 3, 1), date(2026, 3, 1), date(2026, 3, 2)]
 TABLE = pa.table({"n": [1, 2, 3], "x": [0.5, 1.5, 2.5], "day": DAYS})
+
+
+def write_delta(path):
+    pytest.importorskip("deltalake").write_deltalake(path, TABLE, partition_by=["day"])
 
 
 @pytest.mark.parametrize(
     "write",
     [
         lambda path: pq.write_to_dataset(TABLE, path, partition_cols=["day"]),
-        lambda path: deltalake.write_deltalake(path, TABLE, partition_by=["day"]),
+        write_delta,
         lambda path: nb.write(TABLE, path, partition_by=["day"]),
     ],
 )

@@ -13,6 +13,8 @@ import ndbridge as nb
 from support.converted import listed
 from support.days import table
 
+pytestmark = pytest.mark.libraries
+
 IDS = [UUID(int=n << 100) for n in (1, 2, 3)]
 COLUMNS = {
     "raw": [b"\x01\xff", b"\x01", None],

@@ -109,8 +109,8 @@ class TypeCounts:
     def _note_codes(self, cells: Strings, columns: Array, is_word: Array) -> None:
         for place in np.flatnonzero(is_word.any(axis=1)).tolist():
             if len(codes := self._codes.setdefault(columns[place], set())) < _ENOUGH_CODES:
-                words = cells[place * is_word.shape[1] :][: is_word.shape[1]].filter(is_word[place])
-                lettered = words.filter(matches(words, r"(?s).*\pL.*")).unique()
+                words = cells.take(place * is_word.shape[1] + np.flatnonzero(is_word[place]))
+                lettered = words.take(np.flatnonzero(matches(words, r"(?s).*\pL.*"))).unique()
                 codes.update(lettered[:_ENOUGH_CODES].to_pylist())
 
     def _has_codes(self, column: int) -> bool:

@@ -38,7 +38,7 @@ final class DatasetRelation(
   val schema: StructType =
     if (numbered) withNumberedFields(named).asInstanceOf[StructType] else named
   def get: Seq[Any] =
-    Seq(toString, manifest.seal, settings.conditions.toString, asked.copy(seal = None), schema)
+    Seq(toString, manifest.seal, settings.conditions.toString, asked.texts, schema)
   override def sizeInBytes: Long = shards.map(_.shard.decodedBytes).sum
   override def toString: String = asked.view.stamps(manifest, settings) match {
     case Seq() => s"ndbridge ${location.store.location} version ${manifest.version}"

@@ -43,6 +43,7 @@ object PythonEngine {
     * @param numbered whether fields go by numbers, as Spark refuses names that differ only in case
     * @param countsStoredRows whether row numbers are those of the whole version
     * @param schema that of the rows as `view` shows them
+    * @param texts the options that all but `seal` were read from, by which requests are compared
     */
   final case class Asked(
       seal: Option[String],
@@ -50,7 +51,8 @@ object PythonEngine {
       numbered: Boolean,
       countsStoredRows: Boolean,
       view: ReadView,
-      schema: Option[StructType]
+      schema: Option[StructType],
+      texts: Seq[Option[String]]
   )
 
   def asked(options: SourceOptions): Asked = {
@@ -71,7 +73,8 @@ object PythonEngine {
       options.flag("_numbered").contains(true),
       options.flag("_source_rows").contains(true),
       view,
-      shown.map(json => DataType.fromJson(Json.text(json, "schema")).asInstanceOf[StructType])
+      shown.map(json => DataType.fromJson(Json.text(json, "schema")).asInstanceOf[StructType]),
+      Seq("_kept", "_numbered", "_source_rows", "_view").map(options.text)
     )
   }
 
