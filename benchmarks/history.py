@@ -185,7 +185,7 @@ def main() -> None:
             for appends in options.appends:
                 history.grow_to(appends)
                 print(f"| {name} | {appends:,} | {' | '.join(history.measure())} |", flush=True)
-                shutil.rmtree(history.folder)
+            shutil.rmtree(history.folder)
 
 
 if __name__ == "__main__":

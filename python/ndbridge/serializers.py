@@ -81,7 +81,7 @@ def deserialize(body: Any, content_type: str, *, into: str | None = None, dtype:
         content_type: It decides [what is given](formats.md#endpoint-payloads).
         into: `"numpy"`, `"pandas"`, `"torch"`, `"bytes"`, `"text"` or `"stream"`, to get that
             instead.
-        dtype: An element type to cast to.
+        dtype: An element type to cast to. It is refused if the result is no array.
 
     Raises:
         Error: The body is not of that content type, or cannot become what `into` asks for.
@@ -93,6 +93,8 @@ def deserialize(body: Any, content_type: str, *, into: str | None = None, dtype:
         ```
     """
     check_choice("into", into or "bytes", _INTO)
+    if dtype is not None and not _gives_arrays(content_type, into):
+        raise InvalidError('dtype= needs an array to cast; give into="numpy", or leave it out')
     if into == "stream":
         return body, content_type
     media_type, parameters = _parse_content_type(content_type)
@@ -192,6 +194,13 @@ def _register_with_sagemaker(ours: type, module: str, base: str) -> None:
     """Registers our class as a subclass of SageMaker's, since SageMaker 3 takes no other."""
     with suppress(ImportError):
         getattr(importlib.import_module(f"sagemaker.core.{module}.base"), base).register(ours)
+
+
+def _gives_arrays(content_type: str, into: str | None) -> bool:
+    if into not in (None, "pandas"):
+        return into in ("numpy", "torch")
+    media_type = _parse_content_type(content_type)[0]
+    return media_type not in (_JSON, *_JSON_LINES) and bool(registry.by_content_type(media_type))
 
 
 def _parse_content_type(content_type: str) -> tuple[str, dict[str, str]]:

@@ -183,3 +183,16 @@ def pickled():
 def test_refusals(call, message):
     with pytest.raises(nb.Error, match=message):
         call()
+
+
+def test_a_dtype_is_obeyed_or_refused():
+    assert deserialize("[1]", "application/json", into="numpy", dtype="int8").dtype == np.int8
+    for content_type, into in (("application/json", None), ("text/csv", "bytes"), ("a/b", None)):
+        with pytest.raises(nb.Error, match="needs an array"):
+            deserialize("1", content_type, into=into, dtype="int8")
+
+
+def test_a_libsvm_payload_says_that_it_counts_from_0():
+    with pytest.raises(nb.Error, match="text/libsvm; index_base=0"):
+        deserialize("1 0:5", "text/libsvm")
+    assert deserialize("1 0:5", "text/libsvm; index_base=0")["features"].toarray().tolist() == [[5]]

@@ -1,15 +1,17 @@
 """Finds the columns that hold only dates, however these are spelled, and reads them."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ...arrays.nodes import Dense, Node, with_nulls
 from ...errors import InvalidError
-from ..strings import Strings, flags
+from ..strings import Strings, flags, matches
 
 _MONTHS = "january february march april may june july august september october november december"
 _PARTS = r"([0-9]{1,4}|[A-Za-z]{3,9})(?:st|nd|rd|th)?"
@@ -28,7 +30,9 @@ class Dates:
 
     def add(self, cells: Strings) -> bool:
         """Notes how the cells can be read. Gives False at the first that is no date."""
-        for cell in map(str, cells.drop_null().unique()):
+        if self._as_iso(cells) is not None:
+            return True
+        for cell in cells.drop_null().unique().to_pylist():
             if self._as_given(cell):
                 continue
             found = {
@@ -41,8 +45,8 @@ class Dates:
             self._short = self._short or cell * (not re.search("[0-9]{4}", cell))
         return True
 
-    def reader(self) -> Callable[[str], date | None]:
-        """The function that reads a cell. Raises unless the cells leave just one way."""
+    def check(self) -> None:
+        """Raises unless the cells leave just one way to read them."""
         advice = 'give date_format=, such as "%d/%m/%Y", or the type "text" in dtypes='
         if self._short:
             raise InvalidError(f"the date {self._short!r} does not tell its century; {advice}")
@@ -50,7 +54,22 @@ class Dates:
             raise InvalidError(f"some dates have the day first, and others the month; {advice}")
         if len(self._orders) > 1 and self._unclear:
             raise InvalidError(f"day and month cannot be told apart in {self._unclear!r}; {advice}")
-        return lambda cell: self._as_given(cell) or _parse(cell, min(self._orders))
+
+    def read(self, cells: Strings) -> Node:
+        if (found := self._as_iso(cells)) is None:
+            coded, order = cells.dictionary_encode(), min(self._orders)
+            days = [self._as_given(c) or _parse(c, order) for c in coded.dictionary.to_pylist()]
+            found = pa.array(days, pa.date32()).take(coded.indices)
+        numbers = found.cast(pa.int32()).fill_null(0).to_numpy().astype(np.int64)
+        valid = flags(cells.is_valid()) if cells.null_count else None
+        return with_nulls(Dense(numbers, "datetime64[D]"), valid)
+
+    def _as_iso(self, cells: Strings) -> Any:
+        """Has Arrow read the cells, if all are in the commonest spelling."""
+        with suppress(pa.ArrowInvalid):
+            if not self._given and matches(cells.drop_null(), r"\d{4}-\d\d-\d\d").all():
+                return cells.cast(pa.timestamp("s")).cast(pa.date32())
+        return None
 
     def _as_given(self, cell: str) -> date | None:
         with suppress(ValueError):
@@ -58,13 +77,7 @@ class Dates:
         return None
 
 
-def to_dates(cells: Strings, read: Callable[[str], date | None]) -> Node:
-    coded = cells.dictionary_encode()
-    days = np.array([*map(read, coded.dictionary.to_pylist()), date(1970, 1, 1)], "datetime64[D]")
-    node = Dense(days.view(np.int64).take(coded.indices.fill_null(-1).to_numpy()), "datetime64[D]")
-    return with_nulls(node, flags(cells.is_valid()) if cells.null_count else None)
-
-
+@lru_cache(1 << 16)  # each chunk of a file has much the same days
 def _parse(cell: str, order: str) -> date | None:
     """Reads a date. The order settles only one whose first two parts are small numbers."""
     if not (found := _DATE.fullmatch(cell)):

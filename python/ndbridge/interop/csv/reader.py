@@ -1,9 +1,8 @@
 """Reads CSV in two passes, so that a late row cannot change a column's type."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import date
 from itertools import groupby
 
 import numpy as np
@@ -18,7 +17,7 @@ from ..codec import Content, Input, Options
 from ..inputs import reading
 from .cells import Cells, read_cells
 from .columns import TypeCounts, convert_columns, trimmed
-from .dates import to_dates
+from .dates import Dates
 from .dialect import MAX_COLUMNS, Dialect, find_dialect
 
 
@@ -70,7 +69,7 @@ class _TableBuilder:
 
     def __init__(self, vectors: dict[str, str], counts: TypeCounts, main: Dialect) -> None:
         self._names, self._dtypes, options = list(vectors), dict[int, str](), main.options
-        self._dates: dict[int, Callable[[str], date | None]] = {}
+        self._dates: dict[int, Dates] = {}
         groups: dict[str, list[int]] = {}
         for column, (name, vector) in enumerate(vectors.items()):
             is_last = column > 0 and name == main.names[-1] == f"c{len(main.names) - 1}"
@@ -82,7 +81,8 @@ class _TableBuilder:
                 asked = options.dtypes.get(name, options.dtypes.get(vector, ""))
                 self._dtypes[column] = counts.dtype(column, asked)
                 if self._dtypes[column] == "date":
-                    self._dates[column] = counts.dates[column].reader()
+                    self._dates[column] = counts.dates[column]
+                    counts.dates[column].check()
         if options.date_format and not self._dates:
             raise InvalidError(f"no column has only dates like date_format={options.date_format!r}")
         self._vectors = {
@@ -123,9 +123,9 @@ class _TableBuilder:
                 inner, valid = split_nulls(node.slice(i * rows, (i + 1) * rows))
                 valid = None if valid is None or valid.all() else valid
                 fields[column] = self._names[column], with_nulls(inner, valid)
-        for column, read in self._dates.items():
+        for column, dates in self._dates.items():
             texts = trimmed(cells.stacked(np.array([column])), options, "NaT")
-            fields[column] = self._names[column], to_dates(texts, read)
+            fields[column] = self._names[column], dates.read(texts)
         return Struct(dict(fields[column] for column in sorted(fields)), rows)
 
     def _convert(

@@ -39,6 +39,12 @@ final class CsvOptions private (private[ndbridge] val settings: CsvSettings) {
   /** The decimal mark: a point (the default) or a comma. */
   def decimal(mark: Char): CsvOptions = new CsvOptions(settings.copy(decimal = mark))
 
+  /** Whether text that a spreadsheet would run has a `'` in front, which loading takes off. By
+    * default it has, and a text such as `'-1'`, which could be read either way, is refused.
+    */
+  def escapeFormulas(escapes: Boolean): CsvOptions =
+    new CsvOptions(settings.copy(escapeFormulas = Some(escapes)))
+
   /** The number of lines above the table; by default none. */
   def skipRows(lines: Int): CsvOptions = new CsvOptions(settings.copy(skipRows = Some(lines)))
 

@@ -26,4 +26,14 @@ public class OtherFormatsTest {
     var typed = options.dtype("label", ElementType.Int32()).nulls("?").skipRows(0).decimal(',');
     assertEquals(9, CsvFile.load(folder + "/x.csv", typed).ints("label").getInt(1));
   }
+
+  @Test
+  public void aTextInSingleQuotesIsNotGuessed() throws Exception {
+    var file = Files.createTempFile("quotes", ".csv");
+    var asTheyAre = new CsvOptions().escapeFormulas(false);
+    CsvFile.save(file, Map.of("t", new String[] {"'-x'"}), asTheyAre);
+    org.junit.Assert.assertThrows(ndbridge.NdbridgeException.class, () -> CsvFile.load(file));
+    assertEquals("'-x'", CsvFile.load(file, asTheyAre).strings("t").getObject(0));
+    assertEquals("-x'", CsvFile.load(file, asTheyAre.escapeFormulas(true)).strings("t").getObject(0));
+  }
 }

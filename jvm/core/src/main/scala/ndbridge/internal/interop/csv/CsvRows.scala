@@ -61,7 +61,13 @@ final class CsvRows private (stream: InputStream, settings: CsvSettings) {
   def columnName(cell: String): String =
     if (head.isQuotedAsOurs) unescapeFormula(cell) else cell.trim
   def unescapeFormula(text: String): String =
-    if (head.isQuotedAsOurs) Spellings.unescapeFormula(text) else text
+    if (!head.isQuotedAsOurs || settings.escapeFormulas.contains(false)) text
+    else if (settings.escapeFormulas.isEmpty && Spellings.isInSingleQuotes(text))
+      invalid(
+        "a text in single quotes may start with our mark on a formula; " +
+          "escapeFormulas(true) takes the first quote off, and false keeps it"
+      )
+    else Spellings.unescapeFormula(text)
 
   /** Passes each row of data to `use`, and counts the empty rows at the end that it left out. */
   def foreach(use: Array[String] => Unit): Long = {

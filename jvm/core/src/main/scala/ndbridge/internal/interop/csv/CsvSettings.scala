@@ -12,7 +12,8 @@ final case class CsvSettings(
     decimal: Char = '.',
     skipRows: Option[Int] = None,
     nulls: Set[String] = Set.empty,
-    dtypes: Map[String, String] = Map.empty
+    dtypes: Map[String, String] = Map.empty,
+    escapeFormulas: Option[Boolean] = None
 ) {
   val delimiter: Char = givenDelimiter.getOrElse(',')
   val header: Boolean = givenHeader.getOrElse(true)

@@ -90,7 +90,10 @@ final class CsvWriter(table: Struct, settings: CsvSettings) {
     case _ => false
   }
 
-  private def quote(text: String): Unit = format.print(Spellings.escapeFormula(text), line, true)
+  private def quote(text: String): Unit = {
+    val escapes = settings.escapeFormulas.getOrElse(true)
+    format.print(if (escapes) Spellings.escapeFormula(text) else text, line, true)
+  }
 
   private def element(dense: Dense, column: Node): Long => Unit = {
     val (dtype, data) = (dense.dtype, dense.data)

@@ -13,7 +13,10 @@ object Spellings {
       """[-+\x{2212}]?\d*+(?:[.,'\h]\d{3}){0,9}(?:[.,]\d++)?(?<=\d)(?:[eE][-+]?\d++)?"""
     )
   private val Formula = Pattern.compile("'*+[-=+@\t\r]")
+  private val InSingleQuotes = Pattern.compile("'[-=+@][^']*+'")
 
+  def isInSingleQuotes(cell: String): Boolean =
+    cell.startsWith("'") && InSingleQuotes.matcher(cell).matches
   def isNumber(cell: String): Boolean = Number.matcher(cell).matches
   def isLocalNumber(cell: String): Boolean = LocalNumber.matcher(cell).matches
   def isBoolean(cell: String): Boolean =
