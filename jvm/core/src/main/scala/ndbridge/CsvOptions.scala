@@ -10,7 +10,7 @@ import ndbridge.internal.interop.csv.CsvSettings
 
 /** The options of [[CsvFile]]. They are immutable: each method returns a changed copy, and throws
   * an [[NdbridgeException]] for a value that CSV cannot use. Saving takes only `delimiter`,
-  * `header` and `encoding`.
+  * `header`, `encoding` and `escapeFormulas`.
   * {{{
   * val options = new CsvOptions().delimiter(';').decimal(',').dtype("price", "float32")
   * val table = CsvFile.load("prices.csv", options)

@@ -14,8 +14,9 @@ import org.apache.commons.csv.{CSVFormat, QuoteMode}
 
 /** Writes CSV as Python does: names and text in quotes, and a null as an empty cell. */
 final class CsvWriter(table: Struct, settings: CsvSettings) {
-  if (settings != CsvSettings(settings.givenDelimiter, settings.givenHeader, settings.encoding))
-    invalid("of the CsvOptions, saving takes only delimiter, header and encoding")
+  private val taken = CsvSettings(settings.givenDelimiter, settings.givenHeader, settings.encoding)
+  if (settings != taken.copy(escapeFormulas = settings.escapeFormulas))
+    invalid("of the CsvOptions, saving takes only delimiter, header, encoding and escapeFormulas")
   if (!settings.encoding.canEncode) unsupported(s"Java cannot write ${settings.encoding}")
 
   private val format = CSVFormat.RFC4180.builder.setQuoteMode(QuoteMode.ALL).build
