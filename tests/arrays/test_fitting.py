@@ -59,15 +59,18 @@ def test_an_append_converts_where_no_value_changes(side, tmp_path, given, stored
     assert features(tmp_path) == []
 
 
+ADVISES_DTYPE = "as dtypes=|asking for the dtype"
+
+
 @pytest.mark.parametrize(
     ("given", "dtype", "advice"),
     [
         (one("datetime64[ms]", 1), "datetime64[D]", "round or replace"),
         (one("int64", 128), "int8", "overwrite"),
         (one("float64", 1.5), "int64", "round or replace"),
-        (one("float64", -0.0), "int64", "cast them first"),
-        (one("int64", 2**53 + 1), "float64", "cast them first"),
-        (one("float64", 0.1), "float32", "cast them first"),
+        (one("float64", -0.0), "int64", ADVISES_DTYPE),
+        (one("int64", 2**53 + 1), "float64", ADVISES_DTYPE),
+        (one("float64", 0.1), "float32", ADVISES_DTYPE),
         (one("int64", 1), "bool", "convert the column"),
         (one("int64", 1), "datetime64[D]", "convert the column"),
     ],
@@ -76,7 +79,7 @@ def test_it_changes_no_value_unasked(side, tmp_path, given, dtype, advice):
     write(side, tmp_path, one(dtype, 1))
     with pytest.raises(nb.SchemaError, match=advice):
         write(side, tmp_path, given)
-    if advice == "cast them first":
+    if advice == ADVISES_DTYPE:
         assert write(side, tmp_path, given, dtypes={"x": dtype}) == 2
 
 
